@@ -1,0 +1,3 @@
+worker: rankdeck worker
+aggregator: rankdeck aggregator
+web: rankdeck api

@@ -1,0 +1,1 @@
+"""The HTTP API: public rankings and the admin routes."""

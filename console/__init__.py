@@ -1,0 +1,1 @@
+"""The operator's console and commands: clients of the HTTP API."""

@@ -1,0 +1,1 @@
+"""What the worker, the aggregator, the API and the console share."""

@@ -1,0 +1,65 @@
+"""The `rankdeck` command. It loads only the module that the chosen command needs."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from rankdeck.errors import RankdeckError
+
+# Heading, then name: (module:attribute, summary). Summaries stand here so that --help imports nothing.
+COMMANDS = {
+    "Start": {
+        "demo": ("rankdeck.demo.cli:demo", "Watch a generated shop's rankings move."),
+        "up": ("rankdeck.procfile:up", "Run the worker, the aggregator and the API."),
+        "stack": ("rankdeck.stack.cli:stack", "Start, stop or list the local MySQL, Redis and Kafka."),
+        "migrate": ("workers.cli:migrate", "Create or upgrade the database and topics."),
+        "doctor": ("rankdeck.doctor.cli:doctor", "Check the settings and servers, changing nothing."),
+    },
+    "Run": {
+        "worker": ("workers.cli:worker", "Count Kafka's events into the ledger."),
+        "aggregator": ("workers.cli:aggregator", "Keep the boards live and run the jobs."),
+        "api": ("admin.cli:api", "Serve the HTTP API."),
+        "import": ("workers.importing.cli:import_", "Load events or products from files."),
+    },
+    "Operate": {
+        "console": ("console.cli:console", "Open the operator's console."),
+        "top": ("console.commands.boards:top", "Show a board."),
+        "status": ("console.commands.pipeline:status", "Show counters, lag, stores and processes."),
+    },
+}
+TARGETS = {name: target for section in COMMANDS.values() for name, (target, _) in section.items()}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(TARGETS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in TARGETS:
+            return None
+        module, attribute = TARGETS[cmd_name].split(":")
+        return getattr(import_module(module), attribute)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, section in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rankdeck")
+def rankdeck() -> None:
+    """Exact, live product rankings from a shop's Kafka events."""
+
+
+def main() -> None:
+    try:
+        rankdeck(prog_name="rankdeck")
+    except RankdeckError as error:
+        click.echo(f"rankdeck: {error}", err=True)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

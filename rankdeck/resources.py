@@ -1,0 +1,8 @@
+"""Files that stand at the top of a checkout, and inside the package in a wheel."""
+
+from pathlib import Path
+
+
+def resource(name: str) -> Path:
+    packaged = Path(__file__).with_name(name)
+    return packaged if packaged.exists() else packaged.parent.parent / name

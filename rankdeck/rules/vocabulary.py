@@ -1,0 +1,28 @@
+"""The kinds of event, and the names that producers give them and their fields."""
+
+VIEW, LIKE, UNLIKE, CART, ORDER, REFUND = range(6)
+KINDS = {"view": VIEW, "like": LIKE, "unlike": UNLIKE, "cart": CART, "order": ORDER, "refund": REFUND}
+KIND_NAMES = list(KINDS)
+IGNORE = "ignore"
+
+TYPE_NAMES = {
+    **dict.fromkeys(["VIEW", "VIEWED", "PV"], "view"),
+    **dict.fromkeys(["LIKE", "LIKED", "FAV"], "like"),
+    **dict.fromkeys(["UNLIKE", "UNLIKED"], "unlike"),
+    **dict.fromkeys(["CART", "ADD_TO_CART"], "cart"),
+    **dict.fromkeys(["ORDER", "ORDERED", "PURCHASE", "BUY", "PAYMENT_COMPLETED"], "order"),
+    **dict.fromkeys(["REFUND", "REFUNDED"], "refund"),
+    "ORDER_COMPLETED": IGNORE,
+}
+
+# A field's second name, which counts where the first is absent.
+FIELD_SYNONYMS = {"type": "eventType", "memberId": "userId", "price": "unitPrice", "items": "orderedProducts"}
+FIELDS = (
+    *("eventId", "eventType", "occurredAt", "productId", "userId", "orderId"),
+    *("quantity", "unitPrice", "totalPrice", "delta", "liked", "orderedProducts"),
+)
+
+
+def type_key(name: str) -> str:
+    """The spelling under which a type name is looked up."""
+    return name.strip().upper().removeprefix("PRODUCT_")

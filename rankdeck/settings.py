@@ -1,0 +1,233 @@
+"""Settings, from the environment or `.env`."""
+
+import os
+import re
+import secrets
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import platformdirs
+from pydantic import BeforeValidator, Field, FilePath, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from rankdeck.errors import RankdeckError
+from rankdeck.rules import vocabulary
+
+PREFIX = "RANKDECK_"
+KAFKA_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
+
+
+def _split(text: Any) -> Any:
+    return [part.strip() for part in text.split(",") if part.strip()] if isinstance(text, str) else text
+
+
+def _pairs(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    pairs = [part.partition("=") for part in _split(text)]
+    if not all(name and value for name, _, value in pairs):
+        raise ValueError("must be NAME=VALUE pairs, separated by commas")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _is_address(text: str) -> bool:
+    host, _, port = text.rpartition(":")
+    return bool(host) and "/" not in host and port.isdecimal() and 0 < int(port) < 65536
+
+
+def _check_url(url: str, schemes: tuple[str, ...], example: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in schemes and parts.hostname and parts.port != 0 and not parts.fragment
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError(f"must look like {example}, with special characters in the password percent-encoded")
+
+
+Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Pairs = Annotated[dict[str, str], NoDecode, BeforeValidator(_pairs)]
+Secret = Annotated[str | None, Field(repr=False)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_file=".env", env_ignore_empty=True, extra="ignore")
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("rankdeck"))
+    mysql_url: Secret = None
+    redis_url: Secret = None
+    kafka_servers: str | None = None
+    kafka_config: FilePath | None = None
+    topics: Words = ["catalog-events", "order-events"]
+    group: str = "rankdeck"
+    redis_prefix: str = "ranking"
+    timezone: str = "Asia/Seoul"
+    event_types: Pairs = {}
+    fields: Pairs = {}
+    cutover: datetime | None = None
+    catalogue_only: bool = False
+    numeric_ids: bool = False
+    keep_days: int = Field(7, ge=1, le=3650)
+    board_budget: int = Field(2_000_000, ge=1)
+    bind: str = "127.0.0.1:8000"
+    api_url: str | None = None
+    api_workers: int = Field(1, ge=1, le=64)
+    cors_origins: Words = []
+    log_format: Literal["text", "json"] = "text"
+    operator_token: Secret = None
+    viewer_token: Secret = None
+    ingest_token: Secret = None
+    token: Secret = None
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("mysql_url")
+    @classmethod
+    def _mysql(cls, url: str | None) -> str | None:
+        if url:
+            _check_url(url, ("mysql",), "mysql://user:password@host:3306/database")
+            if not re.fullmatch(r"/[\w$-]{1,64}", urlsplit(url).path):
+                raise ValueError("must end with the database's name, as in mysql://user:password@host:3306/rankdeck")
+        return url
+
+    @field_validator("redis_url")
+    @classmethod
+    def _redis(cls, url: str | None) -> str | None:
+        if url:
+            _check_url(url, ("redis", "rediss"), "redis://:password@host:6379/0")
+        return url
+
+    @field_validator("api_url")
+    @classmethod
+    def _http(cls, url: str | None) -> str | None:
+        if url:
+            _check_url(url, ("http", "https"), "http://host:8000")
+        return url
+
+    @field_validator("kafka_servers")
+    @classmethod
+    def _brokers(cls, servers: str | None) -> str | None:
+        if servers and not all(map(_is_address, _split(servers))):
+            raise ValueError("must be host:port pairs, separated by commas")
+        return servers
+
+    @field_validator("bind")
+    @classmethod
+    def _bind(cls, address: str) -> str:
+        if not _is_address(address):
+            raise ValueError("must be host:port, such as 127.0.0.1:8000")
+        return address
+
+    @field_validator("topics", "group")
+    @classmethod
+    def _kafka_names(cls, value: str | list[str]) -> str | list[str]:
+        if not all(KAFKA_NAME.fullmatch(name) for name in ([value] if isinstance(value, str) else value)):
+            raise ValueError("may hold only letters, digits, '.', '_' and '-'")
+        return value
+
+    @field_validator("redis_prefix")
+    @classmethod
+    def _prefix(cls, prefix: str) -> str:
+        if not re.fullmatch(r"[\w.:{}-]{1,100}", prefix):
+            raise ValueError("may hold only letters, digits and . : _ - { }")
+        return prefix
+
+    @field_validator("timezone")
+    @classmethod
+    def _zone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone; use a name such as Asia/Seoul") from None
+
+    @field_validator("event_types")
+    @classmethod
+    def _kinds(cls, types: dict[str, str]) -> dict[str, str]:
+        known = [*vocabulary.KINDS, vocabulary.IGNORE]
+        for kind in types.values():
+            if kind.lower() not in known:
+                raise ValueError(f"{kind!r} is not one of {', '.join(known)}")
+        return {name: kind.lower() for name, kind in types.items()}
+
+    @field_validator("fields")
+    @classmethod
+    def _fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        for field in fields.values():
+            if field not in (*vocabulary.FIELDS, *vocabulary.FIELD_SYNONYMS):
+                raise ValueError(f"{field!r} is not one of {', '.join(vocabulary.FIELDS)}")
+        return fields
+
+    @field_validator("operator_token", "viewer_token", "ingest_token", "token")
+    @classmethod
+    def _header_safe(cls, token: str | None) -> str | None:
+        if token and not re.fullmatch(r"[!-~]+", token):
+            raise ValueError("must be printable ASCII without spaces")
+        return token
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kafka_servers and not self.mysql_url:
+            raise ValueError(
+                f"{PREFIX}KAFKA_SERVERS needs {PREFIX}MYSQL_URL too, or a local ledger would take the shop's partitions"
+            )
+        tokens = [token for token in (self.operator_token, self.viewer_token, self.ingest_token) if token]
+        if len(tokens) != len(set(tokens)):
+            raise ValueError(f"{PREFIX}OPERATOR_TOKEN, {PREFIX}VIEWER_TOKEN and {PREFIX}INGEST_TOKEN must differ")
+        if self.cutover and not self.cutover.tzinfo:
+            self.cutover = self.cutover.replace(tzinfo=self.zone)
+        return self
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def http_topic(self) -> str:
+        return f"{self.group}-events"
+
+    @property
+    def all_topics(self) -> list[str]:
+        return list(dict.fromkeys([*self.topics, self.http_topic]))
+
+    @property
+    def client_url(self) -> str:
+        """Where the console and commands find the API."""
+        host, _, port = self.bind.rpartition(":")
+        reachable = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
+        return (self.api_url or f"http://{reachable}:{port}").rstrip("/")
+
+    def effective_operator_token(self) -> str:
+        """The configured token, or else this home's own, generated on first use."""
+        if self.operator_token:
+            return self.operator_token
+        path = self.home / "operator-token"
+        if not path.exists():
+            self.home.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.touch(0o600)
+            draft.write_text(secrets.token_urlsafe(24))
+            try:
+                path.hardlink_to(draft)  # of processes starting together, the first wins
+            except FileExistsError:
+                pass
+            finally:
+                draft.unlink()
+        return path.read_text().strip()
+
+
+def load_settings() -> Settings:
+    """Raises one line that names the wrong variable, and never repeats its value, which may be a secret."""
+    try:
+        return Settings()
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        variable = f"{PREFIX}{str(error['loc'][0]).upper()}: " if error["loc"] else ""
+        raise RankdeckError(variable + error["msg"].removeprefix("Value error, ")) from None
+    except UnicodeDecodeError:
+        raise RankdeckError(".env is not in UTF-8") from None

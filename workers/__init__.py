@@ -1,0 +1,1 @@
+"""The programs that write: the Kafka worker, the aggregator and file import."""
