@@ -1,0 +1,52 @@
+"""`rankdeck up`: the Procfile's processes, and the local servers that they lack."""
+
+import os
+import shlex
+import signal
+import sys
+
+import click
+from honcho.environ import parse_procfile
+from honcho.manager import Manager
+from honcho.printer import Printer
+
+from rankdeck.resources import resource
+from rankdeck.settings import load_settings
+from rankdeck.stack import Stack
+
+
+def _manager() -> Manager:
+    manager = Manager(Printer(sys.stdout, colour=sys.stdout.isatty()))
+    # -P keeps a folder named `admin` or `workers`, wherever the user stands, from hiding ours.
+    this_rankdeck = shlex.join([sys.executable, "-P", "-m", "rankdeck"])
+    for name, command in parse_procfile(resource("Procfile").read_text()).processes.items():
+        arguments = command.removeprefix("rankdeck ")
+        manager.add_process(name, f"exec {this_rankdeck} {arguments}", env=os.environ | {"PYTHONUNBUFFERED": "1"})
+    return manager
+
+
+def _hang_up(*_: object) -> None:
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(nowhere, stream.fileno())  # writing to the closed terminal would break off the shutdown
+    signal.raise_signal(signal.SIGTERM)
+
+
+@click.command()
+def up() -> None:
+    """Run the worker, the aggregator and the API until Ctrl-C.
+
+    Starts a local MySQL, Redis or Kafka where the settings name none, and on leaving stops those that it started.
+    """
+    settings = load_settings()
+    configured = {"mysql": settings.mysql_url, "redis": settings.redis_url, "kafka": settings.kafka_servers}
+    stack, manager = Stack(settings.home), _manager()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # until honcho takes over, it acts as Ctrl-C
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # so does closing the terminal, except under nohup
+        signal.signal(signal.SIGHUP, _hang_up)
+    started = stack.up(name for name, address in configured.items() if not address)
+    try:
+        manager.loop()
+    finally:
+        stack.down(started)
+    sys.exit(manager.returncode)

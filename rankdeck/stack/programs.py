@@ -1,0 +1,154 @@
+"""The servers' programs, downloaded once into the user's cache folder and shared by every home."""
+
+import os
+import re
+import shutil
+import ssl
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from rankdeck.errors import RankdeckError
+from rankdeck.stack.files import cache_folder, locked, say
+
+KAFKA_VERSION = "4.4.0"
+OLDEST_JAVA = 17
+COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+KAFKA_POM = f"""<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>rankdeck</groupId><artifactId>local-kafka</artifactId><version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{KAFKA_VERSION}</version>
+    </dependency>
+    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
+  </dependencies>
+</project>
+"""
+
+
+def mysqld() -> Path:
+    return _from_conda("MySQL 8.4", "mysql-server 8.4.*") / "bin/mysqld"
+
+
+def redis_server() -> Path:
+    return _from_conda("Redis", "redis-server >=7.2,<9") / "bin/redis-server"
+
+
+def java_home() -> Path:
+    """The Java on PATH if Kafka can run on it, or else a downloaded one."""
+    return _java_on_path() or _from_conda("Java 21", "openjdk 21.*") / "lib/jvm"
+
+
+def kafka_classpath() -> str:
+    return str(_once(f"Kafka {KAFKA_VERSION}", _fetch_kafka) / "jars/*")
+
+
+def kafka_command(main_class: str, *arguments: str | Path) -> list[str]:
+    """The command that runs `kafka.Kafka` or `kafka.tools.StorageTool`, in a JVM that is small and starts fast."""
+    return [
+        str(java_home() / "bin/java"),
+        *("-Xms64m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+        *("-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError", "-Djava.net.preferIPv4Stack=true"),
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        "-Dorg.slf4j.simpleLogger.showDateTime=true",
+        "-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd'T'HH:mm:ss.SSSXXX",
+        *("-cp", kafka_classpath(), main_class, *map(str, arguments)),
+    ]
+
+
+def _once(title: str, fetch: Callable[[Path], None]) -> Path:
+    """The folder that `fetch` fills. Conda packages cannot be moved, so a mark written last says that it is whole."""
+    folder = cache_folder() / "programs" / title.lower().replace(" ", "-")
+    whole = folder / ".complete"
+    if not whole.exists():
+        with locked(folder.with_name(folder.name + ".lock")):
+            if not whole.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                say(f"Downloading {title} into {folder} (first use only)...")
+                fetch(folder)
+                whole.touch()
+    return folder
+
+
+def _from_conda(title: str, spec: str, *options: str) -> Path:
+    def fetch(folder: Path) -> None:
+        command = [sys.executable, "-P", "-m", "rankdeck.stack.conda", *options, str(folder), spec]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+        if done.returncode:
+            reason = done.stdout.strip()[:300] or f"exit status {done.returncode}"
+            raise RankdeckError(
+                f"cannot download {title} from conda-forge ({reason}); check the network and your conda settings"
+            )
+
+    return _once(title, fetch)
+
+
+def _output(command: list[str], env: dict[str, str] | None = None) -> str:
+    """What a program says of itself; nothing if it is missing or broken."""
+    try:
+        done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return os.fsdecode(done.stdout + done.stderr)
+
+
+@cache
+def _java_on_path() -> Path | None:
+    properties = _output(["java", "-XshowSettings:properties", "-version"])
+    version = re.search(r"java\.specification\.version = (\d+)", properties)
+    home = re.search(r"java\.home = (.+)", properties)
+    return Path(home[1]) if home and version and int(version[1]) >= OLDEST_JAVA else None
+
+
+def _maven(env: dict[str, str]) -> str:
+    version = re.search(r"Apache Maven (\d+)\.(\d+)", _output(["mvn", "--version"], env))
+    if version and (int(version[1]), int(version[2])) >= (3, 6):
+        return "mvn"
+    return str(_from_conda("Maven", "maven 3.9.*", "--no-deps") / "bin/mvn")
+
+
+def _trust_options(folder: Path) -> str:
+    """A downloaded Java knows only public authorities, so it is given those that this machine trusts."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+
+    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or ssl.get_default_verify_paths().cafile
+    if _java_on_path() or not bundle or not Path(bundle).is_file():
+        return ""
+    authorities = x509.load_pem_x509_certificates(Path(bundle).read_bytes())
+    entries = [pkcs12.PKCS12Certificate(authority, b"%d" % number) for number, authority in enumerate(authorities)]
+    (folder / "trust.p12").write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))
+    return "-Djavax.net.ssl.trustStore=trust.p12"
+
+
+def _fetch_kafka(folder: Path) -> None:
+    env = os.environ | {"JAVA_HOME": str(java_home())}
+    env["MAVEN_OPTS"] = f"-XX:TieredStopAtLevel=1 {_trust_options(folder)} {env.get('MAVEN_OPTS', '')}"
+    (folder / "pom.xml").write_text(KAFKA_POM)
+    command = [_maven(env), "--batch-mode", "--strict-checksums", "--update-snapshots", COPY_JARS]
+    command += [f"-Dmaven.repo.local={cache_folder() / 'maven'}", "-DoutputDirectory=jars", "-DincludeScope=runtime"]
+    log = folder / "maven.log"
+    with log.open("wb") as output:
+        maven = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        _show_progress(maven, log)
+    finally:
+        maven.kill()
+    if maven.returncode:
+        error = re.search(r"\[ERROR\] (.{1,300})", log.read_text(errors="replace"))
+        reason = error[1] if error else f"exit status {maven.returncode}"
+        raise RankdeckError(
+            f"cannot download Kafka with Maven ({reason}); check the network and your Maven settings, or see {log}"
+        )
+
+
+def _show_progress(maven: subprocess.Popen[bytes], log: Path) -> None:
+    while maven.returncode is None:
+        try:
+            maven.wait(5)
+        except subprocess.TimeoutExpired:
+            say(f"  {log.read_bytes().count(b'Downloaded from')} files so far")

@@ -1,0 +1,237 @@
+"""How each local server is configured, started and asked whether it is ready."""
+
+import base64
+import os
+import shutil
+import socket
+import subprocess
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+from rankdeck.errors import RankdeckError
+from rankdeck.stack import programs
+from rankdeck.stack.addresses import HOST, Addresses
+from rankdeck.stack.files import write_private
+from rankdeck.stack.process import Daemon
+
+
+class Server(ABC):
+    """Runs in its own folder, so that configuration files need no path, and no path needs quoting."""
+
+    name: str
+    title: str
+
+    def __init__(self, home: Path, addresses: Addresses) -> None:
+        self.addresses = addresses
+        self.root = home / "stack" / self.name
+        self.data = self.root / "data"
+        self.log = home / "logs" / f"{self.name}.log"
+        self.daemon = Daemon(self.root / "process.json")
+
+    @property
+    @abstractmethod
+    def ports(self) -> list[int]:
+        """The clients' port comes first."""
+
+    @property
+    @abstractmethod
+    def url(self) -> str: ...
+
+    @abstractmethod
+    def command(self) -> list[str]:
+        """Downloads the program if need be."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Writes the configuration, and creates the data if there is none."""
+
+    @abstractmethod
+    def answers(self) -> bool: ...
+
+    def failure(self, what: str) -> RankdeckError:
+        return RankdeckError(f"the local {self.title} {what}; see {self.log}")
+
+    def _create_data(self, command_for: Callable[[Path], list[str]]) -> None:
+        """The data folder appears whole or not at all."""
+        if self.data.exists() and any(self.data.iterdir()):
+            return
+        for abandoned in self.root.glob("draft-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        draft = self.root / f"draft-{os.getpid()}"
+        with self.log.open("ab") as log:
+            done = subprocess.run(command_for(draft), cwd=self.root, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        if done.returncode:
+            raise self.failure("could not create its data")
+        draft.replace(self.data)
+
+
+class MySQL(Server):
+    name, title = "mysql", "MySQL"
+
+    @property
+    def ports(self) -> list[int]:
+        return [self.addresses.mysql_port]
+
+    @property
+    def url(self) -> str:
+        return f"mysql://rankdeck:{self.addresses.mysql_password}@{HOST}:{self.ports[0]}/rankdeck"
+
+    def command(self) -> list[str]:
+        return self._mysqld(self.data)
+
+    def _mysqld(self, data: Path, *options: str) -> list[str]:
+        as_root = ["--user=root"] if os.geteuid() == 0 else []
+        return [str(programs.mysqld()), "--defaults-file=my.cnf", f"--datadir={data}", *as_root, *options]
+
+    def prepare(self) -> None:
+        settings = [
+            "[mysqld]",
+            f"bind_address={HOST}",
+            f"port={self.ports[0]}",
+            "socket=",  # none: a socket's path may hold only about 100 bytes
+            "loose_mysqlx=OFF",
+            "pid_file=mysqld.pid",
+            "skip_name_resolve",
+            "skip_log_bin",
+            "character_set_server=utf8mb4",  # conda-forge builds with utf8mb3
+            "collation_server=utf8mb4_0900_ai_ci",
+            "secure_file_priv=NULL",
+            "performance_schema=OFF",
+            "innodb_flush_log_at_trx_commit=1",
+            "innodb_buffer_pool_size=512M",
+            "innodb_redo_log_capacity=512M",
+            "max_allowed_packet=64M",
+            "max_connections=500",
+        ]
+        write_private(self.root / "my.cnf", "\n".join(settings) + "\n")
+        self._create_data(self._initialise)
+        (self.root / "init.sql").unlink(missing_ok=True)
+
+    def _initialise(self, draft: Path) -> list[str]:
+        script = self.root / "init.sql"
+        statements = [
+            "CREATE DATABASE rankdeck",
+            f"CREATE USER rankdeck@'{HOST}' IDENTIFIED BY '{self.addresses.mysql_password}'",
+            f"GRANT ALL ON *.* TO rankdeck@'{HOST}' WITH GRANT OPTION",
+            "ALTER USER root@localhost ACCOUNT LOCK",
+        ]
+        write_private(script, "".join(f"{statement};\n" for statement in statements))
+        return self._mysqld(draft, "--initialize-insecure", f"--init-file={script}", "--innodb-redo-log-capacity=8M")
+
+    def answers(self) -> bool:
+        import pymysql
+
+        try:
+            pymysql.connect(
+                host=HOST,
+                port=self.ports[0],
+                user="rankdeck",
+                password=self.addresses.mysql_password,
+                ssl_disabled=True,
+                connect_timeout=2,
+                read_timeout=2,
+            ).close()
+        except pymysql.Error:
+            return False
+        return True
+
+
+class Redis(Server):
+    name, title = "redis", "Redis"
+
+    @property
+    def ports(self) -> list[int]:
+        return [self.addresses.redis_port]
+
+    @property
+    def url(self) -> str:
+        return f"redis://:{self.addresses.redis_password}@{HOST}:{self.ports[0]}/0"
+
+    def command(self) -> list[str]:
+        return [str(programs.redis_server()), "redis.conf"]
+
+    def prepare(self) -> None:
+        settings = [
+            f"bind {HOST}",
+            f"port {self.ports[0]}",
+            f"requirepass {self.addresses.redis_password}",
+            "dir data",
+            'save ""',
+            "maxmemory-policy noeviction",
+        ]
+        write_private(self.root / "redis.conf", "\n".join(settings) + "\n")
+        self.data.mkdir(exist_ok=True)
+
+    def answers(self) -> bool:
+        import redis
+
+        try:
+            with redis.Redis.from_url(self.url, socket_timeout=2) as client:
+                return bool(client.ping())
+        except redis.RedisError:
+            return False
+
+
+class Kafka(Server):
+    name, title = "kafka", "Kafka"
+
+    @property
+    def ports(self) -> list[int]:
+        return [self.addresses.kafka_port, self.addresses.kafka_controller_port]
+
+    @property
+    def url(self) -> str:
+        return f"{HOST}:{self.ports[0]}"
+
+    def command(self) -> list[str]:
+        return programs.kafka_command("kafka.Kafka", "server.properties")
+
+    def prepare(self) -> None:
+        self._create_data(self._format)
+        self._configure(self.data)
+
+    def _format(self, draft: Path) -> list[str]:
+        self._configure(draft)
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        arguments = ["format", f"--cluster-id={cluster}", "--config=server.properties"]
+        return programs.kafka_command("kafka.tools.StorageTool", *arguments)
+
+    def _configure(self, data: Path) -> None:
+        controller = f"{HOST}:{self.ports[1]}"
+        settings = [
+            "process.roles=broker,controller",
+            "node.id=1",
+            f"controller.quorum.voters=1@{controller}",
+            "controller.listener.names=CONTROLLER",
+            f"listeners=PLAINTEXT://{self.url},CONTROLLER://{controller}",
+            f"log.dirs={data.name}",
+            "auto.create.topics.enable=false",
+            f"message.max.bytes={4 * 2**20}",
+            "offsets.topic.num.partitions=2",
+            "offsets.topic.replication.factor=1",
+            "transaction.state.log.num.partitions=2",
+            "transaction.state.log.replication.factor=1",
+            "transaction.state.log.min.isr=1",
+            "group.initial.rebalance.delay.ms=0",
+            "group.min.session.timeout.ms=3000",
+            f"log.cleaner.dedupe.buffer.size={16 * 2**20}",
+            # After a crash, the broker is let back in only when its old session has run out.
+            "broker.session.timeout.ms=3000",
+            "broker.heartbeat.interval.ms=300",
+            "controlled.shutdown.enable=false",  # there is no other broker to hand partitions to
+        ]
+        write_private(self.root / "server.properties", "\n".join(settings) + "\n")
+
+    def answers(self) -> bool:
+        """A broker is listed only once the controller would give it partitions."""
+        from confluent_kafka import KafkaException
+        from confluent_kafka.admin import AdminClient
+
+        try:
+            socket.create_connection((HOST, self.ports[0]), timeout=2).close()  # the client would back off
+            admin = AdminClient({"bootstrap.servers": self.url, "log_level": 0})
+            return bool(admin.list_topics(timeout=2).brokers)
+        except (OSError, KafkaException):
+            return False
