@@ -21,11 +21,10 @@ CHANNEL = "conda-forge"
 
 def condarc() -> dict[str, Any]:
     """The user's conda settings. Later places win, as in conda."""
-    home = Path.home()
-    places = ["/etc/conda/.condarc", "/etc/conda/condarc", home / ".config/conda/.condarc", home / ".conda/.condarc"]
-    places += [home / ".condarc", home / ".mambarc", os.environ.get("CONDARC", "")]
+    places = ["/etc/conda/.condarc", "/etc/conda/condarc", "~/.config/conda/.condarc", "~/.conda/.condarc"]
+    places += ["~/.condarc", "~/.mambarc", os.environ.get("CONDARC", "")]
     settings: dict[str, Any] = {}
-    for place in filter(Path.is_file, map(Path, places)):
+    for place in filter(Path.is_file, [Path(place).expanduser() for place in places]):
         with place.open("rb") as file:
             settings |= yaml.safe_load(file) or {}
     for name in ("channel_alias", "ssl_verify"):

@@ -112,7 +112,7 @@ class MySQL(Server):
     def _initialise(self, draft: Path) -> list[str]:
         script = self.root / "init.sql"
         statements = [
-            "CREATE DATABASE rankdeck",
+            "CREATE DATABASE rankdeck CHARACTER SET utf8mb4",
             f"CREATE USER rankdeck@'{HOST}' IDENTIFIED BY '{self.addresses.mysql_password}'",
             f"GRANT ALL ON *.* TO rankdeck@'{HOST}' WITH GRANT OPTION",
             "ALTER USER root@localhost ACCOUNT LOCK",
