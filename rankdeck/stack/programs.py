@@ -6,6 +6,7 @@ import shutil
 import ssl
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -119,7 +120,8 @@ def _trust_options(folder: Path) -> str:
     bundle = os.environ.get("REQUESTS_CA_BUNDLE") or ssl.get_default_verify_paths().cafile
     if _java_on_path() or not bundle or not Path(bundle).is_file():
         return ""
-    authorities = x509.load_pem_x509_certificates(Path(bundle).read_bytes())
+    with warnings.catch_warnings(action="ignore"):  # about old roots that every bundle holds
+        authorities = x509.load_pem_x509_certificates(Path(bundle).read_bytes())
     entries = [pkcs12.PKCS12Certificate(authority, b"%d" % number) for number, authority in enumerate(authorities)]
     (folder / "trust.p12").write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))
     return "-Djavax.net.ssl.trustStore=trust.p12"
