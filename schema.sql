@@ -1,0 +1,254 @@
+-- Rankdeck's ledger, version 1. `rankdeck migrate` runs this file.
+-- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
+-- Product ids are binary, so that they differ by case and sort by byte.
+
+-- One row. Every change to the ledger locks it first, which orders the journal and rules out deadlocks.
+CREATE TABLE IF NOT EXISTS rankdeck_ledger (
+    id                TINYINT NOT NULL PRIMARY KEY,
+    schema_version    INT NOT NULL,
+    timezone          VARCHAR(64),                -- set by the first event
+    position          BIGINT NOT NULL DEFAULT 0,  -- of the newest journal entry
+    applied           BIGINT NOT NULL DEFAULT 0,
+    duplicate         BIGINT NOT NULL DEFAULT 0,
+    ignored           BIGINT NOT NULL DEFAULT 0,
+    rejected          BIGINT NOT NULL DEFAULT 0,
+    unpriced          BIGINT NOT NULL DEFAULT 0,
+    remembered        BIGINT NOT NULL DEFAULT 0,  -- rows in event_handled
+    recent_duplicates MEDIUMTEXT                  -- JSON
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The last hour's changes, numbered without gaps, for the publisher to follow.
+CREATE TABLE IF NOT EXISTS journal (
+    position   BIGINT NOT NULL PRIMARY KEY,
+    nonce      BIGINT NOT NULL,    -- random: a restored backup reuses positions, but not these
+    written_at DATETIME(6) NOT NULL,
+    body       LONGBLOB NOT NULL   -- zstd of JSON
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The events that were applied, a row per batch. Streamed ones stay for KEEP_DAYS, imported ones for good.
+CREATE TABLE IF NOT EXISTS event_batch (
+    position    BIGINT NOT NULL PRIMARY KEY,  -- of the journal entry that counted them
+    applied_at  DATETIME(6) NOT NULL,
+    import_id   BIGINT,
+    event_count INT NOT NULL,
+    first_at    BIGINT NOT NULL,              -- when they occurred, in epoch microseconds
+    last_at     BIGINT NOT NULL,
+    events      LONGBLOB NOT NULL,            -- zstd of MessagePack
+    KEY by_source (import_id, applied_at)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The ids of the events in event_batch. An event whose key is here is a duplicate.
+CREATE TABLE IF NOT EXISTS event_handled (
+    event_key BINARY(16) NOT NULL PRIMARY KEY,  -- BLAKE2b of the eventId
+    position  BIGINT NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Events that a void job took back, until they are restored or KEEP_DAYS pass.
+CREATE TABLE IF NOT EXISTS voided_batch (
+    id        BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    job_id    BIGINT NOT NULL,
+    voided_at DATETIME(6) NOT NULL,
+    import_id BIGINT,
+    events    LONGBLOB NOT NULL,
+    KEY by_job (job_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Unweighted counts. Unlikes and refunds subtract.
+CREATE TABLE IF NOT EXISTS product_metric_hourly (
+    metric_hour DATETIME NOT NULL,
+    product_id  VARBINARY(256) NOT NULL,
+    views       BIGINT NOT NULL DEFAULT 0,
+    likes       BIGINT NOT NULL DEFAULT 0,
+    carts       BIGINT NOT NULL DEFAULT 0,
+    order_lines BIGINT NOT NULL DEFAULT 0,
+    units       BIGINT NOT NULL DEFAULT 0,
+    revenue     DECIMAL(31, 4) NOT NULL DEFAULT 0,
+    log_amount  DECIMAL(24, 6) NOT NULL DEFAULT 0,
+    PRIMARY KEY (metric_hour, product_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The same per day, for long spans.
+CREATE TABLE IF NOT EXISTS product_metrics_daily (
+    metric_date DATE NOT NULL,
+    product_id  VARBINARY(256) NOT NULL,
+    views       BIGINT NOT NULL DEFAULT 0,
+    likes       BIGINT NOT NULL DEFAULT 0,
+    carts       BIGINT NOT NULL DEFAULT 0,
+    order_lines BIGINT NOT NULL DEFAULT 0,
+    units       BIGINT NOT NULL DEFAULT 0,
+    revenue     DECIMAL(31, 4) NOT NULL DEFAULT 0,
+    log_amount  DECIMAL(24, 6) NOT NULL DEFAULT 0,
+    PRIMARY KEY (metric_date, product_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Each day that has counts, and the journal position at which its boards last changed.
+CREATE TABLE IF NOT EXISTS counted_day (
+    metric_date DATE NOT NULL PRIMARY KEY,
+    position    BIGINT NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Where reading resumes. A re-created topic has a new id, and starts again.
+CREATE TABLE IF NOT EXISTS kafka_offset (
+    topic          VARCHAR(249) NOT NULL,
+    partition_id   INT NOT NULL,
+    topic_id       VARCHAR(40) NOT NULL,
+    next_offset    BIGINT NOT NULL,
+    deleted_unread BIGINT NOT NULL DEFAULT 0,
+    moved_at       DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6),
+    PRIMARY KEY (topic, partition_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS dead_letter (
+    id           BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    cause        VARCHAR(255) NOT NULL,  -- the reason without the offending value, for grouping
+    reason       TEXT NOT NULL,
+    payload      LONGBLOB NOT NULL,
+    topic        VARCHAR(249) NOT NULL,
+    topic_id     VARCHAR(40) NOT NULL,
+    partition_id INT NOT NULL,
+    kafka_offset BIGINT NOT NULL,
+    record_time  BIGINT NOT NULL,        -- epoch microseconds
+    rejected_at  DATETIME(6) NOT NULL,
+    KEY by_cause (cause)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS import_run (
+    id          BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    files       MEDIUMTEXT NOT NULL,  -- JSON
+    started_at  DATETIME(6) NOT NULL,
+    finished_at DATETIME(6),
+    applied     BIGINT NOT NULL DEFAULT 0,
+    duplicate   BIGINT NOT NULL DEFAULT 0,
+    ignored     BIGINT NOT NULL DEFAULT 0,
+    rejected    BIGINT NOT NULL DEFAULT 0,
+    unpriced    BIGINT NOT NULL DEFAULT 0
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS catalogue_product (
+    product_id VARBINARY(256) NOT NULL PRIMARY KEY,
+    name       VARCHAR(500),
+    brand      VARCHAR(255),
+    category   VARCHAR(255),
+    price      DECIMAL(17, 4),
+    active     BOOLEAN NOT NULL DEFAULT TRUE,   -- the shop's flag
+    hidden     BOOLEAN NOT NULL DEFAULT FALSE   -- the operator's
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Every version of every formula. The highest is in force, and NULL weights mark a deletion.
+CREATE TABLE IF NOT EXISTS formula_version (
+    name       VARCHAR(40) NOT NULL,
+    version    INT NOT NULL,
+    weights    TEXT,  -- JSON
+    changed_at DATETIME(6) NOT NULL,
+    changed_by VARCHAR(255) NOT NULL,
+    PRIMARY KEY (name, version)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- An operator's carry-over rate for one day.
+CREATE TABLE IF NOT EXISTS carry_over_rate (
+    metric_date DATE NOT NULL PRIMARY KEY,
+    rate        DECIMAL(7, 6) NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- For other programs: the default formula's top 100, as of the last aggregate job.
+CREATE TABLE IF NOT EXISTS mv_product_rank_weekly (
+    week_start_date DATE NOT NULL,
+    rank_position   INT NOT NULL,
+    product_id      VARCHAR(64) NOT NULL,
+    total_score     DECIMAL(46, 6) NOT NULL,
+    views           BIGINT NOT NULL,
+    likes           BIGINT NOT NULL,
+    carts           BIGINT NOT NULL,
+    order_lines     BIGINT NOT NULL,
+    units           BIGINT NOT NULL,
+    revenue         DECIMAL(33, 4) NOT NULL,
+    log_amount      DECIMAL(26, 6) NOT NULL,
+    aggregated_at   DATETIME(6) NOT NULL,
+    PRIMARY KEY (week_start_date, rank_position)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS mv_product_rank_monthly (
+    month_start_date DATE NOT NULL,
+    rank_position    INT NOT NULL,
+    product_id       VARCHAR(64) NOT NULL,
+    total_score      DECIMAL(46, 6) NOT NULL,
+    views            BIGINT NOT NULL,
+    likes            BIGINT NOT NULL,
+    carts            BIGINT NOT NULL,
+    order_lines      BIGINT NOT NULL,
+    units            BIGINT NOT NULL,
+    revenue          DECIMAL(33, 4) NOT NULL,
+    log_amount       DECIMAL(26, 6) NOT NULL,
+    aggregated_at    DATETIME(6) NOT NULL,
+    PRIMARY KEY (month_start_date, rank_position)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The journal position that each period's mv_ rows reflect.
+CREATE TABLE IF NOT EXISTS aggregation (
+    period        VARCHAR(10) NOT NULL,
+    start_date    DATE NOT NULL,
+    position      BIGINT NOT NULL,
+    aggregated_at DATETIME(6) NOT NULL,
+    PRIMARY KEY (period, start_date)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS operator_job (
+    id           BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    kind         VARCHAR(30) NOT NULL,
+    params       MEDIUMTEXT NOT NULL,  -- JSON
+    state        VARCHAR(10) NOT NULL,
+    progress     DOUBLE NOT NULL DEFAULT 0,
+    checkpoint   MEDIUMTEXT,           -- JSON: what a job needs to go on after a crash
+    result       MEDIUMTEXT,           -- JSON
+    error        TEXT,
+    owner        VARCHAR(32),          -- the lease under which it runs
+    requested_by VARCHAR(255) NOT NULL,
+    created_at   DATETIME(6) NOT NULL,
+    started_at   DATETIME(6),
+    finished_at  DATETIME(6),
+    KEY by_state (state),
+    KEY by_kind (kind)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The latest due time for which each scheduled job was queued.
+CREATE TABLE IF NOT EXISTS schedule_run (
+    kind   VARCHAR(30) NOT NULL PRIMARY KEY,
+    due_at DATETIME(6) NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS audit_entry (
+    id         BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    changed_at DATETIME(6) NOT NULL,
+    changed_by VARCHAR(255) NOT NULL,
+    action     VARCHAR(40) NOT NULL,
+    target     VARCHAR(255) NOT NULL,
+    old_value  LONGTEXT,  -- JSON
+    new_value  LONGTEXT   -- JSON
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- One row: which aggregator publishes and runs the jobs, by MySQL's clock.
+CREATE TABLE IF NOT EXISTS publisher_lease (
+    id         TINYINT NOT NULL PRIMARY KEY,
+    owner      VARCHAR(32) NOT NULL,
+    expires_at DATETIME(6) NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS process_heartbeat (
+    id         VARCHAR(32) NOT NULL PRIMARY KEY,
+    role       VARCHAR(20) NOT NULL,
+    host       VARCHAR(255) NOT NULL,
+    pid        INT NOT NULL,
+    started_at DATETIME(6) NOT NULL,
+    seen_at    DATETIME(6) NOT NULL,
+    details    MEDIUMTEXT NOT NULL  -- JSON
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The counters and the lag, every few seconds of the last hour, for rates and charts.
+CREATE TABLE IF NOT EXISTS pipeline_sample (
+    sampled_at   DATETIME(6) NOT NULL PRIMARY KEY,
+    applied      BIGINT NOT NULL,
+    duplicate    BIGINT NOT NULL,
+    ignored      BIGINT NOT NULL,
+    rejected     BIGINT NOT NULL,
+    lag_messages BIGINT
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;

@@ -1,0 +1,50 @@
+-- A page of a board, or the places of given products on it, from one moment.
+-- Returns {publisher alive} if the board is not whole, else {alive, size, asOf, entries, details or false}.
+local publisher, asked, read = KEYS[1], KEYS[2], KEYS[3]
+local request = cmsgpack.unpack(ARGV[1])
+local state = redis.call('HMGET', publisher, 'epoch', 'beat', 'live', 'lazy')
+local alive = (state[2] and redis.call('TIME')[1] - state[2] < 5) and 1 or 0
+
+local function whole(count, key, stamp_key)
+  local packed = redis.pcall('GET', stamp_key)
+  if type(packed) ~= 'string' then return nil end
+  local ok, stamp = pcall(cmsgpack.unpack, packed)
+  if ok and type(stamp) == 'table' and redis.pcall(count, key) == stamp.size then return stamp end
+end
+
+-- Tells the publisher what is in demand. pcall: a Redis that is full still serves.
+local function note(board, stamp)
+  local list = (stamp and stamp.epoch == state[1]) and read or asked
+  if alive == 1 and redis.call('SCARD', list) < 10000 then redis.pcall('SADD', list, board) end
+end
+
+local key, previous_key = KEYS[4], KEYS[6]
+local stamp = whole('ZCARD', key, KEYS[5])
+note(request.board, stamp)
+if not stamp then return {alive} end
+local previous = whole('ZCARD', previous_key, KEYS[7])
+note(request.previous, previous)
+
+local entries, ids = {}, {}
+local function add(id, rank, score)
+  ids[#ids + 1] = id
+  entries[#entries + 1] = {id, rank, score, previous and redis.call('ZREVRANK', previous_key, id) or false}
+end
+if request.products then
+  for _, id in ipairs(request.products) do add(id, redis.call('ZREVRANK', key, id), redis.call('ZSCORE', key, id)) end
+elseif request.first < stamp.size then
+  local page = redis.call('ZREVRANGE', key, request.first, request.first + request.count - 1, 'WITHSCORES')
+  for i = 1, #page, 2 do add(page[i], request.first + (i - 1) / 2, page[i + 1]) end
+end
+
+local details = false
+if #ids == 0 then
+  details = {}
+elseif whole('HLEN', KEYS[8], KEYS[9]) then
+  details = redis.call('HMGET', KEYS[8], unpack(ids))
+end
+
+-- A board left by an earlier publisher is only as fresh as its last write.
+local as_of = stamp.asOf
+if stamp.epoch == state[1] then as_of = state[stamp.lane == 'live' and 3 or 4] end
+return {alive, stamp.size, as_of or '', entries, details}

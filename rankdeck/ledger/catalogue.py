@@ -1,0 +1,94 @@
+"""The shop's products."""
+
+from collections.abc import Iterator
+from sys import intern
+from typing import Any
+
+from msgspec.structs import astuple, replace
+from peewee import SQL, chunked, fn
+
+from rankdeck.ledger import audit, journal, metrics
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import CatalogueProduct
+from rankdeck.rules.products import Product
+
+SELECT = "SELECT product_id, name, brand, category, price, active, hidden FROM catalogue_product"
+PUBLIC_NAMES = {"name": "productName", "brand": "brandName"}
+PRODUCTS_PER_STATEMENT = 1000
+
+Patch = dict[str, Any]  # `id`, and any other fields of Product, already within its limits
+
+
+def _product(row: tuple) -> Product:
+    product_id, name, brand, category, price, active, hidden = row
+    labels = brand and intern(brand), category and intern(category)
+    return Product(intern(product_id.decode()), name, *labels, price, bool(active), bool(hidden))
+
+
+def everything(ledger: Ledger) -> Iterator[Product]:
+    return map(_product, ledger.stream(SELECT))
+
+
+def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
+    found = {}
+    for some in chunked(ids, PRODUCTS_PER_STATEMENT):
+        rows = ledger.execute_sql(f"{SELECT} WHERE product_id IN %s", [[product_id.encode() for product_id in some]])
+        found |= {product.id: product for product in map(_product, rows)}
+    return found
+
+
+def search(ledger: Ledger, text: str, most: int) -> list[Product]:
+    """Products whose id, name or brand holds the text, in any case. One with exactly that id comes first."""
+    holds = "INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4), name, brand)), LOWER(%s))"
+    rows = ledger.execute_sql(f"{SELECT} WHERE {holds} LIMIT %s", [text, most])
+    return list((get(ledger, [text]) | {product.id: product for product in map(_product, rows)}).values())[:most]
+
+
+def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:
+    """How many products on the boards' terms have each `category` or `brand`."""
+    table, label = CatalogueProduct, getattr(CatalogueProduct, column)
+    query = table.select(label, fn.COUNT(SQL("*"))).where(table.active, ~table.hidden, label.is_null(False))
+    return dict(query.group_by(label).tuples().execute(ledger))
+
+
+def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = False) -> tuple[int, int]:
+    """Creates or updates products; a field left out stays. With `only_gaps`, so does one that has a value.
+
+    Returns how many were created and how many changed. It holds the ledger's lock: pass a few thousand at a time.
+    """
+    with ledger.change():
+        before = get(ledger, [patch["id"] for patch in patches])
+        after = dict(before)
+        for patch in patches:
+            product = after.get(patch["id"]) or Product(patch["id"])
+            wanted = {name: value for name, value in patch.items() if not only_gaps or getattr(product, name) is None}
+            after[product.id] = replace(product, **wanted)
+        changed = [product for product in after.values() if product != before.get(product.id)]
+        for products in chunked(changed, PRODUCTS_PER_STATEMENT):
+            _save(ledger, products, before, actor)
+    created = len(after) - len(before)
+    return created, len(changed) - created
+
+
+def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], actor: str) -> None:
+    rows = [(product.id.encode(), *astuple(product)[1:]) for product in products]
+    ledger.execute_sql("REPLACE INTO catalogue_product VALUES " + ",".join(["%s"] * len(rows)), rows)
+    position = journal.append(ledger, journal.Change(products=products))
+    if any(_listing(product) != _listing(before.get(product.id)) for product in products):
+        metrics.mark_all_days_changed(ledger, position)
+    old, new = {}, {}
+    for product in products:
+        earlier = before.get(product.id)
+        baseline = earlier or Product(product.id)
+        names = [name for name in Product.__struct_fields__ if getattr(product, name) != getattr(baseline, name)]
+        old[product.id], new[product.id] = earlier and _public(earlier, names), _public(product, names)
+    target = products[0].id if len(products) == 1 else f"{len(products):,} products"
+    audit.note(ledger, actor, "update-products", target, old, new)
+
+
+def _listing(product: Product | None) -> bool | None:
+    return product and product.active and not product.hidden
+
+
+def _public(product: Product, names: list[str]) -> dict[str, Any]:
+    return {PUBLIC_NAMES.get(name, name): getattr(product, name) for name in names}

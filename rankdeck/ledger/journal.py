@@ -1,0 +1,78 @@
+"""The numbered feed of changes that lets the publisher follow the ledger without re-reading it."""
+
+import secrets
+from typing import NamedTuple
+
+import msgspec
+import zstandard
+
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import Journal
+from rankdeck.rules.counts import HourlyCounts
+from rankdeck.rules.products import Product
+from rankdeck.rules.scoring import Rules
+
+KEEP_SECONDS = 3600
+
+
+class Change(msgspec.Struct, omit_defaults=True):
+    counts: HourlyCounts = {}  # to be added
+    products: list[Product] = []  # as they now are
+    rules: Rules | None = None
+
+
+class Position(NamedTuple):
+    number: int
+    nonce: int
+
+
+class HistoryChanged(Exception):
+    """The journal no longer holds a position: MySQL was restored, or the follower was away too long."""
+
+
+_decode = msgspec.json.Decoder(Change).decode
+
+
+def _write(ledger: Ledger, number: int, change: Change) -> None:
+    # JSON, because sums can pass the 64 bits that MessagePack allows.
+    body = zstandard.compress(msgspec.json.encode(change), 1)
+    Journal.replace(position=number, nonce=secrets.randbits(63), written_at=ledger.clock(), body=body).execute(ledger)
+
+
+def begin(ledger: Ledger) -> None:
+    _write(ledger, 0, Change())
+
+
+def append(ledger: Ledger, change: Change) -> int:
+    """Call inside `ledger.change()`. Returns the entry's number."""
+    ledger.execute_sql("UPDATE rankdeck_ledger SET position = position + 1")
+    number = ledger.execute_sql("SELECT position FROM rankdeck_ledger").fetchone()[0]
+    _write(ledger, number, change)
+    return number
+
+
+def latest(ledger: Ledger) -> Position:
+    newest = Journal.select(Journal.position, Journal.nonce).order_by(Journal.position.desc()).tuples().first(ledger)
+    if newest is None:
+        raise HistoryChanged
+    return Position(*newest)
+
+
+def after(ledger: Ledger, position: Position, most: int) -> list[tuple[Position, Change]]:
+    rows = ledger.execute_sql(
+        "SELECT position, nonce, IF(position = %s, NULL, body) FROM journal WHERE position >= %s"
+        " ORDER BY position LIMIT %s",
+        [position.number, position.number, most + 1],
+    ).fetchall()
+    if not rows or rows[0][:2] != position:
+        raise HistoryChanged
+    return [(Position(number, nonce), _decode(zstandard.decompress(body))) for number, nonce, body in rows[1:]]
+
+
+def purge_step(ledger: Ledger) -> int:
+    """Deletes some old entries, and returns how many. The newest old one stays: a quiet follower stands on it."""
+    oldest = Journal.select(Journal.position, Journal.written_at).order_by(Journal.position).limit(1000).execute(ledger)
+    expired = [entry.position for entry in oldest if entry.written_at < ledger.clock() - KEEP_SECONDS]
+    if len(expired) < 2:
+        return 0
+    return Journal.delete().where(Journal.position < expired[-1]).execute(ledger)

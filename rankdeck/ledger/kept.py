@@ -1,0 +1,103 @@
+"""The events that the ledger remembers: their ids, for dedupe, and their contents, for look-ups and `void`."""
+
+from collections.abc import Iterator
+
+import msgspec
+import zstandard
+
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import EventBatch, EventHandled, Head, VoidedBatch
+from rankdeck.rules.events import Event, event_key
+
+KEYS_PER_STATEMENT = 2000
+EVENTS_PER_PURGE_STEP = 5000
+
+_decode = msgspec.msgpack.Decoder(list[Event]).decode
+
+
+def pack(events: list[Event]) -> bytes:
+    return zstandard.compress(msgspec.msgpack.encode(events), 1)
+
+
+def unpack(packed: bytes) -> list[Event]:
+    return _decode(zstandard.decompress(packed))
+
+
+def _hex_chunks(keys: list[bytes]) -> Iterator[list[str]]:
+    """In key order, so that MySQL visits each page once."""
+    ordered = sorted(map(bytes.hex, keys))
+    for first in range(0, len(ordered), KEYS_PER_STATEMENT):
+        yield ordered[first : first + KEYS_PER_STATEMENT]
+
+
+def _is_among(chunk: list[str]) -> str:
+    return "event_key IN (x'" + "',x'".join(chunk) + "')"
+
+
+def known(ledger: Ledger, keys: list[bytes]) -> set[bytes]:
+    queries = (f"SELECT event_key FROM event_handled WHERE {_is_among(chunk)}" for chunk in _hex_chunks(keys))
+    return {key for query in queries for (key,) in ledger.execute_sql(query)}
+
+
+def remember(ledger: Ledger, keys: list[bytes], position: int) -> set[bytes]:
+    """Adds distinct keys, and returns those that were there already."""
+    seen: set[bytes] = set()
+    for chunk in _hex_chunks(keys):
+        rows = f"',{position}),(x'".join(chunk)
+        if ledger.execute_sql(f"INSERT IGNORE INTO event_handled VALUES (x'{rows}',{position})").rowcount < len(chunk):
+            earlier = f"SELECT event_key FROM event_handled WHERE {_is_among(chunk)} AND position <> {position}"
+            seen.update(key for (key,) in ledger.execute_sql(earlier))
+    return seen
+
+
+def forget(ledger: Ledger, events: list[Event]) -> None:
+    for chunk in _hex_chunks([event.key for event in events]):
+        ledger.execute_sql(f"DELETE FROM event_handled WHERE {_is_among(chunk)}")
+    Head.update(remembered=Head.remembered - len(events)).execute(ledger)
+
+
+def store(ledger: Ledger, position: int, events: list[Event], applied_at: float, import_id: int | None) -> None:
+    """Makes `events` the whole of the batch at `position`."""
+    if not events:
+        EventBatch.delete().where(EventBatch.position == position).execute(ledger)
+        return
+    times = [event.at for event in events]
+    EventBatch.replace(
+        position=position,
+        applied_at=applied_at,
+        import_id=import_id,
+        event_count=len(events),
+        first_at=min(times),
+        last_at=max(times),
+        events=pack(events),
+    ).execute(ledger)
+
+
+def find(ledger: Ledger, event_id: str) -> tuple[Event, EventBatch] | None:
+    key = event_key(event_id)
+    batches = EventBatch.select().join(EventHandled, on=EventHandled.position == EventBatch.position)
+    batch = batches.where(EventHandled.event_key == key).first(ledger)
+    return batch and next((event, batch) for event in unpack(batch.events) if event.key == key)
+
+
+def oldest(ledger: Ledger) -> float | None:
+    """When the oldest remembered event was applied."""
+    batch = EventBatch.select(EventBatch.applied_at).order_by(EventBatch.position).first(ledger)
+    return batch and batch.applied_at
+
+
+def purge_step(ledger: Ledger, before: float) -> int:
+    """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went."""
+    expired = EventBatch.import_id.is_null() & (EventBatch.applied_at < before)
+    with ledger.change():
+        sizes = EventBatch.select(EventBatch.position, EventBatch.event_count).where(expired)
+        positions, total = [], 0
+        for batch in sizes.order_by(EventBatch.applied_at).limit(500).execute(ledger):
+            if total < EVENTS_PER_PURGE_STEP:
+                positions.append(batch.position)
+                total += batch.event_count
+        chosen = EventBatch.position.in_(positions)
+        batches = EventBatch.select(EventBatch.events).where(chosen).execute(ledger)
+        forget(ledger, [event for batch in batches for event in unpack(batch.events)])
+        EventBatch.delete().where(chosen).execute(ledger)
+        return len(positions) + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)

@@ -1,0 +1,252 @@
+"""The tables of schema.sql, which explains them. Models are unbound: queries run with `.execute(ledger)`."""
+
+from typing import Any
+
+from peewee import (
+    BigAutoField,
+    BigIntegerField,
+    BlobField,
+    BooleanField,
+    CharField,
+    CompositeKey,
+    DateField,
+    DateTimeField,
+    DecimalField,
+    DoubleField,
+    IntegerField,
+    Model,
+    TextField,
+)
+
+from rankdeck.ledger.fields import InstantField, JsonField, ProductIdField
+
+
+class Table(Model):
+    class Meta:
+        legacy_table_names = False
+
+
+class Outcomes(Table):
+    applied = BigIntegerField()
+    duplicate = BigIntegerField()
+    ignored = BigIntegerField()
+    rejected = BigIntegerField()
+
+
+class Head(Outcomes):
+    id = IntegerField(primary_key=True)
+    schema_version = IntegerField()
+    timezone = CharField(null=True)
+    position = BigIntegerField()
+    unpriced = BigIntegerField()
+    remembered = BigIntegerField()
+    recent_duplicates: Any = JsonField(null=True)
+
+    class Meta:
+        table_name = "rankdeck_ledger"
+
+
+class Journal(Table):
+    position = BigIntegerField(primary_key=True)
+    nonce = BigIntegerField()
+    written_at: Any = InstantField()
+    body = BlobField()
+
+
+class EventBatch(Table):
+    position = BigIntegerField(primary_key=True)
+    applied_at: Any = InstantField()
+    import_id = BigIntegerField(null=True)
+    event_count = IntegerField()
+    first_at = BigIntegerField()
+    last_at = BigIntegerField()
+    events = BlobField()
+
+
+class EventHandled(Table):
+    event_key = BlobField(primary_key=True)
+    position = BigIntegerField()
+
+
+class VoidedBatch(Table):
+    id = BigAutoField()
+    job_id = BigIntegerField()
+    voided_at: Any = InstantField()
+    import_id = BigIntegerField(null=True)
+    events = BlobField()
+
+
+class Metrics(Table):
+    views = BigIntegerField()
+    likes = BigIntegerField()
+    carts = BigIntegerField()
+    order_lines = BigIntegerField()
+    units = BigIntegerField()
+    revenue = DecimalField()
+    log_amount = DecimalField()
+
+
+class ProductMetricHourly(Metrics):
+    metric_hour = DateTimeField()
+    product_id: Any = ProductIdField()
+
+    class Meta:
+        primary_key = CompositeKey("metric_hour", "product_id")
+
+
+class ProductMetricsDaily(Metrics):
+    metric_date = DateField()
+    product_id: Any = ProductIdField()
+
+    class Meta:
+        primary_key = CompositeKey("metric_date", "product_id")
+
+
+class CountedDay(Table):
+    metric_date = DateField(primary_key=True)
+    position = BigIntegerField()
+
+
+class KafkaOffset(Table):
+    topic = CharField()
+    partition_id = IntegerField()
+    topic_id = CharField()
+    next_offset = BigIntegerField()
+    deleted_unread = BigIntegerField()
+    moved_at: Any = InstantField()
+
+    class Meta:
+        primary_key = CompositeKey("topic", "partition_id")
+
+
+class DeadLetter(Table):
+    id = BigAutoField()
+    cause = CharField()
+    reason = TextField()
+    payload = BlobField()
+    topic = CharField()
+    topic_id = CharField()
+    partition_id = IntegerField()
+    kafka_offset = BigIntegerField()
+    record_time = BigIntegerField()
+    rejected_at: Any = InstantField()
+
+
+class ImportRun(Outcomes):
+    id = BigAutoField()
+    files: Any = JsonField()
+    started_at: Any = InstantField()
+    finished_at: Any = InstantField(null=True)
+    unpriced = BigIntegerField()
+
+
+class CatalogueProduct(Table):
+    product_id: Any = ProductIdField(primary_key=True)
+    name = CharField(null=True)
+    brand = CharField(null=True)
+    category = CharField(null=True)
+    price = DecimalField(null=True)
+    active = BooleanField()
+    hidden = BooleanField()
+
+
+class FormulaVersion(Table):
+    name = CharField()
+    version = IntegerField()
+    weights: Any = JsonField(null=True)
+    changed_at: Any = InstantField()
+    changed_by = CharField()
+
+    class Meta:
+        primary_key = CompositeKey("name", "version")
+
+
+class CarryOverRate(Table):
+    metric_date = DateField(primary_key=True)
+    rate = DecimalField()
+
+
+class RankRow(Metrics):
+    rank_position = IntegerField()
+    product_id = CharField()
+    total_score = DecimalField()
+    aggregated_at: Any = InstantField()
+
+
+class MvProductRankWeekly(RankRow):
+    start_date = DateField(column_name="week_start_date")
+
+    class Meta:
+        primary_key = CompositeKey("start_date", "rank_position")
+
+
+class MvProductRankMonthly(RankRow):
+    start_date = DateField(column_name="month_start_date")
+
+    class Meta:
+        primary_key = CompositeKey("start_date", "rank_position")
+
+
+class Aggregation(Table):
+    period = CharField()
+    start_date = DateField()
+    position = BigIntegerField()
+    aggregated_at: Any = InstantField()
+
+    class Meta:
+        primary_key = CompositeKey("period", "start_date")
+
+
+class Job(Table):
+    id = BigAutoField()
+    kind = CharField()
+    params: Any = JsonField()
+    state = CharField()
+    progress = DoubleField()
+    checkpoint: Any = JsonField(null=True)
+    result: Any = JsonField(null=True)
+    error = TextField(null=True)
+    owner = CharField(null=True)
+    requested_by = CharField()
+    created_at: Any = InstantField()
+    started_at: Any = InstantField(null=True)
+    finished_at: Any = InstantField(null=True)
+
+    class Meta:
+        table_name = "operator_job"
+
+
+class ScheduleRun(Table):
+    kind = CharField(primary_key=True)
+    due_at: Any = InstantField()
+
+
+class AuditEntry(Table):
+    id = BigAutoField()
+    changed_at: Any = InstantField()
+    changed_by = CharField()
+    action = CharField()
+    target = CharField()
+    old_value: Any = JsonField(null=True)
+    new_value: Any = JsonField(null=True)
+
+
+class PublisherLease(Table):
+    id = IntegerField(primary_key=True)
+    owner = CharField()
+    expires_at: Any = InstantField()
+
+
+class ProcessHeartbeat(Table):
+    id = CharField(primary_key=True)
+    role = CharField()
+    host = CharField()
+    pid = IntegerField()
+    started_at: Any = InstantField()
+    seen_at: Any = InstantField()
+    details: Any = JsonField()
+
+
+class PipelineSample(Outcomes):
+    sampled_at: Any = InstantField(primary_key=True)
+    lag_messages = BigIntegerField(null=True)

@@ -1,0 +1,63 @@
+"""Which processes are running, and which aggregator leads."""
+
+import os
+import secrets
+import socket
+import time
+from contextlib import suppress
+from typing import Any
+
+from rankdeck.errors import StoreDown
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import ProcessHeartbeat
+
+BEAT_SECONDS = 2
+ALIVE_SECONDS = 10
+LISTED_SECONDS = 600
+LEASE_SECONDS = 8
+
+
+class Heartbeat:
+    def __init__(self, ledger: Ledger, role: str) -> None:
+        self.ledger = ledger
+        self.id = secrets.token_hex(8)
+        self._process = {"role": role, "host": socket.gethostname(), "pid": os.getpid(), "started_at": ledger.clock()}
+        self._due = 0.0
+
+    def beat(self, **details: Any) -> None:
+        """Cheap to call often: it writes only when one is due."""
+        if time.monotonic() >= self._due:
+            row = {"id": self.id, "seen_at": self.ledger.clock(), "details": details, **self._process}
+            ProcessHeartbeat.replace(**row).execute(self.ledger)
+            self._due = time.monotonic() + BEAT_SECONDS * 0.9
+
+    def leave(self) -> None:
+        with suppress(StoreDown):
+            ProcessHeartbeat.delete().where(ProcessHeartbeat.id == self.id).execute(self.ledger)
+
+
+def processes(ledger: Ledger) -> list[ProcessHeartbeat]:
+    """Those heard from lately, dead ones too."""
+    table = ProcessHeartbeat
+    recent = table.select().where(table.seen_at > ledger.clock() - LISTED_SECONDS)
+    return list(recent.order_by(table.role.desc(), table.seen_at.desc()).execute(ledger))
+
+
+class Lease:
+    """The right to publish and to run jobs. Its token is random, since a restored backup would reuse a number."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.token = secrets.token_hex(16)
+
+    def hold(self) -> bool:
+        """Renews the lease, or takes it if it has lapsed. False if another aggregator has it."""
+        renew = (
+            "UPDATE publisher_lease SET owner = %s, expires_at = NOW(6) + INTERVAL %s SECOND"
+            " WHERE owner = %s OR expires_at < NOW(6)"
+        )
+        return self.ledger.execute_sql(renew, [self.token, LEASE_SECONDS, self.token]).rowcount == 1
+
+    def release(self) -> None:
+        with suppress(StoreDown):
+            self.ledger.execute_sql("UPDATE publisher_lease SET expires_at = NOW(6) WHERE owner = %s", [self.token])

@@ -1,0 +1,60 @@
+"""How long-running processes wait for their stores, and stop."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+
+from rankdeck.errors import RankdeckError, StoreDown, log
+
+GRACE_SECONDS = 3
+RETRY_SECONDS = 1
+
+
+def stop_on_signal() -> threading.Event:
+    """SIGTERM or Ctrl-C sets the event. Work that then hangs on a store is cut off, as is safe at any point."""
+    stop = threading.Event()
+
+    def enforce() -> None:
+        stop.wait()
+        threading.Event().wait(GRACE_SECONDS)
+        os._exit(0)
+
+    # Python runs its handlers only between bytecodes of the main thread, which may be blocked in a library.
+    woken, waker = os.pipe()
+    os.set_blocking(waker, False)
+    signal.set_wakeup_fd(waker)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    in_background(lambda: os.read(woken, 1) and stop.set())
+    in_background(enforce)
+    return stop
+
+
+def in_background(work: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread
+
+
+def until_done(step: Callable[[], object], stop: threading.Event) -> None:
+    """Runs `step` once, waiting for the stores that it needs."""
+    while not stop.is_set():
+        try:
+            step()
+            return
+        except StoreDown:
+            stop.wait(RETRY_SECONDS)
+
+
+def repeat(step: Callable[[], object], stop: threading.Event, pause: float = 0) -> None:
+    """Runs `step` until `stop`. Only a mistake in the settings ends it early."""
+    while not stop.is_set():
+        try:
+            until_done(step, stop)
+        except RankdeckError:
+            raise
+        except Exception:
+            log.exception("unexpected error; trying again")
+            stop.wait(RETRY_SECONDS)
+        stop.wait(pause)

@@ -1,0 +1,41 @@
+"""Log lines: readable by default, JSON on request."""
+
+import logging
+import re
+from datetime import UTC, datetime
+
+import msgspec
+
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+class TextFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        # Users' text may not forge a line or drive the terminal.
+        return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], super().formatMessage(record))
+
+
+class JsonFormatter(logging.Formatter):
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        self.role = role
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "process": self.role,
+            "pid": record.process,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return msgspec.json.encode(line).decode()
+
+
+def configure(role: str, style: str) -> None:
+    handler = logging.StreamHandler()
+    text = TextFormatter(f"%(asctime)s %(levelname)-7s {role}[%(process)d] %(message)s", "%Y-%m-%d %H:%M:%S")
+    handler.setFormatter(JsonFormatter(role) if style == "json" else text)
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("rankdeck").setLevel(logging.INFO)

@@ -1,0 +1,59 @@
+"""The one place where settings become connections."""
+
+import time
+from functools import cached_property
+
+from rankdeck.boards.server import BoardServer
+from rankdeck.errors import log
+from rankdeck.kafka import Kafka
+from rankdeck.ledger import schema
+from rankdeck.ledger.database import Clock, Ledger
+from rankdeck.rules.reading import EventReader
+from rankdeck.settings import Settings
+from rankdeck.stack import NAMES, Stack
+
+
+class Stores:
+    """Nothing connects until it is used. A store that the settings don't name is the local stack's."""
+
+    def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
+        self.settings, self.clock = settings, clock
+        self._stack = Stack(settings.home)
+        self._configured = {"mysql": settings.mysql_url, "redis": settings.redis_url, "kafka": settings.kafka_servers}
+
+    def address(self, store: str) -> str:
+        return self._configured[store] or self._stack.url(store)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self.new_ledger()
+
+    def new_ledger(self, timeout: float = 600) -> Ledger:
+        return Ledger(self.address("mysql"), self.settings.zone, self.clock, timeout)
+
+    @cached_property
+    def boards(self) -> BoardServer:
+        return BoardServer(self.address("redis"), self.settings.redis_prefix)
+
+    @cached_property
+    def kafka(self) -> Kafka:
+        return Kafka(self.address("kafka"), self.settings.kafka_config)
+
+    def stream_reader(self) -> EventReader:
+        settings = self.settings
+        return EventReader(settings.zone, settings.event_types, settings.fields, since=settings.cutover)
+
+    def start_local(self, *stores: str) -> None:
+        """Starts those of the named stores (by default, all) that are local and not running."""
+        local = [store for store in stores or NAMES if not self._configured[store]]
+        if local and (started := self._stack.up(local)):
+            log.warning("the local %s will keep running until `rankdeck stack down`", ", ".join(started))
+
+    def migrate_ledger(self) -> bool:
+        """Redis is needed only the first time. Returns whether anything changed."""
+        return schema.migrate(self.ledger, lambda: self.boards.reserve_prefix(self.ledger.database))
+
+    def create_topics(self) -> list[str]:
+        """A shop's own topics are the shop's to create."""
+        settings = self.settings
+        return self.kafka.create_topics([settings.http_topic] if settings.kafka_servers else settings.all_topics)

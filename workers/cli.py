@@ -1,0 +1,54 @@
+"""The commands that run the worker and the aggregator, and prepare their stores."""
+
+import threading
+
+import click
+
+from rankdeck import logs
+from rankdeck.errors import StoreDown, log
+from rankdeck.lifecycle import in_background, stop_on_signal, until_done
+from rankdeck.settings import load_settings
+from rankdeck.stores import Stores
+from workers.consumer.worker import Worker
+
+
+def _start(role: str) -> tuple[Stores, threading.Event]:
+    stop, stores = stop_on_signal(), Stores(load_settings())
+    logs.configure(role, stores.settings.log_format)
+    stores.start_local()
+    until_done(stores.migrate_ledger, stop)
+    log.info("started")
+    return stores, stop
+
+
+@click.command()
+def migrate() -> None:
+    """Create or upgrade the database, and create Rankdeck's own topic (on the local Kafka, all topics).
+
+    Safe to repeat and to run concurrently.
+    """
+    stores = Stores(load_settings())
+    logs.configure("migrate", stores.settings.log_format)
+    stores.start_local()
+    log.disabled = True  # this command does not wait, and its error says the same
+    click.echo(f"Database {stores.ledger.database}: {'created' if stores.migrate_ledger() else 'up to date'}")
+    click.echo(f"Topics created: {', '.join(stores.create_topics()) or 'none needed'}")
+
+
+@click.command()
+def worker() -> None:
+    """Count Kafka's events into the ledger, each exactly once. Any number may run."""
+    stores, stop = _start("worker")
+    try:
+        stores.create_topics()
+    except StoreDown:  # the shop's own topics can be read without the right to create ours
+        in_background(lambda: until_done(Stores(stores.settings).create_topics, stop))
+    Worker(stores, stop).run()
+
+
+@click.command()
+def aggregator() -> None:
+    """Keep the boards live and run the jobs. Any number may run: one leads, and the rest stand by."""
+    from workers.aggregator.aggregator import Aggregator
+
+    Aggregator(*_start("aggregator")).run()

@@ -1,0 +1,1 @@
+"""The worker: from Kafka into the ledger."""

@@ -1,0 +1,72 @@
+"""Messages on their way into one transaction."""
+
+from rankdeck.kafka import Partition
+from rankdeck.ledger import dead_letters, offsets
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.dead_letters import Letter
+from rankdeck.ledger.offsets import Offset
+from rankdeck.ledger.recording import record
+from rankdeck.rules.events import Event, Rejected, event_key
+from rankdeck.rules.reading import EventReader, parse_message
+
+MAX_MESSAGES = 50_000
+MAX_BYTES = 12 << 20
+
+
+def name_by_origin(event: Event, topic_id: str) -> None:
+    """For an event without an id. The topic's id keeps a re-created topic's events apart from the old one's."""
+    event.id = f"{event.topic}:{topic_id}:{event.partition}:{event.offset}"
+    event.key = event_key(event.id)
+
+
+class Batch:
+    def __init__(self, reader: EventReader, start: dict[Partition, Offset]) -> None:
+        self.reader, self.start = reader, start
+        self.next = {partition: offset.next for partition, offset in start.items()}
+        self.events: list[Event] = []
+        self.letters: list[Letter] = []
+        self.ignored = self.messages = self.bytes = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self.messages >= MAX_MESSAGES or self.bytes >= MAX_BYTES
+
+    @property
+    def end(self) -> dict[Partition, Offset]:
+        return {partition: offset._replace(next=self.next[partition]) for partition, offset in self.start.items()}
+
+    def add(self, partition: Partition, offset: int, value: bytes | None, record_time: int, now: float) -> None:
+        if offset < self.next[partition]:
+            return
+        self.next[partition] = offset + 1
+        self.messages += 1
+        self.bytes += len(value or b"")
+        try:
+            event = self.reader.read(parse_message(value), now, record_time)
+        except Rejected as reason:
+            topic, number = partition
+            topic_id = self.start[partition].topic_id
+            self.letters.append(Letter(str(reason), value or b"", topic, topic_id, number, offset, record_time))
+            return
+        if event is None:
+            self.ignored += 1
+            return
+        event.topic, event.partition = partition
+        event.offset = offset
+        if not event.id:
+            name_by_origin(event, self.start[partition].topic_id)
+        self.events.append(event)
+
+    def reach_end(self, partition: Partition, offset: int) -> None:
+        """A partition's end lies past its last message where transaction markers or compaction leave a gap."""
+        self.next[partition] = max(self.next[partition], offset)
+
+    def commit(self, ledger: Ledger) -> None:
+        """Takes effect once at most: a second try, by any worker, raises OffsetsMoved."""
+        with ledger.change():
+            offsets.check(ledger, self.start)
+            record(ledger, self.events, self.ignored, len(self.letters))
+            dead_letters.add(ledger, self.letters)
+            offsets.save(
+                ledger, {partition: end for partition, end in self.end.items() if end != self.start[partition]}
+            )
