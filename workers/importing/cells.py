@@ -1,0 +1,152 @@
+"""From one file's cells to the values that the rules read."""
+
+import re
+from collections.abc import Callable
+from datetime import date, tzinfo
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.values import shown
+from workers.importing import numbers
+from workers.importing.columns import LABELS, MappingError
+from workers.importing.doubt import Doubt, Unreadable
+from workers.importing.numbers import MARK_NAMES, POINT
+from workers.importing.times import ORDER_NAMES, Times
+
+Converters = dict[str, Callable[[Any], Any]]  # by field
+
+IDS = ("eventId", "productId", "userId", "orderId")
+NUMBERS = ("quantity", "unitPrice", "totalPrice", "delta", "price")
+TRUTH = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "active"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "inactive"], False),
+}
+NULLS = frozenset(["", "NULL", "null", "\\N", "#N/A", "NaN", "nan"])
+NO_VALUE = NULLS | {"-", "–", "—", "N/A", "n/a", "NA", "None"}  # which could be a product's id or a name
+WHOLE_AS_FLOAT = re.compile(r"([1-9]\d*|0)[.,]0")
+SHORTENED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
+EXCEL_DIGITS = 15
+PADDING = " \t\r\n\xa0\u2007\u202f\u3000\u200b\ufeff"
+CACHED_CELLS = 4096
+LONGEST_CACHED = 200
+
+
+def text_of(cell: Any) -> str:
+    if type(cell) is str:
+        text = cell.strip(PADDING)
+        return text[2:-1] if text.startswith('="') and text.endswith('"') else text  # how exports keep 007 from Excel
+    if type(cell) is float:
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 10**EXCEL_DIGITS else f"{cell:.{EXCEL_DIGITS}G}"
+    return cell.isoformat() if isinstance(cell, date) else str(cell)
+
+
+def _identifier(field: str) -> Callable[[Any], str | None]:
+    absent = NULLS if field == "productId" else NO_VALUE
+
+    def read(cell: Any) -> str | None:
+        text = cell if type(cell) is str and cell.isalnum() else text_of(cell)
+        if text in absent:
+            return None
+        if not text.isalnum():
+            if SHORTENED_BY_EXCEL.fullmatch(text) or isinstance(cell, date):
+                raise Rejected(f"{field} was changed by a spreadsheet; export that column as text: {shown(text)}")
+            if WHOLE_AS_FLOAT.fullmatch(text):
+                return text[:-2]
+        return text
+
+    return read
+
+
+def _label(cell: Any) -> str | None:
+    text = text_of(cell)
+    return None if text in NULLS else text
+
+
+def _truth(cell: Any) -> bool | Unreadable | None:
+    text = text_of(cell)
+    return None if text in NO_VALUE else TRUTH.get(text.lower(), Unreadable(text))
+
+
+def _liked(cell: Any) -> bool | None:
+    liked = _truth(cell)
+    if isinstance(liked, Unreadable):
+        raise Rejected(f"liked must be true or false: {shown(liked)}")
+    return liked
+
+
+def _cached(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    remembered = lru_cache(CACHED_CELLS)(convert)
+    return lambda cell: remembered(cell) if type(cell) is str and len(cell) < LONGEST_CACHED else convert(cell)
+
+
+class Notation:
+    """How one file writes its numbers and dates. Run the `observers` over all of it, then `settle`."""
+
+    def __init__(self, zone: tzinfo, date_format: str | None, decimal: str | None) -> None:
+        self.times = Times(zone, date_format)
+        self.marks: Doubt[Decimal] = Doubt(MARK_NAMES)
+        self._doubtful_marks: set[str] = set()
+        if decimal:
+            self.marks.state(decimal)
+
+    def observers(self, line: Callable[[], int]) -> Converters:
+        def number(cell: Any) -> None:
+            if type(cell) is str and not cell.isdigit():
+                readings = numbers.readings(text := text_of(cell))
+                if len(set(readings.values())) > 1:
+                    self._doubtful_marks.update(mark for mark in MARK_NAMES if mark in text)
+                self.marks.observe(readings, text, line())
+
+        def time(cell: Any) -> None:
+            if type(cell) is str:
+                self.times.observe(text_of(cell), line())
+
+        return dict.fromkeys(NUMBERS, _cached(number)) | {"occurredAt": time}
+
+    def settle(self, point_explains: str) -> list[str]:
+        """Says what settled each doubt; raises MappingError for one that remains.
+
+        `point_explains` holds the marks that the file's format settles, as under a decimal point.
+        """
+        notes, dates, marks = [], self.times.doubt, self.marks
+        if place := dates.unsettled:
+            raise MappingError(f"the date {place} can be read two ways: add --date-format DMY, MDY or YMD")
+        if dates.disputed:
+            notes.append(f"dates are {ORDER_NAMES[min(dates.possible)]}, as {dates.evidence} shows")
+        if place := marks.unsettled:
+            if not marks.possible or not self._doubtful_marks <= set(point_explains):
+                raise MappingError(f"the number {place} can be read two ways: add --decimal point or --decimal comma")
+            marks.state(POINT)
+            notes.append(f"{place} is read with a decimal point, as is usual in this format (see --decimal)")
+        elif marks.disputed:
+            notes.append(f"numbers have a decimal {MARK_NAMES[min(marks.possible)]}, as {marks.evidence} shows")
+        return notes
+
+    def converters(self) -> Converters:
+        """Each gives None for a cell that holds no value, and may raise Rejected."""
+        return {
+            **{field: _identifier(field) for field in IDS},
+            **dict.fromkeys(LABELS, _label),
+            **dict.fromkeys(NUMBERS, _cached(self._number)),
+            "active": _truth,
+            "liked": _liked,
+            "eventType": _cached(_label),
+            "occurredAt": _cached(self._time),
+        }
+
+    def _number(self, cell: Any) -> Decimal | Unreadable | None:
+        text = text_of(cell)
+        if type(cell) in (float, int):
+            return Decimal(text)
+        if text in NO_VALUE:
+            return None
+        number = self.marks.choose(numbers.readings(text))
+        return Unreadable(text) if number is None else number
+
+    def _time(self, cell: Any) -> str | int | Decimal | None:
+        text = f"{cell:.0f}" if type(cell) is float and cell >= 10**EXCEL_DIGITS else text_of(cell)
+        if isinstance(cell, date):
+            return text
+        return None if text in NO_VALUE else self.times.read(text)

@@ -1,0 +1,120 @@
+"""Which column holds which field."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from rankdeck.rules import vocabulary
+from rankdeck.rules.values import shown
+
+LABELS = ("productName", "brandName", "category")
+SHARED_ALIASES = {"sku": "productId", "item_id": "productId", "brand": "brandName"}
+MOST_COLUMNS_LISTED = 30
+
+
+class MappingError(ValueError):
+    """Why a file's columns can't be read as fields."""
+
+
+def name_key(name: object) -> str:
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(name)).casefold()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The fields that one kind of import takes."""
+
+    fields: tuple[str, ...]
+    required: tuple[str, ...]
+    aliases: Mapping[str, str]
+
+    @property
+    def names(self) -> dict[str, str]:
+        spellings = {name: name for name in self.fields} | dict(self.aliases)
+        return {name_key(spelling): name for spelling, name in spellings.items()}
+
+
+EVENTS = Schema(
+    (*vocabulary.FIELDS, *LABELS),
+    ("eventType", "productId", "occurredAt"),
+    SHARED_ALIASES
+    | vocabulary.FIELD_SYNONYMS
+    | {"event_time": "occurredAt", "timestamp": "occurredAt", "qty": "quantity"},
+)
+PRODUCTS = Schema(
+    ("productId", *LABELS, "price", "active"),
+    ("productId",),
+    SHARED_ALIASES | {"name": "productName", "unitPrice": "price"},
+)
+
+
+@dataclass
+class Columns:
+    """A schema, with what the user has said about it."""
+
+    schema: Schema
+    chosen: dict[str, str] = field(default_factory=dict)  # --column; an empty name leaves the field out
+    constants: dict[str, str] = field(default_factory=dict)  # --set
+    renames: Mapping[str, str] = field(default_factory=dict)  # RANKDECK_FIELDS
+
+    def __post_init__(self) -> None:
+        names = self.schema.names
+        self._renamed = {name_key(old): names.get(name_key(new)) for old, new in self.renames.items()}
+        self._automatic = names | self._renamed
+        self._asked = {name_key(part) for column in self.chosen.values() for part in (column, *column.split("+"))}
+
+    def recognised(self, row: Sequence[object]) -> int:
+        """How many of a row's cells name a column."""
+        return len({key for key in map(name_key, row) if key and (key in self._asked or self._automatic.get(key))})
+
+    def candidates(self, names: Sequence[str], taken: set[int]) -> dict[str, list[int]]:
+        """For each field that no flag settles, the positions that match it. A producer's own name wins."""
+        own: dict[str, list[int]] = {}
+        usual: dict[str, list[int]] = {}
+        for position, key in enumerate(map(name_key, names)):
+            name = self._automatic.get(key)
+            if name and position not in taken and name not in self.chosen and name not in self.constants:
+                (own if key in self._renamed else usual).setdefault(name, []).append(position)
+        return usual | own
+
+    def in_table(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """Each field's position: one, or a date's and a time's."""
+        found = {name: self._positions(name, column, header) for name, column in self.chosen.items() if column}
+        taken = {position for positions in found.values() for position in positions}
+        for name, positions in self.candidates(header, taken).items():
+            if name != "orderedProducts":  # a cell holds no list
+                found[name] = [only(name, positions, header)]
+        self.require(set(found), header)
+        return found
+
+    def _positions(self, name: str, column: str, header: Sequence[str]) -> list[int]:
+        matches = [n for n, title in enumerate(header) if title == column]
+        matches = matches or [n for n, title in enumerate(header) if name_key(title) == name_key(column)]
+        if matches:
+            return [only(name, matches, header)]
+        if re.fullmatch(r"[0-9]{1,6}", column) and 1 <= int(column) <= len(header):
+            return [int(column) - 1]
+        if name == "occurredAt" and column.count("+") == 1:
+            return [self._positions(name, part.strip(), header)[0] for part in column.split("+")]
+        raise MappingError(f"--column {name}={column}: there is no such column; {listing(header)}")
+
+    def require(self, found: set[str], names: Sequence[str]) -> None:
+        if missing := [name for name in self.schema.required if name not in found and name not in self.constants]:
+            advice = f"--column {missing[0]}=COLUMN"
+            if missing[0] == "eventType":
+                advice += ", or give every row one with --set eventType=order"
+            if not self.recognised(names):
+                advice += " (and add --no-header if the file has none)"
+            raise MappingError(f"no column for {', '.join(missing)}: name it with {advice}; {listing(names)}")
+
+
+def only(name: str, positions: list[int], header: Sequence[str]) -> int:
+    if len(positions) > 1:
+        rivals = " and ".join(f"{shown(header[position])} (column {position + 1})" for position in positions[:3])
+        raise MappingError(f"{rivals} could each be {name}: choose one with --column {name}=COLUMN")
+    return positions[0]
+
+
+def listing(names: Sequence[str]) -> str:
+    more = ", …" if len(names) > MOST_COLUMNS_LISTED else ""
+    return f"the columns are {', '.join(map(shown, names[:MOST_COLUMNS_LISTED]))}{more}"

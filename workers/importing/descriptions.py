@@ -1,0 +1,82 @@
+"""The names, brands and categories that event rows give their products."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from rankdeck.ledger.catalogue import Patch
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.products import MAX_LABEL, MAX_NAME, category_path
+from rankdeck.rules.reading import Fields
+from rankdeck.rules.values import identifier, product_id
+from workers.importing.json_lines import ENVELOPES
+
+ATTRIBUTES = {"productName": ("name", MAX_NAME), "brandName": ("brand", MAX_LABEL), "category": ("category", MAX_LABEL)}
+HELD_IN_MEMORY = 300_000
+
+
+def label(field: str, value: Any) -> str:
+    """As the catalogue keeps it. Raises Rejected."""
+    text, longest = identifier(value, field).strip(), ATTRIBUTES[field][1]
+    if field == "category":
+        text = category_path(text)
+    if len(text) > longest:
+        raise Rejected(f"{field} is over {longest} characters: {len(text):,}")
+    return text
+
+
+class Descriptions:
+    """Finds each product's most frequent values, and counts the products. What outgrows memory goes to disk."""
+
+    def __init__(self) -> None:
+        self._products: set[str] = set()
+        self._votes: Counter[tuple[str, str, Any]] = Counter()
+        self._spilled = sqlite3.connect("")
+        self._spilled.executescript(
+            "CREATE TABLE vote (product TEXT, attribute TEXT, value TEXT, rows INTEGER);"
+            "CREATE TABLE product (id TEXT PRIMARY KEY) WITHOUT ROWID"
+        )
+
+    def close(self) -> None:
+        self._spilled.close()
+
+    def saw(self, products: list[str]) -> None:
+        self._products.update(products)
+        if len(self._products) + len(self._votes) > HELD_IN_MEMORY:
+            self._spill()
+
+    def vote(self, fields: Fields) -> None:
+        """Takes the fields of a row that the rules have accepted."""
+        for name in ENVELOPES:
+            if name in fields:
+                fields = fields[name] | fields
+        items = fields.get("orderedProducts")
+        for item in items if items and type(items) is list else [fields]:
+            for field in ATTRIBUTES:
+                if type(item) is dict and (value := item.get(field)) is not None:
+                    try:
+                        self._votes[product_id(item.get("productId")), field, label(field, value)] += 1
+                    except Rejected:  # the event counts all the same
+                        continue
+
+    def _spill(self) -> None:
+        votes = ((product, ATTRIBUTES[field][0], text, n) for (product, field, text), n in self._votes.items() if text)
+        self._spilled.executemany("INSERT INTO vote VALUES (?, ?, ?, ?)", votes)
+        self._spilled.executemany("INSERT OR IGNORE INTO product VALUES (?)", zip(sorted(self._products)))
+        self._votes.clear()
+        self._products.clear()
+
+    def product_count(self) -> int:
+        self._spill()
+        return self._spilled.execute("SELECT COUNT(*) FROM product").fetchone()[0]
+
+    def patches(self) -> Iterator[Patch]:
+        """Of equally frequent values, the first wins."""
+        self._spill()
+        winners_last = self._spilled.execute(
+            "SELECT product, attribute, value FROM vote GROUP BY 1, 2, 3 ORDER BY 1, SUM(rows), MIN(rowid) DESC"
+        )
+        for product, rows in groupby(winners_last, lambda row: row[0]):
+            yield {"id": product} | {attribute: value for _, attribute, value in rows}

@@ -1,0 +1,77 @@
+"""From checked files to batches of events."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from rankdeck.errors import RankdeckError
+from rankdeck.rules import values
+from rankdeck.rules.events import Event, Rejected
+from rankdeck.rules.reading import EventReader
+from workers.importing.columns import LABELS
+from workers.importing.descriptions import Descriptions
+from workers.importing.files import CheckedFile
+from workers.importing.keys import RowKeys
+
+LINES_PER_BATCH = 5000  # a batch holds the ledger's lock, for which the live worker waits
+
+# The rules advise a producer; an import has flags for the same ends.
+ADVICE = {
+    f"; {values.RENAME_HINT}": "; if another column holds it, name that with --column",
+    "name it in RANKDECK_EVENT_TYPES": "name it with --type NAME=KIND",
+    "must be ISO 8601 or an epoch time": "is no date and time that can be read; give its pattern with --date-format",
+}
+
+OnRejected = Callable[[CheckedFile, int, str], None]
+
+
+@dataclass
+class Batch:
+    events: list[Event] = field(default_factory=list)
+    ignored: int = 0
+    rejected: int = 0
+
+
+def reworded(reason: Rejected) -> str:
+    cause, colon, value = str(reason).partition(":")
+    for old, new in ADVICE.items():
+        cause = cause.replace(old, new)
+    return cause + colon + value
+
+
+def check_constants(file: CheckedFile, reader: EventReader, now: float) -> None:
+    """Refuses a --set value that would reject every row."""
+    try:
+        reader.read({"eventType": "order", "productId": "1", "occurredAt": int(now)} | file.constant_values, now)
+    except Rejected as reason:
+        raise RankdeckError(f"--set {reworded(reason)}") from None
+
+
+def batches(
+    file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions, on_rejected: OnRejected
+) -> Iterator[Batch]:
+    keys, batch, size = RowKeys(), Batch(), 0
+    describes = any(name in file.mapping or name in file.constants for name in LABELS)
+    for line, fields in file.records():
+        if size >= LINES_PER_BATCH:
+            yield batch
+            batch, size = Batch(), 0
+        size += 1
+        try:
+            if isinstance(fields, Rejected):
+                raise fields
+            event = reader.read(fields, now)
+        except Rejected as reason:
+            batch.rejected += 1
+            on_rejected(file, line, reworded(reason))
+            continue
+        if event is None:
+            batch.ignored += 1
+            continue
+        if not event.key:
+            event.key = keys.next(event)
+        if describes:
+            descriptions.vote(fields)
+        batch.events.append(event)
+        size += len(event.lines) - 1
+    if size:
+        yield batch

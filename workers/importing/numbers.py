@@ -1,0 +1,47 @@
+"""Numbers as people write them."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+POINT, COMMA = ".", ","
+MARK_NAMES = {POINT: "point", COMMA: "comma"}
+LONGEST = 100
+
+_SIGNS = "".join(chr(code) for code in range(0x20D0) if unicodedata.category(chr(code)) == "Sc")
+CURRENCY = rf"[A-Z]{{0,2}}[{re.escape(_SIGNS)}]|[A-Z]{{3}}|[원円元]|kr\.?|zł|Kč|Ft|Rs\.?|Rp|Fr\."
+WITHOUT_CENTS = re.compile("[₩원円₫]|KRW|JPY|VND")
+DRESSED = re.compile(
+    rf"(?P<before>[-+(]?) ?(?:{CURRENCY})? ?(?P<inside>[-(]?)"
+    rf"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d{{1,3}})?)"
+    rf"\)? ?(?:{CURRENCY})? ?(?P<after>[-)]?)",
+    re.ASCII,
+)
+
+
+def _notation(mark: str, separator: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{separator}' ]\d{{3}})+|[1-9]\d?(?:[{separator}]\d\d)+[{separator}]\d{{3}}"
+    return re.compile(rf"(?=.?\d)({grouped}|\d*)(?:[{mark}](\d*))?([eE].+)?")
+
+
+NOTATIONS = {POINT: _notation(POINT, COMMA), COMMA: _notation(COMMA, POINT)}
+
+
+def readings(text: str) -> dict[str, Decimal]:
+    """What the text means under each decimal mark that fits it."""
+    if len(text) > LONGEST:
+        return {}
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    dressed = DRESSED.fullmatch(text)
+    if not dressed or text.count("(") != text.count(")"):
+        return {}
+    sign = "-" if "-" in dressed["before"] + dressed["inside"] + dressed["after"] or "(" in text else ""
+    found = {}
+    for mark, notation in NOTATIONS.items():
+        if parts := notation.fullmatch(dressed["digits"]):
+            whole, fraction, exponent = parts.groups("")
+            found[mark] = Decimal(f"{sign}0{re.sub('[^0-9]', '', whole)}.{fraction}{exponent}")
+    if len(set(found.values())) > 1 and WITHOUT_CENTS.search(text):
+        del found[POINT if POINT in text else COMMA]
+    return found

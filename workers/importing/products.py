@@ -1,0 +1,98 @@
+"""From checked files to changes in the catalogue."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger.catalogue import Patch
+from rankdeck.rules import values
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.products import MAX_PRICE, Product
+from rankdeck.rules.reading import Fields
+from workers.importing.descriptions import ATTRIBUTES, label
+from workers.importing.events import OnRejected, reworded
+from workers.importing.files import CheckedFile
+
+PRICE_STEP = Decimal("0.0001")
+TOTALS = ("total", "totals", "grand total", "subtotal", "sum", "합계", "총계")
+
+
+def patch_from(fields: Fields) -> Patch:
+    """Holds only the fields that have a value. Raises Rejected."""
+    patch: Patch = {"id": values.product_id(fields.get("productId"))}
+    for name, (attribute, _) in ATTRIBUTES.items():
+        if fields.get(name) is not None and (text := label(name, fields[name])):
+            patch[attribute] = text
+    if patch["id"].casefold().rstrip(":") in TOTALS and "name" not in patch:
+        raise Rejected(f"this is a row of totals, not a product: {values.shown(patch['id'])}")
+    if fields.get("price") is not None:
+        price = values.number(fields["price"], "price")
+        if not 0 <= price <= MAX_PRICE:
+            raise Rejected(f"price must be 0 to {MAX_PRICE:,}: {values.shown(price)}")
+        patch["price"] = values.EXACT.quantize(price, PRICE_STEP)
+    if (active := fields.get("active")) is not None:
+        if active not in (True, False):
+            raise Rejected(f"active must be true or false: {values.shown(active)}")
+        patch["active"] = bool(active)
+    return patch
+
+
+@dataclass
+class Changes:
+    created: list[Patch] = field(default_factory=list)
+    updated: list[Patch] = field(default_factory=list)
+    deactivated: list[Patch] = field(default_factory=list)
+
+
+class Listing:
+    """The products in a run's files. Where two rows give one field of a product, the later counts."""
+
+    def __init__(self, sync: bool) -> None:
+        self.sync = sync
+        self.patches: dict[str, Patch] = {}
+        self.accepted = self.rejected = 0
+        self.complete = True  # whether every row's product is known
+        self._spared: set[str] = set()
+
+    def read(self, file: CheckedFile, on_rejected: OnRejected) -> None:
+        try:
+            patch_from({"productId": "1"} | file.constant_values)
+        except Rejected as reason:
+            raise RankdeckError(f"--set {reworded(reason)}") from None
+        before = self.accepted
+        for line, fields in file.records():
+            try:
+                if isinstance(fields, Rejected):
+                    raise fields
+                patch = patch_from(fields)
+            except Rejected as reason:
+                self._reject(fields)
+                on_rejected(file, line, reworded(reason))
+                continue
+            self.accepted += 1
+            self.patches.setdefault(patch["id"], {"active": True} if self.sync else {}).update(patch)
+        if self.sync and self.accepted == before:
+            raise file.source.unusable("it lists no products, and --sync would make them all inactive")
+
+    def _reject(self, fields: Fields | Rejected) -> None:
+        self.rejected += 1
+        if not isinstance(fields, Rejected):
+            with suppress(Rejected):
+                self._spared.add(values.product_id(fields.get("productId")))
+                return
+        self.complete = False
+
+    def changes(self, catalogue: Iterable[Product]) -> Changes:
+        changes, new = Changes(), dict(self.patches)
+        for product in catalogue:
+            if patch := new.pop(product.id, None):
+                if replace(product, **patch) != product:
+                    changes.updated.append(patch)
+            elif self.sync and self.complete and product.active and product.id not in self._spared:
+                changes.deactivated.append({"id": product.id, "active": False})
+        changes.created = list(new.values())
+        return changes

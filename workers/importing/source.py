@@ -1,0 +1,89 @@
+"""A file or a pipe, as bytes or lines that can be read more than once."""
+
+import gzip
+import io
+import re
+import shutil
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Any
+
+from rankdeck.errors import RankdeckError
+from rankdeck.rules.reading import MAX_MESSAGE_BYTES
+
+GZIP = b"\x1f\x8b"
+LINE_ENDS = ("\n", "\r")
+LINES_PER_PROGRESS = 4096
+UNDECODED = re.compile("[\ud800-\udfff]+")
+
+
+class Source:
+    def __init__(self, argument: str, encoding: str | None, cleanup: ExitStack) -> None:
+        """A pipe is copied to a temporary file, which lasts until `cleanup` closes."""
+        self.name = "standard input" if argument == "-" else UNDECODED.sub("\ufffd", argument)
+        self.encoding = encoding
+        self.on_progress: Callable[[float], None] = lambda fraction: None
+        self._path = Path(argument)
+        with self._explained():
+            if argument == "-" or not self._path.is_file():
+                copy = cleanup.enter_context(NamedTemporaryFile(prefix="rankdeck-import-"))  # noqa: SIM115
+                pipe = sys.stdin.buffer if argument == "-" else cleanup.enter_context(self._path.open("rb"))
+                shutil.copyfileobj(pipe, copy)
+                copy.flush()
+                self._path = Path(copy.name)
+            self.size = self._path.stat().st_size
+
+    def unusable(self, reason: str) -> RankdeckError:
+        return RankdeckError(f"{self.name}: {reason}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise self.unusable(f"the gzip file is damaged or incomplete ({error})") from None
+        except OSError as error:
+            raise self.unusable(error.strerror or str(error)) from None
+        except UnicodeError:
+            raise self._wrong_encoding("the text") from None
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[IO[bytes], Any]]:
+        """The file as stored, and its contents."""
+        with self._explained(), self._path.open("rb") as stored:
+            yield stored, gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(GZIP) else stored
+
+    def read(self, most: int = -1) -> bytes:
+        with self._opened() as (_, contents):
+            return contents.read(most)
+
+    def lines(self) -> Iterator[str]:
+        """With their line ends. One over the limit on a message comes shortened, but still over it."""
+        with self._opened() as (stored, contents):
+            text = io.TextIOWrapper(contents, self.encoding or "utf-8", "surrogateescape", newline="")
+            number = 0
+            while line := text.readline(MAX_MESSAGE_BYTES + 1):
+                number += 1
+                piece = line
+                while len(piece) > MAX_MESSAGE_BYTES and not piece.endswith(LINE_ENDS):
+                    piece = text.readline(MAX_MESSAGE_BYTES + 1)
+                if not line.isascii():
+                    line = line.removeprefix("\ufeff")
+                    found = UNDECODED.search(line)
+                    if found and not (number > 1 and found.end() == len(line)):  # or else cut off inside a character
+                        raise self._wrong_encoding(f"line {number}")
+                if number == 1 and "\0" in line:
+                    raise self._wrong_encoding("line 1")
+                if not number % LINES_PER_PROGRESS:
+                    self.on_progress(stored.tell() / self.size)
+                yield line
+
+    def _wrong_encoding(self, place: str) -> RankdeckError:
+        return self.unusable(
+            f"{place} is not in {self.encoding or 'UTF-8'}; name the file's encoding with --encoding,"
+            " such as cp949, cp1252 or utf-16"
+        )

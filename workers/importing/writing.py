@@ -1,0 +1,87 @@
+"""Where an import's batches go: into the ledger, or, in a dry run, only into a count."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, astuple
+from functools import partial
+from typing import TypeVar
+
+from peewee import chunked
+
+from rankdeck.errors import RankdeckError, StoreDown
+from rankdeck.ledger import catalogue, imports, kept
+from rankdeck.ledger.catalogue import Patch
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import ImportRun
+from rankdeck.ledger.recording import Outcome, record
+from workers.importing.events import Batch
+from workers.importing.keys import Tally
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 120
+PRODUCTS_PER_BATCH = 2000
+ACTOR = "import"
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Repeats an action while MySQL is away, up to a point."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return action()
+        except StoreDown:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
+
+
+def update_catalogue(ledger: Ledger, patches: Iterable[Patch], only_gaps: bool = False) -> int:
+    """Returns how many products were created or changed."""
+    steps = (partial(catalogue.update, ledger, some, ACTOR, only_gaps) for some in chunked(patches, PRODUCTS_PER_BATCH))
+    return sum(sum(patiently(step)) for step in steps)
+
+
+class Recorder:
+    def __init__(self, ledger: Ledger, names: list[str]) -> None:
+        self.ledger, self.outcome = ledger, Outcome()
+        self.import_id = imports.start(ledger, names)
+
+    def add(self, batch: Batch) -> None:
+        patiently(partial(self._add_once, batch))
+
+    def _add_once(self, batch: Batch) -> None:
+        with self.ledger.change():
+            run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
+            stored = Outcome(**{name: getattr(run, name) for name in asdict(self.outcome)}) if run else Outcome()
+            if sum(astuple(stored)) < sum(astuple(self.outcome)) or not run:
+                raise RankdeckError("MySQL has lost part of this import, as after a restore from a backup")
+            if stored == self.outcome:  # or else the last try was committed, and only its reply was lost
+                stored += record(self.ledger, batch.events, batch.ignored, batch.rejected, self.import_id)
+        self.outcome = stored
+
+    def finish(self, descriptions: Iterable[Patch]) -> int:
+        """Returns how many products had a gap filled."""
+        filled = update_catalogue(self.ledger, descriptions, only_gaps=True)
+        patiently(lambda: imports.finish(self.ledger, self.import_id))
+        return filled
+
+
+class Rehearsal:
+    """Counts as a Recorder would, and writes nothing. Without a ledger, nothing has been counted yet."""
+
+    import_id = None
+
+    def __init__(self, ledger: Ledger | None) -> None:
+        self.ledger, self.outcome = ledger, Outcome()
+        self._seen = Tally()
+
+    def add(self, batch: Batch) -> None:
+        keys = [event.key for event in batch.events]
+        known = patiently(partial(kept.known, self.ledger, keys)) if self.ledger else set()
+        fresh = [event for event in batch.events if event.key not in known and not self._seen.add(event.key)]
+        unpriced = sum(event.unpriced for event in fresh)
+        self.outcome += Outcome(len(fresh), len(keys) - len(fresh), batch.ignored, batch.rejected, unpriced)
+
+    def finish(self, descriptions: Iterable[Patch]) -> int:
+        return 0
