@@ -26,6 +26,12 @@ class Topic(NamedTuple):
     partitions: int
 
 
+class Extent(NamedTuple):
+    topic_id: str
+    first: int
+    end: int  # the offset after the last committed record
+
+
 def read_properties(path: Path) -> dict[str, str]:
     properties = {}
     for number, line in enumerate(map(str.strip, path.read_text("utf-8-sig", errors="replace").splitlines()), 1):
@@ -96,12 +102,14 @@ class Kafka:
         described = self._answers(futures, KafkaError.UNKNOWN_TOPIC_OR_PART)
         return {name: Topic(str(topic.topic_id), len(topic.partitions)) for name, topic in described.items()}
 
-    def bounds(self, partitions: list[Partition]) -> dict[Partition, tuple[int, int]]:
-        """Each partition's first offset, and the one after its last committed record."""
+    def extents(self, names: list[str]) -> dict[Partition, Extent]:
+        """What each partition of the named topics holds."""
+        topics = self.topics(names)
+        partitions = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
         if not partitions:
             return {}
         firsts, ends = (self._offsets(partitions, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))
-        return {partition: (firsts[partition], ends[partition]) for partition in partitions}
+        return {key: Extent(topics[key[0]].id, firsts[key], ends[key]) for key in partitions}
 
     def _offsets(self, partitions: list[Partition], spec: OffsetSpec) -> dict[Partition, int]:
         request = {TopicPartition(*partition): spec for partition in partitions}

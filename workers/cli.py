@@ -9,6 +9,7 @@ from rankdeck.errors import StoreDown, log
 from rankdeck.lifecycle import in_background, stop_on_signal, until_done
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
+from workers.aggregator.aggregator import Aggregator
 from workers.consumer.worker import Worker
 
 
@@ -42,13 +43,11 @@ def worker() -> None:
     try:
         stores.create_topics()
     except StoreDown:  # the shop's own topics can be read without the right to create ours
-        in_background(lambda: until_done(Stores(stores.settings).create_topics, stop))
+        in_background(until_done, Stores(stores.settings).create_topics, stop)
     Worker(stores, stop).run()
 
 
 @click.command()
 def aggregator() -> None:
     """Keep the boards live and run the jobs. Any number may run: one leads, and the rest stand by."""
-    from workers.aggregator.aggregator import Aggregator
-
     Aggregator(*_start("aggregator")).run()

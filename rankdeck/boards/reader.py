@@ -48,6 +48,12 @@ class BoardReader:
     def places(self, board: Board, products: list[str]) -> Extract:
         return self._read(board, {"products": products})
 
+    def as_of(self) -> float | None:
+        """Of the live boards."""
+        with self.server.reached() as client:
+            instant: Any = client.hget(self.server.publisher, "live")
+        return float(instant) if instant else None
+
     def _work_out_address(self, board: Board) -> tuple[list[str], dict[str, str]]:
         server = self.server
         keys = [server.publisher, server.asked, server.read, *server.place(board), *server.place(board.previous)]

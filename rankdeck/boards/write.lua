@@ -8,7 +8,7 @@ redis.call('HSET', publisher, 'turn', step.nextTurn, 'beat', redis.call('TIME')[
 if not step.action then return 0 end
 
 if step.action == 'drop' then
-  redis.call('UNLINK', key, stamp)
+  redis.call('UNLINK', unpack(KEYS, 2))
   return 0
 end
 

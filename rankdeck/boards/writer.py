@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rankdeck.boards.server import BoardServer, Place
+from rankdeck.boards.server import BoardServer
 from rankdeck.errors import StoreDown
 from rankdeck.rules.periods import Board
 
@@ -63,8 +63,8 @@ class BoardWriter:
         self.as_of[lane] = "" if as_of is None else repr(as_of)
         self.step([], fields=[lane, self.as_of[lane]])
 
-    def drop(self, place: Place) -> None:
-        self.step(list(place), action="drop")
+    def drop(self, *keys: str) -> None:
+        self.step(list(keys), action="drop")
 
     def take_boards(self, key: str, most: int) -> list[Board]:
         """Empties the set of boards that readers have asked for, or have read."""

@@ -29,6 +29,10 @@ def everything(ledger: Ledger) -> Iterator[Product]:
     return map(_product, ledger.stream(SELECT))
 
 
+def unlisted(ledger: Ledger) -> Iterator[Product]:
+    return map(_product, ledger.stream(f"{SELECT} WHERE hidden OR NOT active"))
+
+
 def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
     found = {}
     for some in chunked(ids, PRODUCTS_PER_STATEMENT):
@@ -37,11 +41,14 @@ def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
     return found
 
 
-def search(ledger: Ledger, text: str, most: int) -> list[Product]:
-    """Products whose id, name or brand holds the text, in any case. One with exactly that id comes first."""
-    holds = "INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4), name, brand)), LOWER(%s))"
-    rows = ledger.execute_sql(f"{SELECT} WHERE {holds} LIMIT %s", [text, most])
-    return list((get(ledger, [text]) | {product.id: product for product in map(_product, rows)}).values())[:most]
+def search(ledger: Ledger, text: str, only_hidden: bool, most: int) -> list[Product]:
+    """Products whose id, name or brand holds the text, in any case. One with exactly that id is never left out."""
+    holds = (
+        "INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4) COLLATE utf8mb4_bin, name, brand)), LOWER(%s))"
+    )
+    rows = ledger.execute_sql(f"{SELECT} WHERE hidden >= %s AND {holds} LIMIT %s", [only_hidden, text, most])
+    found = {product.id: product for product in map(_product, rows)} | get(ledger, [text])
+    return [product for product in found.values() if product.hidden or not only_hidden]
 
 
 def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:

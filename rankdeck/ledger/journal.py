@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 import zstandard
 
+from rankdeck.errors import StoreDown
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Journal
 from rankdeck.rules.counts import HourlyCounts
@@ -26,7 +27,7 @@ class Position(NamedTuple):
     nonce: int
 
 
-class HistoryChanged(Exception):
+class HistoryChanged(StoreDown):
     """The journal no longer holds a position: MySQL was restored, or the follower was away too long."""
 
 

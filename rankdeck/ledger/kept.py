@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 import zstandard
+from peewee import Expression, Field
 
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch, EventHandled, Head, VoidedBatch
@@ -86,16 +87,22 @@ def oldest(ledger: Ledger) -> float | None:
     return batch and batch.applied_at
 
 
+def some_batches(ledger: Ledger, condition: Expression, events: int, order: Field = EventBatch.position) -> list[int]:
+    """The positions of the first batches that meet a condition, until they hold about so many events."""
+    sizes = EventBatch.select(EventBatch.position, EventBatch.event_count).where(condition).order_by(order).limit(500)
+    positions = []
+    for position, size in sizes.tuples().execute(ledger):
+        if events > 0:
+            positions.append(position)
+            events -= size
+    return positions
+
+
 def purge_step(ledger: Ledger, before: float) -> int:
     """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went."""
     expired = EventBatch.import_id.is_null() & (EventBatch.applied_at < before)
     with ledger.change():
-        sizes = EventBatch.select(EventBatch.position, EventBatch.event_count).where(expired)
-        positions, total = [], 0
-        for batch in sizes.order_by(EventBatch.applied_at).limit(500).execute(ledger):
-            if total < EVENTS_PER_PURGE_STEP:
-                positions.append(batch.position)
-                total += batch.event_count
+        positions = some_batches(ledger, expired, EVENTS_PER_PURGE_STEP, EventBatch.applied_at)
         chosen = EventBatch.position.in_(positions)
         batches = EventBatch.select(EventBatch.events).where(chosen).execute(ledger)
         forget(ledger, [event for batch in batches for event in unpack(batch.events)])

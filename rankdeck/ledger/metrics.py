@@ -1,6 +1,6 @@
 """Adding to the hourly and daily counts, and reading them back.
 
-The bulk statements are built by hand, from integers, dates and hex alone: a query builder would cost more than MySQL does.
+The bulk statements are built by hand, from integers, dates and hex alone: a query builder would cost more than MySQL.
 """
 
 from collections.abc import Iterable

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rankdeck.kafka import Partition
+from rankdeck.kafka import Extent, Partition
 from rankdeck.ledger.database import Ledger
 
 
@@ -38,12 +38,15 @@ def save(ledger: Ledger, partitions: dict[Partition, Offset], deleted: dict[Part
         )
 
 
-def resume_point(offset: Offset | None, topic_id: str, first: int, end: int) -> tuple[Offset, int]:
-    """Where to read a partition that now spans `first` to `end`, and how many messages were deleted unread."""
-    if offset is None:
-        return Offset(topic_id, first), 0
-    if offset.topic_id != topic_id:
-        return Offset(topic_id, first), first
-    if offset.next > end:  # the broker lost records that were read, and others may have taken their offsets
-        return Offset(topic_id, first), 0
-    return Offset(topic_id, max(offset.next, first)), max(first - offset.next, 0)
+def unread_from(offset: Offset | None, extent: Extent) -> int:
+    """The first offset, of those that Kafka still has, that the ledger lacks."""
+    return max(offset.next, extent.first) if offset and offset.topic_id == extent.topic_id else extent.first
+
+
+def resume_point(offset: Offset | None, extent: Extent) -> tuple[Offset, int]:
+    """Where to go on reading a partition, and how many of its messages were deleted unread."""
+    start = unread_from(offset, extent)
+    if start > extent.end:  # the broker lost records that were read, and others may have taken their offsets
+        return Offset(extent.topic_id, extent.first), 0
+    read = start if offset is None else offset.next if offset.topic_id == extent.topic_id else 0
+    return Offset(extent.topic_id, start), start - read

@@ -43,6 +43,14 @@ def processes(ledger: Ledger) -> list[ProcessHeartbeat]:
     return list(recent.order_by(table.role.desc(), table.seen_at.desc()).execute(ledger))
 
 
+def is_alive(ledger: Ledger, process: ProcessHeartbeat) -> bool:
+    return ledger.clock() - process.seen_at < ALIVE_SECONDS
+
+
+def purge(ledger: Ledger) -> None:
+    ProcessHeartbeat.delete().where(ProcessHeartbeat.seen_at < ledger.clock() - LISTED_SECONDS).execute(ledger)
+
+
 class Lease:
     """The right to publish and to run jobs. Its token is random, since a restored backup would reuse a number."""
 

@@ -130,7 +130,7 @@ class Part(Struct):
 def explain(
     span: Span, weights: Weights, rates: Mapping[date, float], days: Mapping[date, Counts]
 ) -> tuple[float, list[Part]]:
-    """A product's score, and parts whose points add up to it. `days` holds its counts on the days that the span takes."""
+    """A product's score, and parts that add up to it. `days` has its counts on the days that the span takes."""
     per_count, shares = weights.points_per_count, day_shares(span, weights.carry_over, rates)
     own = [sum(counts[n] for day, counts in days.items() if day >= span.first) for n in range(len(SCALES))]
     terms = [

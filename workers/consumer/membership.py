@@ -93,7 +93,7 @@ class Membership:
         batch.reach_end((message.topic(), message.partition()), message.offset())
 
     def _rebalanced(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        # Fetching starts only after this poll has returned, so no message of before the rebalance passes for a later one.
+        # Fetching starts only once this poll has returned, so no message from before passes for a later one.
         self._offered = [(partition.topic, partition.partition) for partition in partitions]
         consumer.assign([])
 
@@ -105,12 +105,12 @@ class Membership:
         if not partitions:
             return
         before = offsets.stored(self.ledger)
-        bounds = self.kafka.bounds(partitions)
+        extents = self.kafka.extents(list(self.topics))
         self._check_topics()
         deleted = {}
         for partition in partitions:
-            stored, topic_id = before.get(partition), self.topics[partition[0]].id
-            self.position[partition], deleted[partition] = offsets.resume_point(stored, topic_id, *bounds[partition])
+            stored = before.get(partition)
+            self.position[partition], deleted[partition] = offsets.resume_point(stored, extents[partition])
             if stored not in (None, self.position[partition]):
                 log.warning(
                     "%s[%d] was re-created or cut: resuming at offset %d, with %d messages known to be deleted unread",

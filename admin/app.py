@@ -1,0 +1,62 @@
+"""The map of the API."""
+
+from importlib.resources import files
+
+import flask_smorest
+from flask import Flask
+from flask_cors import CORS
+from werkzeug.routing import BaseConverter
+
+from admin.routes import dead_letters, formulas, ingest, insight, jobs, monitoring, products, rankings, records
+from admin.routes.status_report import VERSION
+from admin.services.api import Services
+from admin.web import envelope
+from admin.web.page_cache import PageCache
+from admin.web.parsing import MAX_BODY_BYTES
+from admin.web.tokens import SECURITY_SCHEME
+from rankdeck.stores import Stores
+
+RESOURCES = (rankings, ingest, monitoring, products, formulas, insight, jobs, dead_letters, records)
+DOCS_ASSETS = "/docs/assets"
+
+
+class AnyText(BaseConverter):
+    """Ids may hold slashes, anywhere."""
+
+    regex = r"[\s\S]+"
+    part_isolating = False
+
+
+class Api(flask_smorest.Api):
+    ERROR_SCHEMA = envelope.FailureSchema
+
+
+def create_app(stores: Stores) -> Flask:
+    app = Flask("rankdeck", static_folder=str(files("flask_swagger_ui") / "dist"), static_url_path=DOCS_ASSETS)
+    app.config.update(
+        API_TITLE="Rankdeck",
+        API_VERSION=VERSION,
+        OPENAPI_VERSION="3.1.0",
+        OPENAPI_URL_PREFIX="/",
+        OPENAPI_SWAGGER_UI_PATH="/docs",
+        OPENAPI_SWAGGER_UI_URL=f"{DOCS_ASSETS}/",
+        OPENAPI_SWAGGER_UI_CONFIG={"validatorUrl": None},
+        MAX_CONTENT_LENGTH=MAX_BODY_BYTES + 1,  # one more, to tell a chunked body that was cut from one that fits
+    )
+    app.url_map.merge_slashes = False
+    app.url_map.converters["text"] = AnyText
+    services = app.extensions["rankdeck"] = Services(stores)
+    services.latency.measure(app)
+
+    api = Api(app)
+    api.spec.components.security_scheme(SECURITY_SCHEME, {"type": "http", "scheme": "bearer"})
+    for name, schema in envelope.COMPONENTS.items():
+        api.spec.components.schema(name, schema)
+    for resource in RESOURCES:
+        api.register_blueprint(resource.routes)
+    envelope.handle_errors(app)
+
+    if origins := stores.settings.cors_origins:
+        CORS(app, resources=r"/api/v1/.*", origins=origins, expose_headers=["ETag", "Retry-After"], always_send=False)
+    app.wsgi_app = PageCache(app.wsgi_app, services.latency)  # type: ignore[method-assign]
+    return app

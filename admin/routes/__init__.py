@@ -1,0 +1,1 @@
+"""A module per resource: what each route takes, does and answers."""

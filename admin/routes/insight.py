@@ -1,0 +1,128 @@
+"""Why a product ranks where it does, and where it would under other weights."""
+
+from datetime import datetime
+from typing import Any
+
+import marshmallow
+from flask import Response
+from msgspec.structs import astuple
+
+from admin.routes.items import BoardMeta, Item, board_meta, items
+from admin.routes.rankings import locate
+from admin.services.api import api
+from admin.services.computed import unknown_formula
+from admin.web import fields
+from admin.web.envelope import Answer, answers, respond
+from admin.web.parsing import Blueprint
+from admin.web.tokens import for_viewers
+from rankdeck.ledger import catalogue, formulas, metrics
+from rankdeck.rules.counts import SCALES
+from rankdeck.rules.periods import Board, hour_number, hour_start
+from rankdeck.rules.products import Product
+from rankdeck.rules.scoring import Part, Rules, Scoring, Weights, explain
+
+routes = Blueprint("Insight", __name__, url_prefix="/admin/v1", description="Explanations and previews.")
+
+
+class ExplainSchema(fields.BoardSchema):
+    product = fields.product_id(data_key="productId", required=True)
+
+
+class HistorySchema(marshmallow.Schema):
+    product = fields.product_id(data_key="productId", required=True)
+    date = fields.day(about="The day of the last hour. Default: today.")
+    hour = fields.whole(0, 23, about="The last hour. Default: this hour today, else 23.")
+    hours = fields.whole(1, 744, load_default=24)
+    formula = fields.text(100)
+
+
+class PreviewSchema(fields.BoardSchema):
+    weights = marshmallow.fields.Nested(fields.WeightsSchema, required=True)
+    size = fields.whole(1, 100, load_default=20)
+
+
+class Explanation(Item):
+    active: bool
+    hidden: bool
+    parts: list[Part]
+
+
+class Hour(Answer):
+    at: datetime
+    score: float
+    views: int
+    likes: int
+    carts: int
+    order_lines: int
+    units: int
+    revenue: float
+
+
+class PreviewItem(Item):
+    current_rank: int | None
+
+
+def _weights(rules: Rules, board: Board) -> Weights:
+    if board.formula not in rules.formulas:
+        raise unknown_formula(board.formula)
+    return rules.formulas[board.formula]
+
+
+@routes.get("/explain")
+@for_viewers
+@routes.arguments(ExplainSchema, location="query")
+@answers(Explanation, BoardMeta)
+def explain_score(query: dict[str, Any]) -> Response:
+    """The parts of a product's score
+
+    The rank is the board's. The score and its parts are the ledger's, so a product that is off the board has them too.
+    """
+    ledger, board, product = api.ledger, api.board(query), query["product"]
+    item, meta = locate(board, product)
+    with ledger.snapshot():
+        rules = formulas.rules(ledger)
+        weights = _weights(rules, board)
+        days = metrics.product_days(ledger, product, Scoring.of(board.span, weights, rules.rates))
+        entry = catalogue.get(ledger, [product]).get(product, Product(product))
+    item.score, parts = explain(board.span, weights, rules.rates, days)
+    return respond(Explanation(*astuple(item), entry.active, entry.hidden, parts), meta)
+
+
+@routes.get("/history")
+@for_viewers
+@routes.arguments(HistorySchema, location="query")
+@answers(list[Hour])
+def history(query: dict[str, Any]) -> Response:
+    """A product's counts and score, hour by hour, oldest first"""
+    board = api.board(query | {"period": "hourly"})
+    span = board.span
+    scoring = Scoring.of(span, _weights(formulas.rules(api.ledger), board), {})
+    last = hour_number(span.first, span.hour)
+    numbers = range(last - query["hours"] + 1, last + 1)
+    counted = metrics.product_hours(api.ledger, query["product"], numbers)
+    hours = []
+    for number in numbers:
+        counts = counted.get(number, [0] * len(SCALES))
+        views, likes, carts, lines, units, revenue, _ = counts
+        at, score = hour_start(number).replace(tzinfo=api.zone), scoring.score(scoring.weigh({"": counts})[""])
+        hours.append(Hour(at, score, views, likes, carts, lines, units, revenue / SCALES[5]))
+    return respond(hours)
+
+
+@routes.post("/preview")
+@for_viewers
+@routes.arguments(PreviewSchema)
+@answers(list[PreviewItem], BoardMeta)
+def preview(body: dict[str, Any]) -> Response:
+    """A board's first page under other weights
+
+    Changes nothing. `currentRank` is under `formula`. 503 with Retry-After while a large board is computed.
+    """
+    board = api.board(body)
+    proposed = api.boards.preview(board, body["weights"], body["size"])
+    current = api.boards.places(board, [entry.product_id for entry in proposed.entries])
+    shown = [
+        PreviewItem(*astuple(item), entry.rank) for item, entry in zip(items(proposed), current.entries, strict=True)
+    ]
+    proposed.as_of = current.as_of
+    return respond(shown, board_meta(board, proposed, page=1, size=body["size"]))

@@ -1,0 +1,66 @@
+"""Products and boards, as answers show them."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+from msgspec import UNSET, UnsetType, field
+
+from admin.services.api import api
+from admin.web.envelope import Answer, Meta
+from rankdeck.boards.reader import Extract
+from rankdeck.rules.periods import Board
+from rankdeck.rules.products import Product
+
+UNCATALOGUED = Product("")
+
+
+class Item(Answer):
+    rank: int | None
+    previous_rank: int | None
+    product_id: str | int
+    product_name: str | None
+    brand_name: str | None
+    category: str | None
+    price: int | float | None
+    score: float | None
+
+
+class BoardMeta(Meta, kw_only=True):
+    period: str
+    start: date = field(name="from")
+    end: date = field(name="to")
+    hour: int | UnsetType = UNSET
+    formula: str
+    page: int | UnsetType = UNSET
+    size: int | UnsetType = UNSET
+    total: int | None
+    as_of: datetime | None
+    stale: bool
+
+
+def plain(price: Decimal | None) -> int | float | None:
+    return None if price is None else int(price) if price == int(price) else float(price)
+
+
+def items(extract: Extract) -> list[Item]:
+    details, public_id = extract.details or {}, api.public_id
+    return [
+        Item(e.rank, e.previous_rank, public_id(e.product_id), p.name, p.brand, p.category, plain(p.price), e.score)
+        for e in extract.entries
+        for p in [details.get(e.product_id, UNCATALOGUED)]
+    ]
+
+
+def board_meta(board: Board, extract: Extract | None, **paging: int) -> BoardMeta:
+    span, as_of = board.span, extract.as_of if extract else None
+    return BoardMeta(
+        period=span.period,
+        start=span.first,
+        end=span.last,
+        hour=span.hour if span.period == "hourly" else UNSET,
+        formula=board.formula,
+        total=extract.total if extract else None,
+        as_of=api.local(as_of),
+        stale=api.is_stale(as_of),
+        **paging,
+    )

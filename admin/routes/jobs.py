@@ -1,0 +1,170 @@
+"""Asking for jobs, and following them."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from flask import Response
+from marshmallow import Schema, ValidationError, pre_load, validates_schema
+from marshmallow import fields as marshmallow_fields
+from werkzeug.exceptions import BadRequest, NotFound
+
+from admin.services.api import api
+from admin.services.computed import unknown_formula
+from admin.web import fields
+from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.paging import paged
+from admin.web.parsing import Blueprint
+from admin.web.tokens import actor, for_operators, for_viewers
+from rankdeck.ledger import formulas, jobs, models
+from rankdeck.ledger.rank_tables import TABLES
+from rankdeck.rules import values
+from rankdeck.rules.periods import DAY
+
+routes = Blueprint("Jobs", __name__, url_prefix="/admin/v1/jobs", description="Run by the leading aggregator.")
+
+# The fields that each kind takes.
+KINDS = {
+    "rebuild": ("period", "date", "hour", "formula", "category", "brand"),
+    "carry-over": ("date", "rate"),
+    "aggregate": ("period", "date"),
+    "drift-check": ("repair",),
+    "replay-dead-letters": (),
+    "void": ("where", "dryRun"),
+    "restore": ("jobId",),
+    "purge": (),
+}
+REQUIRED = {"void": "where", "restore": "jobId"}
+
+
+def _instant(value: Any) -> datetime:
+    try:
+        return (values.EPOCH + values.MICROSECOND * values.instant(value, api.zone)).astimezone(UTC)
+    except OverflowError:
+        raise ValueError from None
+
+
+def instant() -> fields.Checked:
+    return fields.Checked(_instant, "ISO 8601 or an epoch time", {"type": ["string", "number"]})
+
+
+class WhereSchema(Schema.from_dict({"from": instant(), "to": instant()})):  # type: ignore[misc]
+    productId = fields.product_id()
+    userId = fields.identifier()
+    topic = fields.text(249, least=1)
+    importId = fields.whole(1, fields.MAX_ID)
+
+    @validates_schema
+    def selects_something(self, where: dict[str, Any], **_: Any) -> None:
+        if not where:
+            raise ValidationError("must have at least one of from, to, productId, userId, topic and importId")
+        if "from" in where and "to" in where and where["from"] >= where["to"]:
+            raise ValidationError("must be before `to`", "from")
+
+
+class JobRequestSchema(fields.BoardSchema):
+    kind = fields.choice(tuple(KINDS), required=True)
+    rate = fields.weight(1, about="carry-over: the day's own rate.")
+    repair = fields.flag(about="drift-check: rebuild the boards that differ.")
+    where = marshmallow_fields.Nested(WhereSchema)
+    dryRun = fields.flag(about="void: only count.")
+    jobId = fields.whole(1, fields.MAX_ID, about="restore: the void to undo.")
+
+    @pre_load
+    def without_nulls(self, body: Any, **_: Any) -> Any:
+        return {name: value for name, value in body.items() if value is not None} if isinstance(body, dict) else body
+
+    @validates_schema
+    def fits_its_kind(self, body: dict[str, Any], **_: Any) -> None:
+        kind = body["kind"]
+        if strays := body.keys() - {"kind", *KINDS[kind]}:
+            raise ValidationError({name: [f"is unknown to {kind}"] for name in strays})
+        if kind in REQUIRED and REQUIRED[kind] not in body:
+            raise ValidationError("is required", REQUIRED[kind])
+        if kind == "aggregate" and body.get("period", "weekly") not in TABLES:
+            raise ValidationError("must be weekly or monthly", "period")
+
+
+class JobFilterSchema(fields.PagingSchema):
+    kind = fields.choice(tuple(KINDS))
+    state = fields.choice(jobs.STATES)
+    scheduled = fields.flag(about="Only the scheduled runs, or only the others.")
+
+
+class Job(Answer):
+    id: int
+    kind: str
+    params: dict[str, Any]
+    state: str
+    progress: float
+    result: dict[str, Any] | None
+    error: str | None
+    requested_by: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+def present(row: models.Job) -> Job:
+    times = map(api.local, (row.created_at, row.started_at, row.finished_at))
+    return Job(row.id, row.kind, row.params, row.state, row.progress, row.result, row.error, row.requested_by, *times)
+
+
+def _find(job_id: int) -> models.Job:
+    job = jobs.get(api.ledger, job_id) if job_id <= fields.MAX_ID else None
+    if job is None:
+        raise NotFound(f"there is no job {job_id}")
+    return job
+
+
+def _settled(kind: str, params: dict[str, Any]) -> dict[str, Any]:
+    """Defaults are fixed now, so that a job which runs after midnight still does what was asked."""
+    if kind == "carry-over":
+        return {"date": api.now.date() + DAY} | params
+    if kind == "aggregate" and params:
+        return {"date": api.now.date()} | params
+    if kind == "rebuild" and params:
+        board = api.board(params)
+        if board.formula not in formulas.rules(api.ledger).formulas:
+            raise unknown_formula(board.formula)
+        hour = {"hour": board.span.hour} if board.span.period == "hourly" else {}
+        return {"period": board.span.period, "date": api.now.date(), **hour} | {
+            k: v for k, v in params.items() if v != ""
+        }
+    if kind == "restore":
+        void = _find(params["jobId"])
+        if void.kind != "void" or void.params.get("dryRun"):
+            raise BadRequest(f"jobId must be that of a void, and job {void.id} took nothing back")
+    return params
+
+
+@routes.post("")
+@for_operators
+@routes.arguments(JobRequestSchema)
+@answers(Job, status=202)
+def submit_job(body: dict[str, Any]) -> Response:
+    """Queue a job"""
+    kind = body.pop("kind")
+    return respond(present(_find(jobs.submit(api.ledger, kind, _settled(kind, body), actor()))), status=202)
+
+
+@routes.get("")
+@for_viewers
+@routes.arguments(JobFilterSchema, location="query")
+@answers(list[Job], PageMeta)
+def list_jobs(query: dict[str, Any]) -> Response:
+    """Jobs, newest first"""
+    table = models.Job
+    chosen = table.select().order_by(table.id.desc())
+    for name in query.keys() & {"kind", "state"}:
+        chosen = chosen.where(getattr(table, name) == query[name])
+    if "scheduled" in query:
+        chosen = chosen.where((table.requested_by == jobs.SCHEDULE) == query["scheduled"])
+    return paged(chosen, query, present)
+
+
+@routes.get("/<int:job_id>")
+@for_viewers
+@answers(Job)
+def get_job(job_id: int) -> Response:
+    """One job, with its progress from 0 to 1"""
+    return respond(present(_find(job_id)))

@@ -1,0 +1,52 @@
+"""The status as Prometheus metrics. They come from the stores, so every API process gives the same."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from admin.routes.status_report import Status
+from rankdeck.ledger import jobs, samples
+
+
+def _family(name: str, about: str, values: Any, *labels: str) -> Metric:
+    """`values` is a number, or maps label values to numbers. What is unknown is left out."""
+    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
+        f"rankdeck_{name}", about, labels=labels
+    )
+    for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
+        if value is not None:
+            family.add_metric([key] if isinstance(key, str) else list(map(str, key)), value)
+    return family
+
+
+class PipelineCollector:
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+    def collect(self) -> Iterator[Metric]:
+        status = self.status
+        events, drift = status.events or {}, status.drift
+        partitions = {(row.topic, row.partition): row for row in status.partitions or []}
+        alive = [process.role for process in status.processes or [] if process.alive]
+        running = {role: alive.count(role) for role in ("worker", "aggregator") if status.processes is not None}
+        failed = {run.kind: run.last_state == jobs.FAILED for run in status.schedule if run.last_state}
+
+        yield _family("store_up", "Whether a store answers.", {k: v == "up" for k, v in status.stores.items()}, "store")
+        yield _family("messages_total", "Messages by outcome.", {k: events.get(k) for k in samples.OUTCOMES}, "outcome")
+        yield _family("unpriced_total", "Applied orders and refunds without a price.", events.get("unpriced"))
+        yield _family(
+            "deleted_unread_total", "Messages that Kafka deleted before they were read.", status.deleted_unread
+        )
+        lags, delays = ({key: getattr(row, name) for key, row in partitions.items()} for name in ("lag", "lag_seconds"))
+        yield _family("lag_messages", "Messages not yet in the ledger.", lags, "topic", "partition")
+        yield _family("lag_seconds", "How long the oldest of them has waited.", delays, "topic", "partition")
+        yield _family("board_age_seconds", "Time since asOf.", status.age_seconds)
+        yield _family("stale", "Whether asOf is unknown or over 60 s ago.", status.stale)
+        yield _family("board_entries", "Entries of all boards in Redis.", status.boards and status.boards.entries)
+        yield _family("processes", "Processes with a recent heartbeat.", running, "role")
+        yield _family("dead_letters", "Dead letters kept, counted up to 100,000.", status.dead_letters)
+        yield _family("drifted_entries", "Entries that differed at the last drift check.", drift and drift.drifted)
+        yield _family("drift_check_timestamp_seconds", "When that check ended.", drift and drift.at.timestamp())
+        yield _family("jobs", "Unfinished jobs.", status.jobs or {}, "state")
+        yield _family("last_job_failed", "Whether a scheduled kind's last run failed.", failed, "kind")

@@ -1,0 +1,89 @@
+"""Is it well?"""
+
+from datetime import datetime
+from typing import Any
+
+from flask import Response, g
+from marshmallow import Schema
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from admin.routes.metrics import PipelineCollector
+from admin.routes.status_report import Status, report
+from admin.services.api import api
+from admin.web import fields
+from admin.web.envelope import Answer, answers, respond
+from admin.web.parsing import Blueprint
+from admin.web.tokens import for_viewers
+from rankdeck.boards.reader import NotPublished
+from rankdeck.errors import StoreDown
+from rankdeck.ledger import samples
+
+routes = Blueprint("Monitoring", __name__, description="Health, status and metrics.")
+
+
+class RatesSchema(Schema):
+    seconds = fields.whole(1, samples.KEEP_SECONDS, load_default=300, about="How far back.")
+
+
+class Health(Answer):
+    status: str
+
+
+class RatePoint(Answer):
+    at: datetime
+    applied: float
+    duplicate: float
+    ignored: float
+    rejected: float
+    lag: int | None
+
+
+@routes.get("/healthz")
+@answers(Health)
+def healthz() -> Response:
+    """The process is running"""
+    return respond(Health("alive"))
+
+
+@routes.get("/readyz")
+@answers(Health)
+def readyz() -> Response:
+    """Today's board can be served, from Redis or from MySQL"""
+    try:
+        api.boards.reader.page(api.board({}), 0, 1)
+    except (NotPublished, StoreDown):
+        if not api.prober.ask("mysql"):
+            raise StoreDown("neither Redis nor MySQL can give today's board") from None
+    return respond(Health("ready"))
+
+
+@routes.get("/admin/v1/status")
+@for_viewers
+@answers(Status)
+def status() -> Response:
+    """Counters, lag, stores, processes and schedule
+
+    Answers within 3 s whatever is down.
+    """
+    return respond(report(api.prober.look(), g.role))
+
+
+@routes.get("/admin/v1/rates")
+@for_viewers
+@routes.arguments(RatesSchema, location="query")
+@answers(list[RatePoint])
+def rates(query: dict[str, Any]) -> Response:
+    """Messages per second and lag, every 2 s, oldest first"""
+    points = samples.rates(api.ledger, query["seconds"])
+    return respond([RatePoint(**point | {"at": api.local(point["at"])}) for point in points])
+
+
+@routes.get("/metrics")
+@for_viewers
+@routes.doc(
+    responses={"200": {"description": "Prometheus text", "content": {"text/plain": {"schema": {"type": "string"}}}}}
+)
+def metrics() -> Response:
+    """Metrics for Prometheus"""
+    pipeline = PipelineCollector(report(api.prober.look(), g.role))
+    return Response(generate_latest(pipeline) + generate_latest(api.latency.registry), content_type=CONTENT_TYPE_LATEST)

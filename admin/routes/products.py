@@ -1,0 +1,86 @@
+"""The catalogue."""
+
+from typing import Any
+
+from flask import Response
+from marshmallow import Schema
+from msgspec.structs import astuple
+from peewee import chunked
+
+from admin.routes.items import Item, items
+from admin.services.api import api
+from admin.services.computed import NotReady
+from admin.web import fields
+from admin.web.envelope import Answer, answers, respond
+from admin.web.parsing import Blueprint
+from admin.web.tokens import actor, for_operators, for_viewers
+from rankdeck.boards.reader import Entry, Extract
+from rankdeck.ledger import catalogue, metrics
+from rankdeck.rules.products import MAX_LABEL, MAX_NAME, Product
+
+PRODUCTS_PER_TRANSACTION = 2000
+SEARCHED = 500  # matches, of which the best ranked are returned
+
+routes = Blueprint("Products", __name__, url_prefix="/admin/v1/products", description="The catalogue.")
+
+
+class ProductPatchSchema(Schema):
+    id = fields.product_id(data_key="productId", required=True)
+    name = fields.text(MAX_NAME, data_key="productName", allow_none=True)
+    brand = fields.text(MAX_LABEL, data_key="brandName", allow_none=True)
+    category = fields.text(MAX_LABEL, allow_none=True)
+    price = fields.price(allow_none=True)
+    active = fields.flag(about="The shop's flag: false when deleted or sold out.")
+    hidden = fields.flag(about="The operator's flag.")
+
+
+class SearchSchema(fields.BoardSchema):
+    q = fields.text(MAX_NAME, str.strip, load_default="", about="Part of an id, a name or a brand, in any case.")
+    hidden = fields.flag(load_default=False, about="Only hidden products.")
+    size = fields.whole(1, 100, load_default=20)
+
+
+class Patched(Answer):
+    created: int
+    changed: int
+
+
+class Match(Item):
+    active: bool
+    hidden: bool
+
+
+@routes.patch("")
+@for_operators
+@routes.arguments(ProductPatchSchema(many=True))
+@answers(Patched)
+def patch_products(patches: list[dict[str, Any]]) -> Response:
+    """Create or update products
+
+    A field left out stays as it is. Safe to repeat.
+    """
+    counts = [catalogue.update(api.ledger, some, actor()) for some in chunked(patches, PRODUCTS_PER_TRANSACTION)]
+    return respond(Patched(sum(created for created, _ in counts), sum(changed for _, changed in counts)))
+
+
+@routes.get("")
+@for_viewers
+@routes.arguments(SearchSchema, location="query")
+@answers(list[Match])
+def search_products(query: dict[str, Any]) -> Response:
+    """Find products, with their places on a board
+
+    Hidden and inactive ones too. An uncatalogued product is found by its whole id.
+    """
+    text = query["q"]
+    found = {product.id: product for product in catalogue.search(api.ledger, text, query["hidden"], SEARCHED)}
+    if text not in found and not query["hidden"] and metrics.ever_counted(api.ledger, text):
+        found[text] = Product(text)
+    try:
+        entries = api.boards.places(api.board(query), list(found)).entries
+    except NotReady:
+        entries = [Entry(product, None, None) for product in found]
+    entries.sort(key=lambda entry: (entry.product_id != text, entry.rank is None, entry.rank))
+    entries = entries[: query["size"]]
+    shown = zip(items(Extract(entries, 0, None, found)), (found[entry.product_id] for entry in entries), strict=True)
+    return respond([Match(*astuple(item), product.active, product.hidden) for item, product in shown])

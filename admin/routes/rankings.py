@@ -1,0 +1,91 @@
+"""What storefronts read."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+from zlib import crc32
+
+from flask import Response
+from msgspec import Raw
+from werkzeug.exceptions import NotFound
+
+from admin.routes.items import BoardMeta, Item, board_meta, items
+from admin.services.api import api
+from admin.services.computed import NotReady
+from admin.web.envelope import Answer, answers, encode, respond
+from admin.web.fields import BoardSchema, PagingSchema
+from admin.web.parsing import Blueprint
+from rankdeck.boards.reader import Entry, Extract
+from rankdeck.errors import StoreDown
+from rankdeck.ledger import catalogue, metrics
+from rankdeck.rules.periods import Board
+from rankdeck.rules.products import category_and_parents
+
+routes = Blueprint("Rankings", __name__, url_prefix="/api/v1", description="What storefronts read. No token.")
+
+
+class RankingsSchema(BoardSchema, PagingSchema):
+    pass
+
+
+class Label(Answer):
+    name: str
+    products: int
+
+
+class Segments(Answer):
+    categories: list[Label]
+    brands: list[Label]
+
+
+@routes.get("/rankings")
+@routes.arguments(RankingsSchema, location="query")
+@answers(list[Item], BoardMeta)
+@routes.doc(responses={"304": {"description": "The page still has the ETag in If-None-Match"}})
+def rankings(query: dict[str, Any]) -> Response:
+    """A page of a board
+
+    503 with Retry-After while a board that takes over 2 s is computed.
+    """
+    board, page, size = api.board(query), query["page"], query["size"]
+    extract = api.boards.page(board, (page - 1) * size, size)
+    data, meta = encode(items(extract)), board_meta(board, extract, page=page, size=size)
+    response = respond(Raw(data), meta)
+    # Weak, and without asOf: a page that shows the same is the same.
+    response.headers["ETag"] = f'W/"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}"'
+    response.headers["Cache-Control"] = "public, max-age=1"
+    return response
+
+
+def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:
+    """A product's place on a board; none if the board can't be had. 404 for a product that nothing is known of."""
+    extract = None
+    with suppress(NotReady, StoreDown):
+        extract = api.boards.places(board, [product])
+    found = extract or Extract([Entry(product, None, None)], 0, None, catalogue.get(api.ledger, [product]))
+    if not (found.entries[0].rank or found.details or metrics.ever_counted(api.ledger, product)):
+        raise NotFound(f"product {product[:64]!r} is neither catalogued nor counted")
+    return items(found)[0], board_meta(board, extract)
+
+
+@routes.get("/products/<text:product_id>")
+@routes.arguments(BoardSchema, location="query")
+@answers(Item, BoardMeta)
+def product(query: dict[str, Any], product_id: str) -> Response:
+    """One product's place on a board"""
+    return respond(*locate(api.board(query), product_id.strip()))
+
+
+@routes.get("/segments")
+@answers(Segments)
+def segments() -> Response:
+    """The categories and brands, each with its number of listed products"""
+    categories, brands = Counter[str](), Counter[str]()
+    for category, count in catalogue.listed_per_label(api.ledger, "category").items():
+        categories.update(dict.fromkeys(category_and_parents(category), count))
+    for brand, count in catalogue.listed_per_label(api.ledger, "brand").items():
+        brands[brand.strip()] += count
+    labels = ([Label(name, count) for name, count in sorted(counts.items()) if name] for counts in (categories, brands))
+    response = respond(Segments(*labels))
+    response.headers["Cache-Control"] = "public, max-age=60"
+    return response

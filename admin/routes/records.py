@@ -1,0 +1,107 @@
+"""What the ledger remembers: events, imports and changes."""
+
+from datetime import datetime
+from typing import Any
+
+from flask import Response
+from werkzeug.exceptions import NotFound
+
+from admin.services.api import api
+from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.fields import PagingSchema
+from admin.web.paging import paged
+from admin.web.parsing import Blueprint
+from admin.web.tokens import for_viewers
+from rankdeck.ledger import kept
+from rankdeck.ledger.models import AuditEntry, ImportRun
+from rankdeck.rules.events import AMOUNT_SCALE
+from rankdeck.rules.vocabulary import KIND_NAMES
+
+routes = Blueprint("Records", __name__, url_prefix="/admin/v1", description="Events, imports and changes.")
+
+
+class EventLine(Answer):
+    product_id: str | int
+    quantity: int
+    amount: float
+
+
+class AppliedEvent(Answer):
+    event_id: str
+    kind: str
+    occurred_at: datetime
+    applied_at: datetime
+    user_id: str | None
+    order_id: str | None
+    lines: list[EventLine]
+    topic: str | None
+    partition: int | None
+    offset: int | None
+    import_id: int | None
+
+
+class Import(Answer):
+    import_id: int
+    files: list[str]
+    started_at: datetime
+    finished_at: datetime | None
+    applied: int
+    duplicate: int
+    ignored: int
+    rejected: int
+    unpriced: int
+
+
+class Change(Answer):
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    target: str
+    before: Any
+    after: Any
+
+
+@routes.get("/events/<text:event_id>")
+@for_viewers
+@answers(AppliedEvent)
+def find_event(event_id: str) -> Response:
+    """When an event was applied, and from where"""
+    found = kept.find(api.ledger, event_id)
+    if found is None:
+        days = api.settings.keep_days
+        raise NotFound(f"no such event is remembered: it was never applied, was voided, or came over {days} days ago")
+    event, batch = found
+    lines = [EventLine(api.public_id(key), quantity, amount / AMOUNT_SCALE) for key, quantity, amount in event.lines]
+    times = api.local(event.at / 10**6), api.local(batch.applied_at)
+    origin = event.topic, event.partition, event.offset, batch.import_id
+    return respond(AppliedEvent(event.id, KIND_NAMES[event.kind], *times, event.user, event.order, lines, *origin))
+
+
+@routes.get("/imports")
+@for_viewers
+@routes.arguments(PagingSchema, location="query")
+@answers(list[Import], PageMeta)
+def list_imports(query: dict[str, Any]) -> Response:
+    """Imports of events, newest first"""
+
+    def present(run: ImportRun) -> Import:
+        outcomes = run.applied, run.duplicate, run.ignored, run.rejected, run.unpriced
+        return Import(run.id, run.files, api.local(run.started_at), api.local(run.finished_at), *outcomes)
+
+    return paged(ImportRun.select().order_by(ImportRun.id.desc()), query, present)
+
+
+@routes.get("/audit")
+@for_viewers
+@routes.arguments(PagingSchema, location="query")
+@answers(list[Change], PageMeta)
+def list_changes(query: dict[str, Any]) -> Response:
+    """Who changed what, newest first"""
+
+    def present(row: AuditEntry) -> Change:
+        return Change(
+            row.id, api.local(row.changed_at), row.changed_by, row.action, row.target, row.old_value, row.new_value
+        )
+
+    return paged(AuditEntry.select().order_by(AuditEntry.id.desc()), query, present)

@@ -1,0 +1,1 @@
+"""What the routes draw on, made once per process."""

@@ -1,0 +1,63 @@
+"""What every route can reach, as `api`."""
+
+from datetime import datetime
+from typing import Any, cast
+
+from flask import current_app
+from werkzeug.local import LocalProxy
+
+from admin.services.boards import Boards
+from admin.services.computed import ComputedBoards
+from admin.services.status import Prober
+from admin.web.latency import Latency
+from rankdeck.boards.reader import BoardReader
+from rankdeck.rules.periods import DEFAULT_FORMULA, Board, Span
+from rankdeck.stores import Stores
+
+QUERY_SECONDS = 20
+STALE_SECONDS = 60
+
+
+class Services:
+    def __init__(self, stores: Stores) -> None:
+        self.stores, self.settings, self.clock, self.zone = stores, stores.settings, stores.clock, stores.settings.zone
+        self.ledger = stores.new_ledger(QUERY_SECONDS)
+        reader = BoardReader(stores.boards)
+        self.boards = Boards(reader, self.ledger, ComputedBoards(stores.ledger, self.settings.catalogue_only))
+        self.prober = Prober(stores, self.ledger, reader)
+        self.event_reader = stores.stream_reader()
+        self.latency = Latency()
+        tokens = {
+            "operator": self.settings.effective_operator_token(),
+            "viewer": self.settings.viewer_token,
+            "ingest": self.settings.ingest_token,
+        }
+        self.tokens = {role: token for role, token in tokens.items() if token}
+
+    def local(self, instant: float | None) -> Any:
+        """An instant as answers give it: on the shop's clock, to the second. None stays None."""
+        return None if instant is None else datetime.fromtimestamp(int(instant), self.zone)
+
+    @property
+    def now(self) -> datetime:
+        return self.local(self.clock())
+
+    def is_stale(self, as_of: float | None) -> bool:
+        return as_of is None or self.clock() - as_of > STALE_SECONDS
+
+    def board(self, query: dict[str, Any]) -> Board:
+        """The board that a request's parameters name."""
+        now = self.now
+        day = query.get("date", now.date())
+        span = Span.containing(
+            query.get("period", "daily"), day, query.get("hour", now.hour if day == now.date() else 23)
+        )
+        return Board(span, query.get("formula") or DEFAULT_FORMULA, (query.get("category", ""), query.get("brand", "")))
+
+    def public_id(self, product: str) -> str | int:
+        """`007` stays text, since 7 is another product."""
+        numeric = self.settings.numeric_ids and product.isascii() and product.isdigit()
+        return int(product) if numeric and (product[0] != "0" or product == "0") else product
+
+
+api = cast(Services, LocalProxy(lambda: current_app.extensions["rankdeck"]))

@@ -1,0 +1,107 @@
+"""Where a page comes from: Redis; failing that, the ledger; failing that, the last good copy."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from msgspec.structs import replace
+
+from admin.services.computed import ComputedBoard, ComputedBoards, NotReady, unknown_formula
+from rankdeck.boards.reader import BoardReader, Extract, NotPublished
+from rankdeck.errors import StoreDown
+from rankdeck.ledger import catalogue, formulas
+from rankdeck.ledger.database import Ledger
+from rankdeck.rules.periods import DEFAULT_FORMULA, Board
+from rankdeck.rules.scoring import Weights
+
+WAIT_SECONDS = 2
+POLL_SECONDS = 0.025
+MAX_WAITING = 16  # of the server's threads, so that a crawler leaves some for boards that are ready
+REDIS_RETRY_SECONDS = 1
+LAST_GOOD_PAGES = 2000
+LAST_GOOD_SECONDS = 60  # how old a copy may stand in while the publisher builds the board
+
+
+class Boards:
+    """Raises NotReady or StoreDown when a board can't be had."""
+
+    def __init__(self, reader: BoardReader, ledger: Ledger, computed: ComputedBoards) -> None:
+        self.reader, self.ledger, self.computed = reader, ledger, computed
+        self._waiting = threading.Semaphore(MAX_WAITING)
+        self._skip_redis_until = 0.0
+        self._last_good: dict[tuple[Board, int, int], tuple[float, Extract]] = {}
+        self._last_good_lock = threading.Lock()
+
+    def page(self, board: Board, first: int, count: int) -> Extract:
+        key = board, first, count
+        try:
+            extract = self._extract(board, lambda: self.reader.page(*key), lambda whole: whole.page(first, count))
+            self._add_details(extract)
+        except (NotReady, StoreDown) as error:
+            kept_at, copy = self._last_good.get(key, (0, None))
+            if copy is None or (isinstance(error, _BeingPublished) and time.monotonic() - kept_at > LAST_GOOD_SECONDS):
+                raise
+            return replace(copy, as_of=None)
+        with self._last_good_lock:
+            self._last_good.pop(key, None)
+            self._last_good[key] = time.monotonic(), extract
+            if len(self._last_good) > LAST_GOOD_PAGES:
+                del self._last_good[next(iter(self._last_good))]
+        return extract
+
+    def places(self, board: Board, products: list[str]) -> Extract:
+        extract = self._extract(
+            board, lambda: self.reader.places(board, products), lambda whole: whole.places(products)
+        )
+        return self._add_details(extract)
+
+    def preview(self, board: Board, weights: Weights, count: int) -> Extract:
+        with self._turn_to_wait() as seconds:
+            return self._add_details(self.computed.get(board, weights, seconds).page(0, count))
+
+    def _add_details(self, extract: Extract) -> Extract:
+        if extract.details is None:
+            extract.details = catalogue.get(self.ledger, [entry.product_id for entry in extract.entries])
+        return extract
+
+    @contextmanager
+    def _turn_to_wait(self) -> Iterator[float]:
+        may_wait = self._waiting.acquire(blocking=False)
+        try:
+            yield WAIT_SECONDS if may_wait else 0
+        finally:
+            if may_wait:
+                self._waiting.release()
+
+    def _extract(self, board: Board, read: Callable[[], Extract], cut: Callable[[ComputedBoard], Extract]) -> Extract:
+        extract, coming = self._from_redis(read)
+        if extract:
+            return extract
+        if board.formula != DEFAULT_FORMULA:
+            with suppress(StoreDown):
+                if board.formula not in formulas.rules(self.ledger).formulas:
+                    raise unknown_formula(board.formula)
+        with self._turn_to_wait() as seconds:
+            deadline = time.monotonic() + seconds
+            while coming:
+                if time.monotonic() >= deadline:
+                    raise _BeingPublished
+                time.sleep(POLL_SECONDS)
+                extract, coming = self._from_redis(read)
+            return extract or cut(self.computed.get(board, None, deadline - time.monotonic()))
+
+    def _from_redis(self, read: Callable[[], Extract]) -> tuple[Extract | None, bool]:
+        """What Redis has, or else whether a publisher is going to put it there."""
+        if time.monotonic() >= self._skip_redis_until:
+            try:
+                return read(), False
+            except NotPublished as missing:
+                return None, missing.publisher_alive
+            except StoreDown:
+                self._skip_redis_until = time.monotonic() + REDIS_RETRY_SECONDS
+        return None, False
+
+
+class _BeingPublished(NotReady):
+    pass

@@ -1,0 +1,1 @@
+"""What all routes share: the envelope, parsing, tokens, caching and measuring."""

@@ -1,0 +1,80 @@
+"""The one shape of every answer, and its description in the OpenAPI document."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any, Literal
+
+import flask_smorest
+import marshmallow
+import msgspec
+from flask import Flask, Response
+from werkzeug.exceptions import HTTPException, InternalServerError, ServiceUnavailable
+
+from rankdeck.errors import RankdeckError, StoreDown, log
+
+RETRY_AFTER_SECONDS = 1
+COMPONENTS: dict[str, Any] = {}
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Answer(msgspec.Struct, rename="camel"):
+    """The base of everything that is sent."""
+
+
+class Meta(Answer, kw_only=True):
+    result: Literal["SUCCESS"] = "SUCCESS"
+
+
+class PageMeta(Meta):
+    page: int
+    size: int
+    total: int
+
+
+class FailureMetaSchema(marshmallow.Schema):
+    result = marshmallow.fields.Constant("FAIL")
+    errorCode = marshmallow.fields.String(required=True, metadata={"description": "The HTTP reason phrase"})
+    message = marshmallow.fields.String(required=True)
+
+
+class FailureSchema(marshmallow.Schema):
+    meta = marshmallow.fields.Nested(FailureMetaSchema, required=True)
+
+
+def respond(data: object, meta: Meta | None = None, status: int = 200) -> Response:
+    return Response(encode({"meta": meta or Meta(), "data": data}), status, content_type="application/json")
+
+
+def answers(data: Any, meta: type[Meta] = Meta, status: int = 200) -> Callable:
+    """Documents what a view passes to `respond`."""
+    (data_schema, meta_schema), components = msgspec.json.schema_components(
+        [data, meta], ref_template="#/components/schemas/{name}"
+    )
+    COMPONENTS.update(components)
+    schema = {"type": "object", "required": ["meta", "data"], "properties": {"meta": meta_schema, "data": data_schema}}
+    content = {"description": HTTPStatus(status).phrase, "content": {"application/json": {"schema": schema}}}
+    return flask_smorest.Blueprint.doc(responses={str(status): content})
+
+
+def _failure(error: HTTPException) -> Response:
+    status = error.code or 500
+    meta = {"result": "FAIL", "errorCode": HTTPStatus(status).phrase, "message": error.description}
+    return Response(encode({"meta": meta}), status, error.get_headers(), content_type="application/json")
+
+
+def _unavailable(error: Exception) -> Response:
+    # The cause may name hosts and users, so it stays in the log.
+    message = str(error).partition(": ")[0] if isinstance(error, StoreDown) else str(error)
+    return _failure(ServiceUnavailable(message, retry_after=RETRY_AFTER_SECONDS))
+
+
+def _unexpected(error: Exception) -> Response:
+    log.error("a request failed", exc_info=error)
+    return _failure(InternalServerError("something went wrong; the API's log has the details"))
+
+
+def handle_errors(app: Flask) -> None:
+    app.register_error_handler(HTTPException, _failure)
+    app.register_error_handler(RankdeckError, _unavailable)
+    app.register_error_handler(Exception, _unexpected)

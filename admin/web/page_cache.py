@@ -1,0 +1,58 @@
+"""Answers a hot page before Flask is entered, which is most of what a request costs."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from werkzeug.test import run_wsgi_app
+
+from admin.web.latency import Latency
+
+PATH = "/api/v1/rankings"
+FRESH_SECONDS = 0.1
+MAX_PAGES = 1000
+
+
+class Page(NamedTuple):
+    expires: float
+    status: str
+    headers: list[tuple[str, str]]
+    body: list[bytes]
+    etag: str
+
+
+class PageCache:
+    def __init__(self, app: WSGIApplication, latency: Latency) -> None:
+        self.app = app
+        self._observe = latency.observer("GET", PATH, 200)
+        self._pages: dict[tuple[str, str | None], Page] = {}
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["PATH_INFO"] != PATH or environ["REQUEST_METHOD"] != "GET":
+            return self.app(environ, start_response)
+        key, now = (environ.get("QUERY_STRING", ""), environ.get("HTTP_ORIGIN")), time.monotonic()
+        page = self._pages.get(key)
+        if page is None or page.expires < now:
+            if page and page.expires > now - FRESH_SECONDS:  # others may use it while this thread fetches the next
+                self._pages[key] = page._replace(expires=now + FRESH_SECONDS)
+            page = self._fetch(environ, key, now)
+        else:
+            self._observe(time.monotonic() - now)
+        if page.etag and page.etag in environ.get("HTTP_IF_NONE_MATCH", ""):
+            start_response(
+                "304 Not Modified", [header for header in page.headers if not header[0].startswith("Content-")]
+            )
+            return []
+        start_response(page.status, page.headers)
+        return page.body
+
+    def _fetch(self, environ: WSGIEnvironment, key: tuple[str, str | None], now: float) -> Page:
+        body, status, headers = run_wsgi_app(self.app, environ, buffered=True)
+        etag = headers.get("ETag", "").removeprefix("W/")
+        page = Page(now + FRESH_SECONDS, status, headers.to_wsgi_list(), list(body), etag)
+        if etag:
+            if len(self._pages) >= MAX_PAGES:
+                self._pages.clear()
+            self._pages[key] = page
+        return page

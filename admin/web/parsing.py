@@ -1,0 +1,61 @@
+"""Reading requests. Bad input is a 400 that names the parameter."""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import flask_smorest
+from flask import Request, request
+from marshmallow import RAISE, ValidationError
+from webargs.flaskparser import FlaskParser
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.reading import MAX_DEPTH, parse_json
+
+MAX_BODY_BYTES = 5 << 20
+FAULTS_NAMED = 20
+WORDING = {"Unknown field.": "is unknown", "Missing data for required field.": "is required"}
+
+
+def json_body() -> Any:
+    """Whatever the Content-Type says: `curl -d` sends another."""
+    try:
+        body = request.get_data()
+    except RequestEntityTooLarge:
+        body = None
+    if body is None or len(body) > MAX_BODY_BYTES:
+        raise RequestEntityTooLarge("the request body is over 5 MiB")
+    try:
+        return parse_json(body, "the body", MAX_DEPTH + 1)
+    except Rejected as error:
+        raise BadRequest(str(error)) from None
+
+
+def _faults(messages: Any, path: str = "") -> Iterator[str]:
+    if isinstance(messages, dict):
+        for name, inner in messages.items():
+            step = f"[{name}]" if isinstance(name, int) else "" if name == "_schema" else f".{name[:60]}"
+            yield from _faults(inner, path + step)
+    else:
+        for message in messages:
+            yield f"{path.lstrip('.')} {WORDING.get(message, message)}".strip()
+
+
+class Parser(FlaskParser):
+    DEFAULT_UNKNOWN_BY_LOCATION = {"query": RAISE, "json": RAISE}
+
+    def load_querystring(self, req: Request, schema: Any) -> Any:
+        return {name: value for name, value in req.args.items() if not name.startswith("_")}
+
+    def load_json(self, req: Request, schema: Any) -> Any:
+        return json_body()
+
+    def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
+        faults = [fault for messages in error.messages_dict.values() for fault in _faults(messages)]
+        more = [f"and {len(faults) - FAULTS_NAMED} more"] if len(faults) > FAULTS_NAMED else []
+        raise BadRequest("; ".join(faults[:FAULTS_NAMED] + more))
+
+
+class Blueprint(flask_smorest.Blueprint):
+    ARGUMENTS_PARSER = Parser()
+    ARGUMENTS_PARSER.DEFAULT_VALIDATION_STATUS = 400

@@ -1,0 +1,78 @@
+"""The HTTP API, as the console and the commands call it."""
+
+import getpass
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
+
+import httpx
+
+from rankdeck.errors import RankdeckError
+from rankdeck.settings import Settings
+
+TIMEOUT_SECONDS = 10
+
+
+class Unreachable(RankdeckError):
+    """No answer came from the API."""
+
+
+class Refused(RankdeckError):
+    """The API answered with a failure. 503 means: try again shortly."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Reply(NamedTuple):
+    data: Any
+    meta: dict[str, Any]
+
+
+def path_part(text: object) -> str:
+    """For ids in paths. Dots are escaped too, or `..` would climb."""
+    return quote(str(text), safe="").replace(".", "%2E")
+
+
+class Client:
+    """Safe to share between threads."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url
+        self.address = urlsplit(url).netloc.rpartition("@")[2]
+        headers = {"Authorization": f"Bearer {token}"}
+        with suppress(OSError, KeyError):
+            headers["X-Rankdeck-User"] = quote(getpass.getuser())
+        # Loading the certificate authorities is slow, and plain HTTP needs none.
+        self._http = httpx.Client(
+            base_url=url, headers=headers, timeout=TIMEOUT_SECONDS, verify=url.startswith("https")
+        )
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Client":
+        return cls(settings.client_url, settings.token or settings.effective_operator_token())
+
+    def call(self, method: str, path: str, body: object = None, **query: Any) -> Reply:
+        """Query values that are None are left out."""
+        params = {name: value for name, value in query.items() if value is not None}
+        try:
+            response = self._http.request(method, path, params=params, json=body)
+        except httpx.HTTPError as error:
+            raise Unreachable(f"the API at {self.address} is unreachable: {error}") from None
+        try:
+            answer = response.json()
+            meta = answer["meta"]
+        except (ValueError, KeyError, TypeError):
+            raise Unreachable(f"{self.address} answered {response.status_code}, but not as Rankdeck does") from None
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise Refused(response.status_code, "the API does not know this token: set RANKDECK_TOKEN")
+        if response.is_error:
+            raise Refused(response.status_code, meta["message"])
+        return Reply(answer["data"], meta)
+
+    def get(self, path: str, **query: Any) -> Reply:
+        return self.call("GET", path, **query)
+
+    def close(self) -> None:
+        self._http.close()

@@ -1,0 +1,69 @@
+"""The weekly and monthly top 100, for other programs to read."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.metrics import total_sql
+from rankdeck.ledger.models import Aggregation, CountedDay, MvProductRankMonthly, MvProductRankWeekly
+from rankdeck.rules.counts import COLUMNS
+from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring import MICRO, Scoring
+
+TOP = 100
+TABLES: dict[str, type[MvProductRankWeekly | MvProductRankMonthly]] = {
+    "weekly": MvProductRankWeekly,
+    "monthly": MvProductRankMonthly,
+}
+
+
+class Ranked(NamedTuple):
+    product: str
+    score: Decimal
+    counts: tuple  # as MySQL sums them
+
+
+def score_sql(scoring: Scoring) -> str:
+    """Rounds half up without dividing anything inexactly, since MySQL would round the quotient first."""
+    above, below = f"(2 * {MICRO} * {total_sql(scoring)} + {scoring.denominator})", 2 * scoring.denominator
+    return f"CAST(({above} - MOD({above}, {below})) / {below} AS DECIMAL(50)) * 0.000001"
+
+
+def top(ledger: Ledger, span: Span, scoring: Scoring, catalogue_only: bool) -> list[Ranked]:
+    """Scored and ranked in SQL. Scores are compared as doubles, as on the boards."""
+    sums = ", ".join(f"SUM({column}) AS {column}" for column in COLUMNS)
+    rows = ledger.execute_sql(
+        f"SELECT * FROM (SELECT m.product_id, {score_sql(scoring)} AS score, {', '.join(COLUMNS)}"
+        f" FROM (SELECT product_id, {sums} FROM product_metrics_daily"
+        "  WHERE metric_date BETWEEN %s AND %s GROUP BY product_id) m"
+        " LEFT JOIN catalogue_product c ON c.product_id = m.product_id"
+        " WHERE COALESCE(c.active AND NOT c.hidden, %s)) scored"
+        " WHERE score > 0 ORDER BY CAST(score AS DOUBLE) DESC, product_id DESC LIMIT %s",
+        [span.first, span.last, not catalogue_only, TOP],
+    )
+    return [Ranked(product.decode(), score, tuple(counts)) for product, score, *counts in rows]
+
+
+def replace(ledger: Ledger, span: Span, rows: list[Ranked], position: int) -> None:
+    table, now = TABLES[span.period], ledger.clock()
+    values = [
+        {"start_date": span.first, "rank_position": rank, "product_id": row.product, "total_score": row.score}
+        | {"aggregated_at": now, **dict(zip(COLUMNS, row.counts, strict=True))}
+        for rank, row in enumerate(rows, 1)
+    ]
+    with ledger.change():
+        table.delete().where(table.start_date == span.first).execute(ledger)
+        if values:
+            table.insert_many(values).execute(ledger)
+        Aggregation.replace(period=span.period, start_date=span.first, position=position, aggregated_at=now).execute(
+            ledger
+        )
+
+
+def outdated(ledger: Ledger) -> list[Span]:
+    """The periods whose rows are missing or older than their counts, longest unattended first."""
+    done = {Span(row.period, row.start_date): row.position for row in Aggregation.select().execute(ledger)}
+    days = CountedDay.select().order_by(CountedDay.metric_date.desc()).execute(ledger)
+    changes = [(Span.containing(period, day.metric_date), day.position) for day in days for period in TABLES]
+    spans = dict.fromkeys(span for span, position in changes if position > done.get(span, -1))
+    return sorted(spans, key=lambda span: done.get(span, -1))

@@ -1,0 +1,1 @@
+"""The aggregator: from the ledger to the boards."""

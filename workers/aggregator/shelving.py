@@ -1,0 +1,61 @@
+"""The catalogue in memory, arranged by where products may be listed."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from rankdeck.rules.periods import EVERYTHING, Segment
+from rankdeck.rules.products import NOWHERE, Product, placements
+from rankdeck.rules.scoring import MICRO
+from workers.aggregator.tally import Tally
+
+Placement = frozenset[Segment]
+
+
+class Shelving:
+    def __init__(self, catalogue_only: bool) -> None:
+        self.products: dict[str, Product] = {}
+        self._catalogue_only = catalogue_only
+        self._uncatalogued = placements(None, catalogue_only)
+        self._placement: dict[str, Placement] = {}
+        self._members: dict[Segment, set[str]] = defaultdict(set)  # of categories alone, and of brands alone
+
+    def put(self, products: Iterable[Product]) -> dict[Segment, set[str]]:
+        """Returns, per segment, the products that entered or left it."""
+        moved: dict[Segment, set[str]] = defaultdict(set)
+        for product in products:
+            before, after = (
+                self._placement.get(product.id, self._uncatalogued),
+                placements(product, self._catalogue_only),
+            )
+            self.products[product.id], self._placement[product.id] = product, after
+            for segment in before ^ after:
+                moved[segment].add(product.id)
+        for segment, ids in moved.items():
+            if segment != EVERYTHING and not all(segment):
+                members = self._members[segment]
+                members -= ids
+                members.update(product for product in ids if segment in self._placement[product])
+        return moved
+
+    def by_segment(self, products: Iterable[str]) -> dict[Segment, set[str]]:
+        groups: dict[Segment, set[str]] = defaultdict(set)
+        for product in products:
+            for segment in self._placement.get(product, NOWHERE):
+                groups[segment].add(product)
+        return groups
+
+    def candidates(self, tally: Tally, segment: Segment) -> set[str]:
+        """All the products on a segment's board, and perhaps some that are not."""
+        category, brand = segment
+        narrowing = [self._members.get(part, set()) for part in ((category, ""), ("", brand)) if part != EVERYTHING]
+        return set.intersection(*narrowing) & tally.totals.keys() if narrowing else set(tally.totals)
+
+    def scores(self, tally: Tally, segment: Segment, products: Collection[str]) -> dict[str, float]:
+        """The scores of those of `products` that are on the segment's board."""
+        total, millionths = tally.totals.get, tally.scoring.millionths
+        placement, uncatalogued = self._placement.get, self._uncatalogued
+        return {
+            product: score / MICRO
+            for product in products
+            if segment in placement(product, uncatalogued) and (score := millionths(total(product, 0))) > 0
+        }

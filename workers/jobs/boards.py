@@ -1,0 +1,73 @@
+"""The jobs that work on Redis: rebuild, carry-over and drift-check."""
+
+from datetime import date
+from operator import methodcaller
+
+from rankdeck.errors import log
+from rankdeck.ledger import catalogue, formulas
+from rankdeck.rules.periods import DEFAULT_FORMULA, Board, Span, live_boards
+from workers.aggregator.sheets import SAMPLES
+from workers.jobs.context import Context, Result
+
+
+def _live_boards(context: Context) -> list[Board]:
+    return live_boards(context.ledger.clock(), context.ledger.zone)
+
+
+def _rebuild(context: Context, boards: list[Board]) -> Result:
+    rebuilt = []
+    for done, board in enumerate(boards):
+        context.report(done / len(boards))
+        rebuilt.append({"board": str(board), "products": context.at_press(methodcaller("rebuild", board))})
+    return {"boards": rebuilt}
+
+
+def rebuild(context: Context) -> Result:
+    params = context.params
+    if "period" not in params:
+        context.at_press(methodcaller("publish_details"))
+        return _rebuild(context, _live_boards(context))
+    span = Span.containing(params["period"], date.fromisoformat(params["date"]), params.get("hour", 0))
+    segment = (params.get("category", ""), params.get("brand", ""))
+    return _rebuild(context, [Board(span, params.get("formula", DEFAULT_FORMULA), segment)])
+
+
+def carry_over(context: Context) -> Result:
+    """Carry-over is part of the daily score, so there is nothing to copy: the day's board is built, and follows."""
+    ledger, day = context.ledger, date.fromisoformat(context.params["date"])
+    if "rate" in context.params:
+        with ledger.change():
+            context.report(0)
+            formulas.set_rate(ledger, day, context.params["rate"], context.job.requested_by)
+    rules = formulas.rules(ledger)
+    usual = rules.formulas[DEFAULT_FORMULA].carry_over
+    return {
+        "date": day,
+        "rate": usual and rules.rates.get(day, usual),
+        **_rebuild(context, [Board(Span("daily", day))]),
+    }
+
+
+def drift_check(context: Context) -> Result:
+    boards, repair = _live_boards(context), context.params.get("repair", False)
+    checks, samples = [], []
+    for done, board in enumerate(boards):
+        context.report(done / len(boards))
+        found = context.at_press(methodcaller("audit", board, repair))
+        key = context.stores.boards.place(board).key
+        checks.append({"board": str(board), "key": key, "checked": found.checked, "drifted": len(found.products)})
+        samples += [{"board": str(board), **sample} for sample in found.samples]
+        if found.products:
+            log.warning("%d entries of %s differed from the ledger%s", len(found.products), key, ": repaired" * repair)
+    samples = samples[:SAMPLES]
+    known = catalogue.get(context.ledger, [sample["productId"] for sample in samples])
+    for sample in samples:
+        sample["productName"] = known[sample["productId"]].name if sample["productId"] in known else None
+    checked, drifted = (sum(check[name] for check in checks) for name in ("checked", "drifted"))
+    return {
+        "checked": checked,
+        "drifted": drifted,
+        "repaired": repair and drifted > 0,
+        "samples": samples,
+        "boards": checks,
+    }

@@ -1,0 +1,46 @@
+"""Runs the queued jobs."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from rankdeck.errors import RankdeckError, StoreDown, log
+from rankdeck.ledger import jobs
+from rankdeck.stores import Stores
+from workers.jobs import aggregate, boards, purge, replay, voiding
+from workers.jobs.context import AtPress, Context, Result
+
+POLL_SECONDS = 0.2
+
+Lane = dict[str, Callable[[Context], Result]]
+# A lane's jobs run in order, one at a time, and never wait for another lane's.
+LANES: tuple[Lane, ...] = (
+    {"rebuild": boards.rebuild, "carry-over": boards.carry_over, "drift-check": boards.drift_check},
+    {"void": voiding.void, "restore": voiding.restore, "replay-dead-letters": replay.replay},
+    {"aggregate": aggregate.aggregate, "purge": purge.purge},
+)
+
+
+class JobRunner:
+    def __init__(self, stores: Stores, owner: str, lane: Lane, at_press: AtPress, ended: threading.Event) -> None:
+        self.stores, self.owner, self.lane, self.at_press, self.ended = stores, owner, lane, at_press, ended
+
+    def run_waiting(self) -> None:
+        """A job that meets a store which is down stays `running`, and is claimed again by the next call."""
+        while not self.ended.is_set() and (job := jobs.claim(self.stores.ledger, self.lane, self.owner)):
+            with suppress(jobs.TakenOver):
+                self._run(Context(self.stores, job, self.at_press, self.ended))
+
+    def _run(self, context: Context) -> None:
+        ledger, job = context.ledger, context.job
+        try:
+            outcome = {"state": jobs.SUCCEEDED, "progress": 1, "result": self.lane[job.kind](context)}
+        except (StoreDown, jobs.TakenOver):
+            raise
+        except Exception as error:
+            log.error("job %d (%s) failed: %s", job.id, job.kind, error, exc_info=not isinstance(error, RankdeckError))
+            outcome = {"state": jobs.FAILED, "error": (str(error) or repr(error))[:2000]}
+        else:
+            if job.requested_by != jobs.SCHEDULE:
+                log.info("job %d (%s) succeeded", job.id, job.kind)
+        jobs.update(ledger, job, finished_at=ledger.clock(), **outcome)

@@ -1,0 +1,133 @@
+"""The jobs that take events back, and give them back again. Both stream, a few thousand events a transaction."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import tzinfo
+from typing import Any
+
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger import catalogue, jobs, kept, recording
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import EventBatch, VoidedBatch
+from rankdeck.rules.events import Event
+from rankdeck.rules.values import HUGE, instant
+from workers.jobs.context import Context, Result
+
+EVENTS_PER_READ = 10_000
+EVENTS_PER_STEP = 5000
+MOST_AFFECTED = 10
+MAX_COUNTED_USERS = 200_000
+
+
+class Selection:
+    """A void's `where`."""
+
+    def __init__(self, where: dict[str, Any], zone: tzinfo) -> None:
+        self.start = instant(where["from"], zone) if "from" in where else 0
+        self.end = instant(where["to"], zone) if "to" in where else HUGE
+        self.product, self.user, self.topic = (where.get(name) for name in ("productId", "userId", "topic"))
+        self.batches = (EventBatch.last_at >= self.start) & (EventBatch.first_at < self.end)
+        if "importId" in where:
+            self.batches &= EventBatch.import_id == where["importId"]
+
+    def matches(self, event: Event) -> bool:
+        """An order goes whole if any of its lines has the product, so that it can be sent again under its id."""
+        return (
+            self.user in (None, event.user)
+            and self.start <= event.at < self.end
+            and self.topic in (None, event.topic)
+            and (self.product is None or any(line[0] == self.product for line in event.lines))
+        )
+
+
+def void(context: Context) -> Result:
+    ledger, selection = context.ledger, Selection(context.params["where"], context.ledger.zone)
+    # Fixed at the first attempt, so that a second does not take the corrected events that were sent meanwhile.
+    checkpoint = context.job.checkpoint or {"upTo": ledger.head().position}
+    context.report(0, checkpoint)
+    found = _search(context, selection, checkpoint["upTo"])
+    if context.params.get("dryRun"):
+        return _summary(ledger, (events for _, events in found))
+    for positions, events in found:
+        for _ in range(0, len(events), EVENTS_PER_STEP):
+            with ledger.change():
+                context.report(context.job.progress)
+                _take_some(context, selection, positions)
+    return _summary(ledger, (kept.unpack(batch.events) for batch in _voided(ledger, context.job.id)))
+
+
+def _search(context: Context, selection: Selection, up_to: int) -> Iterator[tuple[list[int], list[Event]]]:
+    """The matching events, some batches at a time, with those batches' positions. It takes no lock."""
+    ledger, after, done = context.ledger, 0, 0
+    candidates = selection.batches & (EventBatch.position <= up_to)
+    total = EventBatch.select().where(candidates).count(ledger)
+    while positions := kept.some_batches(ledger, candidates & (EventBatch.position > after), EVENTS_PER_READ):
+        batches = EventBatch.select().where(EventBatch.position.in_(positions)).execute(ledger)
+        matching = {batch.position: list(filter(selection.matches, kept.unpack(batch.events))) for batch in batches}
+        yield [key for key, events in matching.items() if events], [e for events in matching.values() for e in events]
+        after, done = positions[-1], done + len(positions)
+        context.job.progress = min(done / total, 1)
+        context.report(context.job.progress)
+
+
+def _take_some(context: Context, selection: Selection, positions: list[int]) -> None:
+    ledger, room = context.ledger, EVENTS_PER_STEP
+    taken: dict[int | None, list[Event]] = defaultdict(list)
+    for batch in EventBatch.select().where(EventBatch.position.in_(positions)).execute(ledger):
+        events = kept.unpack(batch.events)
+        if going := [event for event in events if selection.matches(event)][:room]:
+            keys = {event.key for event in going}
+            staying = [event for event in events if event.key not in keys]
+            kept.store(ledger, batch.position, staying, batch.applied_at, batch.import_id)
+            taken[batch.import_id] += going
+            room -= len(going)
+    for import_id, events in taken.items():
+        recording.take_back(ledger, events)
+        row = {"job_id": context.job.id, "voided_at": ledger.clock(), "import_id": import_id}
+        VoidedBatch.insert(**row, events=kept.pack(events)).execute(ledger)
+
+
+def _voided(ledger: Ledger, job_id: int) -> Iterator[VoidedBatch]:
+    after = 0
+    while batch := (
+        VoidedBatch.select()
+        .where(VoidedBatch.job_id == job_id, VoidedBatch.id > after)
+        .order_by(VoidedBatch.id)
+        .first(ledger)
+    ):
+        yield batch
+        after = batch.id
+
+
+def _summary(ledger: Ledger, groups: Iterable[list[Event]]) -> Result:
+    count, products, users = 0, Counter[str](), Counter[str]()
+    for events in groups:
+        count += len(events)
+        products.update(product for event in events for product in {line[0] for line in event.lines})
+        users.update(event.user for event in events if event.user is not None)
+        if len(users) > MAX_COUNTED_USERS:  # bounds memory; only users with very few events so far are dropped
+            users = Counter(dict(users.most_common(MAX_COUNTED_USERS // 4)))
+    leading = dict(products.most_common(MOST_AFFECTED))
+    names = {product.id: product.name for product in catalogue.get(ledger, list(leading)).values()}
+    return {
+        "events": count,
+        "products": [{"productId": key, "productName": names.get(key), "events": n} for key, n in leading.items()],
+        "users": [{"userId": user, "events": n} for user, n in users.most_common(MOST_AFFECTED)],
+    }
+
+
+def restore(context: Context) -> Result:
+    """`resent` counts the events that stay out because their ids have been used again."""
+    ledger, void_id = context.ledger, context.params["jobId"]
+    undone = jobs.get(ledger, void_id)
+    if undone is None or undone.started_at < context.expiry:
+        raise RankdeckError(f"job {void_id} ran more than RANKDECK_KEEP_DAYS ago, and its events are gone")
+    result = context.job.checkpoint or {"events": 0, "resent": 0}
+    total = VoidedBatch.select().where(VoidedBatch.job_id == void_id).count(ledger)
+    for done, batch in enumerate(_voided(ledger, void_id), 1):
+        with ledger.change():
+            if VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger):
+                back, resent = recording.apply(ledger, kept.unpack(batch.events), batch.import_id)
+                result = {"events": result["events"] + len(back), "resent": result["resent"] + len(resent)}
+            context.report(done / total, result)
+    return result
