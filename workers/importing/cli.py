@@ -31,6 +31,7 @@ from workers.importing.source import Source
 from workers.importing.writing import Recorder, Rehearsal, update_catalogue
 
 SOME_REJECTED, UNFINISHED, INTERRUPTED = 1, 3, 130
+SWITCH_SECONDS = 0.0005  # the writer holds the ledger's lock, so it must not wait long for the reading thread
 
 
 @click.group("import")
@@ -63,21 +64,17 @@ def events(types: tuple[str, ...], **given: Any) -> None:
         target = (
             Recorder(ledger, [each.name for each in sources]) if ledger and not flags.dry_run else Rehearsal(ledger)
         )
-        hours: set[int] = set()
+        rows = chain.from_iterable(batches(file, reader, now, descriptions, report.rejected) for file in files)
+        sys.setswitchinterval(SWITCH_SECONDS)
         with _writing(report), report.progress("Importing", sources):
-            for batch in chain.from_iterable(
-                batches(file, reader, now, descriptions, report.rejected) for file in files
-            ):
-                target.add(batch)
-                hours.update([event.hour for event in batch.events])
-                descriptions.saw([line[0] for event in batch.events for line in event.lines])
+            target.add_all(rows)
             filled = target.finish(descriptions.patches())
         covered = descriptions.product_count()
 
     outcome = target.outcome
     title = "Dry run, nothing written" if flags.dry_run else f"Import {target.import_id}"
     report.say(f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in asdict(outcome).items() if name != "unpriced"))
-    if hours:
+    if hours := descriptions.hours:
         first, last = (hour_start(hour).date() for hour in (min(hours), max(hours)))
         report.say(f"Covers {first} to {last} and {counted(covered, 'product')}")
     if filled:

@@ -1,4 +1,4 @@
-"""The names, brands and categories that event rows give their products."""
+"""What an import's events say about their products: which and when, and their names, brands and categories."""
 
 import sqlite3
 from collections import Counter
@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from rankdeck.ledger.catalogue import Patch
-from rankdeck.rules.events import Rejected
+from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.products import MAX_LABEL, MAX_NAME, category_path
 from rankdeck.rules.reading import Fields
 from rankdeck.rules.values import identifier, product_id
@@ -31,6 +31,7 @@ class Descriptions:
     """Finds each product's most frequent values, and counts the products. What outgrows memory goes to disk."""
 
     def __init__(self) -> None:
+        self.hours: set[int] = set()
         self._products: set[str] = set()
         self._votes: Counter[tuple[str, str, Any]] = Counter()
         self._spilled = sqlite3.connect("")
@@ -42,8 +43,9 @@ class Descriptions:
     def close(self) -> None:
         self._spilled.close()
 
-    def saw(self, products: list[str]) -> None:
-        self._products.update(products)
+    def saw(self, events: list[Event]) -> None:
+        self.hours.update([event.hour for event in events])
+        self._products.update([line[0] for event in events for line in event.lines])
         if len(self._products) + len(self._votes) > HELD_IN_MEMORY:
             self._spill()
 

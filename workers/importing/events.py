@@ -53,6 +53,7 @@ def batches(
     describes = any(name in file.mapping or name in file.constants for name in LABELS)
     for line, fields in file.records():
         if size >= LINES_PER_BATCH:
+            descriptions.saw(batch.events)
             yield batch
             batch, size = Batch(), 0
         size += 1
@@ -74,4 +75,5 @@ def batches(
         batch.events.append(event)
         size += len(event.lines) - 1
     if size:
+        descriptions.saw(batch.events)
         yield batch

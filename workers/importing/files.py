@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
+from itertools import islice
 
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.events import Rejected
@@ -15,6 +16,10 @@ from workers.importing.grids import WORKBOOK_SIGNATURES
 from workers.importing.json_lines import JsonLines
 from workers.importing.source import Source
 from workers.importing.tables import Record, Table
+
+LINES_THAT_TELL_THE_FORMAT = 2  # the first may be a title
+JSON_ARRAY = re.compile(r"\[\s*(\{|\]?$)")
+JSON_OBJECT = re.compile(r'\{\s*("[^"]|\}|$)|"\{\s*\\"')
 
 
 @dataclass
@@ -62,9 +67,9 @@ class CheckedFile:
 def _layout(source: Source, reading: Reading) -> Table | JsonLines:
     if source.read(4).startswith(WORKBOOK_SIGNATURES):
         return tables.in_workbook(source, reading.columns, reading.has_header, reading.sheet)
-    first = next((line.strip() for line in source.lines() if line.strip()), "")
-    if re.match(r"\[\s*(\{|\]?$)", first):
+    head = list(islice(filter(None, map(str.strip, source.lines())), LINES_THAT_TELL_THE_FORMAT))
+    if head and JSON_ARRAY.match(head[0]):
         raise MappingError("this is a JSON array; write one object a line, as `jq -c '.[]'` does")
-    if re.match(r'\{\s*("|\}|$)|"\{\s*\\"', first):
+    if any(map(JSON_OBJECT.match, head)):
         return JsonLines(source, reading.columns)
     return tables.in_text(source, reading.columns, reading.has_header)

@@ -1,6 +1,6 @@
 """From checked files to changes in the catalogue."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -41,6 +41,12 @@ def patch_from(fields: Fields) -> Patch:
     return patch
 
 
+def _is_remark(patch: Patch, constants: Collection[str]) -> bool:
+    """A line under a table, such as `Exported on 3 May`, fills only one cell."""
+    text = patch["id"]
+    return len(patch) <= 1 + len(constants) and (" " in text or not any(map(str.isalnum, text)))
+
+
 @dataclass
 class Changes:
     created: list[Patch] = field(default_factory=list)
@@ -69,6 +75,8 @@ class Listing:
                 if isinstance(fields, Rejected):
                     raise fields
                 patch = patch_from(fields)
+                if len(file.mapping) > 1 and _is_remark(patch, file.constants):
+                    raise Rejected(f"this looks like a remark, not a product: {values.shown(patch['id'])}")
             except Rejected as reason:
                 self._reject(fields)
                 on_rejected(file, line, reworded(reason))

@@ -1,5 +1,6 @@
 """What an import tells its user. Text from files is shown as text."""
 
+import io
 import logging
 import sys
 import time
@@ -40,6 +41,8 @@ class Report(logging.Handler):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
 
     def say(self, text: str) -> None:
         print(printable(text), file=sys.stderr if self._as_json else sys.stdout, flush=True)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, astuple
 from functools import partial
 from typing import TypeVar
@@ -47,8 +48,20 @@ class Recorder:
         self.ledger, self.outcome = ledger, Outcome()
         self.import_id = imports.start(ledger, names)
 
-    def add(self, batch: Batch) -> None:
-        patiently(partial(self._add_once, batch))
+    def add_all(self, batches: Iterable[Batch]) -> None:
+        """Reads the next batch while MySQL works on this one."""
+        upcoming = iter(batches)
+        with ThreadPoolExecutor(1) as writer:
+            batch = next(upcoming, None)
+            while batch:
+                write = partial(self._add_once, batch)
+                first_try = writer.submit(write)
+                batch = next(upcoming, None)
+                try:
+                    first_try.result()
+                except StoreDown:
+                    patiently(write)  # in this thread, which Ctrl-C reaches
+            writer.submit(self.ledger.disconnect)
 
     def _add_once(self, batch: Batch) -> None:
         with self.ledger.change():
@@ -76,7 +89,11 @@ class Rehearsal:
         self.ledger, self.outcome = ledger, Outcome()
         self._seen = Tally()
 
-    def add(self, batch: Batch) -> None:
+    def add_all(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            self._add(batch)
+
+    def _add(self, batch: Batch) -> None:
         keys = [event.key for event in batch.events]
         known = patiently(partial(kept.known, self.ledger, keys)) if self.ledger else set()
         fresh = [event for event in batch.events if event.key not in known and not self._seen.add(event.key)]
