@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import click
 from redis import Redis
 
-from rankdeck.settings import Settings
+from rankdeck.settings import load_settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores
 
@@ -47,14 +47,14 @@ def generate(path: Path, rows: int, rows_per_day: int, with_ids: bool) -> None:
                 file.write(f"{event_id}{kind},{product},{chance.randrange(USERS)},{moment},{sale}\n")
 
 
-def measure(path: Path, rows: int, stack: Stack, home: Path) -> tuple[float, float]:
+def measure(path: Path, rows: int, stack: Stack) -> tuple[float, float]:
     """The whole command's seconds, start-up included, and its peak memory in MB."""
     name = f"import_bench_{secrets.token_hex(4)}"
     mysql_url, redis_url = f"{stack.url('mysql').rpartition('/')[0]}/{name}", stack.url("redis")
-    stores = Stores(Settings(mysql_url=mysql_url, redis_url=redis_url, redis_prefix=name))
-    own = {"HOME": str(home), "MYSQL_URL": mysql_url, "REDIS_URL": redis_url, "REDIS_PREFIX": name}
+    own = {"mysql_url": mysql_url, "redis_url": redis_url, "redis_prefix": name}
+    stores = Stores(load_settings().model_copy(update=own))
     environment = {key: value for key, value in os.environ.items() if not key.startswith("RANKDECK_")}
-    environment |= {f"RANKDECK_{key}": value for key, value in own.items()}
+    environment |= {f"RANKDECK_{key.upper()}": value for key, value in own.items()}
     command = [sys.executable, "-m", "rankdeck", "import", "events", str(path), "--json"]
     stores.migrate_ledger()
     try:
@@ -77,8 +77,7 @@ def measure(path: Path, rows: int, stack: Stack, home: Path) -> tuple[float, flo
 @click.option("--ids", type=click.Choice(["without", "with", "both"]), default="without", help="An eventId column.")
 @click.option("--rows-per-day", type=click.IntRange(1), default=1_000_000, show_default=True)
 def main(sizes: tuple[int, ...], ids: str, rows_per_day: int) -> None:
-    home = Settings().home
-    stack = Stack(home)
+    stack = Stack(load_settings().home)
     if started := stack.up(["mysql", "redis"]):
         click.echo(f"The local {', '.join(started)} will keep running until `rankdeck stack down`", err=True)
     for choice in ("without", "with") if ids == "both" else (ids,):
@@ -86,7 +85,7 @@ def main(sizes: tuple[int, ...], ids: str, rows_per_day: int) -> None:
             with TemporaryDirectory() as folder:
                 path = Path(folder) / "events.csv"
                 generate(path, rows, rows_per_day, choice == "with")
-                seconds, megabytes = measure(path, rows, stack, home)
+                seconds, megabytes = measure(path, rows, stack)
             click.echo(f"{rows:,} rows {choice} ids: {seconds:.1f} s, {rows / seconds:,.0f} rows/s, {megabytes:.0f} MB")
 
 

@@ -18,7 +18,8 @@ LINES_PER_BATCH = 5000  # a batch holds the ledger's lock, for which the live wo
 ADVICE = {
     f"; {values.RENAME_HINT}": "; if another column holds it, name that with --column",
     "name it in RANKDECK_EVENT_TYPES": "name it with --type NAME=KIND",
-    "must be ISO 8601 or an epoch time": "is no date and time that can be read; give its pattern with --date-format",
+    "occurredAt must be ISO 8601 or an epoch time": "occurredAt is no such date or time",
+    "occurredAt must be a number": "occurredAt can't be read; give its pattern with --date-format",
 }
 
 OnRejected = Callable[[CheckedFile, int, str], None]

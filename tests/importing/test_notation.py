@@ -1,0 +1,99 @@
+from datetime import datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from rankdeck.errors import RankdeckError
+
+
+@pytest.fixture
+def times(read_events):
+    def read(*cells, **flags):
+        result = read_events("sku\ttimestamp\n" + "".join(f"1\t{c}\n" for c in cells), constants=("type=pv",), **flags)
+        moments = [datetime.fromtimestamp(event.at / 10**6, ZoneInfo("Asia/Seoul")) for event in result.events]
+        return [f"{moment:%Y-%m-%d %H:%M}" for moment in moments], result.notes
+
+    return read
+
+
+@pytest.fixture
+def prices(read_events):
+    def read(*cells, delimiter=";", **flags):
+        rows = "".join(f'1{delimiter}"{cell}"\n' for cell in cells)
+        result = read_events(f"sku{delimiter}price\n{rows}", constants=("type=buy", "timestamp=2026-04-13"), **flags)
+        return [Decimal(event.lines[0][2]) / 10**4 for event in result.events], result.notes
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2026-04-13T15:30", "2026/4/13 15:30", "2026.04.13 15:30:00", "2026. 4. 13. 오후 3:30:00"),
+        *("2026년 4월 13일 15:30", "13/04/2026 15:30", "4/13/26 3:30 PM", "13.04.2026, 15:30", "13-Apr-26 15:30"),
+        *("April 13th, 2026 at 3:30pm", "Mon, 13 Apr 2026 06:30:00 GMT", "Mon Apr 13 15:30:00 KST 2026"),
+        *("13/Apr/2026:08:30:00 +0200", "2026-04-13 06:30:00.123 UTC", "2026-04-13 01:30:00-05", "20260413153000"),
+        *("20260413T063000Z", "1776061800", "1776061800000.0", "1,776,061,800", "46125.645833"),
+    ],
+)
+def test_a_usual_spelling_of_a_time_is_read(times, text):
+    assert times(text) == (["2026-04-13 15:30"], [])
+
+
+@pytest.mark.parametrize("text", ["2026-02-30", "2026-04-13 25:00", "2026-04-13 10:30 CST", "1.77606E+12", "10:30"])
+def test_a_time_that_is_not_known_exactly_is_rejected(times, text):
+    assert times(text)[0] == []
+
+
+def test_midnight_and_noon_on_a_twelve_hour_clock(times):
+    assert times("2026-04-13 12:05 AM", "2026-04-13 12:05 p.m.")[0] == ["2026-04-13 00:05", "2026-04-13 12:05"]
+
+
+@pytest.mark.parametrize("cells", [["04/05/2026 10:00"], ["13/04/26"], ["04/05/2026", "25/04/2026", "04/25/2026"]])
+def test_a_date_that_reads_two_ways_stops_the_import(times, cells):
+    with pytest.raises(RankdeckError, match=r"line 2 .*--date-format"):
+        times(*cells)
+
+
+def test_a_later_date_settles_the_order_and_is_named(times):
+    read, notes = times("04/05/2026", "25/04/2026")
+    assert read == ["2026-05-04 00:00", "2026-04-25 00:00"]
+    assert notes == ["dates are day first, as '25/04/2026' on line 3 shows"]
+
+
+@pytest.mark.parametrize("date_format", ["MDY", "mm/dd/yyyy", "%m/%d/%Y", "%m/%d/%Y %H:%M"])
+def test_date_format_settles_the_order_and_rejects_the_other(times, date_format):
+    assert times("04/05/2026 10:00", "25/04/2026 10:00", date_format=date_format)[0] == ["2026-04-05 10:00"]
+
+
+def test_a_pattern_reads_an_unusual_spelling(times):
+    assert times("05042026 01h00 UTC", date_format="%d%m%Y %Hh%M %Z")[0] == ["2026-04-05 10:00"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["12500.5", "12,500.50", "12.500,50", "12\u202f500,5 €", "CHF 12’500.50", "$12,500.50", "R$ 12500,5", "1.25005e4"],
+)
+def test_a_usual_spelling_of_a_number_is_read(prices, text):
+    assert prices(text) == ([Decimal("12500.5")], [])
+
+
+@pytest.mark.parametrize("text", ["-5", "−5", "(5.00)", "5-", "-$5", "$-5", "($5)"])
+def test_any_spelling_of_minus_is_kept(read_events, text):
+    result = read_events(f"sku,qty\n1,{text}\n", constants=("type=order", "timestamp=2026-04-13"))
+    assert result.events[0].lines == (("1", -5, 0),)
+
+
+@pytest.mark.parametrize(("cells", "delimiter"), [(["1.234"], ","), (["1,234"], ";"), (["1,234", "1,5", "1.5"], ",")])
+def test_a_number_that_reads_two_ways_stops_the_import(prices, cells, delimiter):
+    with pytest.raises(RankdeckError, match=r"line 2 .*--decimal"):
+        prices(*cells, delimiter=delimiter)
+
+
+def test_the_file_or_the_flag_settles_the_decimal_mark(prices):
+    assert prices("1.234", "2,5") == ([1234, 2.5], ["numbers have a decimal comma, as '2,5' on line 3 shows"])
+    assert prices("1.234", "2.5")[0] == [Decimal("1.234"), 2.5]
+    assert prices("1.234", "2.5", decimal="comma")[0] == [1234]
+    assert prices("12,500", delimiter=",")[0] == [12500]
+    assert prices("12,500원", "₩1,000")[0] == [12500, 1000]
