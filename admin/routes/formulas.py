@@ -10,7 +10,7 @@ from werkzeug.exceptions import BadRequest
 from admin.services.api import api
 from admin.services.computed import unknown_formula
 from admin.web.envelope import Answer, PageMeta, answers, respond
-from admin.web.fields import FORMULA_NAME, PagingSchema, WeightsSchema
+from admin.web.fields import FORMULA_NAME, PagingSchema, NewWeightsSchema
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
@@ -58,7 +58,7 @@ def list_formulas() -> Response:
 
 @routes.put("/<name>")
 @for_operators
-@routes.arguments(WeightsSchema)
+@routes.arguments(NewWeightsSchema)
 @answers(Formula)
 def put_formula(weights: Weights, name: str) -> Response:
     """Create or change a formula

@@ -37,7 +37,7 @@ class HistorySchema(marshmallow.Schema):
 
 
 class PreviewSchema(fields.BoardSchema):
-    weights = marshmallow.fields.Nested(fields.WeightsSchema, required=True)
+    weights = marshmallow.fields.Nested(fields.NewWeightsSchema, required=True)
     size = fields.whole(1, 100, load_default=20)
 
 

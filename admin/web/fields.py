@@ -108,7 +108,7 @@ def weight(most: int = MAX_WEIGHT, **options: Any) -> Checked:
     return Checked(read, f"0 to {most:,}, with at most 6 decimals", schema, **options)
 
 
-class WeightsSchema(Schema):
+class NewWeightsSchema(Schema):
     view = weight()
     like = weight()
     cart = weight()

@@ -52,7 +52,7 @@ def latest(ledger: Ledger, kind: str, states: Iterable[str] = STATES) -> Job | N
 
 
 def claim(ledger: Ledger, kinds: Iterable[str], owner: str) -> Job | None:
-    """The oldest unfinished job of these kinds, also one that a dead aggregator began. Only the lease's holder gets one."""
+    """The oldest unfinished job of these kinds, even one that a dead aggregator began. For the leader alone."""
     unfinished = Job.state.in_([QUEUED, RUNNING])
     job = Job.select().where(unfinished, Job.kind.in_(list(kinds))).order_by(Job.id).first(ledger)
     if job is None:

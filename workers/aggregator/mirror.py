@@ -74,7 +74,7 @@ class Mirror:
                     tally.mark(groups)
 
     async def recount(self, scoring: Scoring) -> Tally:
-        """A tally summed from the ledger's counts, then brought level with the journal, which it follows while in use."""
+        """Sums the ledger's counts and brings them level with the journal, which they follow while in use."""
         position, totals = await asyncio.to_thread(self._sum, scoring)
         tally = Tally(scoring, totals, position.number)
         while position.number < self.position.number:

@@ -1,0 +1,1 @@
+"""Load runs, benchmarks and the chaos run. They use servers of their own, on loopback."""

@@ -1,0 +1,83 @@
+"""The definition of a board, followed to the letter and sharing no code with the product."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime, timedelta
+from fractions import Fraction
+from typing import NamedTuple
+
+DEFAULT_WEIGHTS = {"view": 0.1, "like": 0.2, "amount": 0.7, "amountUnit": 10000, "carryOver": 0.1}
+
+
+class Act(NamedTuple):
+    """Something that a shopper did to one product."""
+
+    id: str
+    kind: str
+    product: str
+    at: datetime  # on the shop's clock
+    quantity: int = 1
+    cents: int = 0  # the unit price
+    user: str | None = None
+
+    def message(self) -> bytes:
+        fields = {"eventId": self.id, "eventType": self.kind, "productId": self.product, "userId": self.user}
+        sale = {"quantity": self.quantity, "price": self.cents / 100} if self.kind in ("order", "refund") else {}
+        return json.dumps(fields | sale | {"occurredAt": round(self.at.timestamp() * 1000)}).encode()
+
+
+def _six_decimals(value: Fraction) -> Fraction:
+    return Fraction(int((2 * 10**6 * value + 1) // 2), 10**6)
+
+
+def _worth(kind: str, quantity: int, cents: int, weights: Mapping[str, float]) -> Fraction:
+    def weight(name: str) -> Fraction:
+        return Fraction(str(weights.get(name, 0)))
+
+    if kind not in ("order", "refund"):
+        return -weight("like") if kind == "unlike" else weight(kind)
+    amount = Fraction(cents * quantity, 100)
+    worth = weight("order") + weight("unit") * quantity + weight("amount") * amount / int(weights.get("amountUnit", 1))
+    worth += weight("logAmount") * _six_decimals(Fraction(math.log1p(amount)))
+    return -worth if kind == "refund" else worth
+
+
+def _share(when: date, period: str, day: date, carry_over: float, rates: Mapping[date, float]) -> Fraction:
+    age = (day - when).days
+    if period == "daily":
+        passed = [rates.get(day - timedelta(n), carry_over) if carry_over else 0 for n in range(min(age, 7))]
+        return math.prod((Fraction(str(rate)) for rate in passed), start=Fraction(0 <= age <= 6))
+    inside = {
+        "hourly": age == 0,
+        "weekly": when.isocalendar()[:2] == day.isocalendar()[:2],
+        "monthly": (when.year, when.month) == (day.year, day.month),
+        "7d": 0 <= age < 7,
+        "30d": 0 <= age < 30,
+    }
+    return Fraction(inside[period])
+
+
+def recount(
+    acts: Iterable[Act],
+    period: str,
+    day: date,
+    hour: int | None = None,
+    weights: Mapping[str, float] = DEFAULT_WEIGHTS,
+    rates: Mapping[date, float] | None = None,
+) -> list[tuple[str, float]]:
+    """Pass each act once."""
+    alike = Counter(
+        (act.at.date(), act.kind, act.quantity, act.cents, act.product) for act in acts if hour in (None, act.at.hour)
+    )
+    shares = {
+        when: _share(when, period, day, weights.get("carryOver", 0), rates or {}) for when in {key[0] for key in alike}
+    }
+    worths = {key: _worth(*key, weights) for key in {key[1:4] for key in alike}}
+    totals: dict[str, Fraction] = {}
+    for key, times in alike.items():
+        if share := shares[key[0]]:
+            totals[key[4]] = totals.get(key[4], 0) + worths[key[1:4]] * (share * times)
+    scored = [(float(_six_decimals(total)), product.encode()) for product, total in totals.items()]
+    return [(product.decode(), score) for score, product in sorted(scored, reverse=True) if score > 0]
