@@ -1,0 +1,60 @@
+"""The command lines that do what the console does. Show them through `text.printable`."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from console.text import number
+
+COMMAND_OF_KIND = {"drift-check": ["drift"], "replay-dead-letters": ["dead-letters", "replay"]}
+OPTION_OF_FIELD = {"productId": "product", "userId": "user", "importId": "import", "dryRun": "dry-run"}
+
+
+def _word(value: object) -> str:
+    return number(value).replace(",", "") if isinstance(value, float) else str(value)
+
+
+def _options(fields: Mapping[str, Any]) -> list[str]:
+    words = []
+    for field, value in fields.items():
+        if value is not None and value is not False and value != "":
+            words += [f"--{OPTION_OF_FIELD.get(field, field)}", *([] if value is True else [_word(value)])]
+    return words
+
+
+def command(*words: object) -> str:
+    return shlex.join(["rankdeck", *map(_word, words)])
+
+
+def job_command(body: Mapping[str, Any]) -> str:
+    """The command line that makes this request to `POST /admin/v1/jobs`."""
+    fields = dict(body)
+    kind = fields.pop("kind")
+    if kind == "restore":
+        return command(kind, fields["jobId"])
+    where = fields.pop("where", None) or {}
+    return command(*COMMAND_OF_KIND.get(kind, [kind]), *_options(where | fields))
+
+
+def hide_command(product: str | int, hidden: bool = True) -> str:
+    return command("hide" if hidden else "unhide", *(["--"] if str(product).startswith("-") else []), product)
+
+
+def weight_words(weights: Mapping[str, float]) -> list[str]:
+    """`view=0.1` for each weight that is not what leaving it out would give."""
+    unsaid = {"amountUnit": 1}
+    return [f"{name}={_word(weight)}" for name, weight in weights.items() if weight != unsaid.get(name, 0)]
+
+
+def formula_command(name: str, weights: Mapping[str, float] | None) -> str:
+    """None deletes the formula."""
+    return command("formula", "set", name, *weight_words(weights)) if weights else command("formula", "delete", name)
+
+
+def discard_command(letter_id: int | None = None, cause: str | None = None) -> str:
+    """With neither, all dead letters."""
+    return command("dead-letters", "discard", *([letter_id] if letter_id else _options({"cause": cause}) or ["--all"]))
+
+
+def export_command(query: Mapping[str, Any], path: object) -> str:
+    return command("top", *_options(query), "--csv", path)

@@ -1,0 +1,153 @@
+"""Values in words, as the console and the commands show them. Every result is plain text, never markup."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from typing import Any
+
+NOTHING = "–"
+# Controls, line separators, whatever reorders or hides text, and lone surrogates. The joiners stay, for emoji.
+UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ufff9-\ufffb\ud800-\udfff]"
+)
+AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+
+Json = Mapping[str, Any]
+
+
+def printable(text: object) -> str:
+    """One line that can't drive a terminal: such characters show as `\\x1b`, `\\n` or `\\u202e`. None is empty."""
+    return "" if text is None else UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def product_name(item: Json) -> str:
+    """The id stands in for a name that the catalogue lacks."""
+    return printable(item.get("productName") or item["productId"])
+
+
+def number(value: float | None) -> str:
+    """Every digit: 12,500 or 0.000125."""
+    return NOTHING if value is None else f"{value:,.6f}".rstrip("0").rstrip(".")
+
+
+def score(value: float | None) -> str:
+    """One decimal, so that a column lines up; more for a score that would then read as 0."""
+    return number(value) if value is None or 0 < abs(value) < 0.05 else f"{value:,.1f}"
+
+
+def count(value: float | None, noun: str = "", plural: str = "") -> str:
+    """1,200; or, with a noun, `1 event` and `1,200 events`."""
+    figure = NOTHING if value is None else f"{value:,.0f}"
+    return f"{figure} {noun if figure == '1' else plural or noun + 's'}" if noun else figure
+
+
+def age(seconds: float | None) -> str:
+    """0.4 s, 40 s, 3 min, 5 h or 2 d."""
+    if seconds is None:
+        return NOTHING
+    for unit, length in AGE_UNITS:
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{max(seconds, 0):.1f} s" if seconds < 9.95 else f"{seconds:.0f} s"
+
+
+def seconds_between(earlier: str, later: str) -> float:
+    return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()
+
+
+def moment(instant: str | None) -> str:
+    """An instant from the API, on the shop's clock."""
+    return f"{datetime.fromisoformat(instant):%Y-%m-%d %H:%M:%S}" if instant else NOTHING
+
+
+def movement(rank: int | None, previous: int | None) -> str:
+    """▲3, ▼1, = or new. Empty for a product that is off the board."""
+    if rank is None:
+        return ""
+    if previous is None:
+        return "new"
+    return "=" if rank == previous else f"▲{previous - rank}" if rank < previous else f"▼{rank - previous}"
+
+
+def board_title(meta: Json) -> str:
+    """`Daily · Fri 27 Nov 2026`, from a board's `meta`."""
+    period, first, last = meta["period"], date.fromisoformat(meta["from"]), date.fromisoformat(meta["to"])
+    if period == "monthly":
+        span = f"{first:%B %Y}"
+    elif first == last:
+        span = f"{first:%a} {first.day} {first:%b %Y}" + (f" {meta['hour']:02}:00" if period == "hourly" else "")
+    else:
+        span = f"{first.day}{'' if first.month == last.month else f' {first:%b}'}–{last.day} {last:%b %Y}"
+    return f"{period.capitalize()} · {span}"
+
+
+def job_outcome(job: Json) -> str:
+    """How a job ended, or how far it has come, in one line."""
+    if job["state"] == "queued":
+        return "Waiting for the aggregator"
+    if job["state"] == "running":
+        return f"Running, {job['progress']:.0%} done"
+    if job["state"] == "failed":
+        return printable(f"Failed: {job['error']}")
+    describe = OUTCOMES.get(job["kind"])
+    return printable(describe(job["result"], job["params"])) if describe else "Done"
+
+
+def _rebuilt(result: Json, _: Json) -> str:
+    boards = result["boards"]
+    if len(boards) == 1:
+        return f"Rebuilt {boards[0]['board']}: {count(boards[0]['products'], 'product')}"
+    entries = sum(board["products"] for board in boards)
+    return f"Rebuilt {count(len(boards), 'board')}: {count(entries, 'entry', 'entries')}"
+
+
+def _carried_over(result: Json, _: Json) -> str:
+    products = count(result["boards"][0]["products"], "product")
+    return f"Prepared {result['date']} with carry-over rate {number(result['rate'])}: {products}"
+
+
+def _aggregated(result: Json, _: Json) -> str:
+    periods = result["periods"]
+    named = " and ".join(f"{period['period']} {period['date']}" for period in periods)
+    rows = count(sum(period["rows"] for period in periods), "row")
+    return f"Wrote {rows} for {named if 0 < len(periods) <= 2 else count(len(periods), 'period')}"
+
+
+def _drift_checked(result: Json, _: Json) -> str:
+    checked = count(result["checked"], "entry", "entries")
+    if not result["drifted"]:
+        return f"No drift in {checked}"
+    return f"Drift in {count(result['drifted'])} of {checked}: {'repaired' if result['repaired'] else 'not repaired'}"
+
+
+def _replayed(result: Json, _: Json) -> str:
+    passed = [f"{count(result[name])} {name}" for name in ("applied", "duplicate", "ignored") if result[name]]
+    outcomes = ", ".join([*passed, f"{count(result['rejected'])} still rejected"])
+    return f"Replayed {count(sum(result.values()), 'dead letter')}: {outcomes}"
+
+
+def _voided(result: Json, params: Json) -> str:
+    if not result["events"]:
+        return "No kept event matches"
+    return f"{'Would void' if params.get('dryRun') else 'Voided'} {count(result['events'], 'event')}"
+
+
+def _restored(result: Json, params: Json) -> str:
+    resent = f"; {count(result['resent'])} had been sent again, and the new ones stand" if result["resent"] else ""
+    return f"Restored {count(result['events'], 'event')} of job {params['jobId']}{resent}"
+
+
+def _purged(result: Json, _: Json) -> str:
+    return f"Purged {count(sum(result.values()), 'expired record')}" if any(result.values()) else "Nothing had expired"
+
+
+OUTCOMES: dict[str, Callable[[Json, Json], str]] = {
+    "rebuild": _rebuilt,
+    "carry-over": _carried_over,
+    "aggregate": _aggregated,
+    "drift-check": _drift_checked,
+    "replay-dead-letters": _replayed,
+    "void": _voided,
+    "restore": _restored,
+    "purge": _purged,
+}
