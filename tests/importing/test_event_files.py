@@ -177,7 +177,7 @@ def test_ids_stay_text_but_lose_a_float_s_zero(read_events):
 def test_large_orders_make_smaller_batches_and_nested_keys_are_mapped(read_events):
     order = {"type": "order", "occurredAt": 1776043800, "data": {"items": [{"code": 1, "price": "1,200.50"}] * 1000}}
     result = read_events(f"{json.dumps(order)}\n" * 12, columns=("productId=code",))
-    assert [len(batch.events) for batch in result.batches] == [5, 5, 2]
+    assert [len(batch.events) for batch in result.batches] == [7, 5]
     assert set(result.events[0].lines) == {("1", 1, 1200_5000)}
 
 

@@ -103,7 +103,7 @@ class Notation:
             if type(cell) is str:
                 self.times.observe(text_of(cell), line())
 
-        return dict.fromkeys(NUMBERS, _cached(number)) | {"occurredAt": time}
+        return dict.fromkeys(NUMBERS, _cached(number)) | {"occurredAt": _cached(time)}
 
     def settle(self, point_explains: str) -> list[str]:
         """Says what settled each doubt; raises MappingError for one that remains.

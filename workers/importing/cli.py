@@ -1,5 +1,6 @@
 """`rankdeck import events` and `rankdeck import products`."""
 
+import gc
 import json
 import logging
 import signal
@@ -31,7 +32,6 @@ from workers.importing.source import Source
 from workers.importing.writing import Recorder, Rehearsal, update_catalogue
 
 SOME_REJECTED, UNFINISHED, INTERRUPTED = 1, 3, 130
-SWITCH_SECONDS = 0.0005  # the writer holds the ledger's lock, so it must not wait long for the reading thread
 
 
 @click.group("import")
@@ -65,7 +65,7 @@ def events(types: tuple[str, ...], **given: Any) -> None:
             Recorder(ledger, [each.name for each in sources]) if ledger and not flags.dry_run else Rehearsal(ledger)
         )
         rows = chain.from_iterable(batches(file, reader, now, descriptions, report.rejected) for file in files)
-        sys.setswitchinterval(SWITCH_SECONDS)
+        _tune_interpreter()
         with _writing(report), report.progress("Importing", sources):
             target.add_all(rows)
             filled = target.finish(descriptions.patches())
@@ -154,6 +154,12 @@ def _ledger(stores: Stores, dry_run: bool, report: Report) -> Ledger | None:
     finally:
         log.disabled = False
     return stores.ledger
+
+
+def _tune_interpreter() -> None:
+    sys.setswitchinterval(0.0005)  # the writer holds the ledger's lock, so it must not wait long for the reading thread
+    gc.freeze()
+    gc.set_threshold(50_000)  # rows make many short-lived objects, and no cycles
 
 
 def _exists(stores: Stores) -> bool:

@@ -12,7 +12,7 @@ from workers.importing.descriptions import Descriptions
 from workers.importing.files import CheckedFile
 from workers.importing.keys import RowKeys
 
-LINES_PER_BATCH = 5000  # a batch holds the ledger's lock, for which the live worker waits
+LINES_PER_BATCH = 7000  # about 0.3 s of the ledger's lock, for which the live worker waits
 
 # The rules advise a producer; an import has flags for the same ends.
 ADVICE = {

@@ -77,7 +77,9 @@ class Table:
             if isinstance(cells, Rejected):
                 yield line, cells
                 continue
-            if cells == self._header_cells or not (cells and (text_of(cells[0]) or _filled(cells))):
+            if cells == self._header_cells or not (
+                cells and (str(cells[0]).isalnum() or text_of(cells[0]) or _filled(cells))
+            ):
                 continue
             if self.grid.unfinished and (
                 (len(cells) < named and len(cells) not in short_widths)
@@ -96,7 +98,7 @@ class Table:
                 cells = cells.copy()
                 cells[joined[0]] = f"{text_of(cells[joined[0]])} {text_of(cells[joined[1]])}"
             try:
-                yield line, {field: convert(cells[position]) for field, convert, position in plan}
+                yield line, {field: convert(cell) for field, convert, n in plan if (cell := cells[n]) != ""}
             except Rejected as reason:
                 yield line, reason
 
