@@ -1,0 +1,55 @@
+PYTHON_FOR_VENV ?= python3
+PYTHON = .venv/bin/python
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: demo install test check format chaos load bench bench-scale screenshot wheel-check
+
+demo: .venv/installed  ## Watch a generated shop
+	@$(PYTHON) -m rankdeck demo
+
+install: .venv/installed  ## Only create .venv
+
+test: .venv/installed-dev  ## Run the tests, against real servers
+	$(PYTHON) -m pytest $(ARGS)
+
+check: .venv/installed-dev  ## Lint, check types and check the direction of imports
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+	.venv/bin/lint-imports
+
+format: .venv/installed-dev
+	$(PYTHON) -m ruff check --fix-only .
+	$(PYTHON) -m ruff format .
+
+chaos: .venv/installed  ## Break everything under traffic, then recount: ARGS="--seed 7 --faults 40"
+	$(PYTHON) -m loadtest.chaos $(ARGS)
+
+load: .venv/installed-dev  ## Load the API with locust: ARGS=smoke, load, stress or spike
+	$(PYTHON) -m loadtest.load $(ARGS)
+
+bench: .venv/installed  ## Measure against the usual designs
+	$(PYTHON) -m loadtest.bench $(ARGS)
+
+bench-scale: .venv/installed  ## Measure at ten times the size
+	$(PYTHON) -m loadtest.bench.scale $(ARGS)
+
+screenshot: .venv/installed  ## Regenerate the README's picture
+	$(PYTHON) docs/screenshot.py
+
+wheel-check: .venv/installed-dev  ## Install the wheel elsewhere and run the demo from it
+	bash .ci/wheel-check
+
+$(PYTHON):
+	@$(PYTHON_FOR_VENV) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rankdeck needs Python 3.11 or later: make PYTHON_FOR_VENV=python3.11")'
+	$(PYTHON_FOR_VENV) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(PYTHON)
+	@echo "Installing Rankdeck into .venv ..."
+	@$(PYTHON) -m pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(PYTHON)
+	@echo "Installing Rankdeck and its development tools into .venv ..."
+	@$(PYTHON) -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/installed

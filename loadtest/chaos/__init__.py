@@ -1,0 +1,1 @@
+"""The chaos run: traffic, faults and a reader, and then a recount."""

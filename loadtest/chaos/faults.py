@@ -1,0 +1,92 @@
+"""What is done to the installation."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+
+from loadtest.chaos.traffic import Traffic
+from loadtest.installation import Installation, eventually
+from loadtest.recount import Act
+from rankdeck.ledger.presence import LEASE_SECONDS
+
+LONG_FREEZE_SECONDS = LEASE_SECONDS + 5  # past the lease, the group's session and MySQL's patience with a writer
+BOT_EVENTS = 8000
+
+
+class Faults:
+    def __init__(self, shop: Installation, traffic: Traffic, seed: int) -> None:
+        self.shop, self.traffic, self.random = shop, traffic, random.Random(seed)
+        self.jobs: list[int] = []
+        self.all: dict[str, Callable[[], None]] = {
+            **{f"kill one {role}": partial(self.kill_process, role) for role in ("worker", "aggregator")},
+            **{f"freeze one {role}": partial(self.freeze_process, role) for role in ("worker", "aggregator")},
+            **{f"kill {server}": partial(self.kill_server, server) for server in ("mysql", "redis", "kafka")},
+            "empty redis": shop.empty_redis,
+            "evict a key": self.evict_key,
+            "restart redis from an old snapshot": self.restore_redis,
+            "rebuild": self.rebuild,
+            "void a bot, killing the aggregator": self.void_bot,
+        }
+
+    def _victim(self, role: str) -> subprocess.Popen:
+        """Of aggregators, the leader if it is known."""
+        running = self.shop.running(role)
+        leaders = [row["pid"] for row in self.shop.status()["processes"] or [] if row["leader"] and row["alive"]]
+        chosen = self.random.choice(running)
+        return next((process for process in running if process.pid in leaders), chosen)
+
+    def kill_process(self, role: str) -> None:
+        self.shop.end(self._victim(role))
+        self.shop.start(role)
+
+    def freeze_process(self, role: str) -> None:
+        victim = self._victim(role)
+        os.killpg(victim.pid, signal.SIGSTOP)
+        time.sleep(self.random.choice([1, LONG_FREEZE_SECONDS]))
+        os.killpg(victim.pid, signal.SIGCONT)
+
+    def kill_server(self, server: str) -> None:
+        if pid := self.shop.stack.pid(server):
+            os.kill(pid, signal.SIGKILL)
+        time.sleep(self.random.uniform(0.3, 2))
+        self.shop.stack.up([server])
+
+    def evict_key(self) -> None:
+        with self.shop.stores.boards.reached() as client:
+            keys = sorted(client.scan_iter(f"{self.shop.name}:*"))
+            if keys:
+                client.delete(self.random.choice(keys))
+
+    def restore_redis(self) -> None:
+        with self.shop.stores.boards.reached() as client:
+            client.save()
+        time.sleep(self.random.uniform(0.5, 2))
+        self.kill_server("redis")
+
+    def _submit(self, kind: str, **params: object) -> int:
+        self.jobs.append(eventually(lambda: self.shop.submit(kind, **params)))
+        return self.jobs[-1]
+
+    def rebuild(self) -> None:
+        self._submit("rebuild")
+        self._submit("drift-check")
+
+    def void_bot(self) -> None:
+        """A bot's events come and are voided; every other time they are then restored."""
+        shop, bot, restored = self.shop, f"bot-{len(self.jobs)}", self.random.random() < 0.5
+        acts = [Act(f"{bot}-{n}", "view", str(n % 7 + 1), shop.now, user=bot) for n in range(BOT_EVENTS)]
+        self.traffic.send(acts, counted=restored)
+
+        def all_applied() -> None:
+            assert shop.job("void", where={"userId": bot}, dryRun=True)["result"]["events"] == BOT_EVENTS
+
+        eventually(all_applied, 120)
+        void = self._submit("void", where={"userId": bot})
+        if restored:
+            self._submit("restore", jobId=void)
+        time.sleep(self.random.uniform(0.1, 0.6))
+        self.kill_process("aggregator")

@@ -1,0 +1,44 @@
+"""A storefront that polls throughout, and notes any board that is not whole."""
+
+import random
+from typing import Any
+
+from console.client import Refused, Unreachable
+from loadtest.installation import Installation
+from loadtest.recount import Act
+
+ANCHORS = 30
+ANCHOR_CENTS = 10**13
+
+
+def anchor_acts(shop: Installation) -> list[Act]:
+    """Sales so large that their products lead every board, in a fixed order. A half-built board would lack some."""
+    return [
+        Act(f"anchor-{n}", "order", f"anchor-{n}", shop.now, ANCHORS - n, ANCHOR_CENTS // ANCHORS)
+        for n in range(ANCHORS)
+    ]
+
+
+class Reader:
+    def __init__(self, shop: Installation, boards: list[dict[str, str]], seed: int) -> None:
+        self.shop, self.boards, self.random = shop, boards, random.Random(seed)
+        self.answered = self.unavailable = 0
+        self.faults: list[str] = []
+
+    def poll(self) -> None:
+        query: dict[str, Any] = self.random.choice(self.boards)
+        try:
+            page = self.shop.api.get("/api/v1/rankings", size=50, **query).data
+        except (Refused, Unreachable) as error:
+            self.unavailable += 1
+            if isinstance(error, Unreachable) or error.status != 503:
+                self.faults.append(f"{query}: {error}")
+            return
+        self.answered += 1
+        leaders, scores = [item["productId"] for item in page[:ANCHORS]], [item["score"] for item in page]
+        if (
+            leaders != [f"anchor-{n}" for n in range(ANCHORS)]
+            or len(page) < 50
+            or scores != sorted(scores, reverse=True)
+        ):
+            self.faults.append(f"{query}: a board of {len(page)} entries that began {leaders[:3]}")

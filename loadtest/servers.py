@@ -1,0 +1,22 @@
+"""Servers for one run."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rankdeck.stack import Stack
+
+
+@contextmanager
+def own_stack() -> Iterator[tuple[Stack, Path]]:
+    """New servers, and a folder for logs. Only the folder outlives the run."""
+    folder = Path(tempfile.mkdtemp(prefix="rankdeck-run-"))
+    stack = Stack(folder / "home")
+    try:
+        stack.up()
+        yield stack, folder
+    finally:
+        stack.down()
+        shutil.rmtree(stack.home, ignore_errors=True)
