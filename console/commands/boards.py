@@ -1,0 +1,143 @@
+"""Reading the boards: top, explain, history and segments."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from console import text
+from console.commands.common import api, board_options, command, formula_option, json_option, paging_options, read
+from console.commands.output import facts, moved, note_more, note_stale, print_json, say, table
+from console.export import export_board
+
+BAR_WIDTH = 20
+PART_NAMES = {
+    "view": "views",
+    "like": "likes",
+    "cart": "carts",
+    "order": "order lines",
+    "unit": "units",
+    "amount": "revenue",
+    "logAmount": "log of amounts",
+    "carryOver": "carry-over",
+}
+
+
+def title(meta: dict[str, Any], query: dict[str, Any]) -> str:
+    formula = meta["formula"] if meta["formula"] != "default" else None
+    return " · ".join(filter(None, [text.board_title(meta), formula, query["category"], query["brand"]]))
+
+
+@command()
+@board_options
+@paging_options
+@click.option("--csv", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write the whole board there.")
+@json_option
+def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) -> None:
+    """Show a page of a board, with each product's movement since the period before."""
+    if file:
+        products, meta = export_board(api(), board, file)
+        if as_json:
+            print_json({"file": str(file), "products": products, "stale": meta["stale"]})
+        else:
+            say(f"Wrote {text.count(products, 'product')} of {title(meta, board)} to {file}")
+    else:
+        items, meta = read("/api/v1/rankings", page=page, size=size, **board)
+        if as_json:
+            print_json({"meta": meta, "data": items})
+        else:
+            _show_page(items, meta, board)
+    note_stale(meta)
+
+
+def _show_page(items: list[dict[str, Any]], meta: dict[str, Any], board: dict[str, Any]) -> None:
+    say(f"{title(meta, board)} · {text.count(meta['total'], 'product')}", bold=True)
+    rows = [
+        (
+            item["rank"],
+            moved(item["rank"], item["previousRank"]),
+            *(item[name] for name in ("productId", "productName", "brandName")),
+            text.score(item["score"]),
+        )
+        for item in items
+    ]
+    table([">Rank", "Move", "Id~", "Product~", "Brand~", ">Score"], rows)
+    if not meta["total"]:
+        narrowed = board["category"] or board["brand"]
+        hint = "`rankdeck segments` lists the categories and brands" if narrowed else "try another --date or --period"
+        say(f"No product has a score here: {hint}.")
+    elif not items:
+        note_more(meta)
+
+
+def _standing(item: dict[str, Any], meta: dict[str, Any]) -> str:
+    if item["rank"]:
+        return f"{item['rank']:,} of {meta['total']:,} ({text.movement(item['rank'], item['previousRank'])})"
+    if item["hidden"] or not item["active"]:
+        return f"none: it is {'hidden' if item['hidden'] else 'not active'}"
+    return "not on this board" if meta["total"] is not None else "unknown: the board is not ready"
+
+
+@command()
+@click.argument("product", metavar="ID")
+@board_options
+@json_option
+def explain(product: str, as_json: bool, **board: Any) -> None:
+    """Show the parts that add up to a product's score."""
+    item, meta = read("/admin/v1/explain", productId=product, **board)
+    if as_json:
+        print_json(item)
+    else:
+        labels = [item["productName"], str(item["productId"]), item["brandName"], item["category"]]
+        say(" · ".join(filter(None, labels)), bold=True)
+        facts({"Board": title(meta, board), "Rank": _standing(item, meta)})
+        say()
+        rows = [
+            (PART_NAMES[part["name"]], *(text.number(part[name]) for name in ("count", "weight", "points")))
+            for part in item["parts"]
+        ]
+        table(["Part", ">Count", ">Weight", ">Points"], [*rows, ("score", "", "", text.number(item["score"]))])
+    note_stale(meta)
+
+
+@command()
+@click.argument("product", metavar="ID")
+@click.option("--hours", type=click.IntRange(1, 744), default=24, show_default=True, help="How many.")
+@click.option("--date", metavar="DATE", help="The day of the last hour. Default: today.")
+@click.option("--hour", type=click.IntRange(0, 23), help="The last hour. Default: this hour today, else 23.")
+@formula_option
+@json_option
+def history(product: str, as_json: bool, **query: Any) -> None:
+    """Show a product's counts and score, hour by hour."""
+    item = read("/admin/v1/explain", productId=product).data  # an unknown id is an error, not a day of zeros
+    hours = read("/admin/v1/history", productId=product, **query).data
+    if as_json:
+        print_json(hours)
+        return
+    say(text.product_name(item), bold=True)
+    peak = max(hour["score"] for hour in hours)
+    rows = [
+        (
+            text.moment(hour["at"])[5:16],
+            *(text.number(hour[name]) for name in ("views", "likes", "carts", "units", "revenue")),
+            text.score(hour["score"]),
+            "█" * round(BAR_WIDTH * hour["score"] / peak) if peak > 0 else "",
+        )
+        for hour in hours
+    ]
+    table(["Hour", ">Views", ">Likes", ">Carts", ">Units", ">Revenue", ">Score", "~"], rows)
+
+
+@command()
+@json_option
+def segments(as_json: bool) -> None:
+    """List the categories and brands that --category and --brand take."""
+    found = read("/api/v1/segments").data
+    if as_json:
+        print_json(found)
+        return
+    for heading, key in (("Category", "categories"), ("Brand", "brands")):
+        rows = [(label["name"], text.count(label["products"])) for label in found[key]]
+        table([f"{heading}~", ">Products"], rows, f"The catalogue has no {key}: see `rankdeck import products`.")
+        if key == "categories":
+            say()

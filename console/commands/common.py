@@ -1,0 +1,94 @@
+"""The options and the connection that the commands share."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from console.client import Client, Reply
+from console.export import patiently
+from console.text import printable
+from rankdeck.errors import RankdeckError
+from rankdeck.rules.periods import PERIODS
+from rankdeck.settings import load_settings
+
+Decorator = Callable[[Callable[..., Any]], Any]
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask, even at a terminal.")
+date_option = click.option("--date", metavar="DATE", help="Any day in the period, as 2026-04-15. Default: today.")
+hour_option = click.option("--hour", type=click.IntRange(0, 23), help="Of an hourly board. Default: the latest.")
+formula_option = click.option("--formula", metavar="NAME", help="Default: default.")
+size_option = click.option("--size", type=click.IntRange(1, 100), default=20, show_default=True, help="Rows to show.")
+paging_options = together(click.option("--page", type=click.IntRange(1), default=1, help="From 1."), size_option)
+board_options = together(
+    click.option("--period", type=click.Choice(PERIODS, case_sensitive=False), help="Default: daily."),
+    date_option,
+    hour_option,
+    formula_option,
+    click.option("--category", help="`Home` takes in `Home > Lamps`."),
+    click.option("--brand", help="Only this brand's products."),
+)
+
+
+class Command(click.Command):
+    """Refuses arguments that no request could carry, and keeps what an error quotes from driving the terminal."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for argument in args:
+            if argument != argument.encode(errors="replace").decode():
+                raise RankdeckError(f"{printable(argument)} is not UTF-8 text")
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RankdeckError as error:
+            raise RankdeckError(printable(error)) from None
+        except (KeyboardInterrupt, click.Abort):  # click would exit 1, which here means drift or failure
+            raise RankdeckError("interrupted") from None
+
+
+class Group(click.Group):
+    command_class = Command
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., Any]], Command]:
+    return click.command(name, cls=Command)
+
+
+def api() -> Client:
+    """One connection a command."""
+    context = click.get_current_context()
+    if "client" not in context.meta:
+        context.meta["client"] = Client.of(load_settings())
+        context.call_on_close(context.meta["client"].close)
+    return context.meta["client"]
+
+
+def read(path: str, **query: Any) -> Reply:
+    return patiently(lambda: api().get(path, **query))
+
+
+def given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None and value is not False}
+
+
+def at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str) -> None:
+    if not click.confirm(printable(question), err=True):
+        raise RankdeckError("nothing was changed")

@@ -1,0 +1,80 @@
+"""Results go to standard output and remarks to standard error. Users' text is never read as markup."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from console import text
+
+UNLIMITED = 100_000  # columns: a pipe gets each row whole, on one line
+
+
+def say(line: str = "", **style: Any) -> None:
+    click.secho(text.printable(line), **style)
+
+
+def remark(line: str) -> None:
+    click.echo(text.printable(line), err=True)
+
+
+def print_json(value: object) -> None:
+    """Hangul stays readable, and what could drive a terminal is escaped."""
+    lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
+    click.echo("\n".join(text.UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines))
+
+
+def brief(value: object, most: int = 80) -> str:
+    """A value on one short line."""
+    line = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "", header: bool = True) -> None:
+    """A heading that starts with `>` is a figure's, aligned right. One that ends with `~` gives way when narrow."""
+    grid = Table(box=None, pad_edge=False, show_header=header)
+    for heading in headings:
+        figure, yielding = heading.startswith(">"), heading.endswith("~")
+        grid.add_column(
+            heading.strip(">~"), justify="right" if figure else "left", no_wrap=not yielding, overflow="fold"
+        )
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else Text(text.printable(cell)) for cell in row))
+    if not grid.rows:
+        if empty:
+            say(empty)
+        return
+    screen = Console(width=None if sys.stdout.isatty() else UNLIMITED)
+    with screen.capture() as drawn:
+        screen.print(grid)
+    click.echo("\n".join(line.rstrip(" ") for line in drawn.get().rstrip("\n").split("\n")))
+
+
+def facts(rows: Mapping[str, object]) -> None:
+    """Those that are None are left out."""
+    shown = [(Text(name, "bold"), value) for name, value in rows.items() if value is not None]
+    table(["", "~"], shown, header=False)
+
+
+def moved(rank: int | None, previous: int | None) -> Text:
+    movement = text.movement(rank, previous)
+    return Text(movement, {"▲": "green", "▼": "red", "n": "cyan"}.get(movement[:1], "dim"))
+
+
+def note_more(meta: Mapping[str, Any]) -> None:
+    pages = -(-meta["total"] // meta["size"])
+    if meta["page"] < pages:
+        remark(f"Page {meta['page']} of {pages:,}: --page {meta['page'] + 1} shows more.")
+    elif meta["page"] > pages > 0:
+        remark(f"The last page is {pages:,}.")
+
+
+def note_stale(meta: Mapping[str, Any]) -> None:
+    if meta["stale"]:
+        since = f"events since {text.moment(meta['asOf'])}" if meta["asOf"] else "recent events"
+        remark(f"This board is stale: {since} may be missing. `rankdeck status` says why.")

@@ -1,0 +1,1 @@
+"""A generated shop on the local servers. Every name and figure in it is made up."""

@@ -1,0 +1,104 @@
+"""`rankdeck demo`."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from rankdeck.demo.running import PERIODS, RANKDECK, Demo, running_demo
+from rankdeck.demo.shop import SECOND_SHELF
+
+LABEL = "generated shop"
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+CLIENT_STOP_SECONDS = 3
+
+
+def _outlast_signals() -> None:
+    """Nothing may break off the clean-up: neither a second Ctrl-C, nor writing to a terminal that has closed."""
+
+    def shrug(number: int, _: object) -> None:
+        if number == signal.SIGHUP:
+            _silence()
+
+    for number in ENDINGS:
+        signal.signal(number, shrug)
+
+
+def _silence() -> None:
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(nowhere, stream.fileno())
+
+
+def _end(number: int, _: object) -> None:
+    _outlast_signals()
+    if number == signal.SIGHUP:
+        _silence()
+    raise KeyboardInterrupt
+
+
+def _run_client(running: Demo, *arguments: str) -> int:
+    # The console saves exports where the user stands, unless a `.env` there would give it the user's settings.
+    folder = running.processes.folder if Path(".env").exists() else None
+    with subprocess.Popen([*RANKDECK, *arguments], env=running.client_environment, cwd=folder) as client:
+        try:
+            return client.wait()
+        finally:
+            client.send_signal(signal.SIGINT)  # on which the console puts the terminal back
+            with suppress(subprocess.TimeoutExpired):
+                client.wait(CLIENT_STOP_SECONDS)
+            client.kill()
+
+
+def _print_boards(running: Demo) -> int:
+    click.echo("A generated shop: every name and figure is made up.")
+    for period in PERIODS:
+        click.echo()
+        if status := _run_client(running, "top", "--period", period, "--size", "10"):
+            return status
+    return 0
+
+
+def _serve(running: Demo) -> int:
+    click.echo(
+        f"A generated shop is running until Ctrl-C. Its API's manual is at {running.url}/docs\n"
+        "In another terminal:\n\n"
+        f"  export RANKDECK_API_URL={running.url} RANKDECK_TOKEN={running.token}\n"
+        "  rankdeck console\n"
+        f"  rankdeck top --period weekly --formula {SECOND_SHELF[0]}\n"
+        f"  rankdeck void --product {running.shop.bot_product.id} --dry-run    # who is pushing this product?\n"
+    )
+    while True:
+        running.processes.check()
+        time.sleep(1)
+
+
+@click.command()
+@click.option("--no-console", is_flag=True, help="Keep the shop running, and print its URL and token.")
+def demo(no_console: bool) -> None:
+    """Watch a generated shop's rankings move, through the local Kafka, MySQL and Redis.
+
+    It has six weeks of history, live traffic, a product that takes off and a bot to catch. It starts afresh each time,
+    in its own database, topics and keys, and of your settings reads only RANKDECK_HOME. Quitting stops what it started.
+    Without a terminal it prints the three boards and exits.
+    """
+    for number in ENDINGS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, _end)
+    status = 0
+    with suppress(KeyboardInterrupt), running_demo() as running:
+        try:
+            if no_console:
+                status = _serve(running)
+            elif sys.stdin.isatty() and sys.stdout.isatty():
+                status = _run_client(running, "console", "--label", LABEL)
+            else:
+                status = _print_boards(running)
+        finally:
+            _outlast_signals()
+    sys.exit(status)
