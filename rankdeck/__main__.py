@@ -22,10 +22,30 @@ COMMANDS = {
         "api": ("admin.cli:api", "Serve the HTTP API."),
         "import": ("workers.importing.cli:import_", "Load events or products from files."),
     },
-    "Operate": {
+    "Look": {
         "console": ("console.cli:console", "Open the operator's console."),
-        "top": ("console.commands.boards:top", "Show a board."),
+        "top": ("console.commands.boards:top", "Show a board, or export it as CSV."),
+        "find": ("console.commands.products:find", "Find products by id, name or brand."),
+        "explain": ("console.commands.boards:explain", "Show the parts of a product's score."),
+        "history": ("console.commands.boards:history", "Show a product's counts, hour by hour."),
+        "segments": ("console.commands.boards:segments", "List the categories and brands."),
         "status": ("console.commands.pipeline:status", "Show counters, lag, stores and processes."),
+        "jobs": ("console.commands.jobs:jobs", "List the jobs, or show one."),
+        "event": ("console.commands.records:event", "Look an event id up."),
+        "imports": ("console.commands.records:imports", "List the imports of events."),
+        "audit": ("console.commands.records:audit", "List who changed what."),
+    },
+    "Operate": {
+        "hide": ("console.commands.products:hide", "Keep products off every board."),
+        "unhide": ("console.commands.products:unhide", "Let hidden products back."),
+        "formula": ("console.commands.formulas:formula", "List, try and change the weights."),
+        "rebuild": ("console.commands.jobs:rebuild", "Recompute boards from the ledger."),
+        "carry-over": ("console.commands.jobs:carry_over", "Prepare a day's board, or set its rate."),
+        "aggregate": ("console.commands.jobs:aggregate", "Rewrite the weekly and monthly mv_ tables."),
+        "drift": ("console.commands.jobs:drift", "Compare Redis with the ledger, and repair it."),
+        "void": ("console.commands.jobs:void", "Take bad events back."),
+        "restore": ("console.commands.jobs:restore", "Undo a void."),
+        "dead-letters": ("console.commands.dead_letters:dead_letters", "List, replay or discard rejected messages."),
     },
 }
 TARGETS = {name: target for section in COMMANDS.values() for name, (target, _) in section.items()}

@@ -1,0 +1,140 @@
+"""`rankdeck formula`."""
+
+import re
+from typing import Any
+
+import click
+
+from console import text
+from console.client import path_part
+from console.commands.boards import title
+from console.commands.common import Group, api, board_options, given, json_option, paging_options, read, size_option
+from console.commands.output import moved, note_more, print_json, say, table
+from console.equivalents import formula_command, weight_words
+from console.export import patiently
+
+FORMULAS = "/admin/v1/formulas"
+WEIGHTS = ("view", "like", "cart", "order", "unit", "amount", "amountUnit", "logAmount", "carryOver")
+
+
+def _read_weights(_context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+    """The values stay as typed: the API judges them."""
+    names, weights = {name.lower(): name for name in WEIGHTS}, {}
+    for word in words:
+        typed, _, value = word.partition("=")
+        name = names.get(re.sub("[-_]", "", typed).lower())
+        if not name or not value:
+            raise click.BadParameter(f"{word!r} is not like view=0.1, with one of {', '.join(WEIGHTS)}")
+        if name in weights:
+            raise click.BadParameter(f"{name} is given twice")
+        weights[name] = value.removesuffix(",")
+    return weights
+
+
+def _named(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+    if not name or "=" in name:
+        raise click.BadParameter("the formula's name comes first, as in `rankdeck formula set default view=0.1`")
+    return name
+
+
+name_argument = click.argument("name", callback=_named)
+weights_argument = click.argument("weights", metavar="WEIGHT=VALUE...", nargs=-1, required=True, callback=_read_weights)
+
+
+def _words(weights: dict[str, float] | None) -> str:
+    return " ".join(weight_words(weights)) if weights else "deleted"
+
+
+def _show_versions(versions: list[dict[str, Any]]) -> None:
+    rows = [
+        (v["name"], v["version"], text.moment(v["changedAt"])[:16], v["changedBy"], _words(v["weights"]))
+        for v in versions
+    ]
+    table(["Formula", ">Version", "Changed", "By~", "Weights~"], rows)
+
+
+def _change(name: str, weights: dict[str, str] | None, as_json: bool) -> None:
+    before = next((formula["weights"] for formula in read(FORMULAS).data if formula["name"] == name), None)
+    after = api().call("PUT" if weights else "DELETE", f"{FORMULAS}/{path_part(name)}", weights).data
+    if as_json:
+        print_json(after)
+    elif after["weights"] == before:
+        say(f"{name} already has these weights.")
+    else:
+        say(f"{name}, version {after['version']}: {_words(after['weights'])}", bold=True)
+        say(f"To undo: {formula_command(name, before)}")
+
+
+@click.group(cls=Group)
+def formula() -> None:
+    """List, try and change the weights.
+
+    They are view, like, cart, order, unit, amount, amountUnit, logAmount and carryOver.
+    """
+
+
+@formula.command("list")
+@json_option
+def list_(as_json: bool) -> None:
+    """List the formulas in force."""
+    (print_json if as_json else _show_versions)(read(FORMULAS).data)
+
+
+@formula.command("set")
+@name_argument
+@weights_argument
+@json_option
+def set_(name: str, weights: dict[str, str], as_json: bool) -> None:
+    """Create a formula, or replace all of its weights.
+
+    A weight left out is 0. Every board follows, past ones too.
+    """
+    _change(name, weights, as_json)
+
+
+@formula.command()
+@name_argument
+@json_option
+def delete(name: str, as_json: bool) -> None:
+    """Delete a formula."""
+    _change(name, None, as_json)
+
+
+@formula.command()
+@name_argument
+@paging_options
+@json_option
+def history(name: str, as_json: bool, **paging: int) -> None:
+    """List a formula's versions, newest first."""
+    versions, meta = read(f"{FORMULAS}/{path_part(name)}/versions", **paging)
+    (print_json if as_json else _show_versions)(versions)
+    note_more(meta)
+
+
+@formula.command()
+@weights_argument
+@board_options
+@size_option
+@json_option
+def preview(weights: dict[str, str], as_json: bool, **board: Any) -> None:
+    """Show a board under other weights, changing nothing.
+
+    Beside each rank stands the one that the product now has under --formula.
+    """
+    items, meta = patiently(lambda: api().call("POST", "/admin/v1/preview", {"weights": weights, **given(board)}))
+    if as_json:
+        print_json(items)
+        return
+    say(f"{title(meta, board)} · preview", bold=True)
+    rows = [
+        (
+            item["rank"],
+            text.count(item["currentRank"]),
+            moved(item["rank"], item["currentRank"]),
+            item["productId"],
+            item["productName"],
+            text.score(item["score"]),
+        )
+        for item in items
+    ]
+    table([">Rank", ">Now", "Move", "Id~", "Product~", ">Score"], rows, "No product would have a score.")

@@ -1,0 +1,138 @@
+"""The commands that start jobs, and the one that lists them."""
+
+from typing import Any
+
+import click
+
+from console import text
+from console.commands import following
+from console.commands.common import (
+    at_terminal,
+    board_options,
+    command,
+    confirm,
+    date_option,
+    given,
+    json_option,
+    paging_options,
+    read,
+    yes_option,
+)
+from console.commands.following import job_options, run, timeout_option
+from console.commands.output import facts, note_more, print_json, table
+from console.equivalents import job_command
+
+
+@command()
+@board_options
+@job_options
+def rebuild(no_wait: bool, timeout: float, as_json: bool, **board: Any) -> None:
+    """Recompute a board from the ledger, check it and swap it in. With no options, every live board."""
+    run("rebuild", board, no_wait, timeout, as_json)
+
+
+@command("carry-over")
+@click.option("--date", metavar="DATE", help="The day to prepare. Default: tomorrow.")
+@click.option("--rate", metavar="0..1", help="That day's own share of the day before, such as 0 after a sale.")
+@job_options
+def carry_over(date: str | None, rate: str | None, **waiting: Any) -> None:
+    """Prepare a day's board from the days before it. Safe to repeat."""
+    run("carry-over", {"date": date, "rate": rate}, **waiting)
+
+
+@command()
+@click.option("--period", type=click.Choice(["weekly", "monthly"], case_sensitive=False), help="Default: both.")
+@date_option
+@job_options
+def aggregate(period: str | None, date: str | None, **waiting: Any) -> None:
+    """Rewrite the top 100 in the mv_ tables. With no options: this week, this month, and past ones that changed."""
+    run("aggregate", {"period": period, "date": date}, **waiting)
+
+
+@command()
+@click.option("--repair", is_flag=True, help="Also rebuild the boards that differ.")
+@job_options
+def drift(repair: bool, **waiting: Any) -> None:
+    """Compare the live boards in Redis with the ledger. Exits 1 if they differed, even once repaired."""
+    run("drift-check", {"repair": repair}, **waiting)
+
+
+@command()
+@click.option("--from", "start", metavar="TIME", help="Occurred at or after, as '2026-04-15 10:00' in shop time.")
+@click.option("--to", "end", metavar="TIME", help="Occurred before.")
+@click.option("--product", metavar="ID", help="An order with this product goes whole.")
+@click.option("--user", metavar="ID", help="The userId or memberId.")
+@click.option("--topic", help="The Kafka topic that they came on.")
+@click.option("--import", "import_id", type=click.IntRange(1), metavar="ID", help="As `rankdeck imports` lists.")
+@click.option("--dry-run", is_flag=True, help="Only count them, and show the products and users most affected.")
+@yes_option
+@job_options
+def void(dry_run: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool, **chosen: Any) -> None:
+    """Take back the kept events that match all of the options. `rankdeck restore` undoes it.
+
+    At a terminal it first shows a dry run and asks.
+    """
+    names = {"start": "from", "end": "to", "product": "productId", "user": "userId", "import_id": "importId"}
+    where = {names.get(option, option): value for option, value in given(chosen).items()}
+    if not where:
+        raise click.UsageError("Say which events, with --from, --to, --product, --user, --topic or --import.")
+    if not dry_run and not yes and at_terminal():
+        trial = following.wait(following.submit("void", {"where": where, "dryRun": True}), timeout)
+        if trial["state"] == "failed" or not trial["result"]["events"]:
+            following.conclude(trial, as_json)
+            return
+        if not as_json:
+            following.show(trial)
+        confirm(f"Void {text.count(trial['result']['events'], 'event')}?")
+    run("void", {"where": where, "dryRun": dry_run}, no_wait, timeout, as_json)
+
+
+@command()
+@click.argument("job_id", type=click.IntRange(1))
+@job_options
+def restore(job_id: int, **waiting: Any) -> None:
+    """Undo a void. Where an event has been sent again since, the new one stands."""
+    run("restore", {"jobId": job_id}, **waiting)
+
+
+@command()
+@click.argument("job_id", metavar="[ID]", type=click.IntRange(1), required=False)
+@click.option("--wait", is_flag=True, help="With an ID: follow the job to its end.")
+@timeout_option
+@click.option("--kind", help="Such as rebuild, drift-check or void.")
+@click.option("--state", type=click.Choice(["queued", "running", "succeeded", "failed"], case_sensitive=False))
+@click.option("--scheduled/--requested", default=None, help="Only the schedule's runs, or only operators'.")
+@paging_options
+@json_option
+def jobs(job_id: int | None, wait: bool, timeout: float, as_json: bool, **query: Any) -> None:
+    """List the jobs, newest first, or show one. For one that failed or found drift, it exits 1."""
+    if job_id:
+        job = read(f"/admin/v1/jobs/{job_id}").data
+        job = following.wait(job, timeout) if wait else job
+        if not as_json:
+            _show_origin(job)
+        following.conclude(job, as_json)
+        return
+    if wait:
+        raise click.UsageError("--wait needs a job's ID.")
+    listed, meta = read("/admin/v1/jobs", **query)
+    if as_json:
+        print_json(listed)
+        return
+    rows = [
+        (job["id"], text.moment(job["createdAt"])[5:], job["kind"], job["requestedBy"], text.job_outcome(job))
+        for job in listed
+    ]
+    table([">Id", "Asked", "Kind", "By~", "Outcome~"], rows, "No jobs here.")
+    note_more(meta)
+
+
+def _show_origin(job: dict[str, Any]) -> None:
+    took = job["finishedAt"] and text.age(text.seconds_between(job["startedAt"], job["finishedAt"]))
+    facts(
+        {
+            "Job": "purge" if job["kind"] == "purge" else job_command({"kind": job["kind"], **job["params"]}),
+            "Asked": f"{text.moment(job['createdAt'])} by {job['requestedBy']}",
+            "Took": took,
+        }
+    )

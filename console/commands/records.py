@@ -1,0 +1,82 @@
+"""What the ledger remembers: events, imports and changes."""
+
+import click
+
+from console import text
+from console.client import path_part
+from console.commands.common import command, json_option, paging_options, read
+from console.commands.output import brief, facts, note_more, print_json, say, table
+
+OUTCOMES = ("applied", "duplicate", "ignored", "rejected")
+
+
+@command()
+@click.argument("event_id", metavar="ID")
+@json_option
+def event(event_id: str, as_json: bool) -> None:
+    """Show when an event was applied, and from where."""
+    if not event_id:
+        raise click.UsageError("ID is empty.")
+    found = read(f"/admin/v1/events/{path_part(event_id)}").data
+    if as_json:
+        print_json(found)
+        return
+    streamed = found["topic"] and f"{found['topic']}, partition {found['partition']}, offset {found['offset']}"
+    facts(
+        {
+            "Event": found["eventId"],
+            "Kind": found["kind"],
+            "Occurred": text.moment(found["occurredAt"]),
+            "Applied": text.moment(found["appliedAt"]),
+            "From": f"import {found['importId']}" if found["importId"] else streamed,
+            "User": found["userId"],
+            "Order": found["orderId"],
+        }
+    )
+    say()
+    rows = [(line["productId"], text.count(line["quantity"]), text.number(line["amount"])) for line in found["lines"]]
+    table(["Product~", ">Quantity", ">Amount"], rows)
+
+
+@command()
+@paging_options
+@json_option
+def imports(as_json: bool, **paging: int) -> None:
+    """List the imports of events, newest first. `rankdeck void --import ID` takes one back."""
+    runs, meta = read("/admin/v1/imports", **paging)
+    if as_json:
+        print_json(runs)
+        return
+    rows = [
+        (
+            run["importId"],
+            text.moment(run["startedAt"])[:16],
+            *(text.count(run[outcome]) for outcome in OUTCOMES),
+            brief(", ".join(run["files"]), 200) + ("" if run["finishedAt"] else " (unfinished)"),
+        )
+        for run in runs
+    ]
+    table([">Id", "Started", *(f">{outcome.title()}" for outcome in OUTCOMES), "Files~"], rows, "No imports here.")
+    note_more(meta)
+
+
+@command()
+@paging_options
+@json_option
+def audit(as_json: bool, **paging: int) -> None:
+    """List who changed what, newest first. Long values are whole only with --json."""
+    changes, meta = read("/admin/v1/audit", **paging)
+    if as_json:
+        print_json(changes)
+        return
+    rows = [
+        (
+            text.moment(change["at"])[5:],
+            change["actor"],
+            f"{change['action']} {change['target']}",
+            " → ".join(brief(change[side]) for side in ("before", "after") if change[side] not in (None, {})),
+        )
+        for change in changes
+    ]
+    table(["When", "Who~", "What~", "Change~"], rows, "No changes here.")
+    note_more(meta)
