@@ -1,19 +1,83 @@
-"""From a mysql:// URL to PyMySQL's arguments."""
+"""From a mysql:// URL to a PyMySQL connection."""
 
+import ssl
+from functools import cache
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
+
+import pymysql
+from pymysql.constants import CLIENT
+
+from rankdeck.errors import RankdeckError
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
+PARAMETERS = ("ssl-mode", "ssl-ca", "ssl-cert", "ssl-key")
+VERIFYING_MODES = ("VERIFY_CA", "VERIFY_IDENTITY")
+MODES = ("DISABLED", "PREFERRED", "REQUIRED", *VERIFYING_MODES)
 
 
 def connection_arguments(url: str) -> dict[str, Any]:
+    """For `connect`."""
     parts = urlsplit(url)
+    if "@" in parts.query:  # the rest of a password, which no message may repeat
+        raise _refusal("special characters in the password and the parameters must be percent-encoded")
     return {
         "host": parts.hostname,
         "port": parts.port or 3306,
         "user": unquote(parts.username or ""),
-        "password": unquote(parts.password or "").encode(),
+        "password": unquote_to_bytes(parts.password or ""),
         "database": parts.path.lstrip("/"),
-        # TLS costs each connection about 100 ms, and protects nothing on loopback.
-        "ssl_disabled": parts.hostname in LOOPBACK,
+        **_tls_arguments(dict(parse_qsl(parts.query, keep_blank_values=True)), parts.hostname in LOOPBACK),
     }
+
+
+def connect(tls_optional: bool = False, **arguments: Any) -> pymysql.Connection:
+    connection: Any = pymysql.connect(defer_connect=True, **arguments)
+    if tls_optional:  # given a context, PyMySQL insists on TLS; given none, it spends 100 ms on a new one
+        connection._ssl_required = False
+        connection.client_flag &= ~CLIENT.SSL
+    connection.connect()
+    return connection
+
+
+def _refusal(reason: str) -> RankdeckError:
+    return RankdeckError(f"RANKDECK_MYSQL_URL: {reason}")
+
+
+def _tls_arguments(parameters: dict[str, str], on_loopback: bool) -> dict[str, Any]:
+    for name in parameters:
+        if name not in PARAMETERS:
+            raise _refusal(f"unknown parameter {name!r}; it takes {', '.join(PARAMETERS)}")
+    mode, authority, certificate, key = map(parameters.get, PARAMETERS)
+    implied = "VERIFY_CA" if authority else "REQUIRED" if certificate else "DISABLED" if on_loopback else "PREFERRED"
+    mode = implied if mode is None else mode.upper()
+    if mode not in MODES:
+        raise _refusal(f"ssl-mode must be one of {', '.join(MODES)}")
+    if authority and mode not in VERIFYING_MODES:
+        raise _refusal(f"ssl-mode={mode} would not use ssl-ca; choose {' or '.join(VERIFYING_MODES)}")
+    if key and not certificate:
+        raise _refusal("ssl-key needs ssl-cert")
+    if mode == "DISABLED":
+        return {"ssl_disabled": True}
+    return {"ssl": _tls_context(mode, authority, certificate, key), "tls_optional": mode == "PREFERRED"}
+
+
+@cache
+def _tls_context(mode: str, authority: str | None, certificate: str | None, key: str | None) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = mode == "VERIFY_IDENTITY"
+    if mode not in VERIFYING_MODES:
+        context.verify_mode = ssl.CERT_NONE
+    elif not authority:
+        context.load_default_certs()
+    try:
+        if authority:
+            context.load_verify_locations(authority)
+    except (OSError, ValueError) as error:
+        raise _refusal(f"ssl-ca must be a PEM file of certificates ({error})") from None
+    try:
+        if certificate:
+            context.load_cert_chain(certificate, key or None, password="")  # or OpenSSL would prompt for one
+    except (OSError, ValueError) as error:
+        raise _refusal(f"ssl-cert and ssl-key must be a PEM certificate and its unencrypted key ({error})") from None
+    return context

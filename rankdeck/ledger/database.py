@@ -11,7 +11,7 @@ import peewee
 import pymysql
 
 from rankdeck.errors import Health, RankdeckError, StoreDown
-from rankdeck.ledger.address import connection_arguments
+from rankdeck.ledger.address import connect, connection_arguments
 from rankdeck.ledger.models import Head
 
 Clock = Callable[[], float]  # epoch seconds
@@ -46,6 +46,9 @@ class Ledger(peewee.MySQLDatabase):
         self.zone, self.clock = zone, clock
         self.health = Health("MySQL")
         self._thread = _ThreadState()
+
+    def _connect(self) -> Any:
+        return connect(database=self.database, autocommit=True, **self.connect_params)
 
     def _initialize_connection(self, conn: Any) -> None:
         conn.query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")

@@ -9,6 +9,7 @@ import pymysql
 
 from rankdeck.errors import RankdeckError, StoreDown
 from rankdeck.ledger import journal
+from rankdeck.ledger.address import connect
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import FormulaVersion, Head, PublisherLease
 from rankdeck.resources import resource
@@ -54,11 +55,11 @@ def migrate(ledger: Ledger, before_first_run: Callable[[], None] = lambda: None)
 def _create_database(ledger: Ledger) -> None:
     try:
         try:
-            pymysql.connect(database=ledger.database, **ledger.connect_params).close()
+            connect(database=ledger.database, **ledger.connect_params).close()
         except pymysql.OperationalError as error:
             if error.args[0] != UNKNOWN_DATABASE:
                 raise
-            with pymysql.connect(**ledger.connect_params) as server:
+            with connect(**ledger.connect_params) as server:
                 server.query(f"CREATE DATABASE IF NOT EXISTS `{ledger.database}` CHARACTER SET utf8mb4")
     except pymysql.Error as error:
         raise ledger.health.failed(error.args[-1]) from None
