@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 import flask_smorest
-from flask import Flask
+from flask import Flask, Response
 from flask_cors import CORS
 from werkzeug.routing import BaseConverter
 
@@ -29,6 +29,12 @@ class AnyText(BaseConverter):
 
 class Api(flask_smorest.Api):
     ERROR_SCHEMA = envelope.FailureSchema
+
+
+def _vary_by_origin(response: Response) -> Response:
+    """Also when no origin was sent, or a shared cache would give that copy to browsers, which refuse it."""
+    response.vary.add("Origin")
+    return response
 
 
 def create_app(stores: Stores) -> Flask:
@@ -58,5 +64,6 @@ def create_app(stores: Stores) -> Flask:
 
     if origins := stores.settings.cors_origins:
         CORS(app, resources=r"/api/v1/.*", origins=origins, expose_headers=["ETag", "Retry-After"], always_send=False)
+        app.after_request(_vary_by_origin)
     app.wsgi_app = PageCache(app.wsgi_app, services.latency)  # type: ignore[method-assign]
     return app

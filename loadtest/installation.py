@@ -23,6 +23,7 @@ from rankdeck.stack import Stack
 from rankdeck.stores import Stores
 
 ROLES = ("worker", "aggregator", "api")
+CHECKOUT = Path(__file__).parent.parent
 Value = TypeVar("Value")
 
 
@@ -66,6 +67,7 @@ class Installation:
             **{f"{role}_token": f"{role}-{secrets.token_hex(8)}" for role in ("operator", "viewer", "ingest")},
         }
         self.configure(**settings)
+        self._as_created = dict(self.values)
         self.api = self.client("operator")
         self._producer: Producer | None = None
 
@@ -102,11 +104,16 @@ class Installation:
         options = {"capture_output": True, "text": True, "timeout": 120} | options
         return subprocess.run(command, env=self.env, cwd=self.folder, **options)
 
-    def start(self, role: str) -> subprocess.Popen:
-        with (self.folder / f"{role}.log").open("a") as log:
-            command = [sys.executable, "-m", "rankdeck", role]
-            process = subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=log, stderr=log, process_group=0)
+    def spawn(self, name: str, module: str, *arguments: str) -> subprocess.Popen:
+        """Runs a module under this installation's settings, logging to `name`.log."""
+        command, env = [sys.executable, "-m", module, *arguments], self.env | {"PYTHONPATH": str(CHECKOUT)}
+        with (self.folder / f"{name}.log").open("a") as log:
+            process = subprocess.Popen(command, env=env, cwd=self.folder, stdout=log, stderr=log, process_group=0)
         self.processes.append(process)
+        return process
+
+    def start(self, role: str) -> subprocess.Popen:
+        process = self.spawn(role, "rankdeck", role)
         if role == "api":
             eventually(lambda: self.api.get("/healthz"))
         return process
@@ -173,6 +180,7 @@ class Installation:
         self.api.close()
         if self._producer is not None:
             self._producer.purge()
+        self.configure(**self._as_created)
         with suppress(StoreDown):
             self.empty_redis()
             self.stores.ledger.execute_sql(f"DROP DATABASE {self.name}")

@@ -54,7 +54,9 @@ Secret = Annotated[str | None, Field(repr=False)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_file=".env", env_ignore_empty=True, extra="ignore")
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_file=".env", env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore"
+    )
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("rankdeck"))
     mysql_url: Secret = None

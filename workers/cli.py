@@ -18,6 +18,8 @@ def _start(role: str) -> tuple[Stores, threading.Event]:
     logs.configure(role, stores.settings.log_format)
     stores.start_local()
     until_done(stores.migrate_ledger, stop)
+    if stop.is_set():
+        raise SystemExit(0)
     log.info("started")
     return stores, stop
 

@@ -27,9 +27,9 @@ class Accepted(Answer):
 
 
 def _check(message: bytes) -> None:
-    now = api.clock()
-    event = api.event_reader.read(parse_message(message), now, int(now * 10**6))
-    if event and not event.id:
+    now, reader, fields = api.clock(), api.event_reader, parse_message(message)
+    reader.read(fields, now, int(now * 10**6))
+    if reader.renamed(fields).get("eventId") is None:
         raise Rejected("eventId is missing, and without it a retry would count twice")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from zlib import crc32
 
 from flask import Response
+from marshmallow import Schema
 from msgspec import Raw
 from werkzeug.exceptions import NotFound
 
@@ -77,8 +78,9 @@ def product(query: dict[str, Any], product_id: str) -> Response:
 
 
 @routes.get("/segments")
+@routes.arguments(Schema, location="query")
 @answers(Segments)
-def segments() -> Response:
+def segments(_: object) -> Response:
     """The categories and brands, each with its number of listed products"""
     categories, brands = Counter[str](), Counter[str]()
     for category, count in catalogue.listed_per_label(api.ledger, "category").items():

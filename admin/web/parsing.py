@@ -14,7 +14,12 @@ from rankdeck.rules.reading import MAX_DEPTH, parse_json
 
 MAX_BODY_BYTES = 5 << 20
 FAULTS_NAMED = 20
-WORDING = {"Unknown field.": "is unknown", "Missing data for required field.": "is required"}
+WORDING = {
+    "Unknown field.": "is unknown",
+    "Missing data for required field.": "is required",
+    "Field may not be null.": "may not be null",
+    "Invalid input type.": "has the wrong shape: products must be an array of objects, and all else an object",
+}
 
 
 def json_body() -> Any:

@@ -58,10 +58,10 @@ class BoardWriter:
             raise Damaged
         return size
 
-    def announce(self, lane: str, as_of: float | None) -> None:
+    def announce(self, lane: str, as_of: float | None, *other_fields: object) -> None:
         """Tells readers that the boards of a lane hold everything from before an instant."""
         self.as_of[lane] = "" if as_of is None else repr(as_of)
-        self.step([], fields=[lane, self.as_of[lane]])
+        self.step([], fields=[lane, self.as_of[lane], *other_fields])
 
     def drop(self, *keys: str) -> None:
         self.step(list(keys), action="drop")

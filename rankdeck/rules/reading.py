@@ -85,7 +85,7 @@ class EventReader:
         `fields` holds what `parse_json` gives; `now` is in epoch seconds and `fallback_time` in microseconds.
         """
         if self.renames:
-            fields = self._renamed(fields)
+            fields = self.renamed(fields)
         get = fields.get
 
         name = get("eventType")
@@ -156,7 +156,7 @@ class EventReader:
         hour = self._hours_by_minute[minute] = hour_number(local.date(), local.hour)
         return hour
 
-    def _renamed(self, fields: Fields) -> Fields:
+    def renamed(self, fields: Fields) -> Fields:
         """A renamed field loses its old meaning, and wins over one that already had the new name."""
         kept = {name: value for name, value in fields.items() if name not in self.renames}
         return kept | {new: fields[old] for old, new in self.renames.items() if fields.get(old) is not None}
@@ -168,7 +168,7 @@ class EventReader:
             if type(inner) is str and inner.lstrip()[:1] in ("{", '"'):
                 inner = parse_json(inner, name, MAX_DEPTH - 1)
             if type(inner) is dict:
-                flat |= _present(self._renamed(inner) if self.renames else inner)
+                flat |= _present(self.renamed(inner) if self.renames else inner)
         return flat | _present(fields)
 
     def _sales(self, fields: Fields, refund: bool) -> tuple[tuple[Line, ...], bool]:
@@ -180,7 +180,7 @@ class EventReader:
             raise Rejected("orderedProducts (or items) must be a list of objects")
         if len(items) > MAX_LINES:
             raise Rejected(f"orderedProducts (or items) has over {MAX_LINES:,} lines: {len(items):,}")
-        sales = [values.sale(self._renamed(item) if self.renames else item, refund) for item in items]
+        sales = [values.sale(self.renamed(item) if self.renames else item, refund) for item in items]
         return tuple(line for line, _ in sales), any(unpriced for _, unpriced in sales)
 
 

@@ -55,7 +55,7 @@ class Publisher:
             with self._mending(sheet):
                 sheet.flush()
                 self._check_if_due(sheet)
-        self.writer.announce(LIVE, self._as_of)
+        self.writer.announce(LIVE, self._as_of, "position", self.mirror.position.number)
         self._start(LAZY, self._write_the_rest)
 
     def _follow_journal(self) -> None:

@@ -1,0 +1,52 @@
+"""From producing an event to seeing it through the API."""
+
+import secrets
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from loadtest.installation import Installation, eventually
+from loadtest.recount import Act
+from loadtest.stage import LIVE_PERIODS, meanwhile
+
+PROBE_SECONDS = 0.1
+POLL_SECONDS = 0.02
+LEADER = "1"
+
+
+def _leading_score(shop: Installation, period: str) -> float:
+    return shop.api.get("/api/v1/rankings", period=period, size=1).data[0]["score"]
+
+
+@contextmanager
+def delays(shop: Installation) -> Iterator[list[float]]:
+    """Sends probes while open; afterwards the list has how long each took to show on all four live boards.
+
+    A probe is a sale so large that the leader's score counts the probes, whatever else it gets meanwhile.
+    """
+    probe_cents, probe_points = 10**13, 7 * 10**6
+    sent_at: list[float] = []
+    seen: list[float] = []
+    already = {period: int(_leading_score(shop, period) // probe_points) for period in LIVE_PERIODS}
+
+    def probe() -> None:
+        sent_at.append(time.monotonic())
+        shop.send([Act(secrets.token_hex(8), "order", LEADER, shop.now, 1, probe_cents).message()], flush=False)
+
+    def watch() -> None:
+        shown = min(int(_leading_score(shop, period) // probe_points) - already[period] for period in LIVE_PERIODS)
+        seen.extend(time.monotonic() - at for at in sent_at[len(seen) : shown])
+
+    def all_seen() -> None:
+        assert len(seen) == len(sent_at)
+
+    with meanwhile(watch, POLL_SECONDS):
+        with meanwhile(probe, PROBE_SECONDS):
+            yield seen
+        eventually(all_seen)
+
+
+def percentiles(seconds: list[float]) -> str:
+    cuts = statistics.quantiles(seconds, n=100, method="inclusive")
+    return f"p50 {cuts[49]:.2f} s, p95 {cuts[94]:.2f} s, p99 {cuts[98]:.2f} s of {len(seconds)} probes"

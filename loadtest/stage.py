@@ -1,0 +1,101 @@
+"""A stocked shop under steady traffic, for benchmarks and load runs."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from decimal import Decimal
+from functools import partial
+
+from peewee import chunked
+
+from loadtest.installation import Installation, eventually
+from loadtest.recount import Act
+from loadtest.workload import Workload
+from rankdeck.ledger import catalogue
+from rankdeck.ledger.recording import record
+from rankdeck.lifecycle import in_background, repeat
+from rankdeck.rules.reading import parse_message
+
+LIVE_PERIODS = ("hourly", "daily", "weekly", "monthly")
+CATEGORIES = 1000
+EVENTS_PER_SECOND = 1000
+BURSTS_PER_SECOND = 50
+
+
+def category(number: int) -> str:
+    return f"Aisle {number % 20} > Shelf {number % CATEGORIES}"
+
+
+def stock(shop: Installation, workload: Workload) -> None:
+    for products in chunked(workload.products, 10_000):
+        patches = [
+            {"id": p, "name": f"Product {p}", "brand": f"Brand {int(p) % 500}", "category": category(int(p))}
+            | {"price": Decimal(12500)}
+            for p in products
+        ]
+        catalogue.update(shop.stores.ledger, patches, "benchmark")
+
+
+def preload(shop: Installation, acts: list[Act]) -> list[Act]:
+    """Straight into the ledger."""
+    reader = shop.stores.stream_reader()
+    for some in chunked(acts, 50_000):
+        events = (reader.read(parse_message(act.message()), shop.clock()) for act in some)
+        record(shop.stores.ledger, list(filter(None, events)))
+    return acts
+
+
+def open_shop(shop: Installation, workload: Workload, past_days: int = 6, events_a_day: int = 100_000) -> list[Act]:
+    """Catalogues every product, puts each on today's boards, adds history and starts the processes. Returns the acts."""
+    stock(shop, workload)
+    now = shop.now
+    acts = [Act(f"first-{product}", "view", product, now) for product in workload.products]
+    for back in range(1, past_days + 1):
+        acts += workload.acts(events_a_day, now - timedelta(back))
+    preload(shop, acts)
+    for role in ("worker", "aggregator", "api"):
+        shop.start(role)
+    await_quiet(shop)
+    return acts
+
+
+def await_quiet(shop: Installation) -> None:
+    """Until the boards are live and the jobs that a first start brings have run."""
+
+    def settled() -> None:
+        status = shop.status()
+        assert status["drift"] and not status["stale"] and not any(status["jobs"].values())
+
+    eventually(settled, 600)
+    for period in LIVE_PERIODS:
+        eventually(partial(shop.api.get, "/api/v1/rankings", period=period))
+
+
+@contextmanager
+def meanwhile(step: Callable[[], object], pause: float = 0) -> Iterator[None]:
+    stop = threading.Event()
+    thread = in_background(repeat, step, stop, pause)
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+@contextmanager
+def steady_traffic(shop: Installation, workload: Workload, rate: int = EVENTS_PER_SECOND) -> Iterator[list[Act]]:
+    """Yields the list of what has been sent."""
+    sent: list[Act] = []
+    started = time.monotonic()
+
+    def catch_up() -> None:
+        acts = workload.acts(int((time.monotonic() - started) * rate) - len(sent), shop.now)
+        shop.send(workload.with_duplicates(acts), flush=False)
+        sent.extend(acts)
+
+    shop.send([])
+    with meanwhile(catch_up, 1 / BURSTS_PER_SECOND):
+        yield sent
+    shop.send([])

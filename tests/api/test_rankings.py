@@ -1,0 +1,135 @@
+from datetime import timedelta
+
+import pytest
+
+from console.client import path_part
+from loadtest.installation import eventually, free_port
+from loadtest.recount import recount
+from loadtest.workload import Workload
+from rankdeck.ledger.database import Ledger
+
+ODD_IDS = ["한글", "a/b c", "a%2Fb?#", "/x//", "9", "85123a", "85123A", "7", "10", "007", "..", "'; --"]
+
+
+def test_ties_go_to_the_greater_id_and_ids_stay_text(shop):
+    shop.record([shop.act("view", product) for product in ODD_IDS])
+    shop.serve("aggregator", "api").job("rebuild")
+    order = sorted(ODD_IDS, key=str.encode, reverse=True)
+    shop.shows([(product, 0.1) for product in order])
+    for rank, product in enumerate(order, 1):
+        assert shop.api.get(f"/api/v1/products/{path_part(product)}").data["rank"] == rank
+    page = shop.api.get("/api/v1/rankings", page=2, size=5)
+    assert ([item["rank"] for item in page.data], page.meta["total"]) == ([6, 7, 8, 9, 10], len(order))
+    assert shop.api.get("/api/v1/rankings", page=10**30).data == []
+
+
+def test_an_item_has_its_details_and_its_previous_rank(shop):
+    yesterday = shop.now - timedelta(1)
+    shop.record([shop.act("like", "2", yesterday), shop.act("view", "1", yesterday), shop.act("like", "1")])
+    shop.serve("aggregator", "api")
+    details = {"productName": "Robert'); -- 🎄", "brandName": "아로", "category": "Home", "price": 19.99}
+    assert shop.catalogue({"productId": 1, **details}, {"productId": "idle"}) == {"created": 2, "changed": 0}
+
+    def check():
+        item = shop.api.get("/api/v1/rankings").data[0]
+        assert item == {"rank": 1, "previousRank": 2, "productId": "1", **details, "score": 0.21}
+
+    eventually(check)
+    http = shop.app.test_client()
+    assert http.get("/api/v1/products/idle").json["data"]["rank"] is None
+    assert http.get("/api/v1/products/2?date=20200101").json["data"]["score"] is None
+    assert http.get("/api/v1/products/never").status_code == http.get("/api/v1/rankings?formula=x").status_code == 404
+
+
+def test_numeric_ids_leave_leading_zeros_alone(new_shop):
+    shop = new_shop(numeric_ids="true").serve("api")
+    shop.record([shop.act("view", product) for product in ["7", "007", "0", "a1", "٣"]])
+    assert [product for product, _ in shop.board()] == ["٣", "a1", 7, "007", 0]
+
+
+@pytest.mark.parametrize("roles, queries", [(["aggregator", "api"], 0), (["api"], 1)])
+def test_a_pages_queries_do_not_grow_with_its_products_or_brands(shop, monkeypatch, roles, queries):
+    monkeypatch.setattr("admin.services.computed.FRESH_SECONDS", 600)
+    shop.record([shop.act("view", str(n)) for n in range(100)])
+    shop.serve(*roles)
+    shop.catalogue(*({"productId": n, "brandName": f"brand {n}"} for n in range(100)))
+    if "aggregator" in roles:
+        shop.job("rebuild")
+    shop.board()
+    services, calls = shop.app.extensions["rankdeck"], []
+    monkeypatch.setattr(
+        services.ledger, "execute_sql", lambda *a: calls.append("sql") or Ledger.execute_sql(services.ledger, *a)
+    )
+    send = services.stores.boards.redis.execute_command
+    monkeypatch.setattr(services.stores.boards.redis, "execute_command", lambda *a: calls.append("redis") or send(*a))
+    for size in (1, 99):
+        calls.clear()
+        assert len({item["brandName"] for item in shop.api.get("/api/v1/rankings", size=size).data} - {None}) == size
+        assert calls == ["redis"] + ["sql"] * queries
+
+
+def test_without_redis_boards_come_from_mysql_and_say_they_may_be_stale(shop):
+    acts = shop.record(Workload(6, 150).acts(1000, shop.now, days=10))
+    shop.configure(redis_url=f"redis://127.0.0.1:{free_port()}")
+    shop.serve("api")
+    shop.catalogue({"productId": "1", "hidden": True, "category": "A"}, {"productId": "2", "category": "A > B"})
+    weekly = [entry for entry in recount(acts, "weekly", shop.today) if entry[0] != "1"]
+    shop.shows(weekly, period="weekly")
+    shop.shows([entry for entry in weekly if entry[0] == "2"], period="weekly", category="A")
+    assert shop.api.get("/api/v1/rankings").meta["stale"]
+    assert shop.api.get("/readyz") and shop.status()["stores"] == {"mysql": "up", "redis": "down", "kafka": "up"}
+
+
+def test_without_mysql_pages_have_names_and_without_both_the_last_copy_serves(shop):
+    shop.record([shop.act("view", "1")])
+    shop.serve("aggregator", "api").catalogue({"productId": "1", "productName": "Linen shirt"})
+    shop.job("rebuild")
+    shop.halt()
+    shop.configure(mysql_url=f"mysql://u:p@127.0.0.1:{free_port()}/x")
+    http = shop.serve("api").app.test_client()
+    assert http.get("/api/v1/rankings").json["data"][0]["productName"] == "Linen shirt"
+    assert (shop.status()["events"], shop.status()["lag"]) == (None, None)
+    shop.empty_redis()
+    copy = http.get("/api/v1/rankings?_=1").json
+    assert copy["meta"]["stale"] and copy["data"][0]["productName"] == "Linen shirt"
+    for path in ("/api/v1/rankings?period=weekly", "/readyz"):
+        refusal = http.get(path)
+        assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
+
+
+def test_an_unchanged_page_is_304_and_a_changed_one_is_not(shop):
+    http = shop.serve("api").app.test_client()
+    first = http.get("/api/v1/rankings")
+    conditional = {"If-None-Match": first.headers["ETag"]}
+    assert "max-age" in first.headers["Cache-Control"]
+    assert http.get("/api/v1/rankings", headers=conditional).status_code == 304
+    shop.record([shop.act("view", "1")])
+
+    def changed():
+        assert http.get("/api/v1/rankings", headers=conditional).status_code == 200
+
+    eventually(changed)
+
+
+def test_only_listed_origins_may_read_and_only_the_public_routes(new_shop):
+    http = new_shop(cors_origins="https://shop.example").serve("api").app.test_client()
+
+    def allowed(path, origin):
+        return http.get(path, headers={"Origin": origin}).headers.get("Access-Control-Allow-Origin")
+
+    assert allowed("/api/v1/rankings", "https://shop.example") == "https://shop.example"
+    assert allowed("/api/v1/rankings", "https://other.example") is None
+    assert allowed("/admin/v1/jobs", "https://shop.example") is None
+    assert http.get("/api/v1/rankings").headers["Vary"] == "Origin"
+
+
+def test_segments_count_listed_products_under_each_level(shop):
+    shop.serve("api").catalogue(
+        {"productId": 1, "category": "Home>Lamps", "brandName": "Aro"},
+        {"productId": 2, "category": "Home", "brandName": "Aro "},
+        {"productId": 3, "category": "Toys", "hidden": True},
+    )
+    assert shop.api.get("/api/v1/segments").data == {
+        "categories": [{"name": "Home", "products": 2}, {"name": "Home > Lamps", "products": 1}],
+        "brands": [{"name": "Aro", "products": 2}],
+    }

@@ -1,0 +1,65 @@
+from datetime import timedelta
+
+import msgspec
+import pytest
+
+from loadtest.recount import recount
+from rankdeck.errors import StoreDown
+from rankdeck.ledger import kept, metrics, offsets
+from rankdeck.ledger.offsets import Offset, OffsetsMoved
+from rankdeck.rules.events import Event
+from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring import Scoring, Weights
+from workers.consumer.batch import Batch
+
+
+def batch_of(shop, *messages):
+    start = {("topic", 0): Offset("id", 0)}
+    offsets.save(shop.stores.ledger, start)
+    batch = Batch(shop.stores.stream_reader(), start)
+    for offset, message in enumerate(messages):
+        batch.add(("topic", 0), offset, message, 0, shop.clock())
+    return batch
+
+
+def test_a_batch_that_is_committed_again_changes_nothing(shop):
+    view = shop.act("view", "1").message()
+    batch = batch_of(shop, view, view, b"{")
+    batch.commit(shop.stores.ledger)
+    with pytest.raises(OffsetsMoved):
+        batch.commit(shop.stores.ledger)
+    shop.counts(0, applied=1, duplicate=1, rejected=1, remembered=1)
+    assert shop.sql("SELECT COUNT(*) FROM dead_letter") == ((1,),)
+
+
+def test_a_batch_that_fails_at_its_last_step_leaves_nothing(shop):
+    batch = batch_of(shop, shop.act("view", "1").message(), b"{")
+    shop.sql("RENAME TABLE dead_letter TO elsewhere")
+    with pytest.raises(StoreDown):
+        batch.commit(shop.stores.ledger)
+    shop.counts(0, applied=0, rejected=0, position=0)
+    assert not shop.sql("SELECT 1 FROM event_handled UNION SELECT 1 FROM product_metrics_daily")
+
+
+def test_the_largest_sales_weights_and_rates_neither_overflow_nor_round(shop):
+    days = [shop.today - timedelta(back) for back in range(7)]
+    sales = [shop.act("order", "1", shop.now - timedelta(n % 7), quantity=10**7, cents=10**7) for n in range(7000)]
+    shop.record([*sales, shop.act("view", "1")])
+    weights = dict.fromkeys(["view", "order", "unit", "amount", "logAmount"], 999999.999999)
+    weights |= {"amountUnit": 999_999_937, "carryOver": 0.999999}
+    rates = {days[2]: 0.333331}
+    scoring = Scoring.of(Span("daily", shop.today), msgspec.convert(weights, Weights), rates)
+    total = metrics.totals(shop.stores.ledger, scoring)["1"]
+    counts = metrics.product_days(shop.stores.ledger, "1", scoring)
+    assert total == sum(scoring.shares[day.toordinal()] * scoring.weigh({"1": counts[day]})["1"] for day in days)
+    expected = recount([*sales, shop.act("view", "1")], "daily", shop.today, weights=weights, rates=rates)
+    assert [("1", scoring.score(total))] == expected
+
+
+def test_stored_events_keep_their_format():
+    event = Event(b"k" * 16, "id", 4, 1776043800000000, 17753386, (("101", -2, 25000),), "7", "9", True, "t", 1, 2)
+    stored = (
+        "28b52ffd20398d0100a402919cc4106ba2696404cf00064f4d6bcdf600ce010e"
+        "e52a9193a3313031fecd61a8a137a139c3a174010201001dd002"
+    )
+    assert kept.unpack(bytes.fromhex(stored)) == [event]
