@@ -1,19 +1,23 @@
 """What Rankdeck asks of Kafka, besides consuming: topics, their ends, and sending."""
 
 import logging
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Producer, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
 
-from rankdeck.errors import Health, RankdeckError
+from rankdeck.errors import Health, RankdeckError, StoreDown
 
 TIMEOUT = 2.0
 DELIVERY_SECONDS = 5
 PARTITIONS = 3
+REPLICAS = 3
+CLUSTER_DEFAULT = -1
 MAX_RECORD_BYTES = 2 << 20
+UNANSWERED = (KafkaError._TIMED_OUT, KafkaError._MSG_TIMED_OUT, KafkaError._TRANSPORT)
 
 Partition = tuple[str, int]
 
@@ -33,11 +37,18 @@ class Extent(NamedTuple):
 
 
 def read_properties(path: Path) -> dict[str, str]:
+    """No error quotes the file, which holds passwords."""
+    try:
+        text = path.read_text("utf-8-sig")
+    except OSError as error:
+        raise RankdeckError(f"RANKDECK_KAFKA_CONFIG: cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise RankdeckError(f"RANKDECK_KAFKA_CONFIG: {path} is not in UTF-8") from None
     properties = {}
-    for number, line in enumerate(map(str.strip, path.read_text("utf-8-sig", errors="replace").splitlines()), 1):
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line and not line.startswith("#"):
             name, equals, value = line.partition("=")
-            if not equals:
+            if not equals or not re.fullmatch(r"[\w.]+\s*", name):
                 raise RankdeckError(f"RANKDECK_KAFKA_CONFIG: line {number} is not name=value")
             properties[name.strip()] = value.strip()
     return properties
@@ -59,11 +70,24 @@ class Kafka:
             "error_cb": self._note_error,
         }
         self._refusal: str | None = None
+        self._disconnection: str | None = None
 
     def _note_error(self, error: KafkaError) -> None:
         """A failed login shows only here; the call that it blocks just times out."""
         if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
+            if not self._refusal:
+                self.health.down = False  # worth a line of its own, even during an outage
             self._refusal = error.str()
+        elif error.code() in (KafkaError._TRANSPORT, KafkaError._RESOLVE):
+            self._disconnection = error.str()
+
+    def _failed(self, error: KafkaError) -> StoreDown:
+        cause = (self._refusal or self._disconnection) if error.code() in UNANSWERED else None
+        return self.health.failed(cause or error.str())
+
+    def _worked(self) -> None:
+        self._refusal = self._disconnection = None
+        self.health.worked()
 
     def client(self, kind: type, config: dict[str, Any] | None = None, defaults: dict[str, Any] | None = None) -> Any:
         """The user's properties may override `defaults`, but not `config`."""
@@ -88,13 +112,22 @@ class Kafka:
                 answers[key] = future.result()
             except KafkaException as error:
                 if error.args[0].code() != tolerated:
-                    failure = error.args[0].str()
+                    failure = error.args[0]
         self.admin.poll(0)
-        if failure:
-            raise self.health.failed(self._refusal or failure)
-        self._refusal = None
-        self.health.worked()
+        if failure is not None:
+            raise self._failed(failure)
+        self._worked()
         return answers
+
+    def brokers(self) -> list[int]:
+        """The ids of those that are up."""
+        cluster = self._answers({"cluster": self.admin.describe_cluster(request_timeout=TIMEOUT)})["cluster"]
+        return [node.id for node in cluster.nodes]
+
+    def configuration(self, kind: ResourceType, name: str) -> dict[str, str]:
+        """A broker's or a topic's. Empty if Kafka won't tell, since Rankdeck's user needs no right to ask."""
+        (future,) = self.admin.describe_configs([ConfigResource(kind, name)], request_timeout=TIMEOUT).values()
+        return {} if future.exception() else {key: entry.value for key, entry in future.result().items()}
 
     def topics(self, names: list[str]) -> dict[str, Topic]:
         """Those of the named topics that exist."""
@@ -123,9 +156,18 @@ class Kafka:
         missing = sorted(set(names) - self.topics(names).keys())
         if missing:
             config = {"max.message.bytes": str(MAX_RECORD_BYTES)}
-            topics = [NewTopic(name, PARTITIONS, config=config) for name in missing]
+            replicas = self._replicas()
+            topics = [NewTopic(name, PARTITIONS, replicas, config=config) for name in missing]
             self._answers(self.admin.create_topics(topics, request_timeout=10), KafkaError.TOPIC_ALREADY_EXISTS)
         return missing
+
+    def _replicas(self) -> int:
+        """The cluster's own choice, unless that is Kafka's default of a single copy."""
+        brokers = self.brokers()
+        if len(brokers) < 2:
+            return CLUSTER_DEFAULT
+        usual = self.configuration(ResourceType.BROKER, str(brokers[0])).get("default.replication.factor")
+        return CLUSTER_DEFAULT if int(usual or 1) > 1 else min(REPLICAS, len(brokers))
 
     def send(self, topic: str, messages: list[bytes]) -> None:
         """Returns once Kafka has them all. After StoreDown it may have some, so give each an eventId."""
@@ -140,5 +182,5 @@ class Kafka:
             self.__dict__.pop("_producer", None)  # a fatal error leaves a producer unusable
             raise self.health.failed(error) from None
         if failure := next(filter(None, reports), None):
-            raise self.health.failed(self._refusal or failure.str())
-        self.health.worked()
+            raise self._failed(failure)
+        self._worked()

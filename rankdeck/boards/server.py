@@ -1,10 +1,11 @@
 """The connection to Redis, and the names of the keys."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -15,6 +16,7 @@ from rankdeck.errors import Health, RankdeckError
 from rankdeck.rules.periods import DEFAULT_FORMULA, EVERYTHING, Board
 
 TIMEOUT = 2.0
+FILE_PARAMETERS = ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile")
 
 
 class Place(NamedTuple):
@@ -24,15 +26,33 @@ class Place(NamedTuple):
     stamp: str
 
 
+def _client(url: str) -> redis.Redis:
+    """Finds the URL's mistakes now, without connecting."""
+    parts = urlsplit(url)
+    if "@" in parts.path + parts.query:  # a password cut short: its pieces would show in errors, as a host or a name
+        raise ValueError("special characters in the password and the parameters must be percent-encoded")
+    if not re.fullmatch(r"/?\d*/?", parts.path):
+        raise ValueError("the database must be a number, as in redis://host:6379/0")
+    # No retries: a write that timed out may have happened.
+    options = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT, "retry": Retry(NoBackoff(), 0)}
+    # No driver_info: announcing the library would take one more right.
+    client = redis.Redis.from_url(
+        url, protocol=2, decode_responses=True, encoding_errors="replace", driver_info=None, **options
+    )
+    arguments = client.connection_pool.connection_kwargs
+    if parts.scheme == "redis" and any(name.startswith("ssl") for name in arguments):
+        raise ValueError("TLS and its parameters need rediss://")
+    client.connection_pool.connection_class(**arguments)
+    for name in FILE_PARAMETERS:
+        if name in arguments and not Path(arguments[name]).exists():
+            raise ValueError(f"{name}: there is no {arguments[name]!r}")
+    return client
+
+
 class BoardServer:
     def __init__(self, url: str, prefix: str) -> None:
-        # No retries: a write that timed out may have happened.
-        options = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT, "retry": Retry(NoBackoff(), 0)}
         try:
-            self.redis = redis.Redis.from_url(
-                url, protocol=2, decode_responses=True, encoding_errors="replace", **options
-            )
-            self.redis.connection_pool.connection_class(**self.redis.connection_pool.connection_kwargs)
+            self.redis = _client(url)
         except (ValueError, TypeError, redis.RedisError) as error:
             raise RankdeckError(f"RANKDECK_REDIS_URL: {error}") from None
         self.health = Health("Redis")

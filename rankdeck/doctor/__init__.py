@@ -1,0 +1,1 @@
+"""Checks of the settings and the servers. They only read, and each fault comes with its remedy."""

@@ -1,0 +1,48 @@
+"""Checks of the settings themselves."""
+
+import os
+from difflib import get_close_matches
+
+from dotenv import dotenv_values
+
+from rankdeck.doctor.findings import Findings, ok, warning
+from rankdeck.settings import PREFIX, Settings
+
+SHORTEST_TOKEN = 16
+
+
+def check_names() -> Findings:
+    """Needs no valid settings, since a misspelt name may be why there are none."""
+    known = [name.upper() for name in Settings.model_fields]
+    try:
+        in_file = dotenv_values(".env")
+    except (OSError, UnicodeDecodeError):  # loading the settings reports it
+        in_file = {}
+    for variable in sorted({*os.environ, *in_file}):
+        prefix, _, name = variable.upper().partition("_")
+        ours = f"{prefix}_" == PREFIX
+        if (ours and name not in known) or (not ours and name in known and _closest(f"{prefix}_", [PREFIX], 0.8)):
+            meant = _closest(name, known, 0.6)
+            yield warning(
+                f"{variable} is not a setting, so it has no effect",
+                f"Rename it to {PREFIX}{meant}, if that was meant." if meant else "Remove it.",
+            )
+
+
+def _closest(word: str, candidates: list[str], likeness: float) -> str | None:
+    return next(iter(get_close_matches(word, candidates, 1, likeness)), None)
+
+
+def check_values(settings: Settings) -> Findings:
+    yield ok(f"the settings are valid, and the shop's zone is {settings.timezone}")
+    for role in ("operator", "viewer", "ingest"):
+        if 0 < len(getattr(settings, f"{role}_token") or "") < SHORTEST_TOKEN:
+            yield warning(
+                f"{PREFIX}{role.upper()}_TOKEN is short enough to guess",
+                f"Use {SHORTEST_TOKEN} or more random characters, such as `openssl rand -hex 24` prints.",
+            )
+    if settings.mysql_url and not settings.operator_token:
+        yield warning(
+            f"{PREFIX}OPERATOR_TOKEN is not set, so each machine generates its own",
+            "Set it to one value wherever the API runs.",
+        )

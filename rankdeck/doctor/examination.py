@@ -1,0 +1,58 @@
+"""Runs every check, the three stores' side by side and against one deadline."""
+
+import time
+from collections.abc import Callable
+
+from rankdeck.doctor import environment, kafka, mysql, redis
+from rankdeck.doctor.findings import Finding, Findings, ok, problem, warning
+from rankdeck.errors import RankdeckError
+from rankdeck.lifecycle import in_background
+from rankdeck.settings import Settings, load_settings
+from rankdeck.stack import Stack
+from rankdeck.stores import Stores
+
+DEADLINE_SECONDS = 10
+CHECKS: dict[str, Callable[[Stores], Findings]] = {"mysql": mysql.check, "redis": redis.check, "kafka": kafka.check}
+VARIABLES = {"mysql": "mysql_url", "redis": "redis_url", "kafka": "kafka_servers"}
+CORRECT_IT = "Correct that setting, in the environment or in .env."
+
+
+def examine() -> dict[str, list[Finding]]:
+    """The findings, by area."""
+    report = {"settings": list(environment.check_names())}
+    try:
+        settings = load_settings()
+    except RankdeckError as error:
+        return {"settings": [*report["settings"], problem(str(error), CORRECT_IT)]}
+    report["settings"][:0] = environment.check_values(settings)
+
+    found: dict[str, list[Finding]] = {store: [] for store in CHECKS}
+    threads = {store: in_background(_check_store, store, settings, found[store]) for store in CHECKS}
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    for store, thread in threads.items():
+        thread.join(max(deadline - time.monotonic(), 0))
+        report[store] = list(found[store])
+        if thread.is_alive():
+            level = warning if report[store] else problem
+            report[store].append(
+                level(f"the checks did not finish within {DEADLINE_SECONDS} s", "Check the network and the server.")
+            )
+    return report
+
+
+def _check_store(store: str, settings: Settings, found: list[Finding]) -> None:
+    try:
+        if getattr(settings, VARIABLES[store]) or _runs_locally(store, settings):
+            for finding in CHECKS[store](Stores(settings)):
+                found.append(finding)  # one by one, so that a server which then hangs loses none
+        else:
+            found.append(ok(f"RANKDECK_{VARIABLES[store].upper()} is not set: a local server starts when it is needed"))
+    except RankdeckError as error:
+        found.append(problem(str(error), CORRECT_IT))
+    except Exception as error:  # a check that broke must not read as a clean bill of health
+        found.append(problem(f"the server's answer was not understood: {error!r}", "Check the address and the port."))
+
+
+def _runs_locally(store: str, settings: Settings) -> bool:
+    """Asking about a home that was never used would choose its ports and passwords."""
+    return (settings.home / "stack" / store).is_dir() and Stack(settings.home).pid(store) is not None

@@ -1,0 +1,163 @@
+"""Reads each topic's latest messages as the worker would."""
+
+import time
+from collections import Counter, defaultdict
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from rankdeck.doctor.findings import Findings, ok, problem, warning
+from rankdeck.ledger.dead_letters import cause_of
+from rankdeck.rules import vocabulary
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.reading import EventReader, Fields, parse_message
+from rankdeck.rules.values import shown
+from rankdeck.stores import Stores
+
+MESSAGES_PER_TOPIC = 300
+READ_SECONDS = 3
+MOST_LISTED = 8
+WRAPPERS = ("payload", "data", "orderedProducts", "items")
+# Partitions are assigned, not subscribed to, so the group is never joined.
+ONLOOKER = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "earliest",
+    "fetch.wait.max.ms": 100,
+}
+# What a counted event may lack, and what follows.
+GAPS = {
+    "eventId": "have no eventId, so a resend would count twice",
+    "occurredAt": "have no occurredAt, so Kafka's time stands in",
+    "unitPrice": "are orders or refunds without a price, so they add no revenue",
+}
+
+
+@dataclass
+class Group:
+    """Messages with one fault."""
+
+    example: str
+    count: int = 0
+    types: Counter[str] = field(default_factory=Counter)
+    unused_fields: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class Sample:
+    reader: EventReader
+    outcomes: Counter[str] = field(default_factory=Counter)
+    rejections: dict[str, Group] = field(default_factory=dict)
+    gaps: dict[str, Group] = field(default_factory=dict)
+
+    def add(self, message: Any) -> None:
+        fields: Fields = {}
+        now, origin = time.time(), f"partition {message.partition()}, offset {message.offset()}"
+        stamped = message.timestamp()[1]
+        record_time = stamped * 1000 if stamped > 0 else int(now * 10**6)
+        try:
+            fields = parse_message(message.value())
+            event = self.reader.read(fields, now, record_time)
+        except Rejected as reason:
+            self.outcomes["rejected"] += 1
+            self._note(self.rejections, cause_of(str(reason)), f"{reason} ({origin})", fields)
+            return
+        self.outcomes["counted" if event else "ignored"] += 1
+        if event:
+            timeless = self._value(fields, "occurredAt") is None
+            for name, absent in zip(GAPS, (not event.id, timeless, event.unpriced), strict=True):
+                if absent:
+                    self._note(self.gaps, name, origin, fields)
+
+    def _note(self, groups: dict[str, Group], key: str, example: str, fields: Fields) -> None:
+        group = groups.setdefault(key, Group(example))
+        group.count += 1
+        group.types[shown(self._value(fields, "eventType") or self._value(fields, "type"))] += 1
+        known = {*vocabulary.FIELDS, *vocabulary.FIELD_SYNONYMS, *WRAPPERS, *self.reader.renames}
+        group.unused_fields.update(shown(name) for name in _names(fields) if name not in known)
+
+    def _value(self, fields: Fields, name: str) -> Any:
+        spellings = [theirs for theirs, ours in self.reader.renames.items() if ours == name] + [name]
+        return next((fields[spelling] for spelling in spellings if fields.get(spelling) is not None), None)
+
+
+def _names(value: Any) -> list[str]:
+    """Field names, wherever the reader would look for one."""
+    if isinstance(value, list):
+        return _names(value[0]) if value else []
+    if not isinstance(value, dict):
+        return []
+    return [*value, *(name for wrapper in WRAPPERS for name in _names(value.get(wrapper)))]
+
+
+def check(stores: Stores, topics: list[str]) -> Findings:
+    extents = stores.kafka.extents(topics) if topics else {}
+    partitions = Counter(topic for (topic, _), extent in extents.items() if extent.end > extent.first)
+    unread = {key: extent for key, extent in extents.items() if extent.end > extent.first}
+    samples: dict[str, Sample] = defaultdict(lambda: Sample(stores.stream_reader()))
+    if unread:
+        starts = [
+            TopicPartition(topic, number, max(extent.first, extent.end - 1 - MESSAGES_PER_TOPIC // partitions[topic]))
+            for (topic, number), extent in unread.items()
+        ]
+        deadline = time.monotonic() + READ_SECONDS
+        with closing(stores.kafka.client(Consumer, ONLOOKER | {"group.id": stores.settings.group})) as consumer:
+            consumer.assign(starts)
+            while unread and time.monotonic() < deadline:
+                for message in consumer.consume(MESSAGES_PER_TOPIC, 0.05):
+                    key, error = (message.topic(), message.partition()), message.error()
+                    if error is None and key in unread and message.offset() < unread[key].end:
+                        samples[key[0]].add(message)
+                    elif error is None or error.code() == KafkaError._PARTITION_EOF:
+                        unread.pop(key, None)
+                    elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # which has its own finding
+                        raise KafkaException(error)
+    for topic in topics:
+        if topic in samples:
+            yield from _report(topic, samples[topic])
+        elif any(name == topic for name, _ in unread):
+            yield warning(f"topic {topic} gave no message within {READ_SECONDS} s", "Check the brokers' load and logs.")
+        else:
+            yield ok(f"topic {topic} holds no messages")
+
+
+def _report(topic: str, sample: Sample) -> Findings:
+    outcomes, total = sample.outcomes, sample.outcomes.total()
+    summary = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("counted", "ignored", "rejected"))
+    summary = f"topic {topic}, latest {total}: {summary}"
+    if outcomes["rejected"] == total:
+        yield problem(summary, "Mend the causes below, then run the replay-dead-letters job if a worker has read them.")
+    elif not outcomes["counted"]:
+        yield warning(summary, "RANKDECK_CUTOVER and RANKDECK_EVENT_TYPES decide what is ignored.")
+    else:
+        yield ok(summary)
+    for cause, group in sorted(sample.rejections.items(), key=lambda item: -item[1].count)[:MOST_LISTED]:
+        yield warning(f"topic {topic}, {group.count} rejected: {group.example}", _remedy(cause, group))
+    for name, group in sample.gaps.items():
+        yield warning(f"topic {topic}, {group.count} {GAPS[name]} ({group.example})", _rename(name, group))
+
+
+def _listed(names: Counter[str]) -> str:
+    return ", ".join(name for name, _ in names.most_common(MOST_LISTED))
+
+
+def _rename(name: str, group: Group) -> str:
+    if not group.unused_fields:
+        return f"Have the producer send {name}."
+    return f"If one of {_listed(group.unused_fields)} holds it, add THAT_NAME={name} to RANKDECK_FIELDS."
+
+
+def _remedy(cause: str, group: Group) -> str:
+    name, _, fault = cause.partition(" ")
+    if fault.startswith("is missing"):
+        return _rename(name, group)
+    if fault.startswith("is unknown"):
+        kinds = ", ".join([*vocabulary.KINDS, vocabulary.IGNORE])
+        return f"Add NAME=KIND to RANKDECK_EVENT_TYPES for {_listed(group.types)}. The kinds are {kinds}."
+    if "ahead of the clock" in fault:
+        return "Check the producer's clock, and RANKDECK_TIMEZONE, in which times without an offset are read."
+    return "No setting admits these: correct the producer, or let them be kept as dead letters."

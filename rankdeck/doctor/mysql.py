@@ -1,0 +1,173 @@
+"""Checks of MySQL and the ledger in it."""
+
+import re
+import time
+from contextlib import suppress
+from typing import Any
+
+import pymysql
+from pymysql.constants import ER
+
+from rankdeck.doctor.findings import Findings, ok, problem, warning
+from rankdeck.errors import RankdeckError, StoreDown
+from rankdeck.ledger import schema
+from rankdeck.ledger.address import LOOPBACK, connect
+from rankdeck.ledger.database import Ledger
+from rankdeck.stores import Stores
+
+TIMEOUT = 3
+OLDEST = {"MySQL": (8, 0, 17), "MariaDB": (10, 5, 0)}
+PACKET_MIB = 64
+CONNECTIONS_PER_API_PROCESS, OTHER_CONNECTIONS = 35, 20
+CLOCK_TOLERANCE = 5
+NO_CLIENT_TLS = 3159
+# These are prepared and never run, so the server itself weighs its roles and wildcards.
+RIGHTS = {
+    "SELECT": "SELECT id FROM {table}",
+    "INSERT": "INSERT INTO {table} (id) VALUES (0)",
+    "UPDATE": "UPDATE {table} SET id = 0 WHERE FALSE",
+    "DELETE": "DELETE FROM {table} WHERE FALSE",
+    "CREATE": "CREATE TABLE IF NOT EXISTS {table} (id INT)",
+}
+
+
+def check(stores: Stores) -> Findings:
+    ledger = stores.new_ledger(TIMEOUT)
+    try:
+        with connect(**ledger.connect_params) as connection:  # to no database, since there may be none yet
+            server = connection.cursor()
+            variables = dict(_rows(server, "SHOW GLOBAL VARIABLES"))
+            yield from _connection(server, ledger, variables["version"])
+            yield from _durability(variables)
+            yield from _capacity(variables, stores.settings.api_workers)
+            yield from _clock(server)
+            exists = bool(
+                _rows(server, "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s", ledger.database)
+            )
+            lacking = [right for right in RIGHTS if not _may(server, right, ledger.database)]
+            account = "'{}'@'{}'".format(*_rows(server, "SELECT CURRENT_USER()")[0][0].rsplit("@", 1))
+        migrated = exists and "SELECT" not in lacking and schema.stored_version(ledger) is not None
+        yield from _rights([right for right in lacking if not (migrated and right == "CREATE")], account, ledger)
+        if "SELECT" not in lacking:
+            yield from _ledger(ledger) if migrated else _empty_database(ledger, exists)
+    except pymysql.Error as error:
+        yield problem(f"cannot use MySQL: {error.args[-1]}", _remedy(error))
+    except StoreDown as error:
+        yield problem(str(error), "See MySQL's error log.")
+    finally:
+        ledger.disconnect()
+
+
+def _rows(server: Any, sql: str, *values: str) -> Any:
+    server.execute(sql, values or None)
+    return server.fetchall()
+
+
+def _remedy(error: pymysql.Error) -> str:
+    if error.args[0] == ER.ACCESS_DENIED_ERROR:
+        return (
+            "Check the user and the password in RANKDECK_MYSQL_URL, with special characters percent-encoded."
+            " An account that requires TLS or a certificate also needs ssl-mode, or ssl-cert and ssl-key."
+        )
+    if error.args[0] == NO_CLIENT_TLS:
+        return "Add ?ssl-mode=REQUIRED, or a verifying mode, to RANKDECK_MYSQL_URL."
+    if "SSL" in str(error):
+        return "Check that the server has TLS, and that its certificate is signed by ssl-ca and names the URL's host."
+    return "Check the host and the port in RANKDECK_MYSQL_URL, and that MySQL is running and admits this machine."
+
+
+def _connection(server: Any, ledger: Ledger, version: str) -> Findings:
+    product = "MariaDB" if "MariaDB" in version else "MySQL"
+    number = tuple(map(int, re.findall(r"\d+", version)[:3]))
+    tls = _rows(server, "SHOW SESSION STATUS LIKE 'Ssl_version'")[0][1]
+    host, port = ledger.connect_params["host"], ledger.connect_params["port"]
+    yield ok(f"connected to {product} {'.'.join(map(str, number))} at {host}:{port}, with {tls or 'no TLS'}")
+    if number < OLDEST[product]:
+        yield problem(f"this {product} is too old", "Upgrade to MySQL 8.4 or MariaDB 10.11.")
+    if not tls and host not in LOOPBACK:
+        yield warning("the connection is not encrypted", "Give the server a certificate, and set ssl-mode in the URL.")
+
+
+def _durability(variables: dict[str, str]) -> Findings:
+    logged = variables["log_bin"] == "ON"
+    if variables["read_only"] != "OFF":
+        yield problem("the server is read-only", "Point RANKDECK_MYSQL_URL at the primary.")
+    if logged and variables.get("binlog_format") == "STATEMENT":
+        yield problem("binlog_format is STATEMENT, which can't log Rankdeck's writes", "Set binlog_format=ROW.")
+    lax = [name for name in ["innodb_flush_log_at_trx_commit"] + ["sync_binlog"] * logged if variables[name] != "1"]
+    for name in lax:
+        yield warning(
+            f"{name} is {variables[name]}, so a crash can lose the last commits. Kafka's events would be read again,"
+            " but not imports or operators' changes",
+            f"Set {name}=1.",
+        )
+    if not lax:
+        yield ok("commits are durable")
+
+
+def _capacity(variables: dict[str, str], api_processes: int) -> Findings:
+    if (packet := int(variables["max_allowed_packet"]) / 2**20) < PACKET_MIB:
+        yield warning(
+            f"max_allowed_packet is {packet:g} MiB, and a batch of very large messages can exceed it",
+            f"Set max_allowed_packet={PACKET_MIB}M.",
+        )
+    needed = api_processes * CONNECTIONS_PER_API_PROCESS + OTHER_CONNECTIONS
+    if int(variables["max_connections"]) < needed:
+        yield warning(
+            f"max_connections is {variables['max_connections']}, and a busy Rankdeck can open about {needed}",
+            "Raise max_connections, or lower RANKDECK_API_WORKERS.",
+        )
+
+
+def _clock(server: Any) -> Findings:
+    difference = abs(float(_rows(server, "SELECT UNIX_TIMESTAMP()")[0][0]) - time.time())
+    if difference > CLOCK_TOLERANCE:
+        yield warning(f"the server's clock and this machine's differ by {difference:,.0f} s", "Run NTP on both.")
+
+
+def _may(server: Any, right: str, database: str) -> bool:
+    statement = RIGHTS[right].format(table=f"`{database}`.{schema.HEAD_TABLE}")
+    with suppress(pymysql.ProgrammingError):  # there is no such table yet, which is said only to those with the right
+        try:
+            server.execute("PREPARE probe FROM %s", [statement])
+        except pymysql.OperationalError as error:
+            return error.args[0] not in (ER.TABLEACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR)
+    return True
+
+
+def _rights(lacking: list[str], account: str, ledger: Ledger) -> Findings:
+    if lacking:
+        rights = ", ".join(lacking)
+        yield problem(f"{account} lacks {rights}", f"GRANT {rights} ON `{ledger.database}`.* TO {account};")
+    else:
+        yield ok(f"{account} has the rights that Rankdeck needs")
+
+
+def _empty_database(ledger: Ledger, exists: bool) -> Findings:
+    tables = schema.existing_tables(ledger) if exists else set()
+    if schema.HEAD_TABLE not in tables and (taken := tables & schema.table_definitions().keys()):
+        yield problem(
+            f"database {ledger.database} has another program's {', '.join(sorted(taken))}",
+            "Name a database of Rankdeck's own in RANKDECK_MYSQL_URL.",
+        )
+    else:
+        yield warning(f"database {ledger.database} has no ledger yet", "Run `rankdeck migrate`, or start a worker.")
+
+
+def _ledger(ledger: Ledger) -> Findings:
+    version, known = schema.stored_version(ledger) or 0, schema.SCHEMA_VERSION
+    if version > known:
+        yield problem(f"the ledger has schema {version}, and this Rankdeck knows {known}", "Upgrade Rankdeck.")
+    elif version < known:
+        yield warning(f"the ledger has schema {version}, and this Rankdeck uses {known}", "Run `rankdeck migrate`.")
+    elif missing := schema.table_definitions().keys() - schema.existing_tables(ledger):
+        yield problem(f"the ledger has lost {', '.join(sorted(missing))}", "Restore the database from a backup.")
+    else:
+        try:
+            zone = ledger.head().timezone
+        except StoreDown:
+            raise
+        except RankdeckError as error:
+            yield problem(str(error), "Set RANKDECK_TIMEZONE to the ledger's zone, or start a new database.")
+        else:
+            yield ok(f"the ledger has schema {version}, and {f'counts in {zone}' if zone else 'no events yet'}")

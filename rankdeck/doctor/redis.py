@@ -1,0 +1,126 @@
+"""Checks of Redis."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+from redis import AuthenticationError, RedisError, ResponseError
+from redis.exceptions import NoPermissionError
+
+from rankdeck.boards.server import BoardServer
+from rankdeck.doctor.findings import Findings, ok, problem, warning
+from rankdeck.errors import StoreDown
+from rankdeck.stores import Stores
+
+OLDEST = (7, 0)
+NEARLY_FULL = 0.9
+LOCAL_DATABASE = "rankdeck"
+# Every command that Rankdeck sends, itself or from a script, with arguments that fit. KEY is a key under the prefix.
+COMMANDS = (
+    *("evalsha 0 1 KEY", "scan 0", "time", "type KEY", "get KEY", "set KEY 0", "expire KEY 0", "rename KEY KEY"),
+    *("unlink KEY", "hget KEY 0", "hmget KEY 0", "hlen KEY", "hset KEY 0 0", "hdel KEY 0", "sadd KEY 0", "scard KEY"),
+    *("spop KEY", "zadd KEY 0 0", "zrem KEY 0", "zcard KEY", "zscan KEY 0", "zscore KEY 0", "zmscore KEY 0"),
+    *("zrevrank KEY 0", "zrevrange KEY 0 0"),
+)
+REFUSED_COMMANDS = """
+local refused = {}
+for _, command in ipairs(cmsgpack.unpack(ARGV[1])) do
+  if not redis.acl_check_cmd(unpack(command)) then refused[#refused + 1] = command[1] end
+end
+return refused
+"""
+
+
+def acl_rules(prefix: str) -> list[str]:
+    """All that Rankdeck's user needs. Only these checks use INFO."""
+    return [f"~{prefix}:*", "+select", "+info", "+script|load", *(f"+{line.split()[0]}" for line in COMMANDS)]
+
+
+def check(stores: Stores) -> Findings:
+    server, url = stores.boards, stores.settings.mysql_url
+    try:
+        info = _info(server)
+        yield from _connection(stores.address("redis"), info)
+        if faults := list(_kind_of_server(info)):
+            yield from faults
+            return
+        yield from _memory(info)
+        if refused := _refused_commands(server):
+            yield problem(
+                f"the user may not run {', '.join(refused)} on keys under {server.prefix}:",
+                f"Add to its ACL: {' '.join(acl_rules(server.prefix))}",
+            )
+            return
+        yield ok("the user has the rights that Rankdeck needs")
+        yield from _prefix(server, urlsplit(url).path.lstrip("/") if url else LOCAL_DATABASE)
+    except (RedisError, StoreDown) as error:
+        yield problem(f"cannot use Redis: {error}", _remedy(error, server))
+
+
+def _remedy(error: Exception, server: BoardServer) -> str:
+    if isinstance(error, AuthenticationError):
+        return "Check the user and the password in RANKDECK_REDIS_URL, with special characters percent-encoded."
+    if isinstance(error, NoPermissionError):
+        return f"Add to the user's ACL: {' '.join(acl_rules(server.prefix))}"
+    if isinstance(error, ResponseError):
+        return "Rankdeck needs a single primary, Redis 7 or later or Valkey, with Lua and the URL's database number."
+    if "SSL" in str(error):
+        return "Check ssl_ca_certs, ssl_certfile and ssl_keyfile, and that the certificate names the URL's host."
+    return "Check the host and the port in RANKDECK_REDIS_URL, and that Redis is running. A TLS port needs rediss://."
+
+
+def _info(server: BoardServer) -> Any:
+    try:
+        return server.redis.info()
+    except NoPermissionError:
+        return {}
+
+
+def _connection(url: str, info: dict[str, Any]) -> Findings:
+    parts = urlsplit(url)
+    name = f"Valkey {info['valkey_version']}" if "valkey_version" in info else f"Redis {info.get('redis_version', '')}"
+    tls = "TLS" if parts.scheme == "rediss" else "no TLS"
+    yield ok(f"connected to {name.strip()} at {parts.hostname}:{parts.port or 6379}, with {tls}")
+    if not info:
+        yield warning("the version, the role and the eviction policy are unknown", "Add +info to the user's ACL.")
+
+
+def _kind_of_server(info: dict[str, Any]) -> Findings:
+    if "redis_version" in info and tuple(map(int, str(info["redis_version"]).split(".")[:2])) < OLDEST:
+        yield problem("this Redis is too old", "Upgrade to Redis 7 or later, or to Valkey.")
+    if info.get("cluster_enabled"):
+        yield problem("Redis Cluster is not supported", "Point RANKDECK_REDIS_URL at a single primary.")
+    elif info and info.get("role") != "master":
+        yield problem("the server is a replica or a sentinel", "Point RANKDECK_REDIS_URL at the primary.")
+
+
+def _memory(info: dict[str, Any]) -> Findings:
+    if "maxmemory_policy" not in info:
+        return
+    policy, limit = info["maxmemory_policy"], info.get("maxmemory")
+    if limit and policy != "noeviction":
+        yield warning(
+            f"maxmemory-policy is {policy}, so a full Redis drops boards, and readers wait while they are rebuilt",
+            "Set maxmemory-policy noeviction, or give Rankdeck a Redis of its own.",
+        )
+    else:
+        yield ok("no key is evicted")
+    if limit and (share := info["used_memory"] / limit) > NEARLY_FULL:
+        level = problem if share >= 1 and policy == "noeviction" else warning
+        yield level(f"{share:.0%} of maxmemory is in use", "Raise maxmemory, or lower RANKDECK_BOARD_BUDGET.")
+
+
+def _refused_commands(server: BoardServer) -> Any:
+    """Redis is only asked whether it would allow them."""
+    commands = [line.replace("KEY", f"{server.prefix}:any").split() for line in COMMANDS]
+    return server.redis.register_script(REFUSED_COMMANDS)(args=[msgspec.msgpack.encode(commands)])
+
+
+def _prefix(server: BoardServer, database: str) -> Findings:
+    if key := server.foreign_key(database):
+        yield problem(
+            f"another program, or a Rankdeck with another database, keeps keys such as {key!r}",
+            "Choose another RANKDECK_REDIS_PREFIX, or delete those keys if nothing uses them.",
+        )
+    else:
+        yield ok(f"no other program uses the prefix {server.prefix}")

@@ -1,0 +1,87 @@
+"""Mistakes in a store's address, found without connecting."""
+
+import ssl
+
+import pytest
+
+from rankdeck.boards.server import BoardServer
+from rankdeck.errors import RankdeckError
+from rankdeck.kafka import Kafka, read_properties
+from rankdeck.ledger.address import connection_arguments
+
+MYSQL = "mysql://shop:secret@db.invalid/rankdeck"
+
+
+def test_tls_is_preferred_except_on_loopback():
+    remote = connection_arguments(MYSQL)
+    assert remote["tls_optional"] and remote["ssl"].verify_mode == ssl.CERT_NONE
+    assert connection_arguments("mysql://shop@127.0.0.1/rankdeck")["ssl_disabled"]
+    assert not connection_arguments("mysql://shop@127.0.0.1/rankdeck?ssl-mode=REQUIRED")["tls_optional"]
+
+
+def test_connections_share_one_tls_context():
+    assert connection_arguments(MYSQL)["ssl"] is connection_arguments(MYSQL + "_other")["ssl"]
+
+
+@pytest.mark.parametrize(
+    ("query", "said"),
+    [
+        ("useSSL=true", "unknown parameter 'useSSL'"),
+        ("ssl-mode=on", "ssl-mode must be one of DISABLED, PREFERRED"),
+        ("ssl-mode=", "ssl-mode must be one of"),
+        ("ssl-mode=REQUIRED&ssl-ca=ca.pem", "would not use ssl-ca"),
+        ("ssl-ca=absent.pem", "ssl-ca must be a PEM file"),
+        ("ssl-cert=absent.pem", "ssl-cert and ssl-key must be"),
+        ("ssl-key=client.key", "ssl-key needs ssl-cert"),
+    ],
+)
+def test_a_wrong_mysql_parameter_is_refused_by_name(query, said):
+    with pytest.raises(RankdeckError, match=f"RANKDECK_MYSQL_URL: .*{said}"):
+        connection_arguments(f"{MYSQL}?{query}")
+
+
+@pytest.mark.parametrize(
+    ("url", "said"),
+    [
+        ("rediss://127.0.0.1/0?ssl_ca=ca.pem", "ssl_ca"),
+        ("rediss://127.0.0.1/0?ssl_ca_certs=absent.pem", "ssl_ca_certs: there is no"),
+        ("redis://127.0.0.1/0?ssl_cert_reqs=none", "need rediss://"),
+        ("redis://127.0.0.1/rankdeck", "the database must be a number"),
+    ],
+)
+def test_a_wrong_redis_parameter_is_refused_by_name(url, said):
+    with pytest.raises(RankdeckError, match=f"RANKDECK_REDIS_URL: .*{said}"):
+        BoardServer(url, "ranking")
+
+
+@pytest.mark.parametrize(
+    "password", ["Zq7a@Zq7b/Zq7c", "Zq7a@Zq7b/Zq7c?Zq7d", "12/Zq7a?Zq7b", "Zq7a#Zq7b", "Zq7a/Zq7b"]
+)
+def test_a_password_that_lacks_its_percent_encoding_is_refused_and_not_shown(examine, password):
+    for name, url in {"mysql_url": "mysql://shop:{}@127.0.0.1/db", "redis_url": "redis://shop:{}@127.0.0.1/0"}.items():
+        report = examine(**{name: url.format(password)})
+        assert f"RANKDECK_{name.upper()}: " in report.at("problem")
+        assert "zq7" not in report.text.lower()
+
+
+def test_properties_are_read_as_an_editor_saves_them(tmp_path):
+    path = tmp_path / "kafka.properties"
+    path.write_bytes("\ufeff# ours\r\n\r\nsasl.password = a=b #c é\r\n".encode())
+    assert read_properties(path) == {"sasl.password": "a=b #c é"}
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"sasl.password: Zq7a=Zq7b", "line 1 is not name=value"),
+        (b"sasl.password=Zq7\xe9", "not in UTF-8"),
+        (b"sasl.pasword=Zq7", "sasl.pasword"),
+        (b'sasl.jaas.config=Module required password="Zq7";', "JAAS"),
+    ],
+)
+def test_a_wrong_kafka_property_is_refused_and_its_value_not_shown(tmp_path, content, said):
+    path = tmp_path / "kafka.properties"
+    path.write_bytes(content)
+    with pytest.raises(RankdeckError, match=f"RANKDECK_KAFKA_CONFIG: .*{said}") as refusal:
+        Kafka("", path).brokers()
+    assert "Zq7" not in str(refusal.value)
