@@ -19,6 +19,7 @@ PAGE_SIZE = 100
 MAX_PASSES = 3
 PATIENCE_SECONDS = 30
 RETRY_SECONDS = 0.5
+MOVEMENT_PAUSES = (0.2, 0.4)
 
 Progress = Callable[[int, int], object]  # products so far, and the board's total
 
@@ -40,6 +41,20 @@ def patiently(request: Callable[[], Reply]) -> Reply:
         time.sleep(RETRY_SECONDS)
 
 
+def board_page(client: Client, query: Mapping[str, Any]) -> Reply:
+    """Gives the period before a moment to be computed too, since until then no product has a `previousRank`."""
+    for pause in (*MOVEMENT_PAUSES, 0):
+        reply = patiently(partial(client.get, "/api/v1/rankings", **query))
+        if query.get("page", 1) > 1 or not reply.data or has_movement(reply.data):
+            break
+        time.sleep(pause)
+    return reply
+
+
+def has_movement(items: list[dict[str, Any]]) -> bool:
+    return any(item["previousRank"] for item in items)
+
+
 def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | None = None) -> Reply:
     """Each product once, ranked by the score that it was last seen with.
 
@@ -50,7 +65,7 @@ def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | N
     for _ in range(MAX_PASSES):
         totals = []
         for page in count(1):
-            items, meta = patiently(partial(client.get, "/api/v1/rankings", **board, page=page, size=PAGE_SIZE))
+            items, meta = board_page(client, board | {"page": page, "size": PAGE_SIZE})
             board |= {"date": meta["to"], "hour": meta.get("hour")}  # the same board, should midnight pass
             seen |= {str(item["productId"]): item for item in items}
             totals.append(meta["total"])

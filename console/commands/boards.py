@@ -8,7 +8,7 @@ import click
 from console import text
 from console.commands.common import api, board_options, command, formula_option, json_option, paging_options, read
 from console.commands.output import facts, moved, note_more, note_stale, print_json, say, table
-from console.export import export_board
+from console.export import board_page, export_board, has_movement
 
 BAR_WIDTH = 20
 PART_NAMES = {
@@ -42,7 +42,7 @@ def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) ->
         else:
             say(f"Wrote {text.count(products, 'product')} of {title(meta, board)} to {file}")
     else:
-        items, meta = read("/api/v1/rankings", page=page, size=size, **board)
+        items, meta = board_page(api(), board | {"page": page, "size": size})
         if as_json:
             print_json({"meta": meta, "data": items})
         else:
@@ -52,10 +52,11 @@ def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) ->
 
 def _show_page(items: list[dict[str, Any]], meta: dict[str, Any], board: dict[str, Any]) -> None:
     say(f"{title(meta, board)} · {text.count(meta['total'], 'product')}", bold=True)
+    comparable = has_movement(items)  # or else the period before is empty or not ready, and `new` would say nothing
     rows = [
         (
             item["rank"],
-            moved(item["rank"], item["previousRank"]),
+            moved(item["rank"], item["previousRank"]) if comparable else "",
             *(item[name] for name in ("productId", "productName", "brandName")),
             text.score(item["score"]),
         )
@@ -72,7 +73,8 @@ def _show_page(items: list[dict[str, Any]], meta: dict[str, Any], board: dict[st
 
 def _standing(item: dict[str, Any], meta: dict[str, Any]) -> str:
     if item["rank"]:
-        return f"{item['rank']:,} of {meta['total']:,} ({text.movement(item['rank'], item['previousRank'])})"
+        before = f", and {item['previousRank']:,} the period before" if item["previousRank"] else ""
+        return f"{item['rank']:,} of {meta['total']:,}{before}"
     if item["hidden"] or not item["active"]:
         return f"none: it is {'hidden' if item['hidden'] else 'not active'}"
     return "not on this board" if meta["total"] is not None else "unknown: the board is not ready"

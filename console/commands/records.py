@@ -1,11 +1,14 @@
 """What the ledger remembers: events, imports and changes."""
 
+from typing import Any
+
 import click
 
 from console import text
 from console.client import path_part
 from console.commands.common import command, json_option, paging_options, read
 from console.commands.output import brief, facts, note_more, print_json, say, table
+from console.equivalents import weight_words
 
 OUTCOMES = ("applied", "duplicate", "ignored", "rejected")
 
@@ -60,6 +63,13 @@ def imports(as_json: bool, **paging: int) -> None:
     note_more(meta)
 
 
+def _difference(change: dict[str, Any]) -> str:
+    sides = [change[side] for side in ("before", "after") if change[side] not in (None, {})]
+    if change["action"].endswith("-formula"):
+        sides = [" ".join(weight_words(weights)) for weights in sides]
+    return " → ".join(map(brief, sides))
+
+
 @command()
 @paging_options
 @json_option
@@ -74,7 +84,7 @@ def audit(as_json: bool, **paging: int) -> None:
             text.moment(change["at"])[5:],
             change["actor"],
             f"{change['action']} {change['target']}",
-            " → ".join(brief(change[side]) for side in ("before", "after") if change[side] not in (None, {})),
+            _difference(change),
         )
         for change in changes
     ]

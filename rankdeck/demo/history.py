@@ -14,6 +14,7 @@ from peewee import chunked
 from rankdeck.demo.shop import BOT_USER, SECOND_SHELF, SEED, Article, Shop, views_in_hour
 from rankdeck.ledger import catalogue, formulas, imports, metrics
 from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import EventBatch, EventHandled, Head
 from rankdeck.ledger.recording import record
 from rankdeck.rules.events import AMOUNT_SCALE, Event, event_key
 from rankdeck.rules.periods import DAY, Span, hour_number
@@ -54,11 +55,23 @@ def _hour_of_trade(shop: Shop, start: datetime, now: datetime, chance: random.Ra
                     yield _event(f"past-{start:%Y%m%d%H}-{article.id}-{kind}", kind, moment, article, times)
 
 
-def trade(shop: Shop, now: datetime) -> Iterator[Event]:
-    chance, start = random.Random(SEED), now.replace(hour=0, minute=0, second=0, microsecond=0) - DAY * DAYS
-    while start < now:
-        yield from _hour_of_trade(shop, start, now, chance)
+def trade(shop: Shop, start: datetime, end: datetime, now: datetime) -> Iterator[Event]:
+    """`start` is on the hour."""
+    while start < end:
+        yield from _hour_of_trade(shop, start, now, random.Random(f"{SEED} {start}"))
         start += HOUR
+
+
+def _midnight(moment: datetime) -> datetime:
+    return moment.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def _forget_events(ledger: Ledger) -> None:
+    """Leaves only the counts, as purging does in time. Every void would otherwise read millions of lines."""
+    with ledger.change():
+        for table in (EventBatch, EventHandled):
+            table.delete().execute(ledger)
+        Head.update(remembered=0).execute(ledger)
 
 
 def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
@@ -67,7 +80,7 @@ def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
     with ledger.snapshot():
         totals = sorted(metrics.totals(ledger, scoring).values(), reverse=True)
     views = math.ceil(scoring.score(totals[BOT_RANK - 1]) / DEFAULT_WEIGHTS.view)
-    run = min(BOT_RUN, now - now.replace(hour=0, minute=0, second=0, microsecond=0))
+    run = min(BOT_RUN, now - _midnight(now))
     events = [_event(f"view-{n}", VIEW, now - run * n / views, shop.bot_product) for n in range(views)]
     for event in events:
         event.user = str(BOT_USER)
@@ -77,8 +90,12 @@ def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
 def write(ledger: Ledger, shop: Shop, now: datetime) -> None:
     catalogue.update(ledger, [article.entry for article in shop.articles], ACTOR)
     formulas.put(ledger, *SECOND_SHELF, ACTOR)
-    import_id = imports.start(ledger, ["generated history"])
-    for events in chunked(trade(shop, now), EVENTS_PER_BATCH):
+    yesterday = _midnight(now) - DAY
+    for events in chunked(trade(shop, _midnight(now) - DAY * DAYS, yesterday, now), EVENTS_PER_BATCH):
+        record(ledger, events)
+    _forget_events(ledger)
+    import_id = imports.start(ledger, ["generated history since yesterday"])
+    for events in chunked(trade(shop, yesterday, now, now), EVENTS_PER_BATCH):
         record(ledger, events, import_id=import_id)
     imports.finish(ledger, import_id)
     record(ledger, _bot_views(ledger, shop, now))
