@@ -1,0 +1,130 @@
+"""The changes that an operator can make, each in words and as a request."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from console import equivalents, text
+from console.client import path_part
+from console.export import export_board
+from console.tui.dialogs.confirm import Change, Outcome, Report, run_job
+from console.tui.remote import Json, Remote, in_thread
+
+
+def job(title: str, says: str, body: Json) -> Change:
+    body = {name: value for name, value in body.items() if value is not None}
+
+    async def make(remote: Remote, report: Report) -> Outcome:
+        done = await run_job(remote, body, report)
+        result = done["result"] or {}
+        good = done["state"] == "succeeded" and not (result.get("drifted") and not result["repaired"])
+        undo = restore(done) if done["kind"] == "void" and result.get("events") else None
+        return Outcome(text.job_outcome(done), good, undo)
+
+    return Change(title, says, equivalents.job_command(body), make)
+
+
+def rebuild(board: Json, name: str) -> Change:
+    says = (
+        f"Recomputes {name} from the ledger, checks the result and swaps it in. "
+        "Readers keep the old copy until then, and for good if the check fails."
+    )
+    return job("Rebuild?", says, {"kind": "rebuild", **board})
+
+
+def carry_over(day: str, rate: float | None) -> Change:
+    share = "at that day's rate" if rate is None else f"and sets that day's rate to {text.number(rate)}"
+    says = (
+        f"Prepares the daily board of {day} from the scores of the days before it, {share}. "
+        "Repeating it changes nothing."
+    )
+    return job("Carry over?", says, {"kind": "carry-over", "date": day, "rate": rate})
+
+
+def check_drift(repair: bool) -> Change:
+    then = "and rebuilds the boards that differ" if repair else "and lists what differs. It changes nothing"
+    says = f"Compares every entry of the live boards in Redis with the ledger, {then}."
+    return job("Repair drift?" if repair else "Check for drift?", says, {"kind": "drift-check", "repair": repair})
+
+
+def aggregate() -> Change:
+    says = "Rewrites the top 100 in the mv_ tables for this week, this month, and past ones that have changed."
+    return job("Refresh the mv_ tables?", says, {"kind": "aggregate"})
+
+
+def replay(letters: int | None) -> Change:
+    says = (
+        f"Reads all dead letters ({text.count(letters)}) again under the aggregator's present settings. "
+        "Those that now pass are counted and leave the list; the rest stay."
+    )
+    return job("Replay the dead letters?", says, {"kind": "replay-dead-letters"})
+
+
+def void(where: Json, events: int) -> Change:
+    says = (
+        f"Takes back {text.count(events, 'event')}, and any that match by the time it runs. "
+        "The boards become as if they had never come. It can be undone."
+    )
+    return replace(job("Void these events?", says, {"kind": "void", "where": where}), destructive=True)
+
+
+def restore(voided: Json) -> Change:
+    events = text.count(voided["result"]["events"], "event") if voided["result"] else "events"
+    says = f"Counts the {events} that job {voided['id']} voided again. Where one was resent since, the new one stands."
+    return job("Restore?", says, {"kind": "restore", "jobId": voided["id"]})
+
+
+def hide(product: Json, hidden: bool) -> Change:
+    name = text.product_name(product)
+
+    async def make(remote: Remote, _: Report) -> Outcome:
+        await remote.call("PATCH", "/admin/v1/products", [{"productId": product["productId"], "hidden": hidden}])
+        return Outcome(f"{name} is {'hidden' if hidden else 'no longer hidden'}", undo=hide(product, not hidden))
+
+    if hidden:
+        says = f"Takes {name} off every board within 2 s. Its events are still counted, and H lists hidden products."
+    else:
+        says = f"Puts {name} back on the boards, with everything that was counted meanwhile."
+    command = equivalents.hide_command(product["productId"], hidden)
+    return Change("Hide this product?" if hidden else "Unhide this product?", says, command, make)
+
+
+def discard(what: str, letter_id: int | None = None, cause: str | None = None) -> Change:
+    async def make(remote: Remote, _: Report) -> Outcome:
+        path = "/admin/v1/dead-letters" + (f"/{letter_id}" if letter_id else "")
+        discarded = (await remote.call("DELETE", path, cause=cause)).data["discarded"]
+        return Outcome(f"Discarded {text.count(discarded, 'dead letter')}")
+
+    says = f"Deletes {what}. This can't be undone, and what is discarded can't be replayed."
+    return Change("Discard?", says, equivalents.discard_command(letter_id, cause), make, destructive=True)
+
+
+def set_formula(name: str, weights: Json | None, before: Json | None) -> Change:
+    """Without weights, deletes it."""
+
+    async def make(remote: Remote, _: Report) -> Outcome:
+        saved = await remote.call("PUT" if weights else "DELETE", f"/admin/v1/formulas/{path_part(name)}", weights)
+        words = f"{name} is now at version {saved.data['version']}" if weights else f"{name} is deleted"
+        return Outcome(words, undo=set_formula(name, before, weights))
+
+    if not weights:
+        title, says = "Delete this formula?", f"Storefronts that ask for ?formula={name} will get 404."
+    elif not before:
+        title, says = "Create this formula?", f"Storefronts can then ask for its boards with ?formula={name}."
+    else:
+        title, says = "Apply these weights?", f"Every board of {name}, past ones too, is ranked anew, each in one step."
+    return Change(title, says, equivalents.formula_command(name, weights), make, destructive=not weights)
+
+
+def export(board: Json, name: str, path: Path, overwrites: bool) -> Change:
+    async def make(remote: Remote, report: Report) -> Outcome:
+        loop = asyncio.get_running_loop()
+
+        def progress(read: int, total: int) -> None:
+            loop.call_soon_threadsafe(report, read / max(total, 1), f"{read:,} of {total:,} products")
+
+        exported = await in_thread(lambda: export_board(remote.client, board, path, progress))
+        return Outcome(f"Wrote {text.count(exported.products, 'product')} to {path}")
+
+    says = f"Writes the whole of {name} to {path}{', replacing the file that is there' * overwrites}."
+    return Change("Export?", says, equivalents.export_command(board, path), make, destructive=overwrites)

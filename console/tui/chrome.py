@@ -1,0 +1,121 @@
+"""What stands around every view: the header, the tabs, the first problem and the pulse."""
+
+from collections.abc import Mapping
+
+from console import text
+from console.tui.telemetry import OUTCOMES, Telemetry
+from console.tui.widgets.chart import short, sparkline
+from console.tui.widgets.lines import Line, Span, first_fitting, gap, joined, prose, span, spread, width_of
+
+DOT = Span(" · ", "muted")
+
+
+def _freshness(telemetry: Telemetry) -> Line:
+    state, age = telemetry.state, telemetry.status.get("ageSeconds")
+    if state == "live":
+        return [span(f" LIVE {text.age(age)} ", "bold paper on-good")]
+    if state == "behind":
+        return [span(f" BEHIND {'' if age is None else text.age(age) + ' '}", "bold paper on-gold")]
+    if state == "connecting":
+        return [span(" CONNECTING ", "bold paper on-muted")]
+    since = f"{text.age(telemetry.silence)} " if telemetry.status else ""
+    return [span(f" {state.upper()} {since}", "bold paper on-bad")]
+
+
+def header(telemetry: Telemetry, label: str, width: int) -> Line:
+    """Gives up detail, the least needed first, until it fits."""
+    status = telemetry.status
+    stores = status["stores"] if telemetry.state in ("live", "behind") else {}
+    each = [
+        [span(f"{name} ", "muted"), span("up", "good") if state == "up" else span("DOWN", "bold bad")]
+        for name, state in stores.items()
+    ]
+    down = [line for line, state in zip(each, stores.values(), strict=True) if state != "up"]
+    few = down or [[span("stores ", "muted"), span("up", "good")]] * bool(stores)
+    name, address = [span(label, "bold")] * bool(label), [span(telemetry.remote.client.address)]
+    role = [span("viewer (read-only)", "gold")] if telemetry.read_only else [span(status.get("role"), "muted")]
+    role = role if status else []
+    clock = [span(f"{telemetry.now:%H:%M}")] if status else []
+    zoned = [*clock, span(f" {status['timezone']}", "muted")] if status else []
+    fresh = _freshness(telemetry)
+    for who, how in (
+        ([name, address, role], [zoned, fresh, *each]),
+        ([name, address, role], [zoned, fresh, *few]),
+        ([name or address, role], [zoned, fresh, *few]),
+        ([name or address, role], [clock, fresh, *few]),
+        ([name or address, role], [fresh]),
+    ):
+        left, right = [span("▁▄█ ", "gold"), span("rankdeck  ", "bold gold"), *joined(who, DOT)], joined(how, gap(2))
+        if width_of(left) + width_of(right) + 2 <= width:
+            break
+    return spread(left, right, width)
+
+
+def tabs(telemetry: Telemetry, titles: Mapping[str, str], current: str, width: int) -> Line:
+    status = telemetry.status
+    badges = {"dead_letters": status.get("deadLetters"), "jobs": sum((status.get("jobs") or {}).values())}
+
+    def tab(number: int, name: str, pad: str) -> Line:
+        badge = f" ({short(count)})" if (count := badges.get(name)) else ""
+        if name == current:
+            return [Span(f" {number} {titles[name]}{badge} ", "bold paper on-blue", str(number))]
+        parts = (f"{pad}{number} ", "gold"), (titles[name], ""), (badge + pad, "muted")
+        return [Span(words, ink, str(number)) for words, ink in parts]
+
+    spacings = ((" ", 1), (" ", 0), ("", 2), ("", 1))
+    return first_fitting(
+        (joined((tab(n, name, pad) for n, name in enumerate(titles, 1)), gap(apart)) for pad, apart in spacings), width
+    )
+
+
+def alarm(telemetry: Telemetry) -> Line:
+    """What is wrong and what to do; nothing when all is well."""
+    state, status = telemetry.state, telemetry.status
+    if state == "refused":
+        words = f"Refused: {telemetry.error}"
+    elif state == "unreachable":
+        words = f"The API at {telemetry.remote.client.address} is unreachable; trying every second. "
+        if status:
+            words += f"This is the data of {telemetry.clock(status['now'])}, {text.age(telemetry.silence)} ago."
+        else:
+            words += "Start it with `rankdeck up`, or set `RANKDECK_API_URL`."
+    elif problems := status.get("problems"):
+        words = problems[0] + (f"  (+{len(problems) - 1} more in view `2`)" if problems[1:] else "")
+    else:
+        return []
+    return [span("✗ ", "bold bad"), *prose(words, "bold")]
+
+
+def _drift(telemetry: Telemetry) -> tuple[Line, Line]:
+    check, label = telemetry.status["drift"], span("drift ", "muted", "4")
+    if not check:
+        return [label, span("unchecked", "", "4")], []
+    found = span("none", "good", "4")
+    if check["drifted"]:
+        mended = check["repaired"]
+        found = span(f"{check['drifted']:,} {'repaired' if mended else 'found'}", "gold" if mended else "bold bad", "4")
+    return [label, found], [span(f", checked {telemetry.ago(check['at'])}", "muted", "4")]
+
+
+def pulse(telemetry: Telemetry, width: int) -> Line:
+    status = telemetry.status
+    if not status.get("events"):
+        return [span(f"Rates and lag: {telemetry.why_unknown()}", "muted")]
+    flow = [span(text.count(telemetry.rate(*OUTCOMES)), "bold", "2"), span(" events/s", "muted", "2")]
+    spark = [gap(), sparkline(telemetry.series(*OUTCOMES)[-16:], "blue/80")]
+    lag = [
+        span("lag ", "muted", "2"),
+        span(text.count(status["lag"]), "" if telemetry.state == "live" else "gold", "2"),
+    ]
+    shares = [
+        [span(f"{label} ", "muted", "3"), span(f"{telemetry.share(outcome):.1%}", "", "3")]
+        for label, outcome in (("duplicates", "duplicate"), ("rejected", "rejected"))
+    ]
+    drift, checked = _drift(telemetry)
+    choices = (
+        joined([flow + spark, lag, *shares, drift + checked], gap(4)),
+        joined([flow + spark, lag, *shares, drift], gap(2)),
+        joined([flow, lag, *shares, drift], gap(2)),
+        joined([flow, lag, drift], gap(2)),
+    )
+    return first_fitting(choices, width)

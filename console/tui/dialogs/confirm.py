@@ -1,0 +1,129 @@
+"""Every change: what will happen and the equivalent command, then its progress and its outcome."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from textual import events
+from textual.app import ComposeResult
+
+from console import text
+from console.client import Unreachable
+from console.tui.dialogs.dialog import Dialog
+from console.tui.dialogs.form import Step
+from console.tui.remote import Json, Remote, is_passing
+from console.tui.view import Part
+from console.tui.widgets.canvas import Prose
+from console.tui.widgets.chart import meter
+from console.tui.widgets.keys import Hint, key
+from console.tui.widgets.lines import Line, gap, span, verdict
+from rankdeck.errors import RankdeckError
+
+POLL_SECONDS = 0.3
+METER_WIDTH = 24
+
+Report = Callable[[float, str], object]  # the share done, and how it stands
+
+
+@dataclass
+class Outcome:
+    words: str
+    good: bool = True
+    undo: "Change | None" = None
+
+
+@dataclass
+class Change:
+    title: str
+    says: str
+    command: str
+    make: Callable[[Remote, Report], Awaitable[Outcome]]
+    details: Sequence[Line] = ()
+    destructive: bool = False
+    others: Mapping[str, tuple[str, Step]] = field(default_factory=dict)  # key: label, and what to do instead
+
+
+async def run_job(remote: Remote, body: Json, report: Report) -> Json:
+    """Queues a job and follows it to its end, through any outage: jobs outlive restarts."""
+    job = (await remote.call("POST", "/admin/v1/jobs", body)).data
+    while job["state"] in ("queued", "running"):
+        report(job["progress"], f"Job {job['id']}: {text.job_outcome(job)}")
+        await asyncio.sleep(POLL_SECONDS)
+        try:
+            job = (await remote.get(f"/admin/v1/jobs/{job['id']}")).data
+        except RankdeckError as error:
+            if not is_passing(error):
+                raise
+    return job
+
+
+def progress_line(share: float, words: str) -> Line:
+    return [*meter(share, METER_WIDTH), gap(2), span(words)]
+
+
+class Confirm(Dialog):
+    BINDINGS = [key("y,Y", "confirm"), key("n", "close"), key("enter", "acknowledge")]
+
+    def __init__(self, change: Change) -> None:
+        super().__init__(change.title)
+        self.change = change
+        self.started = False
+        self.outcome: Outcome | None = None
+        self.state = Prose()
+        self.set_class(change.destructive, "-destructive")
+
+    def contents(self) -> ComposeResult:
+        change = self.change
+        yield Prose([span(change.says)], *([[], *change.details] if change.details else []))
+        yield Prose([span("$ ", "muted"), span(change.command, "bold")], id="command")
+        yield self.state
+
+    def hints(self) -> list[Hint]:
+        if not self.started:
+            others = [Hint(letter, label) for letter, (label, _) in self.change.others.items()]
+            return [Hint("y", "Yes, do it"), *others, Hint("escape", "Cancel")]
+        if self.outcome is None:
+            return [Hint("escape", "Close; it goes on")]
+        return [Hint("escape", "Close"), *([Hint("u", "Undo")] if self.outcome.undo else [])]
+
+    def on_key(self, event: events.Key) -> None:
+        if not self.started and event.key in self.change.others:
+            self.action_close()
+            self.app.call_later(self.change.others[event.key][1])
+        elif event.key == "u" and self.outcome and self.outcome.undo:
+            self.action_close()
+            self.app.push_screen(Confirm(self.outcome.undo))
+
+    def action_acknowledge(self) -> None:
+        if self.outcome:
+            self.action_close()
+
+    def action_confirm(self) -> None:
+        if not self.started:
+            self.started = True
+            self._report(0, "Starting…")
+            self.keys.redraw()
+            self.app.run_worker(self._make())  # the app's, so that it outlives this dialog
+
+    def _report(self, share: float, words: str) -> None:
+        if self.is_attached:
+            self.state.say([], progress_line(share, words))
+
+    async def _make(self) -> None:
+        app = self.deck
+        try:
+            outcome = await self.change.make(app.remote, self._report)
+        except Unreachable as error:
+            outcome = Outcome(f"No answer, so check in view 7 whether it was done: {error}", good=False)
+        except RankdeckError as error:
+            outcome = Outcome(f"Not done: {error}", good=False)
+        self.outcome = outcome
+        for screen in app.screen_stack:
+            if isinstance(screen, Part):
+                screen.changed()
+        if self in app.screen_stack:
+            self.state.say([], verdict(outcome.good, outcome.words))
+            self.keys.redraw()
+        else:
+            words = text.printable(outcome.words)
+            app.notify(words, severity="information" if outcome.good else "error", markup=False)

@@ -1,0 +1,43 @@
+"""The box that every dialog is."""
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Input
+
+from console.tui.view import Part
+from console.tui.widgets.canvas import caption
+from console.tui.widgets.keys import Hint, KeyBar, key
+
+
+class Field(Input):
+    def __init__(self, value: str = "", placeholder: str = "", id: str | None = None) -> None:
+        super().__init__(value, placeholder, id=id, compact=True, max_length=1000)
+        self.cursor_blink = False
+
+
+class Dialog(ModalScreen[None], Part):
+    BINDINGS = [key("escape", "close"), key("q", "app.quit")]
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.box, self.keys = Vertical(classes="box"), KeyBar(self.hints)
+        caption(self.box, title)
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            yield from self.contents()
+            yield self.keys
+
+    def contents(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def hints(self) -> list[Hint]:
+        return [Hint("escape", "Close")]
+
+    def on_mount(self) -> None:
+        self.set_focus(next(iter(self.focus_chain), None))
+
+    def action_close(self) -> None:
+        if self.is_active:
+            self.app.pop_screen()

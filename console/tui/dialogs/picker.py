@@ -1,0 +1,96 @@
+"""One of many, narrowed by typing."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from textual import on
+from textual.app import ComposeResult
+
+from console.tui.dialogs.dialog import Dialog, Field
+from console.tui.remote import Feed, Json
+from console.tui.view import TYPING_PAUSE
+from console.tui.widgets.keys import Hint, key
+from console.tui.widgets.table import Column, Table
+
+Search = Callable[[str], Awaitable[Sequence[Json]]]
+
+
+def among(load: Callable[[], Awaitable[list[Json]]]) -> Search:
+    """Loads the choices once, and searches their names."""
+    choices: list[Json] = []
+
+    async def search(words: str) -> list[Json]:
+        choices[:] = choices or await load()
+        return [choice for choice in choices if words.casefold() in choice["name"].casefold()]
+
+    return search
+
+
+class Choices(Table):
+    """Steered from the field, which keeps the focus."""
+
+    active = True
+
+    def allow_focus(self) -> bool:
+        return False
+
+
+class Picker(Dialog):
+    BINDINGS = [
+        key("up", "move(-1)"),
+        key("down", "move(1)"),
+        key("pageup", "move(-10)"),
+        key("pagedown", "move(10)"),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        columns: Sequence[Column],
+        search: Search,
+        pick: Callable[[Json], Any],
+        prompt: str = "Type to narrow the list",
+        empty: str = "Nothing matches.",
+        verb: str = "Choose",
+    ) -> None:
+        super().__init__(title)
+        self.search, self.pick, self.nothing, self.verb = search, pick, empty, verb
+        self.field, self.choices = Field(placeholder=prompt), Choices("", columns, id)
+        self.feed = Feed(self, self._search, self.choices.failed, seconds=3600)
+        self._answered: str | None = None
+        self._entered = False
+
+    def contents(self) -> ComposeResult:
+        yield from (self.field, self.choices)
+
+    def hints(self) -> list[Hint]:
+        return [Hint("enter", self.verb), Hint("down", "Move", "↑ ↓"), Hint("escape", "Cancel")]
+
+    def on_mount(self) -> None:
+        self.feed.start()
+
+    def on_input_changed(self) -> None:
+        self.feed.start(TYPING_PAUSE / 2)
+
+    async def _search(self) -> None:
+        words = self.field.value
+        found = await self.search(words.strip())
+        self._answered, self.choices.cursor, self.choices.selected = words, 0, None
+        self.choices.show(found, self.nothing)
+        if self._entered:
+            self.on_input_submitted()
+
+    def action_move(self, lines: int) -> None:
+        self.choices.action_move(lines)
+
+    def on_input_submitted(self) -> None:
+        """Enter ahead of the answer waits for it, rather than taking a match of the earlier text."""
+        self._entered = self._answered != self.field.value
+        if not self._entered:
+            self.choices.action_choose()
+
+    @on(Table.Chosen)
+    def _chosen(self, event: Table.Chosen) -> None:
+        if self.is_active:
+            self.action_close()
+            self.app.call_later(self.pick, event.row)

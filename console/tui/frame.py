@@ -1,0 +1,127 @@
+"""The main screen: the header, the current view and the keys."""
+
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, cast
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widget import Widget
+
+from console.tui import chrome
+from console.tui.dialogs.help import Help
+from console.tui.remote import Feed
+from console.tui.view import Part, View
+from console.tui.widgets.canvas import Canvas, Prose
+from console.tui.widgets.keys import KeyBar, active_hints, key
+from rankdeck.errors import RankdeckError
+
+if TYPE_CHECKING:
+    from console.tui.views.boards import BoardsView
+
+# A view's module, which is imported when the view is first shown, and its title.
+TITLES = {
+    "boards": "Boards",
+    "pipeline": "Pipeline",
+    "dedupe": "Dedupe",
+    "drift": "Drift",
+    "dead_letters": "Dead letters",
+    "formulas": "Formulas",
+    "jobs": "Jobs",
+}
+
+
+class Frame(Screen[None], Part):
+    AUTO_FOCUS = ""
+    BINDINGS = [
+        *(key(str(number), f"view('{name}')") for number, name in enumerate(TITLES, 1)),
+        Binding("slash", "find", show=False),  # without priority, so that a view's own comes first
+        key("question_mark", "help", "Help"),
+        key("q", "app.quit", "Quit"),
+        key("t", "app.toggle_dark"),
+        key("colon", "app.command_palette"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.current = ""
+        self.views: dict[str, View] = {}
+        self._last_focused: dict[str, Widget | None] = {}
+        self._status = Feed(self, self._listen, self._lost)
+
+    @property
+    def view(self) -> View:
+        return self.views[self.current]
+
+    def compose(self) -> ComposeResult:
+        telemetry = self.telemetry
+        self._alarm = Prose(id="alarm")
+        self._bars = (
+            Canvas(lambda width, _: [chrome.header(telemetry, self.deck.label, width)], id="header"),
+            Canvas(lambda width, _: [chrome.tabs(telemetry, TITLES, self.current, width)], id="tabs"),
+            Canvas(lambda width, _: [chrome.pulse(telemetry, width)], id="pulse"),
+        )
+        self._keys = KeyBar(lambda: active_hints(self, telemetry.read_only))
+        yield from (*self._bars[:2], self._alarm, Container(id="views"), self._bars[2], self._keys)
+
+    async def on_mount(self) -> None:
+        self._status.start()
+        self.set_interval(1, self._age)
+        await self.action_view("boards")
+
+    async def _listen(self) -> None:
+        role = self.telemetry.status.get("role")
+        await self.telemetry.listen()
+        with suppress(RankdeckError):  # the next status tells why, and the history is asked for again
+            await self.telemetry.extend_history()
+        if self.telemetry.status["role"] != role:
+            self._keys.redraw()
+        self._redraw()
+
+    def _lost(self, error: RankdeckError) -> None:
+        self.telemetry.failed(error)
+        self._redraw()
+
+    def _age(self) -> None:
+        """A request that hangs reports nothing."""
+        if self.telemetry.state == "unreachable":
+            self._redraw()
+
+    def _redraw(self) -> None:
+        alarm = chrome.alarm(self.telemetry)
+        self._alarm.say(*[alarm] * bool(alarm))
+        for bar in self._bars:
+            bar.redraw()
+        if self.current:
+            self.view.status_changed()
+
+    async def action_view(self, name: str) -> None:
+        if name == self.current:
+            return
+        if name not in self.views:
+            module = import_module(f"console.tui.views.{name}")
+            view = getattr(module, name.title().replace("_", "") + "View")()
+            view.display = False
+            await self.query_one("#views").mount(view)
+            self.views[name] = view
+        if self.current:
+            self._last_focused[self.current] = self.focused
+            self.view.sleep()
+            self.view.display = False
+        self.current = name
+        self.view.display = True
+        self.set_focus(self._last_focused.get(name) or self.view.query("Table").exclude("Listing").first(), False)
+        self.view.wake()
+        self._bars[1].redraw()
+
+    def changed(self) -> None:
+        self.view.wake()
+
+    async def action_find(self) -> None:
+        await self.action_view("boards")
+        await cast("BoardsView", self.view).action_find()
+
+    async def action_help(self) -> None:
+        await self.app.push_screen(Help(TITLES[self.current], self.view))

@@ -1,0 +1,94 @@
+"""The API without waiting: requests run in threads, and workers await them."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from functools import partial
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+from textual.dom import DOMNode
+
+from console.client import Client, Refused, Reply, Unreachable
+from rankdeck.errors import RankdeckError
+
+Value = TypeVar("Value")
+Json = dict[str, Any]
+
+
+async def in_thread(work: Callable[[], Value]) -> Value:
+    """In a daemon thread: Python waits for an executor's threads at exit, and a request may hang."""
+    future: Future[Value] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+class Remote:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    async def call(self, method: str, path: str, body: object = None, **query: Any) -> Reply:
+        return await in_thread(partial(self.client.call, method, path, body, **query))
+
+    async def get(self, path: str, **query: Any) -> Reply:
+        return await self.call("GET", path, **query)
+
+
+def is_passing(error: RankdeckError) -> bool:
+    """Whether the same request may succeed later."""
+    return not isinstance(error, Refused) or error.status == HTTPStatus.SERVICE_UNAVAILABLE
+
+
+def excuse(error: RankdeckError) -> str:
+    """Why a panel has nothing to show."""
+    if isinstance(error, Unreachable):
+        return "The API is unreachable. This fills in when it answers."
+    words = str(error).rstrip(".")
+    return f"{words[:1].upper()}{words[1:]}.{' Trying again…' * is_passing(error)}"
+
+
+class Feed:
+    """A worker that fetches again and again, one request at a time."""
+
+    pace = 1.0  # the benchmark shortens every wait
+
+    def __init__(
+        self,
+        node: DOMNode,
+        fetch: Callable[[], Awaitable[object]],
+        failed: Callable[[RankdeckError], object] = lambda _: None,
+        seconds: float = 1,
+    ) -> None:
+        self.node, self.fetch, self.failed, self.seconds = node, fetch, failed, seconds
+        self.rounds = 0
+        self._group = f"feed-{id(self)}"
+
+    def start(self, delay: float = 0) -> None:
+        """Drops the request under way, so an answer to an earlier question never shows. A delay debounces."""
+        self.node.run_worker(partial(self._run, delay), group=self._group, exclusive=True)
+
+    def stop(self) -> None:
+        self.node.workers.cancel_group(self.node, self._group)
+
+    async def _run(self, delay: float) -> None:
+        await asyncio.sleep(delay)
+        while True:
+            seconds = self.seconds
+            try:
+                await self.fetch()
+            except RankdeckError as error:
+                self.failed(error)
+                seconds = min(seconds, 1)
+            self.rounds += 1
+            seconds *= self.pace
+            await asyncio.sleep(seconds - time.monotonic() % seconds)  # feeds wake together, and share a repaint

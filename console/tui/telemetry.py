@@ -1,0 +1,105 @@
+"""What the console last heard of the pipeline, which the header and several views show."""
+
+import time
+from collections import deque
+from datetime import datetime, timedelta
+
+from console import text
+from console.client import Refused
+from console.tui.remote import Json, Remote, is_passing
+from rankdeck.errors import RankdeckError
+
+OUTCOMES = ("applied", "duplicate", "ignored", "rejected")
+SAMPLE_SECONDS = 2
+HISTORY_SECONDS = 600
+SILENT_SECONDS = 4  # status answers within 3 s whatever is down
+BEHIND_SECONDS = 5
+
+
+class Telemetry:
+    def __init__(self, remote: Remote) -> None:
+        self.remote = remote
+        self.status: Json = {}
+        self.error: RankdeckError | None = None
+        self.points: deque[Json] = deque(maxlen=HISTORY_SECONDS // SAMPLE_SECONDS)
+        self._heard_at = time.monotonic()
+        self._sampled: Json | None = None
+
+    async def listen(self) -> None:
+        self.status = (await self.remote.get("/admin/v1/status")).data
+        self.error, self._heard_at = None, time.monotonic()
+
+    def failed(self, error: RankdeckError) -> None:
+        self.error, self._sampled = error, None
+
+    async def extend_history(self) -> None:
+        """The API's history fills any gap; from then on the counters in each status continue it."""
+        status, before = self.status, self._sampled
+        if not status["events"]:
+            self._sampled = None
+        elif before is None:
+            points = (await self.remote.get("/admin/v1/rates", seconds=HISTORY_SECONDS)).data
+            self.points.clear()
+            self.points.extend(points)
+            self._sampled = status
+        elif (elapsed := text.seconds_between(before["now"], status["now"])) > SAMPLE_SECONDS - 0.5:
+            rates = {name: max(status["events"][name] - before["events"][name], 0) / elapsed for name in OUTCOMES}
+            self.points.append({"at": status["now"], "lag": status["lag"], **rates})
+            self._sampled = status
+
+    @property
+    def silence(self) -> float:
+        return time.monotonic() - self._heard_at
+
+    @property
+    def state(self) -> str:
+        if isinstance(self.error, Refused) and not is_passing(self.error):
+            return "refused"
+        if self.error or self.silence > SILENT_SECONDS:
+            return "unreachable"
+        if not self.status:
+            return "connecting"
+        age = self.status["ageSeconds"]
+        return "behind" if age is None or age > BEHIND_SECONDS else "live"
+
+    @property
+    def read_only(self) -> bool:
+        return self.status.get("role") == "viewer"
+
+    @property
+    def now(self) -> datetime:
+        """On the shop's clock, once the API has told it."""
+        if not self.status:
+            return datetime.now().astimezone()
+        return datetime.fromisoformat(self.status["now"]) + timedelta(seconds=self.silence)
+
+    def ago(self, instant: str | None) -> str:
+        if not instant:
+            return "never"
+        seconds = (self.now - datetime.fromisoformat(instant)).total_seconds()
+        return "just now" if seconds < 10 else f"{text.age(seconds)} ago"
+
+    def clock(self, instant: str) -> str:
+        """The time of day; with the date unless it is today's."""
+        moment = datetime.fromisoformat(instant)
+        return f"{moment:%H:%M:%S}" if moment.date() == self.now.date() else f"{moment:%m-%d %H:%M}"
+
+    def series(self, *names: str) -> list[float]:
+        return [sum(point[name] or 0 for name in names) for point in self.points]
+
+    def rate(self, *names: str) -> float:
+        """Per second, over the last few samples."""
+        recent = [self.points[-back] for back in range(1, min(len(self.points), 3) + 1)]
+        return sum(point[name] for point in recent for name in names) / max(len(recent), 1)
+
+    def share(self, outcome: str) -> float:
+        """Of all messages so far."""
+        events = self.status["events"]
+        return events[outcome] / max(sum(events[name] for name in OUTCOMES), 1)
+
+    def why_unknown(self) -> str:
+        """Why a part of the status is missing."""
+        if not self.status:
+            return "Waiting for the API…"
+        down = "MySQL" if self.status["stores"]["mysql"] == "down" else "Kafka"
+        return f"Unknown while {down} is down."

@@ -1,0 +1,62 @@
+"""The two themes, and the inks that lines are written in."""
+
+from functools import cache
+
+from rich.style import Style
+from textual.color import Color
+from textual.theme import Theme
+
+# An ink's name: its colour on the dark theme, and on the light one.
+PALETTE = {
+    "paper": ("#11141b", "#fbfaf7"),
+    "band": ("#1d2230", "#eceae3"),
+    "cursor": ("#27405f", "#cfe2fb"),
+    "rule": ("#394158", "#c4c2ba"),
+    "muted": ("#8b94ab", "#666b78"),
+    "text": ("#dde2ee", "#20242e"),
+    "blue": ("#6cb6ff", "#1560bd"),
+    "gold": ("#f5bd5a", "#965a00"),
+    "violet": ("#c4a1ff", "#7040c0"),
+    "good": ("#62d394", "#15753f"),
+    "bad": ("#ff8087", "#c0262f"),
+}
+
+
+def _theme(name: str, dark: bool) -> Theme:
+    colour = {ink: pair[not dark] for ink, pair in PALETTE.items()}
+    return Theme(
+        name,
+        primary=colour["blue"],
+        secondary=colour["violet"],
+        accent=colour["gold"],
+        warning=colour["gold"],
+        error=colour["bad"],
+        success=colour["good"],
+        foreground=colour["text"],
+        background=colour["paper"],
+        surface=colour["band"],
+        panel=colour["band"],
+        dark=dark,
+        variables={"rule": colour["rule"], "muted": colour["muted"], "cursor": colour["cursor"]},
+    )
+
+
+DARK, LIGHT = _theme("rankdeck-dark", dark=True), _theme("rankdeck-light", dark=False)
+
+
+@cache
+def style(ink: str, dark: bool) -> Style:
+    """`bold gold on-band`; `blue/60` is 60% blue, the rest paper. Later words win."""
+
+    def colour(word: str) -> str:
+        name, _, strength = word.partition("/")
+        paper, full = (Color.parse(PALETTE[key][not dark]) for key in ("paper", name))
+        return paper.blend(full, int(strength or 100) / 100).hex
+
+    words = []
+    for word in ["text", *ink.split()]:
+        if word in ("bold", "italic", "strike", "underline"):
+            words.append(word)
+        else:
+            words.append(f"on {colour(word[3:])}" if word.startswith("on-") else colour(word))
+    return Style.parse(" ".join(words))

@@ -1,0 +1,73 @@
+"""What views and dialogs share."""
+
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, cast
+
+from textual.containers import Container
+from textual.dom import DOMNode
+
+from console.tui.remote import Feed, Remote
+from console.tui.telemetry import Telemetry
+
+if TYPE_CHECKING:
+    from console.tui.app import Console
+
+READ_ONLY = "This token may only read. To change things, set RANKDECK_TOKEN to the operator token."
+TYPING_PAUSE = 0.25
+MOVING_PAUSE = 0.06
+
+
+class Part(DOMNode):
+    @property
+    def deck(self) -> "Console":
+        return cast("Console", self.app)
+
+    @property
+    def remote(self) -> Remote:
+        return self.deck.remote
+
+    @property
+    def telemetry(self) -> Telemetry:
+        return self.deck.telemetry
+
+    def may_change(self) -> bool:
+        """If not, says why."""
+        if self.telemetry.read_only:
+            self.app.clear_notifications()
+            self.app.notify(READ_ONLY, title="Read-only", severity="warning", markup=False)
+        return not self.telemetry.read_only
+
+    def changed(self) -> None:
+        """The operator has changed something: a screen can show that without waiting for its next poll."""
+
+
+def needs_operator(action: Callable[[Any], Awaitable[None]]) -> Callable[[Any], Awaitable[None]]:
+    """With a viewer token the action's key is struck out, and pressing it says why."""
+
+    @wraps(action)
+    async def guarded(part: Part) -> None:
+        if part.may_change():
+            await action(part)
+
+    vars(guarded)["needs_operator"] = True
+    return guarded
+
+
+class View(Container, Part):
+    """Polls only while it is the one shown."""
+
+    ABOUT = ""
+    feeds: tuple[Feed, ...] = ()
+
+    def wake(self) -> None:
+        self.status_changed()
+        for feed in self.feeds:
+            feed.start()
+
+    def sleep(self) -> None:
+        for feed in self.feeds:
+            feed.stop()
+
+    def status_changed(self) -> None:
+        """Redraws what shows the telemetry."""

@@ -1,0 +1,1 @@
+"""The seven views, and their parts."""

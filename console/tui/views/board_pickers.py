@@ -1,0 +1,138 @@
+"""The lists and forms by which the Boards view is steered."""
+
+from collections.abc import Callable
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from textual.app import App
+
+from console import equivalents, text
+from console.tui import changes
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.form import Form, Question, Step
+from console.tui.dialogs.picker import Picker, among
+from console.tui.remote import Json, Remote
+from console.tui.views.board_table import name_cell, rank_cell, score_cell
+from console.tui.widgets.lines import Line, span
+from console.tui.widgets.table import Column, plain
+
+PERIODS = {
+    "hourly": "One hour",
+    "daily": "One day, with carry-over from the days before",
+    "weekly": "Monday to Sunday",
+    "monthly": "The calendar month",
+    "7d": "Seven days, ending with the date",
+    "30d": "Thirty days, ending with the date",
+}
+YEARS = range(2000, 3000)
+MOST_MATCHES = 100
+NAMED = (Column("", plain("name"), share=1), Column("", plain("about", "muted"), share=2))
+Pick = Callable[[Json], Any]
+
+
+def period_picker(pick: Pick) -> Picker:
+    async def load() -> list[Json]:
+        return [{"name": name, "about": about} for name, about in PERIODS.items()]
+
+    return Picker("Period", NAMED, among(load), pick)
+
+
+def formula_picker(remote: Remote, pick: Pick) -> Picker:
+    async def load() -> list[Json]:
+        formulas = (await remote.get("/admin/v1/formulas")).data
+        return [formula | {"about": " ".join(equivalents.weight_words(formula["weights"]))} for formula in formulas]
+
+    return Picker("Formula", NAMED, among(load), pick)
+
+
+def segment_picker(remote: Remote, kind: str, pick: Pick) -> Picker:
+    """`kind` is category or brand."""
+    plural = {"category": "categories", "brand": "brands"}[kind]
+
+    async def load() -> list[Json]:
+        labels = (await remote.get("/api/v1/segments")).data[plural]
+        every = {"name": f"All {plural}", "value": None, "about": "" if labels else "the catalogue names none"}
+        return [
+            every,
+            *(row | {"value": row["name"], "about": text.count(row["products"], "product")} for row in labels),
+        ]
+
+    columns = (Column("", plain("name"), share=1), Column("", plain("about", "muted"), right=True))
+    return Picker(kind.capitalize(), columns, among(load), pick)
+
+
+def _standing(match: Json) -> Line:
+    if match["hidden"] or not match["active"]:
+        return [span("hidden" if match["hidden"] else "inactive", "gold")]
+    return score_cell(match)
+
+
+def product_picker(remote: Remote, board: Json, pick: Pick, hidden: bool = False) -> Picker:
+    async def search(words: str) -> list[Json]:
+        return (await remote.get("/admin/v1/products", q=words, hidden=hidden, size=MOST_MATCHES, **board)).data
+
+    columns = (
+        Column("Rank", rank_cell, right=True),
+        Column("Product", name_cell, share=3),
+        Column("Id", plain("productId", "muted"), share=1),
+        Column("Brand", plain("brandName", "muted"), share=1),
+        Column("Score", _standing, right=True),
+    )
+    prompt = "Part of a name or a brand, or an id"
+    if hidden:
+        return Picker("Hidden products", columns, search, pick, prompt, "No such product is hidden.", "Unhide")
+    return Picker("Find a product", columns, search, pick, prompt, "No product matches.", "Go to it")
+
+
+def read_date(answer: str) -> date:
+    try:
+        day = date.fromisoformat(answer)
+    except ValueError:
+        raise ValueError("The date must be written as 2026-04-15 or 20260415.") from None
+    if day.year not in YEARS:
+        raise ValueError(f"The year must be {YEARS[0]} to {YEARS[-1]}.")
+    return day
+
+
+def date_form(day: date, go: Callable[[date], Any]) -> Form:
+    questions = [Question("date", "Date", str(day))]
+    return Form(
+        "Go to a date", "Any day in the period.", questions, lambda given: partial(go, read_date(given["date"]))
+    )
+
+
+def carry_over_form(app: App, day: date) -> Form:
+    def read(answers: dict[str, str]) -> Step:
+        chosen = read_date(answers["date"])
+        try:
+            rate = float(answers["rate"]) if answers["rate"] else None
+        except ValueError:
+            rate = -1
+        if rate is not None and not (0 <= rate <= 1 and round(rate, 6) == rate):
+            raise ValueError("The rate must be 0 to 1, such as 0.1, with at most 6 decimals.")
+        return partial(app.push_screen, Confirm(changes.carry_over(str(chosen), rate)))
+
+    about = "The rate is the share of the day before that this day starts with: 0 after a sale, say."
+    questions = [
+        Question("date", "Date", str(day)),
+        Question("rate", "Rate", example="0 to 1; empty leaves it as it is"),
+    ]
+    return Form("Carry over", about, questions, read)
+
+
+def export_form(app: App, board: Json, name: str) -> Form:
+    def read(answers: dict[str, str]) -> Step:
+        if not answers["file"]:
+            raise ValueError("Name a file.")
+        path = Path(answers["file"])
+        try:
+            exists = path.expanduser().exists()
+        except (OSError, RuntimeError) as error:
+            raise ValueError(f"That file can't be used: {error}") from None
+        return partial(app.push_screen, Confirm(changes.export(board, name, path, exists)))
+
+    suggested = "-".join(str(board[part]) for part in ("formula", "period", "date", "hour") if part in board)
+    questions = [Question("file", "File", f"rankings-{suggested}.csv")]
+    return Form("Export as CSV", "A file on this machine, safe to open in a spreadsheet.", questions, read)

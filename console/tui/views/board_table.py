@@ -1,0 +1,129 @@
+"""One board, kept current."""
+
+from collections.abc import Callable
+
+from console import text
+from console.client import path_part
+from console.tui.remote import Feed, Json, is_passing
+from console.tui.view import MOVING_PAUSE, Part
+from console.tui.widgets.canvas import caption
+from console.tui.widgets.chart import meter
+from console.tui.widgets.lines import Line, span
+from console.tui.widgets.table import Column, Table, plain
+from rankdeck.errors import RankdeckError
+
+PODIUM = 3
+MOVEMENT_INKS = {"▲": "good", "▼": "bad", "n": "violet", "=": "muted"}
+
+
+def product_key(item: Json) -> str:
+    return str(item["productId"])
+
+
+def rank_cell(item: Json) -> Line:
+    rank = item["rank"]
+    return [span(text.count(rank), "bold gold" if rank and rank <= PODIUM else "muted")]
+
+
+def movement_cell(rank: int | None, previous: int | None) -> Line:
+    words = text.movement(rank, previous)
+    return [span(words, MOVEMENT_INKS.get(words[:1], ""))]
+
+
+def name_cell(item: Json) -> Line:
+    return [span(text.product_name(item))]
+
+
+def score_cell(item: Json) -> Line:
+    return [span(text.score(item["score"]))]
+
+
+class BoardTable(Table, Part):
+    def __init__(self, period: str, choice: Callable[[], Json]) -> None:
+        """`choice` gives the date, formula and segment, which the boards share."""
+        columns = (
+            Column("", rank_cell, right=True, least=2),
+            Column("", lambda item: movement_cell(item["rank"], item["previousRank"]), least=4),
+            Column("", name_cell, share=2),
+            Column("", plain("brandName", "muted"), share=1, needs=56),
+            Column("", plain("category", "muted"), share=2, needs=96),
+            Column("", lambda item: meter(item["score"] / self._best, 10, "blue/80"), needs=68),
+            Column("", score_cell, right=True),
+        )
+        super().__init__(period.capitalize(), columns, product_key)
+        self.period, self.choice = period, choice
+        self.meta: Json = {}
+        self.note = ""
+        self._best = 1.0
+        self._sought: Json | None = None
+        self.feed = Feed(self, self._load, self._failed)
+        self.needs_rows = lambda: self.feed.start(MOVING_PAUSE)
+
+    @property
+    def query_now(self) -> Json:
+        """For a board that follows the clock, this leaves the date to the API."""
+        choice = self.choice()
+        return {"period": self.period, **choice, "hour": choice.get("hour") if self.period == "hourly" else None}
+
+    @property
+    def board(self) -> Json:
+        """The board that is shown, whatever the clock does next."""
+        query = self.query_now
+        if self.meta:
+            day = min(max(str(self.telemetry.now.date()), self.meta["from"]), self.meta["to"])
+            query |= {"date": query.get("date") or day, "hour": self.meta.get("hour")}
+        return {name: value for name, value in query.items() if value is not None}
+
+    @property
+    def heading_words(self) -> str:
+        return text.board_title(self.meta) if self.meta else self.period.capitalize()
+
+    def start_over(self) -> None:
+        self.meta = {}
+        self.clear()
+        self.label()
+
+    def seek(self, item: Json) -> None:
+        """Takes the cursor to a product, wherever it is."""
+        self._sought = item
+        self.feed.start()
+
+    def label(self, trouble: str = "") -> None:
+        total = text.count(self.meta["total"], "product") if self.meta else ""
+        trouble = trouble or ("stale" if self.meta.get("stale") else "")
+        caption(self, self.heading_words, " · ".join(filter(None, (trouble, total, self.note))))
+
+    async def _load(self) -> None:
+        query = self.query_now
+        rows, first, meta = await self.fetch(self.remote, "/api/v1/rankings", **query)
+        followed = self._sought or self.selected
+        if followed and meta["total"] and product_key(followed) not in map(product_key, rows):
+            path = f"/api/v1/products/{path_part(followed['productId'])}"
+            rank = await self._rank(path, query)
+            if rank and followed is (self._sought or self.selected):
+                rows, first, meta = await self.fetch(self.remote, "/api/v1/rankings", around=rank - 1, **query)
+        self.selected, self._sought = self._sought or self.selected, None
+        self.meta = meta
+        if rows:
+            self._best = rows[0]["score"]
+        self.show(rows, self._why_empty(query), first, meta["total"])
+        self.label()
+
+    async def _rank(self, path: str, query: Json) -> int | None:
+        try:
+            return (await self.remote.get(path, **query)).data["rank"]
+        except RankdeckError as error:
+            if is_passing(error):
+                raise
+            return None  # every event of an uncatalogued product was voided
+
+    def _why_empty(self, query: Json) -> str:
+        if query.get("category") or query.get("brand"):
+            return "No product of this category and brand has a score here. `Esc` shows them all."
+        if query.get("date"):
+            return "Nothing was counted in this period. `Esc` goes back to now."
+        return "No product has a score yet. Send events to Kafka, or load some with `rankdeck import events FILE`."
+
+    def _failed(self, error: RankdeckError) -> None:
+        self.failed(error)
+        self.label("not updating" if self.meta else "")

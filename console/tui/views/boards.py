@@ -1,0 +1,246 @@
+"""Three boards side by side, and why the selected product has its score."""
+
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from console.tui import changes
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.voiding import void_form
+from console.tui.remote import Json
+from console.tui.view import MOVING_PAUSE, View, needs_operator
+from console.tui.views import board_pickers as pickers
+from console.tui.views.board_table import BoardTable
+from console.tui.views.product import ProductDialog
+from console.tui.views.story import Story
+from console.tui.widgets.canvas import Canvas
+from console.tui.widgets.keys import key
+from console.tui.widgets.lines import Line, first_fitting, gap, joined, span
+from console.tui.widgets.table import Table
+
+SIDE_BY_SIDE_WIDTH = 120
+DAY = timedelta(days=1)
+
+
+def stepped(period: str, moment: datetime, steps: int) -> datetime:
+    if period == "monthly":
+        years, month = divmod(moment.month - 1 + steps, 12)
+        return moment.replace(year=moment.year + years, month=month + 1, day=1)
+    return moment + steps * {"hourly": timedelta(hours=1), "weekly": 7 * DAY}.get(period, DAY)
+
+
+class BoardsView(View):
+    ABOUT = (
+        "The rankings as storefronts get them, refreshed every second. ▲ and ▼ compare with the period before. "
+        "For a product that looks wrong, `w` shows who drove it; from there their events can be voided."
+    )
+    BINDINGS = [
+        key("r", "rebuild", "Rebuild", "Rebuild this board from the ledger"),
+        key("c", "carry_over", "Carry over", "Carry scores over to tomorrow"),
+        key("slash", "find", "Find", "Find a product"),
+        key("enter", "details", "Details", "Show the product's details"),
+        key("h", "hide", "Hide", "Hide the product"),
+        key("w", "who", "Who", "See who drove the product"),
+        key("left_square_bracket", "step(-1)", "Date", "Go one period back", "[ ]"),
+        key("right_square_bracket", "step(1)", "", "Go one period forward", "]"),
+        key("v", "void", "Void", "Void events of the product"),
+        key("H", "hidden", "Hidden", "List the hidden products, and unhide one"),
+        key("e", "export", "Export", "Export this board as CSV"),
+        key("left,shift+tab", "neighbour(-1)"),
+        key("tab", "neighbour(1)"),
+        key("right", "neighbour(1)", "", "Go to the next board", "← →"),
+        key("d", "date", "", "Go to a date"),
+        key("p", "period", "", "Choose this board's period: hourly, 7d, 30d…"),
+        key("f", "formula", "", "Choose a formula"),
+        key("g", "segment('category')", "", "Narrow to a category"),
+        key("b", "segment('brand')", "", "Narrow to a brand"),
+        key("escape", "reset", "", "Go back to now, for all products"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.choice: Json = {}  # date, hour, formula, category and brand, where they are not the default
+        self.tables = [BoardTable(period, lambda: self.choice) for period in ("daily", "weekly", "monthly")]
+        self.table = self.tables[0]
+        self.story = Story(lambda: (self.table.selected, self.table.query_now))
+        self.bar = Canvas(lambda width, _: [self._choices(width)], id="choices")
+        self._awake = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self.bar, Horizontal(*self.tables), self.story)
+
+    def wake(self) -> None:
+        self._awake = True
+        self._arrange()
+
+    def sleep(self) -> None:
+        self._awake = False
+        for feed in (*self.story.feeds, *(table.feed for table in self.tables)):
+            feed.stop()
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """Shows, and polls, the boards that there is room for."""
+        if not self._awake:
+            return
+        wide = self.app.size.width >= SIDE_BY_SIDE_WIDTH
+        for n, table in enumerate(self.tables):
+            table.display = wide or table is self.table
+            table.note = "" if wide else f"← {self.tables[n - 1].period}  {self.tables[(n + 1) % 3].period} →"
+            table.label()
+            if table.display:
+                table.feed.start(MOVING_PAUSE / 2)
+            else:
+                table.feed.stop()
+        self.story.reload(MOVING_PAUSE)
+        self.bar.redraw()
+
+    def _choices(self, width: int) -> Line:
+        choice = self.choice
+        hour = f" {choice['hour']:02}:00" if "hour" in choice and self.table.period == "hourly" else ""
+        entries = (
+            ("p", "Period", None, self.table.period),
+            ("d", "Date", choice.get("date") and choice["date"] + hour, "now"),
+            ("f", "Formula", choice.get("formula"), "default"),
+            ("g", "Category", choice.get("category"), "all"),
+            ("b", "Brand", choice.get("brand"), "all"),
+        )
+
+        def line(usual_too: bool, apart: int) -> Line:
+            chips = []
+            for letter, label, chosen, usual in entries:
+                named = [span(f"{label} ", "muted", letter)] if usual_too or not chosen else []
+                value = [span(f" {chosen} ", "bold paper on-violet", letter)] if chosen else [span(usual, "", letter)]
+                chips.append([span(f"{letter} ", "bold gold", letter), *named, *(value if usual_too or chosen else [])])
+            reset = [span("Esc ", "bold gold", "escape"), span("Reset", "muted", "escape")] if choice else []
+            return joined([*chips, reset], gap(apart))
+
+        return first_fitting((line(True, 4), line(True, 2), line(False, 2), line(False, 1)), width)
+
+    def _choose(self, **values: object) -> None:
+        self.choice = {name: value for name, value in (self.choice | values).items() if value is not None}
+        for table in self.tables:
+            table.start_over()
+        self._arrange()
+
+    @on(Table.Moved)
+    def _moved(self, event: Table.Moved) -> None:
+        if event.table is self.table and self._awake:
+            self.story.reload(MOVING_PAUSE)
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, BoardTable) and event.widget is not self.table and event.widget.has_focus:
+            self.table = event.widget
+            self._arrange()
+
+    def action_neighbour(self, step: int) -> None:
+        self.table = self.tables[(self.tables.index(self.table) + step) % len(self.tables)]
+        self._arrange()
+        self.screen.set_focus(self.table)
+
+    @property
+    def moment(self) -> datetime:
+        """The hour that the boards are shown for."""
+        now = self.telemetry.now
+        day = date.fromisoformat(self.choice["date"]) if "date" in self.choice else now.date()
+        return datetime.combine(day, time(self.choice.get("hour", now.hour if day == now.date() else 23)))
+
+    def action_step(self, steps: int) -> None:
+        period, now = self.table.period, self.telemetry.now
+        moment = stepped(period, self.moment, steps)
+        if moment.year not in pickers.YEARS:
+            return
+        same = {"hourly": "%F %H", "weekly": "%G %V", "monthly": "%Y %m"}.get(period, "%F")
+        if moment.strftime(same) == now.strftime(same):
+            self._choose(date=None, hour=None)
+        else:
+            self._choose(date=str(moment.date()), hour=moment.hour if period == "hourly" else None)
+
+    def action_reset(self) -> None:
+        if self.choice:
+            self._choose(**dict.fromkeys(self.choice))
+
+    async def action_date(self) -> None:
+        async def go(day: date) -> None:
+            self._choose(date=None if day == self.telemetry.now.date() else str(day), hour=None)
+
+        await self.app.push_screen(pickers.date_form(self.moment.date(), go))
+
+    async def action_period(self) -> None:
+        def pick(period: Json) -> None:
+            self.table.period = period["name"]
+            self.table.start_over()
+            self._arrange()
+
+        await self.app.push_screen(pickers.period_picker(pick))
+
+    async def action_formula(self) -> None:
+        def pick(formula: Json) -> None:
+            self._choose(formula=None if formula["name"] == "default" else formula["name"])
+
+        await self.app.push_screen(pickers.formula_picker(self.remote, pick))
+
+    async def action_segment(self, kind: str) -> None:
+        picker = pickers.segment_picker(self.remote, kind, lambda label: self._choose(**{kind: label["value"]}))
+        await self.app.push_screen(picker)
+
+    async def action_find(self) -> None:
+        def pick(match: Json) -> None:
+            if match["rank"]:
+                self.table.seek(match)
+            else:
+                self.app.push_screen(ProductDialog(match, self.table.query_now))
+
+        await self.app.push_screen(pickers.product_picker(self.remote, self.table.query_now, pick))
+
+    async def action_hidden(self) -> None:
+        def pick(match: Json) -> None:
+            if self.may_change():
+                self.app.push_screen(Confirm(changes.hide(match, hidden=False)))
+
+        await self.app.push_screen(pickers.product_picker(self.remote, self.table.query_now, pick, hidden=True))
+
+    @on(Table.Chosen)
+    async def action_details(self) -> None:
+        if self.table.selected:
+            await self.app.push_screen(ProductDialog(self.table.selected, self.table.query_now))
+
+    @needs_operator
+    async def action_who(self) -> None:
+        if self.table.selected:
+            await self.app.push_screen(ProductDialog(self.table.selected, self.table.query_now, who=True))
+
+    @needs_operator
+    async def action_void(self) -> None:
+        where = {"productId": self.table.selected["productId"]} if self.table.selected else {}
+        await self.app.push_screen(void_form(self.app, where))
+
+    @needs_operator
+    async def action_hide(self) -> None:
+        if self.table.selected:
+            await self.app.push_screen(Confirm(changes.hide(self.table.selected, hidden=True)))
+
+    @property
+    def _board_name(self) -> str:
+        narrowed = [self.choice[name] for name in ("formula", "category", "brand") if name in self.choice]
+        return f"the board “{' · '.join([self.table.heading_words, *narrowed])}”"
+
+    @needs_operator
+    async def action_rebuild(self) -> None:
+        app, every = self.app, changes.rebuild({}, "every live board")
+        others = {"a": ("All live boards instead", lambda: app.push_screen(Confirm(every)))}
+        await app.push_screen(Confirm(replace(changes.rebuild(self.table.board, self._board_name), others=others)))
+
+    @needs_operator
+    async def action_carry_over(self) -> None:
+        app, tomorrow = self.app, self.telemetry.now.date() + DAY
+        others = {"e": ("Edit the date or rate", lambda: app.push_screen(pickers.carry_over_form(app, tomorrow)))}
+        await app.push_screen(Confirm(replace(changes.carry_over(str(tomorrow), None), others=others)))
+
+    async def action_export(self) -> None:
+        await self.app.push_screen(pickers.export_form(self.app, self.table.board, self._board_name))

@@ -1,0 +1,110 @@
+"""One product: its score, its place in every period, and who drove it."""
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from console import text
+from console.client import path_part
+from console.tui import changes
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.dialog import Dialog
+from console.tui.dialogs.voiding import EVENTS, DryRun, dry_run, void_form
+from console.tui.remote import Feed, Json
+from console.tui.view import needs_operator
+from console.tui.views.board_table import movement_cell, rank_cell, score_cell
+from console.tui.views.story import Story
+from console.tui.widgets.canvas import caption
+from console.tui.widgets.chart import meter
+from console.tui.widgets.keys import Hint, key
+from console.tui.widgets.lines import Line, span
+from console.tui.widgets.table import Column, Listing, Table, plain
+
+PERIODS = ("hourly", "daily", "weekly", "monthly")
+PLACE_COLUMNS = (
+    Column("", plain("period")),
+    Column("", rank_cell, right=True),
+    Column("", lambda item: movement_cell(item["rank"], item["previousRank"])),
+    Column("", score_cell, right=True, share=1),
+)
+DRIVER_COLUMNS = (
+    Column("User", plain("userId"), share=1),
+    EVENTS,
+    Column("Share", lambda user: [span(f"{user['share']:.1%}")], right=True),
+    Column("", lambda user: meter(user["share"], 20, "gold"), needs=56),
+)
+
+
+class ProductDialog(Dialog):
+    BINDINGS = [key("w", "who"), key("v", "void"), key("h", "hide")]
+
+    def __init__(self, item: Json, board: Json, who: bool = False) -> None:
+        price = "" if item.get("price") is None else f" · price {text.number(item['price'])}"
+        super().__init__(f"Product {item['productId']}{price}")
+        self.item, self.board, self.asked = item, board, who
+        self.story = Story(lambda: (item, board))
+        self.places = Listing("Places", PLACE_COLUMNS, lambda place: place["period"], id="places")
+        self.drivers = Table("Who drove it", DRIVER_COLUMNS, lambda user: user["userId"], id="drivers")
+
+    def contents(self) -> ComposeResult:
+        yield self.story
+        yield Horizontal(self.drivers, self.places)
+
+    def hints(self) -> list[Hint]:
+        locked, explained = self.telemetry.read_only, self.story.explained
+        return [
+            *([Hint("enter", "Void this user's events")] if self.drivers.total else []),
+            Hint("w", "Who drove it", locked=locked),
+            Hint("v", "Void…", locked=locked),
+            Hint("h", "Unhide" if explained and explained["hidden"] else "Hide", locked=locked),
+            Hint("escape", "Close"),
+        ]
+
+    def on_mount(self) -> None:
+        self.story.reload()
+        Feed(self, self._load_places, self.places.failed, seconds=2).start()
+        self.drivers.clear("`w` counts its kept events by user. That is a dry run, which changes nothing.")
+        if self.asked:
+            self.run_worker(self._count_users, exclusive=True)
+
+    async def _load_places(self) -> None:
+        path, places = f"/api/v1/products/{path_part(self.item['productId'])}", []
+        for period in PERIODS:
+            query = self.board | {"period": period, "hour": self.board.get("hour") if period == "hourly" else None}
+            places.append((await self.remote.get(path, **query)).data | {"period": period})
+        self.places.show(places)
+        self.keys.redraw()
+
+    async def _count_users(self) -> None:
+        def say(line: Line) -> None:
+            self.drivers.empty = line
+            self.drivers.redraw()
+
+        self.drivers.clear("Counting…")
+        if result := await dry_run(self.remote, {"productId": self.item["productId"]}, say):
+            users = [user | {"share": user["events"] / result["events"]} for user in result["users"]]
+            self.drivers.show(users, "None of its events names a user. `v` voids by time, topic or import.")
+            caption(self.drivers, subtitle=f"of {text.count(result['events'], 'kept event')}")
+        self.keys.redraw()
+
+    @needs_operator
+    async def action_who(self) -> None:
+        self.run_worker(self._count_users, exclusive=True)
+
+    @on(Table.Chosen)
+    async def _void_user(self, event: Table.Chosen) -> None:
+        await self.app.push_screen(DryRun({"userId": event.row["userId"], "productId": self.item["productId"]}))
+
+    @needs_operator
+    async def action_void(self) -> None:
+        user = {"userId": self.drivers.selected["userId"]} if self.drivers.selected else {}
+        await self.app.push_screen(void_form(self.app, {"productId": self.item["productId"], **user}))
+
+    @needs_operator
+    async def action_hide(self) -> None:
+        product = self.story.explained or self.item
+        await self.app.push_screen(Confirm(changes.hide(product, not product.get("hidden"))))
+
+    def changed(self) -> None:
+        if self.drivers.total:
+            self.run_worker(self._count_users, exclusive=True)

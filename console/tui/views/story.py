@@ -1,0 +1,130 @@
+"""Why a product has its score, and its last 24 hours."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from console import text
+from console.tui.remote import Feed, Json, excuse
+from console.tui.view import Part
+from console.tui.widgets.canvas import Canvas, caption
+from console.tui.widgets.chart import AXIS_WIDTH, chart, meter
+from console.tui.widgets.lines import Line, beside, centred, gap, span
+from console.tui.widgets.table import Column, layout
+from rankdeck.errors import RankdeckError
+
+HOURS = 24
+HISTORY_SECONDS = 5
+PART_NAMES = {
+    "view": "views",
+    "like": "likes",
+    "cart": "carts",
+    "order": "order lines",
+    "unit": "units",
+    "amount": "revenue",
+    "logAmount": "log amount",
+    "carryOver": "carry-over",
+}
+
+
+def _figure(value: float) -> str:
+    return text.count(value) if value == int(value) or abs(value) >= 1000 else text.score(value)
+
+
+def _weight(value: float) -> str:
+    """An amount's weight is divided by its unit, so it may be far below a millionth."""
+    return text.number(value) if round(value, 6) == value else f"{value:.3g}"
+
+
+def breakdown(explained: Json, width: int, height: int) -> list[Line]:
+    """The parts and their sum. Where they don't fit, the smallest are added up in one row."""
+    parts, score = explained["parts"], explained["score"]
+    if len(parts) >= height > 1:
+        parts = sorted(parts, key=lambda part: -abs(part["points"]))
+        parts[height - 2 :] = [{"name": "others", "points": sum(part["points"] for part in parts[height - 2 :])}]
+    whole = sum(abs(part["points"]) for part in parts) or 1
+    total = {"name": "score", "points": score}
+
+    def ink(part: Json) -> str:
+        return "bold gold" if part is total else ""
+
+    def share(part: Json) -> Line:
+        fraction = abs(part["points"]) / whole
+        return [] if part is total else [*meter(fraction, 12, "violet"), span(f"{fraction:5.0%}", "muted")]
+
+    columns = (
+        Column("", lambda part: [span(PART_NAMES.get(part["name"], part["name"]), ink(part))]),
+        Column("", lambda part: [span(_figure(part["count"]))] if "count" in part else [], right=True, share=1),
+        Column("", lambda part: [span(f"× {_weight(part['weight'])}", "muted")] if "count" in part else []),
+        Column("", lambda part: [span(text.score(part["points"]), ink(part))], right=True),
+        Column("", share, needs=60),
+    )
+    lines = layout(columns, [*parts, total], width)[1]
+    if len(lines) < height:
+        lines.insert(-1, [span("─" * width, "rule")])
+    return lines
+
+
+class Story(Canvas, Part):
+    def __init__(self, subject: Callable[[], tuple[Json | None, Json]]) -> None:
+        """`subject` gives the product, if there is one, and the board's query."""
+        super().__init__(title="Why this score")
+        self.subject = subject
+        self.explained: Json | None = None
+        self.hours: list[Json] = []
+        self.message = "Loading…"
+        self.feeds = Feed(self, self._explain, self._failed), Feed(self, self._chart, seconds=HISTORY_SECONDS)
+
+    def reload(self, delay: float = 0) -> None:
+        for feed in self.feeds:
+            feed.start(delay)
+
+    async def _explain(self) -> None:
+        item, board = self.subject()
+        if item is None:
+            self.explained, self.message = None, "The selected product's score is taken apart here."
+            caption(self, "Why this score", "")
+        else:
+            found, meta = await self.remote.get("/admin/v1/explain", productId=item["productId"], **board)
+            self.explained = found
+            known = (found["productName"], found["productId"], found["brandName"], found["category"])
+            caption(
+                self, " · ".join(str(fact) for fact in known if fact not in (None, "")), self._standing(found, meta)
+            )
+        self.redraw()
+
+    @staticmethod
+    def _standing(found: Json, meta: Json) -> str:
+        if found["hidden"] or not found["active"]:
+            return f"{'hidden' if found['hidden'] else 'inactive'}, so on no board"
+        place = f"#{found['rank']:,} of {meta['total']:,}" if found["rank"] else "not on the board"
+        was = f", was #{found['previousRank']:,}" if found["previousRank"] else ""
+        return f"{meta['period']} {place}{was}"
+
+    async def _chart(self) -> None:
+        item, board = self.subject()
+        if item is not None:
+            query = {name: board.get(name) for name in ("date", "hour", "formula")}
+            self.hours = (await self.remote.get("/admin/v1/history", productId=item["productId"], **query)).data
+            self.redraw()
+
+    def _failed(self, error: RankdeckError) -> None:
+        item, _ = self.subject()
+        if item is None or self.explained is None or self.explained["productId"] != item["productId"]:
+            self.explained, self.hours, self.message = None, [], excuse(error)
+            caption(self, "Why this score", "")
+            self.redraw()
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        if self.explained is None:
+            return centred([span(self.message, "muted")], width, height)
+        chart_width = AXIS_WIDTH + HOURS * max((width - 52) // HOURS, 1)
+        left = min(width - chart_width - 2, 66)
+        lines = breakdown(self.explained, left, height)
+        if not self.hours:
+            return lines
+        labels = [f"{datetime.fromisoformat(hour['at']):%H:%M}" for hour in self.hours]
+        labels = [*labels[:: 6 if chart_width > 40 else 12], labels[-1]]
+        title = [[gap(AXIS_WIDTH), span("Points an hour, over 24 hours", "muted")]] if height > 6 else []
+        scores = [hour["score"] for hour in self.hours]
+        plotted = chart(scores, labels, chart_width, height - len(title), "blue", spaced=True)
+        return beside(lines, width - chart_width, title + plotted)

@@ -1,0 +1,80 @@
+"""Charts made of block characters."""
+
+import math
+from collections.abc import Sequence
+
+from console.tui.widgets.lines import Line, Span, fit, gap, span, spread
+
+RISING = " ▁▂▃▄▅▆▇█"
+WIDENING = " ▏▎▍▌▋▊▉"
+
+
+def short(value: float) -> str:
+    """At most five characters: 0.25, 950, 1.2k, 34M."""
+    for suffix in ("", "k", "M", "G", "T"):
+        if value < 999.5:
+            return f"{value:.{3 if value >= 10 else 2}g}{suffix}" if value >= 0.01 or not value else "<0.01"
+        value /= 1000
+    return ">999T"
+
+
+def _eighths(value: float, top: float, cells: int) -> int:
+    return max(round(value / top * cells * 8), 1) if value > 0 else 0
+
+
+def sparkline(values: Sequence[float], ink: str = "blue") -> Span:
+    top = max(values, default=0)
+    return Span("".join(RISING[max(_eighths(value, top, 1), 1)] for value in values), ink)
+
+
+def bar(share: float, width: int, ink: str = "blue") -> Line:
+    whole, rest = divmod(_eighths(min(share, 1), 1, width), 8)
+    return [Span("█" * whole + WIDENING[rest].strip(), ink)]
+
+
+def meter(share: float, width: int, ink: str = "blue") -> Line:
+    done = min(max(round(share * width), share > 0), width)
+    return [Span("━" * done, ink), Span("─" * (width - done), "rule")]
+
+
+def _round_above(value: float) -> float:
+    """So that the scale holds still while the values wander."""
+    if value <= 0:
+        return 1
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(step * power for step in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if step * power >= value)
+
+
+AXIS_WIDTH = 6
+
+
+def chart(
+    values: Sequence[float], labels: Sequence[str], width: int, height: int, ink: str, spaced: bool = False
+) -> list[Line]:
+    """Columns over a scale, stretched to the width, with the labels spread out beneath."""
+    room, rows = width - AXIS_WIDTH, height - bool(labels)
+    if room < 2 or rows < 1:
+        return []
+    values = values[-room:] or [0]
+    top = _round_above(max(values))
+    if spaced:
+        each = room // len(values)
+        cells = [value if n or each == 1 else 0 for value in values for n in range(each)]
+    else:
+        cells = [values[x * len(values) // room] for x in range(room)]
+    levels = [_eighths(value, top, rows) for value in cells]
+    lines = []
+    for row in reversed(range(rows)):
+        halfway = rows >= 6 and row == rows // 2 - 1
+        mark = short(top * (row + 1) / rows) if row == rows - 1 or halfway else "0" if not row else ""
+        blocks = "".join([RISING[min(max(level - row * 8, 0), 8)] for level in levels])
+        if not row and not any(levels):
+            blocks = "▁" * len(levels)
+        shade = f"{ink}/{55 + 45 * (row + 1) // rows}"
+        lines.append([Span(f"{mark:>5}", "muted"), Span("┤" if mark else "│", "rule"), Span(blocks, shade)])
+    if labels:
+        *leading, last = ([span(label, "muted")] for label in labels)
+        along = [part for label in leading for part in fit(label, len(cells) // len(leading))]
+        trimmed = along[:-1] if along and along[-1].text.isspace() else along
+        lines.append([gap(AXIS_WIDTH), *spread(trimmed, last, len(cells))])
+    return lines

@@ -1,0 +1,66 @@
+"""The row of keys that work just now."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from textual.binding import Binding
+from textual.screen import Screen
+
+from console.tui.widgets.canvas import Canvas
+from console.tui.widgets.lines import Line, Span, first_fitting, gap, joined, spread, width_of
+
+SHOWN_AS = {"escape": "Esc", "enter": "Enter", "slash": "/", "question_mark": "?", "tab": "Tab"}
+ALWAYS = ("question_mark", "q")
+
+
+def key(keys: str, action: str, label: str = "", about: str = "", shown_as: str | None = None) -> Binding:
+    """The label is for the key bar, `about` for the help and the palette.
+
+    Priority bindings act before the next key is read, so text typed right after `/` lands in the field that it opens.
+    """
+    return Binding(keys, action, label, bool(label), shown_as, priority=True, tooltip=about)
+
+
+def key_name(binding: Binding) -> str:
+    return binding.key_display or SHOWN_AS.get(binding.key, binding.key)
+
+
+class Hint(NamedTuple):
+    key: str
+    label: str
+    shown_as: str = ""
+    locked: bool = False
+
+    def line(self) -> Line:
+        name = self.shown_as or SHOWN_AS.get(self.key, self.key)
+        inks = ("muted strike", "muted strike") if self.locked else ("bold gold", "")
+        return [Span(name, inks[0], self.key), Span(f" {self.label}", inks[1], self.key)]
+
+
+def active_hints(screen: Screen, read_only: bool = False) -> list[Hint]:
+    hints: dict[str, Hint] = {}
+    for node, binding, *_ in screen.active_bindings.values():
+        if binding.show and binding.description:
+            changes = hasattr(getattr(node, f"action_{binding.action}", None), "needs_operator")
+            hints.setdefault(
+                binding.action, Hint(binding.key, binding.description, key_name(binding), read_only and changes)
+            )
+    return list(hints.values())
+
+
+class KeyBar(Canvas):
+    """What does not fit is left to the help, from the end."""
+
+    def __init__(self, hints: Callable[[], list[Hint]]) -> None:
+        super().__init__()
+        self.hints = hints
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        hints = self.hints()
+        last = joined((hint.line() for hint in hints if hint.key in ALWAYS), gap(2))
+        others = [hint.line() for hint in hints if hint.key not in ALWAYS]
+        choices = (joined(others[:count], gap(2)) for count in range(len(others), -1, -1))
+        return [spread(first_fitting(choices, width - width_of(last) - 2 * bool(last)), last, width)]
