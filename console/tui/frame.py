@@ -117,6 +117,7 @@ class Frame(Screen[None], Part):
         self._bars[1].redraw()
 
     def changed(self) -> None:
+        self.view.changed()
         self.view.wake()
 
     async def action_find(self) -> None:

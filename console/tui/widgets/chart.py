@@ -1,9 +1,11 @@
 """Charts made of block characters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
 
-from console.tui.widgets.lines import Line, Span, fit, gap, span, spread
+from console.tui.widgets.lines import Line, Span, centred, fit, gap, span, spread
 
 RISING = " ▁▂▃▄▅▆▇█"
 WIDENING = " ▏▎▍▌▋▊▉"
@@ -78,3 +80,15 @@ def chart(
         trimmed = along[:-1] if along and along[-1].text.isspace() else along
         lines.append([gap(AXIS_WIDTH), *spread(trimmed, last, len(cells))])
     return lines
+
+
+def timeline(
+    points: Sequence[Mapping[str, Any]], names: Sequence[str], width: int, height: int, ink: str
+) -> list[Line]:
+    """The sum of those fields in the latest points, a column each."""
+    shown = list(points)[-max(width - AXIS_WIDTH, 1) :]
+    if not shown:
+        return centred([span("No samples yet: one is taken every 2 s.", "muted")], width, height)
+    marked = [shown[0], shown[len(shown) // 2], shown[-1]] if width > 48 else [shown[0], shown[-1]]
+    labels = [f"{datetime.fromisoformat(point['at']):%H:%M:%S}" for point in marked] if height > 3 else []
+    return chart([sum(point[name] or 0 for name in names) for point in shown], labels, width, height, ink)

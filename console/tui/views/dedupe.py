@@ -1,0 +1,91 @@
+"""How every message ended, and the ids that keep an event from counting twice."""
+
+from functools import partial
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Grid, Horizontal
+
+from console import text
+from console.tui.dialogs.form import Form, Question, Step
+from console.tui.view import View
+from console.tui.views.event import EventDialog, origin
+from console.tui.widgets.canvas import Canvas, caption
+from console.tui.widgets.chart import short, timeline
+from console.tui.widgets.keys import key
+from console.tui.widgets.lines import Line, centred, facts, span
+from console.tui.widgets.table import Column, Table, plain
+
+# An outcome's ink, and what it means.
+TILES = {
+    "applied": ("good", "counted, once"),
+    "duplicate": ("violet", "its id was applied before"),
+    "ignored": ("blue", "not meant to count"),
+    "rejected": ("bad", "a dead letter: view 5"),
+}
+
+
+class DedupeView(View):
+    ABOUT = (
+        "Every message ends as exactly one of applied, duplicate, ignored and rejected. "
+        "Duplicates are normal: producers resend, and only the first copy counts."
+    )
+    BINDINGS = [
+        key("slash", "look_up", "Look up an event id", "Look an event id up"),
+        key("enter", "original", "First copy", "Show the first copy of this duplicate"),
+    ]
+
+    def compose(self) -> ComposeResult:
+        self.tiles = {name: Canvas(partial(self._tile, name), name.capitalize()) for name in TILES}
+        self.memory = Canvas(self._memory, "Memory", id="memory")
+        columns = (
+            Column("Seen", lambda row: [span(self.telemetry.clock(row["at"]), "muted")]),
+            Column("Event id", plain("eventId"), share=1),
+            Column("From", lambda row: [span(origin(row), "muted")], share=1, needs=72),
+        )
+        self.duplicates = Table(
+            "Recent duplicates", columns, lambda row: (row["eventId"], row["at"], row["offset"]), newest_first=True
+        )
+        yield Grid(*self.tiles.values(), id="outcomes")
+        yield Horizontal(self.duplicates, self.memory, id="below")
+
+    def status_changed(self) -> None:
+        telemetry = self.telemetry
+        events, dedupe = telemetry.status.get("events"), telemetry.status.get("dedupe")
+        for name, tile in self.tiles.items():
+            if events:
+                title = f"{name.capitalize()} · {events[name]:,} · {telemetry.share(name):.1%}"
+                caption(tile, title, f"{short(telemetry.rate(name))}/s · {TILES[name][1]}")
+            tile.redraw()
+        self.memory.redraw()
+        none = "No event has come twice." if dedupe else telemetry.why_unknown()
+        self.duplicates.show(dedupe["recentDuplicates"] if dedupe else [], none)
+
+    def _tile(self, name: str, width: int, height: int) -> list[Line]:
+        return timeline(self.telemetry.points, [name], width, height, TILES[name][0])
+
+    def _memory(self, width: int, height: int) -> list[Line]:
+        status = self.telemetry.status
+        if not (dedupe := status.get("dedupe")):
+            return centred([span(self.telemetry.why_unknown(), "muted")], width, height)
+        known = {
+            "Remembered": [span(text.count(dedupe["remembered"], "id"), "bold")],
+            "Oldest": [span(self.telemetry.ago(dedupe["oldest"]) if dedupe["oldest"] else text.NOTHING)],
+            "Kept": [span(text.count(dedupe["keepDays"], "day")), span("; imported ones for good", "muted")],
+            "Unpriced": [span(text.count(status["events"]["unpriced"], "event")), span(" added no revenue", "muted")],
+        }
+        return facts(known.items(), width)
+
+    async def action_look_up(self) -> None:
+        def read(answers: dict[str, str]) -> Step:
+            if not answers["id"]:
+                raise ValueError("Type or paste an event id.")
+            return partial(self.app.push_screen, EventDialog(answers["id"]))
+
+        about = "Tells whether an event was applied, when, and from where. Ids are case-sensitive."
+        await self.app.push_screen(Form("Look up an event", about, [Question("id", "Event id")], read))
+
+    @on(Table.Chosen)
+    async def action_original(self) -> None:
+        if self.duplicates.selected:
+            await self.app.push_screen(EventDialog(self.duplicates.selected["eventId"]))

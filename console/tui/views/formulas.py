@@ -1,0 +1,228 @@
+"""Weights beside the ranks that they would give."""
+
+import re
+from functools import partial
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Input
+
+from console import equivalents, text
+from console.client import path_part
+from console.tui import changes
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.form import Form, Question, Step
+from console.tui.dialogs.picker import Picker, among
+from console.tui.remote import Feed, Json
+from console.tui.view import TYPING_PAUSE, View, needs_operator
+from console.tui.views.board_pickers import period_picker
+from console.tui.views.board_table import movement_cell, name_cell, product_key, rank_cell, score_cell
+from console.tui.views.weights import WeightsEditor
+from console.tui.widgets.canvas import caption
+from console.tui.widgets.keys import key
+from console.tui.widgets.lines import Line, span, verdict
+from console.tui.widgets.table import Column, Listing, Table, plain
+from rankdeck.errors import RankdeckError
+
+FORMULAS = "/admin/v1/formulas"
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
+PREVIEWED = 50
+PREVIEW_SECONDS = 10  # a preview is summed from the ledger
+MOST_VERSIONS = 100
+
+
+def _weights_cell(formula: Json) -> Line:
+    return [span(" ".join(equivalents.weight_words(formula["weights"])) if formula["weights"] else "deleted")]
+
+
+PRODUCT, SCORE = Column("Product", name_cell, share=1), Column("Score", score_cell, right=True)
+PROPOSED_COLUMNS = (
+    Column("New", rank_cell, right=True),
+    Column("Now", lambda item: [span(text.count(item["currentRank"]), "muted")], right=True),
+    Column("", lambda item: movement_cell(item["rank"], item["currentRank"]), least=3),
+    PRODUCT,
+    SCORE,
+)
+
+
+class FormulasView(View):
+    ABOUT = (
+        "A formula is a named set of weights; storefronts pick one with ?formula=NAME. "
+        "Typing in a weight only previews it: nothing changes until you apply and confirm."
+    )
+    BINDINGS = [
+        key("enter", "proceed", "Edit / apply", "Edit the weights; from a field, apply them"),
+        key("a", "apply", "", "Apply the typed weights"),
+        key("escape", "back", "Back", "Leave the fields; again, drop what was typed"),
+        key("u", "earlier", "Earlier", "Go back to earlier weights"),
+        key("n", "create", "New", "Save the typed weights as a new formula"),
+        key("x", "delete", "Delete", "Delete this formula"),
+        key("p", "period", "Period", "Choose the period to preview"),
+    ]
+    period = "daily"
+
+    def compose(self) -> ComposeResult:
+        version = Column("", lambda row: [span(f"v{row['version']}", "muted")], right=True)
+        when = Column("", lambda row: [span(self.telemetry.clock(row["changedAt"]), "muted")])
+        who, weights = Column("", plain("changedBy", "muted"), needs=100), Column("", _weights_cell, share=1)
+        self.version_columns = version, when, who, weights
+        listed = (Column("", plain("name"), share=1), version, when._replace(needs=40))
+        self.formulas = Table("Formulas", listed, lambda row: row["name"], id="formulas")
+        self.editor = WeightsEditor()
+        self.versions = Listing("Versions", self.version_columns, lambda row: row["version"], id="versions")
+        now = (Column("Now", rank_cell, right=True), PRODUCT, SCORE)
+        self.current = Listing("Current", now, product_key, id="current")
+        self.proposed = Table("Proposed", PROPOSED_COLUMNS, lambda item: item["rank"])
+        self.preview = Feed(self, self._preview, self._not_previewed, PREVIEW_SECONDS)
+        self.feeds = Feed(self, self._load, self.formulas.failed, seconds=3), self.preview
+        editing = Vertical(self.formulas, self.editor, id="editor")
+        yield from (Horizontal(editing, self.current, self.proposed), self.versions)
+
+    async def _versions(self, name: str) -> list[Json]:
+        return (await self.remote.get(f"{FORMULAS}/{path_part(name)}/versions", size=MOST_VERSIONS)).data
+
+    async def _load(self) -> None:
+        formulas = (await self.remote.get(FORMULAS)).data
+        self.formulas.show(sorted(formulas, key=lambda formula: formula["name"] != "default"))
+        formula, editor = self.formulas.selected, self.editor
+        if formula["weights"] != editor.saved:  # someone changed it; a draft is kept
+            edited, editor.saved = editor.edited, formula["weights"]
+            if not edited:
+                editor.fill(editor.saved)
+            editor.annotate()
+            self.preview.start()
+        if self.versions.display:
+            self.versions.show(await self._versions(formula["name"]))
+
+    @on(Table.Moved, "#formulas")
+    def _formula_selected(self) -> None:
+        formula = self.formulas.selected
+        self.editor.saved = formula["weights"]
+        self.editor.fill(formula["weights"])
+        caption(self.editor, f"Weights · {formula['name']}")
+        caption(self.versions, f"Versions · {formula['name']}")
+        for feed in self.feeds if self.display else ():
+            feed.start(TYPING_PAUSE / 2)
+
+    @on(Input.Changed)
+    def _typed(self) -> None:
+        self.editor.annotate()
+        caption(self.editor, subtitle="not applied" if self.editor.edited else "")
+        if self.display:
+            caption(self.proposed, subtitle="computing…")
+            self.preview.start(TYPING_PAUSE)
+
+    async def _preview(self) -> None:
+        if not (formula := self.formulas.selected):
+            return
+        board = {"period": self.period, "formula": formula["name"], "size": PREVIEWED}
+        nothing = "No product has a score in this period. `p` chooses another."
+        if self.current.display:
+            items, meta = await self.remote.get("/api/v1/rankings", **board)
+            self.current.show(items, nothing)
+            caption(self.current, f"Current · v{formula['version']}")
+        try:
+            weights = self.editor.weights()
+        except ValueError as error:
+            self.proposed.clear()
+            self.proposed.empty = verdict(False, str(error))
+            self.proposed.redraw()
+            caption(self.proposed, subtitle="")
+            return
+        items, meta = await self.remote.call("POST", "/admin/v1/preview", board | {"weights": weights})
+        self.proposed.show(items, nothing)
+        moves = sum(item["rank"] != item["currentRank"] for item in items)
+        effect = f"{moves} of the top {len(items)} move" if self.editor.edited else "edit a weight to compare"
+        caption(self.proposed, f"Proposed · {text.board_title(meta)}", effect)
+
+    def _not_previewed(self, error: RankdeckError) -> None:
+        self.proposed.clear()  # ranks under other weights than those typed would mislead
+        for table in (self.proposed, self.current):
+            table.failed(error)
+
+    @on(Table.Chosen)
+    def action_proceed(self) -> None:
+        if isinstance(field := self.screen.focused, Input):
+            field.call_later(self.call_later, self.action_apply)  # behind any characters that it has yet to take
+        else:
+            self.screen.set_focus(self.editor.fields["view"])
+
+    def action_back(self) -> None:
+        if self.screen.focused is not self.formulas:
+            self.screen.set_focus(self.formulas)
+        elif self.editor.saved:
+            self.editor.fill(self.editor.saved)
+
+    async def _propose(self, name: str, weights: Json | None, before: Json | None) -> None:
+        change = changes.set_formula(name, weights, before)
+        if weights and before:
+            change.details = [
+                [
+                    span(f"{weight:<12}"),
+                    span(f"{text.number(was)} → ", "muted"),
+                    span(text.number(weights[weight]), "bold"),
+                ]
+                for weight, was in before.items()
+                if was != weights[weight]
+            ]
+        await self.app.push_screen(Confirm(change))
+
+    @needs_operator
+    async def action_apply(self) -> None:
+        if formula := self.formulas.selected:
+            try:
+                weights = self.editor.weights()
+            except ValueError as error:
+                self.notify(str(error), severity="error", markup=False)
+                return
+            if weights == formula["weights"]:
+                self.notify("These are the weights in force. Change one first.")
+            else:
+                await self._propose(formula["name"], weights, formula["weights"])
+
+    def changed(self) -> None:
+        self.editor.saved = {}  # so that the fields are filled with what is in force now
+        self.screen.set_focus(self.formulas)
+
+    async def action_earlier(self) -> None:
+        async def load() -> list[Json]:
+            earlier = [row for row in (await self._versions(formula["name"]))[1:] if row["weights"]]
+            return [row | {"name": f"v{row['version']} {_weights_cell(row)[0].text}"} for row in earlier]
+
+        async def pick(version: Json) -> None:
+            self.editor.fill(version["weights"])
+            await self.action_apply()
+
+        if formula := self.formulas.selected:
+            title, none = f"Earlier weights of {formula['name']}", "It has no such earlier version."
+            await self.app.push_screen(Picker(title, self.version_columns, among(load), pick, empty=none))
+
+    @needs_operator
+    async def action_create(self) -> None:
+        def read(answers: dict[str, str]) -> Step:
+            name = answers["name"]
+            if not NAME.fullmatch(name):
+                raise ValueError(
+                    "A name is 1 to 40 letters, digits, '-', '_' or '.', and starts with a letter or digit."
+                )
+            if any(formula["name"] == name for formula in self.formulas.rows.values()):
+                raise ValueError(f"There is a formula named {name} already.")
+            return partial(self._propose, name, self.editor.weights(), None)
+
+        question = Question("name", "Name", example="best-sellers")
+        await self.app.push_screen(Form("New formula", "It starts with the weights as typed.", [question], read))
+
+    @needs_operator
+    async def action_delete(self) -> None:
+        if (formula := self.formulas.selected) and formula["name"] == "default":
+            self.notify("The default formula can be changed but not deleted.", severity="warning")
+        elif formula:
+            await self._propose(formula["name"], None, formula["weights"])
+
+    async def action_period(self) -> None:
+        def pick(period: Json) -> None:
+            self.period = period["name"]
+            self.preview.start()
+
+        await self.app.push_screen(period_picker(pick))

@@ -1,0 +1,180 @@
+"""What ran, what runs next, and who changed what."""
+
+import json
+from typing import Any
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from console import equivalents, text
+from console.tui import changes
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.voiding import most_affected, void_form
+from console.tui.remote import Feed, Json
+from console.tui.view import MOVING_PAUSE, View, needs_operator
+from console.tui.widgets.canvas import caption
+from console.tui.widgets.chart import meter
+from console.tui.widgets.keys import key
+from console.tui.widgets.lines import Line, gap, span
+from console.tui.widgets.scrolling import Pager
+from console.tui.widgets.table import Column, Listing, Table, plain
+
+JOBS = "/admin/v1/jobs"
+MARKS = {"queued": ("…", "muted"), "running": ("▶", "gold"), "succeeded": ("✓", "good"), "failed": ("✗", "bold bad")}
+
+
+def _outcome(job: Json) -> Line:
+    progress = [*meter(job["progress"], 12, "gold"), gap()] if job["state"] == "running" else []
+    return [*progress, span(text.job_outcome(job), "bad" if job["state"] == "failed" else "")]
+
+
+def _mark(state: str | None) -> Line:
+    return [span(*MARKS[state])] if state else []
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{name}={_brief(inner)}" for name, inner in value.items())
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def difference(change: Json) -> Line:
+    """What an audited change altered, from what to what."""
+    before, after = change["before"], change["after"]
+    if isinstance(after, dict) and after.keys() == {change["target"]}:  # one product's fields
+        before, after = before.get(change["target"]), after[change["target"]]
+    elif change["action"] == "update-products":
+        return []
+    if isinstance(before, dict) and isinstance(after, dict):
+        altered = [name for name in after if before.get(name) != after[name]]
+        return [span(", ".join(f"{n} {_brief(before.get(n))} → {_brief(after[n])}" for n in altered), "muted")]
+    if after is None:
+        return [span(f"was {_brief(before)}", "muted")]
+    return [span(_brief(after) if before is None else f"{_brief(before)} → {_brief(after)}", "muted")]
+
+
+class JobsView(View):
+    ABOUT = (
+        "Jobs are run by the leading aggregator, and outlive restarts. Scheduled runs are left out once an operator "
+        "has asked for a job. A void takes events back, after a dry run; restoring it counts them again."
+    )
+    BINDINGS = [
+        key("v", "void", "Void events", "Void events, after a dry run"),
+        key("u", "restore", "Restore", "Undo the selected void"),
+        key("s", "scheduled", "Scheduled runs", "Show or leave out the scheduled runs"),
+        key("tab", "app.focus_next", "Next panel"),
+    ]
+    with_scheduled: bool | None = None  # until the operator says, only if there is nothing else to show
+
+    def compose(self) -> ComposeResult:
+        def clock(field: str, title: str) -> Column:
+            return Column(title, lambda row: [span(self.telemetry.clock(row[field]), "muted")])
+
+        job_columns = (
+            Column("Job", plain("id", "muted"), right=True),
+            Column("", lambda job: _mark(job["state"])),
+            Column("Kind", lambda job: [span("dry run" if job["params"].get("dryRun") else job["kind"])]),
+            clock("createdAt", "Asked"),
+            Column("By", plain("requestedBy", "muted"), share=1, needs=100),
+            Column("Outcome", _outcome, share=4),
+        )
+        schedule_columns = (
+            Column("", lambda run: _mark(run["lastState"]), least=1),
+            Column("", plain("kind"), share=1),
+            Column("", plain("when", "muted"), needs=44),
+            Column("", lambda run: [span(f"in {self._until(run['nextAt'])}")], right=True),
+        )
+        audit_columns = (
+            clock("at", ""),
+            Column("", plain("actor", "violet"), share=1),
+            Column("", lambda row: [span(f"{row['action']} {row['target']} "), *difference(row)], share=3),
+        )
+        self.jobs = Table("Jobs", job_columns, lambda job: job["id"], id="jobs", newest_first=True)
+        self.detail = Pager(title="Details", id="job")
+        self.detail.empty = [span("The selected job or change is described here.", "muted")]
+        self.schedule = Listing("Scheduled next", schedule_columns, lambda run: run["kind"], id="schedule")
+        self.audit = Table("Who changed what", audit_columns, lambda row: row["id"], newest_first=True)
+        self.feeds = Feed(self, self._load_jobs, self.jobs.failed), Feed(self, self._load_audit, self.audit.failed, 3)
+        self.jobs.needs_rows = lambda: self.feeds[0].start(MOVING_PAUSE)
+        self.audit.needs_rows = lambda: self.feeds[1].start(MOVING_PAUSE)
+        self._showing_scheduled = False
+        self._described = self.jobs
+        yield from (self.jobs, self.detail, Horizontal(self.schedule, self.audit, id="below"))
+
+    def _until(self, instant: str) -> str:
+        return text.age(max(text.seconds_between(self.telemetry.status["now"], instant), 0))
+
+    def status_changed(self) -> None:
+        runs = self.telemetry.status.get("schedule", [])
+        self.schedule.show(sorted(runs, key=lambda run: run["nextAt"]), self.telemetry.why_unknown())
+
+    def changed(self) -> None:
+        self.jobs.action_move(-self.jobs.total)
+
+    async def _load_jobs(self) -> None:
+        scheduled = self.with_scheduled
+        if scheduled is None:
+            scheduled = not (self.jobs.total and not self._showing_scheduled) and not await self._any_asked()
+        none = "No job has run yet: is an aggregator running?" if scheduled else "No operator has asked for a job."
+        await self.jobs.load(self.remote, JOBS, none, scheduled=None if scheduled else False)
+        self._showing_scheduled = scheduled
+        caption(self.jobs, subtitle=f"{self.jobs.total:,}, {'with' if scheduled else 'without'} scheduled runs")
+        self._describe()
+
+    async def _any_asked(self) -> bool:
+        return bool((await self.remote.get(JOBS, scheduled=False, size=1)).data)
+
+    async def _load_audit(self) -> None:
+        await self.audit.load(self.remote, "/admin/v1/audit", "Nobody has changed anything yet.")
+
+    def on_descendant_focus(self) -> None:
+        self._describe()
+
+    @on(Table.Moved)
+    def _describe(self) -> None:
+        focused = self.screen.focused
+        if isinstance(focused, Table) and focused in (self.jobs, self.audit):
+            self._described = focused
+        row = self._described.selected
+        if row is None:
+            self.detail.say([])
+        elif self._described is self.audit:
+            caption(self.detail, f"{row['action']} {row['target']}", f"{row['actor']} · {text.moment(row['at'])}")
+            self.detail.say([difference(row) or [span("Too many fields to list: see `rankdeck audit --json`.")]])
+        else:
+            self._describe_job(row)
+
+    def _describe_job(self, job: Json) -> None:
+        lines = [_outcome(job)]
+        if job["kind"] != "purge":
+            lines.append([span("$ ", "muted"), span(equivalents.job_command({"kind": job["kind"], **job["params"]}))])
+        if job["kind"] == "void" and job["result"]:
+            lines += most_affected(job["result"])
+        elif job["kind"] in ("rebuild", "drift-check") and job["result"]:
+            for board in job["result"]["boards"]:
+                entries = text.count(board.get("products", board.get("checked")), "entry", "entries")
+                wrong = f", {board['drifted']:,} wrong" if board.get("drifted") else ""
+                lines.append([span(f"{board['board']:<26} ", "muted"), span(entries), span(wrong, "bad")])
+        took = text.age(text.seconds_between(job["startedAt"], job["finishedAt"])) if job["finishedAt"] else ""
+        caption(self.detail, f"Job {job['id']} · {job['state']}", f"by {job['requestedBy']}" + (took and f" · {took}"))
+        self.detail.say(lines)
+
+    def action_scheduled(self) -> None:
+        self.with_scheduled = not self._showing_scheduled
+        self.jobs.clear()
+        self.feeds[0].start()
+
+    @needs_operator
+    async def action_void(self) -> None:
+        job = self.jobs.selected
+        tried = job["params"]["where"] if job and job["params"].get("dryRun") else {}
+        await self.app.push_screen(void_form(self.app, tried))
+
+    @needs_operator
+    async def action_restore(self) -> None:
+        job = self.jobs.selected
+        if job and job["kind"] == "void" and not job["params"].get("dryRun"):
+            await self.app.push_screen(Confirm(changes.restore(job)))
+        else:
+            self.notify("Select the void that you want to undo.", severity="warning")
