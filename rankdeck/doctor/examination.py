@@ -49,7 +49,7 @@ def _check_store(store: str, settings: Settings, found: list[Finding]) -> None:
             found.append(ok(f"RANKDECK_{VARIABLES[store].upper()} is not set: a local server starts when it is needed"))
     except RankdeckError as error:
         found.append(problem(str(error), CORRECT_IT))
-    except Exception as error:  # a check that broke must not read as a clean bill of health
+    except Exception as error:  # a check that broke must not pass for one that found nothing
         found.append(problem(f"the server's answer was not understood: {error!r}", "Check the address and the port."))
 
 

@@ -1,5 +1,6 @@
 """Checks of Kafka and its topics."""
 
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
@@ -18,6 +19,8 @@ NO_TOPIC_ID = "A" * 22
 
 def check(stores: Stores) -> Findings:
     kafka, settings = stores.kafka, stores.settings
+    with suppress(StoreDown):  # a first login can outlast one request
+        kafka.brokers()
     try:
         brokers = len(kafka.brokers())
         yield ok(f"connected to {stores.address('kafka')}, with {brokers} broker{'s' * (brokers != 1)} up")

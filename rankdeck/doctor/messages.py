@@ -1,7 +1,8 @@
 """Reads each topic's latest messages as the worker would."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from rankdeck.doctor.findings import Findings, ok, problem, warning
+from rankdeck.kafka import Extent, Partition
 from rankdeck.ledger.dead_letters import cause_of
 from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected
@@ -17,7 +19,7 @@ from rankdeck.rules.values import shown
 from rankdeck.stores import Stores
 
 MESSAGES_PER_TOPIC = 300
-READ_SECONDS = 3
+READ_SECONDS = 4
 MOST_LISTED = 8
 WRAPPERS = ("payload", "data", "orderedProducts", "items")
 # Partitions are assigned, not subscribed to, so the group is never joined.
@@ -96,33 +98,35 @@ def _names(value: Any) -> list[str]:
 
 def check(stores: Stores, topics: list[str]) -> Findings:
     extents = stores.kafka.extents(topics) if topics else {}
-    partitions = Counter(topic for (topic, _), extent in extents.items() if extent.end > extent.first)
-    unread = {key: extent for key, extent in extents.items() if extent.end > extent.first}
-    samples: dict[str, Sample] = defaultdict(lambda: Sample(stores.stream_reader()))
-    if unread:
-        starts = [
-            TopicPartition(topic, number, max(extent.first, extent.end - 1 - MESSAGES_PER_TOPIC // partitions[topic]))
-            for (topic, number), extent in unread.items()
-        ]
-        deadline = time.monotonic() + READ_SECONDS
-        with closing(stores.kafka.client(Consumer, ONLOOKER | {"group.id": stores.settings.group})) as consumer:
-            consumer.assign(starts)
-            while unread and time.monotonic() < deadline:
-                for message in consumer.consume(MESSAGES_PER_TOPIC, 0.05):
-                    key, error = (message.topic(), message.partition()), message.error()
-                    if error is None and key in unread and message.offset() < unread[key].end:
-                        samples[key[0]].add(message)
-                    elif error is None or error.code() == KafkaError._PARTITION_EOF:
-                        unread.pop(key, None)
-                    elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # which has its own finding
-                        raise KafkaException(error)
+    filled = {partition: extent for partition, extent in extents.items() if extent.end > extent.first}
+    samples = {topic: Sample(stores.stream_reader()) for topic, _ in filled}
+    for message in _latest(stores, filled) if filled else ():
+        samples[message.topic()].add(message)
     for topic in topics:
-        if topic in samples:
-            yield from _report(topic, samples[topic])
-        elif any(name == topic for name, _ in unread):
-            yield warning(f"topic {topic} gave no message within {READ_SECONDS} s", "Check the brokers' load and logs.")
-        else:
+        if topic not in samples:
             yield ok(f"topic {topic} holds no messages")
+        elif samples[topic].outcomes:
+            yield from _report(topic, samples[topic])
+        else:
+            yield warning(f"topic {topic} gave no message within {READ_SECONDS} s", "Check the brokers' load and logs.")
+
+
+def _latest(stores: Stores, extents: dict[Partition, Extent]) -> Iterator[Any]:
+    shares = {topic: MESSAGES_PER_TOPIC // count + 1 for topic, count in Counter(key[0] for key in extents).items()}
+    starts = [TopicPartition(*key, max(extent.first, extent.end - shares[key[0]])) for key, extent in extents.items()]
+    ends = {key: extent.end for key, extent in extents.items()}
+    deadline = time.monotonic() + READ_SECONDS
+    with closing(stores.kafka.client(Consumer, ONLOOKER | {"group.id": stores.settings.group})) as consumer:
+        consumer.assign(starts)
+        while ends and time.monotonic() < deadline:
+            for message in consumer.consume(MESSAGES_PER_TOPIC, 0.05):
+                key, error = (message.topic(), message.partition()), message.error()
+                if error is None and message.offset() < ends.get(key, 0):
+                    yield message
+                elif error is None or error.code() == KafkaError._PARTITION_EOF:
+                    ends.pop(key, None)
+                elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # which has its own finding
+                    raise KafkaException(error)
 
 
 def _report(topic: str, sample: Sample) -> Findings:

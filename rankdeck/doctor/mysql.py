@@ -20,7 +20,7 @@ OLDEST = {"MySQL": (8, 0, 17), "MariaDB": (10, 5, 0)}
 PACKET_MIB = 64
 CONNECTIONS_PER_API_PROCESS, OTHER_CONNECTIONS = 35, 20
 CLOCK_TOLERANCE = 5
-NO_CLIENT_TLS = 3159
+TLS_REQUIRED = 3159
 # These are prepared and never run, so the server itself weighs its roles and wildcards.
 RIGHTS = {
     "SELECT": "SELECT id FROM {table}",
@@ -69,7 +69,7 @@ def _remedy(error: pymysql.Error) -> str:
             "Check the user and the password in RANKDECK_MYSQL_URL, with special characters percent-encoded."
             " An account that requires TLS or a certificate also needs ssl-mode, or ssl-cert and ssl-key."
         )
-    if error.args[0] == NO_CLIENT_TLS:
+    if error.args[0] == TLS_REQUIRED:
         return "Add ?ssl-mode=REQUIRED, or a verifying mode, to RANKDECK_MYSQL_URL."
     if "SSL" in str(error):
         return "Check that the server has TLS, and that its certificate is signed by ssl-ca and names the URL's host."

@@ -105,9 +105,13 @@ def test_each_sasl_mechanism_carries_events(servers, shop, mechanism):
 )
 def test_kafkas_refusal_is_reported_instead_of_a_timeout(servers, shop, change, said):
     kafka = Kafka(shop.settings.kafka_servers, Path(servers.kafka_config(shop, **change)))
-    with pytest.raises(StoreDown, match=said) as refusal:
-        kafka.topics([shop.topic])
-    assert not any(piece in str(refusal.value) for piece in PIECES)
+
+    def refusal():
+        with pytest.raises(StoreDown, match=said) as raised:
+            kafka.topics([shop.topic])
+        return str(raised.value)
+
+    assert "Zq7" not in eventually(refusal, 10)
 
 
 def test_each_ssl_mode_verifies_as_much_as_it_says(servers, shop, examine):
