@@ -17,11 +17,13 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     recent_duplicates MEDIUMTEXT                  -- JSON
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- The last hour's changes, numbered without gaps, for the publisher to follow.
+-- The last hour's changes, numbered without gaps. The publisher follows them, and their counts are folded into the
+-- metric tables every few seconds.
 CREATE TABLE IF NOT EXISTS journal (
     position   BIGINT NOT NULL PRIMARY KEY,
     nonce      BIGINT NOT NULL,    -- random: a restored backup reuses positions, but not these
     written_at DATETIME(6) NOT NULL,
+    count_rows INT NOT NULL,       -- pairs of hour and product in the body
     body       LONGBLOB NOT NULL   -- zstd of JSON
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
@@ -51,6 +53,12 @@ CREATE TABLE IF NOT EXISTS voided_batch (
     import_id BIGINT,
     events    LONGBLOB NOT NULL,
     KEY by_job (job_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- One row, which the process that folds locks. The counts are the metric tables plus the journal after this position.
+CREATE TABLE IF NOT EXISTS metric_fold (
+    id       TINYINT NOT NULL PRIMARY KEY,
+    position BIGINT NOT NULL
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- Unweighted counts. Unlikes and refunds subtract.

@@ -1,6 +1,7 @@
 """Servers for one run."""
 
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,11 @@ def own_stack() -> Iterator[tuple[Stack, Path]]:
     """New servers, and a folder for logs. Only the folder outlives the run."""
     folder = Path(tempfile.mkdtemp(prefix="rankdeck-run-"))
     stack = Stack(folder / "home")
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a timeout cleans up too
     try:
         stack.up()
         yield stack, folder
     finally:
+        signal.signal(signal.SIGTERM, before)
         stack.down()
         shutil.rmtree(stack.home, ignore_errors=True)

@@ -1,7 +1,9 @@
 """How long-running processes wait for their stores, and stop."""
 
+import gc
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 
@@ -29,6 +31,15 @@ def stop_on_signal() -> threading.Event:
     in_background(lambda: os.read(woken, 1) and stop.set())
     in_background(enforce)
     return stop
+
+
+def tune_interpreter() -> None:
+    """For processes that churn through events on several threads."""
+    # A thread gives up the interpreter at each call to a store, and waits this long to get it back from a busy one.
+    sys.setswitchinterval(0.0002)
+    # Batches are many small objects without cycles, which the collector would walk again and again.
+    gc.freeze()
+    gc.set_threshold(500_000, 10, 100)
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:

@@ -6,7 +6,7 @@ import click
 
 from rankdeck import logs
 from rankdeck.errors import StoreDown, log
-from rankdeck.lifecycle import in_background, stop_on_signal, until_done
+from rankdeck.lifecycle import in_background, stop_on_signal, tune_interpreter, until_done
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator
@@ -20,6 +20,7 @@ def _start(role: str) -> tuple[Stores, threading.Event]:
     until_done(stores.migrate_ledger, stop)
     if stop.is_set():
         raise SystemExit(0)
+    tune_interpreter()
     log.info("started")
     return stores, stop
 

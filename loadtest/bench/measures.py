@@ -110,9 +110,8 @@ def crawl(new_shop: NewShop) -> None:
                 day = shop.now.date() - timedelta(number if number % 2 else rng.randrange(7))
                 query = {"period": rng.choice(["daily", "7d", "30d"]), "formula": rng.choice(formulas)}
                 served += _served(crawler, date=day, category=category(number), **query)
-        print(
-            f"A crawler over {CATEGORIES:,} dates and categories, 8 formulas: {served} served in {time.monotonic() - started:.0f} s"
-        )
+        took = time.monotonic() - started
+        print(f"A crawler over {CATEGORIES:,} dates and categories, 8 formulas: {served} served in {took:.0f} s")
         print(f"  meanwhile: {percentiles(seconds)}")
         print(f"  memory: aggregator {peaks['aggregator']:.0f} MB, Redis {redis_megabytes(shop):.0f} MB")
 

@@ -24,15 +24,13 @@ UPSERT = (
     "INSERT INTO usual_hourly VALUES (%s, %s, %s, %s, %s) ON DUPLICATE KEY UPDATE"
     " views = views + VALUES(views), likes = likes + VALUES(likes), revenue = revenue + VALUES(revenue)"
 )
-# Takes [id, product, points] triples, and returns which of them were new.
+# Takes [id, product, points] triples.
 SCORE_NEW = """
-local new, sums = {}, {}
-for i, event in ipairs(cjson.decode(ARGV[1])) do
-  new[i] = redis.call('SADD', KEYS[1], event[1])
-  if new[i] == 1 then sums[event[2]] = (sums[event[2]] or 0) + event[3] end
+local sums = {}
+for _, event in ipairs(cjson.decode(ARGV[1])) do
+  if redis.call('SADD', KEYS[1], event[1]) == 1 then sums[event[2]] = (sums[event[2]] or 0) + event[3] end
 end
 for product, points in pairs(sums) do redis.call('ZINCRBY', KEYS[2], points, product) end
-return new
 """
 
 
@@ -75,11 +73,14 @@ def main(style: str) -> None:
         if not events:
             continue
         if style == "batches":
-            new = score_new(
-                [handled, board], [json.dumps([(e["eventId"], e["productId"], _points(e)) for e in events])]
-            )
-            cursor.executemany(HANDLE, [event["eventId"] for event in events])
-            _upsert(cursor, [event for event, is_new in zip(events, new, strict=True) if is_new])
+            score_new([handled, board], [json.dumps([(e["eventId"], e["productId"], _points(e)) for e in events])])
+            # MySQL decides for itself what is new: a crash just here must not lose the batch's counts.
+            new = {event["eventId"]: event for event in events}
+            cursor.execute("SELECT event_id FROM usual_handled WHERE event_id IN %s", [list(new)])
+            for (event_id,) in cursor.fetchall():
+                del new[event_id.decode()]
+            cursor.executemany(HANDLE, list(new))
+            _upsert(cursor, list(new.values()))
             mysql.commit()
         else:
             for event in events:

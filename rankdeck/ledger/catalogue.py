@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import astuple, replace
 from peewee import SQL, chunked, fn
 
-from rankdeck.ledger import audit, journal, metrics
+from rankdeck.ledger import audit, folding, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CatalogueProduct
 from rankdeck.rules.products import Product
@@ -82,7 +82,7 @@ def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], a
     ledger.execute_sql("REPLACE INTO catalogue_product VALUES " + ",".join(["%s"] * len(rows)), rows)
     position = journal.append(ledger, journal.Change(products=products))
     if any(_listing(product) != _listing(before.get(product.id)) for product in products):
-        metrics.mark_all_days_changed(ledger, position)
+        folding.mark_all_days_changed(ledger, position)
     old, new = {}, {}
     for product in products:
         earlier = before.get(product.id)

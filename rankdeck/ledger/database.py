@@ -1,4 +1,4 @@
-"""The connection to MySQL, and its two kinds of transaction."""
+"""The connection to MySQL, and its transactions."""
 
 import threading
 import time
@@ -115,11 +115,17 @@ class Ledger(peewee.MySQLDatabase):
             yield
 
     @contextmanager
-    def change(self) -> Iterator[Head]:
-        """A transaction that holds the ledger's one lock. One inside another joins it."""
+    def writing(self) -> Iterator[None]:
+        """A transaction whose locks a frozen process can't keep."""
         timeouts = "SET wait_timeout = {0}, net_read_timeout = {0}, net_write_timeout = {0}"
         opening = [timeouts.format(FROZEN_WRITER_SECONDS), "START TRANSACTION"]
         with self._transaction(opening, ["COMMIT", timeouts.format("DEFAULT")]):
+            yield
+
+    @contextmanager
+    def change(self) -> Iterator[Head]:
+        """A transaction that holds the ledger's lock. One inside another joins it."""
+        with self.writing():
             yield self.head(lock=True)
 
     def head(self, lock: bool = False) -> Head:

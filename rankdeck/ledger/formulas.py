@@ -6,7 +6,7 @@ import msgspec
 from peewee import Tuple, fn
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import audit, journal, metrics
+from rankdeck.ledger import audit, folding, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CarryOverRate, FormulaVersion
 from rankdeck.rules.periods import DEFAULT_FORMULA
@@ -49,7 +49,7 @@ def put(ledger: Ledger, name: str, weights: Weights | None, actor: str) -> bool:
         )
         position = journal.append(ledger, journal.Change(rules=rules(ledger)))
         if name == DEFAULT_FORMULA:
-            metrics.mark_all_days_changed(ledger, position)
+            folding.mark_all_days_changed(ledger, position)
         audit.note(ledger, actor, "delete-formula" if weights is None else "set-formula", name, before, weights)
     return True
 

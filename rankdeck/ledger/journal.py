@@ -1,6 +1,7 @@
-"""The numbered feed of changes that lets the publisher follow the ledger without re-reading it."""
+"""The numbered feed of changes that the publisher follows, and that is folded into the metric tables."""
 
 import secrets
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -8,7 +9,7 @@ import zstandard
 
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import Journal
+from rankdeck.ledger.models import Journal, MetricFold
 from rankdeck.rules.counts import HourlyCounts
 from rankdeck.rules.products import Product
 from rankdeck.rules.scoring import Rules
@@ -37,7 +38,8 @@ _decode = msgspec.json.Decoder(Change).decode
 def _write(ledger: Ledger, number: int, change: Change) -> None:
     # JSON, because sums can pass the 64 bits that MessagePack allows.
     body = zstandard.compress(msgspec.json.encode(change), 1)
-    Journal.replace(position=number, nonce=secrets.randbits(63), written_at=ledger.clock(), body=body).execute(ledger)
+    row = {"position": number, "nonce": secrets.randbits(63), "count_rows": sum(map(len, change.counts.values()))}
+    Journal.replace(**row, written_at=ledger.clock(), body=body).execute(ledger)
 
 
 def begin(ledger: Ledger) -> None:
@@ -70,9 +72,26 @@ def after(ledger: Ledger, position: Position, most: int) -> list[tuple[Position,
     return [(Position(number, nonce), _decode(zstandard.decompress(body))) for number, nonce, body in rows[1:]]
 
 
+def unfolded(ledger: Ledger) -> Iterator[tuple[int, HourlyCounts]]:
+    """The entries, by number, whose counts are not yet in the metric tables. Call inside a transaction."""
+    after = folded_position(ledger)
+    query = "SELECT position, IF(count_rows, body, NULL) FROM journal WHERE position > %s ORDER BY position LIMIT 50"
+    while rows := ledger.execute_sql(query, [after]).fetchall():
+        for after, body in rows:
+            yield after, _decode(zstandard.decompress(body)).counts if body else {}
+
+
+def folded_position(ledger: Ledger, lock: bool = False) -> int:
+    position = MetricFold.select(MetricFold.position).for_update(lock).scalar(ledger)
+    if position is None:
+        raise StoreDown("MySQL has no ledger yet: run `rankdeck migrate`")
+    return position
+
+
 def purge_step(ledger: Ledger) -> int:
     """Deletes some old entries, and returns how many. The newest old one stays: a quiet follower stands on it."""
-    oldest = Journal.select(Journal.position, Journal.written_at).order_by(Journal.position).limit(1000).execute(ledger)
+    folded = Journal.select(Journal.position, Journal.written_at).where(Journal.position <= folded_position(ledger))
+    oldest = folded.order_by(Journal.position).limit(1000).execute(ledger)
     expired = [entry.position for entry in oldest if entry.written_at < ledger.clock() - KEEP_SECONDS]
     if len(expired) < 2:
         return 0

@@ -1,5 +1,6 @@
 """The events that the ledger remembers: their ids, for dedupe, and their contents, for look-ups and `void`."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -10,8 +11,10 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch, EventHandled, Head, VoidedBatch
 from rankdeck.rules.events import Event, event_key
 
-KEYS_PER_STATEMENT = 2000
+KEYS_PER_STATEMENT = 4000
 EVENTS_PER_PURGE_STEP = 5000
+QUOTED_KEY = re.compile(r"'(.*)' for key")
+ESCAPED_BYTE = re.compile(r"\\x([0-9A-F]{2})|.")
 
 _decode = msgspec.msgpack.Decoder(list[Event]).decode
 
@@ -45,10 +48,22 @@ def remember(ledger: Ledger, keys: list[bytes], position: int) -> set[bytes]:
     seen: set[bytes] = set()
     for chunk in _hex_chunks(keys):
         rows = f"',{position}),(x'".join(chunk)
-        if ledger.execute_sql(f"INSERT IGNORE INTO event_handled VALUES (x'{rows}',{position})").rowcount < len(chunk):
-            earlier = f"SELECT event_key FROM event_handled WHERE {_is_among(chunk)} AND position <> {position}"
-            seen.update(key for (key,) in ledger.execute_sql(earlier))
+        added = ledger.execute_sql(f"INSERT IGNORE INTO event_handled VALUES (x'{rows}',{position})").rowcount
+        if added < len(chunk):
+            skipped = _named_in_warnings(ledger).intersection(chunk) if added else set(chunk)
+            if added + len(skipped) < len(chunk):
+                earlier = f"SELECT event_key FROM event_handled WHERE {_is_among(chunk)} AND position <> {position}"
+                skipped = {key.hex() for (key,) in ledger.execute_sql(earlier)}
+            seen.update(map(bytes.fromhex, skipped))
     return seen
+
+
+def _named_in_warnings(ledger: Ledger) -> set[str]:
+    """The keys that the last insert skipped, as far as its warnings tell. Looking them up costs half as much again."""
+    quoted = (found[1] for _, _, text in ledger.execute_sql("SHOW WARNINGS") if (found := QUOTED_KEY.search(text)))
+    return {
+        ESCAPED_BYTE.sub(lambda byte: byte[1] or byte[0].encode().hex(), key).lower().ljust(32, "0") for key in quoted
+    }
 
 
 def forget(ledger: Ledger, events: list[Event]) -> None:

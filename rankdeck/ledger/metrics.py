@@ -1,52 +1,19 @@
-"""Adding to the hourly and daily counts, and reading them back.
+"""Reading the counts: the metric tables, plus the journal's entries that are not yet folded into them."""
 
-The bulk statements are built by hand, from integers, dates and hex alone: a query builder would cost more than MySQL.
-"""
-
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
 from sys import intern
 
+from peewee import Field
+
+from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import CountedDay, Metrics, ProductMetricHourly, ProductMetricsDaily
-from rankdeck.rules.counts import COLUMNS, SCALES, Counts, HourlyCounts, ProductCounts, by_day
+from rankdeck.ledger.models import Metrics, ProductMetricHourly, ProductMetricsDaily
+from rankdeck.rules.counts import COLUMNS, SCALES, Counts, ProductCounts, merge
 from rankdeck.rules.periods import hour_number, hour_start
-from rankdeck.rules.scoring import Scoring
+from rankdeck.rules.scoring import Scoring, add_points
 
-ROWS_PER_STATEMENT = 5000
 SHARE_DIGITS = 10**15  # a DECIMAL holds 65 digits, of which a day's total may take 50
-
-
-def add(ledger: Ledger, hours: HourlyCounts, position: int) -> None:
-    days = {date.fromordinal(day): products for day, products in by_day(hours).items()}
-    _upsert(ledger, "product_metric_hourly", "metric_hour", {hour_start(hour): p for hour, p in hours.items()})
-    _upsert(ledger, "product_metrics_daily", "metric_date", days)
-    rows = ",".join(f"('{day}',{position})" for day in days)
-    ledger.execute_sql(f"INSERT INTO counted_day VALUES {rows} ON DUPLICATE KEY UPDATE position = {position}")
-
-
-def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, ProductCounts]) -> None:
-    # Most products were only viewed, and MySQL's cost grows with the number of columns.
-    viewed, others = [], []
-    for moment in sorted(groups):
-        start, products = f"('{moment}',x'", groups[moment]
-        for product in sorted(products):
-            views, likes, carts, lines, units, revenue, log = products[product]
-            if likes or carts or lines or units or revenue or log:
-                sales = f"{lines},{units},{revenue}*0.0001,{log}*0.000001"
-                others.append(f"{start}{product.encode().hex()}',{views},{likes},{carts},{sales})")
-            else:
-                viewed.append(f"{start}{product.encode().hex()}',{views})")
-    for rows, columns in ((viewed, COLUMNS[:1]), (others, COLUMNS)):
-        sums = ",".join(f"{column} = {column} + VALUES({column})" for column in columns)
-        insert = f"INSERT INTO {table} ({time_column},product_id,{','.join(columns)}) VALUES "
-        for first in range(0, len(rows), ROWS_PER_STATEMENT):
-            values = ",".join(rows[first : first + ROWS_PER_STATEMENT])
-            ledger.execute_sql(f"{insert}{values} ON DUPLICATE KEY UPDATE {sums}")
-
-
-def mark_all_days_changed(ledger: Ledger, position: int) -> None:
-    CountedDay.update(position=position).execute(ledger)
 
 
 def total_sql(scoring: Scoring) -> str:
@@ -55,8 +22,21 @@ def total_sql(scoring: Scoring) -> str:
     return "(" + " + ".join(f"{column} * {factor * scale}.0" for column, factor, scale in terms if factor) + ")"
 
 
+def _unfolded(ledger: Ledger) -> Iterator[tuple[int, ProductCounts]]:
+    return (hour for _, counts in journal.unfolded(ledger) for hour in counts.items())
+
+
 def totals(ledger: Ledger, scoring: Scoring) -> dict[str, int]:
-    """Each product's total. Call inside a snapshot."""
+    """Each product's total."""
+    with ledger.snapshot():
+        result = _folded_totals(ledger, scoring)
+        for hour, products in _unfolded(ledger):
+            if share := scoring.share_of(hour):
+                add_points(result, scoring.weigh(products), share)
+    return result
+
+
+def _folded_totals(ledger: Ledger, scoring: Scoring) -> dict[str, int]:
     total = total_sql(scoring)
     if scoring.hour is not None:
         where = f"metric_hour = '{hour_start(scoring.hour)}'"
@@ -92,20 +72,37 @@ def _counts(row: Metrics) -> Counts:
     return whole_counts(getattr(row, column) for column in COLUMNS)
 
 
+def _product_counts(
+    ledger: Ledger, product: str, time_column: Field, moments: list[date], hours: int
+) -> dict[int, Counts]:
+    """By the number of each moment's first hour, where a moment spans so many hours."""
+    table = time_column.model
+    wanted = {_hour_of(moment) for moment in moments}
+    with ledger.snapshot():
+        rows = table.select().where(time_column.in_(moments), table.product_id == product).execute(ledger)
+        found = {_hour_of(getattr(row, time_column.name)): _counts(row) for row in rows}
+        for hour, products in _unfolded(ledger):
+            if product in products and hour - hour % hours in wanted:
+                merge(found, {hour - hour % hours: products[product]})
+    return found
+
+
+def _hour_of(moment: date) -> int:
+    return hour_number(moment, getattr(moment, "hour", 0))
+
+
 def product_hours(ledger: Ledger, product: str, hours: Iterable[int]) -> dict[int, Counts]:
-    table = ProductMetricHourly
-    query = table.select().where(table.metric_hour.in_(list(map(hour_start, hours))), table.product_id == product)
-    return {hour_number(row.metric_hour, row.metric_hour.hour): _counts(row) for row in query.execute(ledger)}
+    return _product_counts(ledger, product, ProductMetricHourly.metric_hour, list(map(hour_start, hours)), 1)
 
 
 def product_days(ledger: Ledger, product: str, scoring: Scoring) -> dict[date, Counts]:
     """A product's counts on each day that a scoring takes."""
-    if scoring.hour is not None:
-        hours = product_hours(ledger, product, [scoring.hour])
-        return {hour_start(hour).date(): counts for hour, counts in hours.items()}
-    table, days = ProductMetricsDaily, list(map(date.fromordinal, scoring.shares))
-    query = table.select().where(table.metric_date.in_(days), table.product_id == product)
-    return {row.metric_date: _counts(row) for row in query.execute(ledger)}
+    if scoring.hour is None:
+        days = list(map(date.fromordinal, scoring.shares))
+        found = _product_counts(ledger, product, ProductMetricsDaily.metric_date, days, 24)
+    else:
+        found = product_hours(ledger, product, [scoring.hour])
+    return {hour_start(hour).date(): counts for hour, counts in found.items()}
 
 
 def ever_counted(ledger: Ledger, product: str) -> bool:
@@ -114,4 +111,6 @@ def ever_counted(ledger: Ledger, product: str) -> bool:
         "SELECT 1 FROM counted_day d STRAIGHT_JOIN product_metrics_daily m"
         " ON m.metric_date = d.metric_date AND m.product_id = %s LIMIT 1"
     )
-    return ledger.execute_sql(query, [product.encode()]).fetchone() is not None
+    with ledger.snapshot():
+        folded = ledger.execute_sql(query, [product.encode()]).rowcount
+        return bool(folded) or any(product in products for _, products in _unfolded(ledger))

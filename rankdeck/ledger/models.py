@@ -50,6 +50,7 @@ class Journal(Table):
     position = BigIntegerField(primary_key=True)
     nonce = BigIntegerField()
     written_at: Any = InstantField()
+    count_rows = IntegerField()
     body = BlobField()
 
 
@@ -74,6 +75,11 @@ class VoidedBatch(Table):
     voided_at: Any = InstantField()
     import_id = BigIntegerField(null=True)
     events = BlobField()
+
+
+class MetricFold(Table):
+    id = IntegerField(primary_key=True)
+    position = BigIntegerField()
 
 
 class Metrics(Table):

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rankdeck.ledger import journal, kept, metrics
+from rankdeck.ledger import journal, kept
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Head, ImportRun
 from rankdeck.rules.counts import count
@@ -53,7 +53,7 @@ def apply(ledger: Ledger, events: list[Event], import_id: int | None) -> tuple[l
         for event in events:
             (fresh if firsts.pop(event.key, None) is not None else repeated).append(event)
         if fresh:
-            position = _count(ledger, fresh, 1)
+            position = journal.append(ledger, journal.Change(counts=count(fresh)))
             kept.store(ledger, position, fresh, ledger.clock(), import_id)
             Head.update(remembered=Head.remembered + len(fresh), timezone=ledger.zone.key).execute(ledger)
     return fresh, repeated
@@ -61,15 +61,8 @@ def apply(ledger: Ledger, events: list[Event], import_id: int | None) -> tuple[l
 
 def take_back(ledger: Ledger, events: list[Event]) -> None:
     """Subtracts events and forgets their ids. Call inside the `ledger.change()` that removes them from their batch."""
-    _count(ledger, events, -1)
+    journal.append(ledger, journal.Change(counts=count(events, -1)))
     kept.forget(ledger, events)
-
-
-def _count(ledger: Ledger, events: list[Event], sign: int) -> int:
-    hours = count(events, sign)
-    position = journal.append(ledger, journal.Change(counts=hours))
-    metrics.add(ledger, hours, position)
-    return position
 
 
 def _increments(table: type[Head | ImportRun], outcome: Outcome) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from rankdeck.errors import RankdeckError, StoreDown
 from rankdeck.ledger import journal
 from rankdeck.ledger.address import connect
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import FormulaVersion, Head, PublisherLease
+from rankdeck.ledger.models import FormulaVersion, Head, MetricFold, PublisherLease
 from rankdeck.resources import resource
 from rankdeck.rules.periods import DEFAULT_FORMULA
 from rankdeck.rules.scoring import DEFAULT_WEIGHTS
@@ -92,5 +92,6 @@ def _create(ledger: Ledger) -> None:
     first_formula = {"name": DEFAULT_FORMULA, "version": 1, "weights": DEFAULT_WEIGHTS, "changed_by": "migrate"}
     FormulaVersion.replace(**first_formula, changed_at=ledger.clock()).execute(ledger)
     PublisherLease.replace(id=1, owner="", expires_at=0).execute(ledger)
+    MetricFold.replace(id=1, position=0).execute(ledger)
     journal.begin(ledger)
     Head.insert(id=1, schema_version=SCHEMA_VERSION).execute(ledger)

@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import add
+from typing import TypeVar
 
 from rankdeck.rules.events import AMOUNT_SCALE, Event
 from rankdeck.rules.vocabulary import CART, LIKE, UNLIKE, VIEW
@@ -12,6 +14,7 @@ LOG_SCALE = 10**6
 COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue", "log_amount")
 SCALES = (1, 1, 1, 1, 1, AMOUNT_SCALE, LOG_SCALE)
 
+Key = TypeVar("Key")
 Counts = list[int]  # one whole number per column
 ProductCounts = dict[str, Counts]
 HourlyCounts = dict[int, ProductCounts]
@@ -47,15 +50,16 @@ def count(events: Iterable[Event], sign: int = 1) -> HourlyCounts:
     return hours
 
 
+def merge(sums: dict[Key, Counts], more: dict[Key, Counts]) -> None:
+    """Adds `more` to `sums`. It changes no list, so the two may share some."""
+    both = {key: list(map(add, sums[key], more[key])) for key in sums.keys() & more.keys()}
+    sums |= more
+    sums |= both
+
+
 def by_day(hours: HourlyCounts) -> dict[int, ProductCounts]:
     """The same counts per day, keyed by the date's ordinal."""
-    days: dict[int, ProductCounts] = {}
+    days: dict[int, ProductCounts] = defaultdict(dict)
     for hour, products in hours.items():
-        day = days.setdefault(hour // 24, {})
-        sums = {
-            product: [a + b for a, b in zip(day[product], products[product], strict=True)]
-            for product in day.keys() & products.keys()
-        }
-        day |= products
-        day |= sums
+        merge(days[hour // 24], products)
     return days

@@ -109,6 +109,12 @@ class Scoring(Struct, frozen=True):
         return self.millionths(total) / MICRO
 
 
+def add_points(totals: dict[str, int], points: dict[str, int], share: int) -> None:
+    before = totals.get
+    for product, value in points.items():
+        totals[product] = before(product, 0) + value * share
+
+
 class Rules(Struct, frozen=True):
     """Everything that operators set which decides a score."""
 

@@ -4,12 +4,14 @@ import msgspec
 import pytest
 
 from loadtest.recount import recount
+from loadtest.workload import Workload
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import kept, metrics, offsets
+from rankdeck.ledger import folding, journal, kept, metrics, offsets
 from rankdeck.ledger.offsets import Offset, OffsetsMoved
-from rankdeck.rules.events import Event
+from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.periods import Span
-from rankdeck.rules.scoring import Scoring, Weights
+from rankdeck.rules.scoring import DEFAULT_WEIGHTS, Scoring, Weights
+from tests.shop import Clock
 from workers.consumer.batch import Batch
 
 
@@ -38,13 +40,14 @@ def test_a_batch_that_fails_at_its_last_step_leaves_nothing(shop):
     with pytest.raises(StoreDown):
         batch.commit(shop.stores.ledger)
     shop.counts(0, applied=0, rejected=0, position=0)
-    assert not shop.sql("SELECT 1 FROM event_handled UNION SELECT 1 FROM product_metrics_daily")
+    assert not shop.sql("SELECT 1 FROM event_handled UNION SELECT 1 FROM journal WHERE count_rows")
 
 
 def test_the_largest_sales_weights_and_rates_neither_overflow_nor_round(shop):
     days = [shop.today - timedelta(back) for back in range(7)]
     sales = [shop.act("order", "1", shop.now - timedelta(n % 7), quantity=10**7, cents=10**7) for n in range(7000)]
     shop.record([*sales, shop.act("view", "1")])
+    folding.fold_all(shop.stores.ledger)
     weights = dict.fromkeys(["view", "order", "unit", "amount", "logAmount"], 999999.999999)
     weights |= {"amountUnit": 999_999_937, "carryOver": 0.999999}
     rates = {days[2]: 0.333331}
@@ -63,3 +66,44 @@ def test_stored_events_keep_their_format():
         "e52a9193a3313031fecd61a8a137a139c3a174010201001dd002"
     )
     assert kept.unpack(bytes.fromhex(stored)) == [event]
+
+
+@pytest.mark.parametrize("repeats", [5, 2000], ids=["named in warnings", "too many for warnings"])
+def test_any_key_is_recognised_as_a_duplicate(shop, repeats):
+    odd = [b"\\x41" + b"a" * 12, b"' for key '" + b"\0" * 5, b"\0" * 16, b"\n\r\t\xff" * 4, b"trailing spaces "]
+    old = odd + [event_key(str(n)) for n in range(repeats - len(odd))]
+    assert kept.remember(shop.stores.ledger, old, 1) == set()
+    for position, key in enumerate(odd, 2):
+        assert kept.remember(shop.stores.ledger, [key, event_key(f"new {position}")], position) == {key}
+    assert kept.remember(shop.stores.ledger, [*old, event_key("new")], 9) == set(old)
+
+
+def test_counts_read_the_same_before_between_and_after_folds(shop, monkeypatch):
+    monkeypatch.setattr(folding, "ROWS_PER_FOLD", 100)
+    ledger, workload = shop.stores.ledger, Workload(1, 20)
+    for _ in range(6):
+        shop.record(workload.acts(100, shop.now, days=2))
+    spans = [Span.containing(period, shop.today, shop.now.hour - 1) for period in ("hourly", "daily", "7d")]
+    scorings = [Scoring.of(span, DEFAULT_WEIGHTS, {}) for span in spans]
+
+    def read():
+        counts = [(metrics.totals(ledger, scoring), metrics.product_days(ledger, "1", scoring)) for scoring in scorings]
+        return counts, metrics.ever_counted(ledger, "1"), metrics.ever_counted(ledger, "none")
+
+    before = read()
+    folding.fold_if_due(ledger)
+    assert 0 < journal.folded_position(ledger) < 6 and read() == before
+    folding.fold_all(ledger)
+    assert journal.folded_position(ledger) == 6 and read() == before and before[1:] == (True, False)
+
+
+def test_old_journal_entries_are_purged_only_once_folded(new_shop):
+    clock = Clock("2026-05-01T12:00:00Z")
+    shop = new_shop(clock)
+    for _ in range(3):
+        shop.record([shop.act("view", "1")])
+    clock.set("2026-05-02T12:00:00Z")
+    assert journal.purge_step(shop.stores.ledger) == 0
+    folding.fold_if_due(shop.stores.ledger)
+    assert journal.purge_step(shop.stores.ledger) == 3
+    assert journal.latest(shop.stores.ledger).number == 3

@@ -7,6 +7,7 @@ import pytest
 
 from loadtest.recount import DEFAULT_WEIGHTS, recount
 from loadtest.workload import Workload
+from rankdeck.ledger import folding
 from rankdeck.rules.periods import PERIODS
 
 SHELF = {"cart": 0.333333, "order": 2, "unit": 1, "amount": 3, "amountUnit": 7, "logAmount": 7, "carryOver": 0.25}
@@ -52,6 +53,8 @@ def test_boards_equal_a_recount(shop, seed):
     cuts = sorted(rng.sample(range(len(sent)), 12))
     for number, (start, end) in enumerate(zip([0, *cuts], [*cuts, len(sent)], strict=True)):
         rng.choice([shop.emit, shop.record])(sent[start:end])
+        if rng.random() < 0.3:
+            folding.fold_all(shop.stores.ledger)
         if number == 6:
             shop.catalogue(*({"productId": key, "category": c, "brandName": b} for key, (c, b) in labels.items()))
     shop.counts(applied=len(acts), duplicate=len(sent) - len(acts))

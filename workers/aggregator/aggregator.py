@@ -1,15 +1,15 @@
 """The aggregator's loop: hold or await the lease, and keep the schedule."""
 
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import schedule
 
 from rankdeck.errors import StoreDown, log
-from rankdeck.ledger import jobs, samples
+from rankdeck.ledger import folding, jobs, samples
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.timetable import ROUTINES
@@ -19,8 +19,6 @@ from workers.aggregator.term import Term
 
 LEASE_RENEWAL_SECONDS = 1
 DUE_CHECK_SECONDS = 5
-# The publisher gives up the interpreter at every call to a store; this bounds how long a job's thread then keeps it.
-THREAD_SWITCH_SECONDS = 0.001
 
 
 class Aggregator:
@@ -40,8 +38,8 @@ class Aggregator:
             )
 
     def run(self) -> None:
-        sys.setswitchinterval(THREAD_SWITCH_SECONDS)
         in_background(repeat, self.freshness.measure, self.stop, SETTLE_SECONDS)
+        in_background(repeat, partial(self._as_leader, folding.fold_if_due, self.ledger), self.stop, 1)
         try:
             with suppress(StoreDown):
                 self.scheduler.run_all()

@@ -10,7 +10,7 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.journal import Change, Position
 from rankdeck.rules.counts import HourlyCounts
 from rankdeck.rules.periods import EVERYTHING, Board
-from rankdeck.rules.scoring import Rules, Scoring
+from rankdeck.rules.scoring import Rules, Scoring, add_points
 from workers.aggregator.shelving import Shelving
 from workers.aggregator.tally import Tally
 
@@ -64,7 +64,7 @@ class Mirror:
                 coefficients = tally.scoring.coefficients
                 if coefficients not in weighed:
                     weighed[coefficients] = tally.scoring.weigh(products)
-                tally.add(weighed[coefficients], share)
+                add_points(tally.totals, weighed[coefficients], share)
                 if EVERYTHING in tally.unwritten:
                     tally.unwritten[EVERYTHING].update(products)
             if narrowed := [tally for tally, _ in concerned if len(tally.unwritten) > (EVERYTHING in tally.unwritten)]:

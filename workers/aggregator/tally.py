@@ -14,12 +14,6 @@ class Tally:
         # Per segment that is being written to Redis, the products whose entries are out of date there.
         self.unwritten: dict[Segment, set[str]] = {}
 
-    def add(self, points: dict[str, int], share: int) -> None:
-        totals = self.totals
-        before = totals.get
-        for product, value in points.items():
-            totals[product] = before(product, 0) + value * share
-
     def mark(self, products: Mapping[Segment, set[str]]) -> None:
         for segment in self.unwritten.keys() & products.keys():
             self.unwritten[segment] |= products[segment] & self.totals.keys()

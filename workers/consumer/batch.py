@@ -9,7 +9,7 @@ from rankdeck.ledger.recording import record
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.reading import EventReader, parse_message
 
-MAX_MESSAGES = 50_000
+MAX_MESSAGES = 30_000
 MAX_BYTES = 12 << 20
 
 

@@ -1,6 +1,7 @@
 """One stay in the consumer group. Any doubt ends it, and the next starts again from the ledger's offsets."""
 
 import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
@@ -12,6 +13,7 @@ from rankdeck.stores import Stores
 from workers.consumer.batch import Batch
 
 MESSAGES_PER_POLL = 2000
+FIRST_BATCH = 10_000  # of a backlog: MySQL should not stand idle while a full one is read
 POLL_SECONDS = 0.05
 IDLE_CHECK_SECONDS = 2
 
@@ -46,26 +48,38 @@ class Membership:
         self.position: dict[Partition, Offset] = {}
         self._offered: list[Partition] | None = None
         self._checked_at = time.monotonic()
+        self._committer = ThreadPoolExecutor(1, "commit")
+        self._commit: Future[None] | None = None
         self.consumer = self.kafka.client(Consumer, CONSUMER | {"group.id": self.settings.group}, defaults=TUNING)
         self.consumer.subscribe(
             list(topics), on_assign=self._rebalanced, on_revoke=self._revoked, on_lost=self._revoked
         )
 
     def close(self) -> None:
+        self._committer.submit(self.ledger.disconnect)
+        self._committer.shutdown()
         self.consumer.close()
 
     def step(self) -> None:
+        """Reads one batch while the one before is being committed."""
         batch = self._gather()
+        self._await_commit()
         if self._offered is not None:
             self._take_up(self._offered)
         elif batch.end != batch.start:
             self._check_topics()
-            batch.commit(self.ledger)
+            self._commit = self._committer.submit(batch.commit, self.ledger)
             self.position = batch.end
-            self._tell_kafka()
         elif time.monotonic() - self._checked_at > IDLE_CHECK_SECONDS:
             self._check_topics()
             offsets.check(self.ledger, self.position)
+
+    def _await_commit(self) -> None:
+        commit, self._commit = self._commit, None
+        if commit:
+            commit.result()
+            # For lag tools only: reading resumes from the ledger.
+            self.consumer.commit(offsets=self._as_kafka_offsets(), asynchronous=True)
 
     def _gather(self) -> Batch:
         """Takes what is waiting, up to a full batch: small and prompt when quiet, large and cheap when behind."""
@@ -82,7 +96,7 @@ class Membership:
                 stamped = message.timestamp()[1]
                 record_time = stamped * 1000 if stamped > 0 else int(now * 10**6)
                 batch.add((message.topic(), message.partition()), message.offset(), message.value(), record_time, now)
-            if len(messages) < MESSAGES_PER_POLL:
+            if len(messages) < MESSAGES_PER_POLL or (self._commit is None and batch.messages >= FIRST_BATCH):
                 break
         return batch
 
@@ -99,6 +113,8 @@ class Membership:
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._offered = []
+        if self._commit:  # so that the partitions' next reader finds the offsets settled
+            wait([self._commit])
 
     def _take_up(self, partitions: list[Partition]) -> None:
         self._offered, self.position = None, {}
@@ -132,7 +148,3 @@ class Membership:
 
     def _as_kafka_offsets(self) -> list[TopicPartition]:
         return [TopicPartition(*partition, offset.next) for partition, offset in self.position.items()]
-
-    def _tell_kafka(self) -> None:
-        """For lag tools only: reading resumes from the ledger."""
-        self.consumer.commit(offsets=self._as_kafka_offsets(), asynchronous=True)

@@ -10,11 +10,12 @@ from typing import TypeVar
 from peewee import chunked
 
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.ledger import catalogue, imports, kept
+from rankdeck.ledger import catalogue, folding, imports, kept
 from rankdeck.ledger.catalogue import Patch
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import ImportRun
 from rankdeck.ledger.recording import Outcome, record
+from rankdeck.lifecycle import tune_interpreter
 from workers.importing.events import Batch
 from workers.importing.keys import Tally
 
@@ -50,6 +51,7 @@ class Recorder:
 
     def add_all(self, batches: Iterable[Batch]) -> None:
         """Reads the next batch while MySQL works on this one."""
+        tune_interpreter()
         upcoming = iter(batches)
         with ThreadPoolExecutor(1) as writer:
             batch = next(upcoming, None)
@@ -64,6 +66,7 @@ class Recorder:
             writer.submit(self.ledger.disconnect)
 
     def _add_once(self, batch: Batch) -> None:
+        folding.fold_if_due(self.ledger, folding.OVERDUE)
         with self.ledger.change():
             run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
             stored = Outcome(**{name: getattr(run, name) for name in asdict(self.outcome)}) if run else Outcome()
@@ -75,6 +78,7 @@ class Recorder:
 
     def finish(self, descriptions: Iterable[Patch]) -> int:
         """Returns how many products had a gap filled."""
+        patiently(lambda: folding.fold_all(self.ledger))
         filled = update_catalogue(self.ledger, descriptions, only_gaps=True)
         patiently(lambda: imports.finish(self.ledger, self.import_id))
         return filled

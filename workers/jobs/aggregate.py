@@ -5,7 +5,7 @@ from datetime import date
 from fractions import Fraction
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import formulas, rank_tables
+from rankdeck.ledger import folding, formulas, journal, rank_tables
 from rankdeck.ledger.metrics import whole_counts
 from rankdeck.rules.periods import DEFAULT_FORMULA, Span
 from rankdeck.rules.scoring import MICRO, Scoring
@@ -16,6 +16,7 @@ PAST_PERIODS_SECONDS = 120  # what is left of a long history waits for the next 
 
 def aggregate(context: Context) -> Result:
     """With neither period nor date: the current week and month, and past ones that changed."""
+    folding.fold_all(context.ledger)
     params = context.params
     day = date.fromisoformat(params["date"]) if "date" in params else context.today
     asked = [Span.containing(period, day) for period in rank_tables.TABLES if params.get("period", period) == period]
@@ -32,7 +33,7 @@ def aggregate(context: Context) -> Result:
 def _rewrite(context: Context, span: Span, progress: float) -> int:
     ledger = context.ledger
     with ledger.snapshot():
-        position = ledger.head().position
+        position = journal.folded_position(ledger)
         scoring = Scoring.of(span, formulas.rules(ledger).formulas[DEFAULT_FORMULA], {})
         rows = rank_tables.top(ledger, span, scoring, context.stores.settings.catalogue_only)
     totals = scoring.weigh({row.product: whole_counts(row.counts) for row in rows})

@@ -1,0 +1,83 @@
+"""Moving counts from the journal into the metric tables.
+
+Updating a row is the dearest thing that MySQL does for an event. So a batch commits its counts as a journal entry, and
+the entries of several seconds are summed and written together, under a lock that ingestion does not take.
+"""
+
+from datetime import date
+
+from peewee import fn
+
+from rankdeck.ledger import journal
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import CountedDay, Journal, MetricFold
+from rankdeck.rules.counts import COLUMNS, HourlyCounts, ProductCounts, by_day, merge
+from rankdeck.rules.periods import hour_start
+
+FOLD_SECONDS = 10
+ROWS_PER_FOLD = 150_000
+ROWS_PER_STATEMENT = 5000
+OVERDUE = 6  # times the above: a writer that finds this much unfolded does the folding itself, which slows it down
+
+
+def fold_if_due(ledger: Ledger, patience: int = 1) -> None:
+    waiting = Journal.select(fn.MIN(Journal.written_at), fn.SUM(Journal.count_rows))
+    oldest, rows = waiting.where(Journal.position > journal.folded_position(ledger)).tuples().first(ledger)
+    if oldest and (ledger.clock() - oldest > FOLD_SECONDS * patience or rows > ROWS_PER_FOLD * patience):
+        _fold_some(ledger)
+
+
+def fold_all(ledger: Ledger) -> None:
+    """Up to the entry that is now the newest."""
+    newest = ledger.head().position
+    while journal.folded_position(ledger) < newest and _fold_some(ledger):
+        pass
+
+
+def _fold_some(ledger: Ledger) -> bool:
+    hours: HourlyCounts = {}
+    with ledger.writing():
+        start = position = journal.folded_position(ledger, lock=True)
+        for position, counts in journal.unfolded(ledger):  # noqa: B007
+            for hour, products in counts.items():
+                merge(hours.setdefault(hour, {}), products)
+            if sum(map(len, hours.values())) >= ROWS_PER_FOLD:
+                break
+        if hours:
+            _write(ledger, hours, position)
+        MetricFold.update(position=position).execute(ledger)
+    return position > start
+
+
+def _write(ledger: Ledger, hours: HourlyCounts, position: int) -> None:
+    days = {date.fromordinal(day): products for day, products in by_day(hours).items()}
+    _upsert(ledger, "product_metric_hourly", "metric_hour", {hour_start(hour): p for hour, p in hours.items()})
+    _upsert(ledger, "product_metrics_daily", "metric_date", days)
+    rows = ",".join(f"('{day}',{position})" for day in sorted(days))
+    changed = f"position = GREATEST(position, {position})"
+    ledger.execute_sql(f"INSERT INTO counted_day VALUES {rows} ON DUPLICATE KEY UPDATE {changed}")
+
+
+def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, ProductCounts]) -> None:
+    """Built by hand, from integers, dates and hex alone: a query builder would cost more than MySQL does."""
+    # Most products were only viewed, and MySQL's cost grows with the number of columns.
+    viewed, others = [], []
+    for moment in sorted(groups):
+        start, products = f"('{moment}',x'", groups[moment]
+        for product in sorted(products):
+            views, likes, carts, lines, units, revenue, log = products[product]
+            if likes or carts or lines or units or revenue or log:
+                sales = f"{lines},{units},{revenue}*0.0001,{log}*0.000001"
+                others.append(f"{start}{product.encode().hex()}',{views},{likes},{carts},{sales})")
+            else:
+                viewed.append(f"{start}{product.encode().hex()}',{views})")
+    for rows, columns in ((viewed, COLUMNS[:1]), (others, COLUMNS)):
+        sums = ",".join(f"{column} = {column} + VALUES({column})" for column in columns)
+        insert = f"INSERT INTO {table} ({time_column},product_id,{','.join(columns)}) VALUES "
+        for first in range(0, len(rows), ROWS_PER_STATEMENT):
+            values = ",".join(rows[first : first + ROWS_PER_STATEMENT])
+            ledger.execute_sql(f"{insert}{values} ON DUPLICATE KEY UPDATE {sums}")
+
+
+def mark_all_days_changed(ledger: Ledger, position: int) -> None:
+    CountedDay.update(position=position).execute(ledger)
