@@ -36,6 +36,7 @@ def servers(tmp_path_factory):
 def shop(servers, tmp_path):
     with Shop(servers, tmp_path) as shop:
         yield servers.admit(shop)
+        del shop.values["kafka_config"]  # the shop is cleared away through the plain port
 
 
 def assert_keeps_secrets(shop, *outputs):
