@@ -5,6 +5,7 @@ from hashlib import blake2b
 from msgspec import Struct
 
 AMOUNT_SCALE = 10**4
+_HASHER = blake2b(digest_size=16)
 
 # Product, quantity, and amount in ten-thousandths. A negative quantity marks a refund; the amount is never negative.
 Line = tuple[str, int, int]
@@ -32,4 +33,6 @@ class Event(Struct, array_like=True, gc=False):
 
 
 def event_key(event_id: str) -> bytes:
-    return blake2b(event_id.encode(), digest_size=16).digest()
+    hasher = _HASHER.copy()  # twice as fast as making one
+    hasher.update(event_id.encode())
+    return hasher.digest()

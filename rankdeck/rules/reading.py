@@ -33,13 +33,18 @@ def _check_depth(value: Any, allowed: int) -> None:
             _check_depth(child, allowed - 1)
 
 
+def _may_be_deep(text: bytes, depth: int) -> bool:
+    is_flat = text.rfind(b"{") < 1 and text.find(b"[") < 0 and text.find(b"\\") < 0
+    return not is_flat and text.count(b"{") + text.count(b"[") + text.count(b"\\u") > depth
+
+
 def parse_json(text: bytes | str, what: str = "the message", depth: int = MAX_DEPTH) -> Any:
     """Fractions come as Decimal, so that no digit is lost. What was encoded twice is read as if once."""
     try:
         value = _decode(text)
         if type(value) is str:
             value = _decode(value)
-        if type(text) is not bytes or text.count(b"{") + text.count(b"[") > depth:
+        if type(text) is not bytes or _may_be_deep(text, depth):
             _check_depth(value, depth)
     except RecursionError:
         raise Rejected(f"{what} is nested over {MAX_DEPTH} deep") from None
@@ -131,12 +136,12 @@ class EventReader:
         user, order = get("userId"), get("orderId")
         if user is None:
             user = get("memberId")
-        if user is not None:
-            user = str(user) if type(user) is int else values.identifier(user, "userId") or None
+        if user is not None and type(user) is not str:
+            user = values.identifier(user, "userId")
         if order is not None:
             order = values.identifier(order, "orderId") or None
         hour = self._hours_by_minute.get(at // MINUTE) or self._hour(at // MINUTE)
-        return Event(key, event_id, kind, at, hour, lines, user, order, unpriced)
+        return Event(key, event_id, kind, at, hour, lines, user or None, order, unpriced)
 
     def _kind(self, name: Any) -> int:
         if name is None:

@@ -38,9 +38,12 @@ def identifier(value: Any, field: str) -> str:
 
 
 def product_id(value: Any) -> str:
-    if value is None:
+    if type(value) is str:
+        product = value.strip()
+    elif value is None:
         raise missing("productId")
-    product = str(value) if type(value) is int else identifier(value, "productId").strip()
+    else:
+        product = identifier(value, "productId")
     if not 0 < len(product) <= MAX_PRODUCT_ID:
         raise Rejected(f"productId must have 1 to {MAX_PRODUCT_ID} characters: {shown(value)}")
     return product
@@ -58,15 +61,17 @@ def number(value: Any, field: str) -> int | Decimal:
 
 def instant(value: Any, zone: tzinfo) -> int:
     """Epoch microseconds."""
+    if type(value) is int and 100_000_000_000 <= value < 100_000_000_000_000:
+        return value * 1000
     if type(value) is str and (len(value) > 100 or ":" in value or not NUMBER.fullmatch(value.strip())):
         try:
             moment = datetime.fromisoformat(value.strip())
         except ValueError:
             raise Rejected(f"occurredAt must be ISO 8601 or an epoch time: {shown(value)}") from None
         return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - EPOCH) // MICROSECOND
-    epoch = value if type(value) is int else number(value, "occurredAt")
+    epoch = number(value, "occurredAt")
     scale = 10**6 if epoch < 10**11 else 10**3 if epoch < 10**14 else 1
-    return epoch * scale if type(epoch) is int else int(EXACT.multiply(epoch, scale))
+    return int(EXACT.multiply(epoch, scale))
 
 
 def sale(fields: dict[str, Any], refund: bool) -> tuple[Line, bool]:

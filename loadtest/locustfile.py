@@ -1,0 +1,82 @@
+"""Shoppers reading rankings. `make load` runs it; for locust's web page: `locust -f loadtest/locustfile.py -H URL`."""
+
+import random
+from typing import Any
+from urllib.parse import quote
+
+from locust import FastHttpUser, LoadTestShape, between, events, task
+from locust.argument_parser import LocustArgumentParser
+
+WARM_UP_SECONDS = 10
+# Stages of (seconds, users), after the warm-up.
+PROFILES = {
+    "smoke": [(15, 5)],
+    "load": [(60, 100)],
+    "stress": [(20, 100), (20, 200), (20, 400), (20, 800)],
+    "spike": [(15, 20), (15, 500), (15, 20)],
+}
+
+
+@events.init_command_line_parser.add_listener
+def add_options(parser: LocustArgumentParser) -> None:
+    parser.add_argument("--shape", choices=list(PROFILES), default="load", help="The profile")
+
+
+class Profile(LoadTestShape):
+    warm = False
+
+    def tick(self) -> tuple[int, float] | None:
+        runner: Any = self.runner
+        stages, elapsed = PROFILES[runner.environment.parsed_options.shape], self.get_run_time() - WARM_UP_SECONDS
+        if elapsed >= 0 and not self.warm:
+            runner.stats.reset_all()
+        self.warm = elapsed >= 0
+        for seconds, users in stages:
+            if (elapsed := elapsed - seconds) < 0:
+                return users, 200
+        return None
+
+
+class Shopper(FastHttpUser):
+    wait_time = between(0.2, 0.6)
+    # Learned from the shop under test, by the first shopper.
+    pages = 0
+    products: list[str] = []
+    categories: list[str] = []
+
+    def on_start(self) -> None:
+        if not Shopper.pages:
+            top = self.client.get("/api/v1/rankings?size=100", name="set-up").json()
+            segments = self.client.get("/api/v1/segments", name="set-up").json()["data"]
+            Shopper.products = [quote(str(item["productId"]), safe="") for item in top["data"]]
+            Shopper.categories = [quote(category["name"]) for category in segments["categories"]]
+            Shopper.pages = top["meta"]["total"] // 20 + 1
+
+    def read(self, name: str, query: str) -> None:
+        self.client.get(f"/api/v1/rankings?{query}", name=name)
+
+    @task(8)
+    def daily(self) -> None:
+        self.read("daily", "period=daily")
+
+    @task(3)
+    def weekly(self) -> None:
+        self.read("weekly", "period=weekly")
+
+    @task(3)
+    def monthly(self) -> None:
+        self.read("monthly", "period=monthly")
+
+    @task(1)
+    def deep_page(self) -> None:
+        self.read("deep page", f"page={random.randint(1, max(self.pages, 1))}")
+
+    @task(2)
+    def category(self) -> None:
+        if self.categories:
+            self.read("category", f"category={random.choice(self.categories)}")
+
+    @task(3)
+    def product(self) -> None:
+        if self.products:
+            self.client.get(f"/api/v1/products/{random.choice(self.products)}", name="product")
