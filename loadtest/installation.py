@@ -74,8 +74,8 @@ class Installation:
     def configure(self, **settings: str) -> None:
         """Takes effect in what is started from now on."""
         self.values |= settings
-        values: dict[str, Any] = dict.fromkeys(("kafka_config", "cutover", "api_url", "token")) | self.values
-        self.settings = Settings(_env_file=None, _env_prefix="RANKDECK_UNUSED_", **values)
+        values: dict[str, Any] = {"_env_file": None, "_env_prefix": "NOT_THE_DEVELOPERS_", **self.values}
+        self.settings = Settings(**values)
         self.stores = Stores(self.settings, self.clock)
         self.topic = self.settings.topics[0]
 

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 from rankdeck.errors import RankdeckError, StoreDown, log
@@ -18,8 +19,9 @@ def stop_on_signal() -> threading.Event:
     stop = threading.Event()
 
     def enforce() -> None:
-        stop.wait()
-        threading.Event().wait(GRACE_SECONDS)
+        os.read(woken, 1)
+        stop.set()
+        time.sleep(GRACE_SECONDS)
         os._exit(0)
 
     # Python runs its handlers only between bytecodes of the main thread, which may be blocked in a library.
@@ -28,7 +30,6 @@ def stop_on_signal() -> threading.Event:
     signal.set_wakeup_fd(waker)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
-    in_background(lambda: os.read(woken, 1) and stop.set())
     in_background(enforce)
     return stop
 

@@ -72,11 +72,11 @@ class Settings(BaseSettings):
     cutover: datetime | None = None
     catalogue_only: bool = False
     numeric_ids: bool = False
-    keep_days: int = Field(7, ge=1, le=3650)
-    board_budget: int = Field(2_000_000, ge=1)
+    keep_days: int = Field(default=7, ge=1, le=3650)
+    board_budget: int = Field(default=2_000_000, ge=1)
     bind: str = "127.0.0.1:8000"
     api_url: str | None = None
-    api_workers: int = Field(1, ge=1, le=64)
+    api_workers: int = Field(default=1, ge=1, le=64)
     cors_origins: Words = []
     log_format: Literal["text", "json"] = "text"
     operator_token: Secret = None

@@ -25,6 +25,12 @@ def _start(role: str) -> tuple[Stores, threading.Event]:
     return stores, stop
 
 
+def _create_topics_later(stores: Stores, stop: threading.Event) -> None:
+    """With a client of its own: the shop's topics can be read without the right to create ours."""
+    until_done(lambda: stores.kafka.topics(stores.settings.topics), stop)
+    until_done(Stores(stores.settings).create_topics, stop)
+
+
 @click.command()
 def migrate() -> None:
     """Create or upgrade the database, and create Rankdeck's own topic (on the local Kafka, all topics).
@@ -45,8 +51,8 @@ def worker() -> None:
     stores, stop = _start("worker")
     try:
         stores.create_topics()
-    except StoreDown:  # the shop's own topics can be read without the right to create ours
-        in_background(until_done, Stores(stores.settings).create_topics, stop)
+    except StoreDown:
+        in_background(_create_topics_later, stores, stop)
     Worker(stores, stop).run()
 
 

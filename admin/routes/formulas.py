@@ -10,7 +10,7 @@ from werkzeug.exceptions import BadRequest
 from admin.services.api import api
 from admin.services.computed import unknown_formula
 from admin.web.envelope import Answer, PageMeta, answers, respond
-from admin.web.fields import FORMULA_NAME, PagingSchema, NewWeightsSchema
+from admin.web.fields import FORMULA_NAME, NewWeightsSchema, PagingSchema
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers

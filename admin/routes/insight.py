@@ -5,7 +5,7 @@ from typing import Any
 
 import marshmallow
 from flask import Response
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from admin.routes.items import BoardMeta, Item, board_meta, items
 from admin.routes.rankings import locate
@@ -85,7 +85,7 @@ def explain_score(query: dict[str, Any]) -> Response:
         days = metrics.product_days(ledger, product, Scoring.of(board.span, weights, rules.rates))
         entry = catalogue.get(ledger, [product]).get(product, Product(product))
     item.score, parts = explain(board.span, weights, rules.rates, days)
-    return respond(Explanation(*astuple(item), entry.active, entry.hidden, parts), meta)
+    return respond(Explanation(**asdict(item), active=entry.active, hidden=entry.hidden, parts=parts), meta)
 
 
 @routes.get("/history")
@@ -122,7 +122,8 @@ def preview(body: dict[str, Any]) -> Response:
     proposed = api.boards.preview(board, body["weights"], body["size"])
     current = api.boards.places(board, [entry.product_id for entry in proposed.entries])
     shown = [
-        PreviewItem(*astuple(item), entry.rank) for item, entry in zip(items(proposed), current.entries, strict=True)
+        PreviewItem(**asdict(item), current_rank=entry.rank)
+        for item, entry in zip(items(proposed), current.entries, strict=True)
     ]
     proposed.as_of = current.as_of
     return respond(shown, board_meta(board, proposed, page=1, size=body["size"]))

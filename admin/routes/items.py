@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from decimal import Decimal
+from typing import Any
 
 from msgspec import UNSET, UnsetType, field
 
@@ -51,7 +52,7 @@ def items(extract: Extract) -> list[Item]:
     ]
 
 
-def board_meta(board: Board, extract: Extract | None, **paging: int) -> BoardMeta:
+def board_meta(board: Board, extract: Extract | None, **paging: Any) -> BoardMeta:
     span, as_of = board.span, extract.as_of if extract else None
     return BoardMeta(
         period=span.period,

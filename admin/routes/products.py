@@ -4,7 +4,7 @@ from typing import Any
 
 from flask import Response
 from marshmallow import Schema
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 from peewee import chunked
 
 from admin.routes.items import Item, items
@@ -83,4 +83,4 @@ def search_products(query: dict[str, Any]) -> Response:
     entries.sort(key=lambda entry: (entry.product_id != text, entry.rank is None, entry.rank))
     entries = entries[: query["size"]]
     shown = zip(items(Extract(entries, 0, None, found)), (found[entry.product_id] for entry in entries), strict=True)
-    return respond([Match(*astuple(item), product.active, product.hidden) for item, product in shown])
+    return respond([Match(**asdict(item), active=product.active, hidden=product.hidden) for item, product in shown])

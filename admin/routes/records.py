@@ -73,9 +73,9 @@ def find_event(event_id: str) -> Response:
         raise NotFound(f"no such event is remembered: it was never applied, was voided, or came over {days} days ago")
     event, batch = found
     lines = [EventLine(api.public_id(key), quantity, amount / AMOUNT_SCALE) for key, quantity, amount in event.lines]
-    times = api.local(event.at / 10**6), api.local(batch.applied_at)
+    occurred, applied, kind = api.local(event.at / 10**6), api.local(batch.applied_at), KIND_NAMES[event.kind]
     origin = event.topic, event.partition, event.offset, batch.import_id
-    return respond(AppliedEvent(event.id, KIND_NAMES[event.kind], *times, event.user, event.order, lines, *origin))
+    return respond(AppliedEvent(event.id, kind, occurred, applied, event.user, event.order, lines, *origin))
 
 
 @routes.get("/imports")

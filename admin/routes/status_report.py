@@ -133,9 +133,8 @@ def _schedule(last_runs: dict[str, Job | None]) -> list[Scheduled]:
     schedule = []
     for routine in ROUTINES:
         last, next_at = last_runs.get(routine.kind), api.local(routine.around(api.clock(), api.zone)[1])
-        schedule.append(
-            Scheduled(routine.kind, str(routine), next_at, last and api.local(last.created_at), last and last.state)
-        )
+        last_run = (api.local(last.created_at), last.state) if last else (None, None)
+        schedule.append(Scheduled(routine.kind, str(routine), next_at, *last_run))
     return schedule
 
 
@@ -181,9 +180,9 @@ def _partitions(state: LedgerState, extents: dict[Partition, Extent]) -> list[Pa
     partitions = []
     for key, extent in sorted(extents.items()):
         row = state.offsets.get(key)
-        offset = offsets.unread_from(row and offsets.Offset(row.topic_id, row.next_offset), extent)
+        offset = offsets.unread_from(offsets.Offset(row.topic_id, row.next_offset) if row else None, extent)
         lag = max(extent.end - offset, 0)
-        seconds = _age(complete_until.get(key) or (row and row.moved_at)) if lag else 0
+        seconds = _age(complete_until.get(key) or (row.moved_at if row else None)) if lag else 0
         partitions.append(PartitionLag(*key, offset, extent.end, lag, seconds, row.deleted_unread if row else 0))
     return partitions
 

@@ -10,7 +10,7 @@ from admin.services.api import api
 from admin.web.envelope import PageMeta, respond
 
 
-def paged(query: ModelSelect, paging: dict[str, Any], present: Callable[[Any], object]) -> Response:
+def paged(query: "ModelSelect[Any]", paging: dict[str, Any], present: Callable[[Any], object]) -> Response:
     ledger, page, size = api.ledger, paging["page"], paging["size"]
     total = query.count(ledger)
     rows = query.paginate(page, size).execute(ledger) if (page - 1) * size < total else []

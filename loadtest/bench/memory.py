@@ -26,4 +26,4 @@ def peak_megabytes(shop: Installation) -> Iterator[dict[str, float]]:
 
 def redis_megabytes(shop: Installation) -> float:
     redis = shop.stores.boards.redis
-    return sum(redis.memory_usage(key, samples=1000) or 0 for key in redis.scan_iter(f"{shop.name}:*")) / 1e6  # type: ignore[misc]
+    return sum(redis.memory_usage(key, samples=1000) or 0 for key in redis.scan_iter(f"{shop.name}:*")) / 1e6

@@ -48,8 +48,8 @@ def _board_checks(shop: Installation, acts: list[Act]) -> Iterator[Callable[[], 
     past = [
         {"period": p, "date": now.date() - timedelta(n)} for p, n in [("daily", 1), ("weekly", 14), ("monthly", 31)]
     ]
-    for query in [*POLLED, *past, {"period": "hourly", "hour": now.hour}]:
-        asked: dict[str, Any] = query
+    queries: list[Any] = [*POLLED, *past, {"period": "hourly", "hour": now.hour}]
+    for asked in queries:
         weights = FORMULAS[asked.get("formula", "default")]
         board = recount(acts, asked["period"], asked.get("date", now.date()), asked.get("hour"), weights)
         expected = [entry for entry in board if "category" not in asked or _in_home(entry[0])]

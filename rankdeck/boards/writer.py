@@ -31,10 +31,9 @@ class BoardWriter:
         self.as_of = {"live": "", "lazy": ""}
         self._script = server.script("write")
         self._steps = 0
+        claim: dict[Any, str] = {"epoch": self.epoch, "turn": self._turn, "database": database, **self.as_of}
         with server.reached() as client:
-            client.hset(
-                server.publisher, mapping={"epoch": self.epoch, "turn": self._turn, "database": database, **self.as_of}
-            )
+            client.hset(server.publisher, mapping=claim)
 
     @property
     def _turn(self) -> str:

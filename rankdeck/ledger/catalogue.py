@@ -34,7 +34,7 @@ def unlisted(ledger: Ledger) -> Iterator[Product]:
 
 
 def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
-    found = {}
+    found: dict[str, Product] = {}
     for some in chunked(ids, PRODUCTS_PER_STATEMENT):
         rows = ledger.execute_sql(f"{SELECT} WHERE product_id IN %s", [[product_id.encode() for product_id in some]])
         found |= {product.id: product for product in map(_product, rows)}
@@ -94,7 +94,7 @@ def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], a
 
 
 def _listing(product: Product | None) -> bool | None:
-    return product and product.active and not product.hidden
+    return None if product is None else product.active and not product.hidden
 
 
 def _public(product: Product, names: list[str]) -> dict[str, Any]:

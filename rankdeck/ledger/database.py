@@ -41,8 +41,8 @@ class Ledger(peewee.MySQLDatabase):
 
     def __init__(self, url: str, zone: ZoneInfo, clock: Clock = time.time, timeout: float = 600) -> None:
         arguments = connection_arguments(url)
-        timeouts = {"connect_timeout": min(timeout, 3), "read_timeout": timeout, "write_timeout": timeout}
-        super().__init__(arguments.pop("database"), charset="utf8mb4", init_command=SESSION, **timeouts, **arguments)
+        arguments |= {"connect_timeout": min(timeout, 3), "read_timeout": timeout, "write_timeout": timeout}
+        super().__init__(arguments.pop("database"), charset="utf8mb4", init_command=SESSION, **arguments)
         self.zone, self.clock = zone, clock
         self.health = Health("MySQL")
         self._thread = _ThreadState()

@@ -49,7 +49,7 @@ def apply(ledger: Ledger, events: list[Event], import_id: int | None) -> tuple[l
     with ledger.change() as head:
         for key in kept.remember(ledger, list(firsts), head.position + 1):
             del firsts[key]
-        fresh, repeated = [], []
+        fresh, repeated = list[Event](), list[Event]()
         for event in events:
             (fresh if firsts.pop(event.key, None) is not None else repeated).append(event)
         if fresh:

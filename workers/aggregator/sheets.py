@@ -131,7 +131,7 @@ class BoardSheet(Sheet):
     async def differences(self, truth: Tally) -> Differences:
         """Reads the key back. Each slice is compared just after a flush, so events in flight never differ."""
         server, key, segment = self.writer.server, self.draft or self.place.key, self.board.segment
-        result, seen, cursor = Differences(), set(), 0
+        result, seen, cursor = Differences(), set[str](), 0
         while True:
             self.flush()
             with server.reached() as client:

@@ -2,8 +2,9 @@
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from rankdeck.errors import log
 from rankdeck.kafka import Partition, Topic
@@ -100,7 +101,7 @@ class Membership:
                 break
         return batch
 
-    def _handle_notice(self, message: Message, batch: Batch) -> None:
+    def _handle_notice(self, message: Any, batch: Batch) -> None:
         error = message.error()
         if error.code() != KafkaError._PARTITION_EOF:
             raise Rejoin(error.str())
