@@ -17,9 +17,9 @@ def job(title: str, says: str, body: Json) -> Change:
     async def make(remote: Remote, report: Report) -> Outcome:
         done = await run_job(remote, body, report)
         result = done["result"] or {}
-        good = done["state"] == "succeeded" and not (result.get("drifted") and not result["repaired"])
+        remedy = check_drift(repair=True) if result.get("drifted") and not result["repaired"] else None
         undo = restore(done) if done["kind"] == "void" and result.get("events") else None
-        return Outcome(text.job_outcome(done), good, undo)
+        return Outcome(text.job_outcome(done), done["state"] == "succeeded" and not remedy, undo, remedy)
 
     return Change(title, says, equivalents.job_command(body), make)
 

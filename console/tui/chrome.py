@@ -8,6 +8,8 @@ from console.tui.widgets.chart import short, sparkline
 from console.tui.widgets.lines import Line, Span, first_fitting, gap, joined, prose, span, spread, width_of
 
 DOT = Span(" · ", "muted")
+# Where the API's advice is a command that has a key here.
+KEYS_INSTEAD = {"run `rankdeck drift --repair`": "press `4`, then `r`", "see `rankdeck jobs`": "press `7`, then `s`"}
 
 
 def _freshness(telemetry: Telemetry) -> Line:
@@ -55,17 +57,18 @@ def tabs(telemetry: Telemetry, titles: Mapping[str, str], current: str, width: i
     status = telemetry.status
     badges = {"dead_letters": status.get("deadLetters"), "jobs": sum((status.get("jobs") or {}).values())}
 
-    def tab(number: int, name: str, pad: str) -> Line:
+    def tab(number: int, name: str, title: str, pad: str) -> Line:
         badge = f" ({short(count)})" if (count := badges.get(name)) else ""
         if name == current:
-            return [Span(f" {number} {titles[name]}{badge} ", "bold paper on-blue", str(number))]
-        parts = (f"{pad}{number} ", "gold"), (titles[name], ""), (badge + pad, "muted")
+            return [Span(f" {number} {title}{badge} ", "bold paper on-blue", str(number))]
+        parts = (f"{pad}{number} ", "gold"), (title, ""), (badge + pad, "muted")
         return [Span(words, ink, str(number)) for words, ink in parts]
 
-    spacings = ((" ", 1), (" ", 0), ("", 2), ("", 1))
-    return first_fitting(
-        (joined((tab(n, name, pad) for n, name in enumerate(titles, 1)), gap(apart)) for pad, apart in spacings), width
-    )
+    def row(names: Mapping[str, str], pad: str, apart: int) -> Line:
+        return joined((tab(n, *named, pad) for n, named in enumerate(names.items(), 1)), gap(apart))
+
+    brief = {**titles, "dead_letters": "Letters"}
+    return first_fitting((row(titles, " ", 1), row(titles, " ", 0), row(brief, " ", 0), row(brief, "", 1)), width)
 
 
 def alarm(telemetry: Telemetry) -> Line:
@@ -81,6 +84,10 @@ def alarm(telemetry: Telemetry) -> Line:
             words += "Start it with `rankdeck up`, or set `RANKDECK_API_URL`."
     elif problems := status.get("problems"):
         words = problems[0] + (f"  (+{len(problems) - 1} more in view `2`)" if problems[1:] else "")
+        for command, keys in KEYS_INSTEAD.items():
+            words = words.replace(command, keys)
+    elif state == "behind":
+        words = "The boards lack the latest events: view `2` shows where they wait"
     else:
         return []
     return [span("✗ ", "bold bad"), *prose(words, "bold")]
@@ -114,8 +121,8 @@ def pulse(telemetry: Telemetry, width: int) -> Line:
     drift, checked = _drift(telemetry)
     choices = (
         joined([flow + spark, lag, *shares, drift + checked], gap(4)),
-        joined([flow + spark, lag, *shares, drift], gap(2)),
-        joined([flow, lag, *shares, drift], gap(2)),
+        joined([flow + spark, lag, *shares, drift + checked], gap(2)),
+        joined([flow + spark, lag, drift + checked], gap(3)),
         joined([flow, lag, drift], gap(2)),
     )
     return first_fitting(choices, width)

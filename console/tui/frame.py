@@ -15,7 +15,7 @@ from console.tui.dialogs.help import Help
 from console.tui.remote import Feed
 from console.tui.view import Part, View
 from console.tui.widgets.canvas import Canvas, Prose
-from console.tui.widgets.keys import KeyBar, active_hints, key
+from console.tui.widgets.keys import Hint, KeyBar, hints_of, key
 from rankdeck.errors import RankdeckError
 
 if TYPE_CHECKING:
@@ -63,8 +63,12 @@ class Frame(Screen[None], Part):
             Canvas(lambda width, _: [chrome.tabs(telemetry, TITLES, self.current, width)], id="tabs"),
             Canvas(lambda width, _: [chrome.pulse(telemetry, width)], id="pulse"),
         )
-        self._keys = KeyBar(lambda: active_hints(self, telemetry.read_only))
+        self._keys = KeyBar(self._hints)
         yield from (*self._bars[:2], self._alarm, Container(id="views"), self._bars[2], self._keys)
+
+    def _hints(self) -> list[Hint]:
+        read_only = self.telemetry.read_only
+        return (hints_of(self.view, read_only) if self.current else []) + hints_of(self, read_only)
 
     async def on_mount(self) -> None:
         self._status.start()
@@ -115,6 +119,7 @@ class Frame(Screen[None], Part):
         self.set_focus(self._last_focused.get(name) or self.view.query("Table").exclude("Listing").first(), False)
         self.view.wake()
         self._bars[1].redraw()
+        self._keys.redraw()
 
     def changed(self) -> None:
         self.view.changed()

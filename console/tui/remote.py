@@ -75,7 +75,8 @@ class Feed:
 
     def start(self, delay: float = 0) -> None:
         """Drops the request under way, so an answer to an earlier question never shows. A delay debounces."""
-        self.node.run_worker(partial(self._run, delay), group=self._group, exclusive=True)
+        run: Callable[[], Any] = partial(self._run, delay)
+        self.node.run_worker(run, group=self._group, exclusive=True)
 
     def stop(self) -> None:
         self.node.workers.cancel_group(self.node, self._group)

@@ -93,9 +93,8 @@ class Telemetry:
         return sum(point[name] for point in recent for name in names) / max(len(recent), 1)
 
     def share(self, outcome: str) -> float:
-        """Of all messages so far."""
-        events = self.status["events"]
-        return events[outcome] / max(sum(events[name] for name in OUTCOMES), 1)
+        """Of the messages in the history."""
+        return sum(self.series(outcome)) / (sum(self.series(*OUTCOMES)) or 1)
 
     def why_unknown(self) -> str:
         """Why a part of the status is missing."""

@@ -45,7 +45,7 @@ DARK, LIGHT = _theme("rankdeck-dark", dark=True), _theme("rankdeck-light", dark=
 
 
 @cache
-def style(ink: str, dark: bool) -> Style:
+def style(ink: str, dark: bool, background: Color) -> Style:
     """`bold gold on-band`; `blue/60` is 60% blue, the rest paper. Later words win."""
 
     def colour(word: str) -> str:
@@ -53,7 +53,7 @@ def style(ink: str, dark: bool) -> Style:
         paper, full = (Color.parse(PALETTE[key][not dark]) for key in ("paper", name))
         return paper.blend(full, int(strength or 100) / 100).hex
 
-    words = []
+    words = [f"on {background.hex6}"]
     for word in ["text", *ink.split()]:
         if word in ("bold", "italic", "strike", "underline"):
             words.append(word)

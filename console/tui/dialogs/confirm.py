@@ -30,6 +30,13 @@ class Outcome:
     words: str
     good: bool = True
     undo: "Change | None" = None
+    remedy: "Change | None" = None
+
+    @property
+    def offers(self) -> "dict[str, tuple[str, Change]]":
+        """What can follow, by its key."""
+        offered = {"u": ("Undo", self.undo), "r": ("Repair", self.remedy)}
+        return {letter: (label, change) for letter, (label, change) in offered.items() if change}
 
 
 @dataclass
@@ -84,15 +91,17 @@ class Confirm(Dialog):
             return [Hint("y", "Yes, do it"), *others, Hint("escape", "Cancel")]
         if self.outcome is None:
             return [Hint("escape", "Close; it goes on")]
-        return [Hint("escape", "Close"), *([Hint("u", "Undo")] if self.outcome.undo else [])]
+        return [*(Hint(letter, label) for letter, (label, _) in self.outcome.offers.items()), Hint("escape", "Close")]
 
     def on_key(self, event: events.Key) -> None:
+        if not self.is_active:
+            return
         if not self.started and event.key in self.change.others:
             self.action_close()
             self.app.call_later(self.change.others[event.key][1])
-        elif event.key == "u" and self.outcome and self.outcome.undo:
+        elif self.outcome and event.key in self.outcome.offers:
             self.action_close()
-            self.app.push_screen(Confirm(self.outcome.undo))
+            self.app.push_screen(Confirm(self.outcome.offers[event.key][1]))
 
     def action_acknowledge(self) -> None:
         if self.outcome:

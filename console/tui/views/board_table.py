@@ -105,7 +105,7 @@ class BoardTable(Table, Part):
         self.selected, self._sought = self._sought or self.selected, None
         self.meta = meta
         if rows:
-            self._best = rows[0]["score"]
+            self._best = max(rows[0]["score"], self._best if first else 0)
         self.show(rows, self._why_empty(query), first, meta["total"])
         self.label()
 

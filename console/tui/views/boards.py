@@ -44,7 +44,8 @@ class BoardsView(View):
         key("enter", "details", "Details", "Show the product's details"),
         key("h", "hide", "Hide", "Hide the product"),
         key("w", "who", "Who", "See who drove the product"),
-        key("left_square_bracket", "step(-1)", "Date", "Go one period back", "[ ]"),
+        key("left_square_bracket", "step(-1)", "Date", shown_as="[ ]"),
+        key("left_square_bracket", "step(-1)", "", "Go one period back", "["),
         key("right_square_bracket", "step(1)", "", "Go one period forward", "]"),
         key("v", "void", "Void", "Void events of the product"),
         key("H", "hidden", "Hidden", "List the hidden products, and unhide one"),
@@ -65,7 +66,7 @@ class BoardsView(View):
         self.choice: Json = {}  # date, hour, formula, category and brand, where they are not the default
         self.tables = [BoardTable(period, lambda: self.choice) for period in ("daily", "weekly", "monthly")]
         self.table = self.tables[0]
-        self.story = Story(lambda: (self.table.selected, self.table.query_now))
+        self.story = Story(lambda: (self.table.selected, self.table.query_now), on_board=True)
         self.bar = Canvas(lambda width, _: [self._choices(width)], id="choices")
         self._awake = False
 

@@ -59,8 +59,8 @@ class DeadLettersView(View):
         columns = (
             Column("Id", plain("id", "muted"), right=True),
             Column("Rejected", lambda row: [span(self.telemetry.clock(row["at"]))]),
-            Column("Reason", plain("reason"), share=2, needs=56),
-            Column("Topic", plain("topic", "muted"), share=1),
+            Column("Topic", plain("topic", "muted"), share=1, needs=56),
+            Column("Value", lambda row: [span(row["reason"].removeprefix(row["cause"]).removeprefix(": "))], share=1),
         )
         self.causes = Table("Causes", CAUSE_COLUMNS, lambda row: row["cause"], id="causes")
         self.letters = Table("Letters", columns, lambda row: row["id"], id="letters")

@@ -9,11 +9,11 @@ from textual.containers import Grid, Horizontal
 from console import text
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.view import View
-from console.tui.views.event import EventDialog, origin
+from console.tui.views.event import EventDialog
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.chart import short, timeline
 from console.tui.widgets.keys import key
-from console.tui.widgets.lines import Line, centred, facts, span
+from console.tui.widgets.lines import Line, centred, facts, span, wrap
 from console.tui.widgets.table import Column, Table, plain
 
 # An outcome's ink, and what it means.
@@ -41,7 +41,8 @@ class DedupeView(View):
         columns = (
             Column("Seen", lambda row: [span(self.telemetry.clock(row["at"]), "muted")]),
             Column("Event id", plain("eventId"), share=1),
-            Column("From", lambda row: [span(origin(row), "muted")], share=1, needs=72),
+            Column("Topic", plain("topic", "muted"), needs=72),
+            Column("Offset", plain("offset", "muted"), right=True, needs=80),
         )
         self.duplicates = Table(
             "Recent duplicates", columns, lambda row: (row["eventId"], row["at"], row["offset"]), newest_first=True
@@ -54,8 +55,12 @@ class DedupeView(View):
         events, dedupe = telemetry.status.get("events"), telemetry.status.get("dedupe")
         for name, tile in self.tiles.items():
             if events:
-                title = f"{name.capitalize()} · {events[name]:,} · {telemetry.share(name):.1%}"
-                caption(tile, title, f"{short(telemetry.rate(name))}/s · {TILES[name][1]}")
+                pace = f"{short(telemetry.rate(name))}/s, {telemetry.share(name):.1%} of late"
+                caption(
+                    tile,
+                    f"{name.capitalize()} · {events[name]:,}",
+                    f"{TILES[name][1]} · {pace}" if tile.size.width > 56 else pace,
+                )
             tile.redraw()
         self.memory.redraw()
         none = "No event has come twice." if dedupe else telemetry.why_unknown()
@@ -74,7 +79,8 @@ class DedupeView(View):
             "Kept": [span(text.count(dedupe["keepDays"], "day")), span("; imported ones for good", "muted")],
             "Unpriced": [span(text.count(status["events"]["unpriced"], "event")), span(" added no revenue", "muted")],
         }
-        return facts(known.items(), width)
+        about = "An event that comes again while its id is remembered is a duplicate, from whichever topic."
+        return facts(known.items(), width) + ([[], *wrap([span(about, "muted")], width)] if width > 44 else [])
 
     async def action_look_up(self) -> None:
         def read(answers: dict[str, str]) -> Step:

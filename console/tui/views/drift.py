@@ -13,7 +13,7 @@ from console.tui.views.board_table import name_cell
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, facts, prose, span, verdict, wrap_all
-from console.tui.widgets.table import Column, Listing, Table, plain
+from console.tui.widgets.table import Column, Listing, Table, actor, plain
 
 NEVER_CHECKED = "No check has finished yet. `c` runs one."
 
@@ -35,8 +35,8 @@ def _fault(sample: Json) -> Line:
 
 
 BOARD_COLUMNS = (
-    Column("Board", plain("board"), share=1),
-    Column("Redis key", plain("key", "muted"), share=2, needs=84),
+    Column("Board", plain("board"), least=24),
+    Column("Redis key", plain("key", "muted"), share=1, needs=84),
     Column("Entries", lambda row: [span(text.count(row["checked"]))], right=True),
     Column("Found", lambda row: _found(row["drifted"], row["repaired"]), least=9),
 )
@@ -65,7 +65,7 @@ class DriftView(View):
         columns = (
             Column("", lambda job: [span(self.telemetry.clock(job["finishedAt"]), "muted")]),
             Column("", lambda job: _found(job["result"]["drifted"], job["result"]["repaired"])),
-            Column("", plain("requestedBy", "muted"), share=1, needs=36),
+            Column("", actor("requestedBy"), share=1, needs=36),
         )
         self.checks = Table("Checks", columns, lambda job: job["id"], newest_first=True)
         self.boards = Listing("Live boards", BOARD_COLUMNS, lambda row: row["board"], id="checked")

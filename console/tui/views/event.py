@@ -48,7 +48,7 @@ class EventDialog(Dialog):
         yield self.answer
 
     def on_mount(self) -> None:
-        self.run_worker(self._look_up)
+        self.run_worker(self._look_up())
 
     async def _look_up(self) -> None:
         try:

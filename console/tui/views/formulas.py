@@ -19,10 +19,10 @@ from console.tui.view import TYPING_PAUSE, View, needs_operator
 from console.tui.views.board_pickers import period_picker
 from console.tui.views.board_table import movement_cell, name_cell, product_key, rank_cell, score_cell
 from console.tui.views.weights import WeightsEditor
-from console.tui.widgets.canvas import caption
+from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, span, verdict
-from console.tui.widgets.table import Column, Listing, Table, plain
+from console.tui.widgets.table import Column, Listing, Table, actor, plain
 from rankdeck.errors import RankdeckError
 
 FORMULAS = "/admin/v1/formulas"
@@ -61,11 +61,12 @@ class FormulasView(View):
         key("p", "period", "Period", "Choose the period to preview"),
     ]
     period = "daily"
+    _created = ""  # selected once it is listed
 
     def compose(self) -> ComposeResult:
         version = Column("", lambda row: [span(f"v{row['version']}", "muted")], right=True)
         when = Column("", lambda row: [span(self.telemetry.clock(row["changedAt"]), "muted")])
-        who, weights = Column("", plain("changedBy", "muted"), needs=100), Column("", _weights_cell, share=1)
+        who, weights = Column("", actor("changedBy"), needs=100), Column("", _weights_cell, share=1)
         self.version_columns = version, when, who, weights
         listed = (Column("", plain("name"), share=1), version, when._replace(needs=40))
         self.formulas = Table("Formulas", listed, lambda row: row["name"], id="formulas")
@@ -76,7 +77,8 @@ class FormulasView(View):
         self.proposed = Table("Proposed", PROPOSED_COLUMNS, lambda item: item["rank"])
         self.preview = Feed(self, self._preview, self._not_previewed, PREVIEW_SECONDS)
         self.feeds = Feed(self, self._load, self.formulas.failed, seconds=3), self.preview
-        editing = Vertical(self.formulas, self.editor, id="editor")
+        self.equation = Canvas(lambda width, _: self.editor.equation(width), "Score", id="equation")
+        editing = Vertical(self.formulas, self.editor, self.equation, id="editor")
         yield from (Horizontal(editing, self.current, self.proposed), self.versions)
 
     async def _versions(self, name: str) -> list[Json]:
@@ -85,12 +87,13 @@ class FormulasView(View):
     async def _load(self) -> None:
         formulas = (await self.remote.get(FORMULAS)).data
         self.formulas.show(sorted(formulas, key=lambda formula: formula["name"] != "default"))
-        formula, editor = self.formulas.selected, self.editor
-        if formula["weights"] != editor.saved:  # someone changed it; a draft is kept
-            edited, editor.saved = editor.edited, formula["weights"]
-            if not edited:
-                editor.fill(editor.saved)
-            editor.annotate()
+        if (place := self.formulas.place_of({"name": self._created})) is not None:
+            self._created = ""
+            self.formulas.action_move(place - self.formulas.cursor)
+        formula = self.formulas.selected
+        if formula["weights"] != self.editor.saved:
+            if self.editor.rebase(formula["weights"]) and self.editor.has_focus_within:
+                self.screen.set_focus(self.formulas)
             self.preview.start()
         if self.versions.display:
             self.versions.show(await self._versions(formula["name"]))
@@ -108,7 +111,7 @@ class FormulasView(View):
     @on(Input.Changed)
     def _typed(self) -> None:
         self.editor.annotate()
-        caption(self.editor, subtitle="not applied" if self.editor.edited else "")
+        self.equation.redraw()
         if self.display:
             caption(self.proposed, subtitle="computing…")
             self.preview.start(TYPING_PAUSE)
@@ -181,10 +184,6 @@ class FormulasView(View):
             else:
                 await self._propose(formula["name"], weights, formula["weights"])
 
-    def changed(self) -> None:
-        self.editor.saved = {}  # so that the fields are filled with what is in force now
-        self.screen.set_focus(self.formulas)
-
     async def action_earlier(self) -> None:
         async def load() -> list[Json]:
             earlier = [row for row in (await self._versions(formula["name"]))[1:] if row["weights"]]
@@ -208,6 +207,7 @@ class FormulasView(View):
                 )
             if any(formula["name"] == name for formula in self.formulas.rows.values()):
                 raise ValueError(f"There is a formula named {name} already.")
+            self._created = name
             return partial(self._propose, name, self.editor.weights(), None)
 
         question = Question("name", "Name", example="best-sellers")

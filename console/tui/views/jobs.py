@@ -18,7 +18,7 @@ from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, gap, span
 from console.tui.widgets.scrolling import Pager
-from console.tui.widgets.table import Column, Listing, Table, plain
+from console.tui.widgets.table import Column, Listing, Table, actor, plain
 
 JOBS = "/admin/v1/jobs"
 MARKS = {"queued": ("…", "muted"), "running": ("▶", "gold"), "succeeded": ("✓", "good"), "failed": ("✗", "bold bad")}
@@ -35,7 +35,7 @@ def _mark(state: str | None) -> Line:
 
 def _brief(value: Any) -> str:
     if isinstance(value, dict):
-        return " ".join(f"{name}={_brief(inner)}" for name, inner in value.items())
+        return " ".join(_brief(v) if isinstance(v, dict) else f"{name}={_brief(v)}" for name, v in value.items())
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -49,6 +49,8 @@ def difference(change: Json) -> Line:
     if isinstance(before, dict) and isinstance(after, dict):
         altered = [name for name in after if before.get(name) != after[name]]
         return [span(", ".join(f"{n} {_brief(before.get(n))} → {_brief(after[n])}" for n in altered), "muted")]
+    if change["action"].endswith("-formula"):
+        return [span(" ".join(equivalents.weight_words(after or before)), "muted")]
     if after is None:
         return [span(f"was {_brief(before)}", "muted")]
     return [span(_brief(after) if before is None else f"{_brief(before)} → {_brief(after)}", "muted")]
@@ -76,7 +78,7 @@ class JobsView(View):
             Column("", lambda job: _mark(job["state"])),
             Column("Kind", lambda job: [span("dry run" if job["params"].get("dryRun") else job["kind"])]),
             clock("createdAt", "Asked"),
-            Column("By", plain("requestedBy", "muted"), share=1, needs=100),
+            Column("By", actor("requestedBy"), share=1, needs=100),
             Column("Outcome", _outcome, share=4),
         )
         schedule_columns = (
@@ -87,7 +89,7 @@ class JobsView(View):
         )
         audit_columns = (
             clock("at", ""),
-            Column("", plain("actor", "violet"), share=1),
+            Column("", actor("actor", "violet"), share=1),
             Column("", lambda row: [span(f"{row['action']} {row['target']} "), *difference(row)], share=3),
         )
         self.jobs = Table("Jobs", job_columns, lambda job: job["id"], id="jobs", newest_first=True)

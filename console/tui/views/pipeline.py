@@ -11,6 +11,7 @@ from console.tui.telemetry import OUTCOMES
 from console.tui.view import View
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.chart import meter, timeline
+from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, facts, gap, joined, prose, span, verdict
 from console.tui.widgets.scrolling import Pager
 from console.tui.widgets.table import Column, Table, plain
@@ -56,13 +57,16 @@ class PipelineView(View):
         "Workers read Kafka into the MySQL ledger, and the leading aggregator publishes the boards to Redis. "
         "Lag counts the messages that are in Kafka and not yet in the ledger: they are late, not lost."
     )
+    BINDINGS = [key("tab", "app.focus_next", "Next panel")]
 
     def compose(self) -> ComposeResult:
         points = self.telemetry.points
         self.flow = Canvas(lambda width, height: timeline(points, OUTCOMES, width, height, "blue"), "Events/s")
-        self.lag = Canvas(lambda width, height: timeline(points, ["lag"], width, height, "gold"), "Lag")
+        self.lag = Canvas(lambda width, height: timeline(points, ["lag"], width, height, "gold", least=100), "Lag")
         self.partitions = Table("Partitions", PARTITION_COLUMNS, lambda row: (row["topic"], row["partition"]))
-        self.processes = Table("Processes", PROCESS_COLUMNS, lambda row: (row["role"], row["host"], row["pid"]))
+        self.processes = Table(
+            "Processes", PROCESS_COLUMNS, lambda row: (row["role"], row["host"], row["pid"]), id="processes"
+        )
         self.health = Pager(title="Health", id="health")
         yield Horizontal(self.flow, self.lag, id="charts")
         yield Horizontal(self.partitions, Vertical(self.processes, self.health), id="below")

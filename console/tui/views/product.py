@@ -65,7 +65,7 @@ class ProductDialog(Dialog):
         Feed(self, self._load_places, self.places.failed, seconds=2).start()
         self.drivers.clear("`w` counts its kept events by user. That is a dry run, which changes nothing.")
         if self.asked:
-            self.run_worker(self._count_users, exclusive=True)
+            self.run_worker(self._count_users(), exclusive=True)
 
     async def _load_places(self) -> None:
         path, places = f"/api/v1/products/{path_part(self.item['productId'])}", []
@@ -89,7 +89,7 @@ class ProductDialog(Dialog):
 
     @needs_operator
     async def action_who(self) -> None:
-        self.run_worker(self._count_users, exclusive=True)
+        self.run_worker(self._count_users(), exclusive=True)
 
     @on(Table.Chosen)
     async def _void_user(self, event: Table.Chosen) -> None:
@@ -107,4 +107,4 @@ class ProductDialog(Dialog):
 
     def changed(self) -> None:
         if self.drivers.total:
-            self.run_worker(self._count_users, exclusive=True)
+            self.run_worker(self._count_users(), exclusive=True)

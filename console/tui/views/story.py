@@ -1,5 +1,6 @@
 """Why a product has its score, and its last 24 hours."""
 
+import time
 from collections.abc import Callable
 from datetime import datetime
 
@@ -8,12 +9,16 @@ from console.tui.remote import Feed, Json, excuse
 from console.tui.view import Part
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.chart import AXIS_WIDTH, chart, meter
-from console.tui.widgets.lines import Line, beside, centred, gap, span
-from console.tui.widgets.table import Column, layout
+from console.tui.widgets.lines import Line, beside, centred, gap, prose, span, width_of
+from console.tui.widgets.table import ROOMY_WIDTH, Column, layout
 from rankdeck.errors import RankdeckError
 
 HOURS = 24
+SHARE_WIDTH = 22
 HISTORY_SECONDS = 5
+DISPUTE_SECONDS = 2.5
+LIVE_PERIODS = ("hourly", "daily", "weekly", "monthly")
+NARROWING = ("date", "formula", "category", "brand")
 PART_NAMES = {
     "view": "views",
     "like": "likes",
@@ -36,7 +41,7 @@ def _weight(value: float) -> str:
 
 
 def breakdown(explained: Json, width: int, height: int) -> list[Line]:
-    """The parts and their sum. Where they don't fit, the smallest are added up in one row."""
+    """The parts and their sum. No figure is cut: the smallest parts share a row, or the lines are wider than asked."""
     parts, score = explained["parts"], explained["score"]
     if len(parts) >= height > 1:
         parts = sorted(parts, key=lambda part: -abs(part["points"]))
@@ -56,19 +61,23 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
         Column("", lambda part: [span(_figure(part["count"]))] if "count" in part else [], right=True, share=1),
         Column("", lambda part: [span(f"× {_weight(part['weight'])}", "muted")] if "count" in part else []),
         Column("", lambda part: [span(text.score(part["points"]), ink(part))], right=True),
-        Column("", share, needs=60),
     )
-    lines = layout(columns, [*parts, total], width)[1]
+    needed = sum(max(width_of(column.cell(part)) for part in [*parts, total]) + 1 for column in columns) - 1
+    shares = [Column("", share)] if width >= needed + SHARE_WIDTH else []
+    width = max(width, needed + 3 * (needed >= ROOMY_WIDTH))
+    lines = layout([*columns, *shares], [*parts, total], width)[1]
     if len(lines) < height:
         lines.insert(-1, [span("─" * width, "rule")])
     return lines
 
 
 class Story(Canvas, Part):
-    def __init__(self, subject: Callable[[], tuple[Json | None, Json]]) -> None:
-        """`subject` gives the product, if there is one, and the board's query."""
+    def __init__(self, subject: Callable[[], tuple[Json | None, Json]], on_board: bool = False) -> None:
+        """`subject` gives the product, if there is one, and the board's query. On a board, its score is current."""
         super().__init__(title="Why this score")
-        self.subject = subject
+        self.subject, self.on_board = subject, on_board
+        self.drifted = False
+        self._disputed: tuple[object, float] = None, 0
         self.explained: Json | None = None
         self.hours: list[Json] = []
         self.message = "Loading…"
@@ -86,11 +95,21 @@ class Story(Canvas, Part):
         else:
             found, meta = await self.remote.get("/admin/v1/explain", productId=item["productId"], **board)
             self.explained = found
+            self._compare(item, found, board)
             known = (found["productName"], found["productId"], found["brandName"], found["category"])
             caption(
                 self, " · ".join(str(fact) for fact in known if fact not in (None, "")), self._standing(found, meta)
             )
         self.redraw()
+
+    def _compare(self, item: Json, found: Json, board: Json) -> None:
+        """Events in flight make a live board differ from the ledger too, but not by the same amount for seconds."""
+        live = board["period"] in LIVE_PERIODS and not any(board.get(name) for name in NARROWING)
+        scores = item["score"], found["score"]
+        differs = self.on_board and live and self.telemetry.state == "live" and scores[0] != scores[1]
+        if not differs or scores != self._disputed[0]:
+            self._disputed = scores, time.monotonic()
+        self.drifted = time.monotonic() - self._disputed[1] > DISPUTE_SECONDS
 
     @staticmethod
     def _standing(found: Json, meta: Json) -> str:
@@ -117,14 +136,20 @@ class Story(Canvas, Part):
     def paint(self, width: int, height: int) -> list[Line]:
         if self.explained is None:
             return centred([span(self.message, "muted")], width, height)
-        chart_width = AXIS_WIDTH + HOURS * max((width - 52) // HOURS, 1)
-        left = min(width - chart_width - 2, 66)
-        lines = breakdown(self.explained, left, height)
-        if not self.hours:
+        if self.drifted:
+            warning = prose("✗ The board's score is not the ledger's, below: `4` then `c` checks for drift", "bold bad")
+            return [warning, *self._figures(self.explained, width, height - 1)]
+        return self._figures(self.explained, width, height)
+
+    def _figures(self, explained: Json, width: int, height: int) -> list[Line]:
+        chart_width = AXIS_WIDTH + HOURS * max((width - 72) // HOURS, 1)
+        left = min(width - chart_width - 2, 72)
+        lines = breakdown(explained, left, height)
+        if not self.hours or width_of(lines[0]) >= width - chart_width:
             return lines
         labels = [f"{datetime.fromisoformat(hour['at']):%H:%M}" for hour in self.hours]
         labels = [*labels[:: 6 if chart_width > 40 else 12], labels[-1]]
-        title = [[gap(AXIS_WIDTH), span("Points an hour, over 24 hours", "muted")]] if height > 6 else []
+        title = [[gap(AXIS_WIDTH), span("Points an hour", "muted")]] if height > 6 else []
         scores = [hour["score"] for hour in self.hours]
         plotted = chart(scores, labels, chart_width, height - len(title), "blue", spaced=True)
         return beside(lines, width - chart_width, title + plotted)

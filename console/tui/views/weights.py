@@ -1,6 +1,7 @@
 """The fields in which a formula's weights are typed."""
 
 import re
+from contextlib import suppress
 
 import msgspec
 from textual.app import ComposeResult
@@ -12,7 +13,7 @@ from console.tui.dialogs.dialog import Field
 from console.tui.remote import Json
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import key
-from console.tui.widgets.lines import Line, first_fitting, span
+from console.tui.widgets.lines import Line, first_fitting, span, wrap
 from rankdeck.rules.scoring import Weights
 
 MEANINGS = {
@@ -25,6 +26,16 @@ MEANINGS = {
     "amountUnit": "of revenue",
     "logAmount": "× ln(1 + a line's amount)",
     "carryOver": "of the day before's score",
+}
+TERMS = {
+    "view": "views",
+    "like": "likes, less unlikes",
+    "cart": "adds to cart",
+    "order": "order lines",
+    "unit": "units sold",
+    "amount": "revenue",
+    "logAmount": "Σ ln(1 + line amount)",
+    "carryOver": "the day before, on daily boards",
 }
 NUMBER = re.compile(r"(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+")
 
@@ -73,7 +84,18 @@ class WeightsEditor(Vertical):
             field.value = written(weights[name])
         self.annotate()
 
+    def rebase(self, saved: Json) -> bool:
+        """Takes note of new weights in force. A draft stays, unless it is what was saved; returns whether it is."""
+        edited, applied, self.saved = self.edited, False, saved
+        with suppress(ValueError):
+            applied = self.weights() == saved
+        if applied or not edited:
+            self.fill(saved)
+        self.annotate()
+        return applied
+
     def annotate(self) -> None:
+        caption(self, subtitle="not applied" if self.edited else "")
         for note in self.query(Canvas):
             note.redraw()
 
@@ -83,6 +105,23 @@ class WeightsEditor(Vertical):
 
     def weights(self) -> Json:
         return read_weights({name: field.value for name, field in self.fields.items()})
+
+    def equation(self, width: int) -> list[Line]:
+        try:
+            weights = self.weights()
+        except ValueError as error:
+            return wrap([span(str(error), "muted")], width) if self.saved else []
+        unit = f" / {text.number(weights['amountUnit'])}" * (weights["amountUnit"] != 1)
+        terms = [(name, words + unit * (name == "amount")) for name, words in TERMS.items() if weights[name]]
+        figures = max(len(text.number(weights[name])) for name, _ in terms)
+        return [
+            [
+                span("+ " if n else "= ", "muted"),
+                span(f"{text.number(weights[name]):>{figures}}", "bold gold"),
+                span(f" × {words}"),
+            ]
+            for n, (name, words) in enumerate(terms)
+        ]
 
     def action_step(self, step: int) -> None:
         fields = list(self.fields.values())

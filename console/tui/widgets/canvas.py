@@ -55,9 +55,10 @@ class Canvas(Widget):
         self.redraw()
 
     def render_line(self, y: int) -> Strip:
-        width, dark = self.size.width, self.app.current_theme.dark
+        width, dark, background = self.size.width, self.app.current_theme.dark, self.visual_style.background
+        assert background is not None
         line = fit(self.lines[y] if y < len(self.lines) else [], width)
-        return Strip([Segment(part.text, style(part.ink, dark)) for part in line], width)
+        return Strip([Segment(part.text, style(part.ink, dark, background)) for part in line], width)
 
     def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from console.tui.widgets.lines import Line, Span, centred, fit, gap, span, spread
 
 RISING = " ▁▂▃▄▅▆▇█"
-WIDENING = " ▏▎▍▌▋▊▉"
 
 
 def short(value: float) -> str:
@@ -29,11 +28,6 @@ def sparkline(values: Sequence[float], ink: str = "blue") -> Span:
     return Span("".join(RISING[max(_eighths(value, top, 1), 1)] for value in values), ink)
 
 
-def bar(share: float, width: int, ink: str = "blue") -> Line:
-    whole, rest = divmod(_eighths(min(share, 1), 1, width), 8)
-    return [Span("█" * whole + WIDENING[rest].strip(), ink)]
-
-
 def meter(share: float, width: int, ink: str = "blue") -> Line:
     done = min(max(round(share * width), share > 0), width)
     return [Span("━" * done, ink), Span("─" * (width - done), "rule")]
@@ -51,14 +45,20 @@ AXIS_WIDTH = 6
 
 
 def chart(
-    values: Sequence[float], labels: Sequence[str], width: int, height: int, ink: str, spaced: bool = False
+    values: Sequence[float],
+    labels: Sequence[str],
+    width: int,
+    height: int,
+    ink: str,
+    spaced: bool = False,
+    least: float = 0,
 ) -> list[Line]:
     """Columns over a scale, stretched to the width, with the labels spread out beneath."""
     room, rows = width - AXIS_WIDTH, height - bool(labels)
     if room < 2 or rows < 1:
         return []
     values = values[-room:] or [0]
-    top = _round_above(max(values))
+    top = _round_above(max(*values, least))
     if spaced:
         each = room // len(values)
         cells = [value if n or each == 1 else 0 for value in values for n in range(each)]
@@ -67,8 +67,8 @@ def chart(
     levels = [_eighths(value, top, rows) for value in cells]
     lines = []
     for row in reversed(range(rows)):
-        halfway = rows >= 6 and row == rows // 2 - 1
-        mark = short(top * (row + 1) / rows) if row == rows - 1 or halfway else "0" if not row else ""
+        marks = {0: "0", rows - 1: short(top)} | ({rows // 2: short(top / 2)} if rows >= 7 else {})
+        mark = marks.get(row, "")
         blocks = "".join([RISING[min(max(level - row * 8, 0), 8)] for level in levels])
         if not row and not any(levels):
             blocks = "▁" * len(levels)
@@ -83,12 +83,17 @@ def chart(
 
 
 def timeline(
-    points: Sequence[Mapping[str, Any]], names: Sequence[str], width: int, height: int, ink: str
+    points: Sequence[Mapping[str, Any]], names: Sequence[str], width: int, height: int, ink: str, least: float = 1
 ) -> list[Line]:
-    """The sum of those fields in the latest points, a column each."""
-    shown = list(points)[-max(width - AXIS_WIDTH, 1) :]
+    """The sum of those fields in the latest points, newest at the right. The scale reaches at least `least`."""
+    room = max(width - AXIS_WIDTH, 2)
+    shown = list(points)[-room:]
     if not shown:
         return centred([span("No samples yet: one is taken every 2 s.", "muted")], width, height)
-    marked = [shown[0], shown[len(shown) // 2], shown[-1]] if width > 48 else [shown[0], shown[-1]]
-    labels = [f"{datetime.fromisoformat(point['at']):%H:%M:%S}" for point in marked] if height > 3 else []
-    return chart([sum(point[name] or 0 for name in names) for point in shown], labels, width, height, ink)
+    unsampled = max(room // 2 - len(shown), 0)
+    first, last = (datetime.fromisoformat(point["at"]) for point in (shown[0], shown[-1]))
+    first -= timedelta(seconds=2 * unsampled)
+    marked = [first, first + (last - first) / 2, last] if width > 48 else [first, last]
+    labels = [f"{moment:%H:%M:%S}" for moment in marked] if height > 3 else []
+    values = [0] * unsampled + [sum(point[name] or 0 for name in names) for point in shown]
+    return chart(values, labels, width, height, ink, least=least)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from textual.binding import Binding
-from textual.screen import Screen
+from textual.dom import DOMNode
+from textual.widgets import Input
 
 from console.tui.widgets.canvas import Canvas
 from console.tui.widgets.lines import Line, Span, first_fitting, gap, joined, spread, width_of
@@ -37,15 +38,18 @@ class Hint(NamedTuple):
         return [Span(name, inks[0], self.key), Span(f" {self.label}", inks[1], self.key)]
 
 
-def active_hints(screen: Screen, read_only: bool = False) -> list[Hint]:
-    hints: dict[str, Hint] = {}
-    for node, binding, *_ in screen.active_bindings.values():
-        if binding.show and binding.description:
-            changes = hasattr(getattr(node, f"action_{binding.action}", None), "needs_operator")
-            hints.setdefault(
-                binding.action, Hint(binding.key, binding.description, key_name(binding), read_only and changes)
-            )
-    return list(hints.values())
+def hints_of(node: DOMNode, read_only: bool) -> list[Hint]:
+    """While a field has the focus, it takes the keys that are characters."""
+    typing = isinstance(node.screen.focused, Input)
+    return [
+        Hint(binding.key, binding.description, key_name(binding), read_only and _changes(node, binding))
+        for binding in Binding.make_bindings(node.BINDINGS)
+        if binding.show and not (typing and binding.key not in ("enter", "escape"))
+    ]
+
+
+def _changes(node: DOMNode, binding: Binding) -> bool:
+    return hasattr(getattr(node, f"action_{binding.action}", None), "needs_operator")
 
 
 class KeyBar(Canvas):

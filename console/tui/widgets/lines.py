@@ -50,7 +50,8 @@ def fit(line: Line, width: int, right: bool = False) -> Line:
     spare = width - width_of(line)
     if spare >= 0:
         return line if not spare else [gap(spare), *line] if right else [*line, gap(spare)]
-    kept, room = [], width - 1
+    kept: Line = []
+    room = width - 1
     for part in line if width > 0 else []:
         if (size := cell_len(part.text)) > room:
             return [*kept, part._replace(text=set_cell_size(part.text, room) + "…")]

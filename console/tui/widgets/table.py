@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from textual import events
 from textual.binding import Binding
+from textual.geometry import Size
 from textual.message import Message
 
 from console.tui.remote import Json, Remote, excuse
@@ -14,6 +15,7 @@ from console.tui.widgets.scrolling import Scrolling
 from rankdeck.errors import RankdeckError
 
 PAGE_SIZE = 50
+ROOMY_WIDTH = 56  # from which columns stand two apart
 
 
 class Column(NamedTuple):
@@ -29,6 +31,11 @@ def plain(field: str, ink: str = "") -> Callable[[Json], Line]:
     return lambda row: [span(row[field], ink)]
 
 
+def actor(field: str, ink: str = "muted") -> Callable[[Json], Line]:
+    """Who did it. Only operators change things, so that word is left out."""
+    return lambda row: [span(row[field].removeprefix("operator "), ink)]
+
+
 def layout(columns: Sequence[Column], rows: Iterable[Any], width: int) -> tuple[Line, list[Line]]:
     """The heading and the rows, each exactly that wide."""
     shown = [column for column in columns if column.needs <= width]
@@ -37,7 +44,7 @@ def layout(columns: Sequence[Column], rows: Iterable[Any], width: int) -> tuple[
         0 if column.share else max(len(column.title), column.least, *(width_of(row[n]) for row in cells))
         for n, column in enumerate(shown)
     ]
-    between = 2 if width >= 56 else 1
+    between = 2 if width >= ROOMY_WIDTH else 1
     spare, shares = max(width - sum(widths) - between * (len(shown) - 1), 0), sum(c.share for c in shown)
     for n, column in enumerate(shown):
         if column.share:
@@ -98,13 +105,18 @@ class Table(Scrolling):
     def room(self) -> int:
         return max(self.size.height - self.heading, 1)
 
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return self.total + self.heading if self.total else 2
+
     @property
     def in_sight(self) -> range:
         return range(self.top, min(self.top + self.room, self.total))
 
     def show(self, rows: Sequence[Any], empty: str = "", first: int = 0, total: int | None = None) -> None:
         self.rows, self.empty = dict(enumerate(rows, first)), prose(empty, "muted")
-        self.total = len(rows) if total is None else total
+        before, self.total = self.total, len(rows) if total is None else total
+        if self.total != before and self.styles.is_auto_height:
+            self.refresh(layout=True)
         place = self.place_of(self.selected)
         self._put_cursor(self.cursor if place is None or (self.newest_first and not self.cursor) else place)
 
