@@ -2,7 +2,7 @@ PYTHON_FOR_VENV ?= python3
 PYTHON = .venv/bin/python
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo install test check format chaos load bench bench-scale screenshot wheel-check
+.PHONY: demo install test check format chaos load bench bench-scale bench-import screenshot wheel-check
 
 demo: .venv/installed  ## Watch a generated shop
 	@$(PYTHON) -m rankdeck demo
@@ -33,6 +33,9 @@ bench: .venv/installed  ## Measure against the usual designs
 
 bench-scale: .venv/installed  ## Measure at ten times the size
 	$(PYTHON) -m loadtest.bench.scale $(ARGS)
+
+bench-import: .venv/installed  ## Import 1 and 10 million rows: ARGS="1000000 --ids"
+	$(PYTHON) -m loadtest.bench.importing $(ARGS)
 
 screenshot: .venv/installed  ## Regenerate the README's picture
 	$(PYTHON) docs/screenshot.py

@@ -10,8 +10,6 @@ from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
 from loadtest.stage import LIVE_PERIODS, meanwhile
 
-PROBE_SECONDS = 0.1
-POLL_SECONDS = 0.02
 LEADER = "1"
 
 
@@ -20,7 +18,7 @@ def _leading_score(shop: Installation, period: str) -> float:
 
 
 @contextmanager
-def delays(shop: Installation) -> Iterator[list[float]]:
+def delays(shop: Installation, seconds_apart: float = 0.1) -> Iterator[list[float]]:
     """Sends probes while open; afterwards the list has how long each took to show on all four live boards.
 
     A probe is a sale so large that the leader's score counts the probes, whatever else it gets meanwhile.
@@ -41,8 +39,8 @@ def delays(shop: Installation) -> Iterator[list[float]]:
     def all_seen() -> None:
         assert len(seen) == len(sent_at)
 
-    with meanwhile(watch, POLL_SECONDS):
-        with meanwhile(probe, PROBE_SECONDS):
+    with meanwhile(watch, seconds_apart / 5):
+        with meanwhile(probe, seconds_apart):
             yield seen
         eventually(all_seen)
 
