@@ -1,5 +1,6 @@
 """The box that every dialog is."""
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -14,6 +15,12 @@ class Field(Input):
     def __init__(self, value: str = "", placeholder: str = "", id: str | None = None) -> None:
         super().__init__(value, placeholder, id=id, compact=True, max_length=1000)
         self.cursor_blink = False
+
+    def on_key(self, event: events.Key) -> None:
+        # As a binding it would act after characters typed later, when keys come in a burst over a slow link.
+        if event.key == "backspace":
+            event.stop()
+            self.action_delete_left()
 
 
 class Dialog(ModalScreen[None], Part):

@@ -25,7 +25,7 @@ class Question(NamedTuple):
 class Form(Dialog):
     """`read` turns the answers into the next step, or raises ValueError with what is wrong with them."""
 
-    BINDINGS = [key("enter", "submit"), key("down", "app.focus_next"), key("up", "app.focus_previous")]
+    BINDINGS = [key("enter", "submit"), key("down,tab", "app.focus_next"), key("up,shift+tab", "app.focus_previous")]
 
     def __init__(
         self, title: str, about: str, questions: Sequence[Question], read: Callable[[dict[str, str]], Step]
