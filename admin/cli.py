@@ -60,6 +60,7 @@ def api() -> None:
     logs.configure("api", settings.log_format)
     host, port = _listening_address(settings)
     stores = Stores(settings)
+    stores.check_clients()
     stores.start_local()
     settings.effective_operator_token()
     stores.ledger = stores.new_ledger(timeout=3)

@@ -180,6 +180,7 @@ class Installation:
         self.api.close()
         if self._producer is not None:
             self._producer.purge()
+        self.values = {}
         self.configure(**self._as_created)
         with suppress(StoreDown):
             self.empty_redis()

@@ -1,6 +1,9 @@
 """Errors that end a command with one line instead of a traceback."""
 
 import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("rankdeck")
 log.addHandler(logging.NullHandler())
@@ -20,6 +23,20 @@ class Health:
     def __init__(self, store: str) -> None:
         self.store = store
         self.down = False
+        self._probing = threading.Lock()
+
+    @contextmanager
+    def one_at_a_time(self) -> Iterator[None]:
+        """While the store is down, one thread tries it and the rest are refused at once, lest all hang."""
+        if not self.down:
+            yield
+        elif not self._probing.acquire(blocking=False):
+            raise StoreDown(f"{self.store} is unavailable")
+        else:
+            try:
+                yield
+            finally:
+                self._probing.release()
 
     def failed(self, cause: object) -> StoreDown:
         error = StoreDown(f"{self.store} is unavailable: {cause}")

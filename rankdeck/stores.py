@@ -3,6 +3,8 @@
 import time
 from functools import cached_property
 
+from confluent_kafka import Producer
+
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import log
 from rankdeck.kafka import Kafka
@@ -48,6 +50,12 @@ class Stores:
         local = [store for store in stores or NAMES if not self._configured[store]]
         if local and (started := self._stack.up(local)):
             log.warning("the local %s will keep running until `rankdeck stack down`", ", ".join(started))
+
+    def check_clients(self) -> None:
+        """Raises now what a mistake in the settings would raise later, in some thread. It waits for no server."""
+        _ = self.ledger, self.boards
+        if self.settings.kafka_config:
+            self.kafka.client(Producer, {"bootstrap.servers": ""})
 
     def migrate_ledger(self) -> bool:
         """Redis is needed only the first time. Returns whether anything changed."""

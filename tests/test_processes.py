@@ -51,3 +51,11 @@ def test_a_port_in_use_is_refused_and_a_killed_api_frees_it(shop):
 def test_a_short_chaos_run_ends_exact():
     with own_stack() as (stack, folder):
         assert run(stack, folder, seed=1, count=12) == []
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_misspelt_kafka_property_stops_a_process_with_one_line(shop, role):
+    (shop.folder / "kafka.properties").write_text("securty.protocol=ssl\n")
+    shop.configure(kafka_config=str(shop.folder / "kafka.properties"))
+    refusal = shop.run(role)
+    assert refusal.returncode == 2 and refusal.stderr.count("\n") == 1 and "securty.protocol" in refusal.stderr

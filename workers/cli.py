@@ -16,6 +16,7 @@ from workers.consumer.worker import Worker
 def _start(role: str) -> tuple[Stores, threading.Event]:
     stop, stores = stop_on_signal(), Stores(load_settings())
     logs.configure(role, stores.settings.log_format)
+    stores.check_clients()
     stores.start_local()
     until_done(stores.migrate_ledger, stop)
     if stop.is_set():

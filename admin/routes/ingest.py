@@ -1,6 +1,5 @@
 """Events from shops that have no Kafka producer."""
 
-import threading
 from typing import Any
 
 from flask import Response
@@ -10,7 +9,6 @@ from admin.services.api import api
 from admin.web.envelope import Answer, answers, encode, respond
 from admin.web.parsing import Blueprint, json_body
 from admin.web.tokens import for_producers
-from rankdeck.errors import StoreDown
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import parse_message
 
@@ -19,7 +17,6 @@ EVENT = {"type": "object", "examples": [{"eventId": "7c9e", "eventType": "VIEWED
 BODY = {"oneOf": [EVENT, {"type": "array", "items": EVENT, "maxItems": MAX_EVENTS}]}
 
 routes = Blueprint("Events", __name__, url_prefix="/api/v1", description="Takes the ingest or the operator token.")
-_probing_kafka = threading.Lock()
 
 
 class Accepted(Answer):
@@ -31,18 +28,6 @@ def _check(message: bytes) -> None:
     reader.read(fields, now, int(now * 10**6))
     if reader.renamed(fields).get("eventId") is None:
         raise Rejected("eventId is missing, and without it a retry would count twice")
-
-
-def _refuse_if_kafka_is_down() -> None:
-    """While it is, one request looks and the rest are refused at once, so that they don't take all the threads."""
-    kafka = api.stores.kafka
-    if kafka.health.down:
-        if not _probing_kafka.acquire(blocking=False):
-            raise StoreDown("Kafka is unavailable")
-        try:
-            kafka.topics([api.settings.http_topic])
-        finally:
-            _probing_kafka.release()
 
 
 @routes.post("/events")
@@ -66,6 +51,6 @@ def post_events() -> Response:
             faults.append(f"[{index}] {reason}")
     if faults:
         raise BadRequest("; ".join(faults))
-    _refuse_if_kafka_is_down()
-    api.stores.kafka.send(api.settings.http_topic, messages)
+    with api.stores.kafka.health.one_at_a_time():
+        api.stores.kafka.send(api.settings.http_topic, messages)
     return respond(Accepted(len(messages)), status=202)

@@ -6,7 +6,6 @@ from typing import Any
 from zlib import crc32
 
 from flask import Response
-from marshmallow import Schema
 from msgspec import Raw
 from werkzeug.exceptions import NotFound
 
@@ -63,9 +62,10 @@ def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:
     extract = None
     with suppress(NotReady, StoreDown):
         extract = api.boards.places(board, [product])
-    found = extract or Extract([Entry(product, None, None)], 0, None, catalogue.get(api.ledger, [product]))
-    if not (found.entries[0].rank or found.details or metrics.ever_counted(api.ledger, product)):
-        raise NotFound(f"product {product[:64]!r} is neither catalogued nor counted")
+    found = extract or Extract([Entry(product, None, None)], 0, None, api.boards.details([product]))
+    with suppress(StoreDown):
+        if not (found.entries[0].rank or found.details or metrics.ever_counted(api.quick_ledger, product)):
+            raise NotFound(f"product {product[:64]!r} is neither catalogued nor counted")
     return items(found)[0], board_meta(board, extract)
 
 
@@ -78,9 +78,8 @@ def product(query: dict[str, Any], product_id: str) -> Response:
 
 
 @routes.get("/segments")
-@routes.arguments(Schema, location="query")
 @answers(Segments)
-def segments(_: object) -> Response:
+def segments() -> Response:
     """The categories and brands, each with its number of listed products"""
     categories, brands = Counter[str](), Counter[str]()
     for category, count in catalogue.listed_per_label(api.ledger, "category").items():

@@ -11,10 +11,11 @@ from admin.services.computed import ComputedBoards
 from admin.services.status import Prober
 from admin.web.latency import Latency
 from rankdeck.boards.reader import BoardReader
-from rankdeck.rules.periods import DEFAULT_FORMULA, Board, Span
+from rankdeck.rules.periods import DEFAULT_FORMULA, Board, Span, live_boards
 from rankdeck.stores import Stores
 
 QUERY_SECONDS = 20
+LOOK_UP_SECONDS = 2
 STALE_SECONDS = 60
 
 
@@ -22,9 +23,12 @@ class Services:
     def __init__(self, stores: Stores) -> None:
         self.stores, self.settings, self.clock, self.zone = stores, stores.settings, stores.clock, stores.settings.zone
         self.ledger = stores.new_ledger(QUERY_SECONDS)
-        reader = BoardReader(stores.boards)
-        self.boards = Boards(reader, self.ledger, ComputedBoards(stores.ledger, self.settings.catalogue_only))
-        self.prober = Prober(stores, self.ledger, reader)
+        # For storefronts and /status, which must not wait long for a MySQL that hangs.
+        self.quick_ledger = stores.new_ledger(LOOK_UP_SECONDS)
+        self.quick_ledger.health = self.ledger.health = stores.ledger.health
+        reader = BoardReader(stores.boards, lambda: live_boards(self.clock(), self.zone))
+        self.boards = Boards(reader, self.quick_ledger, ComputedBoards(stores.ledger, self.settings.catalogue_only))
+        self.prober = Prober(stores, self.quick_ledger, reader)
         self.event_reader = stores.stream_reader()
         self.latency = Latency()
         tokens = {

@@ -13,6 +13,7 @@ from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, formulas
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.periods import DEFAULT_FORMULA, Board
+from rankdeck.rules.products import Product
 from rankdeck.rules.scoring import Weights
 
 WAIT_SECONDS = 2
@@ -59,6 +60,12 @@ class Boards:
     def preview(self, board: Board, weights: Weights, count: int) -> Extract:
         with self._turn_to_wait() as seconds:
             return self._add_details(self.computed.get(board, weights, seconds).page(0, count))
+
+    def details(self, products: list[str]) -> dict[str, Product]:
+        try:
+            return catalogue.get(self.ledger, products)
+        except StoreDown:
+            return self.reader.details(products)
 
     def _add_details(self, extract: Extract) -> Extract:
         if extract.details is None:

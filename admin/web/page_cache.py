@@ -20,6 +20,7 @@ class Page(NamedTuple):
     headers: list[tuple[str, str]]
     body: list[bytes]
     etag: str
+    extended: bool = False  # once, for others to use while one thread fetches the next
 
 
 class PageCache:
@@ -34,8 +35,8 @@ class PageCache:
         key, now = (environ.get("QUERY_STRING", ""), environ.get("HTTP_ORIGIN")), time.monotonic()
         page = self._pages.get(key)
         if page is None or page.expires < now:
-            if page and page.expires > now - FRESH_SECONDS:  # others may use it while this thread fetches the next
-                self._pages[key] = page._replace(expires=now + FRESH_SECONDS)
+            if page and not page.extended and now < page.expires + FRESH_SECONDS:
+                self._pages[key] = page._replace(expires=now + FRESH_SECONDS, extended=True)
             page = self._fetch(environ, key, now)
         else:
             self._observe(time.monotonic() - now)
@@ -55,4 +56,6 @@ class PageCache:
             if len(self._pages) >= MAX_PAGES:
                 self._pages.clear()
             self._pages[key] = page
+        else:
+            self._pages.pop(key, None)
         return page

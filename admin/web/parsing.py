@@ -1,10 +1,10 @@
 """Reading requests. Bad input is a 400 that names the parameter."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import flask_smorest
-from flask import Request, request
+from flask import Request, current_app, request
 from marshmallow import RAISE, ValidationError
 from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
@@ -46,11 +46,15 @@ def _faults(messages: Any, path: str = "") -> Iterator[str]:
             yield f"{path.lstrip('.')} {WORDING.get(message, message)}".strip()
 
 
+def _parameters(req: Request) -> dict[str, str]:
+    return {name: value for name, value in req.args.items() if not name.startswith("_")}
+
+
 class Parser(FlaskParser):
     DEFAULT_UNKNOWN_BY_LOCATION = {"query": RAISE, "json": RAISE}
 
     def load_querystring(self, req: Request, schema: Any) -> Any:
-        return {name: value for name, value in req.args.items() if not name.startswith("_")}
+        return _parameters(req)
 
     def load_json(self, req: Request, schema: Any) -> Any:
         return json_body()
@@ -64,3 +68,23 @@ class Parser(FlaskParser):
 class Blueprint(flask_smorest.Blueprint):
     ARGUMENTS_PARSER = Parser()
     ARGUMENTS_PARSER.DEFAULT_VALIDATION_STATUS = 400
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.before_request(_refuse_parameters_if_none_are_taken)
+
+    def arguments(self, schema: Any, *, location: str = "json", **options: Any) -> Callable:
+        parsed = super().arguments(schema, location=location, **options)
+
+        def decorate(view: Any) -> Any:
+            view.takes_parameters = location == "query"
+            return parsed(view)
+
+        return decorate
+
+
+def _refuse_parameters_if_none_are_taken() -> None:
+    if request.query_string and "/v1/" in request.path:
+        view = current_app.view_functions[request.endpoint or ""]
+        if not getattr(view, "takes_parameters", False) and (names := list(_parameters(request))):
+            raise BadRequest(f"{names[0][:60]} is unknown")

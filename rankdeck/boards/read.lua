@@ -1,5 +1,5 @@
 -- A page of a board, or the places of given products on it, from one moment.
--- Returns {publisher alive} if the board is not whole, else {alive, size, asOf, entries, details or false}.
+-- Returns {publisher alive} if the board is not whole, else {alive, followed, size, asOf, entries, details or false}.
 local publisher, asked, read = KEYS[1], KEYS[2], KEYS[3]
 local request = cmsgpack.unpack(ARGV[1])
 local state = redis.call('HMGET', publisher, 'epoch', 'beat', 'live', 'lazy')
@@ -24,6 +24,8 @@ note(request.board, stamp)
 if not stamp then return {alive} end
 local previous = whole('ZCARD', previous_key, KEYS[7])
 note(request.previous, previous)
+local followed = stamp.epoch == state[1]
+if previous and followed and alive == 1 and previous.epoch ~= state[1] then previous = nil end
 
 local entries, ids = {}, {}
 local function add(id, rank, score)
@@ -46,5 +48,5 @@ end
 
 -- A board left by an earlier publisher is only as fresh as its last write.
 local as_of = stamp.asOf
-if stamp.epoch == state[1] then as_of = state[stamp.lane == 'live' and 3 or 4] end
-return {alive, stamp.size, as_of or '', entries, details}
+if followed then as_of = state[stamp.lane == 'live' and 3 or 4] end
+return {alive, followed and 1 or 0, stamp.size, as_of or '', entries, details}

@@ -1,5 +1,6 @@
 """Reading boards, in one round trip a page."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -36,9 +37,13 @@ class NotPublished(Exception):
 _decode_product = msgspec.json.Decoder(Product).decode
 
 
+def _by_id(details: Any) -> dict[str, Product]:
+    return {product.id: product for product in map(_decode_product, filter(None, details))}
+
+
 class BoardReader:
-    def __init__(self, server: BoardServer) -> None:
-        self.server = server
+    def __init__(self, server: BoardServer, live: Callable[[], list[Board]] = list) -> None:
+        self.server, self._live = server, live
         self._script = server.script("read")
         self._address = lru_cache(maxsize=4096)(self._work_out_address)
 
@@ -47,6 +52,10 @@ class BoardReader:
 
     def places(self, board: Board, products: list[str]) -> Extract:
         return self._read(board, {"products": products})
+
+    def details(self, products: list[str]) -> dict[str, Product]:
+        with self.server.reached() as client:
+            return _by_id(client.hmget(self.server.details.key, products))
 
     def as_of(self) -> float | None:
         """Of the live boards."""
@@ -66,10 +75,13 @@ class BoardReader:
             reply = self._script(keys, [msgspec.msgpack.encode(names | request)])
         if len(reply) == 1:
             raise NotPublished(bool(reply[0]))
-        _, total, as_of, rows, details = reply
+        alive, followed, total, as_of, rows, details = reply
+        # What an earlier publisher left may be minutes behind. Only a live board is so soon replaced that it may serve.
+        if alive and not followed and board not in self._live():
+            raise NotPublished(publisher_alive=True)
         entries = [
             Entry(product, None if rank is None else rank + 1, score and float(score), None if was is None else was + 1)
             for product, rank, score, was in rows
         ]
-        products = None if details is None else {p.id: p for p in map(_decode_product, filter(None, details))}
+        products = None if details is None else _by_id(details)
         return Extract(entries, total, float(as_of) if as_of else None, products)

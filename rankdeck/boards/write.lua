@@ -7,11 +7,6 @@ if redis.call('HGET', publisher, 'turn') ~= step.turn then return -2 end
 redis.call('HSET', publisher, 'turn', step.nextTurn, 'beat', redis.call('TIME')[1], unpack(step.fields or {}))
 if not step.action then return 0 end
 
-if step.action == 'drop' then
-  redis.call('UNLINK', unpack(KEYS, 2))
-  return 0
-end
-
 local count, put, remove = 'ZCARD', 'ZADD', 'ZREM'
 if step.hash then count, put, remove = 'HLEN', 'HSET', 'HDEL' end
 local target = step.action == 'update' and key or draft

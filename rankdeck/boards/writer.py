@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from redis.exceptions import OutOfMemoryError
 
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import StoreDown
@@ -27,7 +28,7 @@ class BoardWriter:
     def __init__(self, server: BoardServer, database: str) -> None:
         self.server = server
         self.epoch = secrets.token_hex(8)
-        self.lost = False
+        self.lost = self.out_of_memory = False
         self.as_of = {"live": "", "lazy": ""}
         self._script = server.script("write")
         self._steps = 0
@@ -49,7 +50,11 @@ class BoardWriter:
         packed = msgspec.msgpack.encode({"turn": turn, "nextTurn": self._turn, "epoch": self.epoch, **step})
         self.lost = True
         with self.server.reached():
-            size = self._script([self.server.publisher, *keys], [packed])
+            try:
+                size = self._script([self.server.publisher, *keys], [packed])
+            except OutOfMemoryError:
+                self.out_of_memory = True
+                raise
         if size == WRONG_TURN:
             raise TurnLost("Redis was emptied, restored or taken over by another publisher")
         self.lost = False
@@ -63,7 +68,9 @@ class BoardWriter:
         self.step([], fields=[lane, self.as_of[lane], *other_fields])
 
     def drop(self, *keys: str) -> None:
-        self.step(list(keys), action="drop")
+        """Out of turn, so that it works in a Redis that is full. At worst, a key that goes is published again."""
+        with self.server.reached() as client:
+            client.unlink(*keys)
 
     def take_boards(self, key: str, most: int) -> list[Board]:
         """Empties the set of boards that readers have asked for, or have read."""

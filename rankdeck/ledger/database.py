@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -46,6 +46,7 @@ class Ledger(peewee.MySQLDatabase):
         self.zone, self.clock = zone, clock
         self.health = Health("MySQL")
         self._thread = _ThreadState()
+        self._lock = nullcontext()  # peewee's would make every thread wait while one of them connects
 
     def _connect(self) -> Any:
         return connect(database=self.database, autocommit=True, **self.connect_params)
@@ -56,8 +57,10 @@ class Ledger(peewee.MySQLDatabase):
     @contextmanager
     def _connected(self) -> Iterator[Any]:
         try:
-            self._drop_connection_if_dead()
-            yield self.connection()
+            with nullcontext() if self._thread.in_transaction else self.health.one_at_a_time():
+                self._drop_connection_if_dead()
+                connection = self.connection()
+            yield connection
         except (pymysql.Error, peewee.DatabaseError, peewee.InterfaceError) as error:
             if error.args and isinstance(error.args[0], int) and error.args[0] not in TRANSIENT_ERRORS:
                 raise

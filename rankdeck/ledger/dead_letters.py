@@ -9,6 +9,7 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import DeadLetter
 
 MAX_KEPT_BYTES = 4 << 20  # beyond the limit on messages, and within MySQL's on statements
+MAX_TIME = 2**63 - 1  # a producer that stamps records in nanoseconds passes it
 STATEMENT_BYTES = 1 << 20
 DELETED_PER_STEP = 1000
 
@@ -32,7 +33,8 @@ def add(ledger: Ledger, letters: list[Letter]) -> None:
     insert = f"INSERT INTO dead_letter (cause, rejected_at, {', '.join(Letter._fields)}) VALUES "
     rows, size = [], 0
     for number, letter in enumerate(letters, 1):
-        rows.append((cause_of(letter.reason), rejected_at, *letter._replace(payload=letter.payload[:MAX_KEPT_BYTES])))
+        fitted = letter._replace(payload=letter.payload[:MAX_KEPT_BYTES], record_time=min(letter.record_time, MAX_TIME))
+        rows.append((cause_of(letter.reason), rejected_at, *fitted))
         size += len(letter.payload) + 500
         if size > STATEMENT_BYTES or number == len(letters):
             ledger.execute_sql(insert + ",".join(["%s"] * len(rows)), rows)

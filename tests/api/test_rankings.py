@@ -1,7 +1,13 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
+from werkzeug import Client, Response
 
+from admin.web.latency import Latency
+from admin.web.page_cache import PageCache
 from console.client import path_part
 from loadtest.installation import eventually, free_port
 from loadtest.recount import recount
@@ -58,7 +64,9 @@ def test_a_pages_queries_do_not_grow_with_its_products_or_brands(shop, monkeypat
     shop.board()
     services, calls = shop.app.extensions["rankdeck"], []
     monkeypatch.setattr(
-        services.ledger, "execute_sql", lambda *a: calls.append("sql") or Ledger.execute_sql(services.ledger, *a)
+        services.quick_ledger,
+        "execute_sql",
+        lambda *a: calls.append("sql") or Ledger.execute_sql(services.quick_ledger, *a),
     )
     send = services.stores.boards.redis.execute_command
     monkeypatch.setattr(services.stores.boards.redis, "execute_command", lambda *a: calls.append("redis") or send(*a))
@@ -133,3 +141,31 @@ def test_segments_count_listed_products_under_each_level(shop):
         "categories": [{"name": "Home", "products": 2}, {"name": "Home > Lamps", "products": 1}],
         "brands": [{"name": "Aro", "products": 2}],
     }
+
+
+def test_a_hot_page_is_not_served_on_once_its_board_is_gone():
+    answers = iter([Response("page", headers={"ETag": '"1"'})])
+    client = Client(PageCache(lambda *call: next(answers, Response(status=404))(*call), Latency()))
+    assert client.get("/api/v1/rankings").status_code == 200
+    while client.get("/api/v1/rankings").status_code == 200:
+        pass
+    assert {client.get("/api/v1/rankings").status_code for _ in range(50)} == {404}
+
+
+def test_a_mysql_that_hangs_holds_up_one_request_at_a_time(shop):
+    shop.serve("aggregator", "api").catalogue({"productId": "1", "productName": "Linen shirt"})
+    shop.job("rebuild")
+    shop.halt()
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(20) as pool:
+        shop.configure(mysql_url=f"mysql://u:p@127.0.0.1:{silent.getsockname()[1]}/x")
+        http = shop.serve("api").app.test_client()
+        assert shop.status()["stores"]["mysql"] == "down"
+        answers = list(pool.map(lambda n: shop.app.test_client().get(f"/api/v1/products/{n}"), range(2, 22)))
+        assert {answer.status_code for answer in answers} == {200}
+        silent.setblocking(False)
+        attempts = []
+        with suppress(BlockingIOError):
+            while True:
+                attempts.append(silent.accept()[0].close())
+        assert len(attempts) < 5
+        assert http.get("/api/v1/products/1").json["data"]["productName"] == "Linen shirt"

@@ -107,3 +107,10 @@ def test_old_journal_entries_are_purged_only_once_folded(new_shop):
     folding.fold_if_due(shop.stores.ledger)
     assert journal.purge_step(shop.stores.ledger) == 3
     assert journal.latest(shop.stores.ledger).number == 3
+
+
+def test_an_absurd_record_time_makes_a_dead_letter(shop):
+    batch = batch_of(shop)
+    batch.add(("topic", 0), 0, b'{"type":"view","productId":1}', 1776043800 * 10**12, shop.clock())
+    batch.commit(shop.stores.ledger)
+    shop.counts(0, rejected=1)

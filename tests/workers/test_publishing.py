@@ -8,6 +8,7 @@ from loadtest.workload import Workload
 from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.boards.writer import BoardWriter, TurnLost
 from rankdeck.rules.periods import Board, Span
+from rankdeck.stack import Stack
 from workers.aggregator.freshness import Backlog
 from workers.aggregator.sheets import BoardSheet
 
@@ -135,3 +136,27 @@ def test_a_backlog_is_complete_until_just_before_its_oldest_unread_message():
         backlog.update(probed_at, end, read_to)
         seen.append(backlog.complete_until)
     assert seen == [None, 2, 2, 2, 3, 6, None]
+
+
+def test_a_board_left_by_an_earlier_publisher_is_not_served_as_current(shop):
+    shop.record([shop.act("view", product) for product in "ab"])
+    shop.serve("aggregator", "api").job("rebuild", period="7d")
+    shop.halt("aggregator")
+    shop.catalogue({"productId": "a", "hidden": True})
+    shop.serve("aggregator").job("rebuild", period="daily")
+    assert eventually(lambda: shop.board(period="7d")) == [("b", 0.1)]
+
+
+def test_a_full_redis_is_relieved_of_all_but_the_live_boards(new_shop, tmp_path):
+    own = Stack(tmp_path / "home")
+    own.up(["redis"])
+    try:
+        shop = new_shop(redis_url=own.url("redis"))
+        past = shop.now - timedelta(100)
+        shop.record([shop.act("view", f"{n:064}", past) for n in range(20_000)])
+        shop.serve("aggregator", "api").job("rebuild", period="monthly", date=str(past.date()))
+        shop.redis.config_set("maxmemory", shop.redis.info("memory")["used_memory"] - 500_000)
+        shop.publishes(shop.record([shop.act("view", "still-live")]))
+        shop.halt()
+    finally:
+        own.down(["redis"])

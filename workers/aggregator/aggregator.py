@@ -43,13 +43,19 @@ class Aggregator:
         try:
             with suppress(StoreDown):
                 self.scheduler.run_all()
-            repeat(self.scheduler.run_pending, self.stop, pause=0.2)
+            repeat(self._run_due_tasks, self.stop, pause=0.2)
         finally:
             if self.term:
                 self.term.ended.set()
                 self.term.threads[0].join(1)
                 self.lease.release()
         self.heartbeat.leave()
+
+    def _run_due_tasks(self) -> None:
+        # `schedule` keeps the host's wall-clock time, and would stand still for the hour by which that is put back.
+        if (self.scheduler.idle_seconds or 0) > DUE_CHECK_SECONDS:
+            self.scheduler.run_all()
+        self.scheduler.run_pending()
 
     def _lead_or_stand_by(self) -> None:
         self.ledger.head()

@@ -154,6 +154,14 @@ class Press:
         log.warning("%s was evicted or edited: publishing it again", sheet.place.key)
         self.repairs.appendleft({"key": sheet.place.key, "at": self.mirror.ledger.clock()})
 
+    def make_room(self) -> None:
+        """Gives up all but the live boards."""
+        for whole in self.demand.wholes:
+            for board in self.demand.of(whole):
+                if board not in self.demand.live:
+                    self.demand.forget(board)
+        self.drop_unwanted()
+
     def drop_unwanted(self) -> None:
         sheets, tallies = self.sheets, self.mirror.tallies
         self.demand.trim(

@@ -44,6 +44,8 @@ class Publisher:
             self.writer.lost = True
             for task in self._tasks.values():
                 task.cancel()
+            if self.writer.out_of_memory:
+                self.press.make_room()
 
     def _tick(self) -> None:
         self._follow_journal()

@@ -15,7 +15,8 @@ POLL_SECONDS = 0.2
 Lane = dict[str, Callable[[Context], Result]]
 # A lane's jobs run in order, one at a time, and never wait for another lane's.
 LANES: tuple[Lane, ...] = (
-    {"rebuild": boards.rebuild, "carry-over": boards.carry_over, "drift-check": boards.drift_check},
+    {"rebuild": boards.rebuild, "drift-check": boards.drift_check},
+    {"carry-over": boards.carry_over},
     {"void": voiding.void, "restore": voiding.restore, "replay-dead-letters": replay.replay},
     {"aggregate": aggregate.aggregate, "purge": purge.purge},
 )
