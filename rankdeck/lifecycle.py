@@ -40,7 +40,7 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(0.0002)
     # Batches are many small objects without cycles, which the collector would walk again and again.
     gc.freeze()
-    gc.set_threshold(500_000, 10, 100)
+    gc.set_threshold(50_000, 20, 100)
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
