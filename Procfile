@@ -1,3 +1,3 @@
-worker: rankdeck worker
-aggregator: rankdeck aggregator
-web: rankdeck api
+worker: PATH="$PATH:.venv/bin" rankdeck worker
+aggregator: PATH="$PATH:.venv/bin" rankdeck aggregator
+web: PATH="$PATH:.venv/bin" rankdeck api

@@ -34,6 +34,13 @@ def stop_on_signal() -> threading.Event:
     return stop
 
 
+def silence_output() -> None:
+    """For when the terminal has closed, and writing to it would break off a shutdown."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(nowhere, stream.fileno())
+
+
 def tune_interpreter() -> None:
     """For processes that churn through events on several threads."""
     # A thread gives up the interpreter at each call to a store, and waits this long to get it back from a busy one.

@@ -10,6 +10,7 @@ from honcho.environ import parse_procfile
 from honcho.manager import Manager
 from honcho.printer import Printer
 
+from rankdeck.lifecycle import silence_output
 from rankdeck.resources import resource
 from rankdeck.settings import load_settings
 from rankdeck.stack import Stack
@@ -20,15 +21,13 @@ def _manager() -> Manager:
     # -P keeps a folder named `admin` or `workers`, wherever the user stands, from hiding ours.
     this_rankdeck = shlex.join([sys.executable, "-P", "-m", "rankdeck"])
     for name, command in parse_procfile(resource("Procfile").read_text()).processes.items():
-        arguments = command.removeprefix("rankdeck ")
+        arguments = command.rpartition("rankdeck ")[2]
         manager.add_process(name, f"exec {this_rankdeck} {arguments}", env=os.environ | {"PYTHONUNBUFFERED": "1"})
     return manager
 
 
 def _hang_up(*_: object) -> None:
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    for stream in (sys.stdout, sys.stderr):
-        os.dup2(nowhere, stream.fileno())  # writing to the closed terminal would break off the shutdown
+    silence_output()
     signal.raise_signal(signal.SIGTERM)
 
 
@@ -39,12 +38,11 @@ def up() -> None:
     Starts a local MySQL, Redis or Kafka where the settings name none, and on leaving stops those that it started.
     """
     settings = load_settings()
-    configured = {"mysql": settings.mysql_url, "redis": settings.redis_url, "kafka": settings.kafka_servers}
     stack, manager = Stack(settings.home), _manager()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # until honcho takes over, it acts as Ctrl-C
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # so does closing the terminal, except under nohup
         signal.signal(signal.SIGHUP, _hang_up)
-    started = stack.up(name for name, address in configured.items() if not address)
+    started = stack.up(name for name, address in settings.addresses.items() if not address)
     try:
         manager.loop()
     finally:

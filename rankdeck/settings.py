@@ -190,6 +190,11 @@ class Settings(BaseSettings):
         return ZoneInfo(self.timezone)
 
     @property
+    def addresses(self) -> dict[str, str | None]:
+        """By store. None stands for the local one."""
+        return {"mysql": self.mysql_url, "redis": self.redis_url, "kafka": self.kafka_servers}
+
+    @property
     def http_topic(self) -> str:
         return f"{self.group}-events"
 

@@ -21,10 +21,9 @@ class Stores:
     def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
         self.settings, self.clock = settings, clock
         self._stack = Stack(settings.home)
-        self._configured = {"mysql": settings.mysql_url, "redis": settings.redis_url, "kafka": settings.kafka_servers}
 
     def address(self, store: str) -> str:
-        return self._configured[store] or self._stack.url(store)
+        return self.settings.addresses[store] or self._stack.url(store)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -47,9 +46,11 @@ class Stores:
 
     def start_local(self, *stores: str) -> None:
         """Starts those of the named stores (by default, all) that are local and not running."""
-        local = [store for store in stores or NAMES if not self._configured[store]]
-        if local and (started := self._stack.up(local)):
-            log.warning("the local %s will keep running until `rankdeck stack down`", ", ".join(started))
+        local = [store for store in stores or NAMES if not self.settings.addresses[store]]
+        if stopped := [store for store in local if not self._stack.pid(store)]:
+            log.warning("starting the local %s, to run until `rankdeck stack down`", ", ".join(stopped))
+        if local:
+            self._stack.up(local)
 
     def check_clients(self) -> None:
         """Raises now what a mistake in the settings would raise later, in some thread. It waits for no server."""

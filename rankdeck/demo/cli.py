@@ -1,6 +1,5 @@
 """`rankdeck demo`."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import click
 
 from rankdeck.demo.running import PERIODS, RANKDECK, Demo, running_demo
 from rankdeck.demo.shop import SECOND_SHELF
+from rankdeck.lifecycle import silence_output
 
 LABEL = "generated shop"
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -23,22 +23,16 @@ def _outlast_signals() -> None:
 
     def shrug(number: int, _: object) -> None:
         if number == signal.SIGHUP:
-            _silence()
+            silence_output()
 
     for number in ENDINGS:
         signal.signal(number, shrug)
 
 
-def _silence() -> None:
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    for stream in (sys.stdout, sys.stderr):
-        os.dup2(nowhere, stream.fileno())
-
-
 def _end(number: int, _: object) -> None:
     _outlast_signals()
     if number == signal.SIGHUP:
-        _silence()
+        silence_output()
     raise KeyboardInterrupt
 
 
