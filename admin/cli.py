@@ -1,9 +1,7 @@
 """`rankdeck api`: the Flask app on Granian."""
 
 import os
-import signal
 import socket
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -55,7 +53,6 @@ def _exit_with_parent(parent: int) -> None:
 @click.command()
 def api() -> None:
     """Serve the HTTP API on RANKDECK_BIND, with RANKDECK_API_WORKERS processes. Any number may run."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until Granian takes the signals over
     settings = load_settings()
     logs.configure("api", settings.log_format)
     host, port = _listening_address(settings)

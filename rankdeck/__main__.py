@@ -1,5 +1,6 @@
 """The `rankdeck` command. It loads only the module that the chosen command needs."""
 
+import signal
 import sys
 from importlib import import_module
 
@@ -48,6 +49,7 @@ COMMANDS = {
         "dead-letters": ("console.commands.dead_letters:dead_letters", "List, replay or discard rejected messages."),
     },
 }
+SERVICES = ("worker", "aggregator", "api")
 TARGETS = {name: target for section in COMMANDS.values() for name, (target, _) in section.items()}
 
 
@@ -58,6 +60,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in TARGETS:
             return None
+        if cmd_name in SERVICES:  # until it has loaded and takes the signal over
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         module, attribute = TARGETS[cmd_name].split(":")
         return getattr(import_module(module), attribute)
 

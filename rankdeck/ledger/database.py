@@ -101,6 +101,7 @@ class Ledger(peewee.MySQLDatabase):
         try:
             for statement in opening[1:]:
                 self.execute_sql(statement)
+            self._refuse_if_half_restored()
             yield
             for statement in closing:
                 self.execute_sql(statement)
@@ -109,6 +110,12 @@ class Ledger(peewee.MySQLDatabase):
             raise
         finally:
             self._thread.in_transaction = False
+
+    def _refuse_if_half_restored(self) -> None:
+        """A dump is loaded table by table, the journal before the counts and the head after them."""
+        agreement = "SELECT 1 FROM rankdeck_ledger WHERE position = (SELECT MAX(position) FROM journal)"
+        if not self.execute_sql(agreement).rowcount:
+            raise self.health.failed("its journal and its head disagree, as while a backup is being loaded")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

@@ -114,3 +114,12 @@ def test_an_absurd_record_time_makes_a_dead_letter(shop):
     batch.add(("topic", 0), 0, b'{"type":"view","productId":1}', 1776043800 * 10**12, shop.clock())
     batch.commit(shop.stores.ledger)
     shop.counts(0, rejected=1)
+
+
+def test_a_half_loaded_backup_is_neither_written_nor_summed(shop):
+    shop.record([shop.act("view", "1")])
+    shop.sql("DELETE FROM journal WHERE position = 1")
+    with pytest.raises(StoreDown, match="backup"):
+        shop.record([shop.act("view", "1")])
+    with pytest.raises(StoreDown, match="backup"):
+        metrics.ever_counted(shop.stores.ledger, "1")
