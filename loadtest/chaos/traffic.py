@@ -24,6 +24,7 @@ class Traffic:
     def __init__(self, shop: Installation, seed: int) -> None:
         self.shop, self.random, self.workload = shop, random.Random(seed), Workload(seed, PRODUCTS)
         self.acts: list[Act] = []
+        self._resendable: list[Act] = []  # not the bots': once voided, theirs would be no duplicates
         self.outcomes: Counter[str] = Counter()
         self._failures: list[Any] = []
         # An idempotent producer that never gives up writes each message once, across the broker's restarts.
@@ -51,8 +52,10 @@ class Traffic:
         """New events, a sixth of them up to six weeks late, with resends and bad messages."""
         now = self.shop.now
         late = self.workload.acts(MESSAGES_PER_BURST // 6, now - timedelta(hours=1), days=42)
-        self.send(self.workload.acts(MESSAGES_PER_BURST, now) + late)
-        self._produce("duplicate", [act.message() for act in self.random.choices(self.acts, k=3)])
+        acts = self.workload.acts(MESSAGES_PER_BURST, now) + late
+        self.send(acts)
+        self._resendable += acts
+        self._produce("duplicate", [act.message() for act in self.random.choices(self._resendable, k=3)])
         self._produce("rejected", [self.random.choice(BAD_MESSAGES)])
         self._produce("ignored", [IGNORED_MESSAGE])
 
