@@ -85,15 +85,17 @@ def opened(demo: Demo, *command: str) -> Iterator[Terminal]:
 
 
 def start_up(demo: Demo, runs: int) -> None:
-    times = []
+    times, cpu = [], []
     for _ in range(runs):
         with opened(demo, *RANKDECK, "console") as terminal:
             times.append(terminal.seen)
+            cpu.append(sum(terminal.process.cpu_times()[:2]))
     for name in MARKS:
         seconds = [seen[name] for seen in times]
         click.echo(
             f"{name}: median {statistics.median(seconds):.2f} s of {runs}, {min(seconds):.2f} to {max(seconds):.2f}"
         )
+    click.echo(f"CPU time until then: median {statistics.median(cpu):.2f} s")
 
 
 def idle(demo: Demo, seconds: int) -> None:

@@ -53,7 +53,7 @@ def excuse(error: RankdeckError) -> str:
     """Why a panel has nothing to show."""
     if isinstance(error, Unreachable):
         return "The API is unreachable. This fills in when it answers."
-    words = str(error).rstrip(".")
+    words = str(error).partition(": try again")[0].rstrip(".")
     return f"{words[:1].upper()}{words[1:]}.{' Trying again…' * is_passing(error)}"
 
 

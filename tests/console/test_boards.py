@@ -15,12 +15,13 @@ async def test_boards_follow_events_and_the_cursor_stays_on_its_product(stocked,
 
         stocked.record([stocked.act("like", f"p{n}") for n in range(120) for _ in range(4)])
         await operator.is_on("122", "Shirt")
+        await operator.sees(" 1 new  p99")  # on the boards beside it
         await operator.press("home")
         await operator.is_on(" 1 ", "p99")
         await operator.press("end")
         await operator.is_on("123", "Tote")
         await operator.press("/", *"coat", "enter")
-        await operator.is_on("121", "Coat")
+        await operator.is_on("121 new  Coat")
         await operator.press("enter")
         await operator.sees("Product 1", "Places", "monthly 121")
     assert asked_jobs(stocked) == []  # `c`, typed right after `/`, is also the key for carry-over

@@ -8,6 +8,8 @@ import sys
 import pytest
 from rich.cells import cell_len
 
+from admin.services.boards import Boards
+from admin.services.computed import NotReady
 from console.client import Client
 from console.tui.views.story import breakdown
 from console.tui.views.weights import read_weights
@@ -48,6 +50,19 @@ async def test_the_last_data_stays_while_the_api_is_gone_and_moves_on_when_it_re
         await operator.sees("LIVE", "update-products", without=["UNREACHABLE"])
         await operator.press("1")
         await operator.sees("newcomer", without=["not updating"])
+
+
+async def test_a_board_that_is_being_computed_says_so_and_then_fills(stocked, console, monkeypatch):
+    def not_yet(*_):
+        raise NotReady
+
+    async with console(NARROW) as operator:
+        await operator.sees("Coat")
+        with monkeypatch.context() as slow:
+            slow.setattr(Boards, "page", not_yet)
+            await operator.press("right")
+            await operator.sees("computed", "Trying again")
+        await operator.sees("Weekly ·", "Tote")
 
 
 async def test_every_view_opens_before_the_api_does_and_an_empty_shop_says_what_to_do(shop, console):

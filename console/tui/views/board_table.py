@@ -96,7 +96,7 @@ class BoardTable(Table, Part):
     async def _load(self) -> None:
         query = self.query_now
         rows, first, meta = await self.fetch(self.remote, "/api/v1/rankings", **query)
-        followed = self._sought or self.selected
+        followed = self._sought or (None if self.pinned else self.selected)
         if followed and meta["total"] and product_key(followed) not in map(product_key, rows):
             path = f"/api/v1/products/{path_part(followed['productId'])}"
             rank = await self._rank(path, query)

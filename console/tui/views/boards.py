@@ -92,6 +92,7 @@ class BoardsView(View):
         wide = self.app.size.width >= SIDE_BY_SIDE_WIDTH
         for n, table in enumerate(self.tables):
             table.display = wide or table is self.table
+            table.stays_on_top = table is not self.table  # the others keep showing their leaders
             table.note = "" if wide else f"← {self.tables[n - 1].period}  {self.tables[(n + 1) % 3].period} →"
             table.label()
             if table.display:

@@ -45,7 +45,7 @@ class DedupeView(View):
             Column("Offset", plain("offset", "muted"), right=True, needs=80),
         )
         self.duplicates = Table(
-            "Recent duplicates", columns, lambda row: (row["eventId"], row["at"], row["offset"]), newest_first=True
+            "Recent duplicates", columns, lambda row: (row["eventId"], row["at"], row["offset"]), stays_on_top=True
         )
         yield Grid(*self.tiles.values(), id="outcomes")
         yield Horizontal(self.duplicates, self.memory, id="below")

@@ -67,7 +67,7 @@ class DriftView(View):
             Column("", lambda job: _found(job["result"]["drifted"], job["result"]["repaired"])),
             Column("", actor("requestedBy"), share=1, needs=36),
         )
-        self.checks = Table("Checks", columns, lambda job: job["id"], newest_first=True)
+        self.checks = Table("Checks", columns, lambda job: job["id"], stays_on_top=True)
         self.boards = Listing("Live boards", BOARD_COLUMNS, lambda row: row["board"], id="checked")
         self.samples = Table("Differences", SAMPLE_COLUMNS, lambda row: (row["board"], row["productId"]))
         self.summary = Canvas(self._summary, "Redis against the ledger", id="verdict")

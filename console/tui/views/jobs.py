@@ -92,11 +92,11 @@ class JobsView(View):
             Column("", actor("actor", "violet"), share=1),
             Column("", lambda row: [span(f"{row['action']} {row['target']} "), *difference(row)], share=3),
         )
-        self.jobs = Table("Jobs", job_columns, lambda job: job["id"], id="jobs", newest_first=True)
+        self.jobs = Table("Jobs", job_columns, lambda job: job["id"], id="jobs", stays_on_top=True)
         self.detail = Pager(title="Details", id="job")
         self.detail.empty = [span("The selected job or change is described here.", "muted")]
         self.schedule = Listing("Scheduled next", schedule_columns, lambda run: run["kind"], id="schedule")
-        self.audit = Table("Who changed what", audit_columns, lambda row: row["id"], newest_first=True)
+        self.audit = Table("Who changed what", audit_columns, lambda row: row["id"], stays_on_top=True)
         self.feeds = Feed(self, self._load_jobs, self.jobs.failed), Feed(self, self._load_audit, self.audit.failed, 3)
         self.jobs.needs_rows = lambda: self.feeds[0].start(MOVING_PAUSE)
         self.audit.needs_rows = lambda: self.feeds[1].start(MOVING_PAUSE)

@@ -88,11 +88,11 @@ class Table(Scrolling):
         columns: Sequence[Column],
         key: Callable[[Any], Hashable],
         id: str | None = None,
-        newest_first: bool = False,
+        stays_on_top: bool = False,
     ) -> None:
-        """With `newest_first`, a cursor on the top row stays on top as rows arrive."""
+        """With `stays_on_top`, a cursor on the top row stays on top as rows arrive."""
         super().__init__(title=title, id=id)
-        self.columns, self.key, self.newest_first = columns, key, newest_first
+        self.columns, self.key, self.stays_on_top = columns, key, stays_on_top
         self.heading = int(any(column.title for column in columns))
         self.rows: dict[int, Any] = {}
         self.total = self.cursor = 0
@@ -109,6 +109,10 @@ class Table(Scrolling):
         return self.total + self.heading if self.total else 2
 
     @property
+    def pinned(self) -> bool:
+        return self.stays_on_top and not self.cursor
+
+    @property
     def in_sight(self) -> range:
         return range(self.top, min(self.top + self.room, self.total))
 
@@ -118,7 +122,7 @@ class Table(Scrolling):
         if self.total != before and self.styles.is_auto_height:
             self.refresh(layout=True)
         place = self.place_of(self.selected)
-        self._put_cursor(self.cursor if place is None or (self.newest_first and not self.cursor) else place)
+        self._put_cursor(self.cursor if place is None or self.pinned else place)
 
     def place_of(self, row: Any) -> int | None:
         wanted = None if row is None else self.key(row)
