@@ -55,6 +55,7 @@ class Operator:
         await self.sees(outcome)
 
     async def click(self, text, times=1):
+        await self.sees(text)
         y, line = next((y, line) for y, line in enumerate(self.screen.split("\n")) if text in line)
         await self.pilot.click(offset=(line.index(text), y), times=times)
 
