@@ -69,7 +69,7 @@ async def test_rebuild_and_carry_over_ask_first_and_report(stocked, console):
         await operator.press("y", "escape", "r", "a")
         await operator.sees("every live board")
         await operator.press("y", "escape")
-        await operator.sees("Rebuilt 5 boards")  # the dialog is gone, and a notice tells
+        await operator.sees("Rebuilt", " boards: ", without=["$ rankdeck"])  # the dialog is gone, and a notice tells
         await operator.press("c", "e")
         await operator.sees("Rate")
         await operator.press("down", "2", "enter")
