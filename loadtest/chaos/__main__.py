@@ -12,11 +12,12 @@ from loadtest.servers import own_stack
 @click.command()
 @click.option("--seed", type=int, default=lambda: secrets.randbelow(10**6), help="Default: a random one.")
 @click.option("--faults", type=click.IntRange(1, 1000), default=40, show_default=True)
-def chaos(seed: int, faults: int) -> None:
+@click.option("--only", default="", help="Only the faults whose names hold this, such as redis.")
+def chaos(seed: int, faults: int, only: str) -> None:
     """Feed traffic while killing, freezing and emptying things; then compare every board and counter with a recount."""
     with own_stack() as (stack, folder):
         click.echo(f"Seed {seed}; logs in {folder}")
-        findings = run(stack, folder, seed, faults, click.echo)
+        findings = run(stack, folder, seed, faults, only, click.echo)
     for finding in findings:
         click.echo(f"FAILED: {finding}")
     click.echo(

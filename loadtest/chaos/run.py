@@ -92,7 +92,9 @@ def _verdict(shop: Installation, traffic: Traffic, faults: Faults) -> list[str]:
     return findings
 
 
-def run(stack: Stack, folder: Path, seed: int, count: int, say: Callable[[str], None] = print) -> list[str]:
+def run(
+    stack: Stack, folder: Path, seed: int, count: int, only: str = "", say: Callable[[str], None] = print
+) -> list[str]:
     """Returns what went wrong. It kills the stack's servers, so give it a stack of its own."""
     rng, stop = random.Random(seed), threading.Event()
     with Installation(stack, folder).prepare() as shop:
@@ -100,6 +102,9 @@ def run(stack: Stack, folder: Path, seed: int, count: int, say: Callable[[str], 
             shop.start(role)
         traffic, reader = Traffic(shop, seed), Reader(shop, POLLED, seed)
         faults = Faults(shop, traffic, seed)
+        names = [name for name in faults.all if only in name]
+        if not names:
+            return [f"no fault is named {only!r}; there are: {', '.join(faults.all)}"]
         _stock(shop)
         traffic.send(anchor_acts(shop) + traffic.workload.acts(3000, shop.now))
         for check in _board_checks(shop, traffic.acts):
@@ -110,9 +115,7 @@ def run(stack: Stack, folder: Path, seed: int, count: int, say: Callable[[str], 
             in_background(repeat, traffic.burst, stop, BURST_SECONDS),
             in_background(repeat, reader.poll, stop, 0.02),
         ]
-        rounds = [
-            name for _ in range(0, count, len(faults.all)) for name in rng.sample(list(faults.all), len(faults.all))
-        ]
+        rounds = [name for _ in range(0, count, len(names)) for name in rng.sample(names, len(names))]
         try:
             for number, name in enumerate(rounds[:count], 1):
                 say(f"{number:3}/{count} {name}")
