@@ -27,15 +27,17 @@ CREATE TABLE IF NOT EXISTS journal (
     body       LONGBLOB NOT NULL   -- zstd of JSON
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- The events that were applied, a row per batch. Streamed ones stay for KEEP_DAYS, imported ones for good.
+-- The events that were applied, up to 2,500 a row. Streamed ones stay for KEEP_DAYS, imported ones for good.
 CREATE TABLE IF NOT EXISTS event_batch (
-    position    BIGINT NOT NULL PRIMARY KEY,  -- of the journal entry that counted them
+    id          BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    position    BIGINT NOT NULL,              -- of the journal entry that counted them
     applied_at  DATETIME(6) NOT NULL,
     import_id   BIGINT,
     event_count INT NOT NULL,
     first_at    BIGINT NOT NULL,              -- when they occurred, in epoch microseconds
     last_at     BIGINT NOT NULL,
     events      LONGBLOB NOT NULL,            -- zstd of MessagePack
+    KEY by_position (position),
     KEY by_source (import_id, applied_at)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 

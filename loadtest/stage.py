@@ -1,5 +1,6 @@
 """A stocked shop under steady traffic, for benchmarks and load runs."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from peewee import chunked
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
 from loadtest.workload import Workload
-from rankdeck.ledger import catalogue
+from rankdeck.ledger import catalogue, folding
 from rankdeck.ledger.recording import record
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.reading import parse_message
@@ -55,6 +56,8 @@ def open_shop(shop: Installation, workload: Workload, past_days: int = 6, events
     for back in range(1, past_days + 1):
         acts += workload.acts(events_a_day, now - timedelta(back))
     preload(shop, acts)
+    folding.fold_all(shop.stores.ledger)
+    gc.freeze()  # or collecting among the acts would pause this process, and pass for the product's delay
     for role in ("worker", "aggregator", "api"):
         shop.start(role)
     await_quiet(shop)

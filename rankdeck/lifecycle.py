@@ -1,7 +1,9 @@
 """How long-running processes wait for their stores, and stop."""
 
+import ctypes
 import gc
 import os
+import platform
 import signal
 import sys
 import threading
@@ -12,6 +14,7 @@ from rankdeck.errors import RankdeckError, StoreDown, log
 
 GRACE_SECONDS = 3
 RETRY_SECONDS = 1
+M_MMAP_THRESHOLD = -3
 
 
 def stop_on_signal() -> threading.Event:
@@ -48,6 +51,9 @@ def tune_interpreter() -> None:
     # Batches are many small objects without cycles, which the collector would walk again and again.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+    # Left alone, glibc raises this threshold, and each thread then keeps the largest tables that it ever made.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 1 << 19)
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:

@@ -1,6 +1,8 @@
 """The shop's products."""
 
 from collections.abc import Iterator
+from decimal import Decimal
+from functools import lru_cache
 from sys import intern
 from typing import Any
 
@@ -19,10 +21,16 @@ PRODUCTS_PER_STATEMENT = 1000
 Patch = dict[str, Any]  # `id`, and any other fields of Product, already within its limits
 
 
+@lru_cache(maxsize=10_000)
+def _shared(price: Decimal | None) -> Decimal | None:
+    """One object for equal prices, as `intern` gives for text: the aggregator holds the whole catalogue."""
+    return price
+
+
 def _product(row: tuple) -> Product:
     product_id, name, brand, category, price, active, hidden = row
     labels = brand and intern(brand), category and intern(category)
-    return Product(intern(product_id.decode()), name, *labels, price, bool(active), bool(hidden))
+    return Product(intern(product_id.decode()), name, *labels, _shared(price), bool(active), bool(hidden))
 
 
 def everything(ledger: Ledger) -> Iterator[Product]:

@@ -15,7 +15,7 @@ from rankdeck.rules.counts import COLUMNS, HourlyCounts, ProductCounts, by_day, 
 from rankdeck.rules.periods import hour_start
 
 FOLD_SECONDS = 10
-ROWS_PER_FOLD = 150_000
+ROWS_PER_FOLD = 100_000
 ROWS_PER_STATEMENT = 5000
 OVERDUE = 6  # times the above: a writer that finds this much unfolded does the folding itself, which slows it down
 

@@ -61,7 +61,7 @@ def latest(ledger: Ledger) -> Position:
     return Position(*newest)
 
 
-def after(ledger: Ledger, position: Position, most: int) -> list[tuple[Position, Change]]:
+def after(ledger: Ledger, position: Position, most: int) -> Iterator[tuple[Position, Change]]:
     rows = ledger.execute_sql(
         "SELECT position, nonce, IF(position = %s, NULL, body) FROM journal WHERE position >= %s"
         " ORDER BY position LIMIT %s",
@@ -69,7 +69,7 @@ def after(ledger: Ledger, position: Position, most: int) -> list[tuple[Position,
     ).fetchall()
     if not rows or rows[0][:2] != position:
         raise HistoryChanged
-    return [(Position(number, nonce), _decode(zstandard.decompress(body))) for number, nonce, body in rows[1:]]
+    return ((Position(number, nonce), _decode(zstandard.decompress(body))) for number, nonce, body in rows[1:])
 
 
 def unfolded(ledger: Ledger) -> Iterator[tuple[int, HourlyCounts]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 import zstandard
@@ -12,7 +13,7 @@ from rankdeck.ledger.models import EventBatch, EventHandled, Head, VoidedBatch
 from rankdeck.rules.events import Event, event_key
 
 KEYS_PER_STATEMENT = 4000
-EVENTS_PER_PURGE_STEP = 5000
+EVENTS_PER_ROW = 2500
 QUOTED_KEY = re.compile(r"'(.*)' for key")
 ESCAPED_BYTE = re.compile(r"\\x([0-9A-F]{2})|.")
 
@@ -72,54 +73,51 @@ def forget(ledger: Ledger, events: list[Event]) -> None:
     Head.update(remembered=Head.remembered - len(events)).execute(ledger)
 
 
-def store(ledger: Ledger, position: int, events: list[Event], applied_at: float, import_id: int | None) -> None:
-    """Makes `events` the whole of the batch at `position`."""
-    if not events:
-        EventBatch.delete().where(EventBatch.position == position).execute(ledger)
-        return
+def _contents(events: list[Event]) -> dict[str, Any]:
     times = [event.at for event in events]
-    EventBatch.replace(
-        position=position,
-        applied_at=applied_at,
-        import_id=import_id,
-        event_count=len(events),
-        first_at=min(times),
-        last_at=max(times),
-        events=pack(events),
-    ).execute(ledger)
+    return {"event_count": len(events), "first_at": min(times), "last_at": max(times), "events": pack(events)}
+
+
+def store(ledger: Ledger, position: int, events: list[Event], import_id: int | None) -> None:
+    origin = {"position": position, "applied_at": ledger.clock(), "import_id": import_id}
+    for first in range(0, len(events), EVENTS_PER_ROW):
+        EventBatch.insert(**origin, **_contents(events[first : first + EVENTS_PER_ROW])).execute(ledger)
+
+
+def keep_only(ledger: Ledger, batch: EventBatch, events: list[Event]) -> None:
+    query = EventBatch.update(**_contents(events)) if events else EventBatch.delete()
+    query.where(EventBatch.id == batch.id).execute(ledger)
 
 
 def find(ledger: Ledger, event_id: str) -> tuple[Event, EventBatch] | None:
     key = event_key(event_id)
     batches = EventBatch.select().join(EventHandled, on=EventHandled.position == EventBatch.position)
-    batch = batches.where(EventHandled.event_key == key).first(ledger)
-    return batch and next((event, batch) for event in unpack(batch.events) if event.key == key)
+    candidates = batches.where(EventHandled.event_key == key).execute(ledger)
+    return next(((event, batch) for batch in candidates for event in unpack(batch.events) if event.key == key), None)
 
 
 def oldest(ledger: Ledger) -> float | None:
     """When the oldest remembered event was applied."""
-    batch = EventBatch.select(EventBatch.applied_at).order_by(EventBatch.position).first(ledger)
+    batch = EventBatch.select(EventBatch.applied_at).order_by(EventBatch.id).first(ledger)
     return batch and batch.applied_at
 
 
-def some_batches(ledger: Ledger, condition: Expression, events: int, order: Field = EventBatch.position) -> list[int]:
-    """The positions of the first batches that meet a condition, until they hold about so many events."""
-    sizes = EventBatch.select(EventBatch.position, EventBatch.event_count).where(condition).order_by(order).limit(500)
-    positions = []
-    for position, size in sizes.tuples().execute(ledger):
-        if events > 0:
-            positions.append(position)
-            events -= size
-    return positions
+def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatch.id) -> list[EventBatch]:
+    """The first batches that meet a condition: about a full row's worth of events, so that work on them is brief."""
+    sizes = EventBatch.select(EventBatch.id, EventBatch.event_count).where(condition).order_by(order).limit(200)
+    ids, room = [], EVENTS_PER_ROW
+    for batch_id, size in sizes.tuples().execute(ledger):
+        if room > 0:
+            ids.append(batch_id)
+            room -= size
+    return list(EventBatch.select().where(EventBatch.id.in_(ids)).order_by(EventBatch.id).execute(ledger))
 
 
 def purge_step(ledger: Ledger, before: float) -> int:
     """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went."""
     expired = EventBatch.import_id.is_null() & (EventBatch.applied_at < before)
     with ledger.change():
-        positions = some_batches(ledger, expired, EVENTS_PER_PURGE_STEP, EventBatch.applied_at)
-        chosen = EventBatch.position.in_(positions)
-        batches = EventBatch.select(EventBatch.events).where(chosen).execute(ledger)
+        batches = some_batches(ledger, expired, EventBatch.applied_at)
         forget(ledger, [event for batch in batches for event in unpack(batch.events)])
-        EventBatch.delete().where(chosen).execute(ledger)
-        return len(positions) + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)
+        EventBatch.delete().where(EventBatch.id.in_([batch.id for batch in batches])).execute(ledger)
+        return len(batches) + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)

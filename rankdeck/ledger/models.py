@@ -55,7 +55,8 @@ class Journal(Table):
 
 
 class EventBatch(Table):
-    position = BigIntegerField(primary_key=True)
+    id = BigAutoField()
+    position = BigIntegerField()
     applied_at: Any = InstantField()
     import_id = BigIntegerField(null=True)
     event_count = IntegerField()

@@ -54,7 +54,7 @@ def apply(ledger: Ledger, events: list[Event], import_id: int | None) -> tuple[l
             (fresh if firsts.pop(event.key, None) is not None else repeated).append(event)
         if fresh:
             position = journal.append(ledger, journal.Change(counts=count(fresh)))
-            kept.store(ledger, position, fresh, ledger.clock(), import_id)
+            kept.store(ledger, position, fresh, import_id)
             Head.update(remembered=Head.remembered + len(fresh), timezone=ledger.zone.key).execute(ledger)
     return fresh, repeated
 

@@ -6,7 +6,7 @@ import pytest
 from loadtest.installation import eventually
 from loadtest.recount import recount
 from loadtest.workload import Workload
-from rankdeck.ledger import imports, jobs, rank_tables, recording
+from rankdeck.ledger import imports, jobs, kept, rank_tables, recording
 from rankdeck.rules.reading import parse_message
 from tests.shop import Clock
 from workers.jobs import voiding
@@ -114,8 +114,8 @@ def test_an_event_sent_again_after_a_void_outlasts_the_restore(shop):
 
 
 def test_a_void_that_is_cut_off_is_finished_by_the_next_aggregator(shop, monkeypatch):
-    monkeypatch.setattr(voiding, "EVENTS_PER_STEP", 10)
-    take, steps = voiding._take_some, []
+    monkeypatch.setattr(kept, "EVENTS_PER_ROW", 10)
+    take, steps = voiding._take, []
 
     def die_at_the_third_step(context, *arguments):
         take(context, *arguments)
@@ -124,7 +124,7 @@ def test_a_void_that_is_cut_off_is_finished_by_the_next_aggregator(shop, monkeyp
             context.ended.set()
             raise jobs.TakenOver
 
-    monkeypatch.setattr(voiding, "_take_some", die_at_the_third_step)
+    monkeypatch.setattr(voiding, "_take", die_at_the_third_step)
     acts = shop.record([shop.act("view", "1", user="bot") for _ in range(50)])
     shop.serve("aggregator", "api")
     void = shop.submit("void", where={"userId": "bot"})

@@ -5,6 +5,8 @@ import time
 from functools import lru_cache
 from weakref import WeakSet
 
+from peewee import chunked
+
 from rankdeck.ledger import catalogue, formulas, journal, metrics
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.journal import Change, Position
@@ -30,7 +32,8 @@ class Mirror:
         with ledger.snapshot():
             self.position = journal.latest(ledger)
             self._adopt(formulas.rules(ledger))
-            self.shelving.put(catalogue.everything(ledger))
+            for products in chunked(catalogue.everything(ledger), 5000):
+                self.shelving.put(products)
 
     def _adopt(self, rules: Rules) -> None:
         self.rules = rules
@@ -39,10 +42,10 @@ class Mirror:
     def advance(self) -> None:
         deadline = time.monotonic() + CATCH_UP_SECONDS
         while time.monotonic() < deadline:
-            entries = journal.after(self.ledger, self.position, ENTRIES_PER_READ)
-            for position, change in entries:
+            start = self.position.number
+            for position, change in journal.after(self.ledger, self.position, ENTRIES_PER_READ):
                 self._apply(position, change)
-            if len(entries) < ENTRIES_PER_READ:
+            if self.position.number - start < ENTRIES_PER_READ:
                 return
 
     def _apply(self, position: Position, change: Change) -> None:
@@ -77,15 +80,12 @@ class Mirror:
         """Sums the ledger's counts and brings them level with the journal, which they follow while in use."""
         position, totals = await asyncio.to_thread(self._sum, scoring)
         tally = Tally(scoring, totals, position.number)
-        while position.number < self.position.number:
-            entries = journal.after(
-                self.ledger, position, min(self.position.number - position.number, ENTRIES_PER_READ)
-            )
-            if not entries:
-                raise journal.HistoryChanged
-            for _, change in entries:
+        while behind := min(max(self.position.number - position.number, 0), ENTRIES_PER_READ):
+            start = position
+            for position, change in journal.after(self.ledger, start, behind):  # noqa: B007
                 self._count(change.counts, [tally])
-            position = entries[-1][0]
+            if position == start:
+                raise journal.HistoryChanged
         self._followed.add(tally)
         while self.position.number < tally.position:
             self.advance()

@@ -1,5 +1,6 @@
 """The jobs that take events back, and give them back again. Both stream, a few thousand events a transaction."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
@@ -13,8 +14,7 @@ from rankdeck.rules.events import Event
 from rankdeck.rules.values import HUGE, instant
 from workers.jobs.context import Context, Result
 
-EVENTS_PER_READ = 10_000
-EVENTS_PER_STEP = 5000
+REPORT_SECONDS = 0.5
 MOST_AFFECTED = 10
 MAX_COUNTED_USERS = 200_000
 
@@ -48,39 +48,39 @@ def void(context: Context) -> Result:
     found = _search(context, selection, checkpoint["upTo"])
     if context.params.get("dryRun"):
         return _summary(ledger, (events for _, events in found))
-    for positions, events in found:
-        for _ in range(0, len(events), EVENTS_PER_STEP):
+    for batch_ids, events in found:
+        if events:
             with ledger.change():
                 context.report(context.job.progress)
-                _take_some(context, selection, positions)
+                _take(context, selection, batch_ids)
     return _summary(ledger, (kept.unpack(batch.events) for batch in _voided(ledger, context.job.id)))
 
 
 def _search(context: Context, selection: Selection, up_to: int) -> Iterator[tuple[list[int], list[Event]]]:
-    """The matching events, some batches at a time, with those batches' positions. It takes no lock."""
+    """The matching events, some batches at a time, with those batches' ids. It takes no lock."""
     ledger, after, done = context.ledger, 0, 0
     candidates = selection.batches & (EventBatch.position <= up_to)
     total = EventBatch.select().where(candidates).count(ledger)
-    while positions := kept.some_batches(ledger, candidates & (EventBatch.position > after), EVENTS_PER_READ):
-        batches = EventBatch.select().where(EventBatch.position.in_(positions)).execute(ledger)
-        matching = {batch.position: list(filter(selection.matches, kept.unpack(batch.events))) for batch in batches}
+    reported_at = time.monotonic()
+    while batches := kept.some_batches(ledger, candidates & (EventBatch.id > after)):
+        matching = {batch.id: list(filter(selection.matches, kept.unpack(batch.events))) for batch in batches}
         yield [key for key, events in matching.items() if events], [e for events in matching.values() for e in events]
-        after, done = positions[-1], done + len(positions)
+        after, done = batches[-1].id, done + len(batches)
         context.job.progress = min(done / total, 1)
-        context.report(context.job.progress)
+        if time.monotonic() - reported_at > REPORT_SECONDS:
+            context.report(context.job.progress)
+            reported_at = time.monotonic()
 
 
-def _take_some(context: Context, selection: Selection, positions: list[int]) -> None:
-    ledger, room = context.ledger, EVENTS_PER_STEP
+def _take(context: Context, selection: Selection, batch_ids: list[int]) -> None:
+    """Reads the batches again, since they may have changed before the lock was had."""
+    ledger = context.ledger
     taken: dict[int | None, list[Event]] = defaultdict(list)
-    for batch in EventBatch.select().where(EventBatch.position.in_(positions)).execute(ledger):
-        events = kept.unpack(batch.events)
-        if going := [event for event in events if selection.matches(event)][:room]:
-            keys = {event.key for event in going}
-            staying = [event for event in events if event.key not in keys]
-            kept.store(ledger, batch.position, staying, batch.applied_at, batch.import_id)
-            taken[batch.import_id] += going
-            room -= len(going)
+    for batch in EventBatch.select().where(EventBatch.id.in_(batch_ids)).execute(ledger):
+        staying: list[Event] = []
+        for event in kept.unpack(batch.events):
+            (taken[batch.import_id] if selection.matches(event) else staying).append(event)
+        kept.keep_only(ledger, batch, staying)
     for import_id, events in taken.items():
         recording.take_back(ledger, events)
         row = {"job_id": context.job.id, "voided_at": ledger.clock(), "import_id": import_id}
