@@ -11,7 +11,7 @@ from admin.routes import dead_letters, formulas, ingest, insight, jobs, monitori
 from admin.routes.status_report import VERSION
 from admin.services.api import Services
 from admin.web import envelope
-from admin.web.page_cache import PageCache
+from admin.web.page_cache import Headers, PageCache
 from admin.web.parsing import MAX_BODY_BYTES
 from admin.web.tokens import SECURITY_SCHEME
 from rankdeck.stores import Stores
@@ -65,5 +65,10 @@ def create_app(stores: Stores) -> Flask:
     if origins := stores.settings.cors_origins:
         CORS(app, resources=r"/api/v1/.*", origins=origins, expose_headers=["ETag", "Retry-After"], always_send=False)
         app.after_request(_vary_by_origin)
-    app.wsgi_app = PageCache(app.wsgi_app, services.latency)  # type: ignore[method-assign]
+
+    def shortcut(query_string: str) -> tuple[bytes, Headers] | None:
+        with app.app_context():
+            return rankings.published_rankings(query_string)
+
+    app.wsgi_app = PageCache(app.wsgi_app, shortcut, services.latency)  # type: ignore[method-assign]
     return app

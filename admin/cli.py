@@ -1,5 +1,6 @@
 """`rankdeck api`: the Flask app on Granian."""
 
+import gc
 import os
 import socket
 import tempfile
@@ -41,7 +42,9 @@ def _load_app(_: str) -> Any:
     settings = load_settings()
     logs.configure("api", settings.log_format)
     in_background(_exit_with_parent, os.getppid())
-    return create_app(Stores(settings))
+    app = create_app(Stores(settings))
+    gc.freeze()
+    return app
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -49,7 +49,7 @@ def preload(shop: Installation, acts: list[Act]) -> list[Act]:
 
 
 def open_shop(shop: Installation, workload: Workload, past_days: int = 6, events_a_day: int = 100_000) -> list[Act]:
-    """Catalogues every product, puts each on today's boards, adds history and starts the processes. Returns the acts."""
+    """Puts every product in the catalogue and on today's boards, adds history and starts up. Returns the acts."""
     stock(shop, workload)
     now = shop.now
     acts = [Act(f"first-{product}", "view", product, now) for product in workload.products]

@@ -6,26 +6,33 @@ from typing import Any
 from zlib import crc32
 
 from flask import Response
+from marshmallow import ValidationError
 from msgspec import Raw
 from werkzeug.exceptions import NotFound
 
 from admin.routes.items import BoardMeta, Item, board_meta, items
 from admin.services.api import api
 from admin.services.computed import NotReady
-from admin.web.envelope import Answer, answers, encode, respond
+from admin.web.envelope import JSON, Answer, answers, encode, enveloped, respond
 from admin.web.fields import BoardSchema, PagingSchema
-from admin.web.parsing import Blueprint
+from admin.web.page_cache import Headers
+from admin.web.parsing import Blueprint, parameters
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, metrics
 from rankdeck.rules.periods import Board
 from rankdeck.rules.products import category_and_parents
 
+CACHING = "public, max-age=1"
+
 routes = Blueprint("Rankings", __name__, url_prefix="/api/v1", description="What storefronts read. No token.")
 
 
 class RankingsSchema(BoardSchema, PagingSchema):
     pass
+
+
+RANKINGS = RankingsSchema()
 
 
 class Label(Answer):
@@ -39,7 +46,7 @@ class Segments(Answer):
 
 
 @routes.get("/rankings")
-@routes.arguments(RankingsSchema, location="query")
+@routes.arguments(RANKINGS, location="query")
 @answers(list[Item], BoardMeta)
 @routes.doc(responses={"304": {"description": "The page still has the ETag in If-None-Match"}})
 def rankings(query: dict[str, Any]) -> Response:
@@ -48,13 +55,28 @@ def rankings(query: dict[str, Any]) -> Response:
     503 with Retry-After while a board that takes over 2 s is computed.
     """
     board, page, size = api.board(query), query["page"], query["size"]
-    extract = api.boards.page(board, (page - 1) * size, size)
+    body, headers = _render(board, api.boards.page(board, (page - 1) * size, size), page, size)
+    return Response(body, headers=headers)
+
+
+def published_rankings(query_string: str) -> tuple[bytes, Headers] | None:
+    """The same without a Flask request, which costs as much again. None unless it is good, and Redis has the page."""
+    try:
+        query = RANKINGS.load(parameters(query_string))
+    except ValidationError:
+        return None
+    board, page, size = api.board(query), query["page"], query["size"]
+    extract = api.boards.page_if_published(board, (page - 1) * size, size)
+    return _render(board, extract, page, size) if extract else None
+
+
+def _render(board: Board, extract: Extract, page: int, size: int) -> tuple[bytes, Headers]:
     data, meta = encode(items(extract)), board_meta(board, extract, page=page, size=size)
-    response = respond(Raw(data), meta)
+    body = enveloped(Raw(data), meta)
     # Weak, and without asOf: a page that shows the same is the same.
-    response.headers["ETag"] = f'W/"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}"'
-    response.headers["Cache-Control"] = "public, max-age=1"
-    return response
+    etag = f'W/"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}"'
+    headers = [("Content-Type", JSON), ("Content-Length", str(len(body))), ("ETag", etag), ("Cache-Control", CACHING)]
+    return body, [*headers, ("Vary", "Origin")] if api.settings.cors_origins else headers
 
 
 def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:

@@ -44,6 +44,15 @@ class Boards:
             if copy is None or (isinstance(error, _BeingPublished) and time.monotonic() - kept_at > LAST_GOOD_SECONDS):
                 raise
             return replace(copy, as_of=None)
+        return self._remember(key, extract)
+
+    def page_if_published(self, board: Board, first: int, count: int) -> Extract | None:
+        """From Redis alone, with no waiting."""
+        key = board, first, count
+        extract, _ = self._from_redis(lambda: self.reader.page(*key))
+        return self._remember(key, extract) if extract and extract.details is not None else None
+
+    def _remember(self, key: tuple[Board, int, int], extract: Extract) -> Extract:
         with self._last_good_lock:
             self._last_good.pop(key, None)
             self._last_good[key] = time.monotonic(), extract

@@ -12,6 +12,7 @@ from werkzeug.exceptions import HTTPException, InternalServerError, ServiceUnava
 
 from rankdeck.errors import RankdeckError, StoreDown, log
 
+JSON = "application/json"
 RETRY_AFTER_SECONDS = 1
 COMPONENTS: dict[str, Any] = {}
 
@@ -42,8 +43,12 @@ class FailureSchema(marshmallow.Schema):
     meta = marshmallow.fields.Nested(FailureMetaSchema, required=True)
 
 
+def enveloped(data: object, meta: Meta | None = None) -> bytes:
+    return encode({"meta": meta or Meta(), "data": data})
+
+
 def respond(data: object, meta: Meta | None = None, status: int = 200) -> Response:
-    return Response(encode({"meta": meta or Meta(), "data": data}), status, content_type="application/json")
+    return Response(enveloped(data, meta), status, content_type=JSON)
 
 
 def answers(data: Any, meta: type[Meta] = Meta, status: int = 200) -> Callable:
@@ -53,14 +58,14 @@ def answers(data: Any, meta: type[Meta] = Meta, status: int = 200) -> Callable:
     )
     COMPONENTS.update(components)
     schema = {"type": "object", "required": ["meta", "data"], "properties": {"meta": meta_schema, "data": data_schema}}
-    content = {"description": HTTPStatus(status).phrase, "content": {"application/json": {"schema": schema}}}
+    content = {"description": HTTPStatus(status).phrase, "content": {JSON: {"schema": schema}}}
     return flask_smorest.Blueprint.doc(responses={str(status): content})
 
 
 def _failure(error: HTTPException) -> Response:
     status = error.code or 500
     meta = {"result": "FAIL", "errorCode": HTTPStatus(status).phrase, "message": error.description}
-    return Response(encode({"meta": meta}), status, error.get_headers(), content_type="application/json")
+    return Response(encode({"meta": meta}), status, error.get_headers(), content_type=JSON)
 
 
 def _unavailable(error: Exception) -> Response:

@@ -1,7 +1,7 @@
-"""Answers a hot page before Flask is entered, which is most of what a request costs."""
+"""Answers for pages of rankings before Flask is entered, which is most of what a request costs."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -13,19 +13,22 @@ PATH = "/api/v1/rankings"
 FRESH_SECONDS = 0.1
 MAX_PAGES = 1000
 
+Headers = list[tuple[str, str]]
+Shortcut = Callable[[str], tuple[bytes, Headers] | None]  # from a query string, if the answer is simple
+
 
 class Page(NamedTuple):
     expires: float
     status: str
-    headers: list[tuple[str, str]]
+    headers: Headers
     body: list[bytes]
     etag: str
     extended: bool = False  # once, for others to use while one thread fetches the next
 
 
 class PageCache:
-    def __init__(self, app: WSGIApplication, latency: Latency) -> None:
-        self.app = app
+    def __init__(self, app: WSGIApplication, shortcut: Shortcut, latency: Latency) -> None:
+        self.app, self.shortcut = app, shortcut
         self._observe = latency.observer("GET", PATH, 200)
         self._pages: dict[tuple[str, str | None], Page] = {}
 
@@ -49,9 +52,15 @@ class PageCache:
         return page.body
 
     def _fetch(self, environ: WSGIEnvironment, key: tuple[str, str | None], now: float) -> Page:
-        body, status, headers = run_wsgi_app(self.app, environ, buffered=True)
-        etag = headers.get("ETag", "").removeprefix("W/")
-        page = Page(now + FRESH_SECONDS, status, headers.to_wsgi_list(), list(body), etag)
+        query_string, origin = key
+        if origin is None and (rendered := self.shortcut(query_string)):
+            status, headers, body = "200 OK", rendered[1], [rendered[0]]
+            self._observe(time.monotonic() - now)
+        else:
+            chunks, status, sent = run_wsgi_app(self.app, environ, buffered=True)
+            headers, body = sent.to_wsgi_list(), list(chunks)
+        etag = dict(headers).get("ETag", "").removeprefix("W/")
+        page = Page(now + FRESH_SECONDS, status, headers, body, etag)
         if etag:
             if len(self._pages) >= MAX_PAGES:
                 self._pages.clear()

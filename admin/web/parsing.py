@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
+from urllib.parse import parse_qsl
 
 import flask_smorest
 from flask import Request, current_app, request
@@ -46,15 +47,17 @@ def _faults(messages: Any, path: str = "") -> Iterator[str]:
             yield f"{path.lstrip('.')} {WORDING.get(message, message)}".strip()
 
 
-def _parameters(req: Request) -> dict[str, str]:
-    return {name: value for name, value in req.args.items() if not name.startswith("_")}
+def parameters(query_string: str) -> dict[str, str]:
+    """As WSGI gives it, in Latin-1. Of a name that is repeated, the first value counts."""
+    pairs = parse_qsl(query_string.encode("latin-1").decode(errors="replace"), keep_blank_values=True)
+    return {name: value for name, value in reversed(pairs) if not name.startswith("_")}
 
 
 class Parser(FlaskParser):
     DEFAULT_UNKNOWN_BY_LOCATION = {"query": RAISE, "json": RAISE}
 
     def load_querystring(self, req: Request, schema: Any) -> Any:
-        return _parameters(req)
+        return parameters(req.environ.get("QUERY_STRING", ""))
 
     def load_json(self, req: Request, schema: Any) -> Any:
         return json_body()
@@ -74,7 +77,8 @@ class Blueprint(flask_smorest.Blueprint):
         self.before_request(_refuse_parameters_if_none_are_taken)
 
     def arguments(self, schema: Any, *, location: str = "json", **options: Any) -> Callable:
-        parsed = super().arguments(schema, location=location, **options)
+        # Given a class, webargs would build the schema again for every request.
+        parsed = super().arguments(schema() if isinstance(schema, type) else schema, location=location, **options)
 
         def decorate(view: Any) -> Any:
             view.takes_parameters = location == "query"
@@ -86,5 +90,6 @@ class Blueprint(flask_smorest.Blueprint):
 def _refuse_parameters_if_none_are_taken() -> None:
     if request.query_string and "/v1/" in request.path:
         view = current_app.view_functions[request.endpoint or ""]
-        if not getattr(view, "takes_parameters", False) and (names := list(_parameters(request))):
+        names = list(parameters(request.environ["QUERY_STRING"]))
+        if names and not getattr(view, "takes_parameters", False):
             raise BadRequest(f"{names[0][:60]} is unknown")

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -20,6 +21,7 @@ EVENTS = 300_000
 SINGLY_EVENTS = 5000  # at its rate, all 300,000 would take minutes a round
 ROUNDS = 3
 PAGE_SECONDS = 5
+CRAWLERS = 16
 NewShop = Callable[[], Installation]
 
 
@@ -102,14 +104,18 @@ def crawl(new_shop: NewShop) -> None:
         open_shop(shop, traffic)
         for number, name in enumerate(formulas[1:], 1):
             shop.api.call("PUT", f"/admin/v1/formulas/{name}", {"view": number, "unit": 5, "carryOver": 0.1})
-        crawler, served, rng = shop.client("viewer"), 0, traffic.random
+        crawler, rng = shop.client("viewer"), traffic.random
+        queries = [
+            # Half of the dates have counts, where a walk through three years would find few.
+            {"date": shop.now.date() - timedelta(number if number % 2 else rng.randrange(7))}
+            | {"category": category(number), "period": rng.choice(["daily", "7d", "30d"])}
+            | {"formula": rng.choice(formulas)}
+            for number in range(CATEGORIES)
+        ]
         with steady_traffic(shop, traffic), peak_megabytes(shop) as peaks, delays(shop) as seconds:
             started = time.monotonic()
-            for number in range(CATEGORIES):
-                # Half of the dates have counts, where a walk through three years would find few.
-                day = shop.now.date() - timedelta(number if number % 2 else rng.randrange(7))
-                query = {"period": rng.choice(["daily", "7d", "30d"]), "formula": rng.choice(formulas)}
-                served += _served(crawler, date=day, category=category(number), **query)
+            with ThreadPoolExecutor(CRAWLERS) as crawlers:
+                served = sum(crawlers.map(lambda query: _served(crawler, **query), queries))
         took = time.monotonic() - started
         print(f"A crawler over {CATEGORIES:,} dates and categories, 8 formulas: {served} served in {took:.0f} s")
         print(f"  meanwhile: {percentiles(seconds)}")

@@ -46,9 +46,8 @@ def measure(shop: Installation, times: int, workers: int) -> None:
     page_rate = pages.requests_per_second(shop.settings.bind, paths, PAGE_SECONDS)
     print(f"{PRODUCTS * times:,} products, {EVENTS_A_DAY * days:,} events over {days} days, {workers} worker(s)")
     print(f"  {seconds / total * 1e6:.1f} µs an event, {1e6 / page_rate:.0f} µs a page")
-    print(
-        f"  worker {peaks['worker']:.0f} MB, aggregator {peaks['aggregator']:.0f} MB, Redis {redis_megabytes(shop):.0f} MB"
-    )
+    memory = {**peaks, "Redis": redis_megabytes(shop)}
+    print("  " + ", ".join(f"{name} {megabytes:.0f} MB" for name, megabytes in memory.items()))
     disk = (f"{table} {size / total * 1e6:.0f}" for table, size in _disk_megabytes(shop).items())
     print(f"  MB on disk per million events: {', '.join(disk)}", flush=True)
 

@@ -53,7 +53,7 @@ def test_numeric_ids_leave_leading_zeros_alone(new_shop):
     assert [product for product, _ in shop.board()] == ["٣", "a1", 7, "007", 0]
 
 
-@pytest.mark.parametrize("roles, queries", [(["aggregator", "api"], 0), (["api"], 1)])
+@pytest.mark.parametrize("roles, queries", [(["aggregator", "api"], ["redis"]), (["api"], ["redis", "redis", "sql"])])
 def test_a_pages_queries_do_not_grow_with_its_products_or_brands(shop, monkeypatch, roles, queries):
     monkeypatch.setattr("admin.services.computed.FRESH_SECONDS", 600)
     shop.record([shop.act("view", str(n)) for n in range(100)])
@@ -73,7 +73,7 @@ def test_a_pages_queries_do_not_grow_with_its_products_or_brands(shop, monkeypat
     for size in (1, 99):
         calls.clear()
         assert len({item["brandName"] for item in shop.api.get("/api/v1/rankings", size=size).data} - {None}) == size
-        assert calls == ["redis"] + ["sql"] * queries
+        assert calls == queries
 
 
 def test_without_redis_boards_come_from_mysql_and_say_they_may_be_stale(shop):
@@ -145,7 +145,7 @@ def test_segments_count_listed_products_under_each_level(shop):
 
 def test_a_hot_page_is_not_served_on_once_its_board_is_gone():
     answers = iter([Response("page", headers={"ETag": '"1"'})])
-    client = Client(PageCache(lambda *call: next(answers, Response(status=404))(*call), Latency()))
+    client = Client(PageCache(lambda *call: next(answers, Response(status=404))(*call), lambda _: None, Latency()))
     assert client.get("/api/v1/rankings").status_code == 200
     while client.get("/api/v1/rankings").status_code == 200:
         pass
