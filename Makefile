@@ -2,7 +2,7 @@ PYTHON_FOR_VENV ?= python3
 PYTHON = .venv/bin/python
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo install test check format chaos load bench bench-scale bench-import screenshot wheel-check
+.PHONY: demo install test check format chaos load bench bench-scale bench-import bench-console screenshot wheel-check
 
 demo: .venv/installed  ## Watch a generated shop
 	@$(PYTHON) -m rankdeck demo
@@ -36,6 +36,9 @@ bench-scale: .venv/installed  ## Measure at ten times the size
 
 bench-import: .venv/installed  ## Import 1 and 10 million rows: ARGS="1000000 --ids"
 	$(PYTHON) -m loadtest.bench.importing $(ARGS)
+
+bench-console: .venv/installed  ## Measure the console's start-up, idle CPU and memory
+	$(PYTHON) -m loadtest.bench.console $(ARGS)
 
 screenshot: .venv/installed  ## Regenerate the README's picture
 	$(PYTHON) docs/screenshot.py

@@ -13,6 +13,16 @@ UNPRINTABLE = re.compile(
 AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 Json = Mapping[str, Any]
+PART_NAMES = {
+    "view": "views",
+    "like": "likes",
+    "cart": "carts",
+    "order": "order lines",
+    "unit": "units",
+    "amount": "revenue",
+    "logAmount": "log amount",
+    "carryOver": "carry-over",
+}
 
 
 def printable(text: object) -> str:

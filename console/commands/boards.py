@@ -11,16 +11,6 @@ from console.commands.output import facts, moved, note_more, note_stale, print_j
 from console.export import board_page, export_board, has_movement
 
 BAR_WIDTH = 20
-PART_NAMES = {
-    "view": "views",
-    "like": "likes",
-    "cart": "carts",
-    "order": "order lines",
-    "unit": "units",
-    "amount": "revenue",
-    "logAmount": "log of amounts",
-    "carryOver": "carry-over",
-}
 
 
 def title(meta: dict[str, Any], query: dict[str, Any]) -> str:
@@ -95,7 +85,7 @@ def explain(product: str, as_json: bool, **board: Any) -> None:
         facts({"Board": title(meta, board), "Rank": _standing(item, meta)})
         say()
         rows = [
-            (PART_NAMES[part["name"]], *(text.number(part[name]) for name in ("count", "weight", "points")))
+            (text.PART_NAMES[part["name"]], *(text.number(part[name]) for name in ("count", "weight", "points")))
             for part in item["parts"]
         ]
         table(["Part", ">Count", ">Weight", ">Points"], [*rows, ("score", "", "", text.number(item["score"]))])

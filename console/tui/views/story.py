@@ -19,16 +19,6 @@ HISTORY_SECONDS = 5
 DISPUTE_SECONDS = 2.5
 LIVE_PERIODS = ("hourly", "daily", "weekly", "monthly")
 NARROWING = ("date", "formula", "category", "brand")
-PART_NAMES = {
-    "view": "views",
-    "like": "likes",
-    "cart": "carts",
-    "order": "order lines",
-    "unit": "units",
-    "amount": "revenue",
-    "logAmount": "log amount",
-    "carryOver": "carry-over",
-}
 
 
 def _figure(value: float) -> str:
@@ -57,7 +47,7 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
         return [] if part is total else [*meter(fraction, 12, "violet"), span(f"{fraction:5.0%}", "muted")]
 
     columns = (
-        Column("", lambda part: [span(PART_NAMES.get(part["name"], part["name"]), ink(part))]),
+        Column("", lambda part: [span(text.PART_NAMES.get(part["name"], part["name"]), ink(part))]),
         Column("", lambda part: [span(_figure(part["count"]))] if "count" in part else [], right=True, share=1),
         Column("", lambda part: [span(f"× {_weight(part['weight'])}", "muted")] if "count" in part else []),
         Column("", lambda part: [span(text.score(part["points"]), ink(part))], right=True),

@@ -1,7 +1,4 @@
-"""The console's start-up time, idle CPU and memory, in a pseudo-terminal on a demo shop of its own.
-
-python -m loadtest.console_bench
-"""
+"""The console's start-up time, idle CPU and memory, in a pseudo-terminal on a demo shop of its own."""
 
 import os
 import pty
