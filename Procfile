@@ -1,3 +1,3 @@
-worker: PATH="$PATH:.venv/bin" rankdeck worker
-aggregator: PATH="$PATH:.venv/bin" rankdeck aggregator
-web: PATH="$PATH:.venv/bin" rankdeck api
+worker: PATH="$PATH:.venv/bin" exec rankdeck worker
+aggregator: PATH="$PATH:.venv/bin" exec rankdeck aggregator
+web: PATH="$PATH:.venv/bin" exec rankdeck api
