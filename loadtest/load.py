@@ -26,7 +26,8 @@ def _run_locust(shop: Installation, profile: str) -> bool:
     options = ["--headless", "--shape", profile, "--only-summary", "--csv", str(report), "--html", f"{report}.html"]
     run = subprocess.run([*command, *options], capture_output=True, text=True, timeout=600)
     if run.returncode:
-        click.echo(run.stderr[-3000:], err=True)
+        _, heading, errors = run.stderr.rpartition("Error report")
+        click.echo(heading + errors[-3000:], err=True)
     click.echo(f"{'':12}{'requests':>10}{'errors':>8}{'per second':>12}{'p50 ms':>8}{'p95 ms':>8}{'p99 ms':>8}")
     with Path(f"{report}_stats.csv").open() as table:
         for row in csv.DictReader(table):

@@ -39,7 +39,7 @@ class Profile(LoadTestShape):
 
 class Shopper(FastHttpUser):
     wait_time = between(0.2, 0.6)
-    # Learned from the shop under test, by the first shopper.
+    # Learned from the shop under test, by the first shoppers.
     pages = 0
     products: list[str] = []
     categories: list[str] = []

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
-from loadtest.stage import LIVE_PERIODS, meanwhile
+from loadtest.stage import meanwhile
 
 LEADER = "1"
+PERIODS = ("daily", "weekly", "monthly")  # the hourly board would start afresh during a long run
 
 
 def _leading_score(shop: Installation, period: str) -> float:
@@ -19,21 +20,21 @@ def _leading_score(shop: Installation, period: str) -> float:
 
 @contextmanager
 def delays(shop: Installation, seconds_apart: float = 0.1) -> Iterator[list[float]]:
-    """Sends probes while open; afterwards the list has how long each took to show on all four live boards.
+    """Sends probes while open; afterwards the list has how long each took to show on all three boards.
 
     A probe is a sale so large that the leader's score counts the probes, whatever else it gets meanwhile.
     """
     probe_cents, probe_points = 10**13, 7 * 10**6
     sent_at: list[float] = []
     seen: list[float] = []
-    already = {period: int(_leading_score(shop, period) // probe_points) for period in LIVE_PERIODS}
+    already = {period: int(_leading_score(shop, period) // probe_points) for period in PERIODS}
 
     def probe() -> None:
         sent_at.append(time.monotonic())
         shop.send([Act(secrets.token_hex(8), "order", LEADER, shop.now, 1, probe_cents).message()], flush=False)
 
     def watch() -> None:
-        shown = min(int(_leading_score(shop, period) // probe_points) - already[period] for period in LIVE_PERIODS)
+        shown = min(int(_leading_score(shop, period) // probe_points) - already[period] for period in PERIODS)
         seen.extend(time.monotonic() - at for at in sent_at[len(seen) : shown])
 
     def all_seen() -> None:

@@ -20,6 +20,7 @@ PRODUCTS = 100_000
 EVENTS = 300_000
 SINGLY_EVENTS = 5000  # at its rate, all 300,000 would take minutes a round
 ROUNDS = 3
+ROUND_SECONDS = 90
 PAGE_SECONDS = 5
 CRAWLERS = 16
 NewShop = Callable[[], Installation]
@@ -42,6 +43,8 @@ def ingest(new_shop: NewShop) -> None:
     rounds: dict[str, list[float]] = {"Rankdeck": [], "batches of 3,000": [], "a transaction per event": []}
     for seed in range(ROUNDS):
         traffic = workload(seed)
+        if (left := 3600 - time.time() % 3600) < ROUND_SECONDS:
+            time.sleep(left)  # or the hourly board that is compared would not be the live one
         with new_shop() as shop:
             acts = traffic.acts(EVENTS, shop.now)
             messages, expected = traffic.with_duplicates(acts), drain.expected_boards(shop, acts)
