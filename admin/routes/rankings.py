@@ -1,6 +1,5 @@
 """What storefronts read."""
 
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 from zlib import crc32
@@ -19,9 +18,8 @@ from admin.web.page_cache import Headers
 from admin.web.parsing import Blueprint, parameters
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import catalogue, metrics
+from rankdeck.ledger import metrics
 from rankdeck.rules.periods import Board
-from rankdeck.rules.products import category_and_parents
 
 CACHING = "public, max-age=1"
 
@@ -103,12 +101,7 @@ def product(query: dict[str, Any], product_id: str) -> Response:
 @answers(Segments)
 def segments() -> Response:
     """The categories and brands, each with its number of listed products"""
-    categories, brands = Counter[str](), Counter[str]()
-    for category, count in catalogue.listed_per_label(api.ledger, "category").items():
-        categories.update(dict.fromkeys(category_and_parents(category), count))
-    for brand, count in catalogue.listed_per_label(api.ledger, "brand").items():
-        brands[brand.strip()] += count
-    labels = ([Label(name, count) for name, count in sorted(counts.items()) if name] for counts in (categories, brands))
+    labels = ([Label(name, count) for name, count in sorted(sizes.items()) if name] for sizes in api.segments.get())
     response = respond(Segments(*labels))
     response.headers["Cache-Control"] = "public, max-age=60"
     return response

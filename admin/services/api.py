@@ -8,6 +8,7 @@ from werkzeug.local import LocalProxy
 
 from admin.services.boards import Boards
 from admin.services.computed import ComputedBoards
+from admin.services.segments import SegmentSizes
 from admin.services.status import Prober
 from admin.web.latency import Latency
 from rankdeck.boards.reader import BoardReader
@@ -28,6 +29,7 @@ class Services:
         self.quick_ledger.health = self.ledger.health = stores.ledger.health
         reader = BoardReader(stores.boards, lambda: live_boards(self.clock(), self.zone))
         self.boards = Boards(reader, self.quick_ledger, ComputedBoards(stores.ledger, self.settings.catalogue_only))
+        self.segments = SegmentSizes(self.ledger)
         self.prober = Prober(stores, self.quick_ledger, reader)
         self.event_reader = stores.stream_reader()
         self.latency = Latency()

@@ -19,6 +19,7 @@ from rankdeck.rules.scoring import Weights
 WAIT_SECONDS = 2
 POLL_SECONDS = 0.025
 MAX_WAITING = 16  # of the server's threads, so that a crawler leaves some for boards that are ready
+NARROWING_SECONDS = 1  # beyond that number, for a segment of a live board, which needs no summing
 REDIS_RETRY_SECONDS = 1
 LAST_GOOD_PAGES = 2000
 LAST_GOOD_SECONDS = 60  # how old a copy may stand in while the publisher builds the board
@@ -82,10 +83,10 @@ class Boards:
         return extract
 
     @contextmanager
-    def _turn_to_wait(self) -> Iterator[float]:
+    def _turn_to_wait(self, seconds_in_a_crowd: float = 0) -> Iterator[float]:
         may_wait = self._waiting.acquire(blocking=False)
         try:
-            yield WAIT_SECONDS if may_wait else 0
+            yield WAIT_SECONDS if may_wait else seconds_in_a_crowd
         finally:
             if may_wait:
                 self._waiting.release()
@@ -98,7 +99,8 @@ class Boards:
             with suppress(StoreDown):
                 if board.formula not in formulas.rules(self.ledger).formulas:
                     raise unknown_formula(board.formula)
-        with self._turn_to_wait() as seconds:
+        is_quick = coming and board != board.whole and board.whole in self.reader.live()
+        with self._turn_to_wait(NARROWING_SECONDS if is_quick else 0) as seconds:
             deadline = time.monotonic() + seconds
             while coming:
                 if time.monotonic() >= deadline:

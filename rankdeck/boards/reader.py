@@ -43,7 +43,7 @@ def _by_id(details: Any) -> dict[str, Product]:
 
 class BoardReader:
     def __init__(self, server: BoardServer, live: Callable[[], list[Board]] = list) -> None:
-        self.server, self._live = server, live
+        self.server, self.live = server, live
         self._script = server.script("read")
         self._address = lru_cache(maxsize=4096)(self._work_out_address)
 
@@ -77,7 +77,7 @@ class BoardReader:
             raise NotPublished(bool(reply[0]))
         alive, followed, total, as_of, rows, details = reply
         # What an earlier publisher left may be minutes behind. Only a live board is so soon replaced that it may serve.
-        if alive and not followed and board not in self._live():
+        if alive and not followed and board not in self.live():
             raise NotPublished(publisher_alive=True)
         entries = [
             Entry(product, None if rank is None else rank + 1, score and float(score), None if was is None else was + 1)

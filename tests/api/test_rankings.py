@@ -1,4 +1,5 @@
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
@@ -12,6 +13,7 @@ from console.client import path_part
 from loadtest.installation import eventually, free_port
 from loadtest.recount import recount
 from loadtest.workload import Workload
+from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
 
 ODD_IDS = ["한글", "a/b c", "a%2Fb?#", "/x//", "9", "85123a", "85123A", "7", "10", "007", "..", "'; --"]
@@ -141,6 +143,40 @@ def test_segments_count_listed_products_under_each_level(shop):
         "categories": [{"name": "Home", "products": 2}, {"name": "Home > Lamps", "products": 1}],
         "brands": [{"name": "Aro", "products": 2}],
     }
+
+
+def test_a_crowd_asking_for_segments_shares_one_count_which_then_follows_the_catalogue(shop, monkeypatch):
+    shop.serve("api").catalogue({"productId": 1, "brandName": "Aro"})
+    counted, count = [], catalogue.listed_per_label
+
+    def slow_count(ledger, column):
+        counted.append(column)
+        time.sleep(0.1)
+        return count(ledger, column)
+
+    def brands(_=None):
+        return [brand["name"] for brand in shop.app.test_client().get("/api/v1/segments").json["data"]["brands"]]
+
+    def follows():
+        assert brands() == ["Tolda"]
+
+    monkeypatch.setattr(catalogue, "listed_per_label", slow_count)
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(brands, range(20))) == [["Aro"]] * 20
+    assert counted == ["category", "brand"]
+    shop.catalogue({"productId": 1, "brandName": "Tolda"})
+    eventually(follows)
+
+
+def test_in_a_crowd_a_live_boards_category_is_waited_for_and_an_old_board_is_not(shop, monkeypatch):
+    monkeypatch.setattr("admin.services.boards.MAX_WAITING", 0)
+    monkeypatch.setattr("admin.services.boards.NARROWING_SECONDS", 30)
+    shop.record([shop.act("view", "1")])
+    shop.serve("aggregator", "api").catalogue({"productId": "1", "category": "Home"})
+    shop.job("rebuild")
+    http = shop.app.test_client()
+    assert http.get("/api/v1/rankings?category=Home").json["data"][0]["productId"] == "1"
+    assert http.get("/api/v1/rankings?category=Home&date=20200101").status_code == 503
 
 
 def test_a_hot_page_is_not_served_on_once_its_board_is_gone():
