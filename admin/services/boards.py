@@ -18,6 +18,7 @@ from rankdeck.rules.scoring import Weights
 
 WAIT_SECONDS = 2
 POLL_SECONDS = 0.025
+POLL_BACK_OFF = 1.3  # waiting readers would otherwise take the processor from the publisher
 MAX_WAITING = 16  # of the server's threads, so that a crawler leaves some for boards that are ready
 NARROWING_SECONDS = 1  # beyond that number, for a segment of a live board, which needs no summing
 REDIS_RETRY_SECONDS = 1
@@ -101,11 +102,12 @@ class Boards:
                     raise unknown_formula(board.formula)
         is_quick = coming and board != board.whole and board.whole in self.reader.live()
         with self._turn_to_wait(NARROWING_SECONDS if is_quick else 0) as seconds:
-            deadline = time.monotonic() + seconds
+            deadline, pause = time.monotonic() + seconds, POLL_SECONDS
             while coming:
-                if time.monotonic() >= deadline:
+                if (left := deadline - time.monotonic()) <= 0:
                     raise _BeingPublished
-                time.sleep(POLL_SECONDS)
+                time.sleep(min(pause, left))
+                pause *= POLL_BACK_OFF
                 extract, coming = self._from_redis(read)
             return extract or cut(self.computed.get(board, None, deadline - time.monotonic()))
 
