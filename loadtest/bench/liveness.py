@@ -40,10 +40,14 @@ def delays(shop: Installation, seconds_apart: float = 0.1) -> Iterator[list[floa
     def all_seen() -> None:
         assert len(seen) == len(sent_at)
 
+    seconds: list[float] = []
     with meanwhile(watch, seconds_apart / 5):
-        with meanwhile(probe, seconds_apart):
-            yield seen
+        probe()  # not timed: a worker that has only just started is still joining its group
         eventually(all_seen)
+        with meanwhile(probe, seconds_apart):
+            yield seconds
+        eventually(all_seen)
+    seconds += seen[1:]
 
 
 def percentiles(seconds: list[float]) -> str:
