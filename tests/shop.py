@@ -14,6 +14,7 @@ from loadtest.recount import Act, recount
 from rankdeck.ledger.recording import record
 from rankdeck.lifecycle import in_background
 from rankdeck.rules.reading import parse_message
+from rankdeck.rules.timetable import ROUTINES
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator
 from workers.consumer.worker import Worker
@@ -60,6 +61,21 @@ class Shop(Installation):
             stop()
         for thread, _ in halting:
             thread.join(10)
+
+    def hold_schedule(self):
+        """Waits for the scheduled jobs of the aggregator's start, and puts off the next ones.
+
+        Otherwise the drift check that is due every five minutes would repair what a test has just broken.
+        """
+
+        def all_have_run():
+            assert self.sql("SELECT COUNT(*) FROM schedule_run") == ((len(ROUTINES),),)
+            assert not self.sql("SELECT kind FROM operator_job WHERE finished_at IS NULL")
+
+        eventually(all_have_run)
+        with self.stores.ledger.change():
+            self.sql("UPDATE schedule_run SET due_at = due_at + INTERVAL 1 DAY")
+        eventually(all_have_run)  # one may have been queued meanwhile
 
     def close(self):
         self.halt()

@@ -43,6 +43,7 @@ def stocked(shop):
     shop.bot_acts = shop.record([shop.act("view", "bot's", user="bot") for _ in range(5)])
     shop.serve("worker", "aggregator")
     shop.shows([("coat", 3.0), ("shirt", 2.0), ("bot's", 0.5)])
+    shop.hold_schedule()
     return shop
 
 

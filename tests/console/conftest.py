@@ -84,6 +84,7 @@ def stocked(shop):
     )
     shop.record([shop.act("like", product, user="ann") for product in "111223"])
     shop.shows([("1", 0.6), ("2", 0.4), ("3", 0.2)])
+    shop.hold_schedule()
     return shop
 
 

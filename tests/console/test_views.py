@@ -1,5 +1,4 @@
 import json
-import time
 
 from tests.console.conftest import NARROW, asked_jobs
 
@@ -9,8 +8,6 @@ def weights_of(shop):
 
 
 async def test_an_edited_sorted_set_is_noticed_checked_and_repaired(stocked, console):
-    if (until_scheduled_repair := -time.time() % 300) < 30:
-        time.sleep(until_scheduled_repair + 2)
     async with console() as operator:
         await operator.press("4")
         await operator.sees("No drift in")

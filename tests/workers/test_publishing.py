@@ -17,6 +17,7 @@ from workers.aggregator.sheets import BoardSheet
 def acts(shop):
     recorded = shop.record(Workload(3, 2500).acts(6000, shop.now, days=2))
     shop.serve("aggregator", "api").publishes(recorded)
+    shop.hold_schedule()
     return recorded
 
 
