@@ -10,9 +10,11 @@ from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
 
 from rankdeck.errors import Health, RankdeckError, StoreDown
+from rankdeck.lifecycle import wait_until
 
 TIMEOUT = 2.0
 DELIVERY_SECONDS = 5
+CREATION_SECONDS = 10
 PARTITIONS = 3
 REPLICAS = 3
 CLUSTER_DEFAULT = -1
@@ -158,8 +160,18 @@ class Kafka:
             config = {"max.message.bytes": str(MAX_RECORD_BYTES)}
             replicas = self._replicas()
             topics = [NewTopic(name, PARTITIONS, replicas, config=config) for name in missing]
-            self._answers(self.admin.create_topics(topics, request_timeout=10), KafkaError.TOPIC_ALREADY_EXISTS)
+            creations = self.admin.create_topics(topics, request_timeout=CREATION_SECONDS)
+            self._answers(creations, KafkaError.TOPIC_ALREADY_EXISTS)
+            wait_until(lambda: self._serves(missing), CREATION_SECONDS)
         return missing
+
+    def _serves(self, names: list[str]) -> bool:
+        """The controller confirms a new topic before the brokers know of it, and they know before they serve it."""
+        topics = self.topics(names)
+        if len(topics) < len(names):
+            return False  # asked for its offsets now, librdkafka could take it for missing for the next 30 s
+        ends = {TopicPartition(name, n): OffsetSpec.latest() for name in names for n in range(topics[name].partitions)}
+        return not any(end.exception() for end in self.admin.list_offsets(ends, request_timeout=TIMEOUT).values())
 
     def _replicas(self) -> int:
         """The cluster's own choice, unless that is Kafka's default of a single copy."""

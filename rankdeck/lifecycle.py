@@ -62,6 +62,15 @@ def in_background(work: Callable[..., object], *arguments: object) -> threading.
     return thread
 
 
+def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
 def until_done(step: Callable[[], object], stop: threading.Event) -> None:
     """Runs `step` once, waiting for the stores that it needs."""
     while not stop.is_set():

@@ -18,8 +18,8 @@ import pytest
 import redis
 
 from rankdeck.errors import RankdeckError
+from rankdeck.lifecycle import wait_until
 from rankdeck.stack import NAMES, Stack, conda, programs
-from rankdeck.stack.process import wait_until
 
 
 @pytest.fixture

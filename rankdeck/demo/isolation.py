@@ -11,10 +11,10 @@ from pydantic_settings import BaseSettings
 
 from rankdeck.demo.traffic import TOPICS
 from rankdeck.errors import RankdeckError, StoreDown
+from rankdeck.lifecycle import wait_until
 from rankdeck.settings import Settings
 from rankdeck.stack import Stack
 from rankdeck.stack.addresses import HOST
-from rankdeck.stack.process import wait_until
 from rankdeck.stores import Stores
 
 DATABASE = "rankdeck_demo"

@@ -19,12 +19,12 @@ from rankdeck.demo.shop import Shop, generate
 from rankdeck.demo.traffic import TOPICS, Message, Traffic
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import kept
-from rankdeck.lifecycle import in_background, repeat, until_done
+from rankdeck.lifecycle import in_background, repeat, until_done, wait_until
 from rankdeck.rules.events import event_key
 from rankdeck.settings import PREFIX
 from rankdeck.stack import Stack
 from rankdeck.stack.files import say, write_private
-from rankdeck.stack.process import Daemon, wait_until
+from rankdeck.stack.process import Daemon
 from rankdeck.stores import Stores
 
 ROLES = ("worker", "api", "aggregator")

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from rankdeck.errors import RankdeckError
+from rankdeck.lifecycle import wait_until
 from rankdeck.stack.addresses import is_free, kept_addresses
 from rankdeck.stack.files import locked, say
-from rankdeck.stack.process import wait_until
 from rankdeck.stack.servers import Kafka, MySQL, Redis, Server
 
 KINDS: dict[str, type[Server]] = {"mysql": MySQL, "redis": Redis, "kafka": Kafka}

@@ -3,25 +3,15 @@
 import json
 import subprocess
 import threading
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from rankdeck.lifecycle import wait_until
 from rankdeck.stack.files import write_private
 
 SAME_MOMENT = 0.005  # seconds; start times come in steps of 0.01
-
-
-def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.05)
-    return True
 
 
 class Daemon:
