@@ -83,7 +83,6 @@ class Installation:
         self.stores.migrate_ledger()
         if topics:
             self.stores.kafka.create_topics(self.settings.all_topics)
-            eventually(lambda: self.stores.kafka.extents(self.settings.all_topics))
         return self
 
     @property
@@ -186,9 +185,7 @@ class Installation:
             self.empty_redis()
             self.stores.ledger.execute_sql(f"DROP DATABASE {self.name}")
             self.stores.ledger.disconnect()
-            for deletion in self.stores.kafka.admin.delete_topics(
-                self.settings.all_topics, operation_timeout=0
-            ).values():
+            for deletion in self.stores.kafka.admin.delete_topics(self.settings.all_topics).values():
                 deletion.exception()
 
     def __enter__(self) -> Self:

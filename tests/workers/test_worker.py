@@ -1,5 +1,6 @@
 import json
 import signal
+import uuid
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
@@ -7,6 +8,7 @@ from loadtest.installation import eventually
 from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.ledger import schema
+from tests.shop import Shop
 
 ANONYMOUS_VIEW = json.dumps({"eventType": "view", "productId": 1}).encode()
 
@@ -50,6 +52,21 @@ def test_workers_joining_and_leaving_count_each_message_once(shop):
     shop.agrees_with(acts)
 
 
+def test_a_topic_is_served_as_soon_as_it_is_created_and_goes_with_its_shop(stack, tmp_path, caplog):
+    names = ",".join(f"scratch-{uuid.uuid4()}" for _ in range(10))
+    with Shop(stack, tmp_path, topics=names).prepare(topics=False) as shop:
+        kafka, topics = shop.stores.kafka, shop.settings.all_topics
+        for topic in topics:
+            kafka.create_topics([topic])
+            assert len(kafka.extents([topic])) == 3
+    assert "Kafka is unavailable" not in caplog.text
+
+    def gone():
+        assert kafka.topics(topics) == {}
+
+    eventually(gone)
+
+
 def test_a_recreated_topic_is_read_from_its_start(shop):
     shop.serve("worker")
     shop.send([ANONYMOUS_VIEW] * 30)
@@ -61,7 +78,6 @@ def test_a_recreated_topic_is_read_from_its_start(shop):
         assert kafka.create_topics([shop.topic])
 
     eventually(created)
-    eventually(lambda: kafka.extents([shop.topic]))
     kafka.send(shop.topic, [ANONYMOUS_VIEW] * 200)  # past the old offsets, and without ids of their own
     shop.counts(applied=230, duplicate=0)
 
