@@ -2,7 +2,7 @@ PYTHON_FOR_VENV ?= python3
 PYTHON = .venv/bin/python
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo install test check format chaos load bench bench-scale bench-import bench-console screenshot wheel-check
+.PHONY: demo install test test-fast check format chaos load bench bench-scale bench-import bench-console screenshot wheel-check
 
 demo: .venv/installed  ## Watch a generated shop
 	@$(PYTHON) -m rankdeck demo
@@ -11,6 +11,9 @@ install: .venv/installed  ## Only create .venv
 
 test: .venv/installed-dev  ## Run the tests, against real servers
 	$(PYTHON) -m pytest $(ARGS)
+
+test-fast: .venv/installed-dev  ## Run the tests that need no server
+	$(PYTHON) -m pytest -m "not servers" $(ARGS)
 
 check: .venv/installed-dev  ## Lint, check types and check the direction of imports
 	$(PYTHON) -m ruff check .

@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 1. `rankdeck migrate` runs this file.
+-- Rankdeck's ledger, version 2. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -7,14 +7,16 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     id                TINYINT NOT NULL PRIMARY KEY,
     schema_version    INT NOT NULL,
     timezone          VARCHAR(64),                -- set by the first event
-    position          BIGINT NOT NULL DEFAULT 0,  -- of the newest journal entry
+    journal_position  BIGINT NOT NULL DEFAULT 0,  -- of the newest entry
     applied           BIGINT NOT NULL DEFAULT 0,
     duplicate         BIGINT NOT NULL DEFAULT 0,
     ignored           BIGINT NOT NULL DEFAULT 0,
     rejected          BIGINT NOT NULL DEFAULT 0,
     unpriced          BIGINT NOT NULL DEFAULT 0,
     remembered        BIGINT NOT NULL DEFAULT 0,  -- rows in event_handled
-    recent_duplicates MEDIUMTEXT                  -- JSON
+    recent_duplicates MEDIUMTEXT,                 -- JSON
+    position          BIGINT NOT NULL DEFAULT -1, -- never changed: it stops the transactions of schema 1's processes
+    upgrading         TEXT                        -- JSON: the step under way, during which no process writes
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The last hour's changes, numbered without gaps. The publisher follows them, and their counts are folded into the
@@ -24,7 +26,7 @@ CREATE TABLE IF NOT EXISTS journal (
     nonce      BIGINT NOT NULL,    -- random: a restored backup reuses positions, but not these
     written_at DATETIME(6) NOT NULL,
     count_rows INT NOT NULL,       -- pairs of hour and product in the body
-    body       LONGBLOB NOT NULL   -- zstd of JSON
+    body       LONGBLOB NOT NULL   -- its format's number, then zstd of JSON
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The events that were applied, up to 2,500 a row. Streamed ones stay for KEEP_DAYS, imported ones for good.
@@ -36,7 +38,7 @@ CREATE TABLE IF NOT EXISTS event_batch (
     event_count INT NOT NULL,
     first_at    BIGINT NOT NULL,              -- when they occurred, in epoch microseconds
     last_at     BIGINT NOT NULL,
-    events      LONGBLOB NOT NULL,            -- zstd of MessagePack
+    events      LONGBLOB NOT NULL,            -- its format's number, then zstd of MessagePack
     KEY by_position (position),
     KEY by_source (import_id, applied_at)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
@@ -240,10 +242,11 @@ CREATE TABLE IF NOT EXISTS audit_entry (
 CREATE TABLE IF NOT EXISTS publisher_lease (
     id         TINYINT NOT NULL PRIMARY KEY,
     owner      VARCHAR(32) NOT NULL,
-    expires_at DATETIME(6) NOT NULL
+    held_until DATETIME(6) NOT NULL,
+    expires_at DATETIME(6) NOT NULL DEFAULT '9999-01-01'  -- never changed: it keeps schema 1's processes from leading
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
-CREATE TABLE IF NOT EXISTS process_heartbeat (
+CREATE TABLE IF NOT EXISTS heartbeat (
     id         VARCHAR(32) NOT NULL PRIMARY KEY,
     role       VARCHAR(20) NOT NULL,
     host       VARCHAR(255) NOT NULL,

@@ -15,6 +15,7 @@ from granian.log import LogLevels
 
 from rankdeck import logs
 from rankdeck.errors import RankdeckError, StoreDown, log
+from rankdeck.ledger import schema
 from rankdeck.lifecycle import in_background
 from rankdeck.settings import Settings, load_settings
 from rankdeck.stores import Stores
@@ -43,8 +44,19 @@ def _load_app(_: str) -> Any:
     logs.configure("api", settings.log_format)
     in_background(_exit_with_parent, os.getppid())
     app = create_app(Stores(settings))
+    in_background(_upgrade, Stores(settings))
     gc.freeze()
     return app
+
+
+def _upgrade(stores: Stores) -> None:
+    """Beside the serving, since an upgrade can be long."""
+    try:
+        with suppress(StoreDown):
+            stores.migrate_ledger()
+    except RankdeckError as error:
+        log.error("%s", error)
+    stores.ledger.disconnect()
 
 
 def _exit_with_parent(parent: int) -> None:
@@ -65,7 +77,8 @@ def api() -> None:
     settings.effective_operator_token()
     stores.ledger = stores.new_ledger(timeout=3)
     with suppress(StoreDown):  # it serves what it can meanwhile, and the worker or the aggregator migrates
-        stores.migrate_ledger()
+        if schema.usable_version(stores.ledger) is None:
+            stores.migrate_ledger()
     stores.ledger.disconnect()
     log.info("serving http://%s, with its manual at /docs", settings.bind)
     with tempfile.TemporaryDirectory(prefix="rankdeck-metrics-") as folder:

@@ -17,7 +17,7 @@ from confluent_kafka import Producer
 
 from console.client import Client, Refused, Unreachable
 from rankdeck.errors import StoreDown
-from rankdeck.ledger.database import Clock
+from rankdeck.host import Clock
 from rankdeck.settings import PREFIX, Settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores

@@ -16,6 +16,8 @@ class RankdeckError(Exception):
 class StoreDown(RankdeckError):
     """MySQL, Redis or Kafka can't be used now. Long-running processes wait and try again."""
 
+    code = 0  # the server's number for the error, if it gave one
+
 
 class Health:
     """Logs once when a store goes away, and once when it returns."""
@@ -38,8 +40,9 @@ class Health:
             finally:
                 self._probing.release()
 
-    def failed(self, cause: object) -> StoreDown:
+    def failed(self, cause: object, code: int = 0) -> StoreDown:
         error = StoreDown(f"{self.store} is unavailable: {cause}")
+        error.code = code
         if not self.down:
             self.down = True
             log.warning("%s; waiting for it", error)

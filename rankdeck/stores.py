@@ -7,9 +7,11 @@ from confluent_kafka import Producer
 
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import log
+from rankdeck.host import THIS_HOST, Clock, Host
 from rankdeck.kafka import Kafka
 from rankdeck.ledger import schema
-from rankdeck.ledger.database import Clock, Ledger
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.upgrading import OnProgress
 from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings
 from rankdeck.stack import NAMES, Stack
@@ -18,8 +20,8 @@ from rankdeck.stack import NAMES, Stack
 class Stores:
     """Nothing connects until it is used. A store that the settings don't name is the local stack's."""
 
-    def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
-        self.settings, self.clock = settings, clock
+    def __init__(self, settings: Settings, clock: Clock = time.time, host: Host = THIS_HOST) -> None:
+        self.settings, self.clock, self.host = settings, clock, host
         self._stack = Stack(settings.home)
 
     def address(self, store: str) -> str:
@@ -30,7 +32,7 @@ class Stores:
         return self.new_ledger()
 
     def new_ledger(self, timeout: float = 600) -> Ledger:
-        return Ledger(self.address("mysql"), self.settings.zone, self.clock, timeout)
+        return Ledger(self.address("mysql"), self.settings.zone, self.clock, timeout, self.host)
 
     @cached_property
     def boards(self) -> BoardServer:
@@ -58,9 +60,9 @@ class Stores:
         if self.settings.kafka_config:
             self.kafka.client(Producer, {"bootstrap.servers": ""})
 
-    def migrate_ledger(self) -> bool:
+    def migrate_ledger(self, on_progress: OnProgress | None = None) -> bool:
         """Redis is needed only the first time. Returns whether anything changed."""
-        return schema.migrate(self.ledger, lambda: self.boards.reserve_prefix(self.ledger.database))
+        return schema.migrate(self.ledger, lambda: self.boards.reserve_prefix(self.ledger.database), on_progress)
 
     def create_topics(self) -> list[str]:
         """A shop's own topics are the shop's to create."""

@@ -1,12 +1,12 @@
-import getpass
 import os
-import tempfile
+import shutil
 import time
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from loadtest.servers import own_stack
 from rankdeck.stack import Stack
 
 pytest.register_assert_rewrite("tests.shop")
@@ -15,7 +15,11 @@ from tests.shop import Shop  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-HOME = Path(tempfile.gettempdir()) / f"rankdeck-tests-{getpass.getuser()}"
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"stack", "new_stack", "servers"} & set(item.fixturenames):
+            item.add_marker("servers")
 
 
 @pytest.fixture(autouse=True)
@@ -27,12 +31,18 @@ def without_the_developers_settings(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def stack():
-    """Real servers, shared by all tests, which therefore never kill them. Any that were running are left so."""
-    servers = Stack(HOME)
-    started = servers.up()
-    yield servers
-    if started:
-        servers.down(started)
+    """Real servers of this run's own, shared by all its tests, which therefore never kill them.
+
+    TEST_SERVERS names a folder for servers that are left running instead, which spares the next run their start.
+    """
+    if home := os.environ.get("TEST_SERVERS"):
+        servers = Stack(Path(home))
+        servers.up()
+        yield servers
+        return
+    with own_stack() as (servers, folder):
+        yield servers
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture

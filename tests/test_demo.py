@@ -68,6 +68,7 @@ def test_traffic_has_all_three_shapes_and_only_a_few_faults():
     assert 0 < ids.total() - len(ids) < 0.03 * len(messages)
 
 
+@pytest.mark.servers
 def test_without_a_terminal_it_prints_the_boards_ignoring_the_users_servers_and_stops_its_own(tmp_path):
     home = tmp_path / "my home"
     with socket.create_server(("127.0.0.1", 0)) as shops_server:

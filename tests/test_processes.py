@@ -48,6 +48,7 @@ def test_a_port_in_use_is_refused_and_a_killed_api_frees_it(shop):
     eventually(freed)
 
 
+@pytest.mark.servers
 def test_a_short_chaos_run_ends_exact():
     with own_stack() as (stack, folder):
         assert run(stack, folder, seed=1, count=12) == []

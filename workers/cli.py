@@ -1,11 +1,14 @@
 """The commands that run the worker and the aggregator, and prepare their stores."""
 
 import threading
+from functools import partial
 
 import click
 
 from rankdeck import logs
 from rankdeck.errors import StoreDown, log
+from rankdeck.ledger import schema
+from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.lifecycle import in_background, stop_on_signal, tune_interpreter, until_done
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
@@ -42,7 +45,10 @@ def migrate() -> None:
     logs.configure("migrate", stores.settings.log_format)
     stores.start_local()
     log.disabled = True  # this command does not wait, and its error says the same
-    click.echo(f"Database {stores.ledger.database}: {'created' if stores.migrate_ledger() else 'up to date'}")
+    found = schema.usable_version(stores.ledger)
+    changed = stores.migrate_ledger(schema.ProgressLines(partial(click.echo, err=True)))
+    outcome = f"upgraded from schema {found} to {SCHEMA_VERSION}" if found else "created"
+    click.echo(f"Database {stores.ledger.database}: {outcome if changed else 'up to date'}")
     click.echo(f"Topics created: {', '.join(stores.create_topics()) or 'none needed'}")
 
 

@@ -52,7 +52,8 @@ class Discarded(Answer):
 
 
 def _letters(most_bytes: int) -> Any:
-    columns = [column for column in DeadLetter._meta.sorted_fields if column is not DeadLetter.payload]
+    names = "id", "cause", "reason", "topic", "partition_id", "kafka_offset", "rejected_at"
+    columns = [getattr(DeadLetter, name) for name in names]
     payload = fn.LEFT(DeadLetter.payload, most_bytes).alias("payload"), fn.LENGTH(DeadLetter.payload).alias("size")
     return DeadLetter.select(*columns, *payload).order_by(DeadLetter.id.desc())
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import marshmallow
 from flask import Response
+from msgspec import defstruct
 from msgspec.structs import asdict
 
 from admin.routes.items import BoardMeta, Item, board_meta, items
@@ -16,10 +17,13 @@ from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
 from rankdeck.ledger import catalogue, formulas, metrics
-from rankdeck.rules.counts import SCALES
-from rankdeck.rules.periods import Board, hour_number, hour_start
+from rankdeck.rules.boards import Board
+from rankdeck.rules.counts import COUNTS
+from rankdeck.rules.explaining import Part, explain
+from rankdeck.rules.periods import hour_number, hour_start
 from rankdeck.rules.products import Product
-from rankdeck.rules.scoring import Part, Rules, Scoring, Weights, explain
+from rankdeck.rules.scoring import Rules, Scorer
+from rankdeck.rules.weights import Weights
 
 routes = Blueprint("Insight", __name__, url_prefix="/admin/v1", description="Explanations and previews.")
 
@@ -47,15 +51,14 @@ class Explanation(Item):
     parts: list[Part]
 
 
-class Hour(Answer):
-    at: datetime
-    score: float
-    views: int
-    likes: int
-    carts: int
-    order_lines: int
-    units: int
-    revenue: float
+_SHOWN = [count for count in COUNTS if count.field]
+Hour: Any = defstruct(
+    "Hour",
+    [("at", datetime), ("score", float), *((count.column, int if count.scale == 1 else float) for count in _SHOWN)],
+    bases=(Answer,),
+    module=__name__,
+    rename={count.column: str(count.field) for count in _SHOWN},
+)
 
 
 class PreviewItem(Item):
@@ -82,7 +85,7 @@ def explain_score(query: dict[str, Any]) -> Response:
     with ledger.snapshot():
         rules = formulas.rules(ledger)
         weights = _weights(rules, board)
-        days = metrics.product_days(ledger, product, Scoring.of(board.span, weights, rules.rates))
+        days = metrics.product_days(ledger, product, Scorer.of(board.span, weights, rules.rates))
         entry = catalogue.get(ledger, [product]).get(product, Product(product))
     item.score, parts = explain(board.span, weights, rules.rates, days)
     return respond(Explanation(**asdict(item), active=entry.active, hidden=entry.hidden, parts=parts), meta)
@@ -96,16 +99,16 @@ def history(query: dict[str, Any]) -> Response:
     """A product's counts and score, hour by hour, oldest first"""
     board = api.board(query | {"period": "hourly"})
     span = board.span
-    scoring = Scoring.of(span, _weights(formulas.rules(api.ledger), board), {})
+    scoring = Scorer.of(span, _weights(formulas.rules(api.ledger), board), {})
     last = hour_number(span.first, span.hour)
     numbers = range(last - query["hours"] + 1, last + 1)
     counted = metrics.product_hours(api.ledger, query["product"], numbers)
     hours = []
     for number in numbers:
-        counts = counted.get(number, [0] * len(SCALES))
-        views, likes, carts, lines, units, revenue, _ = counts
+        counts = counted.get(number, [0] * len(COUNTS))
+        shown = (n if c.scale == 1 else n / c.scale for c, n in zip(COUNTS, counts, strict=True) if c.field)
         at, score = hour_start(number).replace(tzinfo=api.zone), scoring.score(scoring.weigh({"": counts})[""])
-        hours.append(Hour(at, score, views, likes, carts, lines, units, revenue / SCALES[5]))
+        hours.append(Hour(at, score, *shown))
     return respond(hours)
 
 

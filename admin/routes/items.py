@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType, field
 from admin.services.api import api
 from admin.web.envelope import Answer, Meta
 from rankdeck.boards.reader import Extract
-from rankdeck.rules.periods import Board
+from rankdeck.rules.boards import Board
 from rankdeck.rules.products import Product
 
 UNCATALOGUED = Product("")
@@ -58,7 +58,7 @@ def board_meta(board: Board, extract: Extract | None, **paging: Any) -> BoardMet
         period=span.period,
         start=span.first,
         end=span.last,
-        hour=span.hour if span.period == "hourly" else UNSET,
+        hour=span.hour if span.rule.by_hour else UNSET,
         formula=board.formula,
         total=extract.total if extract else None,
         as_of=api.local(as_of),

@@ -43,8 +43,8 @@ def _instant(value: Any) -> datetime:
         raise ValueError from None
 
 
-def instant() -> fields.Checked:
-    return fields.Checked(_instant, "ISO 8601 or an epoch time", {"type": ["string", "number"]})
+def instant() -> marshmallow_fields.Field:
+    return fields.read_by(_instant, "ISO 8601 or an epoch time", {"type": ["string", "number"]})
 
 
 class WhereSchema(Schema.from_dict({"from": instant(), "to": instant()})):  # type: ignore[misc]
@@ -126,7 +126,7 @@ def _settled(kind: str, params: dict[str, Any]) -> dict[str, Any]:
         board = api.board(params)
         if board.formula not in formulas.rules(api.ledger).formulas:
             raise unknown_formula(board.formula)
-        hour = {"hour": board.span.hour} if board.span.period == "hourly" else {}
+        hour = {"hour": board.span.hour} if board.span.rule.by_hour else {}
         return {"period": board.span.period, "date": api.now.date(), **hour} | {
             k: v for k, v in params.items() if v != ""
         }

@@ -1,13 +1,13 @@
 """What storefronts read."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from zlib import crc32
 
-from flask import Response
-from marshmallow import ValidationError
+from flask import Response, request
 from msgspec import Raw
-from werkzeug.exceptions import NotFound
+from werkzeug.exceptions import BadRequest, NotFound
 
 from admin.routes.items import BoardMeta, Item, board_meta, items
 from admin.services.api import api
@@ -15,11 +15,11 @@ from admin.services.computed import NotReady
 from admin.web.envelope import JSON, Answer, answers, encode, enveloped, respond
 from admin.web.fields import BoardSchema, PagingSchema
 from admin.web.page_cache import Headers
-from admin.web.parsing import Blueprint, parameters
+from admin.web.parsing import Blueprint, parse_query
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import metrics
-from rankdeck.rules.periods import Board
+from rankdeck.rules.boards import Board
 
 CACHING = "public, max-age=1"
 
@@ -44,31 +44,31 @@ class Segments(Answer):
 
 
 @routes.get("/rankings")
-@routes.arguments(RANKINGS, location="query")
+@routes.parses_itself(RANKINGS)
 @answers(list[Item], BoardMeta)
 @routes.doc(responses={"304": {"description": "The page still has the ETag in If-None-Match"}})
-def rankings(query: dict[str, Any]) -> Response:
+def rankings() -> Response:
     """A page of a board
 
     503 with Retry-After while a board that takes over 2 s is computed.
     """
-    board, page, size = api.board(query), query["page"], query["size"]
-    body, headers = _render(board, api.boards.page(board, (page - 1) * size, size), page, size)
+    body, headers = render_page(request.environ.get("QUERY_STRING", ""), api.boards.page)
     return Response(body, headers=headers)
 
 
 def published_rankings(query_string: str) -> tuple[bytes, Headers] | None:
     """The same without a Flask request, which costs as much again. None unless it is good, and Redis has the page."""
     try:
-        query = RANKINGS.load(parameters(query_string))
-    except ValidationError:
+        return render_page(query_string, api.boards.published_page)
+    except (BadRequest, NotReady):
         return None
+
+
+def render_page(query_string: str, fetch: Callable[[Board, int, int], Extract]) -> tuple[bytes, Headers]:
+    """From the request's parameters to the answer, for both ways in."""
+    query = parse_query(RANKINGS, query_string)
     board, page, size = api.board(query), query["page"], query["size"]
-    extract = api.boards.page_if_published(board, (page - 1) * size, size)
-    return _render(board, extract, page, size) if extract else None
-
-
-def _render(board: Board, extract: Extract, page: int, size: int) -> tuple[bytes, Headers]:
+    extract = fetch(board, (page - 1) * size, size)
     data, meta = encode(items(extract)), board_meta(board, extract, page=page, size=size)
     body = enveloped(Raw(data), meta)
     # Weak, and without asOf: a page that shows the same is the same.

@@ -12,7 +12,7 @@ from admin.web.fields import PagingSchema
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
-from rankdeck.ledger import kept
+from rankdeck.ledger import event_store
 from rankdeck.ledger.models import AuditEntry, ImportRun
 from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import KIND_NAMES
@@ -67,7 +67,7 @@ class Change(Answer):
 @answers(AppliedEvent)
 def find_event(event_id: str) -> Response:
     """When an event was applied, and from where"""
-    found = kept.find(api.ledger, event_id)
+    found = event_store.find(api.ledger, event_id)
     if found is None:
         days = api.settings.keep_days
         raise NotFound(f"no such event is remembered: it was never applied, was voided, or came over {days} days ago")

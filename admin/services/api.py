@@ -8,11 +8,12 @@ from werkzeug.local import LocalProxy
 
 from admin.services.boards import Boards
 from admin.services.computed import ComputedBoards
+from admin.services.latency import Latency
 from admin.services.segments import SegmentSizes
 from admin.services.status import Prober
-from admin.web.latency import Latency
 from rankdeck.boards.reader import BoardReader
-from rankdeck.rules.periods import DEFAULT_FORMULA, Board, Span, live_boards
+from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
+from rankdeck.rules.periods import Span
 from rankdeck.stores import Stores
 
 QUERY_SECONDS = 20

@@ -12,9 +12,9 @@ from rankdeck.boards.reader import BoardReader, Extract, NotPublished
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, formulas
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.periods import DEFAULT_FORMULA, Board
+from rankdeck.rules.boards import DEFAULT_FORMULA, Board
 from rankdeck.rules.products import Product
-from rankdeck.rules.scoring import Weights
+from rankdeck.rules.weights import Weights
 
 WAIT_SECONDS = 2
 POLL_SECONDS = 0.025
@@ -48,11 +48,13 @@ class Boards:
             return replace(copy, as_of=None)
         return self._remember(key, extract)
 
-    def page_if_published(self, board: Board, first: int, count: int) -> Extract | None:
+    def published_page(self, board: Board, first: int, count: int) -> Extract:
         """From Redis alone, with no waiting."""
         key = board, first, count
         extract, _ = self._from_redis(lambda: self.reader.page(*key))
-        return self._remember(key, extract) if extract and extract.details is not None else None
+        if not extract or extract.details is None:
+            raise NotReady
+        return self._remember(key, extract)
 
     def _remember(self, key: tuple[Board, int, int], extract: Extract) -> Extract:
         with self._last_good_lock:

@@ -11,9 +11,10 @@ from rankdeck.boards.reader import Entry, Extract
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, formulas, metrics
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.periods import EVERYTHING, Board
+from rankdeck.rules.boards import Board
 from rankdeck.rules.products import placements
-from rankdeck.rules.scoring import Scoring, Weights
+from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.weights import Weights
 
 MAX_KEPT = 6
 MAX_UNDER_WAY = 4
@@ -76,15 +77,15 @@ class ComputedBoards:
         ledger, started = self.ledger, time.monotonic()
         with ledger.snapshot():
             rules = formulas.rules(ledger)
-            scoring = Scoring.of(board.span, weights, rules.rates) if weights else rules.scoring(board)
+            scoring = Scorer.of(board.span, weights, rules.rates) if weights else rules.scoring(board)
             if scoring is None:
                 raise unknown_formula(board.formula)
             totals = metrics.totals(ledger, scoring)
-            if board.segment == EVERYTHING and not self.catalogue_only:
+            if board.segment in placements(None, self.catalogue_only):  # which spares reading the whole catalogue
                 listed = totals.keys() - {product.id for product in catalogue.unlisted(ledger)}
             else:
                 products = catalogue.everything(ledger) if totals else ()
-                listed = totals.keys() & {p.id for p in products if board.segment in placements(p, True)}
+                listed = totals.keys() & {p.id for p in products if board.segment in placements(p)}
         # Python orders text by code point, which is UTF-8's byte order.
         ranked = sorted(((score, key) for key in listed if (score := scoring.score(totals[key])) > 0), reverse=True)
         finished = time.monotonic()

@@ -11,7 +11,7 @@ from peewee import SQL
 from rankdeck.boards.reader import BoardReader
 from rankdeck.errors import RankdeckError
 from rankdeck.kafka import Extent, Partition
-from rankdeck.ledger import jobs, kept, presence, samples
+from rankdeck.ledger import event_store, jobs, presence, samples
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Aggregation, DeadLetter, Head, Job, KafkaOffset, ProcessHeartbeat
 from rankdeck.ledger.rank_tables import TABLES
@@ -53,7 +53,7 @@ def read_ledger(ledger: Ledger) -> LedgerState:
             offsets={(row.topic, row.partition_id): row for row in KafkaOffset.select().execute(ledger)},
             processes=presence.processes(ledger),
             rates=samples.rates(ledger, RATE_SECONDS),
-            oldest_event=kept.oldest(ledger),
+            oldest_event=event_store.oldest(ledger),
             dead_letters=DeadLetter.select(SQL("1")).limit(MAX_COUNTED_LETTERS).count(ledger),
             last_drift_check=jobs.latest(ledger, "drift-check", [jobs.SUCCEEDED]),
             last_runs={routine.kind: jobs.latest(ledger, routine.kind) for routine in ROUTINES},

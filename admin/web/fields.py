@@ -4,121 +4,124 @@ import re
 from collections.abc import Callable
 from datetime import date
 from decimal import ROUND_HALF_UP, Decimal
+from functools import partial
 from typing import Any
 
 import msgspec
-from marshmallow import Schema, ValidationError, fields, post_load
+from marshmallow import Schema, ValidationError, fields, post_load, validate
 
 from rankdeck.rules import values
-from rankdeck.rules.periods import DEFAULT_FORMULA, PERIODS
+from rankdeck.rules.boards import DEFAULT_FORMULA
+from rankdeck.rules.periods import PERIODS
 from rankdeck.rules.products import MAX_LABEL, MAX_PRICE, category_path
-from rankdeck.rules.scoring import MAX_AMOUNT_UNIT, MAX_WEIGHT, Weights, check_weight
+from rankdeck.rules.weights import FORMULA_FIELDS, MAX_AMOUNT_UNIT, MAX_WEIGHT, Weights, check_weight
 
 DATE = re.compile(r"^(19|2[0-9])[0-9]{2}([0-9]{4}|-[0-9]{2}-[0-9]{2})$")
 FORMULA_NAME = re.compile(r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")
 MAX_ID = 2**63 - 1
 
 
-class Checked(fields.Field):
-    """A value read by a function that raises ValueError or TypeError, with one message for every way to be wrong."""
+def _field(kind: type[fields.Field], expected: str, schema: dict[str, Any], read: Any = None, **options: Any) -> Any:
+    """A field with one message for every way to be wrong. `read` comes first, and may raise ValueError or TypeError."""
+    message, about = f"must be {expected}", options.pop("about", None)
 
-    def __init__(self, read: Callable[[Any], Any], expected: str, schema: dict[str, Any], **options: Any) -> None:
-        about = options.pop("about", None)
-        super().__init__(metadata=schema | ({"description": about} if about else {}), **options)
-        self.read, self.expected = read, expected
-        self.error_messages["null"] = f"must be {expected}"
-
-    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+    def prepared(value: Any) -> Any:
         try:
-            return self.read(value)
+            return value if value is None else read(value)
         except (ValueError, TypeError):
-            raise ValidationError(f"must be {self.expected}") from None
+            raise ValidationError(message) from None
+
+    return kind(
+        pre_load=prepared if read else None,
+        error_messages=dict.fromkeys(["null", "invalid", "special", "too_large"], message),
+        metadata=schema | ({"description": about} if about else {}),
+        **options,
+    )
 
 
-def _require(condition: object, value: Any) -> Any:
-    if not condition:
-        raise ValueError
-    return value
+def read_by(read: Callable[[Any], Any], expected: str, schema: dict[str, Any], **options: Any) -> fields.Field:
+    """For values that the rules read."""
+    return _field(fields.Raw, expected, schema, read, **options)
 
 
-def whole(least: int, most: int | None = None, **options: Any) -> Checked:
-    def read(value: Any) -> int:
-        number = values.number(value, "")
-        return _require(number == int(number) and least <= number and (most is None or number <= most), int(number))
-
-    schema = {"type": "integer", "minimum": least} | ({} if most is None else {"maximum": most})
-    return Checked(read, f"{least} or more" if most is None else f"{least} to {most}", schema, **options)
+def _number(value: Any) -> int | Decimal:
+    return values.number(value, "")
 
 
-def text(most: int, tidy: Callable[[str], str] = str, least: int = 0, **options: Any) -> Checked:
-    def read(value: Any) -> str:
-        return _require(least <= len(tidied := tidy(_require(type(value) is str, value))) <= most, tidied)
-
-    return Checked(read, f"text of {least} to {most} characters", {"type": "string", "maxLength": most}, **options)
-
-
-def choice(choices: tuple[str, ...], **options: Any) -> Checked:
-    def read(value: Any) -> str:
-        return _require(str.lower(value) in choices, value.lower())
-
-    return Checked(read, f"one of {', '.join(choices)}", {"type": "string", "enum": list(choices)}, **options)
+def _integer(value: Any) -> int | Decimal:
+    """2.0 is one. 1.9 stays as it is, for a strict field to refuse: a lenient one would take it for 1."""
+    number = _number(value)
+    return int(number) if number == int(number) else number
 
 
-def flag(**options: Any) -> Checked:
-    def read(value: Any) -> bool:
-        return _require(str(value).lower() in ("true", "false", "1", "0"), str(value).lower() in ("true", "1"))
+def whole(least: int, most: int | None = None, **options: Any) -> fields.Field:
+    expected = f"{least} or more" if most is None else f"{least} to {most}"
+    within = validate.Range(least, most, error=f"must be {expected}")
+    return _field(fields.Integer, expected, {}, _integer, strict=True, validate=within, **options)
 
-    return Checked(read, "true or false", {"type": "boolean"}, **options)
+
+def text(most: int, tidy: Callable[[str], str] = str, least: int = 0, **options: Any) -> fields.Field:
+    expected = f"text of {least} to {most} characters"
+    fits = validate.Length(least, most, error=f"must be {expected}")
+    return _field(fields.String, expected, {}, lambda value: tidy(str.__str__(value)), validate=fits, **options)
 
 
-def day(**options: Any) -> Checked:
+def choice(choices: tuple[str, ...], **options: Any) -> fields.Field:
+    expected = f"one of {', '.join(choices)}"
+    known = validate.OneOf(choices, error=f"must be {expected}")
+    return _field(fields.String, expected, {}, str.lower, validate=known, **options)
+
+
+def flag(**options: Any) -> fields.Field:
+    spellings = {"truthy": {"true", "1"}, "falsy": {"false", "0"}}
+    return _field(fields.Boolean, "true or false", {}, lambda value: str(value).lower(), **spellings, **options)
+
+
+def day(**options: Any) -> fields.Field:
     def read(value: Any) -> date:
-        written = str(value) if type(value) is int else value
-        return date.fromisoformat(_require(DATE.match(written), written))
+        found = DATE.match(str(value) if type(value) is int else value)
+        return date.fromisoformat(found.string if found else "")
 
-    return Checked(read, "a date, as yyyyMMdd or yyyy-MM-dd", {"type": "string", "pattern": DATE.pattern}, **options)
+    return read_by(read, "a date, as yyyyMMdd or yyyy-MM-dd", {"type": "string", "pattern": DATE.pattern}, **options)
 
 
-def product_id(**options: Any) -> Checked:
+def product_id(**options: Any) -> fields.Field:
     expected = f"text of 1 to {values.MAX_PRODUCT_ID} characters, or an integer"
-    return Checked(values.product_id, expected, {"type": ["string", "integer"]}, **options)
+    return read_by(values.product_id, expected, {"type": ["string", "integer"]}, **options)
 
 
-def identifier(**options: Any) -> Checked:
-    def read(value: Any) -> str:
-        return _require(value != "", values.identifier(value, ""))
-
-    return Checked(read, "text or an integer", {"type": ["string", "integer"]}, **options)
-
-
-def price(**options: Any) -> Checked:
-    def read(value: Any) -> Decimal:
-        amount = Decimal(values.number(value, ""))
-        return abs(_require(0 <= amount <= MAX_PRICE, amount).quantize(Decimal("0.0001"), ROUND_HALF_UP))
-
-    return Checked(read, f"0 to {MAX_PRICE:,}", {"type": "number", "minimum": 0, "maximum": MAX_PRICE}, **options)
+def identifier(**options: Any) -> fields.Field:
+    expected, read = "text or an integer", partial(values.identifier, field="")
+    filled = validate.NoneOf([""], error=f"must be {expected}")
+    return read_by(read, expected, {"type": ["string", "integer"]}, validate=filled, **options)
 
 
-def weight(most: int = MAX_WEIGHT, **options: Any) -> Checked:
+def price(**options: Any) -> fields.Field:
+    def rounded(amount: Decimal | None) -> Decimal | None:
+        return None if amount is None else abs(amount.quantize(Decimal("0.0001"), ROUND_HALF_UP))
+
+    expected = f"0 to {MAX_PRICE:,}"
+    within = validate.Range(0, MAX_PRICE, error=f"must be {expected}")
+    return _field(fields.Decimal, expected, {}, _number, validate=within, post_load=rounded, **options)
+
+
+def weight(most: int = MAX_WEIGHT, **options: Any) -> fields.Field:
     def read(value: Any) -> float:
-        check_weight("", number := float(values.number(value, "")), most)
+        check_weight("", number := float(_number(value)), most)
         return abs(number)
 
-    schema = {"type": "number", "minimum": 0, "maximum": most}
-    return Checked(read, f"0 to {most:,}, with at most 6 decimals", schema, **options)
+    return _field(
+        fields.Float, f"0 to {most:,}, with at most 6 decimals", {"minimum": 0, "maximum": most}, read, **options
+    )
 
 
-class NewWeightsSchema(Schema):
-    view = weight()
-    like = weight()
-    cart = weight()
-    order = weight()
-    unit = weight()
-    amount = weight()
-    amountUnit = whole(1, MAX_AMOUNT_UNIT)
-    logAmount = weight()
-    carryOver = weight(1)
+_WEIGHTS = {name: weight() for name in FORMULA_FIELDS} | {
+    "amountUnit": whole(1, MAX_AMOUNT_UNIT),
+    "carryOver": weight(1),
+}
 
+
+class NewWeightsSchema(Schema.from_dict(_WEIGHTS)):  # type: ignore[misc]
     @post_load
     def as_weights(self, data: dict[str, Any], **_: Any) -> Weights:
         try:

@@ -7,7 +7,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from werkzeug.test import run_wsgi_app
 
-from admin.web.latency import Latency
+from admin.services.latency import Latency
 
 PATH = "/api/v1/rankings"
 FRESH_SECONDS = 0.1

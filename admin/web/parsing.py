@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 
 import flask_smorest
 from flask import Request, current_app, request
-from marshmallow import RAISE, ValidationError
+from marshmallow import RAISE, Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
@@ -53,6 +53,20 @@ def parameters(query_string: str) -> dict[str, str]:
     return {name: value for name, value in reversed(pairs) if not name.startswith("_")}
 
 
+def _refusal(*messages: Any) -> BadRequest:
+    faults = [fault for some in messages for fault in _faults(some)]
+    more = [f"and {len(faults) - FAULTS_NAMED} more"] if len(faults) > FAULTS_NAMED else []
+    return BadRequest("; ".join(faults[:FAULTS_NAMED] + more))
+
+
+def parse_query(schema: Schema, query_string: str) -> dict[str, Any]:
+    """What `arguments` does, where there may be no Flask request."""
+    try:
+        return schema.load(parameters(query_string))
+    except ValidationError as error:
+        raise _refusal(error.messages) from None
+
+
 class Parser(FlaskParser):
     DEFAULT_UNKNOWN_BY_LOCATION = {"query": RAISE, "json": RAISE}
 
@@ -63,9 +77,7 @@ class Parser(FlaskParser):
         return json_body()
 
     def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
-        faults = [fault for messages in error.messages_dict.values() for fault in _faults(messages)]
-        more = [f"and {len(faults) - FAULTS_NAMED} more"] if len(faults) > FAULTS_NAMED else []
-        raise BadRequest("; ".join(faults[:FAULTS_NAMED] + more))
+        raise _refusal(*error.messages_dict.values())
 
 
 class Blueprint(flask_smorest.Blueprint):
@@ -83,6 +95,16 @@ class Blueprint(flask_smorest.Blueprint):
         def decorate(view: Any) -> Any:
             view.takes_parameters = location == "query"
             return parsed(view)
+
+        return decorate
+
+    def parses_itself(self, schema: Schema) -> Callable:
+        """Documents the parameters of a view that calls `parse_query`."""
+        documented = self.doc(parameters=[{"in": "query", "schema": schema}], responses={"400": "BAD_REQUEST"})
+
+        def decorate(view: Any) -> Any:
+            view.takes_parameters = True
+            return documented(view)
 
         return decorate
 

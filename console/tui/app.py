@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
 
@@ -12,10 +12,11 @@ from console.tui.frame import TITLES, Frame
 from console.tui.remote import Remote
 from console.tui.telemetry import Telemetry
 from console.tui.theme import DARK, LIGHT
+from console.tui.view import Deck
 from console.tui.widgets.canvas import Canvas
 
 
-class Console(App[None]):
+class Console(Deck):
     TITLE = "rankdeck"
     CSS_PATH = "console.tcss"
     BINDINGS = [Binding("ctrl+c", "quit", show=False, priority=True)]

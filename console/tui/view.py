@@ -2,26 +2,32 @@
 
 from collections.abc import Awaitable, Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
+from textual.app import App
 from textual.containers import Container
 from textual.dom import DOMNode
 
 from console.tui.remote import Feed, Remote
 from console.tui.telemetry import Telemetry
 
-if TYPE_CHECKING:
-    from console.tui.app import Console
-
 READ_ONLY = "This token may only read. To change things, set RANKDECK_TOKEN to the operator token."
 TYPING_PAUSE = 0.25
 MOVING_PAUSE = 0.06
 
 
+class Deck(App[None]):
+    """What the parts of the console know of the whole."""
+
+    label: str
+    remote: Remote
+    telemetry: Telemetry
+
+
 class Part(DOMNode):
     @property
-    def deck(self) -> "Console":
-        return cast("Console", self.app)
+    def deck(self) -> Deck:
+        return cast(Deck, self.app)
 
     @property
     def remote(self) -> Remote:

@@ -13,7 +13,8 @@ from typing import Any
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act, recount
 from loadtest.stage import LIVE_PERIODS
-from rankdeck.rules.periods import Board, Span
+from rankdeck.rules.boards import Board
+from rankdeck.rules.periods import Span
 
 POLL_SECONDS = 0.01
 DEADLINE_SECONDS = 900
@@ -65,7 +66,7 @@ def start_product(shop: Installation, workers: int = 1) -> None:
 
     def ready() -> None:
         ledger = shop.stores.ledger
-        shares = ledger.execute_sql("SELECT details->>'$.partitions' FROM process_heartbeat WHERE role = 'worker'")
+        shares = ledger.execute_sql("SELECT details->>'$.partitions' FROM heartbeat WHERE role = 'worker'")
         assert (counts := [int(share) for (share,) in shares]) and len(counts) == workers and all(counts)
         assert sum(counts) == len(shop.stores.kafka.extents(shop.settings.all_topics))
         assert ledger.execute_sql("SELECT MIN(state = 'succeeded') FROM operator_job").fetchone()[0]

@@ -9,7 +9,8 @@ local function whole(count, key, stamp_key)
   local packed = redis.pcall('GET', stamp_key)
   if type(packed) ~= 'string' then return nil end
   local ok, stamp = pcall(cmsgpack.unpack, packed)
-  if ok and type(stamp) == 'table' and redis.pcall(count, key) == stamp.size then return stamp end
+  if ok and type(stamp) == 'table' and (stamp.format or 1) == request.format
+    and redis.pcall(count, key) == stamp.size then return stamp end
 end
 
 -- Tells the publisher what is in demand. pcall: a Redis that is full still serves.

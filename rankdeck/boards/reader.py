@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from rankdeck.boards.server import BoardServer
-from rankdeck.rules.periods import Board
+from rankdeck.boards.server import FORMAT, BoardServer
+from rankdeck.rules.boards import Board
 from rankdeck.rules.products import Product
 
 
@@ -72,7 +72,7 @@ class BoardReader:
     def _read(self, board: Board, request: dict[str, Any]) -> Extract:
         keys, names = self._address(board)
         with self.server.reached():
-            reply = self._script(keys, [msgspec.msgpack.encode(names | request)])
+            reply = self._script(keys, [msgspec.msgpack.encode(names | request | {"format": FORMAT})])
         if len(reply) == 1:
             raise NotPublished(bool(reply[0]))
         alive, followed, total, as_of, rows, details = reply

@@ -13,9 +13,10 @@ from redis.commands.core import Script
 from redis.retry import Retry
 
 from rankdeck.errors import Health, RankdeckError
-from rankdeck.rules.periods import DEFAULT_FORMULA, EVERYTHING, Board
+from rankdeck.rules.boards import DEFAULT_FORMULA, EVERYTHING, Board
 
 TIMEOUT = 2.0
+FORMAT = 1  # of boards and details, kept in their stamps. Raise it when they change, and they are built again.
 FILE_PARAMETERS = ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile")
 
 
@@ -70,7 +71,7 @@ class BoardServer:
         day = span.first.isoformat().replace("-", "")
         if (span.period, board.formula, board.segment) == ("daily", DEFAULT_FORMULA, EVERYTHING):
             return self._place(f"all:{day}")
-        start = f"{day}{span.hour:02}" if span.period == "hourly" else day
+        start = f"{day}{span.hour:02}" if span.rule.by_hour else day
         segment = [quote(name, safe="") for name in board.segment] if board.segment != EVERYTHING else []
         return self._place(":".join(["board", board.formula, span.period, start, *segment]))
 

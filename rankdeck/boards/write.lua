@@ -22,5 +22,6 @@ if step.action == 'swap' then
   redis.call('UNLINK', key) -- RENAME would free a large key while every client waits
   if size > 0 then redis.call('RENAME', draft, key) end
 end
-redis.call('SET', stamp, cmsgpack.pack({size = size, epoch = step.epoch, lane = step.lane, asOf = step.asOf}), 'EX', step.ttl)
+local whole = {size = size, format = step.format, epoch = step.epoch, lane = step.lane, asOf = step.asOf}
+redis.call('SET', stamp, cmsgpack.pack(whole), 'EX', step.ttl)
 return size

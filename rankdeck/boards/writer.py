@@ -1,15 +1,15 @@
 """Writing boards. Only the publisher does, and Redis refuses each of its steps unless it follows the one before."""
 
-import secrets
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 from redis.exceptions import OutOfMemoryError
 
-from rankdeck.boards.server import BoardServer
+from rankdeck.boards.server import FORMAT, BoardServer
 from rankdeck.errors import StoreDown
-from rankdeck.rules.periods import Board
+from rankdeck.host import THIS_HOST, Host
+from rankdeck.rules.boards import Board
 
 WRONG_SIZE, WRONG_TURN = -1, -2
 
@@ -25,9 +25,9 @@ class Damaged(Exception):
 class BoardWriter:
     """One epoch of writing. After any StoreDown it is `lost`, and a new one must publish everything again."""
 
-    def __init__(self, server: BoardServer, database: str) -> None:
-        self.server = server
-        self.epoch = secrets.token_hex(8)
+    def __init__(self, server: BoardServer, database: str, host: Host = THIS_HOST) -> None:
+        self.server, self.host = server, host
+        self.epoch = host.token(8)
         self.lost = self.out_of_memory = False
         self.as_of = {"live": "", "lazy": ""}
         self._script = server.script("write")
@@ -47,7 +47,9 @@ class BoardWriter:
         turn = self._turn
         self._steps += 1
         step = {name: value for name, value in step.items() if value not in (None, [])}
-        packed = msgspec.msgpack.encode({"turn": turn, "nextTurn": self._turn, "epoch": self.epoch, **step})
+        packed = msgspec.msgpack.encode(
+            {"turn": turn, "nextTurn": self._turn, "epoch": self.epoch, "format": FORMAT, **step}
+        )
         self.lost = True
         with self.server.reached():
             try:

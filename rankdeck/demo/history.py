@@ -18,8 +18,9 @@ from rankdeck.ledger.models import EventBatch, EventHandled, Head
 from rankdeck.ledger.recording import record
 from rankdeck.rules.events import AMOUNT_SCALE, Event, event_key
 from rankdeck.rules.periods import DAY, Span, hour_number
-from rankdeck.rules.scoring import DEFAULT_WEIGHTS, Scoring
+from rankdeck.rules.scoring import Scorer
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, VIEW
+from rankdeck.rules.weights import DEFAULT_WEIGHTS
 
 ACTOR = "demo"
 DAYS = 42
@@ -76,7 +77,7 @@ def _forget_events(ledger: Ledger) -> None:
 
 def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
     """As many as put its product high on today's board, whatever the hour."""
-    scoring = Scoring.of(Span("daily", now.date()), DEFAULT_WEIGHTS, {})
+    scoring = Scorer.of(Span("daily", now.date()), DEFAULT_WEIGHTS, {})
     with ledger.snapshot():
         totals = sorted(metrics.totals(ledger, scoring).values(), reverse=True)
     views = math.ceil(scoring.score(totals[BOT_RANK - 1]) / DEFAULT_WEIGHTS.view)

@@ -7,7 +7,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from rankdeck.ledger.catalogue import Patch
-from rankdeck.rules.scoring import Weights
+from rankdeck.rules.weights import Weights
 
 SEED = 7
 FIRST_ID = 101

@@ -13,6 +13,7 @@ from rankdeck.errors import RankdeckError, StoreDown
 from rankdeck.ledger import schema
 from rankdeck.ledger.address import LOOPBACK, connect
 from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
 from rankdeck.stores import Stores
 
 TIMEOUT = 3
@@ -29,6 +30,7 @@ RIGHTS = {
     "DELETE": "DELETE FROM {table} WHERE FALSE",
     "CREATE": "CREATE TABLE IF NOT EXISTS {table} (id INT)",
 }
+UPGRADE_RIGHTS = {"ALTER": "ALTER TABLE {table} COMMENT ''", "DROP": "DROP TABLE {table}"}
 
 
 def check(stores: Stores) -> Findings:
@@ -45,11 +47,16 @@ def check(stores: Stores) -> Findings:
                 _rows(server, "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s", ledger.database)
             )
             lacking = [right for right in RIGHTS if not _may(server, right, ledger.database)]
+            for_upgrades = [right for right in UPGRADE_RIGHTS if not _may(server, right, ledger.database)]
             account = "'{}'@'{}'".format(*_rows(server, "SELECT CURRENT_USER()")[0][0].rsplit("@", 1))
-        migrated = exists and "SELECT" not in lacking and schema.stored_version(ledger) is not None
-        yield from _rights([right for right in lacking if not (migrated and right == "CREATE")], account, ledger)
+        version = schema.stored_version(ledger) if exists and "SELECT" not in lacking else None
+        if version and version < SCHEMA_VERSION:
+            lacking += for_upgrades
+        elif version and "CREATE" in lacking:
+            lacking.remove("CREATE")
+        yield from _rights(lacking, account, ledger)
         if "SELECT" not in lacking:
-            yield from _ledger(ledger) if migrated else _empty_database(ledger, exists)
+            yield from _ledger(ledger) if version else _empty_database(ledger, exists)
     except pymysql.Error as error:
         yield problem(f"cannot use MySQL: {error.args[-1]}", _remedy(error))
     except StoreDown as error:
@@ -126,7 +133,7 @@ def _clock(server: Any) -> Findings:
 
 
 def _may(server: Any, right: str, database: str) -> bool:
-    statement = RIGHTS[right].format(table=f"`{database}`.{schema.HEAD_TABLE}")
+    statement = (RIGHTS | UPGRADE_RIGHTS)[right].format(table=f"`{database}`.{HEAD_TABLE}")
     with suppress(pymysql.ProgrammingError):  # there is no such table yet, which is said only to those with the right
         try:
             server.execute("PREPARE probe FROM %s", [statement])
@@ -145,7 +152,7 @@ def _rights(lacking: list[str], account: str, ledger: Ledger) -> Findings:
 
 def _empty_database(ledger: Ledger, exists: bool) -> Findings:
     tables = schema.existing_tables(ledger) if exists else set()
-    if schema.HEAD_TABLE not in tables and (taken := tables & schema.table_definitions().keys()):
+    if HEAD_TABLE not in tables and (taken := tables & table_definitions().keys()):
         yield problem(
             f"database {ledger.database} has another program's {', '.join(sorted(taken))}",
             "Name a database of Rankdeck's own in RANKDECK_MYSQL_URL.",
@@ -155,12 +162,12 @@ def _empty_database(ledger: Ledger, exists: bool) -> Findings:
 
 
 def _ledger(ledger: Ledger) -> Findings:
-    version, known = schema.stored_version(ledger) or 0, schema.SCHEMA_VERSION
+    version, known = schema.stored_version(ledger) or 0, SCHEMA_VERSION
     if version > known:
         yield problem(f"the ledger has schema {version}, and this Rankdeck knows {known}", "Upgrade Rankdeck.")
     elif version < known:
         yield warning(f"the ledger has schema {version}, and this Rankdeck uses {known}", "Run `rankdeck migrate`.")
-    elif missing := schema.table_definitions().keys() - schema.existing_tables(ledger):
+    elif missing := table_definitions().keys() - schema.existing_tables(ledger):
         yield problem(f"the ledger has lost {', '.join(sorted(missing))}", "Restore the database from a backup.")
     else:
         try:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
 
 import pymysql
-from pymysql.constants import CLIENT
+from pymysql.constants import CR
 
 from rankdeck.errors import RankdeckError
 
@@ -32,12 +32,13 @@ def connection_arguments(url: str) -> dict[str, Any]:
 
 
 def connect(tls_optional: bool = False, **arguments: Any) -> pymysql.Connection:
-    connection: Any = pymysql.connect(defer_connect=True, **arguments)
-    if tls_optional:  # given a context, PyMySQL insists on TLS; given none, it spends 100 ms on a new one
-        connection._ssl_required = False
-        connection.client_flag &= ~CLIENT.SSL
-    connection.connect()
-    return connection
+    """Given a TLS context, PyMySQL insists on TLS; given none, it spends 100 ms on a new one."""
+    try:
+        return pymysql.connect(**arguments)
+    except pymysql.OperationalError as error:
+        if not tls_optional or error.args[0] != CR.CR_SSL_CONNECTION_ERROR:  # which says that the server has none
+            raise
+    return pymysql.connect(**arguments | {"ssl": None, "ssl_disabled": True})
 
 
 def _refusal(reason: str) -> RankdeckError:

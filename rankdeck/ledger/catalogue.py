@@ -1,5 +1,6 @@
 """The shop's products."""
 
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
@@ -12,9 +13,10 @@ from peewee import SQL, chunked, fn
 from rankdeck.ledger import audit, folding, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CatalogueProduct
-from rankdeck.rules.products import Product
+from rankdeck.rules.products import Product, placements
 
-SELECT = "SELECT product_id, name, brand, category, price, active, hidden FROM catalogue_product"
+COLUMNS = "product_id, name, brand, category, price, active, hidden"  # in the order of Product's fields
+SELECT = f"SELECT {COLUMNS} FROM catalogue_product"
 PUBLIC_NAMES = {"name": "productName", "brand": "brandName"}
 PRODUCTS_PER_STATEMENT = 1000
 
@@ -38,7 +40,9 @@ def everything(ledger: Ledger) -> Iterator[Product]:
 
 
 def unlisted(ledger: Ledger) -> Iterator[Product]:
-    return map(_product, ledger.stream(f"{SELECT} WHERE hidden OR NOT active"))
+    """Those that are on no board. Only a product with a flag that is not the usual one can be among them."""
+    flagged = map(_product, ledger.stream(f"{SELECT} WHERE (active, hidden) <> (TRUE, FALSE)"))
+    return (product for product in flagged if not placements(product))
 
 
 def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
@@ -62,8 +66,13 @@ def search(ledger: Ledger, text: str, only_hidden: bool, most: int) -> list[Prod
 def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:
     """How many products on the boards' terms have each `category` or `brand`."""
     table, label = CatalogueProduct, getattr(CatalogueProduct, column)
-    query = table.select(label, fn.COUNT(SQL("*"))).where(table.active, ~table.hidden, label.is_null(False))
-    return dict(query.group_by(label).tuples().execute(ledger))
+    alike = label, table.active, table.hidden
+    groups = table.select(*alike, fn.COUNT(SQL("*"))).where(label.is_null(False)).group_by(*alike)
+    listed = Counter[str]()
+    for name, active, hidden, products in groups.tuples().execute(ledger):
+        if placements(Product("", active=active, hidden=hidden)):
+            listed[name] += products
+    return dict(listed)
 
 
 def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = False) -> tuple[int, int]:
@@ -87,7 +96,7 @@ def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = F
 
 def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], actor: str) -> None:
     rows = [(product.id.encode(), *astuple(product)[1:]) for product in products]
-    ledger.execute_sql("REPLACE INTO catalogue_product VALUES " + ",".join(["%s"] * len(rows)), rows)
+    ledger.execute_sql(f"REPLACE INTO catalogue_product ({COLUMNS}) VALUES " + ",".join(["%s"] * len(rows)), rows)
     position = journal.append(ledger, journal.Change(products=products))
     if any(_listing(product) != _listing(before.get(product.id)) for product in products):
         folding.mark_all_days_changed(ledger, position)
@@ -102,7 +111,7 @@ def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], a
 
 
 def _listing(product: Product | None) -> bool | None:
-    return None if product is None else product.active and not product.hidden
+    return None if product is None else bool(placements(product))
 
 
 def _public(product: Product, names: list[str]) -> dict[str, Any]:

@@ -5,19 +5,22 @@ the entries of several seconds are summed and written together, under a lock tha
 """
 
 from datetime import date
+from decimal import Decimal
 
 from peewee import fn
 
 from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CountedDay, Journal, MetricFold
-from rankdeck.rules.counts import COLUMNS, HourlyCounts, ProductCounts, by_day, merge
+from rankdeck.rules.counts import COLUMNS, SCALES, HourlyCounts, ProductCounts, by_day, merge
 from rankdeck.rules.periods import hour_start
 
 FOLD_SECONDS = 10
 ROWS_PER_FOLD = 100_000
 ROWS_PER_STATEMENT = 5000
 OVERDUE = 6  # times the above: a writer that finds this much unfolded does the folding itself, which slows it down
+
+_ALL_COUNTS = ",".join("{}" if scale == 1 else f"{{}}*{Decimal(1) / scale:f}" for scale in SCALES)
 
 
 def fold_if_due(ledger: Ledger, patience: int = 1) -> None:
@@ -55,7 +58,8 @@ def _write(ledger: Ledger, hours: HourlyCounts, position: int) -> None:
     _upsert(ledger, "product_metrics_daily", "metric_date", days)
     rows = ",".join(f"('{day}',{position})" for day in sorted(days))
     changed = f"position = GREATEST(position, {position})"
-    ledger.execute_sql(f"INSERT INTO counted_day VALUES {rows} ON DUPLICATE KEY UPDATE {changed}")
+    insert = "INSERT INTO counted_day (metric_date, position) VALUES"
+    ledger.execute_sql(f"{insert} {rows} ON DUPLICATE KEY UPDATE {changed}")
 
 
 def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, ProductCounts]) -> None:
@@ -65,12 +69,11 @@ def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, Pro
     for moment in sorted(groups):
         start, products = f"('{moment}',x'", groups[moment]
         for product in sorted(products):
-            views, likes, carts, lines, units, revenue, log = products[product]
-            if likes or carts or lines or units or revenue or log:
-                sales = f"{lines},{units},{revenue}*0.0001,{log}*0.000001"
-                others.append(f"{start}{product.encode().hex()}',{views},{likes},{carts},{sales})")
+            counts = products[product]
+            if any(counts[1:]):
+                others.append(f"{start}{product.encode().hex()}',{_ALL_COUNTS.format(*counts)})")
             else:
-                viewed.append(f"{start}{product.encode().hex()}',{views})")
+                viewed.append(f"{start}{product.encode().hex()}',{counts[0]})")
     for rows, columns in ((viewed, COLUMNS[:1]), (others, COLUMNS)):
         sums = ",".join(f"{column} = {column} + VALUES({column})" for column in columns)
         insert = f"INSERT INTO {table} ({time_column},product_id,{','.join(columns)}) VALUES "

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from rankdeck.ledger import audit
+from rankdeck.ledger import audit, presence
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Job, ScheduleRun
 from rankdeck.rules.timetable import Routine
@@ -58,7 +58,7 @@ def claim(ledger: Ledger, kinds: Iterable[str], owner: str) -> Job | None:
     if job is None:
         return None
     with ledger.change():
-        if not ledger.execute_sql("SELECT 1 FROM publisher_lease WHERE owner = %s", [owner]).rowcount:
+        if not presence.is_leader(ledger, owner):
             return None
         started = job.started_at or ledger.clock()
         Job.update(state=RUNNING, owner=owner, started_at=started).where(Job.id == job.id, unfinished).execute(ledger)

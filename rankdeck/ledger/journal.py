@@ -1,23 +1,24 @@
 """The numbered feed of changes that the publisher follows, and that is folded into the metric tables."""
 
-import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
-import zstandard
 
 from rankdeck.errors import StoreDown
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger import blobs
+from rankdeck.ledger.database import NO_LEDGER, Ledger
 from rankdeck.ledger.models import Journal, MetricFold
-from rankdeck.rules.counts import HourlyCounts
+from rankdeck.rules.counts import COLUMNS, HourlyCounts
 from rankdeck.rules.products import Product
 from rankdeck.rules.scoring import Rules
 
 KEEP_SECONDS = 3600
+FORMAT = 2  # raise it when `Change`, `Product` or `Rules` gains a field; a new count needs no new format
+FORMAT_1_COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue", "log_amount")
 
 
-class Change(msgspec.Struct, omit_defaults=True):
+class Change(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     counts: HourlyCounts = {}  # to be added
     products: list[Product] = []  # as they now are
     rules: Rules | None = None
@@ -32,14 +33,28 @@ class HistoryChanged(StoreDown):
     """The journal no longer holds a position: MySQL was restored, or the follower was away too long."""
 
 
-_decode = msgspec.json.Decoder(Change).decode
+# JSON, because sums can pass the 64 bits that MessagePack allows. From format 2, an entry first names its counts.
+_decode_first = msgspec.json.Decoder(Change).decode
+_decode = msgspec.json.Decoder(tuple[tuple[str, ...], Change]).decode
+
+
+def _unpack(body: bytes) -> Change:
+    number, payload = blobs.unseal(body, FORMAT)
+    columns, change = (FORMAT_1_COLUMNS, _decode_first(payload)) if number == 1 else _decode(payload)
+    if columns != COLUMNS:
+        if not set(columns) <= set(COLUMNS):
+            raise StoreDown("the journal has counts that this Rankdeck lacks: upgrade it")
+        places = [columns.index(column) if column in columns else None for column in COLUMNS]
+        for products in change.counts.values():
+            for counts in products.values():
+                counts[:] = [0 if place is None else counts[place] for place in places]
+    return change
 
 
 def _write(ledger: Ledger, number: int, change: Change) -> None:
-    # JSON, because sums can pass the 64 bits that MessagePack allows.
-    body = zstandard.compress(msgspec.json.encode(change), 1)
-    row = {"position": number, "nonce": secrets.randbits(63), "count_rows": sum(map(len, change.counts.values()))}
-    Journal.replace(**row, written_at=ledger.clock(), body=body).execute(ledger)
+    body = blobs.seal(FORMAT, msgspec.json.encode((COLUMNS, change)))
+    row = {"nonce": ledger.host.random.getrandbits(63), "count_rows": sum(map(len, change.counts.values()))}
+    Journal.replace(**row, position=number, written_at=ledger.clock(), body=body).execute(ledger)
 
 
 def begin(ledger: Ledger) -> None:
@@ -48,8 +63,8 @@ def begin(ledger: Ledger) -> None:
 
 def append(ledger: Ledger, change: Change) -> int:
     """Call inside `ledger.change()`. Returns the entry's number."""
-    ledger.execute_sql("UPDATE rankdeck_ledger SET position = position + 1")
-    number = ledger.execute_sql("SELECT position FROM rankdeck_ledger").fetchone()[0]
+    ledger.execute_sql("UPDATE rankdeck_ledger SET journal_position = journal_position + 1")
+    number = ledger.execute_sql("SELECT journal_position FROM rankdeck_ledger").fetchone()[0]
     _write(ledger, number, change)
     return number
 
@@ -69,7 +84,7 @@ def after(ledger: Ledger, position: Position, most: int) -> Iterator[tuple[Posit
     ).fetchall()
     if not rows or rows[0][:2] != position:
         raise HistoryChanged
-    return ((Position(number, nonce), _decode(zstandard.decompress(body))) for number, nonce, body in rows[1:])
+    return ((Position(number, nonce), _unpack(body)) for number, nonce, body in rows[1:])
 
 
 def unfolded(ledger: Ledger) -> Iterator[tuple[int, HourlyCounts]]:
@@ -78,13 +93,13 @@ def unfolded(ledger: Ledger) -> Iterator[tuple[int, HourlyCounts]]:
     query = "SELECT position, IF(count_rows, body, NULL) FROM journal WHERE position > %s ORDER BY position LIMIT 50"
     while rows := ledger.execute_sql(query, [after]).fetchall():
         for after, body in rows:
-            yield after, _decode(zstandard.decompress(body)).counts if body else {}
+            yield after, _unpack(body).counts if body else {}
 
 
 def folded_position(ledger: Ledger, lock: bool = False) -> int:
     position = MetricFold.select(MetricFold.position).for_update(lock).scalar(ledger)
     if position is None:
-        raise StoreDown("MySQL has no ledger yet: run `rankdeck migrate`")
+        raise StoreDown(NO_LEDGER)
     return position
 
 

@@ -19,6 +19,7 @@ from peewee import (
 )
 
 from rankdeck.ledger.fields import InstantField, JsonField, ProductIdField
+from rankdeck.rules.counts import COUNTS
 
 
 class Table(Model):
@@ -37,10 +38,12 @@ class Head(Outcomes):
     id = IntegerField(primary_key=True)
     schema_version = IntegerField()
     timezone = CharField(null=True)
-    position = BigIntegerField()
+    position = BigIntegerField(column_name="journal_position")
     unpriced = BigIntegerField()
     remembered = BigIntegerField()
     recent_duplicates: Any = JsonField(null=True)
+    schema_1_stop = BigIntegerField(column_name="position")
+    upgrading: Any = JsonField(null=True)
 
     class Meta:
         table_name = "rankdeck_ledger"
@@ -83,14 +86,8 @@ class MetricFold(Table):
     position = BigIntegerField()
 
 
-class Metrics(Table):
-    views = BigIntegerField()
-    likes = BigIntegerField()
-    carts = BigIntegerField()
-    order_lines = BigIntegerField()
-    units = BigIntegerField()
-    revenue = DecimalField()
-    log_amount = DecimalField()
+_COUNT_FIELDS = {count.column: BigIntegerField() if count.scale == 1 else DecimalField() for count in COUNTS}
+Metrics: Any = type("Metrics", (Table,), {"__module__": __name__, **_COUNT_FIELDS})
 
 
 class ProductMetricHourly(Metrics):
@@ -241,6 +238,7 @@ class AuditEntry(Table):
 class PublisherLease(Table):
     id = IntegerField(primary_key=True)
     owner = CharField()
+    held_until: Any = InstantField()
     expires_at: Any = InstantField()
 
 
@@ -252,6 +250,9 @@ class ProcessHeartbeat(Table):
     started_at: Any = InstantField()
     seen_at: Any = InstantField()
     details: Any = JsonField()
+
+    class Meta:
+        table_name = "heartbeat"
 
 
 class PipelineSample(Outcomes):

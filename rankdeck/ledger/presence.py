@@ -1,15 +1,13 @@
 """Which processes are running, and which aggregator leads."""
 
 import os
-import secrets
 import socket
-import time
 from contextlib import suppress
 from typing import Any
 
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import ProcessHeartbeat
+from rankdeck.ledger.models import ProcessHeartbeat, PublisherLease
 
 BEAT_SECONDS = 2
 ALIVE_SECONDS = 10
@@ -20,16 +18,16 @@ LEASE_SECONDS = 8
 class Heartbeat:
     def __init__(self, ledger: Ledger, role: str) -> None:
         self.ledger = ledger
-        self.id = secrets.token_hex(8)
+        self.id = ledger.host.token(8)
         self._process = {"role": role, "host": socket.gethostname(), "pid": os.getpid(), "started_at": ledger.clock()}
         self._due = 0.0
 
     def beat(self, **details: Any) -> None:
         """Cheap to call often: it writes only when one is due."""
-        if time.monotonic() >= self._due:
+        if self.ledger.host.monotonic() >= self._due:
             row = {"id": self.id, "seen_at": self.ledger.clock(), "details": details, **self._process}
             ProcessHeartbeat.replace(**row).execute(self.ledger)
-            self._due = time.monotonic() + BEAT_SECONDS * 0.9
+            self._due = self.ledger.host.monotonic() + BEAT_SECONDS * 0.9
 
     def leave(self) -> None:
         with suppress(StoreDown):
@@ -56,16 +54,23 @@ class Lease:
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self.token = secrets.token_hex(16)
+        self.token = ledger.host.token(16)
 
     def hold(self) -> bool:
         """Renews the lease, or takes it if it has lapsed. False if another aggregator has it."""
-        renew = (
-            "UPDATE publisher_lease SET owner = %s, expires_at = NOW(6) + INTERVAL %s SECOND"
-            " WHERE owner = %s OR expires_at < NOW(6)"
-        )
-        return self.ledger.execute_sql(renew, [self.token, LEASE_SECONDS, self.token]).rowcount == 1
+        ledger, now = self.ledger, self.ledger.now_sql
+        with ledger.writing():
+            ledger.execute_sql(
+                f"UPDATE publisher_lease SET owner = %s, held_until = {now} + INTERVAL %s SECOND"
+                f" WHERE owner = %s OR held_until < {now}",
+                [self.token, LEASE_SECONDS, self.token],
+            )
+            return is_leader(ledger, self.token)
 
     def release(self) -> None:
         with suppress(StoreDown):
-            self.ledger.execute_sql("UPDATE publisher_lease SET expires_at = NOW(6) WHERE owner = %s", [self.token])
+            PublisherLease.update(held_until=0).where(PublisherLease.owner == self.token).execute(self.ledger)
+
+
+def is_leader(ledger: Ledger, token: str) -> bool:
+    return PublisherLease.select().where(PublisherLease.owner == token).exists(ledger)

@@ -3,12 +3,15 @@
 from decimal import Decimal
 from typing import NamedTuple
 
+from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.metrics import total_sql
 from rankdeck.ledger.models import Aggregation, CountedDay, MvProductRankMonthly, MvProductRankWeekly
 from rankdeck.rules.counts import COLUMNS
 from rankdeck.rules.periods import Span
-from rankdeck.rules.scoring import MICRO, Scoring
+from rankdeck.rules.products import placements
+from rankdeck.rules.rankers import MICRO
+from rankdeck.rules.scoring import Scorer
 
 TOP = 100
 TABLES: dict[str, type[MvProductRankWeekly | MvProductRankMonthly]] = {
@@ -23,25 +26,35 @@ class Ranked(NamedTuple):
     counts: tuple  # as MySQL sums them
 
 
-def score_sql(scoring: Scoring) -> str:
+def score_sql(scoring: Scorer) -> str:
     """Rounds half up without dividing anything inexactly, since MySQL would round the quotient first."""
-    above, below = f"(2 * {MICRO} * {total_sql(scoring)} + {scoring.denominator})", 2 * scoring.denominator
+    denominator = scoring.ranker.denominator
+    above, below = f"(2 * {MICRO} * {total_sql(scoring)} + {denominator})", 2 * denominator
     return f"CAST(({above} - MOD({above}, {below})) / {below} AS DECIMAL(50)) * 0.000001"
 
 
-def top(ledger: Ledger, span: Span, scoring: Scoring, catalogue_only: bool) -> list[Ranked]:
+def top(ledger: Ledger, span: Span, scoring: Scorer, catalogue_only: bool) -> list[Ranked]:
     """Scored and ranked in SQL. Scores are compared as doubles, as on the boards."""
     sums = ", ".join(f"SUM({column}) AS {column}" for column in COLUMNS)
-    rows = ledger.execute_sql(
-        f"SELECT * FROM (SELECT m.product_id, {score_sql(scoring)} AS score, {', '.join(COLUMNS)}"
+    query = (
+        f"SELECT * FROM (SELECT product_id, {score_sql(scoring)} AS score, {', '.join(COLUMNS)}"
         f" FROM (SELECT product_id, {sums} FROM product_metrics_daily"
-        "  WHERE metric_date BETWEEN %s AND %s GROUP BY product_id) m"
-        " LEFT JOIN catalogue_product c ON c.product_id = m.product_id"
-        " WHERE COALESCE(c.active AND NOT c.hidden, %s)) scored"
-        " WHERE score > 0 ORDER BY CAST(score AS DOUBLE) DESC, product_id DESC LIMIT %s",
-        [span.first, span.last, not catalogue_only, TOP],
+        "  WHERE metric_date BETWEEN %s AND %s GROUP BY product_id) summed) scored"
+        " WHERE score > 0 ORDER BY CAST(score AS DOUBLE) DESC, product_id DESC LIMIT %s OFFSET %s"
     )
-    return [Ranked(product.decode(), score, tuple(counts)) for product, score, *counts in rows]
+    listed: list[Ranked] = []
+    skipped, most = 0, 10 * TOP
+    with ledger.snapshot():
+        while len(listed) < TOP and (
+            rows := ledger.execute_sql(query, [span.first, span.last, most, skipped]).fetchall()
+        ):
+            ranked = [Ranked(product.decode(), score, tuple(counts)) for product, score, *counts in rows]
+            known = catalogue.get(ledger, [row.product for row in ranked])
+            listed += [row for row in ranked if placements(known.get(row.product), catalogue_only)]
+            if len(rows) < most:
+                break
+            skipped, most = skipped + most, 500 * TOP
+    return listed[:TOP]
 
 
 def replace(ledger: Ledger, span: Span, rows: list[Ranked], position: int) -> None:

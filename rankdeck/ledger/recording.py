@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rankdeck.ledger import journal, kept
+from rankdeck.ledger import dedupe, event_store, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Head, ImportRun
 from rankdeck.rules.counts import count
@@ -47,14 +47,14 @@ def apply(ledger: Ledger, events: list[Event], import_id: int | None) -> tuple[l
         return [], []
     firsts = {event.key: event for event in reversed(events)}
     with ledger.change() as head:
-        for key in kept.remember(ledger, list(firsts), head.position + 1):
+        for key in dedupe.remember(ledger, list(firsts), head.position + 1):
             del firsts[key]
         fresh, repeated = list[Event](), list[Event]()
         for event in events:
             (fresh if firsts.pop(event.key, None) is not None else repeated).append(event)
         if fresh:
             position = journal.append(ledger, journal.Change(counts=count(fresh)))
-            kept.store(ledger, position, fresh, import_id)
+            event_store.store(ledger, position, fresh, import_id)
             Head.update(remembered=Head.remembered + len(fresh), timezone=ledger.zone.key).execute(ledger)
     return fresh, repeated
 
@@ -62,7 +62,7 @@ def apply(ledger: Ledger, events: list[Event], import_id: int | None) -> tuple[l
 def take_back(ledger: Ledger, events: list[Event]) -> None:
     """Subtracts events and forgets their ids. Call inside the `ledger.change()` that removes them from their batch."""
     journal.append(ledger, journal.Change(counts=count(events, -1)))
-    kept.forget(ledger, events)
+    dedupe.forget(ledger, events)
 
 
 def _increments(table: type[Head | ImportRun], outcome: Outcome) -> dict[str, Any]:

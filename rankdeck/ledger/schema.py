@@ -1,29 +1,39 @@
 """Creating and upgrading the database."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
 from hashlib import sha1
 
 import pymysql
+from pymysql.constants import ER
 
-from rankdeck.errors import RankdeckError, StoreDown
+from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger import journal
 from rankdeck.ledger.address import connect
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.database import Ledger, version_fault
+from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
 from rankdeck.ledger.models import FormulaVersion, Head, MetricFold, PublisherLease
-from rankdeck.resources import resource
-from rankdeck.rules.periods import DEFAULT_FORMULA
-from rankdeck.rules.scoring import DEFAULT_WEIGHTS
+from rankdeck.ledger.upgrade_steps import STEPS
+from rankdeck.ledger.upgrading import OnProgress, Upgrade
+from rankdeck.rules.boards import DEFAULT_FORMULA
+from rankdeck.rules.weights import DEFAULT_WEIGHTS
 
-SCHEMA_VERSION = 1
-HEAD_TABLE = "rankdeck_ledger"
-UNKNOWN_DATABASE = 1049
+UPGRADE_RIGHTS = ("ALTER", "DROP")  # beyond those for running
+DDL_WAIT_SECONDS = 2  # for open transactions; every other use of the table queues behind it meanwhile
+REPORT_SECONDS = 5
 
 
-def table_definitions() -> dict[str, str]:
-    script = re.sub(r"--.*", "", resource("schema.sql").read_text(encoding="utf-8"))
-    return {match[1]: match[0] for match in re.finditer(r"CREATE TABLE IF NOT EXISTS (\w+)[^;]+", script)}
+class ProgressLines:
+    """Says when a step begins, and every few seconds how far it is."""
+
+    def __init__(self, say: Callable[[str], object]) -> None:
+        self.say = say
+        self._last = "", 0.0
+
+    def __call__(self, about: str, progress: float) -> None:
+        if about != self._last[0] or time.monotonic() - self._last[1] > REPORT_SECONDS:
+            self._last = about, time.monotonic()
+            self.say(f"Upgrade: {about}" + f", {progress:.0%}" * (progress > 0))
 
 
 def existing_tables(ledger: Ledger) -> set[str]:
@@ -35,21 +45,83 @@ def stored_version(ledger: Ledger) -> int | None:
     return Head.select(Head.schema_version).scalar(ledger) if HEAD_TABLE in existing_tables(ledger) else None
 
 
-def migrate(ledger: Ledger, before_first_run: Callable[[], None] = lambda: None) -> bool:
-    """Returns whether anything changed. Safe to repeat, to interrupt and to run concurrently."""
+def usable_version(ledger: Ledger) -> int | None:
+    """Refuses a ledger that no upgrade would make usable."""
     _create_database(ledger)
-    with _migration_lock(ledger):
+    version = stored_version(ledger)
+    if version is not None:
+        if version > SCHEMA_VERSION:
+            raise RankdeckError(version_fault(version))
+        ledger.check_zone(Head.select(Head.timezone).scalar(ledger))
+    return version
+
+
+def migrate(
+    ledger: Ledger, before_first_run: Callable[[], None] = lambda: None, on_progress: OnProgress | None = None
+) -> bool:
+    """Returns whether this call changed anything. Safe to repeat, to interrupt and to run concurrently."""
+    on_progress = on_progress or ProgressLines(log.info)
+    while usable_version(ledger) != SCHEMA_VERSION:
+        try:
+            if _migrate_if_free(ledger, before_first_run, on_progress):
+                return True
+        except StoreDown as error:
+            if error.code != ER.LOCK_WAIT_TIMEOUT:
+                raise
+            on_progress("Waiting for open transactions, such as a backup's, to end", 0)
+            time.sleep(DDL_WAIT_SECONDS)
+    ledger.head()
+    return False
+
+
+def _migrate_if_free(ledger: Ledger, before_first_run: Callable[[], None], on_progress: OnProgress) -> bool:
+    with ledger.migrating():  # whose end frees the lock
+        name = "rankdeck-" + sha1(ledger.database.encode()).hexdigest()
+        locked = ledger.execute_sql("SELECT GET_LOCK(%s, 1)", [name]).fetchone()[0]
         version = stored_version(ledger)
-        if version is None:
+        if version and version >= SCHEMA_VERSION:
+            return False
+        if not locked:
+            if version:
+                state = _state(ledger, version)
+                on_progress(f"{state.get('about', 'Starting')} (in another process)", state.get("progress", 0))
+        elif version:
+            _upgrade(ledger, version, on_progress)
+        else:
             _refuse_foreign_tables(ledger)
             before_first_run()
             _create(ledger)
-        elif version > SCHEMA_VERSION:
+        return bool(locked)
+
+
+def _state(ledger: Ledger, version: int) -> dict:
+    """Of the step after this version."""
+    state = Head.select(Head.upgrading).scalar(ledger) if version > 1 else None
+    return state if state and state["version"] == version + 1 else {}
+
+
+def _upgrade(ledger: Ledger, stored: int, on_progress: OnProgress) -> None:
+    try:
+        ledger.execute_sql(f"SET lock_wait_timeout = {DDL_WAIT_SECONDS}")
+        for version in range(stored + 1, SCHEMA_VERSION + 1):
+            step, state = STEPS[version], _state(ledger, version - 1)
+            upgrade = Upgrade(ledger, version, (step.__doc__ or "").partition("\n")[0], on_progress)
+            if version == 2:  # schema 1 has nowhere to announce a step, so this one stops the writers itself
+                on_progress(upgrade.about, 0)
+            else:
+                upgrade.report(state.get("progress", 0), state.get("checkpoint"))
+                # No transaction begins from here on, and DDL waits for those that have begun.
+                ledger.execute_sql(f"ALTER TABLE {HEAD_TABLE} COMMENT ''")
+            step(upgrade)
+            rest = {"version": version + 1, "about": "Between steps"} if version < SCHEMA_VERSION else None
+            Head.update(schema_version=version, upgrading=rest).execute(ledger)
+    except StoreDown as error:
+        if error.code == ER.TABLEACCESS_DENIED_ERROR:
             raise RankdeckError(
-                f"the database has schema {version}, and this Rankdeck knows {SCHEMA_VERSION}: upgrade it"
-            )
-    ledger.head()
-    return version != SCHEMA_VERSION
+                f"the upgrade needs more rights ({error}): GRANT {', '.join(UPGRADE_RIGHTS)} ON `{ledger.database}`.*"
+                " TO Rankdeck's user, and run `rankdeck migrate` again"
+            ) from None
+        raise
 
 
 def _create_database(ledger: Ledger) -> None:
@@ -57,23 +129,12 @@ def _create_database(ledger: Ledger) -> None:
         try:
             connect(database=ledger.database, **ledger.connect_params).close()
         except pymysql.OperationalError as error:
-            if error.args[0] != UNKNOWN_DATABASE:
+            if error.args[0] != ER.BAD_DB_ERROR:
                 raise
             with connect(**ledger.connect_params) as server:
                 server.query(f"CREATE DATABASE IF NOT EXISTS `{ledger.database}` CHARACTER SET utf8mb4")
     except pymysql.Error as error:
         raise ledger.health.failed(error.args[-1]) from None
-
-
-@contextmanager
-def _migration_lock(ledger: Ledger) -> Iterator[None]:
-    name = "rankdeck-" + sha1(ledger.database.encode()).hexdigest()
-    if ledger.execute_sql("SELECT GET_LOCK(%s, 60)", [name]).fetchone()[0] != 1:
-        raise StoreDown("another migration has been running for over a minute")
-    try:
-        yield
-    finally:
-        ledger.disconnect()  # which frees the lock
 
 
 def _refuse_foreign_tables(ledger: Ledger) -> None:
@@ -89,9 +150,10 @@ def _refuse_foreign_tables(ledger: Ledger) -> None:
 def _create(ledger: Ledger) -> None:
     for definition in table_definitions().values():
         ledger.execute_sql(definition)
-    first_formula = {"name": DEFAULT_FORMULA, "version": 1, "weights": DEFAULT_WEIGHTS, "changed_by": "migrate"}
-    FormulaVersion.replace(**first_formula, changed_at=ledger.clock()).execute(ledger)
-    PublisherLease.replace(id=1, owner="", expires_at=0).execute(ledger)
-    MetricFold.replace(id=1, position=0).execute(ledger)
-    journal.begin(ledger)
-    Head.insert(id=1, schema_version=SCHEMA_VERSION).execute(ledger)
+    with ledger.writing():
+        first_formula = {"name": DEFAULT_FORMULA, "version": 1, "weights": DEFAULT_WEIGHTS, "changed_by": "migrate"}
+        FormulaVersion.replace(**first_formula, changed_at=ledger.clock()).execute(ledger)
+        PublisherLease.replace(id=1, owner="", held_until=0).execute(ledger)
+        MetricFold.replace(id=1, position=0).execute(ledger)
+        journal.begin(ledger)
+        Head.insert(id=1, schema_version=SCHEMA_VERSION).execute(ledger)

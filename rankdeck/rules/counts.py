@@ -1,52 +1,115 @@
-"""Unweighted counts: what events add up to, before any formula."""
+"""Unweighted counts: what events add up to, before any formula.
+
+`COUNTS` is the one list of them. The weights, the ledger's queries, the API and the console follow from it.
+"""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from operator import add
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from rankdeck.rules.events import AMOUNT_SCALE, Event
-from rankdeck.rules.vocabulary import CART, LIKE, UNLIKE, VIEW
+from rankdeck.rules.vocabulary import CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
 
 LOG_SCALE = 10**6
-# The ledger's columns, and what each is multiplied by to make it a whole number. Unlikes and refunds subtract.
-COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue", "log_amount")
-SCALES = (1, 1, 1, 1, 1, AMOUNT_SCALE, LOG_SCALE)
 
 Key = TypeVar("Key")
-Counts = list[int]  # one whole number per column
+Counts = list[int]  # one whole number per row of COUNTS
 ProductCounts = dict[str, Counts]
 HourlyCounts = dict[int, ProductCounts]
+Addend = Callable[[int, int, int], int]  # from an event's kind, and one of its lines' quantity and amount
+
+
+class Count(NamedTuple):
+    column: str  # in the ledger
+    weight: str  # in a formula
+    field: str | None  # in the API's history; None leaves it out
+    label: str  # in an explanation
+    per: str  # what the weight is given for
+    term: str  # in a formula written out
+    adds: Addend
+    scale: int = 1  # what makes it a whole number
+    divided_by: str | None = None  # a weight that divides this one's
 
 
 def log_amount(amount: int) -> int:
     return round(round(math.log1p(amount / AMOUNT_SCALE), 6) * LOG_SCALE)
 
 
+def _per_kind(addends: Mapping[int, int]) -> Addend:
+    return lambda kind, quantity, amount: addends.get(kind, 0)
+
+
+def _per_sale(value: Callable[[int, int], int]) -> Addend:
+    """`value` takes a line's units and amount. A refund subtracts it."""
+
+    def adds(kind: int, quantity: int, amount: int) -> int:
+        return value(abs(quantity), amount) * (1 if quantity > 0 else -1) if kind in (ORDER, REFUND) else 0
+
+    return adds
+
+
+# A new count goes at the end: programs may hold `Counts` by position.
+COUNTS = (
+    Count("views", "view", "views", "views", "for each view", "views", _per_kind({VIEW: 1})),
+    Count("likes", "like", "likes", "likes", "for each like", "likes, less unlikes", _per_kind({LIKE: 1, UNLIKE: -1})),
+    Count("carts", "cart", "carts", "carts", "for each add to cart", "adds to cart", _per_kind({CART: 1})),
+    Count(
+        column="order_lines",
+        weight="order",
+        field="orderLines",
+        label="order lines",
+        per="for each order line",
+        term="order lines",
+        adds=_per_sale(lambda units, amount: 1),
+    ),
+    Count("units", "unit", "units", "units", "for each unit sold", "units sold", _per_sale(lambda units, _: units)),
+    Count(
+        column="revenue",
+        weight="amount",
+        field="revenue",
+        label="revenue",
+        per="for each amountUnit sold",
+        term="revenue",
+        adds=_per_sale(lambda units, amount: amount),
+        scale=AMOUNT_SCALE,
+        divided_by="amountUnit",
+    ),
+    Count(
+        column="log_amount",
+        weight="logAmount",
+        field=None,
+        label="log amount",
+        per="× ln(1 + a line's amount)",
+        term="Σ ln(1 + line amount)",
+        adds=_per_sale(lambda units, amount: log_amount(amount)),
+        scale=LOG_SCALE,
+    ),
+)
+COLUMNS = tuple(count.column for count in COUNTS)
+SCALES = tuple(count.scale for count in COUNTS)
+
+
+@lru_cache(maxsize=50_000)
+def _addends(kind: int, quantity: int, amount: int) -> tuple[tuple[int, int], ...]:
+    """What one line adds, as pairs of a place in `Counts` and a number."""
+    return tuple((place, n) for place, count in enumerate(COUNTS) if (n := count.adds(kind, quantity, amount)))
+
+
 def count(events: Iterable[Event], sign: int = 1) -> HourlyCounts:
     """Sums per hour and product. A sign of -1 gives what takes the events back."""
     hours: HourlyCounts = defaultdict(dict)
-    for event in events:
-        products, kind = hours[event.hour], event.kind
-        for product, quantity, amount in event.lines:
+    zeros = [0] * len(COUNTS)
+    for (hour, kind, lines), times in Counter([(event.hour, event.kind, event.lines) for event in events]).items():
+        products = hours[hour]
+        for product, quantity, amount in lines:
             counts = products.get(product)
             if counts is None:
-                counts = products[product] = [0, 0, 0, 0, 0, 0, 0]
-            if kind == VIEW:
-                counts[0] += sign
-            elif kind == LIKE:
-                counts[1] += sign
-            elif kind == UNLIKE:
-                counts[1] -= sign
-            elif kind == CART:
-                counts[2] += sign
-            else:
-                direction = sign if quantity > 0 else -sign
-                counts[3] += direction
-                counts[4] += sign * quantity
-                counts[5] += direction * amount
-                counts[6] += direction * log_amount(amount)
+                counts = products[product] = zeros.copy()
+            for place, addend in _addends(kind, quantity, amount):
+                counts[place] += addend * times * sign
     return hours
 
 

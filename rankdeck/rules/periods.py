@@ -1,19 +1,20 @@
-"""Periods on the shop's wall clock, and boards as values."""
+"""Periods on the shop's wall clock, and the spans into which each cuts time."""
 
-from datetime import date, datetime, time, timedelta, tzinfo
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from fractions import Fraction
+from typing import ClassVar, Generic, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-PERIODS = ("hourly", "daily", "weekly", "monthly", "7d", "30d")
-ROLLING_DAYS = {"7d": 7, "30d": 30}
-DEFAULT_FORMULA = "default"
-PREPARED_AHEAD = 600  # seconds
+from rankdeck.rules.rankers import Ranker
+
 DAY = timedelta(days=1)
+CARRIED_DAYS = 6
 
-Segment = tuple[str, str]  # category and brand; empty for any
-EVERYTHING: Segment = ("", "")
+Factor = TypeVar("Factor", int, Fraction)
+CarryOver = Callable[[date], Fraction]  # how much of the day before's score a day takes
 
 
 def hour_number(day: date, hour: int) -> int:
@@ -25,6 +26,16 @@ def hour_start(number: int) -> datetime:
     return datetime.combine(date.fromordinal(number // 24), time(number % 24))
 
 
+class Window(Struct, Generic[Factor], frozen=True):
+    """The whole days and the single hours whose counts a span reads, each with its factor."""
+
+    days: dict[int, Factor] = {}  # by the date's ordinal
+    hours: dict[int, Factor] = {}  # by `hour_number`
+
+    def factor(self, hour: int) -> Factor:
+        return self.days.get(hour // 24, 0) + self.hours.get(hour, 0)  # type: ignore[return-value]
+
+
 class Span(Struct, frozen=True, array_like=True):
     """One period's stretch of time. Make it with `containing`."""
 
@@ -33,20 +44,16 @@ class Span(Struct, frozen=True, array_like=True):
     hour: int = 0
 
     @classmethod
-    def containing(cls, period: str, day: date, hour: int = 0) -> Self:
-        if period == "weekly":
-            day -= DAY * day.weekday()
-        elif period == "monthly":
-            day = day.replace(day=1)
-        elif period in ROLLING_DAYS:
-            day -= DAY * (ROLLING_DAYS[period] - 1)
-        return cls(period, day, hour if period == "hourly" else 0)
+    def containing(cls, period: str, day: date, hour: int = 0) -> "Span":
+        return PERIOD_NAMED[period].containing(day, hour)
+
+    @property
+    def rule(self) -> "Period":
+        return PERIOD_NAMED[self.period]
 
     @property
     def last(self) -> date:
-        if self.period == "monthly":
-            return (self.first + DAY * 31).replace(day=1) - DAY
-        return self.first + DAY * ((7 if self.period == "weekly" else ROLLING_DAYS.get(self.period, 1)) - 1)
+        return self.rule.last(self)
 
     @property
     def days(self) -> list[date]:
@@ -54,39 +61,115 @@ class Span(Struct, frozen=True, array_like=True):
 
     @property
     def previous(self) -> "Span":
-        if self.period == "hourly":
-            start = hour_start(hour_number(self.first, self.hour) - 1)
-            return Span("hourly", start.date(), start.hour)
-        return Span.containing(self.period, (self.last if self.period in ROLLING_DAYS else self.first) - DAY)
-
-    def __str__(self) -> str:
-        if self.period == "hourly":
-            return f"hourly {self.first} {self.hour:02}:00"
-        return f"{self.period} {self.last if self.period in ROLLING_DAYS else self.first}"
-
-
-class Board(Struct, frozen=True, array_like=True):
-    span: Span
-    formula: str = DEFAULT_FORMULA
-    segment: Segment = EVERYTHING
+        """The span with which ranks are compared."""
+        return self.rule.previous(self)
 
     @property
-    def whole(self) -> "Board":
-        """The board that this one narrows."""
-        return replace(self, segment=EVERYTHING)
-
-    @property
-    def previous(self) -> "Board":
-        return replace(self, span=self.span.previous)
+    def following(self) -> "Span":
+        return self.rule.following(self)
 
     def __str__(self) -> str:
-        narrowed = [repr(name) for name in self.segment if name]
-        return " ".join([str(self.span), *([self.formula] if self.formula != DEFAULT_FORMULA else []), *narrowed])
+        return f"{self.period} {self.rule.date_of(self)}" + f" {self.hour:02}:00" * self.rule.by_hour
 
 
-def live_boards(now: float, zone: tzinfo) -> list[Board]:
-    """The boards that are kept whether or not anyone reads them: the current ones, the imminent ones and yesterday."""
-    local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
-    periods = ("daily", "hourly", "weekly", "monthly")
-    spans = [Span.containing(period, moment.date(), moment.hour) for moment in (local, soon) for period in periods]
-    return [Board(span) for span in dict.fromkeys([*spans, Span("daily", local.date() - DAY)])]
+@dataclass(frozen=True)
+class Period:
+    """Whole days, each counted in full, with one span after the other. Subclasses say how they differ."""
+
+    name: str
+    about: str
+    length: int = 1  # in days
+    live: bool = False  # whether the default formula's current board is kept, read or not
+
+    by_hour: ClassVar[bool] = False  # whether `hour` chooses among its spans
+    ranker: ClassVar[type[Ranker]] = Ranker
+
+    def containing(self, day: date, hour: int) -> Span:
+        return Span(self.name, day)
+
+    def last(self, span: Span) -> date:
+        return span.first + DAY * (self.length - 1)
+
+    def date_of(self, span: Span) -> date:
+        """The date by which the span is known."""
+        return span.first
+
+    def previous(self, span: Span) -> Span:
+        return self.containing(span.first - DAY, 0)
+
+    def following(self, span: Span) -> Span:
+        return self.containing(span.last + DAY, 0)
+
+    def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
+        return Window({day.toordinal(): Fraction(1) for day in span.days})
+
+
+class Hourly(Period):
+    by_hour = True
+
+    def containing(self, day: date, hour: int) -> Span:
+        return Span(self.name, day, hour)
+
+    def previous(self, span: Span) -> Span:
+        return self._moved(span, -1)
+
+    def following(self, span: Span) -> Span:
+        return self._moved(span, 1)
+
+    def _moved(self, span: Span, hours: int) -> Span:
+        start = hour_start(hour_number(self.date_of(span), span.hour) + hours)
+        return self.containing(start.date(), start.hour)
+
+    def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
+        return Window(hours={hour_number(span.first, span.hour): Fraction(1)})
+
+
+class Daily(Period):
+    """Takes a share of the days before, so that the board is not empty at midnight."""
+
+    def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
+        shares = {span.first: Fraction(1)}
+        for day in (span.first - DAY * back for back in range(CARRIED_DAYS)):
+            shares[day - DAY] = shares[day] * carry_over(day)
+        return Window({day.toordinal(): share for day, share in shares.items() if share})
+
+
+class Weekly(Period):
+    def containing(self, day: date, hour: int) -> Span:
+        return Span(self.name, day - DAY * day.weekday())
+
+
+class Monthly(Period):
+    def containing(self, day: date, hour: int) -> Span:
+        return Span(self.name, day.replace(day=1))
+
+    def last(self, span: Span) -> date:
+        return (span.first + DAY * 31).replace(day=1) - DAY
+
+
+class Rolling(Period):
+    """So many days, ending with the date. It moves on by one day."""
+
+    def containing(self, day: date, hour: int) -> Span:
+        return Span(self.name, day - DAY * (self.length - 1))
+
+    def date_of(self, span: Span) -> date:
+        return span.last
+
+    def previous(self, span: Span) -> Span:
+        return self.containing(span.last - DAY, 0)
+
+
+PERIOD_NAMED = {
+    period.name: period
+    for period in (
+        Hourly("hourly", "One hour", live=True),
+        Daily("daily", "One day, with carry-over from the days before", live=True),
+        Weekly("weekly", "Monday to Sunday", 7, live=True),
+        Monthly("monthly", "The calendar month", live=True),
+        Rolling("7d", "Seven days, ending with the date", 7),
+        Rolling("30d", "Thirty days, ending with the date", 30),
+    )
+}
+PERIODS = tuple(PERIOD_NAMED)
+LIVE_PERIODS = tuple(name for name, period in PERIOD_NAMED.items() if period.live)

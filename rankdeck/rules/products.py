@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from rankdeck.rules.periods import EVERYTHING, Segment
+from rankdeck.rules.boards import EVERYTHING, Segment
 
 MAX_NAME = 500
 MAX_LABEL = 255  # a brand or a category
@@ -41,8 +41,11 @@ def segments(category: str | None, brand: str | None) -> frozenset[Segment]:
     return frozenset((c, b) for c in ["", *category_and_parents(category)] for b in ("", (brand or "").strip()))
 
 
-def placements(product: Product | None, catalogue_only: bool) -> frozenset[Segment]:
-    """The segments whose boards may list a product. None is a product that the catalogue lacks."""
+def placements(product: Product | None, catalogue_only: bool = False) -> frozenset[Segment]:
+    """The segments whose boards may list a product. None is a product that the catalogue lacks.
+
+    Whether and where a product is listed is decided here, and nowhere else.
+    """
     if product is None:
         return NOWHERE if catalogue_only else UNSEGMENTED
     return segments(product.category, product.brand) if product.active and not product.hidden else NOWHERE

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from werkzeug import Client, Response
 
-from admin.web.latency import Latency
+from admin.services.latency import Latency
 from admin.web.page_cache import PageCache
 from console.client import path_part
 from loadtest.installation import eventually, free_port

@@ -31,7 +31,7 @@ def test_a_row_with_an_id_has_the_key_that_it_has_on_kafka(read_events):
 
 def test_the_tally_is_exact_even_where_digests_overlap(monkeypatch):
     monkeypatch.setattr(keys, "BUCKETS", 1)
-    chance, tally, plain = random.Random(1), keys.Tally(), Counter()
+    chance, tally, plain = random.Random(1), keys.DigestCounter(), Counter()
     for _ in range(5000):
         digest = bytes(chance.choices([0, 1], k=4))
         assert tally.add(digest) == plain[digest]

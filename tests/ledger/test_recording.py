@@ -6,11 +6,12 @@ import pytest
 from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import folding, journal, kept, metrics, offsets
+from rankdeck.ledger import dedupe, event_store, folding, journal, metrics, offsets
 from rankdeck.ledger.offsets import Offset, OffsetsMoved
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.periods import Span
-from rankdeck.rules.scoring import DEFAULT_WEIGHTS, Scoring, Weights
+from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.weights import DEFAULT_WEIGHTS, Weights
 from tests.shop import Clock
 from workers.consumer.batch import Batch
 
@@ -51,10 +52,10 @@ def test_the_largest_sales_weights_and_rates_neither_overflow_nor_round(shop):
     weights = dict.fromkeys(["view", "order", "unit", "amount", "logAmount"], 999999.999999)
     weights |= {"amountUnit": 999_999_937, "carryOver": 0.999999}
     rates = {days[2]: 0.333331}
-    scoring = Scoring.of(Span("daily", shop.today), msgspec.convert(weights, Weights), rates)
+    scoring = Scorer.of(Span("daily", shop.today), msgspec.convert(weights, Weights), rates)
     total = metrics.totals(shop.stores.ledger, scoring)["1"]
     counts = metrics.product_days(shop.stores.ledger, "1", scoring)
-    assert total == sum(scoring.shares[day.toordinal()] * scoring.weigh({"1": counts[day]})["1"] for day in days)
+    assert total == sum(scoring.window.days[day.toordinal()] * scoring.weigh({"1": counts[day]})["1"] for day in days)
     expected = recount([*sales, shop.act("view", "1")], "daily", shop.today, weights=weights, rates=rates)
     assert [("1", scoring.score(total))] == expected
 
@@ -65,17 +66,17 @@ def test_stored_events_keep_their_format():
         "28b52ffd20398d0100a402919cc4106ba2696404cf00064f4d6bcdf600ce010e"
         "e52a9193a3313031fecd61a8a137a139c3a174010201001dd002"
     )
-    assert kept.unpack(bytes.fromhex(stored)) == [event]
+    assert event_store.unpack(bytes.fromhex(stored)) == [event]
 
 
 @pytest.mark.parametrize("repeats", [5, 2000], ids=["named in warnings", "too many for warnings"])
 def test_any_key_is_recognised_as_a_duplicate(shop, repeats):
     odd = [b"\\x41" + b"a" * 12, b"' for key '" + b"\0" * 5, b"\0" * 16, b"\n\r\t\xff" * 4, b"trailing spaces "]
     old = odd + [event_key(str(n)) for n in range(repeats - len(odd))]
-    assert kept.remember(shop.stores.ledger, old, 1) == set()
+    assert dedupe.remember(shop.stores.ledger, old, 1) == set()
     for position, key in enumerate(odd, 2):
-        assert kept.remember(shop.stores.ledger, [key, event_key(f"new {position}")], position) == {key}
-    assert kept.remember(shop.stores.ledger, [*old, event_key("new")], 9) == set(old)
+        assert dedupe.remember(shop.stores.ledger, [key, event_key(f"new {position}")], position) == {key}
+    assert dedupe.remember(shop.stores.ledger, [*old, event_key("new")], 9) == set(old)
 
 
 def test_counts_read_the_same_before_between_and_after_folds(shop, monkeypatch):
@@ -84,7 +85,7 @@ def test_counts_read_the_same_before_between_and_after_folds(shop, monkeypatch):
     for _ in range(6):
         shop.record(workload.acts(100, shop.now, days=2))
     spans = [Span.containing(period, shop.today, shop.now.hour - 1) for period in ("hourly", "daily", "7d")]
-    scorings = [Scoring.of(span, DEFAULT_WEIGHTS, {}) for span in spans]
+    scorings = [Scorer.of(span, DEFAULT_WEIGHTS, {}) for span in spans]
 
     def read():
         counts = [(metrics.totals(ledger, scoring), metrics.product_days(ledger, "1", scoring)) for scoring in scorings]

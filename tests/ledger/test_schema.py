@@ -4,6 +4,7 @@ import pytest
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import models, schema
+from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.stores import Stores
 from tests.shop import Shop
 
@@ -32,7 +33,7 @@ def test_concurrent_migrations_create_the_schema_once(unmigrated):
     with ThreadPoolExecutor() as pool:
         changed = list(pool.map(lambda _: Stores(unmigrated.settings).migrate_ledger(), range(4)))
     assert sorted(changed) == [False, False, False, True]
-    assert unmigrated.stores.ledger.head().schema_version == schema.SCHEMA_VERSION
+    assert unmigrated.stores.ledger.head().schema_version == SCHEMA_VERSION
 
 
 def test_an_interrupted_first_migration_is_finished(shop):

@@ -3,9 +3,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from rankdeck.rules.periods import Span, live_boards
-from rankdeck.rules.scoring import DEFAULT_WEIGHTS, Scoring, Weights, explain
+from rankdeck.rules.boards import live_boards
+from rankdeck.rules.explaining import explain
+from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring import Scorer
 from rankdeck.rules.timetable import ROUTINES
+from rankdeck.rules.weights import DEFAULT_WEIGHTS, Weights
 
 MONDAY = date(2026, 4, 13)
 DAY = Span("daily", MONDAY)
@@ -16,7 +19,7 @@ def views(count):
 
 
 def score(weights, counts):
-    scoring = Scoring.of(Span("weekly", MONDAY), weights, {})
+    scoring = Scorer.of(Span("weekly", MONDAY), weights, {})
     return scoring.score(scoring.weigh({"p": counts})["p"])
 
 
@@ -38,13 +41,13 @@ def test_scores_round_half_up():
 def test_carry_over_compounds_and_ends_after_six_days():
     days = {date(2026, 4, 13 - back): views(10**7) for back in range(7)}
     assert explain(DAY, DEFAULT_WEIGHTS, {}, days)[0] == 1_111_111
-    assert len(Scoring.of(DAY, DEFAULT_WEIGHTS, {}).shares) == 7
+    assert len(Scorer.of(DAY, DEFAULT_WEIGHTS, {}).window.days) == 7
 
 
 def test_a_days_rate_replaces_carry_over_only_where_there_is_any():
     rates = {MONDAY: 0.5, date(2026, 4, 12): 0}
-    assert list(Scoring.of(DAY, DEFAULT_WEIGHTS, rates).shares.values()) == [2, 1]
-    assert list(Scoring.of(DAY, Weights(view=1), rates).shares.values()) == [1]
+    assert list(Scorer.of(DAY, DEFAULT_WEIGHTS, rates).window.days.values()) == [2, 1]
+    assert list(Scorer.of(DAY, Weights(view=1), rates).window.days.values()) == [1]
 
 
 def test_the_parts_add_up_though_each_would_round_down():

@@ -6,7 +6,7 @@ import pytest
 from loadtest.installation import eventually
 from loadtest.recount import recount
 from loadtest.workload import Workload
-from rankdeck.ledger import imports, jobs, kept, rank_tables, recording
+from rankdeck.ledger import event_store, imports, jobs, rank_tables, recording
 from rankdeck.rules.reading import parse_message
 from tests.shop import Clock
 from workers.jobs import voiding
@@ -114,7 +114,7 @@ def test_an_event_sent_again_after_a_void_outlasts_the_restore(shop):
 
 
 def test_a_void_that_is_cut_off_is_finished_by_the_next_aggregator(shop, monkeypatch):
-    monkeypatch.setattr(kept, "EVENTS_PER_ROW", 10)
+    monkeypatch.setattr(event_store, "EVENTS_PER_ROW", 10)
     take, steps = voiding._take, []
 
     def die_at_the_third_step(context, *arguments):

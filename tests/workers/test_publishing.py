@@ -7,10 +7,11 @@ from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.boards.writer import BoardWriter, TurnLost
-from rankdeck.rules.periods import Board, Span
+from rankdeck.rules.boards import Board
+from rankdeck.rules.periods import Span
 from rankdeck.stack import Stack
 from workers.aggregator.freshness import Backlog
-from workers.aggregator.sheets import BoardSheet
+from workers.aggregator.published import PublishedBoard
 
 
 @pytest.fixture
@@ -35,13 +36,13 @@ def test_drift_counts_wrong_missing_and_extra_entries_and_repairs_them(shop, act
 
 
 def test_a_rebuild_whose_check_fails_leaves_the_old_board(shop, acts, monkeypatch):
-    honest = BoardSheet.members
+    honest = PublishedBoard.members
 
     def careless(sheet, products):
         scores, arguments = honest(sheet, products)
         return scores, [0.5, *arguments[1:]] if sheet.draft and arguments else arguments
 
-    monkeypatch.setattr(BoardSheet, "members", careless)
+    monkeypatch.setattr(PublishedBoard, "members", careless)
     job = shop.await_job(shop.submit("rebuild", period="daily"))
     assert job["state"] == "failed" and "old board stays" in job["error"]
     shop.publishes(acts + shop.record([shop.act("like", "still-live")]))

@@ -15,7 +15,7 @@ from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.timetable import ROUTINES
 from rankdeck.stores import Stores
 from workers.aggregator.freshness import SETTLE_SECONDS, Freshness
-from workers.aggregator.term import Term
+from workers.aggregator.session import LeaderSession
 
 LEASE_RENEWAL_SECONDS = 1
 DUE_CHECK_SECONDS = 5
@@ -27,7 +27,8 @@ class Aggregator:
         self.lease = Lease(self.ledger)
         self.heartbeat = Heartbeat(self.ledger, "aggregator")
         self.freshness = Freshness(stores)
-        self.term: Term | None = None
+        self.session: LeaderSession | None = None
+        self._on_threads = False
         self.scheduler = schedule.Scheduler()
         self.scheduler.every(LEASE_RENEWAL_SECONDS).seconds.do(self._lead_or_stand_by)
         self.scheduler.every(samples.SAMPLE_SECONDS).seconds.do(self._as_leader, self._sample)
@@ -37,17 +38,24 @@ class Aggregator:
                 self._as_leader, jobs.submit_if_due, self.ledger, routine
             )
 
+    def step(self) -> None:
+        """For running without threads: one round of its duties. A leader's `session` is stepped apart."""
+        for duty in self.scheduler.jobs:
+            duty.run()
+        self._as_leader(folding.fold_if_due, self.ledger)
+
     def run(self) -> None:
-        in_background(repeat, self.freshness.measure, self.stop, SETTLE_SECONDS)
+        self._on_threads = True
+        in_background(repeat, self.freshness.step, self.stop, SETTLE_SECONDS)
         in_background(repeat, partial(self._as_leader, folding.fold_if_due, self.ledger), self.stop, 1)
         try:
             with suppress(StoreDown):
                 self.scheduler.run_all()
             repeat(self._run_due_tasks, self.stop, pause=0.2)
         finally:
-            if self.term:
-                self.term.ended.set()
-                self.term.threads[0].join(1)
+            if self.session:
+                self.session.end()
+                self.session.threads[0].join(1)
                 self.lease.release()
         self.heartbeat.leave()
 
@@ -60,22 +68,24 @@ class Aggregator:
     def _lead_or_stand_by(self) -> None:
         self.ledger.head()
         leading = self.lease.hold()
-        if leading and not self.term:
+        if leading and not self.session:
             log.info("leading: publishing boards and running jobs")
-            self.term = Term(self.stores, self.lease, self.freshness)
-        elif self.term and not leading:
+            self.session = LeaderSession(self.stores, self.lease, self.freshness)
+            if self._on_threads:
+                self.session.start()
+        elif self.session and not leading:
             log.warning("another aggregator has taken over: standing by")
-            self.term.ended.set()
-            self.term, self.lease = None, Lease(self.ledger)
-        self.heartbeat.beat(leader=leading, **(self._report(self.term) if self.term else {}))
+            self.session.end()
+            self.session, self.lease = None, Lease(self.ledger)
+        self.heartbeat.beat(leader=leading, **(self._report(self.session) if self.session else {}))
 
-    def _report(self, term: Term) -> dict[str, Any]:
-        press = term.press
-        sizes = [sheet.size for sheet in list(press.sheets.values())] if press else []
+    def _report(self, session: LeaderSession) -> dict[str, Any]:
+        builder = session.builder
+        sizes = [key.size for key in list(builder.published.values())] if builder else []
         return {
             "boards": len(sizes),
             "entries": sum(sizes),
-            "repairs": list(press.repairs) if press else [],
+            "repairs": list(builder.repairs) if builder else [],
             "completeUntil": self.freshness.complete_until,
         }
 
@@ -85,7 +95,7 @@ class Aggregator:
     def _as_leader(self, work: Callable[..., None], *arguments: object) -> None:
         """`schedule` would keep a task that raises due for ever, ahead of the others."""
         try:
-            if self.term:
+            if self.session:
                 work(*arguments)
         except StoreDown:
             pass

@@ -1,6 +1,5 @@
 """Works out `asOf`: the instant before which everything that reached Kafka is in the ledger."""
 
-import time
 from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -50,19 +49,25 @@ class Freshness:
         self.complete_until: list[tuple[str, int, float | None]] = []
         self._backlogs: dict[Partition, Backlog] = {}
         self._probed_at: float | None = None
+        self._probe: tuple[float, dict[Partition, Extent]] | None = None
 
-    def measure(self) -> None:
-        ledger = self.stores.ledger
+    def step(self) -> None:
+        """By turns, notes each partition's end and sees how far the ledger has come. Call it every SETTLE_SECONDS."""
+        probe, self._probe = self._probe, None
         try:
-            probed_at = ledger.clock()
-            extents = self.stores.kafka.extents(self.stores.settings.all_topics)
-            time.sleep(SETTLE_SECONDS)
-            with ledger.snapshot():
-                stored, position = offsets.stored(ledger), ledger.head().position
-                working = any(p.role == "worker" and presence.is_alive(ledger, p) for p in presence.processes(ledger))
+            if probe:
+                self._compare(*probe)
+            else:
+                self._probe = self.stores.clock(), self.stores.kafka.extents(self.stores.settings.all_topics)
         except Exception:
             self.lag = None
             raise
+
+    def _compare(self, probed_at: float, extents: dict[Partition, Extent]) -> None:
+        ledger = self.stores.ledger
+        with ledger.snapshot():
+            stored, position = offsets.stored(ledger), ledger.head().position
+            working = any(p.role == "worker" and presence.is_alive(ledger, p) for p in presence.processes(ledger))
         self._backlogs = {partition: self._backlog(partition, extent) for partition, extent in extents.items()}
         for partition, extent in extents.items():
             self._backlogs[partition].update(probed_at, extent.end, offsets.unread_from(stored.get(partition), extent))

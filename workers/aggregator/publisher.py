@@ -1,23 +1,21 @@
 """Keeps the boards in Redis equal to the ledger.
 
 Everything here runs on one event loop, and calls Redis without awaiting. So the code between two awaits sees the
-tallies and Redis at one journal position, and long work is cut into steps between which the live boards are written.
+totals and Redis at one journal position, and long work is cut into steps between which the live boards are written.
 """
 
 import asyncio
-import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 
 from rankdeck.boards.writer import Damaged
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
-from rankdeck.rules.periods import Board, live_boards
+from rankdeck.rules.boards import Board, live_boards
+from workers.aggregator.builder import BoardBuilder, CheckFailed
 from workers.aggregator.freshness import Freshness
-from workers.aggregator.press import CheckFailed, Press
-from workers.aggregator.sheets import LAZY, LIVE, Sheet
+from workers.aggregator.published import LAZY, LIVE, PublishedKey
 
-TICK_SECONDS = 0.04
 LAZY_SECONDS = 0.3
 REVIEW_SECONDS = 1
 RETRY_SECONDS = 0.5
@@ -28,100 +26,98 @@ MAX_WAITING_SPANS = 50
 class Publisher:
     """Lasts as long as its writer: until Redis fails, or is found not to be as it was left."""
 
-    def __init__(self, press: Press, freshness: Freshness) -> None:
-        self.press, self.freshness = press, freshness
-        self.mirror, self.writer, self.demand = press.mirror, press.writer, press.demand
+    def __init__(self, builder: BoardBuilder, freshness: Freshness) -> None:
+        self.builder, self.freshness = builder, freshness
+        self.follower, self.writer, self.wanted = builder.follower, builder.writer, builder.wanted
         self._tasks: dict[object, asyncio.Task] = {}
         self._as_of: float | None = None
-        self._review_at = self._follow_at = 0.0
+        self._monotonic = self.writer.host.monotonic
+        self._review_at = self._follow_at = self._lazy_at = 0.0
 
-    async def run(self, stopped: Callable[[], bool]) -> None:
-        try:
-            while not stopped():
-                self._tick()
-                await asyncio.sleep(TICK_SECONDS)
-        finally:
-            self.writer.lost = True
-            for task in self._tasks.values():
-                task.cancel()
-            if self.writer.out_of_memory:
-                self.press.make_room()
+    def close(self) -> None:
+        self.writer.lost = True
+        for task in self._tasks.values():
+            task.cancel()
+        if self.writer.out_of_memory:
+            self.builder.make_room()
 
-    def _tick(self) -> None:
+    def step(self) -> None:
+        """Writes the live boards, and starts whatever else is due as tasks of the running loop."""
         self._follow_journal()
-        if time.monotonic() >= self._review_at:
+        if self._monotonic() >= self._review_at:
             self._review()
         for board in self.writer.take_boards(self.writer.server.asked, 200):
             self._answer(board)
-        for sheet in filter(None, map(self.press.sheets.get, self.demand.live)):
-            with self._mending(sheet):
-                sheet.flush()
-                self._check_if_due(sheet)
-        self.writer.announce(LIVE, self._as_of, "position", self.mirror.position.number)
-        self._start(LAZY, self._write_the_rest)
+        for key in filter(None, map(self.builder.published.get, self.wanted.live)):
+            with self._mending(key):
+                key.flush()
+                self._check_if_due(key)
+        self.writer.announce(LIVE, self._as_of, "position", self.follower.position.number)
+        if self._monotonic() >= self._lazy_at:
+            self._start(LAZY, self._write_the_rest)
 
     def _follow_journal(self) -> None:
-        if time.monotonic() < self._follow_at:
+        if self._monotonic() < self._follow_at:
             return
-        (as_of, position), rules = self.freshness.reading, self.mirror.rules
+        (as_of, position), rules = self.freshness.reading, self.follower.rules
         try:
-            self.mirror.advance()
+            self.follower.advance()
         except HistoryChanged:
             raise
         except StoreDown:  # the boards stay as they are, and are still looked after
-            self._follow_at = time.monotonic() + RETRY_SECONDS
+            self._follow_at = self._monotonic() + RETRY_SECONDS
             return
-        if self.mirror.position.number >= position:
+        if self.follower.position.number >= position:
             self._as_of = as_of
-        if self.mirror.rules is not rules:
+        if self.follower.rules is not rules:
             self._review_at = 0
 
     async def _write_the_rest(self) -> None:
         as_of = self._as_of
-        for sheet in [self.press.details, *self.press.sheets.values()]:
-            if sheet and (sheet.lane == LAZY or sheet is self.press.details):
-                with self._mending(sheet):
-                    await sheet.flush_gently()
-                    self._check_if_due(sheet)
+        for key in [self.builder.details, *self.builder.published.values()]:
+            if key and (key.lane == LAZY or key is self.builder.details):
+                with self._mending(key):
+                    await key.flush_gently()
+                    self._check_if_due(key)
         self.writer.announce(LAZY, as_of)
-        await asyncio.sleep(LAZY_SECONDS)
+        self._lazy_at = self._monotonic() + LAZY_SECONDS
 
-    def _check_if_due(self, sheet: Sheet) -> None:
-        if time.monotonic() - sheet.written_at > UNCHECKED_SECONDS[sheet.lane]:
-            sheet.write()
+    def _check_if_due(self, key: PublishedKey) -> None:
+        if self._monotonic() - key.written_at > UNCHECKED_SECONDS[key.lane]:
+            key.write()
 
     @contextmanager
-    def _mending(self, sheet: Sheet) -> Iterator[None]:
+    def _mending(self, key: PublishedKey) -> Iterator[None]:
         try:
             yield
         except Damaged:
-            self.press.write_off(sheet)
+            self.builder.write_off(key)
             self._review_at = 0
 
     def _answer(self, board: Board) -> None:
         """A reader found no board, or none of ours."""
         whole = board.whole
-        if sheet := self.press.sheets.get(board):
-            with self._mending(sheet):
-                sheet.write()
-        elif self.mirror.scoring(whole) and (whole in self.mirror.tallies or len(self._tasks) < MAX_WAITING_SPANS):
-            self.demand.note([board])
-            self._start(whole, self.press.publish, whole)
+        if key := self.builder.published.get(board):
+            with self._mending(key):
+                key.write()
+        elif self.follower.scoring(whole) and (whole in self.follower.kept or len(self._tasks) < MAX_WAITING_SPANS):
+            self.wanted.note([board])
+            self._start(whole, self.builder.publish, whole)
 
     def _review(self) -> None:
         """Rolls the live boards over, drops those that nobody wants, and starts on any that are missing or outdated."""
-        self._review_at = time.monotonic() + REVIEW_SECONDS
-        press, ledger = self.press, self.mirror.ledger
-        self.demand.keep_live(live_boards(ledger.clock(), ledger.zone))
-        self.demand.note(
-            board for board in self.writer.take_boards(self.writer.server.read, 10_000) if board in self.demand
+        self._review_at = self._monotonic() + REVIEW_SECONDS
+        builder, ledger = self.builder, self.follower.ledger
+        self.wanted.keep_live(live_boards(ledger.clock(), ledger.zone))
+        self.wanted.note(
+            board for board in self.writer.take_boards(self.writer.server.read, 10_000) if board in self.wanted
         )
-        press.drop_unwanted()
-        if press.details is None:
-            self._start("details", press.publish_details)
-        for whole in self.demand.wholes:
-            if not press.is_published(whole):
-                self._start(whole, press.publish, whole)
+        builder.drop_unwanted()
+        if builder.details is None:
+            self._start("details", builder.publish_details)
+        for whole in self.wanted.wholes:
+            if not builder.is_published(whole):
+                self._start(whole, builder.publish, whole)
 
     def _start(self, name: object, work: Callable[..., Coroutine], *arguments: object) -> None:
         """Runs work in the background, unless the same is running. If it fails, the next review starts it again."""

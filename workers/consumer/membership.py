@@ -1,6 +1,5 @@
 """One stay in the consumer group. Any doubt ends it, and the next starts again from the ledger's offsets."""
 
-import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -42,13 +41,14 @@ class Rejoin(Exception):
 
 
 class Membership:
-    def __init__(self, stores: Stores, topics: dict[str, Topic]) -> None:
+    def __init__(self, stores: Stores, topics: dict[str, Topic], overlap: bool = True) -> None:
+        """With `overlap`, a batch is committed on another thread while the next is read."""
         self.ledger, self.kafka, self.settings = stores.ledger, stores.kafka, stores.settings
         self.reader = stores.stream_reader()
-        self.topics = topics
+        self.topics, self._overlap, self._monotonic = topics, overlap, stores.host.monotonic
         self.position: dict[Partition, Offset] = {}
         self._offered: list[Partition] | None = None
-        self._checked_at = time.monotonic()
+        self._checked_at = self._monotonic()
         self._committer = ThreadPoolExecutor(1, "commit")
         self._commit: Future[None] | None = None
         self.consumer = self.kafka.client(Consumer, CONSUMER | {"group.id": self.settings.group}, defaults=TUNING)
@@ -62,7 +62,7 @@ class Membership:
         self.consumer.close()
 
     def step(self) -> None:
-        """Reads one batch while the one before is being committed."""
+        """Reads one batch, and starts its commit once the one before is in."""
         batch = self._gather()
         self._await_commit()
         if self._offered is not None:
@@ -71,7 +71,9 @@ class Membership:
             self._check_topics()
             self._commit = self._committer.submit(batch.commit, self.ledger)
             self.position = batch.end
-        elif time.monotonic() - self._checked_at > IDLE_CHECK_SECONDS:
+            if not self._overlap:
+                self._await_commit()
+        elif self._monotonic() - self._checked_at > IDLE_CHECK_SECONDS:
             self._check_topics()
             offsets.check(self.ledger, self.position)
 
@@ -145,7 +147,7 @@ class Membership:
         """Made after reading and before counting, so that offsets are never stored under the wrong topic id."""
         if self.kafka.topics(self.settings.all_topics) != self.topics:
             raise Rejoin("a topic appeared, went, grew or was re-created")
-        self._checked_at = time.monotonic()
+        self._checked_at = self._monotonic()
 
     def _as_kafka_offsets(self) -> list[TopicPartition]:
         return [TopicPartition(*partition, offset.next) for partition, offset in self.position.items()]

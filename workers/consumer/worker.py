@@ -1,8 +1,6 @@
 """The worker's loop."""
 
 import threading
-import time
-from contextlib import closing
 
 from confluent_kafka import KafkaException
 
@@ -15,6 +13,7 @@ from rankdeck.stores import Stores
 from workers.consumer.membership import Membership, Rejoin
 
 FOLD_CHECK_SECONDS = 2
+REJOIN_SECONDS = 0.5
 
 
 class Worker:
@@ -23,18 +22,51 @@ class Worker:
         self.heartbeat = Heartbeat(stores.ledger, "worker")
         self._missing: list[str] = []
         self._fold_check_at = 0.0
+        self._membership: Membership | None = None
+        self._on_threads = False
 
     def run(self) -> None:
-        repeat(self._stay_in_group, self.stop, pause=0.5)
+        self._on_threads = True
+        try:
+            repeat(self._stay_in_group, self.stop, REJOIN_SECONDS)
+        finally:
+            self.leave_group()
         self.heartbeat.leave()
+
+    def _stay_in_group(self) -> None:
+        while self.step() and not self.stop.is_set():
+            pass
+
+    def step(self) -> bool:
+        """Reads and counts one batch, after joining the group if need be. Returns whether it is in the group."""
+        try:
+            self._membership = self._membership or self._join()
+            if self._membership:
+                self._membership.step()
+                self.heartbeat.beat(partitions=len(self._membership.position))
+                self._fold_if_overdue()
+        except Exception as reason:
+            self.leave_group()
+            if isinstance(reason, OffsetsMoved):
+                log.info("the ledger's offsets have moved: dropping this batch and resuming from them")
+            elif isinstance(reason, Rejoin | KafkaException):
+                log.info("joining the group again: %s", reason)
+            else:
+                raise
+        return self._membership is not None
+
+    def leave_group(self) -> None:
+        membership, self._membership = self._membership, None
+        if membership:
+            membership.close()
 
     def _fold_if_overdue(self) -> None:
         """Folding is the aggregator's job, but the journal must not grow without end when that is away or behind."""
-        if time.monotonic() >= self._fold_check_at:
+        if self.stores.host.monotonic() >= self._fold_check_at:
             folding.fold_if_due(self.stores.ledger, folding.OVERDUE)
-            self._fold_check_at = time.monotonic() + FOLD_CHECK_SECONDS
+            self._fold_check_at = self.stores.host.monotonic() + FOLD_CHECK_SECONDS
 
-    def _stay_in_group(self) -> None:
+    def _join(self) -> Membership | None:
         self.stores.ledger.head()
         self.heartbeat.beat(partitions=0)
         wanted = self.stores.settings.all_topics
@@ -43,15 +75,4 @@ class Worker:
         if missing and missing != self._missing:
             log.warning("waiting for these topics to appear: %s", ", ".join(missing))
         self._missing = missing
-        if not topics:
-            return
-        with closing(Membership(self.stores, topics)) as membership:
-            try:
-                while not self.stop.is_set():
-                    membership.step()
-                    self.heartbeat.beat(partitions=len(membership.position))
-                    self._fold_if_overdue()
-            except OffsetsMoved:
-                log.info("the ledger's offsets have moved: dropping this batch and resuming from them")
-            except (Rejoin, KafkaException) as reason:
-                log.info("joining the group again: %s", reason)
+        return Membership(self.stores, topics, overlap=self._on_threads) if topics else None

@@ -11,7 +11,7 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.values import shown
 from workers.importing import numbers
 from workers.importing.columns import LABELS, MappingError
-from workers.importing.doubt import Doubt, Unreadable
+from workers.importing.format_detector import FormatDetector, Unreadable
 from workers.importing.numbers import MARK_NAMES, POINT
 from workers.importing.times import ORDER_NAMES, Times
 
@@ -86,7 +86,7 @@ class Notation:
 
     def __init__(self, zone: tzinfo, date_format: str | None, decimal: str | None) -> None:
         self.times = Times(zone, date_format)
-        self.marks: Doubt[Decimal] = Doubt(MARK_NAMES)
+        self.marks: FormatDetector[Decimal] = FormatDetector(MARK_NAMES)
         self._doubtful_marks: set[str] = set()
         if decimal:
             self.marks.state(decimal)
@@ -110,7 +110,7 @@ class Notation:
 
         `point_explains` holds the marks that the file's format settles, as under a decimal point.
         """
-        notes, dates, marks = [], self.times.doubt, self.marks
+        notes, dates, marks = [], self.times.detector, self.marks
         if place := dates.unsettled:
             raise MappingError(f"the date {place} can be read two ways: add --date-format DMY, MDY or YMD")
         if dates.disputed:

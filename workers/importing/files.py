@@ -12,8 +12,8 @@ from rankdeck.rules.events import Rejected
 from workers.importing import tables
 from workers.importing.cells import Notation
 from workers.importing.columns import Columns, MappingError
-from workers.importing.grids import WORKBOOK_SIGNATURES
 from workers.importing.json_lines import JsonLines
+from workers.importing.row_readers import WORKBOOK_SIGNATURES
 from workers.importing.source import Source
 from workers.importing.tables import Record, Table
 

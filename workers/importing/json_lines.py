@@ -8,7 +8,7 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_DEPTH, Fields, parse_json, parse_message
 from workers.importing.cells import IDS, Converters
 from workers.importing.columns import Columns, MappingError, name_key, only
-from workers.importing.grids import CUT_OFF
+from workers.importing.row_readers import CUT_OFF
 from workers.importing.source import LINE_ENDS, Source
 from workers.importing.tables import Record
 

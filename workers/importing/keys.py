@@ -18,7 +18,7 @@ BUCKETS = 1 << 18
 _pack = msgspec.msgpack.Encoder().encode
 
 
-class Tally:
+class DigestCounter:
     """Counts digests of one length in little more than their own bytes: a dict would take over 100 each."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class RowKeys:
     """For one file. Equal rows get different keys, and the nth of them gets the same key in any file."""
 
     def __init__(self) -> None:
-        self._seen = Tally()
+        self._seen = DigestCounter()
 
     def next(self, event: Event) -> bytes:
         values = _pack((event.kind, event.at, event.lines, event.user, event.order))

@@ -12,7 +12,7 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import Fields
 from workers.importing.cells import Converters, text_of
 from workers.importing.columns import Columns, MappingError
-from workers.importing.grids import CUT_OFF, DELIMITERS, DelimitedText, Worksheet, worksheets
+from workers.importing.row_readers import CUT_OFF, DELIMITERS, DelimitedText, Worksheet, worksheets
 from workers.importing.source import Source
 
 Record = tuple[int, Fields | Rejected]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from rankdeck.errors import RankdeckError
-from workers.importing.doubt import Doubt, Unreadable
+from workers.importing.format_detector import FormatDetector, Unreadable
 
 ORDERS = {"DMY": ("%d %m %Y", "%d %m %y"), "MDY": ("%m %d %Y", "%m %d %y"), "YMD": ("%y %m %d",)}
 ORDER_NAMES = {"DMY": "day first", "MDY": "month first", "YMD": "year first"}
@@ -54,15 +54,15 @@ class Times:
 
     def __init__(self, zone: tzinfo, date_format: str | None) -> None:
         self.zone = zone
-        self.doubt: Doubt[date] = Doubt(ORDERS)
+        self.detector: FormatDetector[date] = FormatDetector(ORDERS)
         self._pattern = date_format if date_format and "%" in date_format else None
         self._stated = bool(date_format)
         if date_format and (order := _order_in(date_format)):
-            self.doubt.state(order)
+            self.detector.state(order)
 
     def observe(self, text: str, line: int) -> None:
         if not (self._stated or text.isdigit() or ISO.fullmatch(text) or len(text) > LONGEST):
-            self.doubt.observe(day_readings(_split(text)[0]), text, line)
+            self.detector.observe(day_readings(_split(text)[0]), text, line)
 
     def read(self, text: str) -> str | int | Decimal:
         if len(text) > LONGEST:
@@ -83,7 +83,7 @@ class Times:
                 return (EXCEL_DAY_ZERO + timedelta(seconds=round(number * 86400))).isoformat()
             return number
         written, clock = _split(text)
-        day = self.doubt.choose(day_readings(written))
+        day = self.detector.choose(day_readings(written))
         return (day and (self._at(day, clock) if clock else f"{day}T00:00")) or Unreadable(text)
 
     def _at(self, day: date, clock: re.Match[str]) -> str | None:

@@ -10,14 +10,14 @@ from typing import TypeVar
 from peewee import chunked
 
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.ledger import catalogue, folding, imports, kept
+from rankdeck.ledger import catalogue, dedupe, folding, imports
 from rankdeck.ledger.catalogue import Patch
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import ImportRun
 from rankdeck.ledger.recording import Outcome, record
 from rankdeck.lifecycle import tune_interpreter
 from workers.importing.events import Batch
-from workers.importing.keys import Tally
+from workers.importing.keys import DigestCounter
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ class Rehearsal:
 
     def __init__(self, ledger: Ledger | None) -> None:
         self.ledger, self.outcome = ledger, Outcome()
-        self._seen = Tally()
+        self._seen = DigestCounter()
 
     def add_all(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
@@ -99,7 +99,7 @@ class Rehearsal:
 
     def _add(self, batch: Batch) -> None:
         keys = [event.key for event in batch.events]
-        known = patiently(partial(kept.known, self.ledger, keys)) if self.ledger else set()
+        known = patiently(partial(dedupe.known, self.ledger, keys)) if self.ledger else set()
         fresh = [event for event in batch.events if event.key not in known and not self._seen.add(event.key)]
         unpriced = sum(event.unpriced for event in fresh)
         self.outcome += Outcome(len(fresh), len(keys) - len(fresh), batch.ignored, batch.rejected, unpriced)

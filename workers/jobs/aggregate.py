@@ -1,14 +1,15 @@
 """The job that fills the `mv_` tables."""
 
-import time
 from datetime import date
 from fractions import Fraction
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import folding, formulas, journal, rank_tables
 from rankdeck.ledger.metrics import whole_counts
-from rankdeck.rules.periods import DEFAULT_FORMULA, Span
-from rankdeck.rules.scoring import MICRO, Scoring
+from rankdeck.rules.boards import DEFAULT_FORMULA
+from rankdeck.rules.periods import Span
+from rankdeck.rules.rankers import MICRO
+from rankdeck.rules.scoring import Scorer
 from workers.jobs.context import Context, Result
 
 PAST_PERIODS_SECONDS = 120  # what is left of a long history waits for the next run
@@ -17,13 +18,13 @@ PAST_PERIODS_SECONDS = 120  # what is left of a long history waits for the next 
 def aggregate(context: Context) -> Result:
     """With neither period nor date: the current week and month, and past ones that changed."""
     folding.fold_all(context.ledger)
-    params = context.params
+    params, monotonic = context.params, context.ledger.host.monotonic
     day = date.fromisoformat(params["date"]) if "date" in params else context.today
     asked = [Span.containing(period, day) for period in rank_tables.TABLES if params.get("period", period) == period]
     spans = list(dict.fromkeys(asked + ([] if params else rank_tables.outdated(context.ledger))))
-    written, deadline = [], time.monotonic() + PAST_PERIODS_SECONDS
+    written, deadline = [], monotonic() + PAST_PERIODS_SECONDS
     for done, span in enumerate(spans):
-        if span in asked or time.monotonic() < deadline:
+        if span in asked or monotonic() < deadline:
             written.append(
                 {"period": span.period, "date": span.first, "rows": _rewrite(context, span, done / len(spans))}
             )
@@ -34,11 +35,11 @@ def _rewrite(context: Context, span: Span, progress: float) -> int:
     ledger = context.ledger
     with ledger.snapshot():
         position = journal.folded_position(ledger)
-        scoring = Scoring.of(span, formulas.rules(ledger).formulas[DEFAULT_FORMULA], {})
+        scoring = Scorer.of(span, formulas.rules(ledger).formulas[DEFAULT_FORMULA], {})
         rows = rank_tables.top(ledger, span, scoring, context.stores.settings.catalogue_only)
     totals = scoring.weigh({row.product: whole_counts(row.counts) for row in rows})
     for row in rows:
-        if Fraction(row.score) * MICRO != scoring.millionths(totals[row.product]):
+        if Fraction(row.score) * MICRO != scoring.ranker.millionths(totals[row.product]):
             raise RankdeckError(
                 f"product {row.product!r} scores {row.score} in SQL but {scoring.score(totals[row.product])} in Python,"
                 f" so the old rows of {span} stay"

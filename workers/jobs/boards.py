@@ -3,10 +3,11 @@
 from datetime import date
 from operator import methodcaller
 
+from rankdeck.boards.differences import SAMPLES
 from rankdeck.errors import log
 from rankdeck.ledger import catalogue, formulas
-from rankdeck.rules.periods import DEFAULT_FORMULA, Board, Span, live_boards
-from workers.aggregator.sheets import SAMPLES
+from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
+from rankdeck.rules.periods import Span
 from workers.jobs.context import Context, Result
 
 
@@ -18,14 +19,14 @@ def _rebuild(context: Context, boards: list[Board]) -> Result:
     rebuilt = []
     for done, board in enumerate(boards):
         context.report(done / len(boards))
-        rebuilt.append({"board": str(board), "products": context.at_press(methodcaller("rebuild", board))})
+        rebuilt.append({"board": str(board), "products": context.at_publisher(methodcaller("rebuild", board))})
     return {"boards": rebuilt}
 
 
 def rebuild(context: Context) -> Result:
     params = context.params
     if "period" not in params:
-        context.at_press(methodcaller("publish_details"))
+        context.at_publisher(methodcaller("publish_details"))
         return _rebuild(context, _live_boards(context))
     span = Span.containing(params["period"], date.fromisoformat(params["date"]), params.get("hour", 0))
     segment = (params.get("category", ""), params.get("brand", ""))
@@ -53,7 +54,7 @@ def drift_check(context: Context) -> Result:
     checks, samples = [], []
     for done, board in enumerate(boards):
         context.report(done / len(boards))
-        found = context.at_press(methodcaller("audit", board, repair))
+        found = context.at_publisher(methodcaller("audit", board, repair))
         key = context.stores.boards.place(board).key
         checks.append({"board": str(board), "key": key, "checked": found.checked, "drifted": len(found.products)})
         samples += [{"board": str(board), **sample} for sample in found.samples]

@@ -4,23 +4,36 @@ import threading
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any
+from typing import Any, Protocol
 
+from rankdeck.boards.differences import Differences
 from rankdeck.ledger import jobs
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Job
+from rankdeck.rules.boards import Board
 from rankdeck.stores import Stores
-from workers.aggregator.press import Press
 
 Result = dict[str, Any]
-AtPress = Callable[[Callable[[Press], Coroutine]], Any]
+
+
+class BoardWork(Protocol):
+    """All that a job may ask of the publisher."""
+
+    async def rebuild(self, board: Board) -> int: ...
+
+    async def audit(self, board: Board, repair: bool) -> Differences: ...
+
+    async def publish_details(self) -> None: ...
+
+
+AtPublisher = Callable[[Callable[[BoardWork], Coroutine]], Any]  # runs it on the publisher's loop, and waits
 
 
 @dataclass
 class Context:
     stores: Stores
     job: Job
-    at_press: AtPress
+    at_publisher: AtPublisher
     ended: threading.Event
 
     @property

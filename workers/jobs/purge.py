@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from rankdeck.ledger import jobs, journal, kept, presence, samples
+from rankdeck.ledger import event_store, jobs, journal, presence, samples
 from workers.jobs.context import Context, Result
 
 
 def purge(context: Context) -> Result:
     ledger, expiry = context.ledger, context.expiry
     steps: dict[str, Callable[[], int]] = {
-        "eventBatches": lambda: kept.purge_step(ledger, expiry),
+        "eventBatches": lambda: event_store.purge_step(ledger, expiry),
         "journalEntries": lambda: journal.purge_step(ledger),
         "scheduledJobs": lambda: jobs.purge_step(ledger, expiry),
     }

@@ -8,7 +8,7 @@ from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger import jobs
 from rankdeck.stores import Stores
 from workers.jobs import aggregate, boards, purge, replay, voiding
-from workers.jobs.context import AtPress, Context, Result
+from workers.jobs.context import AtPublisher, Context, Result
 
 POLL_SECONDS = 0.2
 
@@ -23,14 +23,21 @@ LANES: tuple[Lane, ...] = (
 
 
 class JobRunner:
-    def __init__(self, stores: Stores, owner: str, lane: Lane, at_press: AtPress, ended: threading.Event) -> None:
-        self.stores, self.owner, self.lane, self.at_press, self.ended = stores, owner, lane, at_press, ended
+    def __init__(
+        self, stores: Stores, owner: str, lane: Lane, at_publisher: AtPublisher, ended: threading.Event
+    ) -> None:
+        self.stores, self.owner, self.lane, self.at_publisher, self.ended = stores, owner, lane, at_publisher, ended
 
     def run_waiting(self) -> None:
-        """A job that meets a store which is down stays `running`, and is claimed again by the next call."""
-        while not self.ended.is_set() and (job := jobs.claim(self.stores.ledger, self.lane, self.owner)):
+        while not self.ended.is_set() and self.step():
+            pass
+
+    def step(self) -> bool:
+        """Runs the lane's oldest job, if it has one. One that meets a store which is down stays `running`."""
+        if job := jobs.claim(self.stores.ledger, self.lane, self.owner):
             with suppress(jobs.TakenOver):
-                self._run(Context(self.stores, job, self.at_press, self.ended))
+                self._run(Context(self.stores, job, self.at_publisher, self.ended))
+        return job is not None
 
     def _run(self, context: Context) -> None:
         ledger, job = context.ledger, context.job

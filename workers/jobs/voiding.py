@@ -1,13 +1,12 @@
 """The jobs that take events back, and give them back again. Both stream, a few thousand events a transaction."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from typing import Any
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import catalogue, jobs, kept, recording
+from rankdeck.ledger import catalogue, event_store, jobs, recording
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch, VoidedBatch
 from rankdeck.rules.events import Event
@@ -53,7 +52,7 @@ def void(context: Context) -> Result:
             with ledger.change():
                 context.report(context.job.progress)
                 _take(context, selection, batch_ids)
-    return _summary(ledger, (kept.unpack(batch.events) for batch in _voided(ledger, context.job.id)))
+    return _summary(ledger, (event_store.unpack(batch.events) for batch in _voided(ledger, context.job.id)))
 
 
 def _search(context: Context, selection: Selection, up_to: int) -> Iterator[tuple[list[int], list[Event]]]:
@@ -61,15 +60,15 @@ def _search(context: Context, selection: Selection, up_to: int) -> Iterator[tupl
     ledger, after, done = context.ledger, 0, 0
     candidates = selection.batches & (EventBatch.position <= up_to)
     total = EventBatch.select().where(candidates).count(ledger)
-    reported_at = time.monotonic()
-    while batches := kept.some_batches(ledger, candidates & (EventBatch.id > after)):
-        matching = {batch.id: list(filter(selection.matches, kept.unpack(batch.events))) for batch in batches}
+    reported_at = ledger.host.monotonic()
+    while batches := event_store.some_batches(ledger, candidates & (EventBatch.id > after)):
+        matching = {batch.id: list(filter(selection.matches, event_store.unpack(batch.events))) for batch in batches}
         yield [key for key, events in matching.items() if events], [e for events in matching.values() for e in events]
         after, done = batches[-1].id, done + len(batches)
         context.job.progress = min(done / total, 1)
-        if time.monotonic() - reported_at > REPORT_SECONDS:
+        if ledger.host.monotonic() - reported_at > REPORT_SECONDS:
             context.report(context.job.progress)
-            reported_at = time.monotonic()
+            reported_at = ledger.host.monotonic()
 
 
 def _take(context: Context, selection: Selection, batch_ids: list[int]) -> None:
@@ -78,13 +77,13 @@ def _take(context: Context, selection: Selection, batch_ids: list[int]) -> None:
     taken: dict[int | None, list[Event]] = defaultdict(list)
     for batch in EventBatch.select().where(EventBatch.id.in_(batch_ids)).execute(ledger):
         staying: list[Event] = []
-        for event in kept.unpack(batch.events):
+        for event in event_store.unpack(batch.events):
             (taken[batch.import_id] if selection.matches(event) else staying).append(event)
-        kept.keep_only(ledger, batch, staying)
+        event_store.keep_only(ledger, batch, staying)
     for import_id, events in taken.items():
         recording.take_back(ledger, events)
         row = {"job_id": context.job.id, "voided_at": ledger.clock(), "import_id": import_id}
-        VoidedBatch.insert(**row, events=kept.pack(events)).execute(ledger)
+        VoidedBatch.insert(**row, events=event_store.pack(events)).execute(ledger)
 
 
 def _voided(ledger: Ledger, job_id: int) -> Iterator[VoidedBatch]:
@@ -127,7 +126,7 @@ def restore(context: Context) -> Result:
     for done, batch in enumerate(_voided(ledger, void_id), 1):
         with ledger.change():
             if VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger):
-                back, resent = recording.apply(ledger, kept.unpack(batch.events), batch.import_id)
+                back, resent = recording.apply(ledger, event_store.unpack(batch.events), batch.import_id)
                 result = {"events": result["events"] + len(back), "resent": result["resent"] + len(resent)}
             context.report(done / total, result)
     return result

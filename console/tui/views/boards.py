@@ -9,13 +9,13 @@ from textual.containers import Horizontal
 
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
-from console.tui.dialogs.voiding import void_form
 from console.tui.remote import Json
 from console.tui.view import MOVING_PAUSE, View, needs_operator
 from console.tui.views import board_pickers as pickers
 from console.tui.views.board_table import BoardTable
 from console.tui.views.product import ProductDialog
 from console.tui.views.story import Story
+from console.tui.views.voiding import void_form
 from console.tui.widgets.canvas import Canvas
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, first_fitting, gap, joined, span

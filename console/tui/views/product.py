@@ -9,11 +9,11 @@ from console.client import path_part
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
-from console.tui.dialogs.voiding import EVENTS, DryRun, dry_run, void_form
 from console.tui.remote import Feed, Json
 from console.tui.view import needs_operator
 from console.tui.views.board_table import movement_cell, rank_cell, score_cell
 from console.tui.views.story import Story
+from console.tui.views.voiding import EVENTS, DryRun, dry_run, void_form
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import Hint, key

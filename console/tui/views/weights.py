@@ -14,7 +14,7 @@ from console.tui.remote import Json
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, first_fitting, span, wrap
-from rankdeck.rules.scoring import Weights
+from rankdeck.rules.weights import Weights
 
 MEANINGS = {
     "view": "for each view",

@@ -1,37 +1,38 @@
 """Redis keys that are kept equal to something in memory. Each starts as a draft that no reader sees."""
 
 import asyncio
-import secrets
-import time
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
 from peewee import chunked
 
+from rankdeck.boards.differences import Differences
 from rankdeck.boards.server import Place
 from rankdeck.boards.writer import BoardWriter, Damaged
-from rankdeck.rules.periods import Board
-from workers.aggregator.mirror import Mirror
-from workers.aggregator.tally import Tally
+from rankdeck.rules.boards import Board
+from workers.aggregator.follower import JournalFollower
+from workers.aggregator.totals import RunningTotals
 
 LIVE, LAZY = "live", "lazy"
 TIME_TO_LIVE = {LIVE: 2 * 86400, LAZY: 600}
 DRAFT_TIME_TO_LIVE = 60
 ENTRIES_PER_STEP = 1000  # a few milliseconds of Redis's one thread
-SAMPLES = 20
 
 
-class Sheet:
+class PublishedKey:
     is_hash = False
 
     def __init__(self, writer: BoardWriter, place: Place, unwritten: set[str], lane: str) -> None:
-        self.writer, self.place, self.unwritten, self.lane = writer, place, unwritten, lane
-        self.draft: str | None = f"{writer.server.prefix}:draft:{secrets.token_hex(8)}"
+        self.writer, self.place, self.lane = writer, place, lane
+        self.unwritten = unwritten  # its own from here on
+        self.draft: str | None = f"{writer.server.prefix}:draft:{writer.host.token(8)}"
         self.size = 0
         self.written_at = 0.0
         self.released = False
+
+    def note(self, products: Collection[str]) -> None:
+        self.unwritten.update(products)
 
     def members(self, products: Collection[str]) -> tuple[Collection[str], list[Any]]:
         """Those of the products that belong, and the arguments that write them."""
@@ -57,7 +58,7 @@ class Sheet:
             asOf=self.writer.as_of[self.lane],
         )
         self.unwritten.difference_update(products)
-        self.written_at = time.monotonic()
+        self.written_at = self.writer.host.monotonic()
 
     def _steps(self) -> list[list[str]]:
         products = list(self.unwritten)
@@ -83,52 +84,39 @@ class Sheet:
         self.draft = None
 
 
-class DetailsSheet(Sheet):
+class PublishedDetails(PublishedKey):
     """Names and prices, so that pages need no MySQL."""
 
     is_hash = True
 
-    def __init__(self, writer: BoardWriter, mirror: Mirror) -> None:
-        self.products = mirror.shelving.products
-        mirror.unwritten_details = set(self.products)
-        super().__init__(writer, writer.server.details, mirror.unwritten_details, LIVE)
+    def __init__(self, writer: BoardWriter, follower: JournalFollower) -> None:
+        self.products = follower.catalogue.products
+        super().__init__(writer, writer.server.details, set(self.products), LIVE)
+        follower.watch_details(self)
 
     def members(self, products: Collection[str]) -> tuple[Collection[str], list[Any]]:
         return products, [part for key in products for part in (key, msgspec.json.encode(self.products[key]).decode())]
 
 
-@dataclass
-class Differences:
-    checked: int = 0
-    products: set[str] = field(default_factory=set)
-    samples: list[dict[str, Any]] = field(default_factory=list)
-
-    def compare(self, found: Mapping[str, float | None], expected: dict[str, float]) -> None:
-        for product, score in found.items():
-            if score != expected.get(product) and product not in self.products:
-                self.products.add(product)
-                if len(self.samples) < SAMPLES:
-                    self.samples.append({"productId": product, "redis": score, "ledger": expected.get(product)})
-
-
-class BoardSheet(Sheet):
-    def __init__(self, writer: BoardWriter, mirror: Mirror, board: Board, tally: Tally, lane: str) -> None:
-        self.shelving, self.board, self.tally = mirror.shelving, board, tally
-        tally.unwritten[board.segment] = self.shelving.candidates(tally, board.segment)
-        super().__init__(writer, writer.server.place(board), tally.unwritten[board.segment], lane)
+class PublishedBoard(PublishedKey):
+    def __init__(
+        self, writer: BoardWriter, follower: JournalFollower, board: Board, totals: RunningTotals, lane: str
+    ) -> None:
+        self.catalogue, self.board, self.totals = follower.catalogue, board, totals
+        super().__init__(writer, writer.server.place(board), self.catalogue.candidates(totals, board.segment), lane)
+        totals.watch(board.segment, self)
 
     def members(self, products: Collection[str]) -> tuple[Collection[str], list[Any]]:
-        scores = self.shelving.scores(self.tally, self.board.segment, products)
+        scores = self.catalogue.scores(self.totals, self.board.segment, products)
         arguments: list[Any] = [None] * (2 * len(scores))
         arguments[::2], arguments[1::2] = scores.values(), scores.keys()
         return scores, arguments
 
     def release(self) -> None:
         super().release()
-        if self.tally.unwritten.get(self.board.segment) is self.unwritten:
-            del self.tally.unwritten[self.board.segment]
+        self.totals.unwatch(self.board.segment, self)
 
-    async def differences(self, truth: Tally) -> Differences:
+    async def differences(self, truth: RunningTotals) -> Differences:
         """Reads the key back. Each slice is compared just after a flush, so events in flight never differ."""
         server, key, segment = self.writer.server, self.draft or self.place.key, self.board.segment
         result, seen, cursor = Differences(), set[str](), 0
@@ -137,14 +125,14 @@ class BoardSheet(Sheet):
             with server.reached() as client:
                 scanned: Any = client.zscan(key, cursor, count=ENTRIES_PER_STEP)
             cursor, found = scanned[0], dict(scanned[1])
-            result.compare(found, self.shelving.scores(truth, segment, found))
+            result.compare(found, self.catalogue.scores(truth, segment, found))
             seen.update(found)
             await asyncio.sleep(0)
             if not cursor:
                 break
         result.checked = len(seen)
-        for products in chunked(self.shelving.candidates(truth, segment) - seen, ENTRIES_PER_STEP):
-            if expected := self.shelving.scores(truth, segment, products):
+        for products in chunked(self.catalogue.candidates(truth, segment) - seen, ENTRIES_PER_STEP):
+            if expected := self.catalogue.scores(truth, segment, products):
                 self.flush()
                 with server.reached() as client:
                     scores: Any = client.zmscore(key, list(expected))

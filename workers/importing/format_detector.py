@@ -13,7 +13,7 @@ class Unreadable(str):
     """Text that no rule takes for a number, time or id. It rejects its row only if the row needs the value."""
 
 
-class Doubt(Generic[T]):
+class FormatDetector(Generic[T]):
     """Narrows down which convention a file follows. A value's `readings` are its meanings under those that fit it."""
 
     def __init__(self, conventions: Iterable[str]) -> None:

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from rankdeck.rules.periods import EVERYTHING, Segment
+from rankdeck.rules.boards import EVERYTHING, Segment
 from rankdeck.rules.products import NOWHERE, Product, placements
-from rankdeck.rules.scoring import MICRO
-from workers.aggregator.tally import Tally
+from rankdeck.rules.rankers import MICRO
+from workers.aggregator.totals import RunningTotals
 
 Placement = frozenset[Segment]
 
 
-class Shelving:
+class CatalogueIndex:
     def __init__(self, catalogue_only: bool) -> None:
         self.products: dict[str, Product] = {}
         self._catalogue_only = catalogue_only
@@ -44,15 +44,15 @@ class Shelving:
                 groups[segment].add(product)
         return groups
 
-    def candidates(self, tally: Tally, segment: Segment) -> set[str]:
+    def candidates(self, totals: RunningTotals, segment: Segment) -> set[str]:
         """All the products on a segment's board, and perhaps some that are not."""
         category, brand = segment
         narrowing = [self._members.get(part, set()) for part in ((category, ""), ("", brand)) if part != EVERYTHING]
-        return set.intersection(*narrowing) & tally.totals.keys() if narrowing else set(tally.totals)
+        return set.intersection(*narrowing) & totals.totals.keys() if narrowing else set(totals.totals)
 
-    def scores(self, tally: Tally, segment: Segment, products: Collection[str]) -> dict[str, float]:
+    def scores(self, totals: RunningTotals, segment: Segment, products: Collection[str]) -> dict[str, float]:
         """The scores of those of `products` that are on the segment's board."""
-        total, millionths = tally.totals.get, tally.scoring.millionths
+        total, millionths = totals.totals.get, totals.scoring.ranker.millionths
         placement, uncatalogued = self._placement.get, self._uncatalogued
         return {
             product: score / MICRO

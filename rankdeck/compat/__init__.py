@@ -1,0 +1,1 @@
+"""Names that a release offered and that have since moved or changed. Nothing in Rankdeck itself uses them."""

@@ -1,0 +1,22 @@
+"""What a role takes from its machine besides the time of day. A simulation passes its own."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from random import Random, SystemRandom
+
+Clock = Callable[[], float]  # seconds
+
+
+@dataclass(frozen=True)
+class Host:
+    monotonic: Clock = time.monotonic
+    random: Random = field(default_factory=SystemRandom)
+    mysql_clock: Clock | None = None  # stands in for the server's own
+
+    def token(self, length: int) -> str:
+        """So many random bytes, in hex."""
+        return self.random.randbytes(length).hex()
+
+
+THIS_HOST = Host()

@@ -1,0 +1,36 @@
+"""The steps from each schema version to the next. Any of them may be cut off at any point, and is then run again.
+
+A released step never changes. The first line of its docstring is shown while it runs.
+"""
+
+from collections.abc import Callable
+
+from rankdeck.ledger.upgrading import Upgrade
+
+
+def stop_first_release(upgrade: Upgrade) -> None:
+    """Stopping the writes of older processes
+
+    Those of schema 1 never look at the version again, so this trips the checks that they do make, and they wait.
+    """
+    if upgrade.has("process_heartbeat"):  # a worker reports before it takes partitions
+        upgrade.sql("DROP TABLE IF EXISTS heartbeat")
+        upgrade.sql("RENAME TABLE process_heartbeat TO heartbeat")
+    if not upgrade.has("rankdeck_ledger", "upgrading"):  # each transaction compares `position` with the journal's
+        upgrade.sql(
+            "ALTER TABLE rankdeck_ledger CHANGE position journal_position BIGINT NOT NULL DEFAULT 0,"
+            " ADD COLUMN position BIGINT NOT NULL DEFAULT -1, ADD COLUMN upgrading TEXT"
+        )
+    if not upgrade.has("publisher_lease", "held_until"):  # an aggregator leads once `expires_at` has passed
+        upgrade.sql(
+            "ALTER TABLE publisher_lease CHANGE expires_at held_until DATETIME(6) NOT NULL,"
+            " ADD COLUMN expires_at DATETIME(6) NOT NULL DEFAULT '9999-01-01'"
+        )
+    upgrade.sql("UPDATE publisher_lease SET owner = '', held_until = '1970-01-01', expires_at = DEFAULT")
+    upgrade.sql("UPDATE operator_job SET owner = NULL WHERE state = 'running'")
+
+
+# By the version that each brings.
+STEPS: dict[int, Callable[[Upgrade], None]] = {
+    2: stop_first_release,
+}

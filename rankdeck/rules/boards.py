@@ -1,0 +1,41 @@
+"""Boards as values: a span, a formula and a segment."""
+
+from datetime import datetime, tzinfo
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rankdeck.rules.periods import DAY, LIVE_PERIODS, Span
+
+DEFAULT_FORMULA = "default"
+PREPARED_AHEAD = 600  # seconds
+
+Segment = tuple[str, str]  # category and brand; empty for any
+EVERYTHING: Segment = ("", "")
+
+
+class Board(Struct, frozen=True, array_like=True):
+    span: Span
+    formula: str = DEFAULT_FORMULA
+    segment: Segment = EVERYTHING
+
+    @property
+    def whole(self) -> "Board":
+        """The board that this one narrows."""
+        return replace(self, segment=EVERYTHING)
+
+    @property
+    def previous(self) -> "Board":
+        return replace(self, span=self.span.previous)
+
+    def __str__(self) -> str:
+        narrowed = [repr(name) for name in self.segment if name]
+        return " ".join([str(self.span), *([self.formula] if self.formula != DEFAULT_FORMULA else []), *narrowed])
+
+
+def live_boards(now: float, zone: tzinfo) -> list[Board]:
+    """The boards that are kept whether or not anyone reads them: the current ones, the imminent ones and yesterday."""
+    local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
+    periods = ("daily", *LIVE_PERIODS)  # the most read is built first
+    spans = [Span.containing(period, moment.date(), moment.hour) for moment in (local, soon) for period in periods]
+    return [Board(span) for span in dict.fromkeys([*spans, Span("daily", local.date() - DAY)])]

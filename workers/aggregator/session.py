@@ -1,0 +1,134 @@
+"""One aggregator's time as the leader: the publisher's event loop, and the jobs' lanes."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from rankdeck.boards.writer import BoardWriter, TurnLost
+from rankdeck.errors import StoreDown, log
+from rankdeck.ledger.journal import HistoryChanged
+from rankdeck.ledger.presence import Lease
+from rankdeck.lifecycle import in_background, repeat
+from rankdeck.stores import Stores
+from workers.aggregator.builder import BoardBuilder
+from workers.aggregator.follower import JournalFollower
+from workers.aggregator.freshness import Freshness
+from workers.aggregator.publisher import Publisher
+from workers.aggregator.wanted import WantedBoards
+from workers.jobs.runner import LANES, POLL_SECONDS, JobRunner
+
+TICK_SECONDS = 0.04
+RETRY_SECONDS = 0.25
+
+Result = TypeVar("Result")
+
+
+class LeaderSession:
+    """Either `start` it on threads of its own, or call `step` and each runner's `step` in turn."""
+
+    def __init__(self, stores: Stores, lease: Lease, freshness: Freshness) -> None:
+        self.stores, self.lease, self.freshness = stores, lease, freshness
+        self.ended = threading.Event()
+        self.runners = [JobRunner(stores, lease.token, lane, self.at_publisher, self.ended) for lane in LANES]
+        self.threads: list[threading.Thread] = []
+        self._loop = asyncio.new_event_loop()
+        self._wanted = WantedBoards(stores.settings.board_budget, stores.host.monotonic)
+        self._follower: JournalFollower | None = None  # lasts for one history of the ledger
+        self._publisher: Publisher | None = None  # lasts until Redis fails
+
+    @property
+    def builder(self) -> BoardBuilder | None:
+        publisher = self._publisher
+        return publisher.builder if publisher else None
+
+    def start(self) -> None:
+        self.threads = [threading.Thread(target=self._publish_until_ended, daemon=True)]
+        self.threads[0].start()
+        self.threads += [in_background(repeat, each.run_waiting, self.ended, POLL_SECONDS) for each in self.runners]
+
+    def _publish_until_ended(self) -> None:
+        try:
+            repeat(self.step, self.ended)
+        finally:
+            self._close()
+
+    def end(self) -> None:
+        self.ended.set()
+        if not self.threads:
+            self._close()
+
+    def _close(self) -> None:
+        with suppress(StoreDown):
+            self._drop_publisher()
+        self._loop.close()
+
+    def step(self) -> None:
+        """One tick of the publisher, and a turn for its tasks."""
+        try:
+            self._loop.run_until_complete(self._tick())
+        except Exception as reason:
+            if isinstance(reason, HistoryChanged) or not isinstance(reason, StoreDown):
+                self._follower = None
+            self._drop_publisher()
+            if isinstance(reason, HistoryChanged):
+                log.warning("the ledger's history has changed: building every board again")
+            elif isinstance(reason, TurnLost):
+                log.warning("%s", reason)
+            elif not isinstance(reason, StoreDown):
+                raise
+            self.ended.wait(self._pause(RETRY_SECONDS))
+
+    def _pause(self, seconds: float) -> float:
+        return seconds if self.threads else 0
+
+    async def _tick(self) -> None:
+        ledger = self.stores.ledger
+        if not self._follower:
+            self._follower = JournalFollower(ledger, self.stores.settings.catalogue_only, self._offload)
+        if not self._publisher:
+            self._follower.advance()
+            # An aggregator that was frozen learns here that it was replaced, before it can take Redis back.
+            if not self.lease.hold():
+                raise StoreDown("another aggregator leads")
+            writer = BoardWriter(self.stores.boards, ledger.database, self.stores.host)
+            self._publisher = Publisher(BoardBuilder(self._follower, writer, self._wanted), self.freshness)
+        self._publisher.step()
+        await asyncio.sleep(self._pause(TICK_SECONDS))
+
+    async def _offload(self, work: Callable[..., Result], *arguments: object) -> Result:
+        if self.threads:
+            return await asyncio.to_thread(work, *arguments)
+        result = work(*arguments)
+        await asyncio.sleep(0)  # as on a thread, the journal may move on before the result is used
+        return result
+
+    def _drop_publisher(self) -> None:
+        publisher, self._publisher = self._publisher, None
+        try:
+            if publisher:
+                publisher.close()
+        finally:
+            if tasks := asyncio.all_tasks(self._loop):
+                for task in tasks:
+                    task.cancel()
+                self._loop.run_until_complete(asyncio.wait(tasks))
+
+    def at_publisher(self, work: Callable[[BoardBuilder], Coroutine[Any, Any, Result]]) -> Result:
+        """Runs a part of a job on the publisher's loop, and waits for it for as long as that publisher lasts."""
+        if builder := self.builder:
+            coroutine = work(builder)
+            try:
+                future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+            except RuntimeError:  # the loop was closed just now
+                coroutine.close()
+            else:
+                while not future.done() and self.builder is builder and not self.ended.is_set():
+                    wait([future], POLL_SECONDS) if self.threads else self.step()
+                if future.done() and not future.cancelled():
+                    return future.result()
+                with suppress(RuntimeError):
+                    future.cancel()
+        raise StoreDown("the publisher is not running")
