@@ -8,7 +8,7 @@ from flask_cors import CORS
 from werkzeug.routing import BaseConverter
 
 from admin.routes import dead_letters, formulas, ingest, insight, jobs, monitoring, products, rankings, records
-from admin.routes.status_report import VERSION
+from admin.routes.status_answer import VERSION
 from admin.services.api import Services
 from admin.web import envelope
 from admin.web.page_cache import Headers, PageCache

@@ -5,7 +5,7 @@ from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from admin.routes.status_report import Status
+from admin.routes.status_answer import Status
 from rankdeck.ledger import jobs, samples
 
 
@@ -33,6 +33,9 @@ class PipelineCollector:
         failed = {run.kind: run.last_state == jobs.FAILED for run in status.schedule if run.last_state}
 
         yield _family("store_up", "Whether a store answers.", {k: v == "up" for k, v in status.stores.items()}, "store")
+        yield _family(
+            "problem", "1 for each problem that status names.", dict.fromkeys(status.problem_codes, 1), "code"
+        )
         yield _family("messages_total", "Messages by outcome.", {k: events.get(k) for k in samples.OUTCOMES}, "outcome")
         yield _family("unpriced_total", "Applied orders and refunds without a price.", events.get("unpriced"))
         yield _family(

@@ -49,6 +49,9 @@ class Services:
     def now(self) -> datetime:
         return self.local(self.clock())
 
+    def age(self, instant: float | None) -> float | None:
+        return None if instant is None else round(max(self.clock() - instant, 0), 1)
+
     def is_stale(self, as_of: float | None) -> bool:
         return as_of is None or self.clock() - as_of > STALE_SECONDS
 

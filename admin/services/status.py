@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from peewee import SQL
@@ -17,6 +17,7 @@ from rankdeck.ledger.models import Aggregation, DeadLetter, Head, Job, KafkaOffs
 from rankdeck.ledger.rank_tables import TABLES
 from rankdeck.rules.timetable import ROUTINES
 from rankdeck.stores import Stores
+from rankdeck.troubles import Trouble
 
 DEADLINE_SECONDS = 2.3
 RATE_SECONDS = 7
@@ -35,6 +36,15 @@ class LedgerState:
     last_runs: dict[str, Job | None]
     aggregations: list[Aggregation]
     unfinished_jobs: dict[str, int]
+    reports: list[dict[str, Any]] = field(default_factory=list)  # from the processes that are alive
+
+    @property
+    def leader(self) -> dict[str, Any]:
+        return next((report for report in self.reports if report.get("leader")), {})
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        return [Trouble(*trouble) for report in self.reports for trouble in report.get("troubles", [])]
 
 
 @dataclass
@@ -48,10 +58,12 @@ class Findings:
 def read_ledger(ledger: Ledger) -> LedgerState:
     with ledger.snapshot():
         newest = Aggregation.select().order_by(Aggregation.start_date.desc())
+        processes = presence.processes(ledger)
         return LedgerState(
             head=ledger.head(),
             offsets={(row.topic, row.partition_id): row for row in KafkaOffset.select().execute(ledger)},
-            processes=presence.processes(ledger),
+            processes=processes,
+            reports=[process.details for process in processes if presence.is_alive(ledger, process)],
             rates=samples.rates(ledger, RATE_SECONDS),
             oldest_event=event_store.oldest(ledger),
             dead_letters=DeadLetter.select(SQL("1")).limit(MAX_COUNTED_LETTERS).count(ledger),

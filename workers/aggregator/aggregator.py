@@ -87,6 +87,7 @@ class Aggregator:
             "entries": sum(sizes),
             "repairs": list(builder.repairs) if builder else [],
             "completeUntil": self.freshness.complete_until,
+            "troubles": [*self.freshness.troubles, *session.troubles],
         }
 
     def _sample(self) -> None:

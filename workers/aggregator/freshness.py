@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rankdeck.kafka import Extent, Partition
 from rankdeck.ledger import offsets, presence
 from rankdeck.stores import Stores
+from rankdeck.troubles import Trouble
 
 SETTLE_SECONDS = 0.25  # for the worker to take what a probe has just seen
 MAX_MARKS = 2000
@@ -46,6 +47,7 @@ class Freshness:
         self.stores = stores
         self.reading = Reading(None, 0)
         self.lag: int | None = None
+        self.troubles: list[Trouble] = []
         self.complete_until: list[tuple[str, int, float | None]] = []
         self._backlogs: dict[Partition, Backlog] = {}
         self._probed_at: float | None = None

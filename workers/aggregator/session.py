@@ -13,6 +13,7 @@ from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.ledger.presence import Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.stores import Stores
+from rankdeck.troubles import Trouble
 from workers.aggregator.builder import BoardBuilder
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.freshness import Freshness
@@ -33,6 +34,7 @@ class LeaderSession:
         self.stores, self.lease, self.freshness = stores, lease, freshness
         self.ended = threading.Event()
         self.runners = [JobRunner(stores, lease.token, lane, self.at_publisher, self.ended) for lane in LANES]
+        self.troubles: list[Trouble] = []
         self.threads: list[threading.Thread] = []
         self._loop = asyncio.new_event_loop()
         self._wanted = WantedBoards(stores.settings.board_budget, stores.host.monotonic)

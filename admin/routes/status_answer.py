@@ -1,0 +1,87 @@
+"""The shape of `/status`."""
+
+from datetime import date, datetime
+from importlib.metadata import version
+from typing import Any, Literal
+
+from admin.routes.status_partitions import PartitionLag
+from admin.web.envelope import Answer
+
+VERSION = version("rankdeck")
+
+
+class Process(Answer):
+    role: str
+    host: str
+    pid: int
+    started_at: datetime
+    seen_at: datetime
+    age_seconds: float
+    alive: bool
+    leader: bool | None
+    partitions: int | None
+
+
+class Dedupe(Answer):
+    remembered: int
+    oldest: datetime | None
+    keep_days: int
+    recent_duplicates: list[dict[str, Any]]
+
+
+class DriftCheck(Answer):
+    job_id: int
+    at: datetime
+    checked: int
+    drifted: int
+    repaired: bool
+
+
+class Aggregate(Answer):
+    period: str
+    date: date
+    aggregated_at: datetime
+
+
+class Scheduled(Answer):
+    kind: str
+    when: str
+    next_at: datetime
+    last_at: datetime | None
+    last_state: str | None
+
+
+class HeldBoards(Answer):
+    held: int
+    entries: int
+    budget: int
+    repairs: list[dict[str, Any]]
+
+
+class Status(Answer, kw_only=True):
+    """What can't be known while a store is down is null."""
+
+    version: str = VERSION
+    role: str
+    now: datetime
+    timezone: str
+    stores: dict[str, Literal["up", "down"]]
+    as_of: datetime | None
+    age_seconds: float | None
+    stale: bool
+    problems: list[str] = []
+    problem_codes: list[str] = []  # one for each problem, as in the runbook
+    events: dict[str, int] | None = None
+    rates: dict[str, float] | None = None
+    lag: int | None = None
+    partitions: list[PartitionLag] | None = None
+    deleted_unread: int | None = None
+    missing_topics: list[str] | None = None
+    processes: list[Process] | None = None
+    dedupe: Dedupe | None = None
+    dead_letters: int | None = None
+    drift: DriftCheck | None = None
+    aggregates: list[Aggregate] | None = None
+    boards: HeldBoards | None = None
+    jobs: dict[str, int] | None = None
+    schedule: list[Scheduled]
