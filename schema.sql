@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 2. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 3. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -107,6 +107,11 @@ CREATE TABLE IF NOT EXISTS kafka_offset (
     next_offset    BIGINT NOT NULL,
     deleted_unread BIGINT NOT NULL DEFAULT 0,
     moved_at       DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6),
+    origin         VARCHAR(40),                -- names the events that have no id. NULL: topic_id does
+    landmarks      TEXT,                       -- JSON: some records that were read, by which the log is recognised
+    lost_counted   BIGINT NOT NULL DEFAULT 0,  -- offsets that were read, and that Kafka then lost
+    cut_offset     BIGINT,                     -- where reading resumed when the log last lost its end
+    cut_at         DATETIME(6),
     PRIMARY KEY (topic, partition_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 

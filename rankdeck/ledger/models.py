@@ -118,6 +118,11 @@ class KafkaOffset(Table):
     next_offset = BigIntegerField()
     deleted_unread = BigIntegerField()
     moved_at: Any = InstantField()
+    origin = CharField(null=True)
+    landmarks: Any = JsonField(null=True)
+    lost_counted = BigIntegerField()
+    cut_offset = BigIntegerField(null=True)
+    cut_at: Any = InstantField(null=True)
 
     class Meta:
         primary_key = CompositeKey("topic", "partition_id")

@@ -30,7 +30,20 @@ def stop_first_release(upgrade: Upgrade) -> None:
     upgrade.sql("UPDATE operator_job SET owner = NULL WHERE state = 'running'")
 
 
+def recognise_logs(upgrade: Upgrade) -> None:
+    """Making room for what tells a Kafka log that lost its end"""
+    upgrade.add_columns(
+        "kafka_offset",
+        "origin VARCHAR(40)",
+        "landmarks TEXT",
+        "lost_counted BIGINT NOT NULL DEFAULT 0",
+        "cut_offset BIGINT",
+        "cut_at DATETIME(6)",
+    )
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
+    3: recognise_logs,
 }
