@@ -35,6 +35,8 @@ class LeaderSession:
         self.ended = threading.Event()
         self.runners = [JobRunner(stores, lease.token, lane, self.at_publisher, self.ended) for lane in LANES]
         self.troubles: list[Trouble] = []
+        # When the last step ended, well or not. None while the catalogue is being loaded, which may take long.
+        self.stepped_at: float | None = None
         self.threads: list[threading.Thread] = []
         self._loop = asyncio.new_event_loop()
         self._wanted = WantedBoards(stores.settings.board_budget, stores.host.monotonic)
@@ -82,6 +84,8 @@ class LeaderSession:
             elif not isinstance(reason, StoreDown):
                 raise
             self.ended.wait(self._pause(RETRY_SECONDS))
+        finally:
+            self.stepped_at = self.stores.host.monotonic()
 
     def _pause(self, seconds: float) -> float:
         return seconds if self.threads else 0
@@ -89,7 +93,9 @@ class LeaderSession:
     async def _tick(self) -> None:
         ledger = self.stores.ledger
         if not self._follower:
+            self.stepped_at = None
             self._follower = JournalFollower(ledger, self.stores.settings.catalogue_only, self._offload)
+            self.stepped_at = self.stores.host.monotonic()
         if not self._publisher:
             self._follower.advance()
             # An aggregator that was frozen learns here that it was replaced, before it can take Redis back.
