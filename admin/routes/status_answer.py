@@ -70,7 +70,6 @@ class Status(Answer, kw_only=True):
     age_seconds: float | None
     stale: bool
     problems: list[str] = []
-    problem_codes: list[str] = []  # one for each problem, as in the runbook
     events: dict[str, int] | None = None
     rates: dict[str, float] | None = None
     lag: int | None = None
@@ -85,3 +84,4 @@ class Status(Answer, kw_only=True):
     boards: HeldBoards | None = None
     jobs: dict[str, int] | None = None
     schedule: list[Scheduled]
+    problem_codes: list[str] = []  # one for each problem, as in the runbook

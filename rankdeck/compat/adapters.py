@@ -38,7 +38,7 @@ class _StandsForScorer(type):
         return isinstance(instance, Scorer)
 
     def __getattr__(cls, name: str) -> Any:
-        return getattr(Scorer, name)
+        return super().__getattribute__(name) if name.startswith("__") else getattr(Scorer, name)
 
 
 class Scoring(metaclass=_StandsForScorer):

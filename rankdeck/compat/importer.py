@@ -12,6 +12,8 @@ from typing import Any
 
 from rankdeck.compat.names import GONE, KEYWORDS, MEMBERS, MOVED, RENAMED
 
+_unpatched: dict[tuple[ModuleType, str], Any] = {}
+
 
 def _home(module: str, name: str) -> tuple[ModuleType, str]:
     """Where a released module's name now is."""
@@ -39,9 +41,19 @@ class _GoneModule(ModuleType):
 
     def __setattr__(self, name: str, value: Any) -> None:
         try:
-            setattr(*_home(self.__name__, name), value)
+            home = _home(self.__name__, name)
         except AttributeError:
             super().__setattr__(name, value)
+        else:
+            _unpatched.setdefault(home, getattr(*home))
+            setattr(*home, value)
+
+    def __delattr__(self, name: str) -> None:
+        """Which is how a patch of an attribute that a module does not itself hold is undone."""
+        if name in vars(self):
+            super().__delattr__(name)
+        elif (home := _home(self.__name__, name)) in _unpatched:
+            setattr(*home, _unpatched.pop(home))
 
 
 class _Member:
