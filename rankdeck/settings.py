@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field, FilePath, ValidationError, field_va
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from rankdeck.errors import RankdeckError
+from rankdeck.redis_url import parse_redis_url
 from rankdeck.rules import vocabulary
 
 PREFIX = "RANKDECK_"
@@ -102,7 +103,7 @@ class Settings(BaseSettings):
     @classmethod
     def _redis(cls, url: str | None) -> str | None:
         if url:
-            _check_url(url, ("redis", "rediss"), "redis://:password@host:6379/0")
+            parse_redis_url(url)
         return url
 
     @field_validator("api_url")

@@ -1,23 +1,25 @@
 """The connection to Redis, and the names of the keys."""
 
+import math
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import redis
-from redis.backoff import NoBackoff
 from redis.commands.core import Script
-from redis.retry import Retry
 
+from rankdeck.boards import client as connections
 from rankdeck.errors import Health, RankdeckError
+from rankdeck.redis_url import CLUSTER, parse_redis_url
 from rankdeck.rules.boards import DEFAULT_FORMULA, EVERYTHING, Board
 
-TIMEOUT = 2.0
+TIMEOUT, FILE_PARAMETERS = connections.TIMEOUT, connections.FILE_PARAMETERS
 FORMAT = 1  # of boards and details, kept in their stamps. Raise it when they change, and they are built again.
-FILE_PARAMETERS = ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile")
+RECOVERY_SECONDS = 3  # without a refusal. A server that refuses writes still answers reads, and is not back for that.
 
 
 class Place(NamedTuple):
@@ -27,36 +29,25 @@ class Place(NamedTuple):
     stamp: str
 
 
-def _client(url: str) -> redis.Redis:
-    """Finds the URL's mistakes now, without connecting."""
-    parts = urlsplit(url)
-    if "@" in parts.path + parts.query:  # a password cut short: its pieces would show in errors, as a host or a name
-        raise ValueError("special characters in the password and the parameters must be percent-encoded")
-    if not re.fullmatch(r"/?\d*/?", parts.path):
-        raise ValueError("the database must be a number, as in redis://host:6379/0")
-    # No retries: a write that timed out may have happened.
-    options = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT, "retry": Retry(NoBackoff(), 0)}
-    # No driver_info: announcing the library would take one more right.
-    client = redis.Redis.from_url(
-        url, protocol=2, decode_responses=True, encoding_errors="replace", driver_info=None, **options
-    )
-    arguments = client.connection_pool.connection_kwargs
-    if parts.scheme == "redis" and any(name.startswith("ssl") for name in arguments):
-        raise ValueError("TLS and its parameters need rediss://")
-    client.connection_pool.connection_class(**arguments)
-    for name in FILE_PARAMETERS:
-        if name in arguments and not Path(arguments[name]).exists():
-            raise ValueError(f"{name}: there is no {arguments[name]!r}")
-    return client
+def _in_one_slot(prefix: str) -> str:
+    """A cluster keeps keys together, as scripts need them, if they share what stands between their first braces."""
+    if re.match(r"[^{]*\{[^}]+\}", prefix):
+        return prefix
+    if "{" in prefix or "}" in prefix:
+        raise RankdeckError("RANKDECK_REDIS_PREFIX: in a cluster, braces must enclose a name, as in {ranking}")
+    return f"{{{prefix}}}"
 
 
 class BoardServer:
     def __init__(self, url: str, prefix: str) -> None:
         try:
-            self.redis = _client(url)
+            self.url = parse_redis_url(url)
+            prefix = _in_one_slot(prefix) if self.url.kind == CLUSTER else prefix
+            self.redis, self.primary = connections.new_client(self.url, prefix)
         except (ValueError, TypeError, redis.RedisError) as error:
             raise RankdeckError(f"RANKDECK_REDIS_URL: {error}") from None
         self.health = Health("Redis")
+        self._refused_until = -math.inf
         self.prefix = prefix
         self.publisher = f"{prefix}:publisher"  # hash: whose turn it is to write, and how fresh the boards are
         self.asked = f"{prefix}:asked"  # set: boards that a reader missed
@@ -84,8 +75,14 @@ class BoardServer:
         try:
             yield self.redis
         except redis.RedisError as error:
-            raise self.health.failed(error) from None
-        self.health.worked()
+            self.primary.doubt()
+            if isinstance(error, redis.ResponseError):
+                self._refused_until = time.monotonic() + RECOVERY_SECONDS
+            # redis-py cuts off the word that it knows, and of MOVED leaves only a number and an address.
+            code = error.status_code or ""
+            raise self.health.failed(error if code in str(error) else f"{code} {error}") from None
+        if self.health.down and time.monotonic() > self._refused_until:
+            self.health.worked()
 
     def foreign_key(self, database: str) -> str | None:
         """A key under the prefix, unless the prefix is unused or this database's."""

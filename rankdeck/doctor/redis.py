@@ -5,11 +5,13 @@ from urllib.parse import urlsplit
 
 import msgspec
 from redis import AuthenticationError, RedisError, ResponseError
-from redis.exceptions import NoPermissionError
+from redis.exceptions import ClusterDownError, NoPermissionError
 
+from rankdeck.boards.primary import ReportedPrimary
 from rankdeck.boards.server import BoardServer
 from rankdeck.doctor.findings import Findings, ok, problem, warning
 from rankdeck.errors import StoreDown
+from rankdeck.redis_url import CLUSTER, EXAMPLES, SENTINEL
 from rankdeck.stores import Stores
 
 OLDEST = (7, 0)
@@ -31,24 +33,35 @@ return refused
 """
 
 
-def acl_rules(prefix: str) -> list[str]:
-    """All that Rankdeck's user needs. Only these checks use INFO."""
-    return [f"~{prefix}:*", "+select", "+info", "+script|load", *(f"+{line.split()[0]}" for line in COMMANDS)]
+def acl_rules(prefix: str, cluster: bool = False) -> list[str]:
+    """All that Rankdeck's user needs."""
+    commands = ["select", "info", "script|load", *(line.split()[0] for line in COMMANDS)]
+    return [f"~{prefix}:*", *(f"+{command}" for command in commands), *(["+cluster|slots"] if cluster else [])]
+
+
+def _acl(server: BoardServer) -> str:
+    return " ".join(acl_rules(server.prefix, server.url.kind == CLUSTER))
 
 
 def check(stores: Stores) -> Findings:
     server, url = stores.boards, stores.settings.mysql_url
     try:
+        if isinstance(server.primary, ReportedPrimary):
+            findings = list(_informants(server, server.primary))
+            yield from findings
+            if findings[0].level == "problem":
+                return
         info = _info(server)
-        yield from _connection(stores.address("redis"), info)
-        if faults := list(_kind_of_server(info)):
+        yield from _connection(server, info)
+        if faults := list(_kind_of_server(server, info)):
             yield from faults
             return
+        yield from _replication(server, info)
         yield from _memory(info)
         if refused := _refused_commands(server):
             yield problem(
                 f"the user may not run {', '.join(refused)} on keys under {server.prefix}:",
-                f"Add to its ACL: {' '.join(acl_rules(server.prefix))}",
+                f"Add to its ACL: {_acl(server)}",
             )
             return
         yield ok("the user has the rights that Rankdeck needs")
@@ -61,12 +74,48 @@ def _remedy(error: Exception, server: BoardServer) -> str:
     if isinstance(error, AuthenticationError):
         return "Check the user and the password in RANKDECK_REDIS_URL, with special characters percent-encoded."
     if isinstance(error, NoPermissionError):
-        return f"Add to the user's ACL: {' '.join(acl_rules(server.prefix))}"
+        return f"Add to the user's ACL: {_acl(server)}"
+    if isinstance(error, ClusterDownError):
+        return "Bring the cluster's missing nodes back: `redis-cli --cluster check` names them."
     if isinstance(error, ResponseError):
-        return "Rankdeck needs a single primary, Redis 7 or later or Valkey, with Lua and the URL's database number."
+        return (
+            "Rankdeck needs Redis 7 or later or Valkey, with Lua and the URL's database number. "
+            "Sentinels need redis+sentinel://, and a cluster redis+cluster://."
+        )
     if "SSL" in str(error):
         return "Check ssl_ca_certs, ssl_certfile and ssl_keyfile, and that the certificate names the URL's host."
     return "Check the host and the port in RANKDECK_REDIS_URL, and that Redis is running. A TLS port needs rediss://."
+
+
+def _informants(server: BoardServer, primary: ReportedPrimary) -> Findings:
+    """Asks each node that the URL names, since one that is wrong would go unnoticed until a failover."""
+    noun = "sentinel" if server.url.kind == SENTINEL else "cluster node"
+    answers, failures = [], {}
+    for node in server.url.nodes:
+        try:
+            answers.append(primary.ask(node))
+        except RedisError as error:
+            failures[node] = error
+    for (host, port), failure in failures.items():
+        remedy = _sentinel_remedy(failure) if server.url.kind == SENTINEL else None
+        level = warning if answers else problem
+        yield level(f"cannot use the {noun} at {host}:{port}: {failure}", remedy or _remedy(failure, server))
+    if len(set(answers)) > 1:
+        yield warning(f"the {noun}s name different primaries", "Unless a failover is under way, check their network.")
+    elif answers:
+        yield ok(f"{len(answers)} of {len(server.url.nodes)} {noun}s name the primary for {server.prefix}:*")
+    if server.url.kind == SENTINEL and len(server.url.nodes) == 1:
+        yield warning("no failover is followed while the URL's only sentinel is down", "List them all, with commas.")
+
+
+def _sentinel_remedy(error: RedisError) -> str | None:
+    if isinstance(error, AuthenticationError):
+        return "Give the sentinels' own login in the URL's parameters sentinel_username and sentinel_password."
+    if isinstance(error, NoPermissionError):
+        return "Add to the ACL of the sentinels' user: +sentinel|get-master-addr-by-name"
+    if isinstance(error, ResponseError):
+        return "The URL must list sentinels, and its path begin with the name in their `sentinel monitor` line."
+    return None
 
 
 def _info(server: BoardServer) -> Any:
@@ -76,22 +125,29 @@ def _info(server: BoardServer) -> Any:
         return {}
 
 
-def _connection(url: str, info: dict[str, Any]) -> Findings:
-    parts = urlsplit(url)
+def _connection(server: BoardServer, info: dict[str, Any]) -> Findings:
+    host, port = server.primary.node
     name = f"Valkey {info['valkey_version']}" if "valkey_version" in info else f"Redis {info.get('redis_version', '')}"
-    tls = "TLS" if parts.scheme == "rediss" else "no TLS"
-    yield ok(f"connected to {name.strip()} at {parts.hostname}:{parts.port or 6379}, with {tls}")
+    tls = "TLS" if server.url.plain.startswith("rediss:") else "no TLS"
+    yield ok(f"connected to {name.strip()} at {host}:{port}, with {tls}")
     if not info:
         yield warning("the version, the role and the eviction policy are unknown", "Add +info to the user's ACL.")
 
 
-def _kind_of_server(info: dict[str, Any]) -> Findings:
+def _kind_of_server(server: BoardServer, info: dict[str, Any]) -> Findings:
     if "redis_version" in info and tuple(map(int, str(info["redis_version"]).split(".")[:2])) < OLDEST:
         yield problem("this Redis is too old", "Upgrade to Redis 7 or later, or to Valkey.")
-    if info.get("cluster_enabled"):
-        yield problem("Redis Cluster is not supported", "Point RANKDECK_REDIS_URL at a single primary.")
+    if info.get("cluster_enabled") and server.url.kind != CLUSTER:
+        yield problem("the server is a node of a cluster", "Begin RANKDECK_REDIS_URL with redis+cluster://.")
+    elif "sentinel_masters" in info:
+        yield problem("the server is a sentinel", f"Write RANKDECK_REDIS_URL as {EXAMPLES[SENTINEL]}.")
     elif info and info.get("role") != "master":
-        yield problem("the server is a replica or a sentinel", "Point RANKDECK_REDIS_URL at the primary.")
+        yield problem("the server is a replica", "Point RANKDECK_REDIS_URL at the primary, or wait for the failover.")
+
+
+def _replication(server: BoardServer, info: dict[str, Any]) -> Findings:
+    if server.url.kind in (SENTINEL, CLUSTER) and info.get("connected_slaves") == 0:
+        yield warning("the primary has no replica, so nothing can take over from it", "Start a replica.")
 
 
 def _memory(info: dict[str, Any]) -> Findings:

@@ -8,6 +8,7 @@ from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError
 from rankdeck.kafka import Kafka, read_properties
 from rankdeck.ledger.address import connection_arguments
+from rankdeck.redis_url import parse_redis_url
 
 MYSQL = "mysql://shop:secret@db.invalid/rankdeck"
 
@@ -47,6 +48,13 @@ def test_a_wrong_mysql_parameter_is_refused_by_name(query, said):
         ("rediss://127.0.0.1/0?ssl_ca_certs=absent.pem", "ssl_ca_certs: there is no"),
         ("redis://127.0.0.1/0?ssl_cert_reqs=none", "need rediss://"),
         ("redis://127.0.0.1/rankdeck", "the database must be a number"),
+        ("redis://a.invalid,b.invalid", "several hosts need"),
+        ("redis://127.0.0.1/0?sentinel_password=x", "sentinel_password"),
+        ("redis+sentinel://127.0.0.1", "the sentinels' name for the primary"),
+        ("redis+sentinel://127.0.0.1,/boards", "must look like redis.sentinel://"),
+        ("redis+sentinel://127.0.0.1/boards/one", "the database must be a number"),
+        ("redis+cluster://127.0.0.1:1,127.0.0.1:port", "must look like redis.cluster://"),
+        ("redis+cluster://127.0.0.1/1", "only database 0"),
     ],
 )
 def test_a_wrong_redis_parameter_is_refused_by_name(url, said):
@@ -54,11 +62,27 @@ def test_a_wrong_redis_parameter_is_refused_by_name(url, said):
         BoardServer(url, "ranking")
 
 
+def test_a_redis_url_may_list_nodes_with_and_without_ports():
+    url = parse_redis_url("rediss+sentinel://shop:a,b@[::1]:1,b.invalid/my%20boards/2?ssl_cert_reqs=none")
+    assert (url.nodes, url.service) == ([("::1", 1), ("b.invalid", 26379)], "my boards")
+    assert url.plain == "rediss://shop:a,b@[::1]:1/2?ssl_cert_reqs=none"
+
+
+def test_only_a_cluster_puts_the_prefix_in_braces():
+    for url in ("redis://127.0.0.1", "redis+sentinel://127.0.0.1/boards"):
+        assert BoardServer(url, "ranking").publisher == "ranking:publisher"
+    for prefix, used in {"ranking": "{ranking}", "shop:{ranking}": "shop:{ranking}"}.items():
+        assert BoardServer("redis+cluster://127.0.0.1", prefix).publisher == f"{used}:publisher"
+    with pytest.raises(RankdeckError, match="RANKDECK_REDIS_PREFIX"):
+        BoardServer("redis+cluster://127.0.0.1", "a{}")
+
+
 @pytest.mark.parametrize(
     "password", ["Zq7a@Zq7b/Zq7c", "Zq7a@Zq7b/Zq7c?Zq7d", "12/Zq7a?Zq7b", "Zq7a#Zq7b", "Zq7a/Zq7b"]
 )
 def test_a_password_that_lacks_its_percent_encoding_is_refused_and_not_shown(examine, password):
-    for name, url in {"mysql_url": "mysql://shop:{}@127.0.0.1/db", "redis_url": "redis://shop:{}@127.0.0.1/0"}.items():
+    redis_urls = ("redis://shop:{}@127.0.0.1/0", "redis+sentinel://:{}@127.0.0.1/name", "redis+cluster://:{}@127.0.0.1")
+    for name, url in [("mysql_url", "mysql://shop:{}@127.0.0.1/db"), *(("redis_url", url) for url in redis_urls)]:
         report = examine(**{name: url.format(password)})
         assert f"RANKDECK_{name.upper()}: " in report.at("problem")
         assert "zq7" not in report.text.lower()
