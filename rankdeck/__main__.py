@@ -48,6 +48,11 @@ COMMANDS = {
         "restore": ("console.commands.jobs:restore", "Undo a void."),
         "dead-letters": ("console.commands.dead_letters:dead_letters", "List, replay or discard rejected messages."),
     },
+    "Recover": {
+        "backup": ("rankdeck.backup.cli:backup", "Write the ledger to a file, while traffic flows."),
+        "load-backup": ("rankdeck.backup.cli:load_backup", "Put a backup in the ledger's place."),
+        "reset": ("rankdeck.backup.cli:reset", "Empty the ledger and the boards, to start again."),
+    },
 }
 SERVICES = ("worker", "aggregator", "api")
 TARGETS = {name: target for section in COMMANDS.values() for name, (target, _) in section.items()}

@@ -16,6 +16,7 @@ from rankdeck.stack.files import cache_folder, locked, say
 
 KAFKA_VERSION = "4.4.0"
 OLDEST_JAVA = 17
+OLDEST_MYSQL_CLIENT = 8
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 KAFKA_POM = f"""<project>
   <modelVersion>4.0.0</modelVersion>
@@ -32,6 +33,16 @@ KAFKA_POM = f"""<project>
 
 def mysqld() -> Path:
     return _from_conda("MySQL 8.4", "mysql-server 8.4.*") / "bin/mysqld"
+
+
+def mysql_client(name: str) -> Path:
+    """`mysql` or `mysqldump`: the one on PATH if it is MySQL's own and new enough, or else a downloaded one."""
+    if path := shutil.which(name):
+        about = _output([path, "--no-defaults", "--version"])
+        version = re.search(r"Ver (\d+)\.", about)
+        if version and int(version[1]) >= OLDEST_MYSQL_CLIENT and "Distrib" not in about and "MariaDB" not in about:
+            return Path(path)
+    return _from_conda("MySQL client 8.4", "mysql-client 8.4.*") / "bin" / name
 
 
 def redis_server() -> Path:

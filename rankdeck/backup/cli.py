@@ -1,0 +1,89 @@
+"""`rankdeck backup`, `rankdeck load-backup` and `rankdeck reset`."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from rankdeck.backup import loading, resetting, saving
+from rankdeck.backup.tables import Summary
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger.definition import SCHEMA_VERSION
+from rankdeck.settings import load_settings
+from rankdeck.stack.files import say
+from rankdeck.stores import Stores
+
+
+@contextmanager
+def _interruptible(then: str) -> Iterator[None]:
+    """SIGTERM clears up as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise RankdeckError(f"interrupted; {then}") from None
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+def backup(file: Path) -> None:
+    """Write the ledger, as of one moment, to FILE: a gzipped mysqldump. Traffic may flow meanwhile.
+
+    An earlier FILE is replaced only once the new one is whole.
+    """
+    stores = Stores(load_settings())
+    with _interruptible("no backup was written"):
+        stores.start_local("mysql")
+        saving.save(stores.address("mysql"), file)
+    click.echo(f"Backed up database {stores.ledger.database} to {click.format_filename(file)}")
+
+
+@click.command("load-backup")
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+@click.option("--replace", is_flag=True, help="Give up a ledger that holds events.")
+def load_backup(file: Path, replace: bool) -> None:
+    """Load a backup of this or an earlier release, or a plain mysqldump. Stop the workers and aggregators first.
+
+    The ledger stays as it is until the whole backup has been loaded beside it.
+    """
+    stores = Stores(load_settings())
+    with _interruptible("run the same command again to finish"):
+        loaded = loading.load(stores, file, replace, say)
+    upgraded = f", and upgraded it from schema {loaded.version}" if loaded.version < SCHEMA_VERSION else ""
+    click.echo(f"Loaded a ledger of {loaded.applied:,} events into database {stores.ledger.database}{upgraded}.")
+    click.echo("Workers will read from Kafka what it lacks. Repeat later imports, voids and admin changes.")
+
+
+@click.command()
+@click.option("--yes", is_flag=True, help="Do not ask. A script needs this.")
+def reset(yes: bool) -> None:
+    """Empty this installation's ledger and Redis keys, so that Kafka is read from its start.
+
+    Stop the workers and aggregators first. The next event fixes the time zone anew.
+    """
+    if not yes and not (sys.stdin.isatty() and sys.stderr.isatty()):
+        raise RankdeckError("reset deletes the ledger: add --yes, or run it at a terminal to see what would be lost")
+    stores = Stores(load_settings())
+
+    def confirm(present: Summary | None) -> None:
+        if yes:
+            return
+        zone = f", counted in {present.zone}" if present and present.zone else ""
+        say(
+            f"This deletes the ledger in database {stores.ledger.database}, and the Redis keys {stores.boards.prefix}:*"
+        )
+        say(f"  Its {present.applied if present else 0:,} events{zone}. Only those that Kafka still has come back.")
+        say("  Imports, the catalogue, hidden products, formulas, voids, dead letters, jobs and the audit trail.")
+        say("`rankdeck backup FILE` would keep a copy.")
+        try:
+            click.confirm("Delete them?", abort=True, err=True)
+        except click.Abort:
+            raise RankdeckError("nothing was changed") from None
+
+    with _interruptible("run the same command again to finish"):
+        stores.start_local("mysql", "redis")
+        resetting.reset(stores, confirm)
+    click.echo(f"Database {stores.ledger.database} is empty. Workers will read Kafka from its start.")

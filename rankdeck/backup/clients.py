@@ -1,0 +1,96 @@
+"""Runs mysqldump and mysql against the server of a mysql:// URL."""
+
+import os
+import ssl
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryFile
+from typing import IO, Any
+from urllib.parse import parse_qsl, urlsplit
+
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger.address import VERIFYING_MODES, connection_arguments
+from rankdeck.logs import CONTROL_CHARACTERS
+from rankdeck.stack import programs
+
+LONGEST_COMPLAINT = 400
+
+
+def _tls_mode(arguments: dict[str, Any]) -> str:
+    context = arguments.get("ssl")
+    if not context:
+        return "DISABLED"
+    if context.verify_mode == ssl.CERT_NONE:
+        return "PREFERRED" if arguments["tls_optional"] else "REQUIRED"
+    return "VERIFY_IDENTITY" if context.check_hostname else "VERIFY_CA"
+
+
+def option_file(url: str) -> bytes:
+    """Tells the programs to connect as Rankdeck itself does."""
+    arguments = connection_arguments(url)
+    options = {name: arguments[name] for name in ("host", "port", "user", "password")}
+    options |= {"protocol": "TCP", "default-character-set": "utf8mb4", "max-allowed-packet": "1G"}
+    options["ssl-mode"] = mode = _tls_mode(arguments)
+    if mode != "DISABLED":
+        options |= {name: path for name, path in parse_qsl(urlsplit(url).query) if name != "ssl-mode"}
+    if mode in VERIFYING_MODES and "ssl-ca" not in options:
+        system = ssl.get_default_verify_paths()
+        options |= {"ssl-ca": system.cafile, "ssl-capath": system.capath}
+    lines = [b"[client]", b"get-server-public-key"]  # which a first login without TLS needs
+    for name, value in options.items():
+        if value is not None:
+            text = value if isinstance(value, bytes) else os.fsencode(str(value))
+            escaped = text.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+            lines.append(b'%s="%s"' % (name.encode(), escaped))
+    return b"\n".join(lines) + b"\n"
+
+
+@contextmanager
+def _running(program: str, url: str, arguments: list[str], **pipes: int) -> Iterator[subprocess.Popen[bytes]]:
+    """The password goes in a file without a name, so no process list shows it and no crash leaves it behind."""
+    path = programs.mysql_client(program)
+    with TemporaryFile() as options, TemporaryFile() as complaints:
+        options.write(option_file(url))
+        options.seek(0)
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **pipes}
+        process = subprocess.Popen(
+            [path, f"--defaults-file=/dev/fd/{options.fileno()}", *arguments],
+            pass_fds=[options.fileno()],
+            env=os.environ | {"MYSQL_TEST_LOGIN_FILE": os.devnull},  # or ~/.mylogin.cnf would override the options
+            stderr=complaints,
+            **streams,
+        )
+        try:
+            with suppress(BrokenPipeError):  # it has failed, and says why
+                yield process
+            process.communicate()
+        except BaseException:
+            process.kill()
+            process.communicate()
+            raise
+        if process.returncode:
+            complaints.seek(0)
+            lines = (line.decode(errors="replace").strip() for line in complaints)
+            said = " ".join(line for line in lines if line.startswith(("ERROR", program)))[:LONGEST_COMPLAINT]
+            reason = CONTROL_CHARACTERS.sub("?", said) or f"exit status {process.returncode}"
+            raise RankdeckError(f"{program} failed: {reason}")
+
+
+@contextmanager
+def dumping(url: str, database: str, tables: list[str]) -> Iterator[IO[bytes]]:
+    """A dump of one moment, which needs only SELECT, and has nothing in it about the server that it came from."""
+    options = ["--single-transaction", "--hex-blob", "--no-tablespaces", "--set-gtid-purged=OFF"]
+    options += ["--skip-triggers", "--skip-add-locks", "--skip-column-statistics"]
+    with _running("mysqldump", url, [*options, "--", database, *tables], stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        yield process.stdout
+
+
+@contextmanager
+def executing(url: str, database: str) -> Iterator[IO[bytes]]:
+    """Takes SQL, and stops at the first error."""
+    options = ["--batch", "--binary-mode", "--skip-reconnect", f"--database={database}"]
+    with _running("mysql", url, options, stdin=subprocess.PIPE) as process:
+        assert process.stdin
+        yield process.stdin

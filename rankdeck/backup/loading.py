@@ -1,0 +1,91 @@
+"""Loading a backup: into tables beside the ledger's, which then take their place in one step."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from rankdeck.backup import clients
+from rankdeck.backup.dump_file import DumpFile
+from rankdeck.backup.running import HEARTBEAT_TABLES, refuse_while_running
+from rankdeck.backup.tables import INCOMING, OUTGOING, UNFINISHED_LOAD, Summary, Tables, lacking, opened
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger import schema
+from rankdeck.ledger.definition import SCHEMA_VERSION
+from rankdeck.stores import Stores
+
+SESSION = "SET NAMES {}, time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', autocommit = 1;\n"
+
+
+def load(stores: Stores, path: Path, replace: bool, say: Callable[[str], object]) -> Summary:
+    """Returns what the backup held. Needs only MySQL: the publisher finds that history has changed."""
+    dump, url = DumpFile(path), stores.address("mysql")
+    _check_head(stores, dump)
+    stores.start_local("mysql")
+    with opened(url) as tables:
+        tables.take_over()
+        _check_replaceable(tables, replace)
+        tables.drop_leftovers()
+        try:
+            say(f"Loading {path}...")
+            loaded = _stage(url, tables, dump)
+            _check_replaceable(tables, replace)  # the load may have taken long
+        except RankdeckError:
+            tables.drop_leftovers()
+            raise
+        _swap(tables, dump.tables, loaded)
+        tables.drop_leftovers()
+    schema.migrate(stores.ledger, on_progress=schema.ProgressLines(say))
+    with opened(url) as tables:
+        if missing := lacking(SCHEMA_VERSION, tables.existing()):
+            raise dump.unusable(f"it lacked {missing}: load a backup of all the ledger's tables")
+        tables.drop([UNFINISHED_LOAD])
+    return loaded
+
+
+def _check_head(stores: Stores, dump: DumpFile) -> None:
+    version, zone = dump.version, dump.zone
+    if version > SCHEMA_VERSION:
+        raise dump.unusable(f"the backup has schema {version}, and this Rankdeck knows {SCHEMA_VERSION}: upgrade it")
+    if zone not in (None, stores.settings.zone.key):
+        raise dump.unusable(f"RANKDECK_TIMEZONE is {stores.settings.zone.key}, but the backup counts in {zone}")
+    if missing := lacking(version, dump.tables):
+        raise dump.unusable(f"it lacks {missing}")
+
+
+def _check_replaceable(tables: Tables, replace: bool) -> None:
+    tables.of_ledger()
+    present = tables.summary()
+    if present and present.applied and not replace and not _is_unfinished_load(tables, present):
+        raise RankdeckError(
+            f"database {tables.database} holds a ledger of {present.applied:,} events: add --replace to give it up"
+        )
+    refuse_while_running(tables)
+
+
+def _is_unfinished_load(tables: Tables, present: Summary) -> bool:
+    """Whether the ledger is one that an interrupted load put in place, and that has counted nothing since."""
+    query = f"SELECT 1 FROM {UNFINISHED_LOAD} WHERE applied = %s"
+    return UNFINISHED_LOAD in tables.existing() and bool(tables.sql(query, present.applied))
+
+
+def _stage(url: str, tables: Tables, dump: DumpFile) -> Summary:
+    with clients.executing(url, tables.database) as mysql:
+        mysql.write(SESSION.format(dump.character_set).encode())
+        for statement in dump.statements():
+            if statement.creates or statement.table not in HEARTBEAT_TABLES:  # those processes are gone
+                mysql.write(statement.renamed(INCOMING))
+    loaded = tables.summary(INCOMING)
+    if not loaded or not loaded.whole:
+        raise dump.unusable("its journal and its head disagree: it was not dumped with --single-transaction")
+    # An aggregator that was frozen throughout must not find that it still leads, or still runs a job.
+    for table in dump.tables & {"publisher_lease", "operator_job"}:
+        tables.sql(f"UPDATE {INCOMING}{table} SET owner = '' WHERE owner != ''")
+    return loaded
+
+
+def _swap(tables: Tables, names: Iterable[str], loaded: Summary) -> None:
+    tables.sql(f"CREATE TABLE {INCOMING}{UNFINISHED_LOAD} (applied BIGINT NOT NULL PRIMARY KEY)")
+    tables.sql(f"INSERT INTO {INCOMING}{UNFINISHED_LOAD} VALUES (%s)", loaded.applied)
+    leaving = [*tables.of_ledger(), *tables.existing() & {UNFINISHED_LOAD}]
+    moves = [f"{name} TO {OUTGOING}{name}" for name in leaving]
+    moves += [f"{INCOMING}{name} TO {name}" for name in (*names, UNFINISHED_LOAD)]
+    tables.sql(f"RENAME TABLE {', '.join(moves)}")

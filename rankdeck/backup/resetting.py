@@ -1,0 +1,57 @@
+"""Starting again with an empty ledger and no boards."""
+
+from collections.abc import Callable
+
+from peewee import chunked
+
+from rankdeck.backup.running import refuse_while_running
+from rankdeck.backup.tables import UNFINISHED_LOAD, Summary, opened
+from rankdeck.boards.server import BoardServer
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger import schema
+from rankdeck.stores import Stores
+
+KEYS_PER_CALL = 1000
+
+
+def reset(stores: Stores, confirm: Callable[[Summary | None], None]) -> None:
+    """`confirm` may raise, and nothing has changed by then. Works whatever zone the ledger counts in."""
+    with opened(stores.address("mysql")) as tables:
+        tables.take_over()
+        _refuse_others_prefix(stores.boards, tables.database, has_ledger=bool(tables.of_ledger()))
+        refuse_while_running(tables)
+        confirm(tables.summary())
+        refuse_while_running(tables)  # the answer may have taken long
+        # Redis goes first: if the rest fails, the boards come back from the ledger.
+        _delete_keys(stores.boards, tables.database)
+        tables.drop_leftovers()
+        tables.drop([UNFINISHED_LOAD, *tables.of_ledger()])
+    schema.migrate(stores.ledger)
+
+
+def _refuse_others_prefix(boards: BoardServer, database: str, has_ledger: bool) -> None:
+    """Keys that name no database are this ledger's, if there is one: Redis may have evicted the name."""
+    with boards.reached() as client:
+        owner = client.hget(boards.publisher, "database") if client.type(boards.publisher) == "hash" else None
+    if owner not in (None, database):
+        raise RankdeckError(
+            f"the Redis keys under {boards.prefix}: belong to database {owner!r}, not to {database}:"
+            " check RANKDECK_REDIS_PREFIX and RANKDECK_MYSQL_URL"
+        )
+    if not has_ledger:
+        boards.reserve_prefix(database)
+
+
+def _delete_keys(boards: BoardServer, database: str) -> None:
+    """Spares an installation whose prefix begins with ours, as `ranking:eu` does with `ranking`."""
+    mark = boards.publisher.removeprefix(boards.prefix)
+    with boards.reached() as client:
+        nested = tuple(
+            key.removesuffix(mark) + ":"
+            for key in client.scan_iter(f"{boards.prefix}:*{mark}", count=KEYS_PER_CALL)
+            if client.type(key) == "hash"
+        )
+        for keys in chunked(client.scan_iter(f"{boards.prefix}:*", count=KEYS_PER_CALL), KEYS_PER_CALL):
+            if ours := [key for key in keys if not key.startswith(nested)]:
+                client.unlink(*ours)
+        client.hset(boards.publisher, "database", database)

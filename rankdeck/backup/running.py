@@ -1,0 +1,32 @@
+"""Workers and aggregators hold parts of a ledger in memory, so it is not replaced under them."""
+
+import time
+from typing import Any
+
+from rankdeck.backup.tables import Tables
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger.presence import ALIVE_SECONDS
+
+HEARTBEAT_TABLES = {"heartbeat", "process_heartbeat"}
+POLL_SECONDS = 0.2
+
+
+def _recent_beats(tables: Tables) -> list[dict[str, Any]]:
+    query = "SELECT role, host, pid, seen_at FROM {} WHERE role IN %s AND seen_at > FROM_UNIXTIME(%s)"
+    return [
+        beat
+        for table in HEARTBEAT_TABLES.intersection(tables.of_ledger())
+        for beat in tables.sql(query.format(table), ("worker", "aggregator"), time.time() - ALIVE_SECONDS)
+    ]
+
+
+def refuse_while_running(tables: Tables) -> None:
+    """A process that was just killed leaves a recent heartbeat, so only one that beats again counts."""
+    deadline = time.monotonic() + ALIVE_SECONDS
+    first = latest = _recent_beats(tables)
+    while latest and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+        latest = _recent_beats(tables)
+        if any(beat not in first for beat in latest):
+            listed = ", ".join("{role} (pid {pid} on {host})".format(**beat) for beat in latest)
+            raise RankdeckError(f"stop the workers and aggregators first; heard from just now: {listed}")

@@ -1,0 +1,66 @@
+"""Writing a backup: a gzipped dump, whose checksum tells later whether it is whole."""
+
+import gzip
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkstemp
+from typing import IO
+
+from rankdeck.backup import clients
+from rankdeck.backup.tables import lacking, opened
+from rankdeck.errors import RankdeckError
+
+COMPRESSION = 1  # most of a ledger is compressed already, and the snapshot stays open meanwhile
+
+
+def save(url: str, path: Path) -> None:
+    """Changes nothing in the ledger, so it also serves before an upgrade."""
+    with opened(url) as tables:
+        # Having read a table, a transaction holds off the changes to its definition that would spoil the dump.
+        tables.sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        tables.sql("START TRANSACTION READ ONLY")
+        summary, names = tables.summary(), tables.of_ledger()
+        if not summary:
+            raise RankdeckError(f"database {tables.database} has no ledger to back up: check RANKDECK_MYSQL_URL")
+        if summary.upgrading:
+            raise RankdeckError("the ledger is being upgraded; if that was interrupted, run `rankdeck migrate`")
+        if not summary.whole:
+            raise RankdeckError("the ledger's journal and head disagree, as when a dump is only half loaded")
+        if missing := lacking(summary.version, names):
+            raise RankdeckError(f"the ledger lacks {missing}, or this user may not read them")
+        for name in names:
+            tables.sql(f"SELECT 1 FROM {name} LIMIT 0")
+        with (
+            _whole_or_not_at_all(path) as file,
+            gzip.GzipFile("", "wb", COMPRESSION, file) as packed,
+            clients.dumping(url, tables.database, names) as dump,
+        ):
+            shutil.copyfileobj(dump, packed, 1 << 20)
+
+
+@contextmanager
+def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
+    """Only the owner can read the file. An earlier one stays until this one is on the disk."""
+    try:
+        target = path.resolve()
+        if target.exists() and not target.is_file():
+            raise RankdeckError(f"{path} is not an ordinary file: name one to write")
+        descriptor, draft = mkstemp(".partial", ".rankdeck-backup-", target.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(descriptor)
+            Path(draft).replace(target)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise RankdeckError(f"cannot write {path}: {error.strerror}") from None

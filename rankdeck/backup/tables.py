@@ -1,0 +1,135 @@
+"""The ledger's tables as they stand, under any schema version or time zone, and among other programs' tables."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from hashlib import sha1
+from typing import Any, NamedTuple
+
+import pymysql
+from pymysql.constants import ER
+
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger.address import connect, connection_arguments
+from rankdeck.ledger.database import version_fault
+from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
+from rankdeck.ledger.schema import UPGRADE_RIGHTS
+
+FORMER_TABLES = ("process_heartbeat",)  # of released schemas, and no longer in schema.sql
+LEDGER_TABLES = frozenset([*table_definitions(), *FORMER_TABLES])
+INCOMING, OUTGOING = "rankdeck_new_", "rankdeck_old_"  # before a table's name, on either side of a load's swap
+UNFINISHED_LOAD = "rankdeck_unfinished_load"  # there from the swap until the loaded ledger has been upgraded
+LOCK_SECONDS = 30
+IDLE_SECONDS = 7 * 86400  # the connection holds its locks while mysqldump or mysql works
+
+
+class Summary(NamedTuple):
+    version: int
+    zone: str | None
+    applied: int
+    upgrading: bool
+    whole: bool  # whether the journal ends where the head says
+
+
+def lacking(version: int, names: Iterable[str]) -> str:
+    """The tables that a ledger should have besides these. Only this release's schema is known in full."""
+    return ", ".join(sorted(table_definitions().keys() - set(names))) if version == SCHEMA_VERSION else ""
+
+
+class Tables:
+    """One connection, without the checks that `Ledger` makes."""
+
+    def __init__(self, connection: pymysql.Connection, database: str) -> None:
+        self._connection, self.database = connection, database
+
+    def sql(self, statement: str, *values: object) -> list[dict[str, Any]]:
+        with self._connection.cursor(pymysql.cursors.DictCursor) as cursor:
+            cursor.execute(statement, values or None)
+            return list(cursor.fetchall())
+
+    def existing(self) -> set[str]:
+        query = "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = %s"
+        return {row["name"] for row in self.sql(query, self.database)}
+
+    def of_ledger(self) -> list[str]:
+        """The head comes last. Refuses tables that are another program's, or a newer release's."""
+        names = sorted(self.existing() & LEDGER_TABLES, key=lambda name: (name == HEAD_TABLE, name))
+        if names and HEAD_TABLE not in names:
+            raise RankdeckError(
+                f"database {self.database} has another program's {', '.join(names)}, and no ledger:"
+                " name a database of Rankdeck's own in RANKDECK_MYSQL_URL"
+            )
+        if (summary := self.summary()) and summary.version > SCHEMA_VERSION:
+            raise RankdeckError(version_fault(summary.version))
+        return names
+
+    def summary(self, prefix: str = "") -> Summary | None:
+        """None if there is no head."""
+        existing = self.existing()
+        if prefix + HEAD_TABLE not in existing or not (rows := self.sql(f"SELECT * FROM {prefix}{HEAD_TABLE}")):
+            return None
+        head, whole = rows[0], False
+        if f"{prefix}journal" in existing:
+            position = "journal_position" if "journal_position" in head else "position"  # as in schema 1
+            newest = f"SELECT MAX(position) FROM {prefix}journal"
+            whole = bool(self.sql(f"SELECT 1 FROM {prefix}{HEAD_TABLE} WHERE {position} = ({newest})"))
+        return Summary(
+            head["schema_version"], head.get("timezone"), head.get("applied", 0), bool(head.get("upgrading")), whole
+        )
+
+    def drop(self, names: Iterable[str]) -> None:
+        if listed := ", ".join(names):
+            self.sql(f"DROP TABLE IF EXISTS {listed}")
+
+    def drop_leftovers(self) -> None:
+        """Of a load."""
+        names = {prefix + name for prefix in (INCOMING, OUTGOING) for name in (*LEDGER_TABLES, UNFINISHED_LOAD)}
+        self.drop(self.existing() & names)
+
+    def take_over(self) -> None:
+        """Until the connection ends, keeps out migrations, loads and resets. Creates the database if need be."""
+        try:
+            self._connection.select_db(self.database)
+        except pymysql.OperationalError as error:
+            if error.args[0] != ER.BAD_DB_ERROR:
+                raise
+            self.sql(f"CREATE DATABASE IF NOT EXISTS `{self.database}` CHARACTER SET utf8mb4")
+            self._connection.select_db(self.database)
+        # MySQL checks rights before it looks for the table, so a lack shows now rather than after a long load.
+        for probe in ("DROP TABLE {}", "ALTER TABLE {} COMMENT ''"):
+            try:
+                self.sql(probe.format(INCOMING))
+            except pymysql.Error as error:
+                if error.args[0] == ER.TABLEACCESS_DENIED_ERROR:
+                    raise RankdeckError(
+                        f"replacing a ledger needs more rights: GRANT {', '.join(UPGRADE_RIGHTS)}"
+                        f" ON `{self.database}`.* TO Rankdeck's user, and run this again"
+                    ) from None
+                if error.args[0] not in (ER.BAD_TABLE_ERROR, ER.NO_SUCH_TABLE):
+                    raise
+        migrations = "rankdeck-" + sha1(self.database.encode()).hexdigest()
+        if not self.sql("SELECT GET_LOCK(%s, %s) AS held", migrations, LOCK_SECONDS)[0]["held"]:
+            raise RankdeckError("another `rankdeck migrate`, `load-backup` or `reset` is at work: let it end first")
+
+
+@contextmanager
+def opened(url: str) -> Iterator[Tables]:
+    """Raises MySQL's errors inside as RankdeckError."""
+    arguments = connection_arguments(url)
+    database = arguments.pop("database")
+    arguments |= {"connect_timeout": 10, "autocommit": True, "charset": "utf8mb4"}
+    try:
+        with connect(**arguments) as connection:
+            connection.query(
+                f"SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES', sql_safe_updates = 0,"
+                f" lock_wait_timeout = {LOCK_SECONDS}, wait_timeout = {IDLE_SECONDS}"
+            )
+            tables = Tables(connection, database)
+            if tables.existing():
+                connection.select_db(database)
+            yield tables
+    except pymysql.Error as error:
+        if error.args[0] == ER.LOCK_WAIT_TIMEOUT:
+            raise RankdeckError(
+                "the ledger's tables are held by an open transaction, such as a backup's: try again when it has ended"
+            ) from None
+        raise RankdeckError(f"MySQL: {error.args[-1] or 'the connection was lost'}") from None
