@@ -5,6 +5,9 @@ from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from typing import Any
 
+from rankdeck.rules.counts import COUNTS
+from rankdeck.rules.periods import PERIOD_NAMED, Monthly
+
 NOTHING = "–"
 # Controls, line separators, whatever reorders or hides text, and lone surrogates. The joiners stay, for emoji.
 UNPRINTABLE = re.compile(
@@ -13,16 +16,7 @@ UNPRINTABLE = re.compile(
 AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 Json = Mapping[str, Any]
-PART_NAMES = {
-    "view": "views",
-    "like": "likes",
-    "cart": "carts",
-    "order": "order lines",
-    "unit": "units",
-    "amount": "revenue",
-    "logAmount": "log amount",
-    "carryOver": "carry-over",
-}
+PART_NAMES = {counted.weight: counted.label for counted in COUNTS} | {"carryOver": "carry-over"}
 
 
 def printable(text: object) -> str:
@@ -33,6 +27,11 @@ def printable(text: object) -> str:
 def product_name(item: Json) -> str:
     """The id stands in for a name that the catalogue lacks."""
     return printable(item.get("productName") or item["productId"])
+
+
+def part_name(part: Json) -> str:
+    """A newer API may name a part that has no label here."""
+    return PART_NAMES.get(part["name"]) or part["name"]
 
 
 def number(value: float | None) -> str:
@@ -82,13 +81,14 @@ def movement(rank: int | None, previous: int | None) -> str:
 def board_title(meta: Json) -> str:
     """`Daily · Fri 27 Nov 2026`, from a board's `meta`."""
     period, first, last = meta["period"], date.fromisoformat(meta["from"]), date.fromisoformat(meta["to"])
-    if period == "monthly":
+    if isinstance(PERIOD_NAMED.get(period), Monthly):
         span = f"{first:%B %Y}"
     elif first == last:
-        span = f"{first:%a} {first.day} {first:%b %Y}" + (f" {meta['hour']:02}:00" if period == "hourly" else "")
+        span = f"{first:%a} {first.day} {first:%b %Y}"
     else:
         span = f"{first.day}{'' if first.month == last.month else f' {first:%b}'}–{last.day} {last:%b %Y}"
-    return f"{period.capitalize()} · {span}"
+    hour = "" if meta.get("hour") is None else f" {meta['hour']:02}:00"
+    return f"{period.capitalize()} · {span}{hour}"
 
 
 def job_outcome(job: Json) -> str:

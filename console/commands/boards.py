@@ -9,8 +9,11 @@ from console import text
 from console.commands.common import api, board_options, command, formula_option, json_option, paging_options, read
 from console.commands.output import facts, moved, note_more, note_stale, print_json, say, table
 from console.export import board_page, export_board, has_movement
+from rankdeck.rules.counts import COUNTS
 
 BAR_WIDTH = 20
+# A count's field and heading. Order lines are left to --json: beside the units they say little.
+HOURLY_COUNTS = {c.field: c.label.capitalize() for c in COUNTS if c.field and c.field != "orderLines"}
 
 
 def title(meta: dict[str, Any], query: dict[str, Any]) -> str:
@@ -85,7 +88,7 @@ def explain(product: str, as_json: bool, **board: Any) -> None:
         facts({"Board": title(meta, board), "Rank": _standing(item, meta)})
         say()
         rows = [
-            (text.PART_NAMES[part["name"]], *(text.number(part[name]) for name in ("count", "weight", "points")))
+            (text.part_name(part), *(text.number(part[name]) for name in ("count", "weight", "points")))
             for part in item["parts"]
         ]
         table(["Part", ">Count", ">Weight", ">Points"], [*rows, ("score", "", "", text.number(item["score"]))])
@@ -111,13 +114,13 @@ def history(product: str, as_json: bool, **query: Any) -> None:
     rows = [
         (
             text.moment(hour["at"])[5:16],
-            *(text.number(hour[name]) for name in ("views", "likes", "carts", "units", "revenue")),
+            *(text.number(hour.get(field)) for field in HOURLY_COUNTS),
             text.score(hour["score"]),
             "█" * round(BAR_WIDTH * hour["score"] / peak) if peak > 0 else "",
         )
         for hour in hours
     ]
-    table(["Hour", ">Views", ">Likes", ">Carts", ">Units", ">Revenue", ">Score", "~"], rows)
+    table(["Hour", *(f">{heading}" for heading in HOURLY_COUNTS.values()), ">Score", "~"], rows)
 
 
 @command()

@@ -12,9 +12,10 @@ from console.commands.common import Group, api, board_options, given, json_optio
 from console.commands.output import moved, note_more, print_json, say, table
 from console.equivalents import formula_command, weight_words
 from console.export import patiently
+from rankdeck.rules.weights import FORMULA_FIELDS
 
 FORMULAS = "/admin/v1/formulas"
-WEIGHTS = ("view", "like", "cart", "order", "unit", "amount", "amountUnit", "logAmount", "carryOver")
+WEIGHTS = FORMULA_FIELDS
 
 
 def _read_weights(_context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
@@ -65,12 +66,11 @@ def _change(name: str, weights: dict[str, str] | None, as_json: bool) -> None:
         say(f"To undo: {formula_command(name, before)}")
 
 
-@click.group(cls=Group)
+@click.group(
+    cls=Group, help=f"List, try and change the weights.\n\nThey are {', '.join(WEIGHTS[:-1])} and {WEIGHTS[-1]}."
+)
 def formula() -> None:
-    """List, try and change the weights.
-
-    They are view, like, cart, order, unit, amount, amountUnit, logAmount and carryOver.
-    """
+    pass
 
 
 @formula.command("list")

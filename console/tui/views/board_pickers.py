@@ -17,15 +17,9 @@ from console.tui.remote import Json, Remote
 from console.tui.views.board_table import name_cell, rank_cell, score_cell
 from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, plain
+from rankdeck.rules.periods import PERIOD_NAMED
 
-PERIODS = {
-    "hourly": "One hour",
-    "daily": "One day, with carry-over from the days before",
-    "weekly": "Monday to Sunday",
-    "monthly": "The calendar month",
-    "7d": "Seven days, ending with the date",
-    "30d": "Thirty days, ending with the date",
-}
+PERIODS = {name: period.about for name, period in PERIOD_NAMED.items()}
 YEARS = range(2000, 3000)
 MOST_MATCHES = 100
 NAMED = (Column("", plain("name"), share=1), Column("", plain("about", "muted"), share=2))

@@ -11,9 +11,17 @@ from console.tui.widgets.chart import meter
 from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, Table, plain
 from rankdeck.errors import RankdeckError
+from rankdeck.rules.periods import PERIOD_NAMED
 
 PODIUM = 3
 MOVEMENT_INKS = {"▲": "good", "▼": "bad", "n": "violet", "=": "muted"}
+
+
+def in_period(query: Json, period: str) -> Json:
+    """The same query for that period, which may take no hour."""
+    hour = query.get("hour") if PERIOD_NAMED[period].by_hour else None
+    rest = {name: value for name, value in query.items() if name != "period"}
+    return {"period": period, **rest, "hour": hour}
 
 
 def product_key(item: Json) -> str:
@@ -62,8 +70,7 @@ class BoardTable(Table, Part):
     @property
     def query_now(self) -> Json:
         """For a board that follows the clock, this leaves the date to the API."""
-        choice = self.choice()
-        return {"period": self.period, **choice, "hour": choice.get("hour") if self.period == "hourly" else None}
+        return in_period(self.choice(), self.period)
 
     @property
     def board(self) -> Json:

@@ -1,7 +1,7 @@
 """Three boards side by side, and why the selected product has its score."""
 
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -20,16 +20,22 @@ from console.tui.widgets.canvas import Canvas
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, first_fitting, gap, joined, span
 from console.tui.widgets.table import Table
+from rankdeck.rules.periods import DAY, PERIOD_NAMED, Span
 
 SIDE_BY_SIDE_WIDTH = 120
-DAY = timedelta(days=1)
+
+
+def _span_at(period: str, moment: datetime) -> Span:
+    return Span.containing(period, moment.date(), moment.hour)
 
 
 def stepped(period: str, moment: datetime, steps: int) -> datetime:
-    if period == "monthly":
-        years, month = divmod(moment.month - 1 + steps, 12)
-        return moment.replace(year=moment.year + years, month=month + 1, day=1)
-    return moment + steps * {"hourly": timedelta(hours=1), "weekly": 7 * DAY}.get(period, DAY)
+    """So many spans on. Where all are equally long, as weeks are, the day keeps its place in the span."""
+    span, rule = _span_at(period, moment), PERIOD_NAMED[period]
+    place = min(moment.date() - rule.date_of(span), DAY * (rule.length - 1))
+    for _ in range(abs(steps)):
+        span = span.following if steps > 0 else span.previous
+    return datetime.combine(rule.date_of(span) + place, time(span.hour) if rule.by_hour else moment.time())
 
 
 class BoardsView(View):
@@ -104,7 +110,7 @@ class BoardsView(View):
 
     def _choices(self, width: int) -> Line:
         choice = self.choice
-        hour = f" {choice['hour']:02}:00" if "hour" in choice and self.table.period == "hourly" else ""
+        hour = f" {choice['hour']:02}:00" if "hour" in choice and PERIOD_NAMED[self.table.period].by_hour else ""
         entries = (
             ("p", "Period", None, self.table.period),
             ("d", "Date", choice.get("date") and choice["date"] + hour, "now"),
@@ -157,11 +163,10 @@ class BoardsView(View):
         moment = stepped(period, self.moment, steps)
         if moment.year not in pickers.YEARS:
             return
-        same = {"hourly": "%F %H", "weekly": "%G %V", "monthly": "%Y %m"}.get(period, "%F")
-        if moment.strftime(same) == now.strftime(same):
+        if _span_at(period, moment) == _span_at(period, now):
             self._choose(date=None, hour=None)
         else:
-            self._choose(date=str(moment.date()), hour=moment.hour if period == "hourly" else None)
+            self._choose(date=str(moment.date()), hour=moment.hour if PERIOD_NAMED[period].by_hour else None)
 
     def action_reset(self) -> None:
         if self.choice:

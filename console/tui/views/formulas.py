@@ -18,7 +18,7 @@ from console.tui.remote import Feed, Json
 from console.tui.view import TYPING_PAUSE, View, needs_operator
 from console.tui.views.board_pickers import period_picker
 from console.tui.views.board_table import movement_cell, name_cell, product_key, rank_cell, score_cell
-from console.tui.views.weights import WeightsEditor
+from console.tui.views.weights import NAME_WIDTH, WeightsEditor
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, span, verdict
@@ -149,7 +149,7 @@ class FormulasView(View):
         if isinstance(field := self.screen.focused, Input):
             field.call_later(self.call_later, self.action_apply)  # behind any characters that it has yet to take
         else:
-            self.screen.set_focus(self.editor.fields["view"])
+            self.screen.set_focus(next(iter(self.editor.fields.values())))
 
     def action_back(self) -> None:
         if self.screen.focused is not self.formulas:
@@ -162,12 +162,13 @@ class FormulasView(View):
         if weights and before:
             change.details = [
                 [
-                    span(f"{weight:<12}"),
+                    span(f"{weight:<{NAME_WIDTH}} "),
                     span(f"{text.number(was)} → ", "muted"),
-                    span(text.number(weights[weight]), "bold"),
+                    span(text.number(now), "bold"),
                 ]
-                for weight, was in before.items()
-                if was != weights[weight]
+                for weight in before | weights
+                for was, now in [(before.get(weight, 0), weights.get(weight, 0))]
+                if was != now
             ]
         await self.app.push_screen(Confirm(change))
 

@@ -47,6 +47,9 @@ def difference(change: Json) -> Line:
     elif change["action"] == "update-products":
         return []
     if isinstance(before, dict) and isinstance(after, dict):
+        if change["action"].endswith("-formula"):  # a weight may be left out when it is 0
+            zeros = dict.fromkeys(before | after, 0)
+            before, after = zeros | before, zeros | after
         altered = [name for name in after if before.get(name) != after[name]]
         return [span(", ".join(f"{n} {_brief(before.get(n))} → {_brief(after[n])}" for n in altered), "muted")]
     if change["action"].endswith("-formula"):

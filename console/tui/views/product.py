@@ -11,7 +11,7 @@ from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
 from console.tui.remote import Feed, Json
 from console.tui.view import needs_operator
-from console.tui.views.board_table import movement_cell, rank_cell, score_cell
+from console.tui.views.board_table import in_period, movement_cell, rank_cell, score_cell
 from console.tui.views.story import Story
 from console.tui.views.voiding import EVENTS, DryRun, dry_run, void_form
 from console.tui.widgets.canvas import caption
@@ -19,8 +19,9 @@ from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, Listing, Table, plain
+from rankdeck.rules.periods import LIVE_PERIODS
 
-PERIODS = ("hourly", "daily", "weekly", "monthly")
+PERIODS = LIVE_PERIODS
 PLACE_COLUMNS = (
     Column("", plain("period")),
     Column("", rank_cell, right=True),
@@ -70,7 +71,7 @@ class ProductDialog(Dialog):
     async def _load_places(self) -> None:
         path, places = f"/api/v1/products/{path_part(self.item['productId'])}", []
         for period in PERIODS:
-            query = self.board | {"period": period, "hour": self.board.get("hour") if period == "hourly" else None}
+            query = in_period(self.board, period)
             places.append((await self.remote.get(path, **query)).data | {"period": period})
         self.places.show(places)
         self.keys.redraw()

@@ -12,12 +12,12 @@ from console.tui.widgets.chart import AXIS_WIDTH, chart, meter
 from console.tui.widgets.lines import Line, beside, centred, gap, prose, span, width_of
 from console.tui.widgets.table import ROOMY_WIDTH, Column, layout
 from rankdeck.errors import RankdeckError
+from rankdeck.rules.periods import LIVE_PERIODS
 
 HOURS = 24
 SHARE_WIDTH = 22
 HISTORY_SECONDS = 5
 DISPUTE_SECONDS = 2.5
-LIVE_PERIODS = ("hourly", "daily", "weekly", "monthly")
 NARROWING = ("date", "formula", "category", "brand")
 
 
@@ -47,7 +47,7 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
         return [] if part is total else [*meter(fraction, 12, "violet"), span(f"{fraction:5.0%}", "muted")]
 
     columns = (
-        Column("", lambda part: [span(text.PART_NAMES.get(part["name"], part["name"]), ink(part))]),
+        Column("", lambda part: [span(text.part_name(part), ink(part))]),
         Column("", lambda part: [span(_figure(part["count"]))] if "count" in part else [], right=True, share=1),
         Column("", lambda part: [span(f"× {_weight(part['weight'])}", "muted")] if "count" in part else []),
         Column("", lambda part: [span(text.score(part["points"]), ink(part))], right=True),

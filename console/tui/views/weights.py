@@ -14,29 +14,17 @@ from console.tui.remote import Json
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, first_fitting, span, wrap
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.counts import COUNTS
+from rankdeck.rules.weights import FORMULA_FIELDS, Weights
 
-MEANINGS = {
-    "view": "for each view",
-    "like": "for each like",
-    "cart": "for each add to cart",
-    "order": "for each order line",
-    "unit": "for each unit sold",
-    "amount": "for each amountUnit sold",
+_MEANING_OF = {count.weight: count.per for count in COUNTS} | {
     "amountUnit": "of revenue",
-    "logAmount": "× ln(1 + a line's amount)",
     "carryOver": "of the day before's score",
 }
-TERMS = {
-    "view": "views",
-    "like": "likes, less unlikes",
-    "cart": "adds to cart",
-    "order": "order lines",
-    "unit": "units sold",
-    "amount": "revenue",
-    "logAmount": "Σ ln(1 + line amount)",
-    "carryOver": "the day before, on daily boards",
-}
+MEANINGS = {name: _MEANING_OF[name] for name in FORMULA_FIELDS}
+TERMS = {count.weight: count.term for count in COUNTS} | {"carryOver": "the day before, on daily boards"}
+DIVISORS = {count.weight: count.divided_by for count in COUNTS if count.divided_by}
+NAME_WIDTH = max(map(len, MEANINGS)) + 1
 NUMBER = re.compile(r"(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+")
 
 
@@ -45,7 +33,7 @@ def written(weight: float) -> str:
 
 
 def read_weights(typed: dict[str, str]) -> Json:
-    """Every weight, with an empty field left at its default. Raises ValueError, naming the field."""
+    """The weights as the API would give them, an empty field at its default. Raises ValueError, naming the field."""
     given = {}
     for name, words in typed.items():
         if words := words.strip():
@@ -60,6 +48,10 @@ def read_weights(typed: dict[str, str]) -> Json:
         raise ValueError(str(error)) from None
 
 
+def _without_a_field(weights: Json) -> Json:
+    return {name: weight for name, weight in weights.items() if name not in MEANINGS}
+
+
 class WeightsEditor(Vertical):
     BINDINGS = [key("down", "step(1)"), key("up", "step(-1)")]
 
@@ -68,25 +60,30 @@ class WeightsEditor(Vertical):
         caption(self, "Weights")
         self.saved: Json = {}
         self.fields = {name: Field() for name in MEANINGS}
+        self._unknown: Json = {}  # a newer API's weights, which an edit must not drop
 
     def compose(self) -> ComposeResult:
         for name, field in self.fields.items():
             note = Canvas(lambda width, _, name=name: [self._note(name, width)])  # type: ignore[misc]
-            yield Horizontal(Label(name), field, note, classes="weight")
+            label = Label(name)
+            label.styles.width = NAME_WIDTH
+            yield Horizontal(label, field, note, classes="weight")
 
     def _note(self, name: str, width: int) -> Line:
-        if name in self.saved and self.fields[name].value != (saved := written(self.saved[name])):
+        if self.saved and self.fields[name].value != (saved := written(self.saved.get(name, 0))):
             return [span(f"was {saved}", "gold")]
         return first_fitting(([span(MEANINGS[name], "muted")], []), width if width > 16 else 0)
 
     def fill(self, weights: Json) -> None:
         for name, field in self.fields.items():
-            field.value = written(weights[name])
+            field.value = written(weights.get(name, 0))
+        self._unknown = _without_a_field(weights)
         self.annotate()
 
     def rebase(self, saved: Json) -> bool:
         """Takes note of new weights in force. A draft stays, unless it is what was saved; returns whether it is."""
         edited, applied, self.saved = self.edited, False, saved
+        self._unknown = _without_a_field(saved)
         with suppress(ValueError):
             applied = self.weights() == saved
         if applied or not edited:
@@ -101,18 +98,20 @@ class WeightsEditor(Vertical):
 
     @property
     def edited(self) -> bool:
-        return any(self.fields[name].value != written(weight) for name, weight in self.saved.items())
+        differing = (field.value != written(self.saved.get(name, 0)) for name, field in self.fields.items())
+        return bool(self.saved) and any(differing)
 
     def weights(self) -> Json:
-        return read_weights({name: field.value for name, field in self.fields.items()})
+        return read_weights({name: field.value for name, field in self.fields.items()}) | self._unknown
 
     def equation(self, width: int) -> list[Line]:
         try:
             weights = self.weights()
         except ValueError as error:
             return wrap([span(str(error), "muted")], width) if self.saved else []
-        unit = f" / {text.number(weights['amountUnit'])}" * (weights["amountUnit"] != 1)
-        terms = [(name, words + unit * (name == "amount")) for name, words in TERMS.items() if weights[name]]
+        units = {name: f" / {text.number(weights[by])}" for name, by in DIVISORS.items() if weights[by] != 1}
+        named = TERMS | {name: name for name in self._unknown}
+        terms = [(name, words + units.get(name, "")) for name, words in named.items() if weights.get(name)]
         figures = max(len(text.number(weights[name])) for name, _ in terms)
         return [
             [
