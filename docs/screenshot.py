@@ -13,6 +13,7 @@ from textual.strip import Strip
 
 from console.client import Client
 from console.tui.app import Console
+from console.tui.capture import capture
 from rankdeck.demo.cli import LABEL
 from rankdeck.demo.running import running_demo
 
@@ -85,7 +86,7 @@ async def photograph(client: Client) -> str:
     app = Console(client, LABEL)
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
         await pilot.pause(WATCH_SECONDS)
-        return as_svg(app.screen._compositor.render_strips(), str(app.current_theme.background))
+        return as_svg(capture(app.screen), str(app.current_theme.background))
 
 
 if __name__ == "__main__":

@@ -4,12 +4,16 @@ from contextlib import asynccontextmanager
 
 import pytest
 from textual import events
-from textual.keys import _character_to_key
 
 from console.tui.app import Console
+from console.tui.capture import capture
 from console.tui.remote import Feed
+from console.tui.telemetry import Telemetry
+from tests.console.canned import CannedApi
 
 WIDE, NARROW = (140, 40), (80, 24)
+# Those that are bound to something, by the names that Textual gives them.
+KEY_NAMES = {"/": "slash", "?": "question_mark", ":": "colon", "[": "left_square_bracket", "]": "right_square_bracket"}
 
 
 class Operator:
@@ -20,7 +24,7 @@ class Operator:
 
     @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        return "\n".join(strip.text for strip in capture(self.app.screen))
 
     @property
     def cursor_row(self):
@@ -30,13 +34,14 @@ class Operator:
         """In one burst. Pilot.press waits for an idle process, which the servers' threads prevent."""
         for key in keys:
             character = key if len(key) == 1 else None
-            self.app.post_message(events.Key(_character_to_key(key) if character else key, character))
+            self.app.post_message(events.Key(KEY_NAMES.get(key, key), character))
         await self.pilot.pause(0.05)
 
     async def until(self, holds, what, seconds=20):
+        """`what` says what is wrong, or is a function that does."""
         deadline = time.monotonic() + seconds
         while not holds():
-            assert time.monotonic() < deadline, f"{what}:\n{self.screen}"
+            assert time.monotonic() < deadline, f"{what() if callable(what) else what}:\n{self.screen}"
             await asyncio.sleep(0.1)
 
     async def sees(self, *texts, without=()):
@@ -68,6 +73,25 @@ def console(shop, monkeypatch):
     @asynccontextmanager
     async def opened(size=WIDE, role="operator", client=None):
         async with Console(client or shop.client(role)).run_test(size=size, notifications=True) as pilot:
+            yield Operator(pilot)
+
+    return opened
+
+
+@pytest.fixture
+def canned():
+    return CannedApi()
+
+
+@pytest.fixture
+def canned_console(canned, monkeypatch):
+    """Opens the console on canned answers. Its clock stands still, at the time that the status gives."""
+    monkeypatch.setattr(Telemetry, "silence", 0)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+
+    @asynccontextmanager
+    async def opened(size=WIDE, light=False):
+        async with Console(canned, light=light).run_test(size=size, notifications=True) as pilot:
             yield Operator(pilot)
 
     return opened

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.widgets import Label
 
 from console.tui.dialogs.dialog import Dialog, Field
 from console.tui.widgets.canvas import Prose
@@ -38,7 +37,8 @@ class Form(Dialog):
     def contents(self) -> ComposeResult:
         yield Prose([span(self.about)], [])
         for question in self.questions:
-            yield Horizontal(Label(question.label), self.fields[question.name], classes="question")
+            label = Prose([span(question.label, "muted")])
+            yield Horizontal(label, self.fields[question.name], classes="question")
         yield self.complaint
 
     def hints(self) -> list[Hint]:

@@ -2,16 +2,16 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Label
 
 from console import text
 from console.tui.dialogs.dialog import Field
 from console.tui.remote import Json
-from console.tui.widgets.canvas import Canvas, caption
+from console.tui.widgets.canvas import Canvas, Prose, caption
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, first_fitting, span, wrap
 from rankdeck.rules.counts import COUNTS
@@ -64,15 +64,15 @@ class WeightsEditor(Vertical):
 
     def compose(self) -> ComposeResult:
         for name, field in self.fields.items():
-            note = Canvas(lambda width, _, name=name: [self._note(name, width)])  # type: ignore[misc]
-            label = Label(name)
+            note = Canvas(partial(self._note, name), classes="note")
+            label = Prose([span(name)])
             label.styles.width = NAME_WIDTH
             yield Horizontal(label, field, note, classes="weight")
 
-    def _note(self, name: str, width: int) -> Line:
+    def _note(self, name: str, width: int, _height: int) -> list[Line]:
         if self.saved and self.fields[name].value != (saved := written(self.saved.get(name, 0))):
-            return [span(f"was {saved}", "gold")]
-        return first_fitting(([span(MEANINGS[name], "muted")], []), width if width > 16 else 0)
+            return [[span(f"was {saved}", "gold")]]
+        return [first_fitting(([span(MEANINGS[name], "muted")], []), width if width > 16 else 0)]
 
     def fill(self, weights: Json) -> None:
         for name, field in self.fields.items():
@@ -93,7 +93,7 @@ class WeightsEditor(Vertical):
 
     def annotate(self) -> None:
         caption(self, subtitle="not applied" if self.edited else "")
-        for note in self.query(Canvas):
+        for note in self.query(".note").results(Canvas):
             note.redraw()
 
     @property
