@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
 
 from rankdeck.errors import Health, RankdeckError, StoreDown
+from rankdeck.kafka_login import unsupported_login
 from rankdeck.lifecycle import wait_until
 
 TIMEOUT = 2.0
@@ -20,6 +22,8 @@ REPLICAS = 3
 CLUSTER_DEFAULT = -1
 MAX_RECORD_BYTES = 2 << 20
 UNANSWERED = (KafkaError._TIMED_OUT, KafkaError._MSG_TIMED_OUT, KafkaError._TRANSPORT)
+NO_TOPIC_ID = "A" * 22  # what brokers before 2.8 give
+NO_LEADER = "it has no leader"
 
 Partition = tuple[str, int]
 
@@ -36,6 +40,29 @@ class Extent(NamedTuple):
     topic_id: str
     first: int
     end: int  # the offset after the last committed record
+
+
+class Tip(NamedTuple):
+    written: int  # the offset after the last record. Past the extent's end while a transaction is open
+    epoch: int | None  # the leader's, which grows with each election
+
+
+class Extents(dict[Partition, Extent]):
+    """Of the partitions that answered. `unreadable` has the others, each with the reason."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tips: dict[Partition, Tip] = {}
+        self.unreadable: dict[Partition, str] = {}
+
+
+def same_topic(one_id: str, other_id: str) -> bool:
+    """An upgrade gives a topic its first id, and until that is over some brokers still give none."""
+    return one_id == other_id or NO_TOPIC_ID in (one_id, other_id)
+
+
+def partition_name(partition: Partition) -> str:
+    return "{}[{}]".format(*partition)
 
 
 def read_properties(path: Path) -> dict[str, str]:
@@ -93,6 +120,8 @@ class Kafka:
 
     def client(self, kind: type, config: dict[str, Any] | None = None, defaults: dict[str, Any] | None = None) -> Any:
         """The user's properties may override `defaults`, but not `config`."""
+        if reason := unsupported_login(self._config):
+            raise RankdeckError(f"RANKDECK_KAFKA_CONFIG: {reason}")
         try:
             return kind((defaults or {}) | self._config | (config or {}))
         except KafkaException as error:
@@ -131,27 +160,54 @@ class Kafka:
         (future,) = self.admin.describe_configs([ConfigResource(kind, name)], request_timeout=TIMEOUT).values()
         return {} if future.exception() else {key: entry.value for key, entry in future.result().items()}
 
+    def _describe(self, names: list[str]) -> dict[str, Any]:
+        futures = self.admin.describe_topics(TopicCollection(names), request_timeout=TIMEOUT)
+        return self._answers(futures, KafkaError.UNKNOWN_TOPIC_OR_PART)
+
     def topics(self, names: list[str]) -> dict[str, Topic]:
         """Those of the named topics that exist."""
-        futures = self.admin.describe_topics(TopicCollection(names), request_timeout=TIMEOUT)
-        described = self._answers(futures, KafkaError.UNKNOWN_TOPIC_OR_PART)
-        return {name: Topic(str(topic.topic_id), len(topic.partitions)) for name, topic in described.items()}
+        return {
+            name: Topic(str(topic.topic_id), len(topic.partitions)) for name, topic in self._describe(names).items()
+        }
 
-    def extents(self, names: list[str]) -> dict[Partition, Extent]:
-        """What each partition of the named topics holds."""
-        topics = self.topics(names)
-        partitions = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
-        if not partitions:
-            return {}
-        firsts, ends = (self._offsets(partitions, spec) for spec in (OffsetSpec.earliest(), OffsetSpec.latest()))
-        return {key: Extent(topics[key[0]].id, firsts[key], ends[key]) for key in partitions}
+    def extents(self, names: list[str]) -> Extents:
+        """What each partition of the named topics holds. It raises only if none of them answers."""
+        topics, extents = self._describe(names), Extents()
+        by_leader = defaultdict(list)
+        for name, topic in topics.items():
+            for partition in topic.partitions:
+                if partition.leader is None or partition.leader.id < 0:
+                    extents.unreadable[name, partition.id] = NO_LEADER
+                else:
+                    by_leader[partition.leader.id].append((name, partition.id))
+        # Each leader is asked apart, lest a silent one fail the others' answers.
+        asked = {key: futures for led in by_leader.values() for key, futures in self._ask_offsets(led).items()}
+        for key, futures in asked.items():
+            try:
+                first, committed, written = (future.result() for future in futures)
+            except KafkaException as error:
+                extents.unreadable[key] = f"its leader does not serve it ({error.args[0].str()})"
+            else:
+                extents[key] = Extent(str(topics[key[0]].topic_id), first.offset, committed.offset)
+                extents.tips[key] = Tip(max(written.offset, committed.offset), written.leader_epoch)
+        if extents.unreadable and not extents:
+            key, reason = min(extents.unreadable.items())
+            raise StoreDown(f"Kafka serves none of the partitions, such as {partition_name(key)}: {reason}")
+        return extents
 
-    def _offsets(self, partitions: list[Partition], spec: OffsetSpec) -> dict[Partition, int]:
-        request = {TopicPartition(*partition): spec for partition in partitions}
-        futures = self.admin.list_offsets(
-            request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=TIMEOUT
-        )
-        return {(key.topic, key.partition): answer.offset for key, answer in self._answers(futures).items()}
+    def _ask_offsets(self, partitions: list[Partition]) -> dict[Partition, list[Any]]:
+        futures = defaultdict(list)
+        for spec, isolation in (
+            (OffsetSpec.earliest(), IsolationLevel.READ_COMMITTED),
+            (OffsetSpec.latest(), IsolationLevel.READ_COMMITTED),
+            (OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED),
+        ):
+            request = {TopicPartition(*partition): spec for partition in partitions}
+            for key, future in self.admin.list_offsets(
+                request, isolation_level=isolation, request_timeout=TIMEOUT
+            ).items():
+                futures[key.topic, key.partition].append(future)
+        return futures
 
     def create_topics(self, names: list[str]) -> list[str]:
         """Creates those that are missing, and returns them."""

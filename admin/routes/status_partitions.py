@@ -1,9 +1,11 @@
 """How far behind Kafka the ledger is."""
 
+from datetime import datetime
+
 from admin.services.api import api
 from admin.services.status import LedgerState
 from admin.web.envelope import Answer
-from rankdeck.kafka import Extent, Partition
+from rankdeck.kafka import Extent, Extents, Partition
 from rankdeck.ledger import offsets
 
 
@@ -15,15 +17,22 @@ class PartitionLag(Answer):
     lag: int
     lag_seconds: float | None
     deleted_unread: int
+    behind_transaction: int = 0  # of the lag: what waits for a producer to end its transaction
+    lost_counted: int = 0  # offsets that were read, and that Kafka then lost
+    cut_at: datetime | None = None  # when that was last found
 
 
 def partition_lags(state: LedgerState, extents: dict[Partition, Extent]) -> list[PartitionLag]:
     complete_until = {(topic, number): at for topic, number, at in state.leader.get("completeUntil", [])}
+    tips = extents.tips if isinstance(extents, Extents) else {}
     partitions = []
     for key, extent in sorted(extents.items()):
         row = state.offsets.get(key)
         offset = offsets.unread_from(offsets.Offset(row.topic_id, row.next_offset) if row else None, extent)
-        lag = max(extent.end - offset, 0)
+        end = tips[key].written if key in tips else extent.end
+        lag = max(end - offset, 0)
         seconds = api.age(complete_until.get(key) or (row.moved_at if row else None)) if lag else 0
-        partitions.append(PartitionLag(*key, offset, extent.end, lag, seconds, row.deleted_unread if row else 0))
+        deleted, lost, cut_at = (row.deleted_unread, row.lost_counted, row.cut_at) if row else (0, 0, None)
+        held = min(end - extent.end, lag)
+        partitions.append(PartitionLag(*key, offset, end, lag, seconds, deleted, held, lost, api.local(cut_at)))
     return partitions

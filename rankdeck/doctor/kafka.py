@@ -10,11 +10,11 @@ from confluent_kafka.admin import AclOperation, ResourceType
 from rankdeck.doctor import messages
 from rankdeck.doctor.findings import Findings, ok, problem, warning
 from rankdeck.errors import StoreDown
-from rankdeck.kafka import MAX_RECORD_BYTES, TIMEOUT, Kafka
+from rankdeck.kafka import MAX_RECORD_BYTES, NO_TOPIC_ID, TIMEOUT, Kafka
+from rankdeck.kafka_login import SUPPORTED
 from rankdeck.stores import Stores
 
 DAY_MS = 86_400_000
-NO_TOPIC_ID = "A" * 22
 
 
 def check(stores: Stores) -> Findings:
@@ -38,6 +38,10 @@ def check(stores: Stores) -> Findings:
 
 
 def _remedy(reason: str) -> str:
+    if "OAUTHBEARER" in reason or "OIDC" in reason:
+        return "Check the sasl.oauthbearer properties in the file that RANKDECK_KAFKA_CONFIG names."
+    if "supported mechanisms" in reason:
+        return f"Set sasl.mechanism to one that the brokers offer. {SUPPORTED}, but neither Kerberos nor MSK's IAM."
     if "SASL" in reason:
         return "Check sasl.username, sasl.password and sasl.mechanism in the file that RANKDECK_KAFKA_CONFIG names."
     if "SSL" in reason:
@@ -70,7 +74,10 @@ def _topic(kafka: Kafka, name: str, own: bool, brokers: int) -> Findings:
     if lacking := _lacking(topic, needed):
         yield problem(f"the user lacks {lacking} on topic {name}", grant)
     if str(topic.topic_id) == NO_TOPIC_ID:
-        yield warning(f"topic {name} has no id, so its re-creation would go unseen", "Upgrade to Kafka 2.8 or later.")
+        yield warning(
+            f"topic {name} has no id, so its re-creation would be taken for a log that lost its end",
+            "Upgrade to Kafka 2.8 or later.",
+        )
     if copies == 1 < brokers:
         yield warning(f"topic {name} stops with any one broker", "Add replicas with kafka-reassign-partitions.")
     if any(partition.leader is None or partition.leader.id < 0 for partition in topic.partitions):
@@ -100,6 +107,11 @@ def _configuration(name: str, own: bool, config: dict[str, str]) -> Findings:
         yield warning(
             f"topic {name} keeps messages for {retention / 3_600_000:.3g} h, so a longer outage loses events",
             "Raise its retention.ms beyond the age of your last MySQL backup.",
+        )
+    if config.get("unclean.leader.election.enable") == "true":
+        yield warning(
+            f"topic {name} allows unclean elections, which lose events that were not yet read",
+            "Set its unclean.leader.election.enable=false.",
         )
     if own and int(config.get("max.message.bytes", MAX_RECORD_BYTES)) < MAX_RECORD_BYTES:
         yield warning(f"topic {name} may refuse the largest events", f"Set its max.message.bytes={MAX_RECORD_BYTES}.")

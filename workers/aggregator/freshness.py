@@ -4,10 +4,12 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rankdeck.kafka import Extent, Partition
+from rankdeck.errors import StoreDown
+from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, same_topic
 from rankdeck.ledger import offsets, presence
 from rankdeck.stores import Stores
 from rankdeck.troubles import Trouble
+from workers.aggregator.holdups import CUT_SHOWN_SECONDS, Holdups
 
 SETTLE_SECONDS = 0.25  # for the worker to take what a probe has just seen
 MAX_MARKS = 2000
@@ -28,9 +30,13 @@ class Backlog:
     marks: deque[tuple[float | None, int]] = field(default_factory=deque)
 
     def update(self, probed_at: float, end: int, read_to: int) -> None:
-        if read_to < self.read_to:  # MySQL was restored, and nothing tells how old the unread messages are
+        if (
+            read_to < self.read_to
+        ):  # MySQL was restored or the log was cut, and nothing tells how old the unread messages are
             self.marks.clear()
             self.probed_at = None
+        if self.marks and self.marks[-1][1] > end:  # the log has lost messages that were still unread
+            self.marks = deque((since, min(mark, end)) for since, mark in self.marks)
         since = self.marks.pop()[0] if len(self.marks) >= MAX_MARKS else self.probed_at
         self.marks.append((since, end))
         while self.marks and self.marks[0][1] <= read_to:
@@ -51,7 +57,8 @@ class Freshness:
         self.complete_until: list[tuple[str, int, float | None]] = []
         self._backlogs: dict[Partition, Backlog] = {}
         self._probed_at: float | None = None
-        self._probe: tuple[float, dict[Partition, Extent]] | None = None
+        self._probe: tuple[float, Extents] | None = None
+        self._holdups = Holdups(stores.host.monotonic)
 
     def step(self) -> None:
         """By turns, notes each partition's end and sees how far the ledger has come. Call it every SETTLE_SECONDS."""
@@ -61,21 +68,34 @@ class Freshness:
                 self._compare(*probe)
             else:
                 self._probe = self.stores.clock(), self.stores.kafka.extents(self.stores.settings.all_topics)
-        except Exception:
+        except Exception as error:
             self.lag = None
+            if isinstance(error, StoreDown) and not probe:
+                self.troubles = self._holdups.without_kafka(str(error))
             raise
 
-    def _compare(self, probed_at: float, extents: dict[Partition, Extent]) -> None:
+    def _compare(self, probed_at: float, extents: Extents) -> None:
         ledger = self.stores.ledger
         with ledger.snapshot():
             stored, position = offsets.stored(ledger), ledger.head().position
             working = any(p.role == "worker" and presence.is_alive(ledger, p) for p in presence.processes(ledger))
-        self._backlogs = {partition: self._backlog(partition, extent) for partition, extent in extents.items()}
-        for partition, extent in extents.items():
-            self._backlogs[partition].update(probed_at, extent.end, offsets.unread_from(stored.get(partition), extent))
-        self._probed_at = probed_at
-        self.lag = sum(max(extents[key].end - backlog.read_to, 0) for key, backlog in self._backlogs.items())
+            cuts = offsets.cuts_since(ledger, probed_at - CUT_SHOWN_SECONDS)
+        # A partition that can't be read may hold anything, so it stays where it was, and holds `asOf` there.
+        topic_ids = dict.fromkeys(extents.unreadable, NO_TOPIC_ID) | {k: e.topic_id for k, e in extents.items()}
+        self._backlogs = {key: self._backlog(key, topic_id) for key, topic_id in topic_ids.items()}
+        lag, waiting = 0, {}
+        for key, extent in extents.items():
+            backlog, written = self._backlogs[key], extents.tips[key].written
+            read_to = offsets.unread_from(stored.get(key), extent)
+            unnoticed_cut = written < backlog.read_to <= read_to
+            if not unnoticed_cut:
+                backlog.update(probed_at, written, read_to)
+            if working and (unnoticed_cut or read_to < extent.end):
+                waiting[key] = read_to
+            lag += max(written - read_to, 0)
+        self._probed_at, self.lag = probed_at, lag
         self.complete_until = [(*key, backlog.complete_until) for key, backlog in self._backlogs.items()]
+        self.troubles = self._holdups.among(extents, waiting, cuts)
 
         instants = [backlog.complete_until for backlog in self._backlogs.values()]
         if None in instants:
@@ -83,10 +103,10 @@ class Freshness:
         elif working:
             self.reading = Reading(min(filter(None, instants), default=probed_at), position)
 
-    def _backlog(self, partition: Partition, extent: Extent) -> Backlog:
+    def _backlog(self, partition: Partition, topic_id: str) -> Backlog:
         known = self._backlogs.get(partition)
-        return (
-            known
-            if known and known.topic_id == extent.topic_id
-            else Backlog(extent.topic_id, probed_at=self._probed_at)
-        )
+        if not known or not same_topic(known.topic_id, topic_id):
+            return Backlog(topic_id, probed_at=self._probed_at)
+        if topic_id != NO_TOPIC_ID:
+            known.topic_id = topic_id
+        return known

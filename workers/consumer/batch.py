@@ -4,7 +4,7 @@ from rankdeck.kafka import Partition
 from rankdeck.ledger import dead_letters, offsets
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.dead_letters import Letter
-from rankdeck.ledger.offsets import Offset
+from rankdeck.ledger.offsets import Offset, Trail
 from rankdeck.ledger.recording import record
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.reading import EventReader, parse_message
@@ -14,14 +14,20 @@ MAX_BYTES = 12 << 20
 
 
 def name_by_origin(event: Event, topic_id: str) -> None:
-    """For an event without an id. The topic's id keeps a re-created topic's events apart from the old one's."""
+    """For an event without an id. `topic_id` changes whenever offsets are used again: see `Trail.origin`."""
     event.id = f"{event.topic}:{topic_id}:{event.partition}:{event.offset}"
     event.key = event_key(event.id)
 
 
 class Batch:
-    def __init__(self, reader: EventReader, start: dict[Partition, Offset]) -> None:
+    def __init__(
+        self, reader: EventReader, start: dict[Partition, Offset], trails: dict[Partition, Trail] | None = None
+    ) -> None:
         self.reader, self.start = reader, start
+        self.trails = {partition: (trails or {}).get(partition, Trail()) for partition in start}
+        self.origins = {
+            partition: trail.origin or start[partition].topic_id for partition, trail in self.trails.items()
+        }
         self.next = {partition: offset.next for partition, offset in start.items()}
         self.events: list[Event] = []
         self.letters: list[Letter] = []
@@ -45,7 +51,7 @@ class Batch:
             event = self.reader.read(parse_message(value), now, record_time)
         except Rejected as reason:
             topic, number = partition
-            topic_id = self.start[partition].topic_id
+            topic_id = self.origins[partition]
             self.letters.append(Letter(str(reason), value or b"", topic, topic_id, number, offset, record_time))
             return
         if event is None:
@@ -54,7 +60,7 @@ class Batch:
         event.topic, event.partition = partition
         event.offset = offset
         if not event.id:
-            name_by_origin(event, self.start[partition].topic_id)
+            name_by_origin(event, self.origins[partition])
         self.events.append(event)
 
     def reach_end(self, partition: Partition, offset: int) -> None:
@@ -64,9 +70,8 @@ class Batch:
     def commit(self, ledger: Ledger) -> None:
         """Takes effect once at most: a second try, by any worker, raises OffsetsMoved."""
         with ledger.change():
-            offsets.check(ledger, self.start)
+            offsets.check(ledger, self.start, self.trails)
             record(ledger, self.events, self.ignored, len(self.letters))
             dead_letters.add(ledger, self.letters)
-            offsets.save(
-                ledger, {partition: end for partition, end in self.end.items() if end != self.start[partition]}
-            )
+            moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
+            offsets.save(ledger, moved, trails=self.trails)

@@ -1,21 +1,26 @@
 """One stay in the consumer group. Any doubt ends it, and the next starts again from the ledger's offsets."""
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from rankdeck.errors import log
-from rankdeck.kafka import Partition, Topic
+from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
 from rankdeck.ledger import offsets
-from rankdeck.ledger.offsets import Offset
+from rankdeck.ledger.offsets import Bookmark, Offset, Trail
 from rankdeck.stores import Stores
 from workers.consumer.batch import Batch
+from workers.consumer.log_probe import LogProbe, Unreadable, landmark_of
+from workers.consumer.resuming import Resumption, resumption
 
 MESSAGES_PER_POLL = 2000
 FIRST_BATCH = 10_000  # of a backlog: MySQL should not stand idle while a full one is read
 POLL_SECONDS = 0.05
 IDLE_CHECK_SECONDS = 2
+RETRY_SECONDS = 10  # of a partition that could not be read
 
 CONSUMER = {
     "enable.auto.commit": False,
@@ -47,7 +52,13 @@ class Membership:
         self.reader = stores.stream_reader()
         self.topics, self._overlap, self._monotonic = topics, overlap, stores.host.monotonic
         self.position: dict[Partition, Offset] = {}
+        self.refusals: dict[Partition, str] = {}  # why partitions that have a leader can't be read
+        self._trails: dict[Partition, Trail] = {}
+        self._epochs: dict[Partition, int] = {}  # the leaders under which the logs were last compared with the ledger
+        self._share: list[Partition] = []  # those of them that are not in `position` are waited for
         self._offered: list[Partition] | None = None
+        self._interrupted = False  # the consumer's place in some partition can't be trusted
+        self._retry_at: dict[Partition, float] = {}
         self._checked_at = self._monotonic()
         self._committer = ThreadPoolExecutor(1, "commit")
         self._commit: Future[None] | None = None
@@ -63,19 +74,32 @@ class Membership:
 
     def step(self) -> None:
         """Reads one batch, and starts its commit once the one before is in."""
-        batch = self._gather()
+        batch, latest = self._gather()
         self._await_commit()
         if self._offered is not None:
-            self._take_up(self._offered)
-        elif batch.end != batch.start:
+            self._share, self._offered = self._offered, None
+            self._take_up()
+            if self._share:
+                topics = ", ".join(sorted({topic for topic, _ in self._share}))
+                log.info("reading %d partitions of %s", len(self._share), topics)
+        elif self._met_new_leader(latest) or self._logs_changed():
+            self._take_up()
+        else:
+            self._count(batch, latest)
+            if self._interrupted:
+                self._await_commit()
+                self._take_up()
+
+    def _count(self, batch: Batch, latest: dict[Partition, Any]) -> None:
+        if batch.end != batch.start:
             self._check_topics()
+            for partition, message in latest.items():
+                if message.offset() >= batch.start[partition].next:
+                    batch.trails[partition] = batch.trails[partition].passing(landmark_of(message))
             self._commit = self._committer.submit(batch.commit, self.ledger)
-            self.position = batch.end
+            self.position, self._trails = batch.end, batch.trails
             if not self._overlap:
                 self._await_commit()
-        elif self._monotonic() - self._checked_at > IDLE_CHECK_SECONDS:
-            self._check_topics()
-            offsets.check(self.ledger, self.position)
 
     def _await_commit(self) -> None:
         commit, self._commit = self._commit, None
@@ -84,9 +108,13 @@ class Membership:
             # For lag tools only: reading resumes from the ledger.
             self.consumer.commit(offsets=self._as_kafka_offsets(), asynchronous=True)
 
-    def _gather(self) -> Batch:
-        """Takes what is waiting, up to a full batch: small and prompt when quiet, large and cheap when behind."""
-        batch = Batch(self.reader, self.position)
+    def _gather(self) -> tuple[Batch, dict[Partition, Any]]:
+        """Takes what is waiting, up to a full batch: small and prompt when quiet, large and cheap when behind.
+
+        With the batch comes each partition's last message in it.
+        """
+        batch = Batch(self.reader, self.position, self._trails)
+        latest: dict[Partition, Any] = {}
         while not batch.is_full:
             messages = self.consumer.consume(MESSAGES_PER_POLL, POLL_SECONDS)
             if self._offered is not None:
@@ -95,19 +123,61 @@ class Membership:
             for message in messages:
                 if message.error() is not None:
                     self._handle_notice(message, batch)
+                    if self._interrupted:  # the client goes on after records that it can't decode
+                        return batch, latest
                     continue
                 stamped = message.timestamp()[1]
                 record_time = stamped * 1000 if stamped > 0 else int(now * 10**6)
-                batch.add((message.topic(), message.partition()), message.offset(), message.value(), record_time, now)
+                partition = message.topic(), message.partition()
+                latest[partition] = message
+                batch.add(partition, message.offset(), message.value(), record_time, now)
             if len(messages) < MESSAGES_PER_POLL or (self._commit is None and batch.messages >= FIRST_BATCH):
                 break
-        return batch
+        return batch, latest
 
     def _handle_notice(self, message: Any, batch: Batch) -> None:
-        error = message.error()
-        if error.code() != KafkaError._PARTITION_EOF:
+        error, partition = message.error(), (message.topic(), message.partition())
+        if error.code() == KafkaError._PARTITION_EOF:
+            batch.reach_end(partition, message.offset())
+        elif partition not in self.position:
             raise Rejoin(error.str())
-        batch.reach_end((message.topic(), message.partition()), message.offset())
+        else:
+            self._interrupted = True
+            if error.code() != KafkaError._AUTO_OFFSET_RESET:  # which means that the log was cut, at either end
+                self._set_aside(partition, error.str())
+
+    def _set_aside(self, partition: Partition, reason: str) -> None:
+        if partition not in self.refusals:
+            log.warning("%s can't be read: %s; waiting for it", partition_name(partition), reason)
+        self.refusals[partition] = reason
+        self._retry_at[partition] = self._monotonic() + RETRY_SECONDS
+
+    def _met_new_leader(self, latest: dict[Partition, Any]) -> bool:
+        """A new leader may lack records that were read, and have put others in their place."""
+        epochs = {partition: message.leader_epoch() or 0 for partition, message in latest.items()}
+        newer = {partition: epoch for partition, epoch in epochs.items() if epoch > self._epochs[partition]}
+        self._epochs |= newer
+        return bool(newer)
+
+    def _logs_changed(self) -> bool:
+        """Whether a partition has a new leader, or can be tried again. It asks only now and then."""
+        if self._monotonic() - self._checked_at <= IDLE_CHECK_SECONDS:
+            return False
+        self._check_topics()
+        offsets.check(self.ledger, self.position, self._trails)
+        extents = self.kafka.extents(list(self.topics)) if self._share else Extents()
+        self._checked_at = now = self._monotonic()
+        for partition, retry_at in list(self._retry_at.items()):
+            if partition not in self._share or (partition in self.position and now > retry_at + RETRY_SECONDS):
+                del self._retry_at[partition], self.refusals[partition]
+        return any(
+            partition not in self.position or (extents.tips[partition].epoch or 0) > self._epochs[partition]
+            for partition in self._readable(extents)
+        )
+
+    def _readable(self, extents: Extents) -> list[Partition]:
+        now = self._monotonic()
+        return [key for key in self._share if key in extents and self._retry_at.get(key, now) <= now]
 
     def _rebalanced(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         # Fetching starts only once this poll has returned, so no message from before passes for a later one.
@@ -119,35 +189,58 @@ class Membership:
         if self._commit:  # so that the partitions' next reader finds the offsets settled
             wait([self._commit])
 
-    def _take_up(self, partitions: list[Partition]) -> None:
-        self._offered, self.position = None, {}
-        if not partitions:
+    def _take_up(self) -> None:
+        """Drops what was fetched, and reads on from where the ledger and each log agree."""
+        self.position, self._trails, self._interrupted = {}, {}, False
+        self.consumer.assign([])
+        if not self._share:
             return
-        before = offsets.stored(self.ledger)
-        extents = self.kafka.extents(list(self.topics))
+        before = offsets.bookmarks(self.ledger)
+        found = self._compare_logs(before)
         self._check_topics()
-        deleted = {}
-        for partition in partitions:
-            stored = before.get(partition)
-            self.position[partition], deleted[partition] = offsets.resume_point(stored, extents[partition])
-            if stored not in (None, self.position[partition]):
-                log.warning(
-                    "%s[%d] was re-created or cut: resuming at offset %d, with %d messages known to be deleted unread",
-                    *(*partition, self.position[partition].next, deleted[partition]),
-                )
+        position = {partition: place.offset for partition, place in found.items()}
+        trails = {partition: place.trail for partition, place in found.items()}
         with self.ledger.change():
-            now = offsets.stored(self.ledger)
-            if any(now.get(partition) != before.get(partition) for partition in partitions):
+            now = offsets.bookmarks(self.ledger)
+            if any(now.get(partition) != before.get(partition) for partition in found):
                 raise offsets.OffsetsMoved
-            offsets.save(self.ledger, self.position, deleted)
+            offsets.save(self.ledger, position, {key: place.deleted for key, place in found.items()}, trails)
+            for partition, place in found.items():
+                if place.lost:
+                    offsets.note_cut(self.ledger, partition, place.offset.next, place.lost)
+        for partition, place in found.items():
+            if place.news:
+                log.warning("%s %s: resuming at offset %d", partition_name(partition), place.news, place.offset.next)
+        self.position, self._trails, self._checked_at = position, trails, self._monotonic()
         self.consumer.assign(self._as_kafka_offsets())
-        log.info("reading %d partitions of %s", len(partitions), ", ".join(sorted({topic for topic, _ in partitions})))
+
+    def _compare_logs(self, bookmarks: dict[Partition, Bookmark]) -> dict[Partition, Resumption]:
+        extents, found = self.kafka.extents(list(self.topics)), {}
+        readable = self._readable(extents)
+        with closing(LogProbe(self.kafka, self.settings.group, self._monotonic)) as probe:
+            for key in readable:
+                try:
+                    tip, now = extents.tips[key], self.ledger.clock()
+                    found[key] = resumption(bookmarks.get(key), extents[key], tip, partial(probe.record_from, key), now)
+                    self._epochs[key] = max(self._epochs.get(key, 0), tip.epoch or 0)
+                except Unreadable as reason:
+                    self._set_aside(key, str(reason))
+        if cut := [key for key, place in found.items() if place.lost]:
+            tips = self.kafka.extents(list(self.topics)).tips
+            if any(key not in tips or tips[key].epoch != extents.tips[key].epoch for key in cut):
+                raise Rejoin("a partition changed its leader while its log was being compared with the ledger")
+        return found
 
     def _check_topics(self) -> None:
         """Made after reading and before counting, so that offsets are never stored under the wrong topic id."""
-        if self.kafka.topics(self.settings.all_topics) != self.topics:
+        topics = self.kafka.topics(self.settings.all_topics)
+        if topics.keys() != self.topics.keys() or any(
+            topic.partitions != self.topics[name].partitions or not same_topic(topic.id, self.topics[name].id)
+            for name, topic in topics.items()
+        ):
             raise Rejoin("a topic appeared, went, grew or was re-created")
-        self._checked_at = self._monotonic()
+        if any(self.topics[name].id == NO_TOPIC_ID != topic.id for name, topic in topics.items()):
+            raise Rejoin("a topic got its first id")
 
     def _as_kafka_offsets(self) -> list[TopicPartition]:
         return [TopicPartition(*partition, offset.next) for partition, offset in self.position.items()]

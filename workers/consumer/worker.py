@@ -1,19 +1,39 @@
 """The worker's loop."""
 
 import threading
+from dataclasses import dataclass
 
 from confluent_kafka import KafkaException
 
-from rankdeck.errors import log
+from rankdeck.errors import StoreDown, log
+from rankdeck.kafka import partition_name
 from rankdeck.ledger import folding
 from rankdeck.ledger.offsets import OffsetsMoved
 from rankdeck.ledger.presence import Heartbeat
 from rankdeck.lifecycle import repeat
 from rankdeck.stores import Stores
+from rankdeck.troubles import Trouble
 from workers.consumer.membership import Membership, Rejoin
 
 FOLD_CHECK_SECONDS = 2
 REJOIN_SECONDS = 0.5
+SETBACK_SECONDS = 10  # of failing again and again, before status is told
+RECOVERY_SECONDS = 4
+
+
+@dataclass
+class Setback:
+    """A run of failed stays in the group."""
+
+    reason: str
+    began: float
+    latest: float
+
+
+def _remedy(reason: str) -> str:
+    if "authoriz" in reason.lower():
+        return "Allow Rankdeck's user Read on its topics and its group"
+    return "Run `rankdeck doctor` on the worker's host, and see the brokers' logs"
 
 
 class Worker:
@@ -23,6 +43,7 @@ class Worker:
         self._missing: list[str] = []
         self._fold_check_at = 0.0
         self._membership: Membership | None = None
+        self._setback: Setback | None = None
         self._on_threads = False
 
     def run(self) -> None:
@@ -43,17 +64,40 @@ class Worker:
             self._membership = self._membership or self._join()
             if self._membership:
                 self._membership.step()
-                self.heartbeat.beat(partitions=len(self._membership.position))
+                if self._setback and self.stores.host.monotonic() > self._setback.latest + RECOVERY_SECONDS:
+                    self._setback = None
+                self.heartbeat.beat(partitions=len(self._membership.position), troubles=self._troubles())
                 self._fold_if_overdue()
         except Exception as reason:
             self.leave_group()
             if isinstance(reason, OffsetsMoved):
                 log.info("the ledger's offsets have moved: dropping this batch and resuming from them")
             elif isinstance(reason, Rejoin | KafkaException):
-                log.info("joining the group again: %s", reason)
+                if self._note_setback(str(reason)):
+                    log.info("joining the group again: %s", reason)
             else:
+                if isinstance(reason, StoreDown) and self.stores.kafka.health.down:
+                    self._note_setback(str(reason))
                 raise
         return self._membership is not None
+
+    def _note_setback(self, reason: str) -> bool:
+        """Returns whether it is news."""
+        before, now = self._setback, self.stores.host.monotonic()
+        self._setback = Setback(reason, before.began if before else now, now)
+        return before is None or before.reason != reason
+
+    def _troubles(self) -> list[Trouble]:
+        troubles = []
+        if (setback := self._setback) and setback.latest - setback.began >= SETBACK_SECONDS:
+            text = f"A worker is running but reads nothing: {setback.reason}. {_remedy(setback.reason)}"
+            troubles.append(Trouble("worker-blocked", text))
+        if self._membership and (refusals := self._membership.refusals):
+            partition, reason = min(refusals.items())
+            others = f" and {len(refusals) - 1} more" * (len(refusals) > 1)
+            text = f"A worker can't read {partition_name(partition)}{others}: {reason}. {_remedy(reason)}"
+            troubles.append(Trouble("worker-blocked", text))
+        return troubles
 
     def leave_group(self) -> None:
         membership, self._membership = self._membership, None
@@ -68,7 +112,7 @@ class Worker:
 
     def _join(self) -> Membership | None:
         self.stores.ledger.head()
-        self.heartbeat.beat(partitions=0)
+        self.heartbeat.beat(partitions=0, troubles=self._troubles())
         wanted = self.stores.settings.all_topics
         topics = self.stores.kafka.topics(wanted)
         missing = [name for name in wanted if name not in topics]

@@ -1,0 +1,93 @@
+"""Names what keeps events in Kafka from the ledger, once it has lasted."""
+
+from collections.abc import Hashable, Iterable
+
+from rankdeck.errors import log
+from rankdeck.host import Clock
+from rankdeck.kafka import Extents, Partition, partition_name
+from rankdeck.ledger.models import KafkaOffset
+from rankdeck.troubles import Trouble
+
+ELECTION_SECONDS = 5
+TRANSACTION_SECONDS = 10
+OUTAGE_SECONDS = 10
+STANDSTILL_SECONDS = 30  # longer than the group takes to replace a dead worker
+CUT_SHOWN_SECONDS = 3600
+NAMED = 3
+
+
+class Spells:
+    """How long each of some conditions has held without a break."""
+
+    def __init__(self, monotonic: Clock, seconds: float) -> None:
+        self._monotonic, self._seconds = monotonic, seconds
+        self._began: dict[tuple[Partition, Hashable], float] = {}
+
+    def lasting(self, states: Iterable[tuple[Partition, Hashable]]) -> list[Partition]:
+        """Takes those that hold now. A partition whose state has changed begins again."""
+        now = self._monotonic()
+        self._began = {state: self._began.get(state, now) for state in states}
+        return sorted(partition for (partition, _), began in self._began.items() if now - began >= self._seconds)
+
+
+class Holdups:
+    def __init__(self, monotonic: Clock) -> None:
+        self._monotonic = monotonic
+        self._unreadable = Spells(monotonic, ELECTION_SECONDS)
+        self._open = Spells(monotonic, TRANSACTION_SECONDS)
+        self._unread = Spells(monotonic, STANDSTILL_SECONDS)
+        self._failing_since: float | None = None
+        self._logged: set[str] = set()
+
+    def without_kafka(self, reason: str) -> list[Trouble]:
+        now = self._monotonic()
+        if self._failing_since is None:
+            self._failing_since = now
+        if now - self._failing_since < OUTAGE_SECONDS:
+            return []
+        self._unread.lasting([])
+        text = f"The aggregator can't tell how fresh the boards are. {reason}. Run `rankdeck doctor` on its host"
+        return [Trouble("freshness-unknown", text)]
+
+    def among(self, extents: Extents, waiting: dict[Partition, int], cuts: list[KafkaOffset]) -> list[Trouble]:
+        """`waiting` has the ledger's offset in each partition where a running worker has something to read."""
+        self._failing_since, troubles = None, []
+        if keys := self._unreadable.lasting((key, None) for key in extents.unreadable):
+            places = _some([f"{partition_name(key)}, since {extents.unreadable[key]}" for key in keys])
+            text = f"Nothing is counted from {places}. The other partitions go on. Start the brokers that are down"
+            troubles.append(Trouble("no-leader", text))
+        held = ((key, extent.end) for key, extent in extents.items() if extent.end < extents.tips[key].written)
+        if keys := self._open.lasting(held):
+            places = _some([f"{partition_name(key)} at offset {extents[key].end}" for key in keys])
+            text = (
+                f"A producer's transaction is still open in {places}, and later events wait behind it. Have the"
+                " producer end it, or find it with `kafka-transactions describe-producers` and abort it"
+            )
+            troubles.append(Trouble("open-transaction", text))
+        if keys := self._unread.lasting(waiting.items()):
+            places = _some([partition_name(key) for key in keys])
+            text = (
+                f"Workers are running, but none reads {places}. See their logs, and check"
+                " that the group's coordinator is up and no other program uses RANKDECK_GROUP"
+            )
+            troubles.append(Trouble("not-reading", text))
+        for trouble in troubles:
+            if trouble.code not in self._logged:
+                log.warning("%s", trouble.text)
+        self._logged = {trouble.code for trouble in troubles}
+        return troubles + _of_cuts(cuts)
+
+
+def _of_cuts(cuts: list[KafkaOffset]) -> list[Trouble]:
+    if not cuts:
+        return []
+    places = _some([f"{partition_name((row.topic, row.partition_id))} from offset {row.cut_offset}" for row in cuts])
+    text = (
+        f"Kafka lost the end of a log within the last hour: {places}. What was counted stays, and reading has resumed."
+        " Events that were not yet read are gone: have the producers send that time's events again, with the same ids"
+    )
+    return [Trouble("log-cut", text)]
+
+
+def _some(names: list[str]) -> str:
+    return "; ".join(names[:NAMED]) + f" and {len(names) - NAMED} more" * (len(names) > NAMED)
