@@ -92,6 +92,7 @@ class Kafka:
             "client.id": "rankdeck",
             "reconnect.backoff.max.ms": 1000,
             "topic.metadata.refresh.interval.ms": 10_000,
+            "socket.timeout.ms": 10_000,  # until then, a client goes on asking a broker that has gone silent
             **(read_properties(properties) if properties else {}),
             "bootstrap.servers": servers,
             "allow.auto.create.topics": False,

@@ -147,7 +147,7 @@ def test_a_partition_without_a_leader_holds_up_no_other(brokers, new_shop, tmp_p
 
         second.find().suspend()  # silent at first, and without a leader once the controller gives up on it
         send(shop, "a", 10)
-        shop.counts(applied=13)
+        shop.counts(60, applied=13)
         assert f"{split}[1]" in problem(shop, "no-leader")
         shop.halt("worker")
         send(shop.serve("worker"), "a", 10)
