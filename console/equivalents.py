@@ -6,8 +6,18 @@ from typing import Any
 
 from console.text import number
 
-COMMAND_OF_KIND = {"drift-check": ["drift"], "replay-dead-letters": ["dead-letters", "replay"]}
-OPTION_OF_FIELD = {"productId": "product", "userId": "user", "importId": "import", "dryRun": "dry-run"}
+COMMAND_OF_KIND = {
+    "drift-check": ["drift"],
+    "replay-dead-letters": ["dead-letters", "replay"],
+    "purge": ["jobs", "--purge"],
+}
+OPTION_OF_FIELD = {
+    "productId": "product",
+    "userId": "user",
+    "importId": "import",
+    "dryRun": "dry-run",
+    "beforeUpgrade": "before-upgrade",
+}
 
 
 def _word(value: object) -> str:

@@ -93,6 +93,8 @@ def board_title(meta: Json) -> str:
 
 def job_outcome(job: Json) -> str:
     """How a job ended, or how far it has come, in one line."""
+    if job.get("cancelled"):
+        return "Cancelled"
     if job["state"] == "queued":
         return "Waiting for the aggregator"
     if job["state"] == "running":
@@ -101,6 +103,12 @@ def job_outcome(job: Json) -> str:
         return printable(f"Failed: {job['error']}")
     describe = OUTCOMES.get(job["kind"])
     return printable(describe(job["result"], job["params"])) if describe else "Done"
+
+
+def job_duration(job: Json) -> str | None:
+    """None until it has ended, and for one that was cancelled before it began."""
+    started, finished = job["startedAt"], job["finishedAt"]
+    return age(seconds_between(started, finished)) if started and finished else None
 
 
 def _rebuilt(result: Json, _: Json) -> str:

@@ -66,6 +66,9 @@ def rows(result):
             "Weekly · 30 Mar–5 Apr 2026",
         ),
         (text.job_outcome({"state": "failed", "error": "no\nway"}), r"Failed: no\nway"),
+        (text.job_outcome({"state": "failed", "error": "stopped", "cancelled": True}), "Cancelled"),
+        (text.job_duration({"startedAt": None, "finishedAt": "2026-04-15T10:00:00+09:00"}), None),
+        (job_command({"kind": "purge", "beforeUpgrade": True}), "rankdeck jobs --purge --before-upgrade"),
     ],
 )
 def test_values_read_as_plain_words(shown, expected):
@@ -149,6 +152,7 @@ def test_the_equivalent_command_makes_the_same_request(shop, run):
         {"kind": "drift-check"},
         {"kind": "drift-check", "repair": True},
         {"kind": "replay-dead-letters"},
+        {"kind": "purge"},
         {"kind": "void", "where": where, "dryRun": True},
         {"kind": "void", "where": {"topic": "orders", "importId": 3}},
     ]
@@ -163,6 +167,7 @@ def test_jobs_report_their_outcomes_and_drift_exits_1(stocked, run):
     assert "with carry-over rate 0.5: 3 products" in run("carry-over --rate 0.5").stdout
     assert run("aggregate --period monthly").stdout.startswith("Wrote 3 rows for monthly")
     assert run("drift").stdout.startswith("No drift in")
+    assert run("jobs --purge").stdout.startswith("Nothing had expired")
 
     stocked.redis.zadd(stocked.daily_key(), {"coat": 99})
     found = run("drift", status=1)
@@ -193,6 +198,19 @@ def test_a_void_asks_at_a_terminal_and_says_how_to_undo(stocked, run, monkeypatc
     stocked.sql("UPDATE operator_job SET started_at = started_at - INTERVAL 30 DAY WHERE id = %s", voided)
     assert run(f"restore {voided}", status=1).stdout.startswith("Failed: ")
     assert "Say which events" in run("void --yes", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("jobs --cancel", "needs a job's ID"),
+        ("jobs --before-upgrade", "goes with --purge"),
+        ("jobs 1 --purge", "takes no ID"),
+    ],
+)
+def test_options_of_jobs_that_do_not_fit_together_are_refused(line, complaint):
+    result = CliRunner().invoke(rankdeck, line)
+    assert (result.exit_code, complaint in result.stderr) == (2, True)
 
 
 def test_hiding_refuses_a_mistyped_id_and_can_be_undone(stocked, run):

@@ -7,6 +7,7 @@ import click
 from console import text
 from console.commands import following
 from console.commands.common import (
+    api,
     at_terminal,
     board_options,
     command,
@@ -97,24 +98,62 @@ def restore(job_id: int, **waiting: Any) -> None:
 
 @command()
 @click.argument("job_id", metavar="[ID]", type=click.IntRange(1), required=False)
-@click.option("--wait", is_flag=True, help="With an ID: follow the job to its end.")
+@click.option("--cancel", is_flag=True, help="With an ID: stop the job. What it has done stays.")
+@click.option("--purge", is_flag=True, help="Delete what has expired now, as the schedule does.")
+@click.option(
+    "--before-upgrade",
+    is_flag=True,
+    help="With --purge: also the expired dead letters and audit entries from before the upgrade.",
+)
+@yes_option
+@click.option("--wait/--no-wait", default=None, help="Follow the job to its end. Default: only with --purge.")
 @timeout_option
 @click.option("--kind", help="Such as rebuild, drift-check or void.")
 @click.option("--state", type=click.Choice(["queued", "running", "succeeded", "failed"], case_sensitive=False))
 @click.option("--scheduled/--requested", default=None, help="Only the schedule's runs, or only operators'.")
 @paging_options
 @json_option
-def jobs(job_id: int | None, wait: bool, timeout: float, as_json: bool, **query: Any) -> None:
-    """List the jobs, newest first, or show one. For one that failed or found drift, it exits 1."""
-    if job_id:
-        job = read(f"/admin/v1/jobs/{job_id}").data
-        job = following.wait(job, timeout) if wait else job
-        if not as_json:
-            _show_origin(job)
+def jobs(
+    job_id: int | None,
+    wait: bool | None,
+    timeout: float,
+    as_json: bool,
+    cancel: bool = False,
+    purge: bool = False,
+    before_upgrade: bool = False,
+    yes: bool = False,
+    **query: Any,
+) -> None:
+    """List the jobs, newest first; show or cancel one; or purge. For one that failed or found drift, it exits 1."""
+    if before_upgrade and not purge:
+        raise click.UsageError("--before-upgrade goes with --purge.")
+    if purge and (job_id or cancel):
+        raise click.UsageError("--purge starts a job, so it takes no ID and no --cancel.")
+    if purge:
+        if before_upgrade and not yes and at_terminal():
+            confirm("Delete the expired dead letters and audit entries from before the upgrade, for good?")
+        run("purge", {"beforeUpgrade": before_upgrade}, wait is False, timeout, as_json)
+    elif job_id:
+        _one(job_id, cancel, bool(wait), timeout, as_json)
+    elif cancel or wait:
+        raise click.UsageError(f"--{'cancel' if cancel else 'wait'} needs a job's ID.")
+    else:
+        _list(query, as_json)
+
+
+def _one(job_id: int, cancel: bool, wait: bool, timeout: float, as_json: bool) -> None:
+    path = f"/admin/v1/jobs/{job_id}"
+    job = (api().call("POST", f"{path}/cancel") if cancel else read(path)).data
+    job = following.wait(job, timeout) if wait else job
+    if not as_json:
+        _show_origin(job)
+    if cancel:  # it has failed as asked, so the command has not
+        (print_json if as_json else following.show)(job)
+    else:
         following.conclude(job, as_json)
-        return
-    if wait:
-        raise click.UsageError("--wait needs a job's ID.")
+
+
+def _list(query: dict[str, Any], as_json: bool) -> None:
     listed, meta = read("/admin/v1/jobs", **query)
     if as_json:
         print_json(listed)
@@ -128,11 +167,11 @@ def jobs(job_id: int | None, wait: bool, timeout: float, as_json: bool, **query:
 
 
 def _show_origin(job: dict[str, Any]) -> None:
-    took = job["finishedAt"] and text.age(text.seconds_between(job["startedAt"], job["finishedAt"]))
     facts(
         {
-            "Job": "purge" if job["kind"] == "purge" else job_command({"kind": job["kind"], **job["params"]}),
+            "Job": job_command({"kind": job["kind"], **job["params"]}),
             "Asked": f"{text.moment(job['createdAt'])} by {job['requestedBy']}",
-            "Took": took,
+            "Took": text.job_duration(job),
+            "Tries": job["tries"] if job.get("tries", 0) > 1 else None,
         }
     )

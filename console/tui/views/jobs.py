@@ -55,7 +55,7 @@ def difference(change: Json) -> Line:
     if change["action"].endswith("-formula"):
         return [span(" ".join(equivalents.weight_words(after or before)), "muted")]
     if after is None:
-        return [span(f"was {_brief(before)}", "muted")]
+        return [span("" if before is None else f"was {_brief(before)}", "muted")]
     return [span(_brief(after) if before is None else f"{_brief(before)} → {_brief(after)}", "muted")]
 
 
@@ -151,9 +151,8 @@ class JobsView(View):
             self._describe_job(row)
 
     def _describe_job(self, job: Json) -> None:
-        lines = [_outcome(job)]
-        if job["kind"] != "purge":
-            lines.append([span("$ ", "muted"), span(equivalents.job_command({"kind": job["kind"], **job["params"]}))])
+        command = equivalents.job_command({"kind": job["kind"], **job["params"]})
+        lines = [_outcome(job), [span("$ ", "muted"), span(command)]]
         if job["kind"] == "void" and job["result"]:
             lines += most_affected(job["result"])
         elif job["kind"] in ("rebuild", "drift-check") and job["result"]:
@@ -161,8 +160,8 @@ class JobsView(View):
                 entries = text.count(board.get("products", board.get("checked")), "entry", "entries")
                 wrong = f", {board['drifted']:,} wrong" if board.get("drifted") else ""
                 lines.append([span(f"{board['board']:<26} ", "muted"), span(entries), span(wrong, "bad")])
-        took = text.age(text.seconds_between(job["startedAt"], job["finishedAt"])) if job["finishedAt"] else ""
-        caption(self.detail, f"Job {job['id']} · {job['state']}", f"by {job['requestedBy']}" + (took and f" · {took}"))
+        state, took = "cancelled" if job.get("cancelled") else job["state"], text.job_duration(job)
+        caption(self.detail, f"Job {job['id']} · {state}", f"by {job['requestedBy']}" + (f" · {took}" if took else ""))
         self.detail.say(lines)
 
     def action_scheduled(self) -> None:
