@@ -11,7 +11,8 @@ from admin.routes import dead_letters, formulas, ingest, insight, jobs, monitori
 from admin.routes.status_answer import VERSION
 from admin.services.api import Services
 from admin.web import envelope
-from admin.web.page_cache import Headers, PageCache
+from admin.web.gateway import HotPages
+from admin.web.page_cache import Headers
 from admin.web.parsing import MAX_BODY_BYTES
 from admin.web.tokens import SECURITY_SCHEME
 from rankdeck.stores import Stores
@@ -70,5 +71,5 @@ def create_app(stores: Stores) -> Flask:
         with app.app_context():
             return rankings.published_rankings(query_string)
 
-    app.wsgi_app = PageCache(app.wsgi_app, shortcut, services.latency)  # type: ignore[method-assign]
+    app.wsgi_app = HotPages(app.wsgi_app, shortcut, services.latency)  # type: ignore[method-assign]
     return app

@@ -1,18 +1,22 @@
 """`rankdeck api`: the Flask app on Granian."""
 
+import asyncio
 import gc
 import os
 import socket
 import tempfile
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import click
-from granian import Granian
-from granian.constants import Interfaces
+from granian import Granian, loops
+from granian.constants import HTTPModes, Interfaces, Loops
+from granian.http import HTTP1Settings, HTTP2Settings
 from granian.log import LogLevels
 
+from admin.connections import drop_stalled_readers, make_room_for
+from admin.web.event_loop import EagerLoop
 from rankdeck import logs
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger import schema
@@ -23,6 +27,12 @@ from rankdeck.stores import Stores
 THREADS = 32
 STOP_SECONDS = 2
 GRANIAN_LOGS: dict[str, Any] = {"loggers": {"_granian": {"propagate": True}, "granian.access": {"propagate": True}}}
+
+
+@loops.register(Loops.asyncio)
+def _new_loop() -> asyncio.AbstractEventLoop:
+    asyncio.set_event_loop(loop := EagerLoop())
+    return loop
 
 
 def _listening_address(settings: Settings) -> tuple[str, int]:
@@ -39,14 +49,17 @@ def _listening_address(settings: Settings) -> tuple[str, int]:
 def _load_app(_: str) -> Any:
     """Runs in each serving process, after the metrics' folder has been named."""
     from admin.app import create_app
+    from admin.web.gateway import Gateway, HotPages
 
     settings = load_settings()
     logs.configure("api", settings.log_format)
     in_background(_exit_with_parent, os.getppid())
+    # Granian listens once the app has loaded, and then starts the loop.
+    asyncio.get_event_loop().call_soon(drop_stalled_readers, settings.api_idle_seconds)
     app = create_app(Stores(settings))
     in_background(_upgrade, Stores(settings))
     gc.freeze()
-    return app
+    return Gateway(app, cast(HotPages, app.wsgi_app), THREADS, settings.api_body_seconds)
 
 
 def _upgrade(stores: Stores) -> None:
@@ -71,6 +84,7 @@ def api() -> None:
     settings = load_settings()
     logs.configure("api", settings.log_format)
     host, port = _listening_address(settings)
+    connections = make_room_for(settings.api_connections)
     stores = Stores(settings)
     stores.check_clients()
     stores.start_local()
@@ -87,9 +101,16 @@ def api() -> None:
             "rankdeck",
             host,
             port,
-            interface=Interfaces.WSGI,
+            interface=Interfaces.RSGI,
+            loop=Loops.asyncio,
+            websockets=False,
             workers=settings.api_workers,
-            blocking_threads=THREADS,
+            backpressure=connections,
+            # Where it must first tell the two versions apart, Granian waits for ever for a connection's first byte.
+            http=HTTPModes.auto if settings.api_http2 else HTTPModes.http1,
+            # This clock also runs between the requests of a connection.
+            http1_settings=HTTP1Settings(header_read_timeout=settings.api_idle_seconds * 1000),
+            http2_settings=HTTP2Settings(keep_alive_interval=settings.api_idle_seconds * 1000),
             respawn_failed_workers=True,
             workers_kill_timeout=STOP_SECONDS,
             log_level=LogLevels.error,

@@ -78,6 +78,10 @@ class Settings(BaseSettings):
     bind: str = "127.0.0.1:8000"
     api_url: str | None = None
     api_workers: int = Field(default=1, ge=1, le=64)
+    api_connections: int = Field(default=8192, ge=1, le=1_000_000)
+    api_idle_seconds: int = Field(default=75, ge=1, le=86_400)
+    api_body_seconds: int = Field(default=30, ge=1, le=3600)
+    api_http2: bool = False
     cors_origins: Words = []
     log_format: Literal["text", "json"] = "text"
     operator_token: Secret = None

@@ -1,0 +1,136 @@
+"""Between Granian and Flask. Clients are waited for on an event loop, so that no slow one holds a thread.
+
+Granian's own WSGI mode reads a body on the request's thread, with no deadline and no way to break off.
+"""
+
+import asyncio
+import io
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+from wsgiref.types import WSGIApplication, WSGIEnvironment
+
+from granian.rsgi import HTTPProtocol, ProtocolClosed, Scope
+from werkzeug.exceptions import ClientDisconnected, HTTPException, RequestTimeout, ServiceUnavailable
+
+from admin.web.event_loop import on_a_thread
+from admin.web.page_cache import PATH, Headers, PageCache
+from admin.web.parsing import MAX_BODY_BYTES
+
+Answer = tuple[int, Headers, bytes]
+
+
+class HotPages(PageCache):
+    def fresh(self, query_string: str, origin: str | None, known_etags: str) -> Answer | None:
+        """Without waiting for anything."""
+        page, now = self._pages.get((query_string, origin)), time.monotonic()
+        if page is None or page.expires < now:
+            return None
+        self._observe(time.monotonic() - now)
+        if page.etag in known_etags:
+            return 304, [header for header in page.headers if not header[0].startswith("Content-")], b""
+        return int(page.status[:3]), page.headers, b"".join(page.body)
+
+
+class _BodyWanted(BaseException):
+    """No Exception, which Flask would turn into an answer."""
+
+
+class _AbsentBody(io.RawIOBase):
+    def __init__(self, reason: type[BaseException] | BaseException) -> None:
+        self.reason = reason
+
+    def readinto(self, _: Any) -> int:
+        raise self.reason
+
+
+class Gateway:
+    def __init__(self, app: WSGIApplication, pages: HotPages, threads: int, body_seconds: float) -> None:
+        self.app, self.pages, self.body_seconds = app, pages, body_seconds
+        self._threads = ThreadPoolExecutor(threads)
+        self._room = threads * MAX_BODY_BYTES  # for all the bodies that are in memory
+
+    async def __rsgi__(self, scope: Scope, protocol: HTTPProtocol) -> None:
+        """The app first runs without the body, so that none is taken from a client that it refuses anyway.
+
+        A view that reads its body therefore starts twice, and must change nothing before it has read it.
+        """
+        if scope.path == PATH and scope.method == "GET":
+            headers = scope.headers
+            if page := self.pages.fresh(scope.query_string, headers.get("origin"), headers.get("if-none-match") or ""):
+                protocol.response_bytes(*page)
+                return
+        environ = _environ(scope)
+        with suppress(_BodyWanted):
+            await on_a_thread(self._threads, self._answer, protocol, environ, _AbsentBody(_BodyWanted))
+            return
+        await asyncio.sleep(0)  # on to the loop
+        await self._answer_with_body(protocol, environ)
+
+    async def _answer_with_body(self, protocol: HTTPProtocol, environ: WSGIEnvironment) -> None:
+        body, stream = bytearray(), io.IOBase()
+        try:
+            try:
+                await self._receive(protocol, body)
+                stream = io.BytesIO(body)
+            except HTTPException as refusal:
+                stream = _AbsentBody(refusal)
+            await on_a_thread(self._threads, self._answer, protocol, environ, stream)
+        finally:
+            self._room += len(body)
+
+    async def _receive(self, protocol: HTTPProtocol, body: bytearray) -> None:
+        try:
+            async with asyncio.timeout(self.body_seconds):
+                async for chunk in protocol:
+                    if len(chunk) > self._room:
+                        raise ServiceUnavailable("too many large requests are under way", retry_after=1)
+                    self._room -= len(chunk)
+                    body += chunk
+                    if len(body) > MAX_BODY_BYTES:  # enough for the app to refuse it
+                        return
+        except TimeoutError:
+            raise RequestTimeout(f"the request body did not arrive within {self.body_seconds:g} s") from None
+        except ProtocolClosed:
+            raise ClientDisconnected from None
+
+    def _answer(self, protocol: HTTPProtocol, environ: WSGIEnvironment, stream: io.IOBase) -> None:
+        """The whole answer at once: Granian then waits for a slow reader without us."""
+        started: list[Any] = []
+        start_response: Any = lambda *status_and_headers: started.append(status_and_headers)  # noqa: E731
+        chunks = self.app(environ | {"wsgi.input": stream}, start_response)
+        try:
+            body = b"".join(chunks)
+        finally:
+            if hasattr(chunks, "close"):
+                chunks.close()
+        status, headers, *_ = started[-1]
+        protocol.response_bytes(int(status[:3]), headers, body)
+
+
+def _environ(scope: Scope) -> WSGIEnvironment:
+    host, _, port = scope.server.rpartition(":")
+    environ: WSGIEnvironment = {
+        "REQUEST_METHOD": scope.method,
+        "SCRIPT_NAME": "",
+        "PATH_INFO": scope.path.encode().decode("latin-1"),
+        "QUERY_STRING": scope.query_string.encode().decode("latin-1"),
+        "SERVER_NAME": host.strip("[]"),
+        "SERVER_PORT": port,
+        "SERVER_PROTOCOL": f"HTTP/{scope.http_version}",
+        "REMOTE_ADDR": scope.client.rpartition(":")[0].strip("[]"),
+        "wsgi.url_scheme": scope.scheme,
+        "wsgi.errors": sys.stderr,
+        "wsgi.input_terminated": True,
+    }
+    for name, value in scope.headers.items():
+        key = name.upper().replace("-", "_")
+        key = key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"
+        environ[key] = f"{environ[key]},{value}" if key in environ else value
+    if scope.authority:
+        environ["HTTP_HOST"] = scope.authority
+    if "CONTENT_LENGTH" in environ:  # Werkzeug then notices a body that was cut short
+        del environ["wsgi.input_terminated"]
+    return environ
