@@ -38,11 +38,13 @@ def send(shop, product, count, partition=0, kind="view", producer=None):
     assert producer.flush(60) == 0
 
 
-def problem(shop, code):
+def problem(shop, code, saying=""):
     def reported():
         status = shop.status()
-        assert code in status["problemCodes"], status["problems"]
-        return status["problems"][status["problemCodes"].index(code)]
+        problems = zip(status["problemCodes"], status["problems"], strict=True)
+        texts = [text for found, text in problems if found == code and saying in text]
+        assert texts, status["problems"]
+        return texts[0]
 
     return eventually(reported)
 

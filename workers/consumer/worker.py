@@ -30,10 +30,11 @@ class Setback:
     latest: float
 
 
-def _remedy(reason: str) -> str:
+def _with_remedy(reason: str) -> str:
+    reason = reason.rstrip(".")
     if "authoriz" in reason.lower():
-        return "Allow Rankdeck's user Read on its topics and its group"
-    return "Run `rankdeck doctor` on the worker's host, and see the brokers' logs"
+        return f"{reason}. Allow Rankdeck's user Read on its topics and its group"
+    return f"{reason}. Run `rankdeck doctor` on the worker's host, and see the brokers' logs"
 
 
 class Worker:
@@ -90,12 +91,12 @@ class Worker:
     def _troubles(self) -> list[Trouble]:
         troubles = []
         if (setback := self._setback) and setback.latest - setback.began >= SETBACK_SECONDS:
-            text = f"A worker is running but reads nothing: {setback.reason}. {_remedy(setback.reason)}"
+            text = f"A worker is running but reads nothing: {_with_remedy(setback.reason)}"
             troubles.append(Trouble("worker-blocked", text))
         if self._membership and (refusals := self._membership.refusals):
             partition, reason = min(refusals.items())
             others = f" and {len(refusals) - 1} more" * (len(refusals) > 1)
-            text = f"A worker can't read {partition_name(partition)}{others}: {reason}. {_remedy(reason)}"
+            text = f"A worker can't read {partition_name(partition)}{others}: {_with_remedy(reason)}"
             troubles.append(Trouble("worker-blocked", text))
         return troubles
 
