@@ -1,8 +1,6 @@
 """The connection to Redis, and the names of the keys."""
 
-import math
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +17,6 @@ from rankdeck.rules.boards import DEFAULT_FORMULA, EVERYTHING, Board
 
 TIMEOUT, FILE_PARAMETERS = connections.TIMEOUT, connections.FILE_PARAMETERS
 FORMAT = 1  # of boards and details, kept in their stamps. Raise it when they change, and they are built again.
-RECOVERY_SECONDS = 3  # without a refusal. A server that refuses writes still answers reads, and is not back for that.
 
 
 class Place(NamedTuple):
@@ -47,7 +44,6 @@ class BoardServer:
         except (ValueError, TypeError, redis.RedisError) as error:
             raise RankdeckError(f"RANKDECK_REDIS_URL: {error}") from None
         self.health = Health("Redis")
-        self._refused_until = -math.inf
         self.prefix = prefix
         self.publisher = f"{prefix}:publisher"  # hash: whose turn it is to write, and how fresh the boards are
         self.asked = f"{prefix}:asked"  # set: boards that a reader missed
@@ -76,13 +72,10 @@ class BoardServer:
             yield self.redis
         except redis.RedisError as error:
             self.primary.doubt()
-            if isinstance(error, redis.ResponseError):
-                self._refused_until = time.monotonic() + RECOVERY_SECONDS
             # redis-py cuts off the word that it knows, and of MOVED leaves only a number and an address.
             code = error.status_code or ""
             raise self.health.failed(error if code in str(error) else f"{code} {error}") from None
-        if self.health.down and time.monotonic() > self._refused_until:
-            self.health.worked()
+        self.health.worked()
 
     def foreign_key(self, database: str) -> str | None:
         """A key under the prefix, unless the prefix is unused or this database's."""

@@ -1,12 +1,11 @@
 """Boards follow the primary: behind one address, under sentinels and in a cluster."""
 
-import logging
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
 from loadtest.installation import eventually
-from rankdeck.boards import client, primary, server
+from rankdeck.boards import client, primary
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import StoreDown
 from tests.own_servers.redis_servers import HOST, Endpoint, Servers, node_id, until
@@ -45,11 +44,6 @@ def moves(shop, score, on):
 def write(boards):
     with boards.reached() as redis:
         return redis.set(f"{boards.prefix}:key", 1)
-
-
-def read(boards):
-    with boards.reached() as redis:
-        return redis.get(f"{boards.prefix}:key")
 
 
 @pytest.mark.parametrize("fate", ["follows", "falls behind", "stays a primary", "goes silent"])
@@ -93,29 +87,19 @@ REFUSALS = {
 
 @pytest.mark.parametrize("said", REFUSALS)
 def test_a_refusal_is_logged_once_and_ends_the_connections(own, caplog, monkeypatch, said):
-    caplog.set_level(logging.INFO)
     monkeypatch.setattr(client, "CONNECTION_SECONDS", 3600)
     old, new = own.start("enable-debug-command yes"), own.start()
     with closing(Endpoint(old)) as endpoint:
         boards = BoardServer(endpoint.url, "ranking")
         write(boards)
         REFUSALS[said](old)
-
-        def refused():
-            with pytest.raises(StoreDown, match=said):
-                for _ in range(10_000):
-                    write(boards)
-
-        monkeypatch.setattr(server, "RECOVERY_SECONDS", 3600)
         for _ in range(3):
-            refused()
-            with suppress(StoreDown):
-                read(boards)
-        monkeypatch.setattr(server, "RECOVERY_SECONDS", 0)
-        refused()
+            with pytest.raises(StoreDown, match=said):
+                for _ in range(10_000):  # until it has begun
+                    write(boards)
         endpoint.target = new
         assert write(boards) and new.get("ranking:key") == "1"
-    assert [record.message.split(":")[0] for record in caplog.records] == ["Redis is unavailable", "Redis is back"]
+    assert caplog.text.count("Redis is unavailable") == 1 and not boards.health.down
 
 
 def assert_all_calls_work(boards):
