@@ -1,7 +1,8 @@
 """From one file's cells to the values that the rules read."""
 
 import re
-from collections.abc import Callable
+import string
+from collections.abc import Callable, Sequence
 from datetime import date, tzinfo
 from decimal import Decimal
 from functools import lru_cache
@@ -27,6 +28,7 @@ NULLS = frozenset(["", "NULL", "null", "\\N", "#N/A", "NaN", "nan"])
 NO_VALUE = NULLS | {"-", "–", "—", "N/A", "n/a", "NA", "None"}  # which could be a product's id or a name
 WHOLE_AS_FLOAT = re.compile(r"([1-9]\d*|0)[.,]0")
 SHORTENED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
+PLAIN_ID_CHARACTERS = (string.ascii_letters + string.digits + "_-:/#\\").encode()
 EXCEL_DIGITS = 15
 PADDING = " \t\r\n\xa0\u2007\u202f\u3000\u200b\ufeff"
 CACHED_CELLS = 4096
@@ -42,8 +44,12 @@ def text_of(cell: Any) -> str:
     return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
+def _absent_ids(field: str) -> frozenset[str]:
+    return NULLS if field == "productId" else NO_VALUE
+
+
 def _identifier(field: str) -> Callable[[Any], str | None]:
-    absent = NULLS if field == "productId" else NO_VALUE
+    absent = _absent_ids(field)
 
     def read(cell: Any) -> str | None:
         text = cell if type(cell) is str and cell.isalnum() else text_of(cell)
@@ -57,6 +63,15 @@ def _identifier(field: str) -> Callable[[Any], str | None]:
         return text
 
     return read
+
+
+def plain_ids(field: str, cells: Sequence[str]) -> Sequence[str | None] | None:
+    """A column of ids as its converter reads them, if none has a character that could make it more work."""
+    text = "".join(cells)
+    if not text.isascii() or text.encode().translate(None, PLAIN_ID_CHARACTERS):
+        return None
+    absent = _absent_ids(field)
+    return cells if absent.isdisjoint(cells) else [None if cell in absent else cell for cell in cells]
 
 
 def _label(cell: Any) -> str | None:

@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -25,6 +26,9 @@ def label(field: str, value: Any) -> str:
     if len(text) > longest:
         raise Rejected(f"{field} is over {longest} characters: {len(text):,}")
     return text
+
+
+_remembered_label = lru_cache(4096)(label)
 
 
 class Descriptions:
@@ -62,6 +66,17 @@ class Descriptions:
                         self._votes[product_id(item.get("productId")), field, label(field, value)] += 1
                     except Rejected:  # the event counts all the same
                         continue
+
+    def vote_column(self, field: str, outcomes: Iterable[object], values: Iterable[str | None]) -> None:
+        """The same for one field of a table's rows. Those whose outcome is an Event count."""
+        pairs = zip(outcomes, values, strict=True)
+        tally = Counter([(event.lines[0][0], value) for event, value in pairs if value and type(event) is Event])
+        for (product, value), rows in tally.items():
+            read = _remembered_label if len(value) <= MAX_NAME else label
+            try:
+                self._votes[product, field, read(field, value)] += rows
+            except Rejected:
+                continue
 
     def _spill(self) -> None:
         votes = ((product, ATTRIBUTES[field][0], text, n) for (product, field, text), n in self._votes.items() if text)

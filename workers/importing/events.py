@@ -7,6 +7,8 @@ from rankdeck.errors import RankdeckError
 from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.reading import EventReader
+from workers.importing import columnar
+from workers.importing.columnar import ColumnarReader, Outcome, outcome_of
 from workers.importing.columns import LABELS
 from workers.importing.descriptions import Descriptions
 from workers.importing.files import CheckedFile
@@ -47,34 +49,46 @@ def check_constants(file: CheckedFile, reader: EventReader, now: float) -> None:
         raise RankdeckError(f"--set {reworded(reason)}") from None
 
 
+def row_by_row(
+    file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions
+) -> Iterator[tuple[int, Outcome]]:
+    describes = any(name in file.mapping or name in file.constants for name in LABELS)
+    for line, fields in file.records():
+        outcome = outcome_of(fields, reader, now)
+        if describes and isinstance(outcome, Event) and isinstance(fields, dict):
+            descriptions.vote(fields)
+        yield line, outcome
+
+
 def batches(
     file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions, on_rejected: OnRejected
 ) -> Iterator[Batch]:
+    if columnar.suits(file, reader):
+        outcomes = ColumnarReader(file, reader, now, descriptions).outcomes()
+    else:
+        outcomes = row_by_row(file, reader, now, descriptions)
     keys, batch, size = RowKeys(), Batch(), 0
-    describes = any(name in file.mapping or name in file.constants for name in LABELS)
-    for line, fields in file.records():
-        if size >= LINES_PER_BATCH:
-            descriptions.saw(batch.events)
-            yield batch
-            batch, size = Batch(), 0
-        size += 1
-        try:
-            if isinstance(fields, Rejected):
-                raise fields
-            event = reader.read(fields, now)
-        except Rejected as reason:
-            batch.rejected += 1
-            on_rejected(file, line, reworded(reason))
-            continue
-        if event is None:
-            batch.ignored += 1
-            continue
-        if not event.key:
-            event.key = keys.next(event)
-        if describes:
-            descriptions.vote(fields)
-        batch.events.append(event)
-        size += len(event.lines) - 1
-    if size:
+
+    def completed(batch: Batch) -> Batch:
+        nameless = [event for event in batch.events if not event.key]
+        for event, key in zip(nameless, keys.of(nameless), strict=True):
+            event.key = key
         descriptions.saw(batch.events)
-        yield batch
+        return batch
+
+    for line, outcome in outcomes:
+        if size >= LINES_PER_BATCH:
+            yield completed(batch)
+            batch, size = Batch(), 0
+        if isinstance(outcome, Event):
+            batch.events.append(outcome)
+            size += len(outcome.lines)
+            continue
+        size += 1
+        if outcome is None:
+            batch.ignored += 1
+        else:
+            batch.rejected += 1
+            on_rejected(file, line, reworded(outcome))
+    if size:
+        yield completed(batch)

@@ -1,7 +1,6 @@
 """A file that is known to be usable, whatever its format."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -10,7 +9,7 @@ from itertools import islice
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.events import Rejected
 from workers.importing import tables
-from workers.importing.cells import Notation
+from workers.importing.cells import Converters, Notation
 from workers.importing.columns import Columns, MappingError
 from workers.importing.json_lines import JsonLines
 from workers.importing.row_readers import WORKBOOK_SIGNATURES
@@ -40,11 +39,11 @@ class CheckedFile:
         self.source, self.constants = source, reading.columns.constants
         self._notation = Notation(reading.zone, reading.date_format, reading.decimal)
         try:
-            self._layout = layout = _layout(source, reading)
+            self.layout = layout = _layout(source, reading)
             observers = self._notation.observers(lambda: layout.line)
             for field in self.constants.keys() & observers.keys():
                 observers[field](self.constants[field])
-            deque(layout.records(observers), maxlen=0)
+            layout.observe(observers)
             self.mapping, self.passed_over = layout.mapping()
             self.notes = self._notation.settle(layout.point_explains)
         except MappingError as error:
@@ -56,9 +55,12 @@ class CheckedFile:
         except Rejected as reason:
             raise RankdeckError(f"--set {reason}") from None
 
+    def converters(self) -> Converters:
+        return self._notation.converters()
+
     def records(self) -> Iterator[Record]:
         """Each row's line, and its fields or why it can't be read. A field without a value may be there as None."""
-        for line, fields in self._layout.records(self._notation.converters()):
+        for line, fields in self.layout.records(self.converters()):
             if self.constant_values and not isinstance(fields, Rejected):
                 fields |= self.constant_values
             yield line, fields

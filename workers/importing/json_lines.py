@@ -1,5 +1,6 @@
 """JSON Lines: a message a line, in any of the shapes that Kafka's may have."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,6 +39,9 @@ class JsonLines:
                 raise MappingError(f"--column {field}={key}: no line has that key")
         self.columns.require(set(self._used), keys)
         return {field: " or ".join(some) for field, some in self._used.items()}, list(self._unused)
+
+    def observe(self, observers: Converters) -> None:
+        deque(self.records(observers), maxlen=0)
 
     def records(self, converters: Converters) -> Iterator[Record]:
         # Ids stay as they are, so that they are the same here and on Kafka.

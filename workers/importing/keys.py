@@ -4,6 +4,7 @@ The ledger keeps these for good. Any change to how they are derived makes a repe
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from hashlib import blake2b
 
 import msgspec
@@ -15,6 +16,7 @@ DIGEST_BYTES = 12
 COUNT_BYTES = 4
 BUCKETS = 1 << 18
 
+_HASHER = blake2b(digest_size=DIGEST_BYTES)
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -46,8 +48,15 @@ class RowKeys:
         self._seen = DigestCounter()
 
     def next(self, event: Event) -> bytes:
-        values = _pack((event.kind, event.at, event.lines, event.user, event.order))
-        digest = blake2b(values, digest_size=DIGEST_BYTES).digest()
-        if before := self._seen.add(digest):
-            digest = blake2b(digest + before.to_bytes(COUNT_BYTES), digest_size=DIGEST_BYTES).digest()
-        return (event.at // HOUR).to_bytes(4) + digest  # the hour keeps neighbouring rows together in MySQL's index
+        return self.of([event])[0]
+
+    def of(self, events: Iterable[Event]) -> list[bytes]:
+        """For the file's next events."""
+        keys, new_hasher, seen = [], _HASHER.copy, self._seen.add
+        for event in events:
+            hasher = new_hasher()  # copying is twice as fast as making one
+            hasher.update(_pack((event.kind, event.at, event.lines, event.user, event.order)))
+            if before := seen(digest := hasher.digest()):
+                digest = blake2b(digest + before.to_bytes(COUNT_BYTES), digest_size=DIGEST_BYTES).digest()
+            keys.append((event.at // HOUR).to_bytes(4) + digest)  # the hour keeps neighbours together in an index
+        return keys

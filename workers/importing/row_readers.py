@@ -1,21 +1,46 @@
 """Delimited text and worksheets, as numbered rows of cells."""
 
 import csv
-import io
-from collections.abc import Iterator
-from typing import Any
-
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any, NamedTuple
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_MESSAGE_BYTES
-from workers.importing.source import LINE_ENDS, LINES_PER_PROGRESS, UNDECODED, Source
+from workers.importing.source import LINE_ENDS, UNDECODED, Source
+from workers.importing.workbooks import Workbook
 
 Row = tuple[int, list[Any] | Rejected]
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 CUT_OFF = "the line is cut off"
+
+
+class EvenRows(Sequence[list[str]]):
+    """Rows of text of one width. Their cells are kept in one list, from which a column is quick to cut."""
+
+    def __init__(self, cells: list[str], width: int) -> None:
+        self._cells, self.width = cells, width
+
+    def __len__(self) -> int:
+        return len(self._cells) // self.width
+
+    def __getitem__(self, place: Any) -> Any:
+        start = range(0, len(self._cells), self.width)[place]
+        return self._cells[start : start + self.width]
+
+    def column(self, position: int) -> list[str]:
+        return self._cells[position :: self.width]
+
+
+class Block(NamedTuple):
+    """Rows that follow each other, and the line on which each begins."""
+
+    lines: Sequence[int]
+    rows: Sequence[Any]  # each a list of cells, or Rejected
+    unfinished: bool = False  # whether the last row lacks a line end
 
 
 class DelimitedText:
@@ -25,6 +50,7 @@ class DelimitedText:
         # Where the decimal mark is a comma, spreadsheets separate with semicolons: so here 12,500 is thousands.
         self.point_explains = "," if delimiter == "," else ""
         self.last_line = "\n"
+        self._dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
         csv.field_size_limit(MAX_MESSAGE_BYTES)
 
     @property
@@ -32,22 +58,75 @@ class DelimitedText:
         """Whether the latest row lacks a line end, as only a file's last can."""
         return not self.last_line.endswith(LINE_ENDS)
 
-    def _lines(self) -> Iterator[str]:
-        for line in self.source.lines():
+    def rows(self) -> Iterator[Row]:
+        return self._rows(self.source.lines(), 0)
+
+    def blocks(self) -> Iterator[Block]:
+        """The same rows, many at a time."""
+        upcoming, done = self.source.line_blocks(), 0
+        waiting: deque[str] = deque()
+
+        def one_by_one() -> Iterator[str]:
+            """A quoted cell may run on into the next block."""
+            nonlocal done
+            while waiting:
+                done += 1
+                yield waiting.popleft()
+                if not waiting:
+                    waiting.extend(next(upcoming, []))
+
+        while lines := list(waiting) or next(upcoming, []):
+            waiting.clear()
+            end = done + len(lines)
+            if whole := self._row_a_line(lines):
+                yield Block(range(done + 1, end + 1), whole)
+                done = end
+                continue
+            waiting.extend(lines)
+            numbers, rows = [], []
+            for number, cells in self._rows(one_by_one(), done):
+                numbers.append(number)
+                rows.append(cells)
+                if done >= end:
+                    break
+            yield Block(numbers, rows, self.unfinished)
+
+    def _row_a_line(self, lines: list[str]) -> Sequence[list[str]] | None:
+        """None unless each line is a whole row. Only a block's last line can be over the limit, or lack its end."""
+        if len(lines[-1]) > MAX_MESSAGE_BYTES or not lines[-1].endswith(LINE_ENDS):
+            return None
+        text, delimiter = "".join(lines), self.delimiter
+        if '"' not in text and len(counts := set(map(str.count, lines, repeat(delimiter)))) == 1:
+            if "\r" in text:
+                text = text.replace("\r\n", "\n").replace("\r", "\n")
+            text = text[:-1].replace("\n", delimiter)
+            if not text.startswith(" ") and f"{delimiter} " not in text:  # so `csv` would do no more than this
+                return EvenRows(text.split(delimiter), counts.pop() + 1)
+        try:
+            rows = list(csv.reader(lines, strict=True, **self._dialect))
+        except csv.Error:
+            return None
+        if len(rows) < len(lines):
+            return None
+        is_even = rows[0] and len(set(map(len, rows))) == 1
+        return EvenRows(list(chain.from_iterable(rows)), len(rows[0])) if is_even else rows
+
+    def _watched(self, lines: Iterator[str]) -> Iterator[str]:
+        for line in lines:
             self.last_line = line
             yield line if len(line) <= MAX_MESSAGE_BYTES else "\n"
 
-    def rows(self) -> Iterator[Row]:
-        dialect: dict[str, Any] = {"delimiter": self.delimiter, "skipinitialspace": True}
-        reader = csv.reader(self._lines(), strict=True, **dialect)
+    def _rows(self, lines: Iterator[str], before: int) -> Iterator[Row]:
+        dialect = self._dialect
+        reader = csv.reader(self._watched(lines), strict=True, **dialect)
         while True:
-            line = reader.line_num + 1
+            line = before + reader.line_num + 1
             try:
                 cells = next(reader)
             except StopIteration:
                 return
             except csv.Error as error:
-                if reader.line_num > line:  # it may have swallowed any number of rows
+                if before + reader.line_num > line:  # it may have swallowed any number of rows
                     raise self.source.unusable(f"line {line} opens a quotation mark that is not closed") from None
                 if "end of data" in str(error):
                     yield line, Rejected(CUT_OFF)
@@ -66,37 +145,20 @@ class Worksheet:
     point_explains = ""
     unfinished = False
 
-    def __init__(self, source: Source, name: str) -> None:
-        self.source, self.name = source, name
+    def __init__(self, source: Source, name: str, workbook: Workbook | None = None) -> None:
+        self.source, self.name, self._workbook = source, name, workbook
         self.description = f"sheet {name!r}"
 
     def rows(self) -> Iterator[Row]:
-        try:
-            sheet = _workbook(self.source).get_sheet_by_name(self.name)
-        except CalamineError as error:
-            raise self.source.unusable(f"{self.description} can't be read ({error})") from None
-        if sheet.end is None:
-            return
-        for line, cells in enumerate(sheet.iter_rows(), 1):
-            if not line % LINES_PER_PROGRESS:
-                self.source.on_progress(line / (sheet.end[0] + 1))
-            yield line, cells
+        """Empty rows are left out."""
+        self._workbook = self._workbook or Workbook(self.source, self.name)
+        return self._workbook.rows(self.name)
 
-
-def _workbook(source: Source) -> CalamineWorkbook:
-    try:
-        return CalamineWorkbook.from_filelike(io.BytesIO(source.read()))
-    except CalamineError as error:
-        raise source.unusable(f"this is no readable workbook ({error}); if it is a zip archive, unpack it") from None
+    def blocks(self) -> Iterator[Block]:
+        return (Block([line], [cells]) for line, cells in self.rows())
 
 
 def worksheets(source: Source, wanted: str | None) -> list[Worksheet]:
     """The sheet that was asked for, or else the visible ones."""
-    sheets = [sheet for sheet in _workbook(source).sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if wanted:
-        names = [sheet.name for sheet in sheets if sheet.name.casefold() == wanted.casefold()]
-    else:
-        names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    if not names:
-        raise source.unusable(f"name one of its sheets with --sheet: {', '.join(repr(each.name) for each in sheets)}")
-    return [Worksheet(source, name) for name in names]
+    workbook = Workbook(source, wanted)
+    return [Worksheet(source, name, workbook) for name in workbook.sheets]

@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO, Any
@@ -18,6 +19,7 @@ from rankdeck.rules.reading import MAX_MESSAGE_BYTES
 GZIP = b"\x1f\x8b"
 LINE_ENDS = ("\n", "\r")
 LINES_PER_PROGRESS = 4096
+BLOCK_CHARACTERS = 1 << 15  # a block's cells then stay in the processor's cache
 UNDECODED = re.compile("[\ud800-\udfff]+")
 
 
@@ -25,7 +27,7 @@ class Source:
     def __init__(self, argument: str, encoding: str | None, cleanup: ExitStack) -> None:
         """A pipe is copied to a temporary file, which lasts until `cleanup` closes."""
         self.name = "standard input" if argument == "-" else UNDECODED.sub("\ufffd", argument)
-        self.encoding = encoding
+        self.encoding, self.cleanup = encoding, cleanup
         self.on_progress: Callable[[float], None] = lambda fraction: None
         self._path = Path(argument)
         with self._explained():
@@ -61,26 +63,41 @@ class Source:
         with self._opened() as (_, contents):
             return contents.read(most)
 
+    def pieces(self) -> Iterator[bytes]:
+        with self._opened() as (_, contents):
+            while piece := contents.read(1 << 20):
+                yield piece
+
     def lines(self) -> Iterator[str]:
         """With their line ends. One over the limit on a message comes shortened, but still over it."""
+        return chain.from_iterable(self.line_blocks())
+
+    def line_blocks(self) -> Iterator[list[str]]:
+        """The same, many at a time."""
         with self._opened() as (stored, contents):
             text = io.TextIOWrapper(contents, self.encoding or "utf-8", "surrogateescape", newline="")
             number = 0
-            while line := text.readline(MAX_MESSAGE_BYTES + 1):
-                number += 1
-                piece = line
+            while block := text.read(BLOCK_CHARACTERS):
+                piece = text.readline(MAX_MESSAGE_BYTES + 1)
+                block += piece
                 while len(piece) > MAX_MESSAGE_BYTES and not piece.endswith(LINE_ENDS):
                     piece = text.readline(MAX_MESSAGE_BYTES + 1)
-                if not line.isascii():
-                    line = line.removeprefix("\ufeff")
-                    found = UNDECODED.search(line)
-                    if found and not (number > 1 and found.end() == len(line)):  # or else cut off inside a character
-                        raise self._wrong_encoding(f"line {number}")
-                if number == 1 and "\0" in line:
-                    raise self._wrong_encoding("line 1")
-                if not number % LINES_PER_PROGRESS:
-                    self.on_progress(stored.tell() / self.size)
-                yield line
+                lines = io.StringIO(block, newline="").readlines()
+                self.on_progress(stored.tell() / self.size)
+                if "\0" in block or (not block.isascii() and ("\ufeff" in block or UNDECODED.search(block))):
+                    yield from ([self._checked(line, place)] for place, line in enumerate(lines, number + 1))
+                else:
+                    yield lines
+                number += len(lines)
+
+    def _checked(self, line: str, number: int) -> str:
+        line = line.removeprefix("\ufeff")
+        found = UNDECODED.search(line)
+        if found and not (number > 1 and found.end() == len(line)):  # or else cut off inside a character
+            raise self._wrong_encoding(f"line {number}")
+        if number == 1 and "\0" in line:
+            raise self._wrong_encoding("line 1")
+        return line
 
     def _wrong_encoding(self, place: str) -> RankdeckError:
         return self.unusable(

@@ -1,8 +1,9 @@
 """A table's header, and its rows as fields."""
 
-import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from statistics import median_high
 from typing import Any
@@ -12,7 +13,8 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import Fields
 from workers.importing.cells import Converters, text_of
 from workers.importing.columns import Columns, MappingError
-from workers.importing.row_readers import CUT_OFF, DELIMITERS, DelimitedText, Worksheet, worksheets
+from workers.importing.row_readers import DELIMITERS, Block, DelimitedText, EvenRows, Worksheet, worksheets
+from workers.importing.screening import RowScreen
 from workers.importing.source import Source
 
 Record = tuple[int, Fields | Rejected]
@@ -49,6 +51,10 @@ class Table:
         self.plausibility = (recognised, median_high([len(cells) for _, cells in head] or [0]))
 
     @property
+    def is_text(self) -> bool:
+        return isinstance(self.grid, DelimitedText)
+
+    @cached_property
     def positions(self) -> dict[str, list[int]]:
         if not self.header:
             raise self.fault or MappingError("the file is empty")
@@ -64,53 +70,61 @@ class Table:
 
     def records(self, converters: Converters) -> Iterator[Record]:
         """The fields that have a converter. Blank rows and repeats of the header are left out."""
-        positions, width = self.positions, len(self.header)
-        named = max(n for n, title in enumerate(self.header, 1) if title)
-        joined = next((some for some in positions.values() if len(some) > 1), None)
-        plan = [(field, converters[field], some[0]) for field, some in positions.items() if field in converters]
-        short_widths: set[int] = set()
-        previous: list[Any] = []
-        for line, cells in self.grid.rows():
-            if line <= self.header_line:
-                continue
-            self.line = line
+        fields_of = self.row_reader(converters)
+        for block in self.blocks():
+            for self.line, cells in zip(block.lines, block.rows, strict=True):
+                yield self.line, fields_of(cells)
+
+    def row_reader(self, converters: Converters) -> Callable[[list[Any] | Rejected], Fields | Rejected]:
+        """For the rows of `blocks`."""
+        plan = [(field, converters[field], some[0]) for field, some in self.positions.items() if field in converters]
+
+        def fields_of(cells: list[Any] | Rejected) -> Fields | Rejected:
             if isinstance(cells, Rejected):
-                yield line, cells
-                continue
-            if cells == self._header_cells or not (
-                cells and (str(cells[0]).isalnum() or text_of(cells[0]) or _filled(cells))
-            ):
-                continue
-            if self.grid.unfinished and (
-                (len(cells) < named and len(cells) not in short_widths)
-                or (len(cells) - 1 in positions.get("occurredAt", ()) and _stops_short(cells, previous))
-            ):
-                yield line, Rejected(CUT_OFF)
-                continue
-            if len(cells) < width:
-                short_widths.add(len(cells))
-                cells = cells + [""] * (width - len(cells))
-            elif len(cells) > width and _filled(cells[width:]):
-                yield line, Rejected(f"the row has {len(cells)} cells for {width} columns; is a value missing quotes?")
-                continue
-            previous = cells
-            if joined:
-                cells = cells.copy()
-                cells[joined[0]] = f"{text_of(cells[joined[0]])} {text_of(cells[joined[1]])}"
+                return cells
             try:
-                yield line, {field: convert(cell) for field, convert, n in plan if (cell := cells[n]) != ""}
+                return {field: convert(cell) for field, convert, n in plan if (cell := cells[n]) != ""}
             except Rejected as reason:
-                yield line, reason
+                return reason.with_traceback(None)
+
+        return fields_of
+
+    def columns_of(self, block: Block, fields: Container[str]) -> dict[str, list[Any]]:
+        """These fields' cells in one of `blocks`. Those of a rejected row are empty."""
+        wanted = {field: some[0] for field, some in self.positions.items() if field in fields}
+        if isinstance(rows := block.rows, EvenRows):
+            return {field: rows.column(n) for field, n in wanted.items()}
+        return {field: [cells[n] if type(cells) is list else "" for cells in rows] for field, n in wanted.items()}
+
+    def observe(self, observers: Converters) -> None:
+        """Shows them the cells in the file's order, sparing them most repeats."""
+        if not self.is_text:
+            deque(self.records(observers), maxlen=0)
+            return
+        for block in self.blocks():
+            sights = []
+            for place, (field, cells) in enumerate(self.columns_of(block, observers).items()):
+                first_lines = dict(zip(reversed(cells), reversed(block.lines), strict=True))
+                sights += [(line, place, field, cell) for cell, line in first_lines.items() if cell]
+            for self.line, _, field, cell in sorted(sights):
+                observers[field](cell)
+
+    def blocks(self) -> Iterator[Block]:
+        """The rows below the header that hold something, each filled to its width or else Rejected."""
+        joined = next((some for some in self.positions.values() if len(some) > 1), None)
+        screen = RowScreen(self.header, self.header_line, self._header_cells, self.positions.get("occurredAt", []))
+        for block in map(screen.passed, self.grid.blocks()):
+            if joined:
+                block = block._replace(rows=[_joined(cells, *joined) for cells in block.rows])
+            if block.rows:
+                yield block
 
 
-def _stops_short(cells: list[str], previous: list[str]) -> bool:
-    """Whether the last cell is written like the one above it, but ends sooner."""
-    if len(previous) < len(cells):
-        return False
-    shape, above = (re.sub(r"\d", "0", row[len(cells) - 1].strip()) for row in (cells, previous))
-    return (
-        shape != above and re.sub(r"(?<=:00)[.,]0+", "", above).startswith(shape) and not above.startswith(shape + ".")
-    )
+def _joined(cells: list[Any] | Rejected, day: int, time: int) -> list[Any] | Rejected:
+    if not isinstance(cells, Rejected):
+        cells = cells.copy()
+        cells[day] = f"{text_of(cells[day])} {text_of(cells[time])}"
+    return cells
 
 
 def in_text(source: Source, columns: Columns, has_header: bool) -> Table:

@@ -17,6 +17,7 @@ EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 EXCEL_DAYS = (36526, 73051)  # this century; as epoch times they would be refused
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?", re.ASCII)
+ISO_IN_UTC = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) UTC", re.ASCII)  # common enough for a short cut
 EPOCH = re.compile(r"\d+([.,]\d+)?|\d{1,3}([,. ]\d{3}){3,}", re.ASCII)
 COMPACT = re.compile(r"(20\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?)?", re.ASCII)
 CLOCK = re.compile(
@@ -61,7 +62,8 @@ class Times:
             self.detector.state(order)
 
     def observe(self, text: str, line: int) -> None:
-        if not (self._stated or text.isdigit() or ISO.fullmatch(text) or len(text) > LONGEST):
+        self_evident = text.isdigit() or ISO.fullmatch(text) or ISO_IN_UTC.fullmatch(text)
+        if not (self._stated or self_evident or len(text) > LONGEST):
             self.detector.observe(day_readings(_split(text)[0]), text, line)
 
     def read(self, text: str) -> str | int | Decimal:
@@ -73,6 +75,8 @@ class Times:
                 return (moment.replace(tzinfo=UTC) if text.endswith(("Z", "UTC", "GMT")) else moment).isoformat()
         if ISO.fullmatch(text):
             return text
+        if (utc := ISO_IN_UTC.fullmatch(text)) and day_readings(utc[1]):
+            return f"{utc[1]}T{utc[2]}.0Z"
         if compact := COMPACT.fullmatch(text):
             return "{}-{}-{}T{}:{}:{}".format(*compact.groups("00")) + (compact[7] or "")
         if epoch := EPOCH.fullmatch(text):
