@@ -1,19 +1,25 @@
 """`make bench-import`: rows a second and peak memory of `rankdeck import events`, beside running live boards."""
 
+import json
 import os
 import random
+import subprocess
+import sys
 import time
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from statistics import median
 
 import click
 
 from loadtest.bench.liveness import delays, percentiles
-from loadtest.installation import Installation
+from loadtest.installation import CHECKOUT, Installation
 from loadtest.servers import own_stack
 from loadtest.stage import open_shop
 from loadtest.workload import Workload
+from rankdeck.stack import Stack
 
 PRODUCTS = 100_000
 USERS = 500_000
@@ -21,6 +27,7 @@ KINDS = {"view": 85, "like": 5, "cart": 6, "order": 4}
 FIRST_DAY = datetime(2025, 3, 1)
 ROWS_PER_DAY = 1_000_000
 CHUNK = 100_000
+OURS = [sys.executable, "-m", "rankdeck"]
 
 
 def generate(path: Path, rows: int, with_ids: bool) -> None:
@@ -57,12 +64,56 @@ def measure(shop: Installation, rows: int, with_ids: bool) -> None:
     click.echo(f"  produce to visible meanwhile: {percentiles(live)}")
 
 
+def time_alone(shop: Installation, program: list[str], path: Path, rows: int) -> tuple[float, float]:
+    """Seconds, and the command's own processor seconds. The program makes its ledger itself, and nothing else runs."""
+    env = {name: value for name, value in shop.env.items() if name != "PYTHONPATH"}
+    env |= {"PYTHONPATH": str(CHECKOUT)} if program == OURS else {}
+    run = partial(subprocess.run, env=env, cwd=shop.folder, capture_output=True, text=True)
+    run([*program, "migrate"])  # if it fails, so does the import
+    started, before = time.monotonic(), os.times()
+    done = run([*program, "import", "events", str(path), "--json"])
+    seconds, after = time.monotonic() - started, os.times()
+    if done.returncode or json.loads(done.stdout)["applied"] != rows:
+        raise click.ClickException(f"{program[0]} did not apply every row: {done.stdout}{done.stderr[-500:]}")
+    return seconds, after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def compare(stack: Stack, folder: Path, other: Path, rows: int, with_ids: bool, rounds: int) -> None:
+    """The two take turns, each time on a new ledger."""
+    path = folder / "events.csv"
+    generate(path, rows, with_ids)
+    programs = {"this checkout": OURS, str(other): [str(other)]}
+    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in programs}
+    for _ in range(rounds):
+        for name, program in programs.items():
+            with Installation(stack, folder) as shop:
+                runs[name].append(time_alone(shop, program, path, rows))
+    path.unlink()
+    click.echo(f"{rows:,} rows {'with random ids' if with_ids else 'without ids'}, median of {rounds}:")
+    medians = []
+    for name, timings in runs.items():
+        seconds, processor = map(median, zip(*timings, strict=True))
+        medians.append(seconds)
+        each = ", ".join(f"{taken:.1f}" for taken, _ in timings)
+        click.echo(f"  {name}: {rows / seconds:,.0f} rows/s, {seconds:.1f} s ({each}), {processor:.1f} s of own CPU")
+    click.echo(f"  this checkout is {medians[1] / medians[0]:.2f}x as fast")
+
+
 @click.command(help=__doc__)
 @click.argument("sizes", metavar="ROWS...", type=click.IntRange(10**5), nargs=-1)
 @click.option("--ids", is_flag=True, help="Give the rows an eventId column.")
-def main(sizes: tuple[int, ...], ids: bool) -> None:
+@click.option(
+    "--against",
+    type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
+    help="Time this other `rankdeck` executable beside ours, both without live boards, and print the ratio.",
+)
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="With --against.")
+def main(sizes: tuple[int, ...], ids: bool, against: Path | None = None, rounds: int = 3) -> None:
     with own_stack() as (stack, folder):
         for rows in sizes or (10**6, 10**7):
+            if against:
+                compare(stack, folder, against.absolute(), rows, ids, rounds)
+                continue
             with Installation(stack, folder).prepare() as shop:
                 measure(shop, rows, ids)
 
