@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 3. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 4. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -16,7 +16,14 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     remembered        BIGINT NOT NULL DEFAULT 0,  -- rows in event_handled
     recent_duplicates MEDIUMTEXT,                 -- JSON
     position          BIGINT NOT NULL DEFAULT -1, -- never changed: it stops the transactions of schema 1's processes
-    upgrading         TEXT                        -- JSON: the step under way, during which no process writes
+    upgrading         TEXT,                       -- JSON: the step under way, during which no process writes
+    journal_bytes     BIGINT NOT NULL DEFAULT 0,  -- ever written
+    letters           BIGINT NOT NULL DEFAULT 0,  -- rows in dead_letter after last_old_letter
+    letter_bytes      BIGINT NOT NULL DEFAULT 0,  -- their payloads
+    dropped_letters   BIGINT NOT NULL DEFAULT 0,  -- those that went for being beyond the bounds
+    old_letters       BIGINT NOT NULL DEFAULT 0,  -- the other rows: stored by schema 1, and exempt from the bounds
+    last_old_letter   BIGINT NOT NULL DEFAULT 0,
+    last_old_audit    BIGINT NOT NULL DEFAULT 0   -- likewise, an id in audit_entry
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The last hour's changes, numbered without gaps. The publisher follows them, and their counts are folded into the
@@ -26,7 +33,8 @@ CREATE TABLE IF NOT EXISTS journal (
     nonce      BIGINT NOT NULL,    -- random: a restored backup reuses positions, but not these
     written_at DATETIME(6) NOT NULL,
     count_rows INT NOT NULL,       -- pairs of hour and product in the body
-    body       LONGBLOB NOT NULL   -- its format's number, then zstd of JSON
+    body       LONGBLOB NOT NULL,  -- its format's number, then zstd of JSON
+    bytes_to   BIGINT NOT NULL DEFAULT 0  -- the head's journal_bytes, with this entry
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The events that were applied, up to 2,500 a row. Streamed ones stay for KEEP_DAYS, imported ones for good.
@@ -39,6 +47,7 @@ CREATE TABLE IF NOT EXISTS event_batch (
     first_at    BIGINT NOT NULL,              -- when they occurred, in epoch microseconds
     last_at     BIGINT NOT NULL,
     events      LONGBLOB NOT NULL,            -- its format's number, then zstd of MessagePack
+    line_count  INT NOT NULL DEFAULT 0,
     KEY by_position (position),
     KEY by_source (import_id, applied_at)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
@@ -151,6 +160,13 @@ CREATE TABLE IF NOT EXISTS catalogue_product (
     hidden     BOOLEAN NOT NULL DEFAULT FALSE   -- the operator's
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
+-- Products that were listed or unlisted since the aggregate job last looked for the periods that this changes.
+CREATE TABLE IF NOT EXISTS relisted_product (
+    product_id VARBINARY(256) NOT NULL PRIMARY KEY,
+    position   BIGINT NOT NULL,
+    only_added BOOLEAN NOT NULL  -- it is new to the catalogue, and may be listed
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
 -- Every version of every formula. The highest is in force, and NULL weights mark a deletion.
 CREATE TABLE IF NOT EXISTS formula_version (
     name       VARCHAR(40) NOT NULL,
@@ -223,6 +239,8 @@ CREATE TABLE IF NOT EXISTS operator_job (
     created_at   DATETIME(6) NOT NULL,
     started_at   DATETIME(6),
     finished_at  DATETIME(6),
+    tries        INT NOT NULL DEFAULT 0,  -- since it last got further
+    cancelled    BOOLEAN NOT NULL DEFAULT FALSE,
     KEY by_state (state),
     KEY by_kind (kind)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
@@ -240,7 +258,8 @@ CREATE TABLE IF NOT EXISTS audit_entry (
     action     VARCHAR(40) NOT NULL,
     target     VARCHAR(255) NOT NULL,
     old_value  LONGTEXT,  -- JSON
-    new_value  LONGTEXT   -- JSON
+    new_value  LONGTEXT,  -- JSON
+    bytes      BIGINT NOT NULL DEFAULT 0
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- One row: which aggregator publishes and runs the jobs, by MySQL's clock.

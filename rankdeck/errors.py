@@ -2,8 +2,11 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+SETTLED_SECONDS = 5
 
 log = logging.getLogger("rankdeck")
 log.addHandler(logging.NullHandler())
@@ -16,15 +19,21 @@ class RankdeckError(Exception):
 class StoreDown(RankdeckError):
     """MySQL, Redis or Kafka can't be used now. Long-running processes wait and try again."""
 
+    store = ""  # its name, if it failed itself
     code = 0  # the server's number for the error, if it gave one
 
 
 class Health:
-    """Logs once when a store goes away, and once when it returns."""
+    """Logs once when a store goes away, and once when it has stayed back.
+
+    A store that is read-only or full serves some calls between those that it refuses. That is one outage.
+    """
 
     def __init__(self, store: str) -> None:
         self.store = store
         self.down = False
+        self._failed_at: float | None = None  # within an outage that was logged
+        self._answered = False  # since the last failure. Clearing `down` without that asks for another line in the log.
         self._probing = threading.Lock()
 
     @contextmanager
@@ -43,12 +52,14 @@ class Health:
     def failed(self, cause: object, code: int = 0) -> StoreDown:
         error = StoreDown(f"{self.store} is unavailable: {cause}")
         error.code = code
-        if not self.down:
-            self.down = True
+        error.store = self.store
+        if self._failed_at is None or not (self.down or self._answered):
             log.warning("%s; waiting for it", error)
+        self.down, self._answered, self._failed_at = True, False, time.monotonic()
         return error
 
     def worked(self) -> None:
-        if self.down:
-            self.down = False
+        self.down, self._answered = False, True
+        if (failed_at := self._failed_at) and time.monotonic() - failed_at > SETTLED_SECONDS:
+            self._failed_at = None
             log.info("%s is back", self.store)

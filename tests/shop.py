@@ -73,8 +73,7 @@ class Shop(Installation):
             assert not self.sql("SELECT kind FROM operator_job WHERE finished_at IS NULL")
 
         eventually(all_have_run)
-        with self.stores.ledger.change():
-            self.sql("UPDATE schedule_run SET due_at = due_at + INTERVAL 1 DAY")
+        self.aggregator.scheduler.clear("routine")
         eventually(all_have_run)  # one may have been queued meanwhile
 
     def close(self):

@@ -309,3 +309,14 @@ def test_what_cannot_be_done_exits_2_with_one_line_and_no_output(shop):
     for result, cause in [(unreachable, "is unreachable"), (refused, "viewer")]:
         assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
         assert cause in result.stderr
+
+
+def test_a_job_is_cancelled_once_and_a_purge_can_reach_before_the_upgrade(shop, run):
+    shop.serve("api")
+    queued = run("jobs --purge --before-upgrade --no-wait --json")
+    assert queued["params"] == {"beforeUpgrade": True}
+    cancelled = rows(run(f"jobs {queued['id']} --cancel"))
+    assert {"Job rankdeck jobs --purge --before-upgrade", f"Cancelled (job {queued['id']})"} <= set(cancelled)
+    assert run(f"jobs {queued['id']} --json", status=1)["cancelled"]
+    with pytest.raises(RankdeckError, match="has already ended"):
+        run(f"jobs {queued['id']} --cancel")

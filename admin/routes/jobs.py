@@ -6,7 +6,7 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, ValidationError, pre_load, validates_schema
 from marshmallow import fields as marshmallow_fields
-from werkzeug.exceptions import BadRequest, NotFound
+from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
 from admin.services.api import api
 from admin.services.computed import unknown_formula
@@ -31,7 +31,7 @@ KINDS = {
     "replay-dead-letters": (),
     "void": ("where", "dryRun"),
     "restore": ("jobId",),
-    "purge": (),
+    "purge": ("beforeUpgrade",),
 }
 REQUIRED = {"void": "where", "restore": "jobId"}
 
@@ -68,6 +68,7 @@ class JobRequestSchema(fields.BoardSchema):
     where = marshmallow_fields.Nested(WhereSchema)
     dryRun = fields.flag(about="void: only count.")
     jobId = fields.whole(1, fields.MAX_ID, about="restore: the void to undo.")
+    beforeUpgrade = fields.flag(about="purge: also bound the dead letters and audit entries stored before the upgrade.")
 
     @pre_load
     def without_nulls(self, body: Any, **_: Any) -> Any:
@@ -102,11 +103,16 @@ class Job(Answer):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    tries: int = 0  # since it last got further
+    cancelled: bool = False
 
 
 def present(row: models.Job) -> Job:
-    times = map(api.local, (row.created_at, row.started_at, row.finished_at))
-    return Job(row.id, row.kind, row.params, row.state, row.progress, row.result, row.error, row.requested_by, *times)
+    created, started, finished = map(api.local, (row.created_at, row.started_at, row.finished_at))
+    outcome = row.state, row.progress, row.result, row.error if row.finished_at else None
+    return Job(
+        row.id, row.kind, row.params, *outcome, row.requested_by, created, started, finished, row.tries, row.cancelled
+    )
 
 
 def _find(job_id: int) -> models.Job:
@@ -167,4 +173,17 @@ def list_jobs(query: dict[str, Any]) -> Response:
 @answers(Job)
 def get_job(job_id: int) -> Response:
     """One job, with its progress from 0 to 1"""
+    return respond(present(_find(job_id)))
+
+
+@routes.post("/<int:job_id>/cancel")
+@for_operators
+@answers(Job)
+def cancel_job(job_id: int) -> Response:
+    """Cancel a job
+
+    It ends as `failed`, with `cancelled`. What it has done stays. 409 if it has ended.
+    """
+    if not jobs.cancel(api.ledger, _find(job_id).id, actor()):
+        raise Conflict(f"job {job_id} has already ended")
     return respond(present(_find(job_id)))

@@ -48,7 +48,10 @@ class PipelineCollector:
         yield _family("stale", "Whether asOf is unknown or over 60 s ago.", status.stale)
         yield _family("board_entries", "Entries of all boards in Redis.", status.boards and status.boards.entries)
         yield _family("processes", "Processes with a recent heartbeat.", running, "role")
-        yield _family("dead_letters", "Dead letters kept, counted up to 100,000.", status.dead_letters)
+        yield _family("dead_letters", "Dead letters kept.", status.dead_letters)
+        yield _family(
+            "dead_letters_dropped_total", "Those that went for their age or number.", status.dead_letters_dropped
+        )
         yield _family("drifted_entries", "Entries that differed at the last drift check.", drift and drift.drifted)
         yield _family("drift_check_timestamp_seconds", "When that check ended.", drift and drift.at.timestamp())
         yield _family("jobs", "Unfinished jobs.", status.jobs or {}, "state")

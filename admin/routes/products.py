@@ -1,5 +1,7 @@
 """The catalogue."""
 
+from contextlib import suppress
+from heapq import nsmallest
 from typing import Any
 
 from flask import Response
@@ -16,10 +18,12 @@ from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.ledger import catalogue, metrics
+from rankdeck.rules.boards import Board
 from rankdeck.rules.products import MAX_LABEL, MAX_NAME, Product
 
 PRODUCTS_PER_TRANSACTION = 2000
-SEARCHED = 500  # matches, of which the best ranked are returned
+SEARCHED = 500  # of more matches than this, the board is asked which are the best ranked
+RANKED_AT_ONCE = 1000
 
 routes = Blueprint("Products", __name__, url_prefix="/admin/v1/products", description="The catalogue.")
 
@@ -63,6 +67,18 @@ def patch_products(patches: list[dict[str, Any]]) -> Response:
     return respond(Patched(sum(created for created, _ in counts), sum(changed for _, changed in counts)))
 
 
+def _best_ranked(board: Board, text: str, most: int) -> list[str]:
+    """Common text is among the leaders. Only where it is not are all the matches ranked."""
+    leaders = api.boards.page(board, 0, RANKED_AT_ONCE)
+    matches = catalogue.matching_ids(api.ledger, text, [entry.product_id for entry in leaders.entries])
+    if len(matches) < most and leaders.total > RANKED_AT_ONCE:
+        matches = catalogue.matching_ids(api.ledger, text)
+    places = (api.boards.places(board, some).entries for some in chunked(matches, RANKED_AT_ONCE))
+    return [
+        product for _, product in nsmallest(most, ((e.rank, e.product_id) for some in places for e in some if e.rank))
+    ]
+
+
 @routes.get("")
 @for_viewers
 @routes.arguments(SearchSchema, location="query")
@@ -74,6 +90,9 @@ def search_products(query: dict[str, Any]) -> Response:
     """
     text = query["q"]
     found = {product.id: product for product in catalogue.search(api.ledger, text, query["hidden"], SEARCHED)}
+    if len(found) >= SEARCHED and not query["hidden"]:
+        with suppress(NotReady):
+            found |= catalogue.get(api.ledger, _best_ranked(api.board(query), text, query["size"]))
     if text not in found and not query["hidden"] and metrics.ever_counted(api.ledger, text):
         found[text] = Product(text)
     try:

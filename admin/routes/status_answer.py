@@ -85,3 +85,4 @@ class Status(Answer, kw_only=True):
     jobs: dict[str, int] | None = None
     schedule: list[Scheduled]
     problem_codes: list[str] = []  # one for each problem, as in the runbook
+    dead_letters_dropped: int | None = None  # for being beyond the bounds

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from admin.routes.status_answer import Status
+from admin.routes.status_answer import Process, Status
 from admin.services.status import Findings
-from rankdeck.ledger import jobs
+from rankdeck.errors import StoreDown
+from rankdeck.ledger import jobs, refusals
 from rankdeck.troubles import Trouble
 
 LAGGING_SECONDS = 10
+STANDING_SECONDS = 20
 EFFECTS = {
     "mysql": "MySQL is down: boards stand still, and events wait in Kafka",
     "kafka": "Kafka is down: no new events arrive",
@@ -16,22 +18,49 @@ EFFECTS = {
 
 
 def problems(status: Status, found: Findings) -> list[Trouble]:
-    down = [Trouble(f"{store}-down", effect) for store, effect in EFFECTS.items() if status.stores[store] == "down"]
     reported = found.ledger.troubles if found.ledger else []
-    return list(dict.fromkeys([*down, *reported, *_of_processes(status), *_of_upkeep(status)]))
+    named = list(dict.fromkeys([*_of_stores(status, found), *reported, *_of_processes(status)]))
+    return [*(named or _of_boards(status)), *_of_upkeep(status)]
+
+
+def _of_stores(status: Status, found: Findings) -> Iterator[Trouble]:
+    refusal = found.mysql_refusal
+    known = {"mysql": refusals.trouble_of(refusal)} if isinstance(refusal, StoreDown) else {}
+    for store, effect in EFFECTS.items():
+        if status.stores[store] == "down":
+            yield known.get(store) or Trouble(f"{store}-down", effect)
 
 
 def _of_processes(status: Status) -> Iterator[Trouble]:
-    if status.processes is not None:
+    if status.processes is not None and status.stores["mysql"] == "up":  # or else none could report
         running = {process.role for process in status.processes if process.alive}
         if "worker" not in running:
             yield Trouble("no-worker", "No worker is running, so events wait in Kafka: start `rankdeck worker`")
-        elif any((partition.lag_seconds or 0) > LAGGING_SECONDS for partition in status.partitions or []):
+        elif any(
+            (p.lag_seconds or 0) > LAGGING_SECONDS and p.lag > p.behind_transaction for p in status.partitions or []
+        ):
             yield Trouble("lagging", f"The workers are {status.lag:,} messages behind")
         if "aggregator" not in running:
             yield Trouble(
                 "no-aggregator", "No aggregator is running, so boards and jobs stand still: start `rankdeck aggregator`"
             )
+
+
+def _of_boards(status: Status) -> Iterator[Trouble]:
+    """For whatever nothing else has named."""
+    if (status.age_seconds or 0) > STANDING_SECONDS:
+        yield Trouble(
+            "boards-behind",
+            f"The boards have stood still for {status.age_seconds:,.0f} s: see the aggregator's log, and restart it",
+        )
+    elif status.as_of is None and all(
+        _running_for(status, p) > STANDING_SECONDS for p in status.processes or [] if p.alive
+    ):
+        yield Trouble("boards-behind", "The boards are not known to be current: see the aggregator's log")
+
+
+def _running_for(status: Status, process: Process) -> float:
+    return (status.now - process.started_at).total_seconds()
 
 
 def _of_upkeep(status: Status) -> Iterator[Trouble]:

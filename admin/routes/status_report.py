@@ -25,7 +25,8 @@ def report(found: Findings, role: str) -> Status:
         schedule=_schedule(state.last_runs if state else {}),
     )
     if found.extents is not None:
-        status.missing_topics = sorted(set(api.settings.all_topics) - {topic for topic, _ in found.extents})
+        known = [*found.extents, *getattr(found.extents, "unreadable", ())]
+        status.missing_topics = sorted(set(api.settings.all_topics) - {topic for topic, _ in known})
     if state:
         _add_ledger(status, state)
         if found.extents is not None:
@@ -66,6 +67,7 @@ def _add_ledger(status: Status, state: LedgerState) -> None:
     duplicates = _dated(head.recent_duplicates or [])
     status.dedupe = Dedupe(head.remembered, api.local(state.oldest_event), settings.keep_days, duplicates)
     status.dead_letters, status.jobs = state.dead_letters, state.unfinished_jobs
+    status.dead_letters_dropped = head.dropped_letters
     status.aggregates = [
         Aggregate(row.period, row.start_date, api.local(row.aggregated_at)) for row in state.aggregations
     ]

@@ -6,14 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from peewee import SQL
-
 from rankdeck.boards.reader import BoardReader
-from rankdeck.errors import RankdeckError
+from rankdeck.errors import RankdeckError, StoreDown
 from rankdeck.kafka import Extent, Partition
-from rankdeck.ledger import event_store, jobs, presence, samples
+from rankdeck.ledger import dead_letters, event_store, jobs, presence, samples
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import Aggregation, DeadLetter, Head, Job, KafkaOffset, ProcessHeartbeat
+from rankdeck.ledger.models import Aggregation, Head, Job, KafkaOffset, ProcessHeartbeat
 from rankdeck.ledger.rank_tables import TABLES
 from rankdeck.rules.timetable import ROUTINES
 from rankdeck.stores import Stores
@@ -21,7 +19,7 @@ from rankdeck.troubles import Trouble
 
 DEADLINE_SECONDS = 2.3
 RATE_SECONDS = 7
-MAX_COUNTED_LETTERS = 100_000
+QUIET_SECONDS = 4  # without a heartbeat, after which MySQL is asked whether it takes any
 
 
 @dataclass
@@ -37,6 +35,7 @@ class LedgerState:
     aggregations: list[Aggregation]
     unfinished_jobs: dict[str, int]
     reports: list[dict[str, Any]] = field(default_factory=list)  # from the processes that are alive
+    refusal: StoreDown | None = None  # of a write
 
     @property
     def leader(self) -> dict[str, Any]:
@@ -53,20 +52,21 @@ class Findings:
     ledger: LedgerState | None
     as_of: float | None
     extents: dict[Partition, Extent] | None
+    mysql_refusal: BaseException | None = None
 
 
 def read_ledger(ledger: Ledger) -> LedgerState:
     with ledger.snapshot():
         newest = Aggregation.select().order_by(Aggregation.start_date.desc())
-        processes = presence.processes(ledger)
-        return LedgerState(
-            head=ledger.head(),
+        head, processes = ledger.head(), presence.processes(ledger)
+        state = LedgerState(
+            head=head,
             offsets={(row.topic, row.partition_id): row for row in KafkaOffset.select().execute(ledger)},
             processes=processes,
             reports=[process.details for process in processes if presence.is_alive(ledger, process)],
             rates=samples.rates(ledger, RATE_SECONDS),
             oldest_event=event_store.oldest(ledger),
-            dead_letters=DeadLetter.select(SQL("1")).limit(MAX_COUNTED_LETTERS).count(ledger),
+            dead_letters=dead_letters.kept(head),
             last_drift_check=jobs.latest(ledger, "drift-check", [jobs.SUCCEEDED]),
             last_runs={routine.kind: jobs.latest(ledger, routine.kind) for routine in ROUTINES},
             aggregations=[
@@ -74,6 +74,12 @@ def read_ledger(ledger: Ledger) -> LedgerState:
             ],
             unfinished_jobs={s: Job.select().where(Job.state == s).count(ledger) for s in (jobs.QUEUED, jobs.RUNNING)},
         )
+    if not any(abs(ledger.clock() - process.seen_at) < QUIET_SECONDS for process in processes):
+        try:
+            presence.try_writing(ledger)
+        except StoreDown as error:
+            state.refusal = error
+    return state
 
 
 class Prober:
@@ -91,18 +97,25 @@ class Prober:
 
     def ask(self, *stores: str) -> dict[str, Any]:
         """The answers of those stores that gave one in time."""
+        return _answers(self._finished(*stores))
+
+    def _finished(self, *stores: str) -> dict[str, Future]:
         with self._lock:
             for store in stores:
                 if store not in self._latest or self._latest[store].done():
                     self._latest[store] = self._threads.submit(self._probes[store])
             asked = {store: self._latest[store] for store in stores}
         done = wait(asked.values(), DEADLINE_SECONDS).done
-        return {
-            store: future.result()
-            for store, future in asked.items()
-            if future in done and not isinstance(future.exception(), RankdeckError)
-        }
+        return {store: future for store, future in asked.items() if future in done}
 
     def look(self) -> Findings:
-        answers = self.ask(*self._probes)
-        return Findings({store: store in answers for store in self._probes}, *map(answers.get, self._probes))
+        finished = self._finished(*self._probes)
+        answers = _answers(finished)
+        ledger = answers.get("mysql")
+        refusal = ledger.refusal if ledger else finished["mysql"].exception() if "mysql" in finished else None
+        up = {store: store in answers and not (store == "mysql" and refusal) for store in self._probes}
+        return Findings(up, ledger, answers.get("redis"), answers.get("kafka"), refusal)
+
+
+def _answers(finished: dict[str, Future]) -> dict[str, Any]:
+    return {store: each.result() for store, each in finished.items() if not isinstance(each.exception(), RankdeckError)}

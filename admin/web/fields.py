@@ -102,7 +102,8 @@ def price(**options: Any) -> fields.Field:
 
     expected = f"0 to {MAX_PRICE:,}"
     within = validate.Range(0, MAX_PRICE, error=f"must be {expected}")
-    return _field(fields.Decimal, expected, {}, _number, validate=within, post_load=rounded, **options)
+    schema = {"type": "number", "minimum": 0, "maximum": MAX_PRICE}  # apispec would give a Decimal's bounds as text
+    return _field(fields.Decimal, expected, schema, _number, validate=within, post_load=rounded, **options)
 
 
 def weight(most: int = MAX_WEIGHT, **options: Any) -> fields.Field:

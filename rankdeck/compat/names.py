@@ -21,7 +21,7 @@ GONE: dict[str, tuple[str, ...]] = {
 # Modules that still exist, and where some of their contents went.
 MOVED: dict[str, tuple[str, ...]] = {
     "admin.routes.status_report": tuple(f"admin.routes.status_{part}" for part in ("answer", "partitions", "problems")),
-    "rankdeck.ledger.database": ("rankdeck.host",),
+    "rankdeck.ledger.database": ("rankdeck.host", "rankdeck.ledger.refusals"),
     "rankdeck.ledger.schema": ("rankdeck.ledger.definition", _ADAPTERS),
     "rankdeck.rules.periods": ("rankdeck.rules.boards", _ADAPTERS),
     "rankdeck.rules.scoring": (

@@ -1,6 +1,8 @@
 """From a mysql:// URL to a PyMySQL connection."""
 
+import socket
 import ssl
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
@@ -31,14 +33,30 @@ def connection_arguments(url: str) -> dict[str, Any]:
     }
 
 
-def connect(tls_optional: bool = False, **arguments: Any) -> pymysql.Connection:
+def connect(
+    tls_optional: bool = False, on_socket: Callable[[socket.socket], object] = lambda _: None, **arguments: Any
+) -> pymysql.Connection:
     """Given a TLS context, PyMySQL insists on TLS; given none, it spends 100 ms on a new one."""
     try:
-        return pymysql.connect(**arguments)
+        return _connect(on_socket, arguments)
     except pymysql.OperationalError as error:
         if not tls_optional or error.args[0] != CR.CR_SSL_CONNECTION_ERROR:  # which says that the server has none
             raise
-    return pymysql.connect(**arguments | {"ssl": None, "ssl_disabled": True})
+    return _connect(on_socket, arguments | {"ssl": None, "ssl_disabled": True})
+
+
+def _connect(on_socket: Callable[[socket.socket], object], arguments: dict[str, Any]) -> pymysql.Connection:
+    connection = pymysql.connect(defer_connect=True, **arguments)
+    try:
+        line = socket.create_connection((connection.host, connection.port), connection.connect_timeout)
+    except OSError as error:
+        reason = f"Can't connect to MySQL server on {connection.host!r} ({error})"
+        raise pymysql.OperationalError(CR.CR_CONN_HOST_ERROR, reason) from None
+    line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    on_socket(line)
+    connection.connect(line)
+    return connection
 
 
 def _refusal(reason: str) -> RankdeckError:

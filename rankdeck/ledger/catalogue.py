@@ -10,13 +10,17 @@ from typing import Any
 from msgspec.structs import astuple, replace
 from peewee import SQL, chunked, fn
 
-from rankdeck.ledger import audit, folding, journal
+from rankdeck.ledger import audit, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CatalogueProduct
 from rankdeck.rules.products import Product, placements
 
 COLUMNS = "product_id, name, brand, category, price, active, hidden"  # in the order of Product's fields
 SELECT = f"SELECT {COLUMNS} FROM catalogue_product"
+MATCHES = (
+    "hidden >= %s AND"
+    " INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4) COLLATE utf8mb4_bin, name, brand)), LOWER(%s))"
+)
 PUBLIC_NAMES = {"name": "productName", "brand": "brandName"}
 PRODUCTS_PER_STATEMENT = 1000
 
@@ -55,12 +59,17 @@ def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
 
 def search(ledger: Ledger, text: str, only_hidden: bool, most: int) -> list[Product]:
     """Products whose id, name or brand holds the text, in any case. One with exactly that id is never left out."""
-    holds = (
-        "INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4) COLLATE utf8mb4_bin, name, brand)), LOWER(%s))"
-    )
-    rows = ledger.execute_sql(f"{SELECT} WHERE hidden >= %s AND {holds} LIMIT %s", [only_hidden, text, most])
+    rows = ledger.execute_sql(f"{SELECT} WHERE {MATCHES} LIMIT %s", [only_hidden, text, most])
     found = {product.id: product for product in map(_product, rows)} | get(ledger, [text])
     return [product for product in found.values() if product.hidden or not only_hidden]
+
+
+def matching_ids(ledger: Ledger, text: str, among: list[str] | None = None) -> list[str]:
+    """Of all that `search` would find without a limit, or of those among some."""
+    chosen = "TRUE" if among is None else "product_id IN %s"
+    values = [False, text, *([] if among is None else [[product.encode() for product in among] or [b""]])]
+    rows = ledger.execute_sql(f"SELECT product_id FROM catalogue_product WHERE {MATCHES} AND {chosen}", values)
+    return [product.decode() for (product,) in rows]
 
 
 def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:
@@ -96,10 +105,15 @@ def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = F
 
 def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], actor: str) -> None:
     rows = [(product.id.encode(), *astuple(product)[1:]) for product in products]
-    ledger.execute_sql(f"REPLACE INTO catalogue_product ({COLUMNS}) VALUES " + ",".join(["%s"] * len(rows)), rows)
+    ledger.defer(f"REPLACE INTO catalogue_product ({COLUMNS}) VALUES " + ",".join(["%s"] * len(rows)), rows)
     position = journal.append(ledger, journal.Change(products=products))
-    if any(_listing(product) != _listing(before.get(product.id)) for product in products):
-        folding.mark_all_days_changed(ledger, position)
+    relisted = [product for product in products if _listing(product) != _listing(before.get(product.id))]
+    if relisted:
+        notes = [(p.id.encode(), position, p.id not in before and _listing(p)) for p in relisted]
+        insert = "INSERT INTO relisted_product (product_id, position, only_added) VALUES " + ",".join(
+            ["%s"] * len(notes)
+        )
+        ledger.defer(f"{insert} ON DUPLICATE KEY UPDATE position = {position}, only_added = FALSE", notes)
     old, new = {}, {}
     for product in products:
         earlier = before.get(product.id)
@@ -107,7 +121,7 @@ def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], a
         names = [name for name in Product.__struct_fields__ if getattr(product, name) != getattr(baseline, name)]
         old[product.id], new[product.id] = earlier and _public(earlier, names), _public(product, names)
     target = products[0].id if len(products) == 1 else f"{len(products):,} products"
-    audit.note(ledger, actor, "update-products", target, old, new)
+    audit.note(ledger, actor, audit.CATALOGUE_CHANGE, target, old, new)
 
 
 def _listing(product: Product | None) -> bool | None:

@@ -3,33 +3,28 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 import peewee
 import pymysql
 from pymysql.constants import ER
 
-from rankdeck.errors import Health, RankdeckError, StoreDown
+from rankdeck.errors import SETTLED_SECONDS, Health, RankdeckError, StoreDown
 from rankdeck.host import THIS_HOST, Clock, Host
-from rankdeck.ledger.address import connect, connection_arguments
+from rankdeck.ledger.address import connection_arguments
+from rankdeck.ledger.connection import SESSION, Connection
 from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.ledger.models import Head
+from rankdeck.ledger.refusals import TRANSIENT_ERRORS, WRONG_SCHEMA, trouble_of
+from rankdeck.troubles import Trouble
 
-SESSION = (
-    "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES', innodb_lock_wait_timeout = 30,"
-    " tmp_table_size = 268435456, max_heap_table_size = 268435456"
-)
 FROZEN_WRITER_SECONDS = 10  # MySQL drops a writer that goes quiet for this long, which frees the lock
 PING_AFTER_IDLE_SECONDS = 1
-# Server errors that waiting can cure: connections, rights, a missing schema, a full disk, locks, shutdown, read-only.
-# Errors 2000 to 2999 are the client's own, about the connection.
-TRANSIENT_ERRORS = {
-    *(0, 1021, 1040, 1043, 1044, 1045, 1047, 1049, 1053, 1114, 1129, 1130, 1142, 1146, 1152, 1158, 1159, 1160, 1161),
-    *(1203, 1205, 1213, 1226, 1290, 1317, 1412, 1698, 1836, 1927, 3159, 4031),
-    *range(2000, 3000),
-}
+ANSWER_SECONDS = 20  # for all but `patient` statements. It is beyond the longest wait for a lock.
+MAX_DEFERRED_BYTES = 4 << 20
+NEWEST_ENTRY = peewee.SQL("(SELECT MAX(position) FROM journal)").alias("newest_entry")
 NO_LEDGER = "MySQL has no ledger yet: run `rankdeck migrate`"
 
 
@@ -45,9 +40,14 @@ def version_fault(version: int, upgrading: object = None) -> str | None:
 
 
 class _ThreadState(threading.local):
-    connection: Any = None
-    in_transaction = migrating = False
+    connection: Connection | None = None
+    locked_head: Head | None = None
+    in_transaction = migrating = patient = False
     last_used = 0.0
+
+    def __init__(self) -> None:
+        self.deferred: list[str] = []
+        self.after_commit: list[str] = []
 
 
 class Ledger(peewee.MySQLDatabase):
@@ -62,6 +62,7 @@ class Ledger(peewee.MySQLDatabase):
         self.zone, self.clock, self.host = zone, clock, host
         self.health = Health("MySQL")
         self._thread = _ThreadState()
+        self._last_failure: tuple[float, Trouble | None] = 0, None
         arguments = connection_arguments(url)
         arguments |= {"connect_timeout": min(timeout, 3), "read_timeout": timeout, "write_timeout": timeout}
         super().__init__(arguments.pop("database"), charset="utf8mb4", init_command=SESSION, **arguments)
@@ -71,14 +72,12 @@ class Ledger(peewee.MySQLDatabase):
     def connect(self, reuse_if_open: bool = True) -> bool:
         if not self.is_closed():
             return False
-        connection = connect(database=self.database, autocommit=True, **self.connect_params)
-        connection.query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        self._thread.connection = connection
+        self._thread.connection = Connection(self, database=self.database, **self.connect_params)
         return True
 
     def connection(self) -> Any:
         self.connect()
-        return self._thread.connection
+        return cast(Connection, self._thread.connection).driver
 
     def cursor(self, *_: Any, **__: Any) -> Any:
         return self.connection().cursor()
@@ -87,45 +86,56 @@ class Ledger(peewee.MySQLDatabase):
         return self._thread.connection is None
 
     def is_connection_usable(self) -> bool:
-        with suppress(pymysql.Error):
-            if not self.is_closed():
-                self._thread.connection.ping(reconnect=False)
-                return True
-        return False
+        return bool(self._thread.connection and self._thread.connection.answers())
 
     def close(self) -> bool:
         """Which rolls back, whatever state the connection was left in."""
         connection, self._thread.connection = self._thread.connection, None
-        if connection is not None:
-            with suppress(pymysql.Error):
-                connection.close()
+        if connection:
+            connection.close()
         return connection is not None
 
     def disconnect(self) -> None:
         self.close()
 
+    def _check_connection(self) -> None:
+        with self.health.one_at_a_time():
+            idle = self.host.monotonic() - self._thread.last_used > PING_AFTER_IDLE_SECONDS
+            if idle and not self.is_connection_usable():
+                self.close()
+            self.connect()
+
     @contextmanager
-    def _connected(self) -> Iterator[Any]:
+    def _connected(self) -> Iterator[Connection]:
         thread = self._thread
         try:
-            if not thread.in_transaction and not thread.migrating:
-                with self.health.one_at_a_time():
-                    idle = self.host.monotonic() - thread.last_used > PING_AFTER_IDLE_SECONDS
-                    if idle and not self.is_connection_usable():
-                        self.close()
-                    self.connect()
-            elif self.is_closed():  # a new connection would hold none of the locks
+            if not thread.migrating and not thread.in_transaction:
+                self._check_connection()
+            if not thread.connection:  # a new one would hold none of the locks
                 raise pymysql.InterfaceError(0, "")
-            yield thread.connection
+            with thread.connection.within(None if thread.patient else ANSWER_SECONDS):
+                yield thread.connection
         except pymysql.Error as error:
             code = error.args[0] if error.args and isinstance(error.args[0], int) else 0
             cause = self._other_schema() if code in (ER.BAD_FIELD_ERROR, ER.NO_SUCH_TABLE) else None
             if not cause and code not in TRANSIENT_ERRORS:
                 raise
             self.close()
-            raise self.health.failed(cause or error.args[-1] or "the connection was lost", code) from None
+            raise self._failed(
+                cause or error.args[-1] or "the connection was lost", WRONG_SCHEMA if cause else code
+            ) from None
         thread.last_used = self.host.monotonic()
-        self.health.worked()
+
+    def _failed(self, cause: str, code: int = WRONG_SCHEMA) -> StoreDown:
+        error = self.health.failed(cause, code)
+        self._last_failure = self.host.monotonic(), trouble_of(error)
+        return error
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        """What MySQL has just refused this process, and why."""
+        failed_at, trouble = self._last_failure
+        return [trouble] if trouble and self.host.monotonic() - failed_at < SETTLED_SECONDS else []
 
     def _other_schema(self) -> str | None:
         with suppress(pymysql.Error, TypeError), self.cursor() as cursor:
@@ -133,10 +143,16 @@ class Ledger(peewee.MySQLDatabase):
             return None if self._thread.migrating else version_fault(cursor.fetchone()[0])
         return None
 
+    def _send(self, connection: Connection, sql: str, params: Any = None, cursor_class: Any = None) -> Any:
+        thread = self._thread
+        waiting, thread.deferred = thread.deferred, []
+        statement = connection.driver.cursor().mogrify(sql, params or None)
+        return connection.send([*waiting, statement, *(thread.after_commit if sql == "COMMIT" else ())], cursor_class)
+
     def execute_sql(self, sql: str, params: Any = None, *_: Any, **__: Any) -> Any:
         with self._connected() as connection:
-            cursor = connection.cursor()
-            cursor.execute(sql, params or None)
+            cursor = self._send(connection, sql, params)
+        self.health.worked()
         return cursor
 
     def execute(self, query: Any, **options: Any) -> Any:
@@ -144,69 +160,93 @@ class Ledger(peewee.MySQLDatabase):
         with self.writing() if writes else nullcontext():
             return super().execute(query, **options)
 
+    def defer(self, statement: Any, params: Any = None) -> None:
+        """A write, as SQL or a query, whose result nobody needs. It travels with the next statement, or the commit."""
+        if not isinstance(statement, str):
+            statement, params = self.get_sql_context().sql(statement).query()
+        with self.writing():
+            if sum(map(len, self._thread.deferred)) > MAX_DEFERRED_BYTES:
+                self.execute_sql(statement, params)
+            else:
+                with self._connected() as connection:
+                    self._thread.deferred.append(connection.driver.cursor().mogrify(statement, params or None))
+
     def stream(self, sql: str) -> Iterator[tuple]:
         """Rows as they arrive, for results too large to hold twice. Read them all before the next query."""
-        with self._connected() as connection:
-            cursor = connection.cursor(pymysql.cursors.SSCursor)
-            cursor.execute(sql)
-            yield from cursor.fetchall_unbuffered()
+        with self.patient(), self._connected() as connection:
+            yield from self._send(connection, sql, None, pymysql.cursors.SSCursor).fetchall_unbuffered()
+
+    @contextmanager
+    def patient(self) -> Iterator[None]:
+        """For statements whose time grows with the ledger."""
+        before, self._thread.patient = self._thread.patient, True
+        try:
+            yield
+        finally:
+            self._thread.patient = before
 
     @property
     def now_sql(self) -> str:
         """The time by MySQL's clock, on which all hosts agree."""
         return f"FROM_UNIXTIME({self.host.mysql_clock():.6f})" if self.host.mysql_clock else "NOW(6)"
 
+    def agreed_time(self) -> float:
+        """This host's time or MySQL's, whichever is earlier: for deciding that something has expired."""
+        return min(self.clock(), float(self.execute_sql(f"SELECT UNIX_TIMESTAMP({self.now_sql})").fetchone()[0]))
+
     @contextmanager
-    def _transaction(self, opening: list[str], closing: list[str]) -> Iterator[None]:
-        if self._thread.in_transaction:
-            yield
+    def _transaction(self, opening: list[str], after_commit: list[str]) -> Iterator[Head | None]:
+        """Gives the head as the transaction found it, unless it joins one."""
+        thread = self._thread
+        if thread.in_transaction:
+            yield None
             return
-        self.execute_sql(opening[0])
-        self._thread.in_transaction = True
+        with self._connected():
+            thread.in_transaction, thread.deferred, thread.after_commit = True, opening, after_commit
         try:
-            for statement in opening[1:]:
-                self.execute_sql(statement)
-            if not self._thread.migrating:
-                self._refuse_if_unusable()
-            yield
-            for statement in closing:
-                self.execute_sql(statement)
+            yield None if thread.migrating else self._usable_head()
+            self.execute_sql("COMMIT")
         except BaseException:
             self.close()
             raise
         finally:
-            self._thread.in_transaction = False
+            thread.in_transaction, thread.deferred, thread.after_commit, thread.locked_head = False, [], [], None
 
-    def _refuse_if_unusable(self) -> None:
+    def _usable_head(self) -> Head:
         """Having read the head table, the transaction also holds off an upgrade until it ends."""
-        whole = "journal_position = (SELECT MAX(position) FROM journal)"
-        state = self.execute_sql(f"SELECT schema_version, upgrading, {whole} FROM rankdeck_ledger").fetchone()
-        if state and (fault := version_fault(*state[:2])):
-            raise self.health.failed(fault)
+        head: Any = next(iter(Head.select(Head, NEWEST_ENTRY).execute(self)), None)
+        if head and (fault := version_fault(head.schema_version, head.upgrading)):
+            raise self._failed(fault)
         # A dump is loaded table by table, the journal before the counts and the head after them.
-        if not state or not state[2]:
-            raise self.health.failed("its journal and its head disagree, as while a backup is being loaded")
+        if not head or head.position != head.newest_entry:
+            raise self._failed("its journal and its head disagree, as while a backup is being loaded")
+        return head
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Reads inside see the ledger as of one moment, and hold nothing up."""
         opening = ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT"]
-        with self._transaction(opening, ["COMMIT"]):
+        with self._transaction(opening, []):
             yield
+
+    def _writer(self, *first: str) -> AbstractContextManager[Head | None]:
+        timeouts = "SET wait_timeout = {0}, net_read_timeout = {0}, net_write_timeout = {0}"
+        opening = [timeouts.format(FROZEN_WRITER_SECONDS), "START TRANSACTION", *first]
+        return self._transaction(opening, [] if self._thread.migrating else [timeouts.format("DEFAULT")])
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """A transaction whose locks a frozen process can't keep."""
-        timeouts = "SET wait_timeout = {0}, net_read_timeout = {0}, net_write_timeout = {0}"
-        opening = [timeouts.format(FROZEN_WRITER_SECONDS), "START TRANSACTION"]
-        with self._transaction(opening, ["COMMIT", *[timeouts.format("DEFAULT")] * (not self._thread.migrating)]):
+        with self._writer():
             yield
 
     @contextmanager
     def change(self) -> Iterator[Head]:
-        """A transaction that holds the ledger's lock. One inside another joins it."""
-        with self.writing():
-            yield self.head(lock=True)
+        """A transaction that holds the ledger's lock. One inside another joins it, and is given the same head."""
+        with self._writer("SELECT id FROM rankdeck_ledger FOR UPDATE") as found:
+            head = self._thread.locked_head = self._thread.locked_head or found or self.head(lock=True)
+            self.check_zone(head.timezone)
+            yield head
 
     @contextmanager
     def migrating(self) -> Iterator[None]:
@@ -214,7 +254,8 @@ class Ledger(peewee.MySQLDatabase):
         self.execute_sql(f"SET wait_timeout = {FROZEN_WRITER_SECONDS}")
         self._thread.migrating = True
         try:
-            yield
+            with self.patient():
+                yield
         finally:
             self._thread.migrating = False
             self.close()
@@ -225,7 +266,7 @@ class Ledger(peewee.MySQLDatabase):
         if head is None:
             raise StoreDown(NO_LEDGER)
         if not self._thread.migrating and (fault := version_fault(head.schema_version, head.upgrading)):
-            raise self.health.failed(fault)
+            raise self._failed(fault)
         self.check_zone(head.timezone)
         return head
 

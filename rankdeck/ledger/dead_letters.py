@@ -2,16 +2,20 @@
 
 from typing import NamedTuple
 
-from peewee import SQL, fn
+from peewee import SQL, Expression, fn
 
 from rankdeck.ledger import audit
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import DeadLetter
+from rankdeck.ledger.models import DeadLetter, Head
 
 MAX_KEPT_BYTES = 4 << 20  # beyond the limit on messages, and within MySQL's on statements
 MAX_TIME = 2**63 - 1  # a producer that stamps records in nanoseconds passes it
 STATEMENT_BYTES = 1 << 20
 DELETED_PER_STEP = 1000
+BYTES_PER_STEP = 16 << 20
+KEEP_DAYS = 30
+KEEP_LETTERS = 100_000
+KEEP_BYTES = 128 << 20
 
 
 class Letter(NamedTuple):
@@ -29,16 +33,92 @@ def cause_of(reason: str) -> str:
 
 
 def add(ledger: Ledger, letters: list[Letter]) -> None:
+    """Beyond the bounds on their number and size, the oldest make room."""
+    if not letters:
+        return
     rejected_at = DeadLetter.rejected_at.db_value(ledger.clock())
     insert = f"INSERT INTO dead_letter (cause, rejected_at, {', '.join(Letter._fields)}) VALUES "
-    rows, size = [], 0
-    for number, letter in enumerate(letters, 1):
-        fitted = letter._replace(payload=letter.payload[:MAX_KEPT_BYTES], record_time=min(letter.record_time, MAX_TIME))
-        rows.append((cause_of(letter.reason), rejected_at, *fitted))
-        size += len(letter.payload) + 500
-        if size > STATEMENT_BYTES or number == len(letters):
-            ledger.execute_sql(insert + ",".join(["%s"] * len(rows)), rows)
-            rows, size = [], 0
+    with ledger.change() as head:
+        rows, size = [], 0
+        for number, letter in enumerate(letters, 1):
+            payload, record_time = letter.payload[:MAX_KEPT_BYTES], min(letter.record_time, MAX_TIME)
+            rows.append(
+                (cause_of(letter.reason), rejected_at, *letter._replace(payload=payload, record_time=record_time))
+            )
+            size += len(payload) + 500
+            head.letters, head.letter_bytes = head.letters + 1, head.letter_bytes + len(payload)
+            if size > STATEMENT_BYTES or number == len(letters):
+                ledger.defer(insert + ",".join(["%s"] * len(rows)), rows)
+                rows, size = [], 0
+        _save_counts(ledger, head)
+        while _drop_oldest(ledger, head, expired_before=0):
+            pass
+
+
+def kept(head: Head) -> int:
+    return head.letters + head.old_letters
+
+
+def _save_counts(ledger: Ledger, head: Head) -> None:
+    names = "letters", "letter_bytes", "dropped_letters", "old_letters", "last_old_letter"
+    ledger.defer(Head.update(**{name: getattr(head, name) for name in names}))
+
+
+def sizes(ledger: Ledger, chosen: Expression, most: int, most_bytes: int, newest_first: bool = False) -> dict[int, int]:
+    """By id, the payload sizes of the first chosen letters: one step's worth."""
+    query = DeadLetter.select(DeadLetter.id, fn.LENGTH(DeadLetter.payload)).where(chosen)
+    rows = query.order_by(DeadLetter.id.desc() if newest_first else DeadLetter.id).limit(most).tuples().execute(ledger)
+    found, total = {}, 0
+    for letter_id, size in rows:
+        if total < most_bytes:
+            found[letter_id] = size
+            total += size
+    return found
+
+
+def remove(ledger: Ledger, letters: dict[int, int]) -> int:
+    """Takes their `sizes`, as read under the ledger's lock. Returns how many went."""
+    with ledger.change() as head:
+        bounded = [size for letter_id, size in letters.items() if letter_id > head.last_old_letter]
+        head.letters, head.letter_bytes = head.letters - len(bounded), head.letter_bytes - sum(bounded)
+        head.old_letters -= len(letters) - len(bounded)
+        ledger.defer(DeadLetter.delete().where(DeadLetter.id.in_(list(letters))))
+        _save_counts(ledger, head)
+    return len(letters)
+
+
+def _drop_oldest(ledger: Ledger, head: Head, expired_before: float) -> int:
+    chosen, most, most_bytes = DeadLetter.id > head.last_old_letter, DELETED_PER_STEP, BYTES_PER_STEP
+    if head.letters > KEEP_LETTERS:
+        most = min(head.letters - KEEP_LETTERS, most)
+    elif head.letter_bytes > KEEP_BYTES:
+        most_bytes = min(head.letter_bytes - KEEP_BYTES, most_bytes)
+    elif expired_before:
+        chosen &= DeadLetter.rejected_at < expired_before
+    else:
+        return 0
+    oldest = sizes(ledger, chosen, most, most_bytes)
+    head.dropped_letters += len(oldest)
+    return remove(ledger, oldest) if oldest else 0
+
+
+def purge_step(ledger: Ledger, now: float) -> int:
+    """Deletes some letters that are beyond the bounds, and returns how many."""
+    before = now - KEEP_DAYS * 86400
+    expired = DeadLetter.select().where(DeadLetter.id > ledger.head().last_old_letter, DeadLetter.rejected_at < before)
+    any_expired = expired.exists(ledger)  # which may read them all, so not under the lock
+    with ledger.change() as head:
+        return _drop_oldest(ledger, head, before if any_expired else 0)
+
+
+def bound_older_step(ledger: Ledger) -> int:
+    """Brings some of the letters that schema 1 stored under the bounds, the newest first. Returns how many."""
+    with ledger.change() as head:
+        newest = sizes(ledger, DeadLetter.id <= head.last_old_letter, DELETED_PER_STEP, BYTES_PER_STEP, True)
+        head.last_old_letter, head.old_letters = min(newest, default=1) - 1, head.old_letters - len(newest)
+        head.letters, head.letter_bytes = head.letters + len(newest), head.letter_bytes + sum(newest.values())
+        _save_counts(ledger, head)
+    return len(newest)
 
 
 def causes(ledger: Ledger) -> list[tuple[str, int]]:
@@ -57,13 +137,13 @@ def discard(ledger: Ledger, actor: str, letter_id: int | None = None, cause: str
         chosen &= DeadLetter.id == letter_id
     if cause is not None:
         chosen &= DeadLetter.cause == cause
-    step = DeadLetter.delete().where(chosen).order_by(DeadLetter.id).limit(DELETED_PER_STEP)
-    with ledger.change():
+    with ledger.patient():
         total = DeadLetter.select().where(chosen).count(ledger)
-        if total:
-            target = f"letter {letter_id}" if letter_id is not None else cause or "all"
-            audit.note(ledger, actor, "discard-dead-letters", target, before={"deadLetters": total})
+    if total:
+        target = f"letter {letter_id}" if letter_id is not None else cause or "all"
+        audit.note(ledger, actor, "discard-dead-letters", target, before={"deadLetters": total})
     while True:
         with ledger.change():
-            if step.clone().execute(ledger) < DELETED_PER_STEP:
+            if not (some := sizes(ledger, chosen, DELETED_PER_STEP, BYTES_PER_STEP)):
                 return total
+            remove(ledger, some)

@@ -1,9 +1,12 @@
 """The contents of the events that the ledger keeps, for look-ups and `void`."""
 
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import msgspec
-from peewee import Expression, Field
+from peewee import Expression, Field, fn
 
 from rankdeck.ledger import blobs, dedupe
 from rankdeck.ledger.database import Ledger
@@ -11,7 +14,7 @@ from rankdeck.ledger.models import EventBatch, VoidedBatch
 from rankdeck.rules.events import Event, event_key
 
 FORMAT = 2  # raise it when `Event` changes. Formats 1 and 2 hold the same fields.
-EVENTS_PER_ROW = 2500
+EVENTS_PER_ROW = 2500  # an event of several lines counts as so many
 
 _decode = msgspec.msgpack.Decoder(list[Event]).decode
 
@@ -24,15 +27,30 @@ def unpack(packed: bytes) -> list[Event]:
     return _decode(blobs.unseal(packed, FORMAT)[1])
 
 
+def by_rows(events: list[Event]) -> Iterator[list[Event]]:
+    """Cuts them into rows' worths."""
+    lines_to, first = list(accumulate([len(event.lines) for event in events], initial=0)), 0
+    while first < len(events):
+        end = max(bisect_right(lines_to, lines_to[first] + EVENTS_PER_ROW) - 1, first + 1)
+        yield events[first:end]
+        first = end
+
+
 def _contents(events: list[Event]) -> dict[str, Any]:
-    times = [event.at for event in events]
-    return {"event_count": len(events), "first_at": min(times), "last_at": max(times), "events": pack(events)}
+    times, lines = [event.at for event in events], sum([len(event.lines) for event in events])
+    return {
+        "event_count": len(events),
+        "first_at": min(times),
+        "last_at": max(times),
+        "events": pack(events),
+        "line_count": lines,
+    }
 
 
 def store(ledger: Ledger, position: int, events: list[Event], import_id: int | None) -> None:
     origin = {"position": position, "applied_at": ledger.clock(), "import_id": import_id}
-    for first in range(0, len(events), EVENTS_PER_ROW):
-        EventBatch.insert(**origin, **_contents(events[first : first + EVENTS_PER_ROW])).execute(ledger)
+    for some in by_rows(events):
+        ledger.defer(EventBatch.insert(**origin, **_contents(some)))
 
 
 def keep_only(ledger: Ledger, batch: EventBatch, events: list[Event]) -> None:
@@ -54,7 +72,12 @@ def oldest(ledger: Ledger) -> float | None:
 
 def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatch.id) -> list[EventBatch]:
     """The first batches that meet a condition: about a full row's worth of events, so that work on them is brief."""
-    sizes = EventBatch.select(EventBatch.id, EventBatch.event_count).where(condition).order_by(order).limit(200)
+    sizes = (
+        EventBatch.select(EventBatch.id, fn.GREATEST(EventBatch.event_count, EventBatch.line_count))
+        .where(condition)
+        .order_by(order)
+        .limit(200)
+    )
     ids, room = [], EVENTS_PER_ROW
     for batch_id, size in sizes.tuples().execute(ledger):
         if room > 0:

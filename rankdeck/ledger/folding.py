@@ -7,7 +7,7 @@ the entries of several seconds are summed and written together, under a lock tha
 from datetime import date
 from decimal import Decimal
 
-from peewee import fn
+from peewee import chunked, fn
 
 from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
@@ -26,8 +26,10 @@ _ALL_COUNTS = ",".join("{}" if scale == 1 else f"{{}}*{Decimal(1) / scale:f}" fo
 def fold_if_due(ledger: Ledger, patience: int = 1) -> None:
     waiting = Journal.select(fn.MIN(Journal.written_at), fn.SUM(Journal.count_rows))
     oldest, rows = waiting.where(Journal.position > journal.folded_position(ledger)).tuples().first(ledger)
-    if oldest and (ledger.clock() - oldest > FOLD_SECONDS * patience or rows > ROWS_PER_FOLD * patience):
+    if oldest and (abs(ledger.clock() - oldest) > FOLD_SECONDS * patience or rows > ROWS_PER_FOLD * patience):
         _fold_some(ledger)
+        if patience > 1:  # no aggregator is keeping up, so none may be purging either
+            journal.purge_step(ledger)
 
 
 def fold_all(ledger: Ledger) -> None:
@@ -80,7 +82,19 @@ def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, Pro
         for first in range(0, len(rows), ROWS_PER_STATEMENT):
             values = ",".join(rows[first : first + ROWS_PER_STATEMENT])
             ledger.execute_sql(f"{insert}{values} ON DUPLICATE KEY UPDATE {sums}")
+    _drop_zeros(ledger, table, time_column, groups)
+
+
+def _drop_zeros(ledger: Ledger, table: str, time_column: str, groups: dict[date, ProductCounts]) -> None:
+    """So that what was taken back leaves no row."""
+    zero = " AND ".join(f"{column} = 0" for column in COLUMNS)
+    for moment, products in groups.items():
+        lessened = [product.encode() for product, counts in products.items() if min(counts) < 0 or not any(counts)]
+        for some in chunked(lessened, ROWS_PER_STATEMENT):
+            ledger.defer(
+                f"DELETE FROM {table} WHERE {time_column} = %s AND product_id IN %s AND {zero}", [moment, some]
+            )
 
 
 def mark_all_days_changed(ledger: Ledger, position: int) -> None:
-    CountedDay.update(position=position).execute(ledger)
+    ledger.defer(CountedDay.update(position=position))

@@ -10,10 +10,12 @@ from rankdeck.rules.timetable import Routine
 
 QUEUED, RUNNING, SUCCEEDED, FAILED = STATES = ("queued", "running", "succeeded", "failed")
 SCHEDULE = "schedule"
+MAX_TRIES = 3
+CLOCK_TOLERANCE = 60  # between aggregators
 
 
 class TakenOver(Exception):
-    """The job is now another aggregator's."""
+    """The job is now another aggregator's, or was cancelled."""
 
 
 def _insert(ledger: Ledger, kind: str, params: dict[str, Any], actor: str) -> int:
@@ -34,7 +36,9 @@ def submit_if_due(ledger: Ledger, routine: Routine) -> None:
     """Queues a routine once per due time, whoever asks. However many were missed, the latest stands for all."""
     due, _ = routine.around(ledger.clock(), ledger.zone)
     done = ScheduleRun.select().where(ScheduleRun.kind == routine.kind, ScheduleRun.due_at >= due)
-    if done.exists(ledger):
+    if last := done.first(ledger):
+        if last.due_at > ledger.clock() + CLOCK_TOLERANCE:  # written while a clock was ahead
+            ScheduleRun.update(due_at=due).where(ScheduleRun.kind == routine.kind).execute(ledger)
         return
     with ledger.change():
         waiting = Job.select().where(Job.state == QUEUED, Job.kind == routine.kind, Job.requested_by == SCHEDULE)
@@ -60,9 +64,27 @@ def claim(ledger: Ledger, kinds: Iterable[str], owner: str) -> Job | None:
     with ledger.change():
         if not presence.is_leader(ledger, owner):
             return None
-        started = job.started_at or ledger.clock()
-        Job.update(state=RUNNING, owner=owner, started_at=started).where(Job.id == job.id, unfinished).execute(ledger)
-        return Job.select().where(Job.id == job.id, unfinished).first(ledger)
+        if (job := Job.select().where(Job.id == job.id, unfinished).for_update().first(ledger)) is None:
+            return None
+        claimed = {"state": RUNNING, "owner": owner, "started_at": job.started_at or ledger.clock()}
+        Job.update(**claimed, tries=Job.tries + (job.owner != owner)).where(Job.id == job.id).execute(ledger)
+        return get(ledger, job.id)
+
+
+def cancel(ledger: Ledger, job_id: int, actor: str) -> bool:
+    """False if it has ended. What it has done stays, and it can commit nothing more."""
+    ending = {"state": FAILED, "cancelled": True, "error": f"cancelled by {actor}", "finished_at": ledger.clock()}
+    with ledger.change():
+        unfinished = (Job.id == job_id) & Job.state.in_([QUEUED, RUNNING])
+        if cancelled := Job.update(**ending).where(unfinished).execute(ledger):
+            audit.note(ledger, actor, "cancel-job", f"job {job_id}")
+    return bool(cancelled)
+
+
+def earlier_starts(ledger: Ledger, job: Job, most: int) -> list[float]:
+    """When the scheduled runs before this one began, the latest first."""
+    earlier = Job.select(Job.started_at).where(Job.kind == job.kind, Job.requested_by == SCHEDULE, Job.id < job.id)
+    return [run.started_at for run in earlier.order_by(Job.id.desc()).limit(most).execute(ledger) if run.started_at]
 
 
 def update(ledger: Ledger, job: Job, **fields: Any) -> None:

@@ -8,12 +8,14 @@ import msgspec
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import blobs
 from rankdeck.ledger.database import NO_LEDGER, Ledger
-from rankdeck.ledger.models import Journal, MetricFold
+from rankdeck.ledger.models import Head, Journal, MetricFold
 from rankdeck.rules.counts import COLUMNS, HourlyCounts
 from rankdeck.rules.products import Product
 from rankdeck.rules.scoring import Rules
 
 KEEP_SECONDS = 3600
+KEEP_BYTES = 256 << 20
+ROW_BYTES = 100
 FORMAT = 2  # raise it when `Change`, `Product` or `Rules` gains a field; a new count needs no new format
 FORMAT_1_COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue", "log_amount")
 
@@ -51,22 +53,35 @@ def _unpack(body: bytes) -> Change:
     return change
 
 
-def _write(ledger: Ledger, number: int, change: Change) -> None:
-    body = blobs.seal(FORMAT, msgspec.json.encode((COLUMNS, change)))
-    row = {"nonce": ledger.host.random.getrandbits(63), "count_rows": sum(map(len, change.counts.values()))}
-    Journal.replace(**row, position=number, written_at=ledger.clock(), body=body).execute(ledger)
+class Entry(NamedTuple):
+    """A change, packed before the ledger's lock is taken."""
+
+    body: bytes
+    count_rows: int
+
+
+def pack(change: Change) -> Entry:
+    return Entry(blobs.seal(FORMAT, msgspec.json.encode((COLUMNS, change))), sum(map(len, change.counts.values())))
+
+
+def _write(ledger: Ledger, number: int, entry: Entry, bytes_to: int) -> None:
+    row = {"position": number, "nonce": ledger.host.random.getrandbits(63), "written_at": ledger.clock()}
+    ledger.defer(Journal.replace(**row, **entry._asdict(), bytes_to=bytes_to))
 
 
 def begin(ledger: Ledger) -> None:
-    _write(ledger, 0, Change())
+    _write(ledger, 0, pack(Change()), 0)
 
 
-def append(ledger: Ledger, change: Change) -> int:
-    """Call inside `ledger.change()`. Returns the entry's number."""
-    ledger.execute_sql("UPDATE rankdeck_ledger SET journal_position = journal_position + 1")
-    number = ledger.execute_sql("SELECT journal_position FROM rankdeck_ledger").fetchone()[0]
-    _write(ledger, number, change)
-    return number
+def append(ledger: Ledger, change: Change | Entry) -> int:
+    """Call inside the `ledger.change()` that makes it. Returns the entry's number."""
+    entry = change if isinstance(change, Entry) else pack(change)
+    with ledger.change() as head:
+        head.position += 1
+        head.journal_bytes += len(entry.body) + ROW_BYTES
+        ledger.defer(Head.update(position=head.position, journal_bytes=head.journal_bytes))
+        _write(ledger, head.position, entry, head.journal_bytes)
+    return head.position
 
 
 def latest(ledger: Ledger) -> Position:
@@ -104,10 +119,15 @@ def folded_position(ledger: Ledger, lock: bool = False) -> int:
 
 
 def purge_step(ledger: Ledger) -> int:
-    """Deletes some old entries, and returns how many. The newest old one stays: a quiet follower stands on it."""
-    folded = Journal.select(Journal.position, Journal.written_at).where(Journal.position <= folded_position(ledger))
+    """Deletes some folded entries that are beyond the bounds, and returns how many.
+
+    The newest of them stays: a quiet follower stands on it.
+    """
+    columns = Journal.position, Journal.written_at, Journal.bytes_to
+    folded = Journal.select(*columns).where(Journal.position <= folded_position(ledger))
+    before, written = ledger.agreed_time() - KEEP_SECONDS, ledger.head().journal_bytes
     oldest = folded.order_by(Journal.position).limit(1000).execute(ledger)
-    expired = [entry.position for entry in oldest if entry.written_at < ledger.clock() - KEEP_SECONDS]
+    expired = [entry.position for entry in oldest if entry.written_at < before or entry.bytes_to < written - KEEP_BYTES]
     if len(expired) < 2:
         return 0
     return Journal.delete().where(Journal.position < expired[-1]).execute(ledger)

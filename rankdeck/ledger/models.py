@@ -38,12 +38,19 @@ class Head(Outcomes):
     id = IntegerField(primary_key=True)
     schema_version = IntegerField()
     timezone = CharField(null=True)
-    position = BigIntegerField(column_name="journal_position")
+    schema_1_stop = BigIntegerField(column_name="position")  # first, so that the name means the next field
+    position: Any = BigIntegerField(column_name="journal_position")
     unpriced = BigIntegerField()
     remembered = BigIntegerField()
     recent_duplicates: Any = JsonField(null=True)
-    schema_1_stop = BigIntegerField(column_name="position")
     upgrading: Any = JsonField(null=True)
+    journal_bytes: Any = BigIntegerField()
+    letters: Any = BigIntegerField()
+    letter_bytes: Any = BigIntegerField()
+    dropped_letters: Any = BigIntegerField()
+    old_letters: Any = BigIntegerField()
+    last_old_letter: Any = BigIntegerField()
+    last_old_audit: Any = BigIntegerField()
 
     class Meta:
         table_name = "rankdeck_ledger"
@@ -55,6 +62,7 @@ class Journal(Table):
     written_at: Any = InstantField()
     count_rows = IntegerField()
     body = BlobField()
+    bytes_to = BigIntegerField()
 
 
 class EventBatch(Table):
@@ -66,6 +74,7 @@ class EventBatch(Table):
     first_at = BigIntegerField()
     last_at = BigIntegerField()
     events = BlobField()
+    line_count = IntegerField()
 
 
 class EventHandled(Table):
@@ -159,6 +168,12 @@ class CatalogueProduct(Table):
     hidden = BooleanField()
 
 
+class RelistedProduct(Table):
+    product_id: Any = ProductIdField(primary_key=True)
+    position = BigIntegerField()
+    only_added = BooleanField()
+
+
 class FormulaVersion(Table):
     name = CharField()
     version = IntegerField()
@@ -211,7 +226,7 @@ class Job(Table):
     kind = CharField()
     params: Any = JsonField()
     state = CharField()
-    progress = DoubleField()
+    progress: Any = DoubleField()
     checkpoint: Any = JsonField(null=True)
     result: Any = JsonField(null=True)
     error = TextField(null=True)
@@ -220,6 +235,8 @@ class Job(Table):
     created_at: Any = InstantField()
     started_at: Any = InstantField(null=True)
     finished_at: Any = InstantField(null=True)
+    tries = IntegerField()
+    cancelled = BooleanField()
 
     class Meta:
         table_name = "operator_job"
@@ -238,6 +255,7 @@ class AuditEntry(Table):
     target = CharField()
     old_value: Any = JsonField(null=True)
     new_value: Any = JsonField(null=True)
+    bytes = BigIntegerField()
 
 
 class PublisherLease(Table):

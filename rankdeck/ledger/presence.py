@@ -25,8 +25,9 @@ class Heartbeat:
     def beat(self, **details: Any) -> None:
         """Cheap to call often: it writes only when one is due."""
         if self.ledger.host.monotonic() >= self._due:
+            details["troubles"] = [*self.ledger.troubles, *details.get("troubles", [])]
             row = {"id": self.id, "seen_at": self.ledger.clock(), "details": details, **self._process}
-            ProcessHeartbeat.replace(**row).execute(self.ledger)
+            self.ledger.defer(ProcessHeartbeat.replace(**row))
             self._due = self.ledger.host.monotonic() + BEAT_SECONDS * 0.9
 
     def leave(self) -> None:
@@ -42,11 +43,18 @@ def processes(ledger: Ledger) -> list[ProcessHeartbeat]:
 
 
 def is_alive(ledger: Ledger, process: ProcessHeartbeat) -> bool:
-    return ledger.clock() - process.seen_at < ALIVE_SECONDS
+    return abs(ledger.clock() - process.seen_at) < ALIVE_SECONDS
 
 
 def purge(ledger: Ledger) -> None:
-    ProcessHeartbeat.delete().where(ProcessHeartbeat.seen_at < ledger.clock() - LISTED_SECONDS).execute(ledger)
+    lately = ProcessHeartbeat.seen_at.between(ledger.clock() - LISTED_SECONDS, ledger.clock() + LISTED_SECONDS)
+    ProcessHeartbeat.delete().where(~lately).execute(ledger)
+
+
+def try_writing(ledger: Ledger) -> None:
+    """Raises what keeps processes from reporting, if that is MySQL. The row is too old to be listed."""
+    row = {"id": "probe", "role": "probe", "host": "", "pid": 0, "started_at": ledger.clock(), "seen_at": 0}
+    ProcessHeartbeat.replace(**row, details={}).execute(ledger)
 
 
 class Lease:
@@ -60,7 +68,7 @@ class Lease:
         """Renews the lease, or takes it if it has lapsed. False if another aggregator has it."""
         ledger, now = self.ledger, self.ledger.now_sql
         with ledger.writing():
-            ledger.execute_sql(
+            ledger.defer(
                 f"UPDATE publisher_lease SET owner = %s, held_until = {now} + INTERVAL %s SECOND"
                 f" WHERE owner = %s OR held_until < {now}",
                 [self.token, LEASE_SECONDS, self.token],

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.metrics import total_sql
-from rankdeck.ledger.models import Aggregation, CountedDay, MvProductRankMonthly, MvProductRankWeekly
+from rankdeck.ledger.models import Aggregation, CountedDay, MvProductRankMonthly, MvProductRankWeekly, RelistedProduct
 from rankdeck.rules.counts import COLUMNS
 from rankdeck.rules.periods import Span
 from rankdeck.rules.products import placements
@@ -14,6 +14,7 @@ from rankdeck.rules.rankers import MICRO
 from rankdeck.rules.scoring import Scorer
 
 TOP = 100
+RELISTED_PER_STEP = 2000
 TABLES: dict[str, type[MvProductRankWeekly | MvProductRankMonthly]] = {
     "weekly": MvProductRankWeekly,
     "monthly": MvProductRankMonthly,
@@ -44,7 +45,7 @@ def top(ledger: Ledger, span: Span, scoring: Scorer, catalogue_only: bool) -> li
     )
     listed: list[Ranked] = []
     skipped, most = 0, 10 * TOP
-    with ledger.snapshot():
+    with ledger.snapshot(), ledger.patient():
         while len(listed) < TOP and (
             rows := ledger.execute_sql(query, [span.first, span.last, most, skipped]).fetchall()
         ):
@@ -71,6 +72,31 @@ def replace(ledger: Ledger, span: Span, rows: list[Ranked], position: int) -> No
         Aggregation.replace(period=span.period, start_date=span.first, position=position, aggregated_at=now).execute(
             ledger
         )
+
+
+def mark_relisted_step(ledger: Ledger, catalogue_only: bool) -> int:
+    """Marks as changed the days on which some relisted products have counts. Returns how many it dealt with."""
+    some = list(RelistedProduct.select().limit(RELISTED_PER_STEP).execute(ledger))
+    if not some:
+        return 0
+    newest = max(row.position for row in some)
+    listed_before = bool(placements(None, catalogue_only))
+    changed = [row.product_id.encode() for row in some if not (row.only_added and listed_before)]
+    with ledger.patient():
+        days = (
+            changed
+            and ledger.execute_sql(
+                "SELECT metric_date FROM counted_day d WHERE position < %s AND EXISTS (SELECT /*+ NO_SEMIJOIN() */ 1"
+                " FROM product_metrics_daily m WHERE m.metric_date = d.metric_date AND product_id IN %s)",
+                [newest, changed],
+            ).fetchall()
+        )
+    with ledger.writing():
+        chosen = CountedDay.metric_date.in_([day for (day,) in days]) & (CountedDay.position < newest)
+        ledger.defer(CountedDay.update(position=newest).where(chosen))
+        dealt_with = RelistedProduct.product_id.in_([row.product_id for row in some])
+        ledger.defer(RelistedProduct.delete().where(dealt_with, RelistedProduct.position <= newest))
+    return len(some)
 
 
 def outdated(ledger: Ledger) -> list[Span]:

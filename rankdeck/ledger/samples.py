@@ -3,11 +3,14 @@
 from itertools import pairwise
 from typing import Any
 
+from peewee import Expression
+
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import PipelineSample
 
 SAMPLE_SECONDS = 2
 KEEP_SECONDS = 3600
+AHEAD_SECONDS = 60
 OUTCOMES = ("applied", "duplicate", "ignored", "rejected")
 
 
@@ -18,13 +21,18 @@ def take(ledger: Ledger, lag: int | None) -> None:
     ).execute(ledger)
 
 
+def _within(ledger: Ledger, seconds: float) -> Expression:
+    """Which leaves out those taken while a clock was ahead."""
+    return PipelineSample.sampled_at.between(ledger.clock() - seconds, ledger.clock() + AHEAD_SECONDS)
+
+
 def purge(ledger: Ledger) -> None:
-    PipelineSample.delete().where(PipelineSample.sampled_at < ledger.clock() - KEEP_SECONDS).execute(ledger)
+    PipelineSample.delete().where(~_within(ledger, KEEP_SECONDS)).execute(ledger)
 
 
 def rates(ledger: Ledger, seconds: float) -> list[dict[str, Any]]:
     """Each outcome per second, and the lag, from one sample to the next. Oldest first."""
-    recent = PipelineSample.select().where(PipelineSample.sampled_at > ledger.clock() - seconds)
+    recent = PipelineSample.select().where(_within(ledger, seconds))
     points = []
     for before, after in pairwise(recent.order_by(PipelineSample.sampled_at).namedtuples().execute(ledger)):
         elapsed = after.sampled_at - before.sampled_at

@@ -10,6 +10,7 @@ from pymysql.constants import ER
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger import journal
 from rankdeck.ledger.address import connect
+from rankdeck.ledger.connection import Connection
 from rankdeck.ledger.database import Ledger, version_fault
 from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
 from rankdeck.ledger.models import FormulaVersion, Head, MetricFold, PublisherLease
@@ -127,14 +128,14 @@ def _upgrade(ledger: Ledger, stored: int, on_progress: OnProgress) -> None:
 def _create_database(ledger: Ledger) -> None:
     try:
         try:
-            connect(database=ledger.database, **ledger.connect_params).close()
+            Connection(ledger, database=ledger.database, **ledger.connect_params).close()
         except pymysql.OperationalError as error:
             if error.args[0] != ER.BAD_DB_ERROR:
                 raise
             with connect(**ledger.connect_params) as server:
                 server.query(f"CREATE DATABASE IF NOT EXISTS `{ledger.database}` CHARACTER SET utf8mb4")
     except pymysql.Error as error:
-        raise ledger.health.failed(error.args[-1]) from None
+        raise ledger.health.failed(error.args[-1], error.args[0]) from None
 
 
 def _refuse_foreign_tables(ledger: Ledger) -> None:

@@ -42,8 +42,28 @@ def recognise_logs(upgrade: Upgrade) -> None:
     )
 
 
+def bound_what_grows(upgrade: Upgrade) -> None:
+    """Counting the dead letters, and setting what is stored apart from the new bounds"""
+    counters = "journal_bytes letters letter_bytes dropped_letters old_letters last_old_letter last_old_audit"
+    upgrade.add_columns("rankdeck_ledger", *(f"{name} BIGINT NOT NULL DEFAULT 0" for name in counters.split()))
+    upgrade.add_columns("journal", "bytes_to BIGINT NOT NULL DEFAULT 0")
+    upgrade.add_columns("event_batch", "line_count INT NOT NULL DEFAULT 0")
+    upgrade.add_columns("audit_entry", "bytes BIGINT NOT NULL DEFAULT 0")
+    upgrade.add_columns("operator_job", "tries INT NOT NULL DEFAULT 0", "cancelled BOOLEAN NOT NULL DEFAULT FALSE")
+    upgrade.create_table(
+        "relisted_product",
+        "product_id VARBINARY(256) NOT NULL PRIMARY KEY, position BIGINT NOT NULL, only_added BOOLEAN NOT NULL",
+    )
+    upgrade.sql(
+        "UPDATE rankdeck_ledger SET old_letters = (SELECT COUNT(*) FROM dead_letter),"
+        " last_old_letter = (SELECT COALESCE(MAX(id), 0) FROM dead_letter),"
+        " last_old_audit = (SELECT COALESCE(MAX(id), 0) FROM audit_entry)"
+    )
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
     3: recognise_logs,
+    4: bound_what_grows,
 }

@@ -24,7 +24,7 @@ MONDAY = date(2026, 4, 13)
 
 
 def arguments_taken(member):
-    """In order, under their old names."""
+    """Those by position, under their old names; those by keyword alone; and how many are required."""
     owner, _, name = member.__qualname__.rpartition(".")
     if ":" in (adapter := MEMBERS.get(member.__module__, {}).get(owner, {}).get(name, "")):
         member = resolve_name(adapter)
@@ -32,7 +32,8 @@ def arguments_taken(member):
     parameters = [p for p in inspect.signature(member).parameters.values() if p.name not in ("self", "cls")]
     old_names = {new: old for old, new in renamed.items()}
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    return [old_names.get(p.name, p.name) for p in named], sum(p.default is p.empty for p in named)
+    positional = [old_names.get(p.name, p.name) for p in named if p.kind == p.POSITIONAL_OR_KEYWORD]
+    return positional, {p.name for p in named if p.kind == p.KEYWORD_ONLY}, sum(p.default is p.empty for p in named)
 
 
 def test_every_released_name_is_there_and_takes_its_old_arguments_in_their_old_order():
@@ -41,8 +42,9 @@ def test_every_released_name_is_there_and_takes_its_old_arguments_in_their_old_o
     for path, *arguments in RELEASED:
         member = resolve_name(path)
         if arguments and callable(member) and path not in VIEWS:
-            taken, required = arguments_taken(member)
-            if taken[: len(arguments)] != arguments or required > len(arguments):
+            taken, keywords, required = arguments_taken(member)
+            in_order = [name for name in arguments if name not in keywords]
+            if taken[: len(in_order)] != in_order or required > len(arguments):
                 changed.append((path, arguments, taken))
     assert changed == []
 

@@ -77,6 +77,16 @@ def test_a_ledger_of_release_1_opens_whole(old_shop):
     shop.shows([("3", 4.0), ("4", 2.1), ("2", 0.6), ("5", 0.2)])
 
 
+def test_what_release_1_stored_is_exempt_from_the_bounds_until_an_operator_says_otherwise(old_shop):
+    old_shop.stores.migrate_ledger()
+    for table, column in (("dead_letter", "rejected_at"), ("audit_entry", "changed_at")):
+        old_shop.sql(f"UPDATE {table} SET {column} = '2020-01-01'")
+    old_shop.serve("aggregator", "api")
+    results = [old_shop.job("purge", **asked)["result"] for asked in ({}, {"beforeUpgrade": True})]
+    assert results[0]["deadLetters"] == results[0]["auditEntries"] == 0
+    assert (results[1]["deadLetters"], results[1]["auditEntries"], old_shop.status()["deadLetters"]) == (1, 4, 0)
+
+
 def test_an_upgrade_that_is_cut_off_again_and_again_is_finished(old_shop, shop, monkeypatch):
     """Each run gets one change further than the last, and loses the reply to that one."""
     ledger, done = old_shop.stores.ledger, set()

@@ -19,6 +19,7 @@ from workers.aggregator.session import LeaderSession
 
 LEASE_RENEWAL_SECONDS = 1
 DUE_CHECK_SECONDS = 5
+STUCK_SECONDS = 30  # beyond any wait for a store
 
 
 class Aggregator:
@@ -36,7 +37,7 @@ class Aggregator:
         for routine in ROUTINES:
             self.scheduler.every(DUE_CHECK_SECONDS).seconds.do(
                 self._as_leader, jobs.submit_if_due, self.ledger, routine
-            )
+            ).tag("routine")
 
     def step(self) -> None:
         """For running without threads: one round of its duties. A leader's `session` is stepped apart."""
@@ -66,6 +67,9 @@ class Aggregator:
         self.scheduler.run_pending()
 
     def _lead_or_stand_by(self) -> None:
+        if self.session and self._is_stuck(self.session):
+            log.error("the publisher has stood still for %d s: giving up the lead", STUCK_SECONDS)
+            self._stand_down(self.session)  # the lease lapses, and a standby or this process takes it anew
         self.ledger.head()
         leading = self.lease.hold()
         if leading and not self.session:
@@ -75,9 +79,16 @@ class Aggregator:
                 self.session.start()
         elif self.session and not leading:
             log.warning("another aggregator has taken over: standing by")
-            self.session.end()
-            self.session, self.lease = None, Lease(self.ledger)
+            self._stand_down(self.session)
         self.heartbeat.beat(leader=leading, **(self._report(self.session) if self.session else {}))
+
+    def _is_stuck(self, session: LeaderSession) -> bool:
+        stepped_at = session.stepped_at
+        return stepped_at is not None and self.stores.host.monotonic() - stepped_at > STUCK_SECONDS
+
+    def _stand_down(self, session: LeaderSession) -> None:
+        session.end()
+        self.session, self.lease = None, Lease(self.ledger)
 
     def _report(self, session: LeaderSession) -> dict[str, Any]:
         builder = session.builder

@@ -18,6 +18,8 @@ PAST_PERIODS_SECONDS = 120  # what is left of a long history waits for the next 
 def aggregate(context: Context) -> Result:
     """With neither period nor date: the current week and month, and past ones that changed."""
     folding.fold_all(context.ledger)
+    while rank_tables.mark_relisted_step(context.ledger, context.stores.settings.catalogue_only):
+        context.report(0)
     params, monotonic = context.params, context.ledger.host.monotonic
     day = date.fromisoformat(params["date"]) if "date" in params else context.today
     asked = [Span.containing(period, day) for period in rank_tables.TABLES if params.get("period", period) == period]

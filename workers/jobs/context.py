@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any, Protocol
 
 from rankdeck.boards.differences import Differences
@@ -48,13 +49,30 @@ class Context:
     def today(self) -> date:
         return datetime.fromtimestamp(self.ledger.clock(), self.ledger.zone).date()
 
+    @cached_property
+    def trusted_time(self) -> float:
+        """By which things expire: the earliest of this host's, MySQL's and the last two scheduled runs' starts.
+
+        So no clock that jumps ahead is believed until it has stayed there for a quarter of an hour.
+        """
+        scheduled = self.job.requested_by == jobs.SCHEDULE
+        return min([self.ledger.agreed_time(), *(jobs.earlier_starts(self.ledger, self.job, 2) if scheduled else ())])
+
     @property
     def expiry(self) -> float:
         """Streamed events applied before this are past KEEP_DAYS."""
-        return self.ledger.clock() - self.stores.settings.keep_days * 86400
+        return self.trusted_time - self.stores.settings.keep_days * 86400
 
     def report(self, progress: float, checkpoint: Result | None = None) -> None:
-        """Raises TakenOver if the job is no longer ours. Inside a transaction, the checkpoint commits with the work."""
+        """Raises TakenOver if the job is no longer ours. Inside a transaction, the checkpoint commits with the work.
+
+        A job that gets further than it has been has all its tries again.
+        """
         if self.ended.is_set():
             raise jobs.TakenOver
-        jobs.update(self.ledger, self.job, progress=progress, **({"checkpoint": checkpoint} if checkpoint else {}))
+        job, changes = self.job, dict[str, Any]()
+        if checkpoint and checkpoint != job.checkpoint:
+            changes = {"checkpoint": checkpoint, "tries": 1}
+        if progress > job.progress:
+            changes["tries"], job.progress = 1, progress
+        jobs.update(self.ledger, job, progress=job.progress, **changes)

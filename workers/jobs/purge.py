@@ -2,22 +2,28 @@
 
 from collections.abc import Callable
 
-from rankdeck.ledger import event_store, jobs, journal, presence, samples
+from rankdeck.ledger import audit, dead_letters, event_store, jobs, journal, presence, samples
 from workers.jobs.context import Context, Result
 
 
 def purge(context: Context) -> Result:
-    ledger, expiry = context.ledger, context.expiry
+    """With `beforeUpgrade`, the bounds from now on also hold for the dead letters and audit entries of schema 1."""
+    ledger, now, expiry = context.ledger, context.trusted_time, context.expiry
+    if context.params.get("beforeUpgrade"):
+        while dead_letters.bound_older_step(ledger) or audit.bound_older_step(ledger):
+            context.report(0)
     steps: dict[str, Callable[[], int]] = {
         "eventBatches": lambda: event_store.purge_step(ledger, expiry),
         "journalEntries": lambda: journal.purge_step(ledger),
         "scheduledJobs": lambda: jobs.purge_step(ledger, expiry),
+        "deadLetters": lambda: dead_letters.purge_step(ledger, now),
+        "auditEntries": lambda: audit.purge_step(ledger, now),
     }
     deleted = dict.fromkeys(steps, 0)
     for done, (name, step) in enumerate(steps.items()):
         while count := step():
             deleted[name] += count
-            context.report(done / len(steps))
+            context.report(done / len(steps), deleted)
     samples.purge(ledger)
     presence.purge(ledger)
     return deleted

@@ -4,6 +4,7 @@ from collections import Counter
 
 from peewee import fn
 
+from rankdeck.ledger import dead_letters
 from rankdeck.ledger.dead_letters import cause_of
 from rankdeck.ledger.models import DeadLetter
 from rankdeck.ledger.recording import record
@@ -22,32 +23,22 @@ def replay(context: Context) -> Result:
     tally = Counter(
         context.job.checkpoint or dict.fromkeys(["after", "applied", "duplicate", "ignored", "rejected"], 0)
     )
-    while ids := _next_ids(context, tally["after"], newest):
+    while some := dead_letters.sizes(
+        ledger, DeadLetter.id.between(tally["after"] + 1, newest), LETTERS_PER_STEP, BYTES_PER_STEP
+    ):
         with ledger.change():
-            letters = list(DeadLetter.select().where(DeadLetter.id.in_(ids)).execute(ledger))
+            letters = list(DeadLetter.select().where(DeadLetter.id.in_(list(some))).execute(ledger))
             tally.update(_read_again(context, reader, letters))
-            tally["after"] = ids[-1]
-            context.report(ids[-1] / newest, dict(tally))
+            tally["after"] = max(some)
+            context.report(max(some) / newest, dict(tally))
     del tally["after"]
     return dict(tally)
-
-
-def _next_ids(context: Context, after: int, newest: int) -> list[int]:
-    sizes = DeadLetter.select(DeadLetter.id, fn.LENGTH(DeadLetter.payload)).where(
-        DeadLetter.id.between(after + 1, newest)
-    )
-    ids, total = [], 0
-    for letter_id, size in sizes.order_by(DeadLetter.id).limit(LETTERS_PER_STEP).tuples().execute(context.ledger):
-        if total < BYTES_PER_STEP:
-            ids.append(letter_id)
-            total += size
-    return ids
 
 
 def _read_again(context: Context, reader: EventReader, letters: list[DeadLetter]) -> dict[str, int]:
     ledger = context.ledger
     events: list[Event] = []
-    passed = []
+    passed = {}
     for letter in letters:
         try:
             event = reader.read(parse_message(letter.payload), ledger.clock(), letter.record_time)
@@ -57,13 +48,13 @@ def _read_again(context: Context, reader: EventReader, letters: list[DeadLetter]
                     ledger
                 )
             continue
-        passed.append(letter.id)
+        passed[letter.id] = len(letter.payload)
         if event:
             event.topic, event.partition, event.offset = letter.topic, letter.partition_id, letter.kafka_offset
             if not event.id:
                 name_by_origin(event, letter.topic_id)
             events.append(event)
-    DeadLetter.delete().where(DeadLetter.id.in_(passed)).execute(ledger)
+    dead_letters.remove(ledger, passed)
     outcome = record(ledger, events, ignored=len(passed) - len(events), rejected=-len(passed))
     still_rejected = len(letters) - len(passed)
     return {

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger import jobs
+from rankdeck.ledger.models import Job
 from rankdeck.stores import Stores
 from workers.jobs import aggregate, boards, purge, replay, voiding
 from workers.jobs.context import AtPublisher, Context, Result
@@ -42,8 +43,16 @@ class JobRunner:
     def _run(self, context: Context) -> None:
         ledger, job = context.ledger, context.job
         try:
-            outcome = {"state": jobs.SUCCEEDED, "progress": 1, "result": self.lane[job.kind](context)}
-        except (StoreDown, jobs.TakenOver):
+            if job.tries > jobs.MAX_TRIES:
+                cause = job.error or "its aggregator died or was stopped each time, perhaps for want of memory"
+                raise RankdeckError(f"given up after {jobs.MAX_TRIES} tries that got no further: {cause}")
+            result = self.lane[job.kind](context)
+            outcome = {"state": jobs.SUCCEEDED, "progress": 1, "result": result, "error": None}
+        except jobs.TakenOver:
+            raise
+        except StoreDown as error:
+            if error.store == ledger.health.store:  # if MySQL takes this, it is not down, and the fault is the job's
+                jobs.update(ledger, job, tries=Job.tries + 1, error=str(error)[:1000])
             raise
         except Exception as error:
             log.error("job %d (%s) failed: %s", job.id, job.kind, error, exc_info=not isinstance(error, RankdeckError))
@@ -51,4 +60,4 @@ class JobRunner:
         else:
             if job.requested_by != jobs.SCHEDULE:
                 log.info("job %d (%s) succeeded", job.id, job.kind)
-        jobs.update(ledger, job, finished_at=ledger.clock(), **outcome)
+        jobs.update(ledger, job, finished_at=ledger.clock(), tries=min(job.tries, jobs.MAX_TRIES), **outcome)

@@ -15,7 +15,7 @@ from workers.jobs.context import Context, Result
 
 REPORT_SECONDS = 0.5
 MOST_AFFECTED = 10
-MAX_COUNTED_USERS = 200_000
+MAX_COUNTED_USERS = 200_000  # and products
 
 
 class Selection:
@@ -50,7 +50,7 @@ def void(context: Context) -> Result:
     for batch_ids, events in found:
         if events:
             with ledger.change():
-                context.report(context.job.progress)
+                context.report(0, checkpoint | {"lastBatch": max(batch_ids)})
                 _take(context, selection, batch_ids)
     return _summary(ledger, (event_store.unpack(batch.events) for batch in _voided(ledger, context.job.id)))
 
@@ -65,9 +65,8 @@ def _search(context: Context, selection: Selection, up_to: int) -> Iterator[tupl
         matching = {batch.id: list(filter(selection.matches, event_store.unpack(batch.events))) for batch in batches}
         yield [key for key, events in matching.items() if events], [e for events in matching.values() for e in events]
         after, done = batches[-1].id, done + len(batches)
-        context.job.progress = min(done / total, 1)
         if ledger.host.monotonic() - reported_at > REPORT_SECONDS:
-            context.report(context.job.progress)
+            context.report(min(done / total, 1))
             reported_at = ledger.host.monotonic()
 
 
@@ -82,8 +81,12 @@ def _take(context: Context, selection: Selection, batch_ids: list[int]) -> None:
         event_store.keep_only(ledger, batch, staying)
     for import_id, events in taken.items():
         recording.take_back(ledger, events)
-        row = {"job_id": context.job.id, "voided_at": ledger.clock(), "import_id": import_id}
-        VoidedBatch.insert(**row, events=event_store.pack(events)).execute(ledger)
+        _set_aside(ledger, events, job_id=context.job.id, voided_at=ledger.clock(), import_id=import_id)
+
+
+def _set_aside(ledger: Ledger, events: list[Event], **origin: object) -> None:
+    for some in event_store.by_rows(events):
+        ledger.defer(VoidedBatch.insert(**origin, events=event_store.pack(some)))
 
 
 def _voided(ledger: Ledger, job_id: int) -> Iterator[VoidedBatch]:
@@ -98,14 +101,18 @@ def _voided(ledger: Ledger, job_id: int) -> Iterator[VoidedBatch]:
         after = batch.id
 
 
+def _bounded(counts: Counter[str]) -> Counter[str]:
+    """Only those with very few events so far are dropped."""
+    return counts if len(counts) <= MAX_COUNTED_USERS else Counter(dict(counts.most_common(MAX_COUNTED_USERS // 4)))
+
+
 def _summary(ledger: Ledger, groups: Iterable[list[Event]]) -> Result:
     count, products, users = 0, Counter[str](), Counter[str]()
     for events in groups:
         count += len(events)
         products.update(product for event in events for product in {line[0] for line in event.lines})
         users.update(event.user for event in events if event.user is not None)
-        if len(users) > MAX_COUNTED_USERS:  # bounds memory; only users with very few events so far are dropped
-            users = Counter(dict(users.most_common(MAX_COUNTED_USERS // 4)))
+        products, users = _bounded(products), _bounded(users)
     leading = dict(products.most_common(MOST_AFFECTED))
     names = {product.id: product.name for product in catalogue.get(ledger, list(leading)).values()}
     return {
@@ -119,14 +126,18 @@ def restore(context: Context) -> Result:
     """`resent` counts the events that stay out because their ids have been used again."""
     ledger, void_id = context.ledger, context.params["jobId"]
     undone = jobs.get(ledger, void_id)
-    if undone is None or undone.started_at < context.expiry:
+    if undone is None or (undone.started_at or undone.created_at) < context.expiry:
         raise RankdeckError(f"job {void_id} ran more than RANKDECK_KEEP_DAYS ago, and its events are gone")
     result = context.job.checkpoint or {"events": 0, "resent": 0}
     total = VoidedBatch.select().where(VoidedBatch.job_id == void_id).count(ledger)
     for done, batch in enumerate(_voided(ledger, void_id), 1):
         with ledger.change():
             if VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger):
-                back, resent = recording.apply(ledger, event_store.unpack(batch.events), batch.import_id)
+                events = event_store.unpack(batch.events)
+                first = next(event_store.by_rows(events), [])  # schema 1's rows were not sized by lines
+                origin = {"job_id": void_id, "voided_at": batch.voided_at, "import_id": batch.import_id}
+                _set_aside(ledger, events[len(first) :], **origin)
+                back, resent = recording.apply(ledger, first, batch.import_id)
                 result = {"events": result["events"] + len(back), "resent": result["resent"] + len(resent)}
-            context.report(done / total, result)
+            context.report(min(done / total, 1), result)
     return result
