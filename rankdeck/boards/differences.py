@@ -14,6 +14,8 @@ class Differences:
     samples: list[dict[str, Any]] = field(default_factory=list)
 
     def compare(self, found: Mapping[str, float | None], expected: dict[str, float]) -> None:
+        if found == expected:
+            return
         for product, score in found.items():
             if score != expected.get(product) and product not in self.products:
                 self.products.add(product)

@@ -1,8 +1,9 @@
 -- A page of a board, or the places of given products on it, from one moment.
--- Returns {publisher alive} if the board is not whole, else {alive, followed, size, asOf, entries, details or false}.
+-- Returns {whether a publisher will bring it} if the board is not whole,
+-- else {alive, followed, size, asOf, entries, details or false}.
 local publisher, asked, read = KEYS[1], KEYS[2], KEYS[3]
 local request = cmsgpack.unpack(ARGV[1])
-local state = redis.call('HMGET', publisher, 'epoch', 'beat', 'live', 'lazy')
+local state = redis.call('HMGET', publisher, 'epoch', 'beat', 'live', 'lazy', 'full')
 local alive = (state[2] and redis.call('TIME')[1] - state[2] < 5) and 1 or 0
 
 local function whole(count, key, stamp_key)
@@ -22,7 +23,7 @@ end
 local key, previous_key = KEYS[4], KEYS[6]
 local stamp = whole('ZCARD', key, KEYS[5])
 note(request.board, stamp)
-if not stamp then return {alive} end
+if not stamp then return {state[5] == '1' and 0 or alive} end
 local previous = whole('ZCARD', previous_key, KEYS[7])
 note(request.previous, previous)
 local followed = stamp.epoch == state[1]

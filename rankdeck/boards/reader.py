@@ -58,9 +58,9 @@ class BoardReader:
             return _by_id(client.hmget(self.server.details.key, products))
 
     def as_of(self) -> float | None:
-        """Of the live boards."""
+        """Of the live board that is furthest behind."""
         with self.server.reached() as client:
-            instant: Any = client.hget(self.server.publisher, "live")
+            instant: Any = client.hget(self.server.publisher, "oldest")
         return float(instant) if instant else None
 
     def _work_out_address(self, board: Board) -> tuple[list[str], dict[str, str]]:

@@ -1,27 +1,47 @@
--- One step of the publisher. Returns the new size, -1 if the key is not as it was left, or -2 if it is not our turn.
-local publisher, key, stamp, draft = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+-- One step of the publisher: writes to any number of keys, news for readers, and what readers have asked for.
+-- Returns -2 if it is not our turn. Else {for each write {size, a scan's slice}, for each set its members}, where a
+-- size of -1 says that the key is not as it was left. Writes and sets give their keys as places in KEYS.
+local publisher = KEYS[1]
 local step = cmsgpack.unpack(ARGV[1])
 
 -- Every step moves the turn on, so another writer, an emptied Redis and an old snapshot all show as a wrong turn.
 if redis.call('HGET', publisher, 'turn') ~= step.turn then return -2 end
-redis.call('HSET', publisher, 'turn', step.nextTurn, 'beat', redis.call('TIME')[1], unpack(step.fields or {}))
-if not step.action then return 0 end
+-- A full Redis refuses a script's first write or none, so a step is never half done.
+redis.call('HSET', publisher, 'turn', step.nextTurn, 'beat', redis.call('TIME')[1], unpack(step.fields))
 
-local count, put, remove = 'ZCARD', 'ZADD', 'ZREM'
-if step.hash then count, put, remove = 'HLEN', 'HSET', 'HDEL' end
-local target = step.action == 'update' and key or draft
-if redis.pcall(count, target) ~= step.size then return -1 end
-
-if step.put then redis.call(put, target, unpack(step.put)) end
-if step.remove then redis.call(remove, target, unpack(step.remove)) end
-local size = redis.call(count, target)
-redis.call('EXPIRE', target, step.ttl)
-if step.action == 'draft' then return size end
-
-if step.action == 'swap' then
-  redis.call('UNLINK', key) -- RENAME would free a large key while every client waits
-  if size > 0 then redis.call('RENAME', draft, key) end
+local function call_in_parts(command, key, arguments)
+  for first = 1, #arguments, 4000 do -- Lua's stack holds no more than 8,000
+    redis.call(command, key, unpack(arguments, first, math.min(first + 3999, #arguments)))
+  end
 end
-local whole = {size = size, format = step.format, epoch = step.epoch, lane = step.lane, asOf = step.asOf}
-redis.call('SET', stamp, cmsgpack.pack(whole), 'EX', step.ttl)
-return size
+
+local function apply(write)
+  local key, stamp, draft = KEYS[write.at], KEYS[write.at + 1], KEYS[write.at + 2]
+  local count, put, remove = 'ZCARD', 'ZADD', 'ZREM'
+  if write.hash then count, put, remove = 'HLEN', 'HSET', 'HDEL' end
+  local target = write.action == 'update' and key or draft
+  if redis.pcall(count, target) ~= write.size then
+    if target == key then redis.call('UNLINK', stamp) end -- or it would pass for whole if its size came back
+    return {-1}
+  end
+
+  call_in_parts(put, target, write.put or {})
+  call_in_parts(remove, target, write.remove or {})
+  local size = redis.call(count, target)
+  redis.call('EXPIRE', target, write.ttl)
+
+  if write.action == 'swap' then
+    redis.call('UNLINK', key) -- RENAME would free a large key while every client waits
+    if size > 0 then redis.call('RENAME', draft, key) end
+  end
+  if write.action ~= 'draft' then
+    local whole = {size = size, format = step.format, epoch = step.epoch, lane = write.lane, asOf = write.asOf}
+    redis.call('SET', stamp, cmsgpack.pack(whole), 'EX', write.ttl)
+  end
+  return {size, write.cursor and redis.call('ZSCAN', target, write.cursor, 'COUNT', write.count)}
+end
+
+local written, taken = {}, {}
+for i, write in ipairs(step.writes) do written[i] = apply(write) end
+for i, set in ipairs(step.take) do taken[i] = redis.call('SPOP', KEYS[set.at], set.most) end
+return {written, taken}

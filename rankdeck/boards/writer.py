@@ -1,7 +1,8 @@
 """Writing boards. Only the publisher does, and Redis refuses each of its steps unless it follows the one before."""
 
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
 import msgspec
 from redis.exceptions import OutOfMemoryError
@@ -18,12 +19,38 @@ class TurnLost(StoreDown):
     """Redis is not as this writer left it, so nothing that it wrote can be trusted."""
 
 
+class Full(StoreDown):
+    """Redis is out of memory. The step changed nothing, so the writer can go on once there is room."""
+
+
 class Damaged(Exception):
     """One key is not as this writer left it: evicted, or edited by someone else."""
 
 
+class Write(NamedTuple):
+    keys: list[str]  # the key, its stamp and any draft
+    how: dict[str, Any]  # as write.lua reads it
+
+
+class Reply(NamedTuple):
+    written: list[list[Any]]  # for each write, the key's size or WRONG_SIZE, and the slice if it asked for a scan
+    taken: list[list[Board]]
+
+
+def instant_text(as_of: float | None) -> str:
+    return "" if as_of is None else repr(as_of)
+
+
+def _boards(names: Iterable[str]) -> list[Board]:
+    boards = []
+    for name in names:
+        with suppress(msgspec.DecodeError):
+            boards.append(msgspec.json.decode(name, type=Board))
+    return boards
+
+
 class BoardWriter:
-    """One epoch of writing. After any StoreDown it is `lost`, and a new one must publish everything again."""
+    """One epoch of writing. After any StoreDown but Full it is `lost`, and a new one must publish everything again."""
 
     def __init__(self, server: BoardServer, database: str, host: Host = THIS_HOST) -> None:
         self.server, self.host = server, host
@@ -32,54 +59,78 @@ class BoardWriter:
         self.as_of = {"live": "", "lazy": ""}
         self._script = server.script("write")
         self._steps = 0
-        claim: dict[Any, str] = {"epoch": self.epoch, "turn": self._turn, "database": database, **self.as_of}
-        with server.reached() as client:
-            client.hset(server.publisher, mapping=claim)
+        claim: dict[Any, str] = {"epoch": self.epoch, "turn": self._turn(), "database": database, "oldest": ""}
+        with self._writing() as client:
+            client.hset(server.publisher, mapping=claim | self.as_of)
 
-    @property
-    def _turn(self) -> str:
-        return f"{self.epoch}:{self._steps}"
+    def _turn(self, ahead: int = 0) -> str:
+        return f"{self.epoch}:{self._steps + ahead}"
 
-    def step(self, keys: list[str], **step: Any) -> int:
-        """Runs write.lua, and returns the size of the key that it wrote."""
+    @contextmanager
+    def _writing(self) -> Iterator[Any]:
+        with self.server.reached() as client:
+            try:
+                yield client
+            except OutOfMemoryError:
+                self.lost, self.out_of_memory = False, True
+                raise Full("Redis is out of memory") from None
+
+    def send(
+        self, writes: Sequence[Write], news: Mapping[str, Any] | None = None, take: Mapping[str, int] | None = None
+    ) -> Reply:
+        """In one round trip, and at one moment for readers: writes keys, sets fields of the publisher's hash, and
+        takes up to so many boards from each of the sets that readers fill."""
         if self.lost:
             raise TurnLost("the boards are being published again")
-        turn = self._turn
-        self._steps += 1
-        step = {name: value for name, value in step.items() if value not in (None, [])}
-        packed = msgspec.msgpack.encode(
-            {"turn": turn, "nextTurn": self._turn, "epoch": self.epoch, "format": FORMAT, **step}
-        )
+        news, take = news or {}, take or {}
+        keys, placed = [self.server.publisher, *take], []
+        for write in writes:
+            placed.append(
+                {name: value for name, value in write.how.items() if value is not None} | {"at": len(keys) + 1}
+            )
+            keys += write.keys
+        step = {
+            "turn": self._turn(),
+            "nextTurn": self._turn(ahead=1),
+            "epoch": self.epoch,
+            "format": FORMAT,
+            "writes": placed,
+            "fields": [part for field in news.items() for part in field],
+            "take": [{"at": at, "most": most} for at, most in enumerate(take.values(), 2)],
+        }
         self.lost = True
-        with self.server.reached():
-            try:
-                size = self._script([self.server.publisher, *keys], [packed])
-            except OutOfMemoryError:
-                self.out_of_memory = True
-                raise
-        if size == WRONG_TURN:
+        with self._writing():
+            reply = self._script(keys, [msgspec.msgpack.encode(step)])
+        if reply == WRONG_TURN:
             raise TurnLost("Redis was emptied, restored or taken over by another publisher")
         self.lost = False
+        self._steps += 1
+        self.as_of |= {lane: news[lane] for lane in self.as_of.keys() & news.keys()}
+        return Reply(reply[0], list(map(_boards, reply[1])))
+
+    def step(self, keys: list[str], **step: Any) -> int:
+        """Sends one write, and returns the size of its key."""
+        fields = step.pop("fields", None) or []
+        writes = [Write(keys, step)] if step.get("action") else []
+        written = self.send(writes, dict(zip(fields[::2], fields[1::2], strict=True))).written
+        size = written[0][0] if written else 0
         if size == WRONG_SIZE:
             raise Damaged
         return size
 
     def announce(self, lane: str, as_of: float | None, *other_fields: object) -> None:
         """Tells readers that the boards of a lane hold everything from before an instant."""
-        self.as_of[lane] = "" if as_of is None else repr(as_of)
-        self.step([], fields=[lane, self.as_of[lane], *other_fields])
+        oldest = ["oldest", instant_text(as_of)] if lane == "live" else []
+        self.step([], fields=[lane, instant_text(as_of), *oldest, *other_fields])
 
     def drop(self, *keys: str) -> None:
         """Out of turn, so that it works in a Redis that is full. At worst, a key that goes is published again."""
-        with self.server.reached() as client:
-            client.unlink(*keys)
+        if keys:
+            with self.server.reached() as client:
+                client.unlink(*keys)
 
     def take_boards(self, key: str, most: int) -> list[Board]:
         """Empties the set of boards that readers have asked for, or have read."""
         with self.server.reached() as client:
             names: Any = client.spop(key, most)
-        boards = []
-        for name in names:
-            with suppress(msgspec.DecodeError):
-                boards.append(msgspec.json.decode(name, type=Board))
-        return boards
+        return _boards(names)

@@ -1,19 +1,43 @@
 """Reading the counts: the metric tables, plus the journal's entries that are not yet folded into them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import date
+from itertools import count
 from sys import intern
 
+import msgspec
 from peewee import Field, Model
 
 from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import ProductMetricHourly, ProductMetricsDaily
+from rankdeck.ledger.models import CountedDay, ProductMetricHourly, ProductMetricsDaily
 from rankdeck.rules.counts import COLUMNS, SCALES, Counts, ProductCounts, merge
 from rankdeck.rules.periods import hour_number, hour_start
 from rankdeck.rules.scoring import Scorer, add_points
 
 SHARE_DIGITS = 10**15  # a DECIMAL holds 65 digits, of which a day's total may take 50
+PACKED_BYTES = 8_000_000  # of one value from MySQL: half of the least max_allowed_packet that a server comes with
+REMEMBERED_BYTES = 64_000_000
+
+Packed = list[tuple[bytes, bytes]]  # product ids parted by 0xFF, which UTF-8 lacks, and their points parted by commas
+_decode_points = msgspec.json.Decoder(list[int]).decode
+
+
+class DaysRead:
+    """Days' points as they were read, so that boards which share days and are built together read each once."""
+
+    def __init__(self) -> None:
+        self._days: dict[tuple[str, int, int], Packed] = {}
+        self._bytes = 0
+
+    def get(self, ledger: Ledger, total: str, day: int, changed_at: int) -> Packed:
+        if (packed := self._days.get((total, day, changed_at))) is None:
+            packed = _packed_day(ledger, total, day)
+            self._bytes += sum(len(products) + len(points) for products, points in packed)
+            if self._bytes <= REMEMBERED_BYTES:
+                self._days[total, day, changed_at] = packed
+        return packed
 
 
 def total_sql(scoring: Scorer) -> str:
@@ -26,48 +50,74 @@ def _unfolded(ledger: Ledger) -> Iterator[tuple[int, ProductCounts]]:
     return (hour for _, counts in journal.unfolded(ledger) for hour in counts.items())
 
 
-def totals(ledger: Ledger, scoring: Scorer) -> dict[str, int]:
+def totals(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None = None) -> dict[str, int]:
     """Each product's total."""
     with ledger.snapshot():
-        result = _folded_totals(ledger, scoring)
+        result = _added_up(_folded_points(ledger, scoring, days_read))
         for hour, products in _unfolded(ledger):
             if share := scoring.window.factor(hour):
                 add_points(result, scoring.weigh(products), share)
     return result
 
 
-def _folded_totals(ledger: Ledger, scoring: Scorer) -> dict[str, int]:
+def _added_up(days: Iterable[tuple[Packed, int]]) -> dict[str, int]:
+    """One look-up a row. It is a loop because one long call would keep the interpreter from the publisher's thread."""
+    places: dict[bytes, int] = defaultdict(count().__next__)
+    sums: list[int] = []
+    for packed, factor in days:
+        for products, text in packed:
+            points = _decode_points(b"[%b]" % text)
+            sums += [0] * (len(places) + len(points) - len(sums))
+            for place, value in zip(map(places.__getitem__, products.split(b"\xff")), points, strict=True):
+                sums[place] += value * factor
+    return {intern(product.decode()): total for product, total in zip(places, sums, strict=False)}
+
+
+def counted_days(ledger: Ledger) -> set[int]:
+    """The ordinals of the days that have counts, and perhaps of some that no longer have any."""
+    with ledger.snapshot():
+        return {*_changed_at(ledger), *(hour // 24 for hour, _ in _unfolded(ledger))}
+
+
+def _changed_at(ledger: Ledger, *conditions: object) -> dict[int, int]:
+    days = CountedDay.select(CountedDay.metric_date, CountedDay.position).where(True, *conditions)
+    return {day.toordinal(): position for day, position in days.tuples().execute(ledger)}
+
+
+def _folded_points(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None) -> Iterator[tuple[Packed, int]]:
+    """Day by day, to be added up here: MySQL takes twice as long to group rows by product as to pack them."""
     total, window = total_sql(scoring), scoring.window
-    days = {f"DATE'{date.fromordinal(day)}'": factor for day, factor in window.days.items()}
-    hours = {f"TIMESTAMP'{hour_start(hour)}'": factor for hour, factor in window.hours.items()}
-    queries = [
-        *_sums(total, "product_metrics_daily", "metric_date", days),
-        *_sums(total, "product_metric_hourly", "metric_hour", hours),
+    ledger.execute_sql(f"SET group_concat_max_len = {PACKED_BYTES}")
+    if days_read:
+        dates = list(map(date.fromordinal, window.days))
+        # A change to the catalogue marks days ahead of the fold, which may then change them and leave the mark.
+        folded = journal.folded_position(ledger)
+        for day, position in _changed_at(ledger, CountedDay.metric_date.in_(dates)).items():
+            yield days_read.get(ledger, total, day, min(position, folded)), window.days[day]
+    else:
+        for day, factor in window.days.items():
+            yield _packed_day(ledger, total, day), factor
+    for hour, factor in window.hours.items():
+        yield _packed(ledger, total, f"product_metric_hourly WHERE metric_hour = TIMESTAMP'{hour_start(hour)}'"), factor
+
+
+def _packed_day(ledger: Ledger, total: str, day: int) -> Packed:
+    return _packed(ledger, total, f"product_metrics_daily WHERE metric_date = DATE'{date.fromordinal(day)}'")
+
+
+def _packed(ledger: Ledger, total: str, rows: str) -> Packed:
+    """Rows that are too many for one value are read by halves."""
+    columns = f"GROUP_CONCAT(product_id SEPARATOR x'ff'), CAST(GROUP_CONCAT(CAST({total} AS DECIMAL(65))) AS BINARY)"
+    found, products, points = ledger.execute_sql(f"SELECT COUNT(*), {columns} FROM {rows}").fetchone()
+    if not found:
+        return []
+    if max(len(products), len(points)) < PACKED_BYTES:
+        return [(products, points)]
+    query = f"SELECT HEX(product_id) FROM {rows} ORDER BY product_id LIMIT 1 OFFSET {found // 2}"
+    middle = ledger.execute_sql(query).fetchone()[0]
+    return [
+        part for side in ("<", ">=") for part in _packed(ledger, total, f"{rows} AND product_id {side} x'{middle}'")
     ]
-    result: dict[str, int] = {}
-    for place, query in queries:
-        if result or place > 1:
-            add_points(result, _by_product(ledger, query), place)
-        else:
-            result = _by_product(ledger, query)
-    return result
-
-
-def _sums(total: str, table: str, time_column: str, factors: Mapping[str, int]) -> Iterator[tuple[int, str]]:
-    """Queries, and what to multiply their sums by. A factor too long for one DECIMAL takes one per group of digits."""
-    place = 1
-    while factors:
-        cases = " ".join(f"WHEN {moment} THEN {factor % SHARE_DIGITS}" for moment, factor in factors.items())
-        weighted = total if set(factors.values()) == {1} else f"{total} * CASE {time_column} {cases} END"
-        rows = f"FROM {table} WHERE {time_column} IN ({','.join(factors)})"
-        summed = f"SUM({weighted}) {rows} GROUP BY product_id" if len(factors) > 1 else f"{weighted} {rows}"
-        yield place, f"SELECT product_id, {summed}"
-        factors = {moment: factor // SHARE_DIGITS for moment, factor in factors.items() if factor >= SHARE_DIGITS}
-        place *= SHARE_DIGITS
-
-
-def _by_product(ledger: Ledger, query: str) -> dict[str, int]:
-    return {intern(product.decode()): int(total) for product, total in ledger.stream(query)}
 
 
 def whole_counts(values: Iterable) -> Counts:

@@ -1,11 +1,12 @@
 """Boards as values: a span, a formula and a segment."""
 
+from collections.abc import Iterable
 from datetime import datetime, tzinfo
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rankdeck.rules.periods import DAY, LIVE_PERIODS, Span
+from rankdeck.rules.periods import DAY, LIVE_PERIODS, PERIODS, Span
 
 DEFAULT_FORMULA = "default"
 PREPARED_AHEAD = 600  # seconds
@@ -31,6 +32,14 @@ class Board(Struct, frozen=True, array_like=True):
     def __str__(self) -> str:
         narrowed = [repr(name) for name in self.segment if name]
         return " ".join([str(self.span), *([self.formula] if self.formula != DEFAULT_FORMULA else []), *narrowed])
+
+
+def upcoming(boards: Iterable[Board], now: float, zone: tzinfo) -> dict[Board, Board]:
+    """For those of the boards that are current and whose period is about to turn, the board that will be current."""
+    local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
+    spans = ([Span.containing(period, at.date(), at.hour) for at in (local, soon)] for period in PERIODS)
+    turning = {current: following for current, following in spans if current != following}
+    return {board: replace(board, span=turning[board.span]) for board in boards if board.span in turning}
 
 
 def live_boards(now: float, zone: tzinfo) -> list[Board]:

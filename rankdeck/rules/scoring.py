@@ -1,16 +1,18 @@
 """Exact scores from counts. SQL and Python both take their coefficients from a `Scorer`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from fractions import Fraction
-from operator import mul
+from functools import reduce
+from itertools import repeat
+from operator import add, itemgetter, mul
 from typing import Self
 
 from msgspec import Struct
 
 from rankdeck.rules.boards import Board
-from rankdeck.rules.counts import ProductCounts
+from rankdeck.rules.counts import Counts, ProductCounts
 from rankdeck.rules.periods import Span, Window
 from rankdeck.rules.rankers import MICRO, Ranker
 from rankdeck.rules.weights import Weights, exact
@@ -41,11 +43,26 @@ class Scorer(Struct, frozen=True):
 
     def weigh(self, products: ProductCounts) -> dict[str, int]:
         """Each product's total, before the window's factor."""
-        coefficients = self.coefficients
-        return {product: sum(map(mul, coefficients, counts)) for product, counts in products.items()}
+        return dict(zip(products, self.points(products.values()), strict=True))
+
+    def points(self, rows: Collection[Counts]) -> Iterator[int]:
+        """The same, in the rows' order. Column by column, which passes over the counts that have no weight."""
+        weighted = [(place, factor) for place, factor in enumerate(self.coefficients) if factor] or [(0, 0)]
+        columns: list[Iterator[int]] = [map(mul, map(itemgetter(at), rows), repeat(factor)) for at, factor in weighted]
+        return reduce(lambda left, right: map(add, left, right), columns)
+
+    def less(self, other: "Scorer") -> "Scorer":
+        """What must be added to the totals of a scorer with the same coefficients to get this one's."""
+        mine, theirs = self.window, other.window
+        window = Window(_difference(mine.days, theirs.days), _difference(mine.hours, theirs.hours))
+        return Scorer(self.coefficients, window, self.ranker)
 
     def score(self, total: int) -> float:
         return self.ranker.millionths(total) / MICRO
+
+
+def _difference(factors: dict[int, int], others: dict[int, int]) -> dict[int, int]:
+    return {key: left for key in sorted(factors | others) if (left := factors.get(key, 0) - others.get(key, 0))}
 
 
 def add_points(totals: dict[str, int], points: dict[str, int], share: int) -> None:

@@ -4,40 +4,64 @@ A first build, a rebuild, a new formula, a repair and a lost Redis all take this
 """
 
 import asyncio
+import math
 from collections import deque
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
 from rankdeck.boards.differences import Differences
-from rankdeck.boards.writer import BoardWriter, Damaged
+from rankdeck.boards.writer import BoardWriter, Damaged, Full
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring import Scorer
 from workers.aggregator.follower import JournalFollower
-from workers.aggregator.published import LAZY, LIVE, PublishedBoard, PublishedDetails, PublishedKey
+from workers.aggregator.published import (
+    LAZY,
+    LIVE,
+    PublishedBoard,
+    PublishedDetails,
+    PublishedKey,
+    differences,
+    flush_gently,
+    swap_in,
+)
+from workers.aggregator.room import DETAILS, Room
 from workers.aggregator.totals import RunningTotals
+from workers.aggregator.trips import ENTRIES_PER_KEY
 from workers.aggregator.wanted import WantedBoards
 
 PATIENCE_SECONDS = 10  # a board that no reader has asked for again in this time is not built after all
 JOB = "job"
+ENTRIES_PER_GROUP = 10_000  # small boards are drafted, checked and swapped together, to share their round trips
+NO_ROOM = "Redis has no room for a new {}: raise its maxmemory"
 
 
 class CheckFailed(RankdeckError):
     pass
 
 
+class Evicted(CheckFailed):
+    pass
+
+
 class BoardBuilder:
     """Owns the published keys of one writer's epoch."""
 
-    def __init__(self, follower: JournalFollower, writer: BoardWriter, wanted: WantedBoards) -> None:
+    def __init__(
+        self, follower: JournalFollower, writer: BoardWriter, wanted: WantedBoards, room: Room | None = None
+    ) -> None:
         self.follower, self.writer, self.wanted = follower, writer, wanted
+        self.room = room or Room(writer.server, wanted, writer.host.monotonic)
         self.published: dict[Board, PublishedBoard] = {}
         self.details: PublishedDetails | None = None
         self.repairs: deque[dict[str, Any]] = deque(maxlen=10)
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         # Apart, so that neither readers of old boards nor jobs keep a live board waiting.
-        self._recounts = {LIVE: asyncio.Semaphore(2), LAZY: asyncio.Semaphore(2), JOB: asyncio.Semaphore(1)}
-        self._drafts = {LIVE: asyncio.Semaphore(2), LAZY: asyncio.Semaphore(2)}
+        self._recounts = {LIVE: asyncio.Semaphore(1), LAZY: asyncio.Semaphore(2), JOB: asyncio.Semaphore(1)}
+        # One live draft at a time, since Redis must hold it beside the old board.
+        self._drafts = {LIVE: asyncio.Semaphore(1), LAZY: asyncio.Semaphore(2)}
         follower.drop_watchers()
 
     def _lock(self, name: object) -> asyncio.Lock:
@@ -47,12 +71,17 @@ class BoardBuilder:
         return LIVE if board in self.wanted.live else LAZY
 
     def _unpublished(self, whole: Board, totals: RunningTotals | None) -> list[Board]:
-        boards = self.wanted.of(whole)
+        boards = filter(self.room.admits, self.wanted.of(whole))
         return [board for board in boards if board not in self.published or self.published[board].totals is not totals]
 
     def is_published(self, whole: Board) -> bool:
         totals = self.follower.kept.get(whole)
         return bool(totals and totals.scoring == self.follower.scoring(whole) and not self._unpublished(whole, totals))
+
+    def is_current(self, board: Board) -> bool:
+        """Whether Redis has it, under today's weights, and it follows the journal."""
+        key = self.published.get(board)
+        return bool(key and key.totals.scoring == self.follower.scoring(board.whole))
 
     async def publish(self, whole: Board) -> None:
         """Brings up whatever is wanted of a board and is missing or outdated."""
@@ -69,26 +98,31 @@ class BoardBuilder:
 
     async def rebuild(self, board: Board) -> int:
         """Publishes a board, and the other wanted segments of its span, afresh from the ledger. Returns its size."""
-        while True:
+        while self.room.admits(board):
             with closing(await self._recount(board)) as totals:
                 async with self._lock(board.whole):
                     self.wanted.note([board])
-                    await self._publish(board.whole, totals, JOB)
+                    try:
+                        await self._publish(board.whole, totals, JOB)
+                    except Full:
+                        raise RankdeckError(NO_ROOM.format(board)) from None
                     if key := self.published.get(board):
                         return key.size
+        raise RankdeckError(NO_ROOM.format(board))
 
     async def audit(self, board: Board, repair: bool) -> Differences:
         """Compares what Redis has of a live board with a recount."""
-        while True:
+        while self.room.admits(board):
             self.wanted.note([board])
             async with self._lock(board):
                 await self._publish(board, self.follower.kept.get(board), JOB)
             with closing(await self._recount(board)) as truth:
                 async with self._lock(board):
-                    if differences := await self._compare(board, truth):
-                        if differences.products and repair:
+                    if found := await self._compare(board, truth):
+                        if found.products and repair:
                             await self._publish(board, truth, JOB)
-                        return differences
+                        return found
+        return Differences()
 
     async def _compare(self, board: Board, truth: RunningTotals) -> Differences | None:
         """None if the board went or changed its weights meanwhile."""
@@ -106,51 +140,94 @@ class BoardBuilder:
                 holds.enter_context(closing(totals.hold()))
             while (scoring := self.follower.scoring(whole)) is not None:
                 if totals is None or totals.scoring != scoring:
-                    async with self._recounts[lane]:
-                        if lane == LAZY and self.wanted.unread_for(whole) > PATIENCE_SECONDS:
-                            break
-                        totals = holds.enter_context(closing(await self.follower.recount(scoring)))
+                    if (totals := await self._totals(whole, scoring, lane)) is None:
+                        break
+                    holds.enter_context(closing(totals))
                 elif boards := self._unpublished(whole, totals):
-                    for board in boards:
-                        async with self._drafts[self._lane(board)]:
-                            await self._replace(board, totals)
+                    drafting = self._lane(boards[0])  # a live board is the first of its span, and goes alone
+                    async with self._drafts[drafting]:
+                        await self._replace(boards[:1] if drafting == LIVE else boards, totals)
                 else:
                     return
         for board in self.wanted.of(whole):
             self.wanted.forget(board)
         self.drop_unwanted()
 
-    async def _replace(self, board: Board, totals: RunningTotals) -> None:
-        key = PublishedBoard(self.writer, self.follower, board, totals, self._lane(board))
+    async def _totals(self, whole: Board, scoring: Scorer, lane: str) -> RunningTotals | None:
+        """Held, or None if the reader has given up. A job's are always summed afresh."""
+        if lane != JOB and not self.follower.days_to_read(scoring):
+            return self.follower.empty_totals(scoring)
+        if lane == LAZY:
+            async with self._recounts[LIVE]:  # they come first, and may spare this one most of its sum
+                if self._is_abandoned(whole):
+                    return None
+        async with self._recounts[lane]:
+            if lane == LAZY and self._is_abandoned(whole):
+                return None
+            return await (self.follower.recount if lane == JOB else self.follower.work_out)(scoring)
+
+    def _is_abandoned(self, whole: Board) -> bool:
+        return self.wanted.unread_for(whole) > PATIENCE_SECONDS
+
+    async def _replace(self, boards: list[Board], totals: RunningTotals) -> None:
+        """As many of the boards as make a group."""
+        keys, entries = list[PublishedBoard](), 0
+        for board in filter(self.room.admits, boards):
+            keys.append(PublishedBoard(self.writer, self.follower, board, totals, self._lane(board)))
+            if (entries := entries + len(keys[-1].unwritten) + ENTRIES_PER_KEY) >= ENTRIES_PER_GROUP:
+                break
+        if not keys:
+            return
         try:
-            await key.flush_gently()
-            if wrong := (await key.differences(totals)).products:
-                raise CheckFailed(f"{len(wrong):,} entries of the new {board} were wrong, so the old board stays")
-            if totals.scoring == self.follower.scoring(board.whole):
-                key.swap_in()
-                if old := self.published.get(board):
-                    old.release()
-                self.published[board] = key
-                self.follower.keep(board.whole, totals)
+            with self._drafting(keys):
+                await flush_gently(keys)
+                filled = [key for key in keys if key.size or totals.totals]
+                for key, found in (await differences(filled, totals)).items():
+                    if wrong := len(found.products):
+                        raise CheckFailed(
+                            f"{wrong:,} entries of the new {key.board} were wrong, so the old board stays"
+                        )
+                if totals.scoring == self.follower.scoring(boards[0].whole):
+                    swap_in(keys)
         except Damaged:
-            raise CheckFailed(
-                f"the new {board} was evicted or edited while it was built, so the old board stays"
+            raise Evicted(
+                f"the new {boards[0]} was evicted or edited while it was built, so the old board stays"
             ) from None
         finally:
-            if key.draft:
-                key.release()
-                with suppress(StoreDown):
-                    self.writer.drop(key.draft)
+            for key in keys:
+                if not key.draft:
+                    if old := self.published.get(key.board):
+                        old.release()
+                    self.published[key.board] = key
+                    self.follower.keep(key.board.whole, totals)
+
+    @contextmanager
+    def _drafting(self, keys: Sequence[PublishedKey]) -> Iterator[None]:
+        """Gives up the drafts that are not swapped in by its end."""
+        try:
+            yield
+        finally:
+            drafts = [key.draft for key in keys if key.draft]
+            for key in keys:
+                if key.draft:
+                    key.release()
+            with suppress(StoreDown):
+                self.writer.drop(*drafts)
 
     async def publish_details(self) -> None:
-        async with self._lock("details"):
-            if self.details:
-                self.details.release()
-            self.details = None
-            key = PublishedDetails(self.writer, self.follower)
-            await key.flush_gently()
-            key.swap_in()
-            self.details = key
+        async with self._lock(DETAILS):
+            self._release_details()
+            if self.room.admits(DETAILS):
+                key = PublishedDetails(self.writer, self.follower)
+                with self._drafting([key]):
+                    await key.flush_gently()
+                    key.swap_in()
+                    self.details = key
+
+    def _release_details(self) -> None:
+        if self.details:
+            self.details.release()
+        self.details = None
 
     def write_off(self, key: PublishedKey) -> None:
         """Stops keeping a key that someone else changed, so that it is published again."""
@@ -160,26 +237,31 @@ class BoardBuilder:
             self.published.pop(key.board).release()
         else:
             return
-        log.warning("%s was evicted or edited: publishing it again", key.place.key)
+        if not self.room.is_short:
+            log.warning("%s was evicted or edited: publishing it again", key.place.key)
         self.repairs.appendleft({"key": key.place.key, "at": self.follower.ledger.clock()})
 
     def make_room(self) -> None:
-        """Gives up all but the live boards."""
-        for whole in self.wanted.wholes:
-            for board in self.wanted.of(whole):
-                if board not in self.wanted.live:
-                    self.wanted.forget(board)
+        """Gives up all but the live boards, and whatever else `room` refuses."""
+        for board in self.wanted:
+            if board not in self.wanted.live:
+                self.wanted.forget(board)
+        if not self.room.admits(DETAILS):
+            self._release_details()
         self.drop_unwanted()
 
     def drop_unwanted(self) -> None:
         published, kept = self.published, self.follower.kept
         self.wanted.trim(
             lambda board: published[board].size if board in published else 0,
-            lambda whole: len(kept[whole].totals) if whole in kept else 0,
+            lambda whole: len(kept[whole].totals) if whole in kept else None,
         )
+        unwanted: list[str] = []
         for board, key in list(published.items()):
-            key.lane = self._lane(board)
-            if board not in self.wanted:
+            if board not in self.wanted or not self.room.admits(board):
                 published.pop(board).release()
-                self.writer.drop(*key.place)
+                unwanted += key.place
+            elif key.lane != self._lane(board):
+                key.lane, key.written_at = self._lane(board), -math.inf  # its stamp must name the new lane
         self.follower.keep_only(self.wanted.wholes)
+        self.writer.drop(*unwanted)

@@ -17,6 +17,7 @@ class CatalogueIndex:
         self._catalogue_only = catalogue_only
         self._uncatalogued = placements(None, catalogue_only)
         self._placement: dict[str, Placement] = {}
+        self._unlisted: set[str] = set()
         self._members: dict[Segment, set[str]] = defaultdict(set)  # of categories alone, and of brands alone
 
     def put(self, products: Iterable[Product]) -> dict[Segment, set[str]]:
@@ -28,6 +29,7 @@ class CatalogueIndex:
                 placements(product, self._catalogue_only),
             )
             self.products[product.id], self._placement[product.id] = product, after
+            (self._unlisted.discard if after else self._unlisted.add)(product.id)
             for segment in before ^ after:
                 moved[segment].add(product.id)
         for segment, ids in moved.items():
@@ -53,6 +55,13 @@ class CatalogueIndex:
     def scores(self, totals: RunningTotals, segment: Segment, products: Collection[str]) -> dict[str, float]:
         """The scores of those of `products` that are on the segment's board."""
         total, millionths = totals.totals.get, totals.scoring.ranker.millionths
+        if segment in self._uncatalogued:  # nearly all are listed there, and a small set is the quicker to ask
+            unlisted = self._unlisted
+            return {
+                product: score / MICRO
+                for product in products
+                if product not in unlisted and (score := millionths(total(product, 0))) > 0
+            }
         placement, uncatalogued = self._placement.get, self._uncatalogued
         return {
             product: score / MICRO

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import closing
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +20,20 @@ from workers.aggregator.totals import RunningTotals, Watcher
 ENTRIES_PER_READ = 10
 CATCH_UP_SECONDS = 0.4  # of reading before the boards are written again
 
+Points = dict[int, dict[tuple[int, ...], dict[str, int]]]  # by hour, coefficients and product
 Offload = Callable[..., Awaitable[Any]]  # runs a slow call, given with its arguments, off the event loop
+
+
+def _gather(gathered: Points, hours: HourlyCounts, followed: list[RunningTotals]) -> Points:
+    """Adds the counts' points, once for each set of coefficients, however many totals share it."""
+    for hour, products in hours.items():
+        scorers = {each.scoring.coefficients: each.scoring for each in followed if each.scoring.window.factor(hour)}
+        for coefficients, scoring in scorers.items():
+            points = gathered.setdefault(hour, {}).setdefault(coefficients, {})
+            before = points.get
+            for product, value in zip(products, scoring.points(products.values()), strict=True):
+                points[product] = before(product, 0) + value
+    return gathered
 
 
 class JournalFollower:
@@ -34,9 +48,12 @@ class JournalFollower:
         self.kept: dict[Board, RunningTotals] = {}  # what each whole board was last published from
         self.details_watcher: Watcher | None = None
         self._followed: list[RunningTotals] = []
+        self._unsettled: Points = {}  # read, and in none of the totals yet
+        self._days_read = metrics.DaysRead()
         with ledger.snapshot():
             self.position = journal.latest(ledger)
             self._adopt(formulas.rules(ledger))
+            self._counted_days = metrics.counted_days(ledger)
             for products in chunked(catalogue.everything(ledger), 5000):
                 self.catalogue.put(products)
 
@@ -65,15 +82,26 @@ class JournalFollower:
             totals.watchers.clear()
 
     def advance(self) -> None:
+        self.read()
+        self.settle()
+
+    def read(self) -> int:
+        """Applies new rules and products. Counts are only gathered, until `settle`. Returns how many rows those had."""
         self._followed = [totals for totals in self._followed if totals.in_use]
         monotonic = self.ledger.host.monotonic
-        deadline = monotonic() + CATCH_UP_SECONDS
+        deadline, rows = monotonic() + CATCH_UP_SECONDS, 0
         while True:
             start = self.position.number
             for position, change in journal.after(self.ledger, self.position, ENTRIES_PER_READ):
                 self._apply(position, change)
+                rows += sum(map(len, change.counts.values()))
             if self.position.number - start < ENTRIES_PER_READ or monotonic() > deadline:
-                return
+                return rows
+
+    def settle(self) -> None:
+        """Adds the counts that were read to the totals."""
+        unsettled, self._unsettled = self._unsettled, {}
+        self._add(unsettled, self._followed)
 
     def _apply(self, position: Position, change: Change) -> None:
         if change.rules:
@@ -83,43 +111,73 @@ class JournalFollower:
             if self.details_watcher:
                 self.details_watcher.note([product.id for product in change.products])
             for each in self._followed:
-                each.mark({key: moved[key] & each.totals.keys() for key in moved.keys() & each.watchers.keys()})
-        self._count(change.counts, [totals for totals in self._followed if totals.position < position.number])
+                segments = moved.keys() & each.watchers.keys()
+                each.mark({segment: moved[segment] & each.totals.keys() for segment in segments}, urgent=True)
+        _gather(self._unsettled, change.counts, self._followed)
+        self._counted_days.update(hour // 24 for hour in change.counts)
         self.position = position
 
-    def _count(self, hours: HourlyCounts, followed: list[RunningTotals]) -> None:
-        for hour, products in hours.items():
-            concerned = [(each, factor) for each in followed if (factor := each.scoring.window.factor(hour))]
-            narrowed = any(each.is_narrowed for each, _ in concerned)
-            changed = {**(self.catalogue.by_segment(products) if narrowed else {}), EVERYTHING: products.keys()}
-            weighed: dict[tuple[int, ...], dict[str, int]] = {}
-            for each, factor in concerned:
-                coefficients = each.scoring.coefficients
-                if coefficients not in weighed:
-                    weighed[coefficients] = each.scoring.weigh(products)
-                add_points(each.totals, weighed[coefficients], factor)
-                each.mark(changed)
+    def _add(self, gathered: Points, followed: list[RunningTotals]) -> None:
+        for hour, weighed in gathered.items():
+            for coefficients, points in weighed.items():
+                alike = (each for each in followed if each.scoring.coefficients == coefficients)
+                concerned = [(each, factor) for each in alike if (factor := each.scoring.window.factor(hour))]
+                narrowed = any(each.is_narrowed for each, _ in concerned)
+                changed = {**(self.catalogue.by_segment(points) if narrowed else {}), EVERYTHING: points.keys()}
+                for each, factor in concerned:
+                    add_points(each.totals, points, factor)
+                    each.mark(changed)
 
-    async def recount(self, scoring: Scorer) -> RunningTotals:
+    def days_to_read(self, scoring: Scorer) -> int:
+        """What summing would cost. It is 0 for a span in which nothing was ever counted."""
+        window = scoring.window
+        return sum(day in self._counted_days for day in (*window.days, *(hour // 24 for hour in window.hours)))
+
+    def empty_totals(self, scoring: Scorer) -> RunningTotals:
+        """For a span with no days to read. They come held."""
+        return self._follow(RunningTotals(scoring, {}, self.position.number))
+
+    async def work_out(self, scoring: Scorer) -> RunningTotals:
+        """As `recount`, by the cheapest way: other totals, plus the days that they lack and less those beyond."""
+        alike = (each for each in self._followed if each.scoring.coefficients == scoring.coefficients)
+        base = min(alike, key=lambda each: self.days_to_read(scoring.less(each.scoring)), default=None)
+        if base is None or self.days_to_read(scoring.less(base.scoring)) >= self.days_to_read(scoring):
+            return await self.recount(scoring, self._days_read)
+        with closing(base.hold()), closing(await self.recount(scoring.less(base.scoring), self._days_read)) as rest:
+            sums = base.totals.copy()
+            add_points(sums, rest.totals, 1)
+            for product in rest.totals:
+                if not sums[product]:  # or a sliding span would keep every product that it ever had
+                    del sums[product]
+            return self._follow(RunningTotals(scoring, sums, self.position.number))
+
+    def forget_days_read(self) -> None:
+        self._days_read = metrics.DaysRead()
+
+    async def recount(self, scoring: Scorer, days_read: metrics.DaysRead | None = None) -> RunningTotals:
         """Sums the ledger's counts and brings them level with the journal. They come held, so close them."""
-        position, sums = await self._offload(self._sum, scoring)
+        position, sums = await self._offload(self._sum, scoring, days_read)
         totals = RunningTotals(scoring, sums, position.number)
         while self.position.number != position.number:
             if (behind := self.position.number - position.number) < 0:
-                self.advance()
+                self.read()
             else:
                 start = position
                 for position, change in journal.after(self.ledger, start, min(behind, ENTRIES_PER_READ)):  # noqa: B007
-                    self._count(change.counts, [totals])
+                    self._add(_gather({}, change.counts, [totals]), [totals])
                 if position == start:
                     raise journal.HistoryChanged
             if self.position.number != position.number:
                 await asyncio.sleep(0)
         if position != self.position:  # the same number in another history
             raise journal.HistoryChanged
+        self.settle()
+        return self._follow(totals)
+
+    def _follow(self, totals: RunningTotals) -> RunningTotals:
         self._followed.append(totals)
         return totals.hold()
 
-    def _sum(self, scoring: Scorer) -> tuple[Position, dict[str, int]]:
+    def _sum(self, scoring: Scorer, days_read: metrics.DaysRead | None) -> tuple[Position, dict[str, int]]:
         with self.ledger.snapshot():
-            return journal.latest(self.ledger), metrics.totals(self.ledger, scoring)
+            return journal.latest(self.ledger), metrics.totals(self.ledger, scoring, days_read)

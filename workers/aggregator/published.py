@@ -1,7 +1,7 @@
 """Redis keys that are kept equal to something in memory. Each starts as a draft that no reader sees."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -9,15 +9,16 @@ from peewee import chunked
 
 from rankdeck.boards.differences import Differences
 from rankdeck.boards.server import Place
-from rankdeck.boards.writer import BoardWriter, Damaged
+from rankdeck.boards.writer import BoardWriter, Write
 from rankdeck.rules.boards import Board
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.totals import RunningTotals
+from workers.aggregator.trips import Trip, trips
 
 LIVE, LAZY = "live", "lazy"
 TIME_TO_LIVE = {LIVE: 2 * 86400, LAZY: 600}
 DRAFT_TIME_TO_LIVE = 60
-ENTRIES_PER_STEP = 1000  # a few milliseconds of Redis's one thread
+ENTRIES_PER_STEP = 2000  # of reading a board back
 
 
 class PublishedKey:
@@ -26,62 +27,86 @@ class PublishedKey:
     def __init__(self, writer: BoardWriter, place: Place, unwritten: set[str], lane: str) -> None:
         self.writer, self.place, self.lane = writer, place, lane
         self.unwritten = unwritten  # its own from here on
+        self.urgent: set[str] = set()  # those of them that entered or left by the catalogue, and go first
         self.draft: str | None = f"{writer.server.prefix}:draft:{writer.host.token(8)}"
         self.size = 0
         self.written_at = 0.0
         self.released = False
 
-    def note(self, products: Collection[str]) -> None:
+    def note(self, products: Collection[str], urgent: bool = False) -> None:
         self.unwritten.update(products)
+        if urgent:
+            self.urgent.update(products)
 
     def members(self, products: Collection[str]) -> tuple[Collection[str], list[Any]]:
         """Those of the products that belong, and the arguments that write them."""
         raise NotImplementedError
 
-    def write(self, products: Collection[str] = (), swap: bool = False) -> None:
-        """Values are absolute, so writing one again is harmless. With no products it checks and keeps the key."""
-        if self.released:  # replaced or dropped between two steps of a gentle flush
-            raise Damaged
+    def to_write(self, products: Collection[str], swap: bool) -> Write:
+        """Values are absolute, so writing one again is harmless."""
         belonging, arguments = self.members(products)
+        gone = [product for product in products if product not in belonging] if len(belonging) < len(products) else None
         action = "swap" if swap else "draft" if self.draft else "update"
-        self.size = self.writer.step(
-            [*self.place, *filter(None, [self.draft])],
-            action=action,
-            hash=self.is_hash,
-            size=self.size,
-            put=arguments,
-            remove=[product for product in products if product not in belonging]
-            if len(belonging) < len(products)
-            else [],
-            ttl=DRAFT_TIME_TO_LIVE if action == "draft" else TIME_TO_LIVE[self.lane],
-            lane=self.lane,
-            asOf=self.writer.as_of[self.lane],
-        )
-        self.unwritten.difference_update(products)
-        self.written_at = self.writer.host.monotonic()
+        how = {
+            "action": action,
+            "hash": self.is_hash,
+            "size": self.size,
+            "put": arguments,
+            "remove": gone,
+            "ttl": DRAFT_TIME_TO_LIVE if action == "draft" else TIME_TO_LIVE[self.lane],
+            "lane": self.lane,
+            "asOf": self.writer.as_of[self.lane],
+        }
+        return Write([*self.place, *filter(None, [self.draft])], how)
 
-    def _steps(self) -> list[list[str]]:
-        products = list(self.unwritten)
-        return [products[first : first + ENTRIES_PER_STEP] for first in range(0, len(products), ENTRIES_PER_STEP)]
+    def written(self, products: Collection[str], size: int, swapped: bool) -> None:
+        self.size, self.written_at = size, self.writer.host.monotonic()
+        for waiting in (self.unwritten, self.urgent):
+            if waiting:
+                waiting.difference_update(products)
+                if not waiting:
+                    waiting.clear()  # a set keeps its largest size, and would be slow to walk
+        if swapped:
+            self.draft = None
+
+    def write(self, products: Collection[str] = (), swap: bool = False) -> None:
+        """In a round trip of its own. With no products it checks and keeps the key."""
+        trip = Trip[PublishedKey](self.writer, len(products), swap)
+        trip.add(self, products)
+        trip.send_whole()
 
     def flush(self) -> None:
-        for products in self._steps():
-            self.write(products)
-        self.unwritten.clear()  # a set keeps its largest size, and would be slow to walk
+        flush([self])
 
     async def flush_gently(self) -> None:
-        """Writes what is out of date now, letting the live boards go first."""
-        for products in self._steps():
-            self.write(products)
-            await asyncio.sleep(0)
+        await flush_gently([self])
 
     def release(self) -> None:
         self.released = True
 
     def swap_in(self) -> None:
-        self.flush()
-        self.write(swap=True)
-        self.draft = None
+        swap_in([self])
+
+
+def flush(keys: Sequence[PublishedKey]) -> None:
+    for trip in trips(keys[0].writer, (key for key in keys if key.unwritten)):
+        trip.send_whole()
+
+
+async def flush_gently(keys: Sequence[PublishedKey]) -> None:
+    """Writes what is out of date now, letting the live boards go first."""
+    for trip in trips(keys[0].writer, (key for key in keys if key.unwritten)):
+        trip.send_whole()
+        await asyncio.sleep(0)
+
+
+def swap_in(drafts: Sequence[PublishedKey]) -> None:
+    """If it raises Damaged, those that still have a `draft` were not swapped in."""
+    flush(drafts)
+    trip = Trip[PublishedKey](drafts[0].writer, swap=True)
+    for key in drafts:
+        trip.add(key)
+    trip.send_whole()
 
 
 class PublishedDetails(PublishedKey):
@@ -117,26 +142,44 @@ class PublishedBoard(PublishedKey):
         self.totals.unwatch(self.board.segment, self)
 
     async def differences(self, truth: RunningTotals) -> Differences:
-        """Reads the key back. Each slice is compared just after a flush, so events in flight never differ."""
-        server, key, segment = self.writer.server, self.draft or self.place.key, self.board.segment
-        result, seen, cursor = Differences(), set[str](), 0
-        while True:
-            self.flush()
-            with server.reached() as client:
-                scanned: Any = client.zscan(key, cursor, count=ENTRIES_PER_STEP)
-            cursor, found = scanned[0], dict(scanned[1])
-            result.compare(found, self.catalogue.scores(truth, segment, found))
-            seen.update(found)
-            await asyncio.sleep(0)
-            if not cursor:
+        return (await differences([self], truth))[self]
+
+
+async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> dict[PublishedBoard, Differences]:
+    """Reads the keys back. Each slice is compared just after a write, so events in flight never differ."""
+    results, seen = {key: Differences() for key in keys}, {key: set[str]() for key in keys}
+    cursors, unseen = dict.fromkeys(keys, 0), {}
+    while cursors:
+        trip = Trip[PublishedBoard](keys[0].writer)
+        for key, cursor in cursors.items():
+            if len(key.unwritten) > ENTRIES_PER_STEP:
+                key.flush()
+            trip.scan(key, cursor, min(key.size + 1, ENTRIES_PER_STEP))
+            if trip.room <= 0:
                 break
-        result.checked = len(seen)
-        for products in chunked(self.catalogue.candidates(truth, segment) - seen, ENTRIES_PER_STEP):
-            if expected := self.catalogue.scores(truth, segment, products):
-                self.flush()
-                with server.reached() as client:
-                    scores: Any = client.zmscore(key, list(expected))
-                result.compare(dict(zip(expected, scores, strict=True)), expected)
-                result.checked += len(expected)
+        trip.send_whole()
+        for key, (cursor, found) in trip.scanned.items():
+            results[key].compare(found, key.catalogue.scores(truth, key.board.segment, found))
+            seen[key].update(found)
+            cursors[key] = cursor
+            if not cursor:
+                del cursors[key]
+                results[key].checked = len(seen[key])
+                unseen[key] = key.catalogue.candidates(truth, key.board.segment) - seen.pop(key)
+        await asyncio.sleep(0)
+    for key, products in unseen.items():
+        await _look_up(key, products, truth, results[key])
+    return results
+
+
+async def _look_up(key: PublishedBoard, unseen: set[str], truth: RunningTotals, result: Differences) -> None:
+    """A product that a scan did not find is missing, or came meanwhile, or has no place on the board."""
+    for products in chunked(unseen, ENTRIES_PER_STEP):
+        if expected := key.catalogue.scores(truth, key.board.segment, products):
+            key.flush()
+            with key.writer.server.reached() as client:
+                scores: Any = client.zmscore(key.draft or key.place.key, list(expected))
+            result.compare(dict(zip(expected, scores, strict=True)), expected)
+            result.checked += len(expected)
+        if expected or len(products) == ENTRIES_PER_STEP:
             await asyncio.sleep(0)
-        return result

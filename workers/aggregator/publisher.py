@@ -5,54 +5,74 @@ totals and Redis at one journal position, and long work is cut into steps betwee
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
 
-from rankdeck.boards.writer import Damaged
+from rankdeck.boards.writer import Damaged, Full, TurnLost, instant_text
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
-from rankdeck.rules.boards import Board, live_boards
-from workers.aggregator.builder import BoardBuilder, CheckFailed
+from rankdeck.rules.boards import Board, live_boards, upcoming
+from workers.aggregator.builder import BoardBuilder, CheckFailed, Evicted
 from workers.aggregator.freshness import Freshness
+from workers.aggregator.pace import Pace
 from workers.aggregator.published import LAZY, LIVE, PublishedKey
+from workers.aggregator.room import DETAILS, OTHERS
+from workers.aggregator.stalls import Stalls
+from workers.aggregator.trips import ENTRIES_PER_TRIP, Trip, trips
 
 LAZY_SECONDS = 0.3
 REVIEW_SECONDS = 1
 RETRY_SECONDS = 0.5
+MAX_RETRY_SECONDS = 15  # for a build that fails again and again
 UNCHECKED_SECONDS = {LIVE: 1, LAZY: 60}  # the longest that a key goes without a write, which checks and keeps it
 MAX_WAITING_SPANS = 50
+LIVE_ENTRIES_PER_STEP = 8000
 
 
 class Publisher:
     """Lasts as long as its writer: until Redis fails, or is found not to be as it was left."""
 
-    def __init__(self, builder: BoardBuilder, freshness: Freshness) -> None:
+    def __init__(self, builder: BoardBuilder, freshness: Freshness, stalls: Stalls | None = None) -> None:
         self.builder, self.freshness = builder, freshness
         self.follower, self.writer, self.wanted = builder.follower, builder.writer, builder.wanted
-        self._tasks: dict[object, asyncio.Task] = {}
-        self._as_of: float | None = None
         self._monotonic = self.writer.host.monotonic
-        self._review_at = self._follow_at = self._lazy_at = 0.0
+        self.room, self.stalls = builder.room, stalls or Stalls(self._monotonic)
+        self.is_busy = False  # the live boards have more to write than one step took
+        self._pace = Pace(self._monotonic)
+        self._tasks: dict[object, asyncio.Task] = {}
+        self._retries: dict[object, tuple[float, float]] = {}  # of failed work: when, and after what pause
+        self._doubted: set[PublishedKey] = set()
+        self._is_following = True
+        # Everything from before these instants is read from the journal; is in the totals; is in each lane's keys.
+        self._read_as_of: float | None = None
+        self._as_of: float | None = None
+        self._written_as_of: dict[str, float | None] = {LIVE: None, LAZY: None}
+        self._position = 0  # of the journal, in the totals
+        self._stopped_as_of: dict[Board, float | None] = {}  # the live boards that are missing or outdated
+        self._review_at = self._follow_at = self._lazy_at = -math.inf
 
     def close(self) -> None:
         self.writer.lost = True
         for task in self._tasks.values():
             task.cancel()
-        if self.writer.out_of_memory:
-            self.builder.make_room()
 
     def step(self) -> None:
-        """Writes the live boards, and starts whatever else is due as tasks of the running loop."""
+        """Writes the live boards, and starts whatever else is due as tasks of the running loop.
+
+        That is one round trip to MySQL and one to Redis.
+        """
         self._follow_journal()
         if self._monotonic() >= self._review_at:
             self._review()
-        for board in self.writer.take_boards(self.writer.server.asked, 200):
-            self._answer(board)
-        for key in filter(None, map(self.builder.published.get, self.wanted.live)):
-            with self._mending(key):
-                key.flush()
-                self._check_if_due(key)
-        self.writer.announce(LIVE, self._as_of, "position", self.follower.position.number)
+        try:
+            self._write_live()
+        except Full as error:
+            self.is_busy = False
+            self.stalls.failed(error)
+        if self.writer.out_of_memory:
+            self._make_room()
         if self._monotonic() >= self._lazy_at:
             self._start(LAZY, self._write_the_rest)
 
@@ -61,78 +81,159 @@ class Publisher:
             return
         (as_of, position), rules = self.freshness.reading, self.follower.rules
         try:
-            self.follower.advance()
+            self._pace.note(self.follower.read())
+            self._is_following = True
+            if self.follower.position.number >= position:
+                self._read_as_of = as_of
         except HistoryChanged:
             raise
-        except StoreDown:  # the boards stay as they are, and are still looked after
-            self._follow_at = self._monotonic() + RETRY_SECONDS
-            return
-        if self.follower.position.number >= position:
-            self._as_of = as_of
+        except StoreDown as error:  # the boards stay as they are, and are still looked after
+            self._follow_at, self._is_following = self._monotonic() + RETRY_SECONDS, False
+            self.stalls.failed(error)
+        if not self.is_busy and self._pace.is_due(self.freshness.lag):
+            self.follower.settle()
+            self._as_of, self._position = self._read_as_of, self.follower.position.number
         if self.follower.rules is not rules:
-            self._review_at = 0
+            self._retries.clear()
+            self._review_at = -math.inf
+
+    def _write_live(self) -> None:
+        """With them go the products that were hidden or moved, on any board, the news and the readers' wishes."""
+        published, server = self.builder.published, self.writer.server
+        live = [published[board] for board in self.wanted.live if board in published]
+        trip = Trip[PublishedKey](self.writer, ENTRIES_PER_TRIP)
+        for key in dict.fromkeys(key for key in [*live, *published.values()] if key.urgent):
+            if trip.room > 0:
+                trip.add(key, key.urgent)
+        trip.room = LIVE_ENTRIES_PER_STEP
+        for key in live:
+            if key.unwritten or self._is_unchecked(key):
+                trip.add(key, key.unwritten)
+        while self._doubted:
+            trip.add(self._doubted.pop())
+        is_level = all(map(trip.completes, live))
+        written_as_of = self._as_of if is_level else self._written_as_of[LIVE]
+
+        asked, read = trip.send(self._news(written_as_of, is_level), {server.asked: 1000, server.read: 1000})
+        self.is_busy, self._written_as_of[LIVE] = not is_level, written_as_of
+        self._mend(trip.damaged)
+        self.wanted.note(board for board in read if board in self.wanted)
+        for board in asked:
+            self._answer(board)
+        moving = list(filter(self.builder.is_current, self.wanted.live)) if self._is_following else []
+        self.stalls.note(list(filter(self.room.admits, self.wanted.live)), moving)
+
+    def _news(self, as_of: float | None, is_level: bool) -> dict[str, Any]:
+        """A lane's instant holds for the keys that follow the journal, and `oldest` for every live board."""
+        self._stopped_as_of = {
+            board: self._stopped_as_of.get(board, self._written_as_of[LIVE])
+            for board in self.wanted.live
+            if not self.builder.is_current(board)
+        }
+        instants = [as_of, *self._stopped_as_of.values()]
+        news: dict[str, Any] = {
+            LIVE: instant_text(as_of),
+            LAZY: instant_text(self._written_as_of[LAZY]),
+            "oldest": instant_text(None if None in instants else min(filter(None, instants))),
+            "full": int(not self.room.admits(OTHERS)),
+        }
+        return news | {"position": self._position} if is_level and not self._stopped_as_of else news
 
     async def _write_the_rest(self) -> None:
-        as_of = self._as_of
-        for key in [self.builder.details, *self.builder.published.values()]:
-            if key and (key.lane == LAZY or key is self.builder.details):
-                with self._mending(key):
-                    await key.flush_gently()
-                    self._check_if_due(key)
-        self.writer.announce(LAZY, as_of)
+        as_of, builder = self._as_of, self.builder
+        lazy = [key for key in builder.published.values() if key.lane == LAZY]
+        keys: list[PublishedKey] = [*filter(None, [builder.details]), *lazy]
         self._lazy_at = self._monotonic() + LAZY_SECONDS
+        for trip in trips(self.writer, (key for key in keys if key.unwritten or self._is_unchecked(key))):
+            trip.send()
+            self._mend(trip.damaged)
+            await asyncio.sleep(0)
+        self._written_as_of[LAZY] = as_of
 
-    def _check_if_due(self, key: PublishedKey) -> None:
-        if self._monotonic() - key.written_at > UNCHECKED_SECONDS[key.lane]:
-            key.write()
+    def _is_unchecked(self, key: PublishedKey) -> bool:
+        return self._monotonic() - key.written_at > UNCHECKED_SECONDS[key.lane]
 
-    @contextmanager
-    def _mending(self, key: PublishedKey) -> Iterator[None]:
-        try:
-            yield
-        except Damaged:
+    def _mend(self, damaged: list[PublishedKey]) -> None:
+        if any(key.lane == LIVE and not key.released for key in damaged):
+            self._look_for_eviction()
+        for key in damaged:
             self.builder.write_off(key)
-            self._review_at = 0
+            self._review_at = -math.inf
+
+    def _look_for_eviction(self) -> None:
+        self.writer.out_of_memory |= self.room.is_evicting()
+
+    def _make_room(self) -> None:
+        was_exhausted, self.writer.out_of_memory = self.room.is_exhausted, False
+        for task in self._tasks.values():
+            task.cancel()
+        if self.room.refuse_more():
+            self.builder.make_room()
+            self.room.clear_out()
+            first = self.wanted.live[0]
+            if was_exhausted and not self.builder.is_current(first):  # its old copy is all that is left to give
+                self.writer.drop(*self.writer.server.place(first))
+        self._review_at = self._monotonic() + RETRY_SECONDS
 
     def _answer(self, board: Board) -> None:
         """A reader found no board, or none of ours."""
         whole = board.whole
         if key := self.builder.published.get(board):
-            with self._mending(key):
-                key.write()
-        elif self.follower.scoring(whole) and (whole in self.follower.kept or len(self._tasks) < MAX_WAITING_SPANS):
-            self.wanted.note([board])
-            self._start(whole, self.builder.publish, whole)
+            self._doubted.add(key)
+        elif self.room.admits(board) and (scoring := self.follower.scoring(whole)):
+            is_cheap = whole in self.follower.kept or not self.follower.days_to_read(scoring)
+            if is_cheap or len(self._tasks) < MAX_WAITING_SPANS:
+                self.wanted.note([board])
+                if board not in self.wanted.live:  # the review starts those, in their order
+                    self._start(whole, self.builder.publish, whole)
 
     def _review(self) -> None:
         """Rolls the live boards over, drops those that nobody wants, and starts on any that are missing or outdated."""
         self._review_at = self._monotonic() + REVIEW_SECONDS
-        builder, ledger = self.builder, self.follower.ledger
-        self.wanted.keep_live(live_boards(ledger.clock(), ledger.zone))
-        self.wanted.note(
-            board for board in self.writer.take_boards(self.writer.server.read, 10_000) if board in self.wanted
-        )
+        builder, ledger, now = self.builder, self.follower.ledger, self.follower.ledger.clock()
+        self.wanted.keep_live(live_boards(now, ledger.zone))
+        self.wanted.keep_ahead(upcoming(self.wanted, now, ledger.zone))
+        lacks_details = builder.details is None and self.room.admits(DETAILS)
+        if not lacks_details and all(map(builder.is_current, filter(self.room.admits, self.wanted.live))):
+            self.room.try_more()
         builder.drop_unwanted()
-        if builder.details is None:
-            self._start("details", builder.publish_details)
-        for whole in self.wanted.wholes:
-            if not builder.is_published(whole):
+        wholes = self.wanted.wholes
+        self._retries = {name: retry for name, retry in self._retries.items() if name in (DETAILS, LAZY, *wholes)}
+        if not self._tasks.keys() - {LAZY}:
+            self.follower.forget_days_read()
+        for whole in wholes:
+            if self.room.admits(whole) and not builder.is_published(whole):
                 self._start(whole, builder.publish, whole)
+        if builder.details is None and self.room.admits(DETAILS):
+            self._start(DETAILS, builder.publish_details)
 
     def _start(self, name: object, work: Callable[..., Coroutine], *arguments: object) -> None:
-        """Runs work in the background, unless the same is running. If it fails, the next review starts it again."""
+        """Runs work in the background, unless the same is running. If it fails, a later review starts it again."""
 
         async def attempt() -> None:
             try:
                 await work(*arguments)
-            except (StoreDown, Damaged):
+                self._retries.pop(name, None)
+            except (Damaged, TurnLost):
                 pass
-            except CheckFailed as error:
-                log.error("%s", error)
-            except Exception:
-                log.exception("publishing %s failed", name)
-            finally:
-                del self._tasks[name]
+            except Exception as error:
+                self._failed(name, error)
 
-        if name not in self._tasks:
+        if name not in self._tasks and (name not in self._retries or self._monotonic() >= self._retries[name][0]):
             self._tasks[name] = asyncio.create_task(attempt())
+            self._tasks[name].add_done_callback(lambda _: self._tasks.pop(name))
+
+    def _failed(self, name: object, error: Exception) -> None:
+        if self.writer.lost:
+            self.stalls.failed(error)
+        elif isinstance(name, Board) and name in self.wanted.live:
+            self.stalls.failed(error, name)
+            if isinstance(error, Evicted):
+                with suppress(StoreDown):
+                    self._look_for_eviction()
+        if isinstance(error, StoreDown):
+            return
+        if name not in self._retries:
+            log.error("publishing %s failed: %s", name, error, exc_info=not isinstance(error, CheckFailed))
+        pause = min(2 * self._retries[name][1], MAX_RETRY_SECONDS) if name in self._retries else RETRY_SECONDS
+        self._retries[name] = self._monotonic() + pause, pause

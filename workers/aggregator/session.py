@@ -7,17 +7,20 @@ from concurrent.futures import wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from rankdeck.boards.writer import BoardWriter, TurnLost
+from rankdeck.boards.writer import BoardWriter, Full, TurnLost
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.ledger.presence import Lease
 from rankdeck.lifecycle import in_background, repeat
+from rankdeck.rules.boards import live_boards
 from rankdeck.stores import Stores
 from rankdeck.troubles import Trouble
 from workers.aggregator.builder import BoardBuilder
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.freshness import Freshness
 from workers.aggregator.publisher import Publisher
+from workers.aggregator.room import Room
+from workers.aggregator.stalls import Stalls
 from workers.aggregator.wanted import WantedBoards
 from workers.jobs.runner import LANES, POLL_SECONDS, JobRunner
 
@@ -34,12 +37,13 @@ class LeaderSession:
         self.stores, self.lease, self.freshness = stores, lease, freshness
         self.ended = threading.Event()
         self.runners = [JobRunner(stores, lease.token, lane, self.at_publisher, self.ended) for lane in LANES]
-        self.troubles: list[Trouble] = []
         # When the last step ended, well or not. None while the catalogue is being loaded, which may take long.
         self.stepped_at: float | None = None
         self.threads: list[threading.Thread] = []
         self._loop = asyncio.new_event_loop()
         self._wanted = WantedBoards(stores.settings.board_budget, stores.host.monotonic)
+        self._room = Room(stores.boards, self._wanted, stores.host.monotonic)
+        self._stalls = Stalls(stores.host.monotonic)
         self._follower: JournalFollower | None = None  # lasts for one history of the ledger
         self._publisher: Publisher | None = None  # lasts until Redis fails
 
@@ -47,6 +51,11 @@ class LeaderSession:
     def builder(self) -> BoardBuilder | None:
         publisher = self._publisher
         return publisher.builder if publisher else None
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        """Why boards are not moving. Worked out when asked, so that it holds while a step is stuck."""
+        return [*self._room.troubles, *self._stalls.troubles]
 
     def start(self) -> None:
         self.threads = [threading.Thread(target=self._publish_until_ended, daemon=True)]
@@ -76,11 +85,18 @@ class LeaderSession:
         except Exception as reason:
             if isinstance(reason, HistoryChanged) or not isinstance(reason, StoreDown):
                 self._follower = None
+            if not isinstance(reason, TurnLost | HistoryChanged):
+                self._stalls.failed(reason)
             self._drop_publisher()
             if isinstance(reason, HistoryChanged):
                 log.warning("the ledger's history has changed: building every board again")
             elif isinstance(reason, TurnLost):
-                log.warning("%s", reason)
+                if not self.stores.boards.health.down:  # which has been logged
+                    log.warning("%s", reason)
+            elif isinstance(reason, Full):  # too full even to claim
+                with suppress(StoreDown):
+                    if self._room.refuse_more():
+                        self._room.clear_out()
             elif not isinstance(reason, StoreDown):
                 raise
             self.ended.wait(self._pause(RETRY_SECONDS))
@@ -92,6 +108,9 @@ class LeaderSession:
 
     async def _tick(self) -> None:
         ledger = self.stores.ledger
+        if not self._publisher:
+            self._wanted.keep_live(live_boards(ledger.clock(), ledger.zone))
+            self._stalls.note(self._wanted.live)
         if not self._follower:
             self.stepped_at = None
             self._follower = JournalFollower(ledger, self.stores.settings.catalogue_only, self._offload)
@@ -102,9 +121,10 @@ class LeaderSession:
             if not self.lease.hold():
                 raise StoreDown("another aggregator leads")
             writer = BoardWriter(self.stores.boards, ledger.database, self.stores.host)
-            self._publisher = Publisher(BoardBuilder(self._follower, writer, self._wanted), self.freshness)
+            builder = BoardBuilder(self._follower, writer, self._wanted, self._room)
+            self._publisher = Publisher(builder, self.freshness, self._stalls)
         self._publisher.step()
-        await asyncio.sleep(self._pause(TICK_SECONDS))
+        await asyncio.sleep(0 if self._publisher.is_busy else self._pause(TICK_SECONDS))
 
     async def _offload(self, work: Callable[..., Result], *arguments: object) -> Result:
         if self.threads:

@@ -8,7 +8,7 @@ from rankdeck.rules.scoring import Scorer
 
 
 class Watcher(Protocol):
-    def note(self, products: Collection[str]) -> None:
+    def note(self, products: Collection[str], urgent: bool = False) -> None:
         """Is told which products have changed. It may not keep or change the collection."""
 
 
@@ -44,8 +44,8 @@ class RunningTotals:
         if others := [other for other in self.watchers.pop(segment, []) if other is not watcher]:
             self.watchers[segment] = others
 
-    def mark(self, products: Mapping[Segment, Collection[str]]) -> None:
+    def mark(self, products: Mapping[Segment, Collection[str]], urgent: bool = False) -> None:
         """Tells each segment's watchers of its changed products."""
         for segment in self.watchers.keys() & products.keys():
             for watcher in self.watchers[segment]:
-                watcher.note(products[segment])
+                watcher.note(products[segment], urgent)

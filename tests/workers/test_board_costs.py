@@ -1,0 +1,196 @@
+"""What boards cost, counted in days read, entries written and round trips."""
+
+from collections import Counter
+from datetime import date, timedelta
+
+import pytest
+
+from loadtest.recount import recount
+from loadtest.workload import Workload
+from rankdeck.boards.writer import BoardWriter
+from rankdeck.ledger import catalogue, folding, formulas, metrics
+from rankdeck.rules.boards import Board
+from rankdeck.rules.periods import Span
+from rankdeck.rules.weights import Weights
+from workers.aggregator import publisher as publishing
+from workers.aggregator import wanted
+
+
+@pytest.fixture
+def days_read(monkeypatch):
+    days, honest = [], metrics._packed_day
+    monkeypatch.setattr(metrics, "_packed_day", lambda *arguments: days.append(arguments[-1]) or honest(*arguments))
+    return days
+
+
+@pytest.fixture
+def trips(monkeypatch):
+    """For each round trip of the writer's, how many entries it wrote."""
+    sizes, honest = [], BoardWriter.send
+
+    def send(writer, writes, *arguments):
+        sizes.append(sum(len(write.how["put"]) // 2 for write in writes))
+        return honest(writer, writes, *arguments)
+
+    monkeypatch.setattr(BoardWriter, "send", send)
+    return sizes
+
+
+def with_history(shop):
+    acts = shop.record(Workload(5, 300).acts(3000, shop.now, days=40))
+    folding.fold_all(shop.stores.ledger)
+    return acts
+
+
+def test_a_crawler_over_empty_dates_sums_nothing_and_evicts_nothing(stepped, monkeypatch, days_read):
+    monkeypatch.setattr(wanted, "MAX_SPANS", 20)
+    shop, publisher = stepped()
+    acts, home = with_history(shop), publisher.board("30d")
+    publisher.publish(home, home.previous)
+    days_read.clear()
+    for back in range(40):
+        crawled = publisher.board("daily", shop.today - timedelta(100 + 2 * back))
+        publisher.until(lambda crawled=crawled: publisher.read(crawled) == [])
+    publisher.run(4.2)
+    assert publisher.read(home) == recount(acts, "30d", shop.today)
+    assert days_read == [] and len(publisher.session.builder.published) < 30
+
+    late = shop.record([shop.act("like", "late", shop.now - timedelta(100 + 2 * back))])
+    publisher.until(lambda: publisher.read(crawled) == recount(late, "daily", crawled.span.first))
+
+
+@pytest.mark.parametrize(
+    "size, reads, crawled_size",
+    [(100_000, 1, 5), (5, 2, 5), (100_000, 2, 100_000)],
+    ids=["dear among cheap", "read again among cheap", "read again among dear"],
+)
+def test_boards_that_a_crawler_read_once_go_first(size, reads, crawled_size):
+    now, today = [0.0], date(2026, 5, 20)
+    boards, home = wanted.WantedBoards(2_000_000, lambda: now[0]), Board(Span("30d", today))
+    for _ in range(reads):
+        now[0] += 10
+        boards.note([home])
+    boards.note(Board(Span("daily", today - timedelta(back))) for back in range(1000))
+    now[0] += 10
+    boards.trim(*[lambda board: size if board == home else crawled_size] * 2)
+    assert home in boards and len(list(boards)) <= wanted.MAX_SPANS + 1
+
+
+def test_boards_in_use_are_ready_at_midnight_and_slide_from_the_ones_before(stepped, days_read):
+    shop, publisher = stepped("2026-05-20T23:49:00+00:00")
+    acts, ledger = with_history(shop), shop.stores.ledger
+    formulas.put(ledger, "likes", Weights(like=1), "test")
+    catalogue.update(ledger, [{"id": "1", "category": "Home"}], "test")
+    publisher.publish()
+
+    def in_use():
+        narrowed = publisher.board("7d", formula="likes", segment=("Home", ""))
+        return [publisher.board("30d"), publisher.board("7d"), narrowed]
+
+    publisher.publish(*in_use(), *(board.previous for board in in_use()))
+    publisher.run(2)
+    days_read.clear()
+    publisher.step(60)
+    publisher.run(5)
+    today = shop.today.toordinal()
+    assert {day for day in days_read if day < today - 6} == {today - 29}  # the day that leaves
+    for _ in range(9):
+        assert None not in map(publisher.read, in_use())
+        publisher.step(60)
+    acts += shop.record([shop.act("like", "1"), shop.act("order", "late", shop.now - timedelta(29))])
+    publisher.run(1)
+
+    publisher.clock.now += 60
+    assert shop.today.toordinal() == today + 1
+    month, week, likes = map(publisher.read, in_use())
+    assert (month, week) == (recount(acts, "30d", shop.today), recount(acts, "7d", shop.today))
+    recent = Counter(act.kind for act in acts if act.product == "1" and (shop.today - act.at.date()).days < 7)
+    assert likes == [("1", recent["like"] - recent["unlike"])]
+    assert publisher.reader.page(in_use()[0], 0, 1).entries[0].previous_rank
+
+
+def test_a_cold_start_reads_each_day_once(stepped, days_read):
+    shop, publisher = stepped()
+    acts, periods = with_history(shop), ("daily", "weekly", "monthly", "7d", "30d")
+    publisher.step()
+    publisher.publish(*map(publisher.board, periods))
+    assert max(Counter(days_read).values()) == 1
+    for period in periods:
+        assert publisher.read(publisher.board(period)) == recount(acts, period, shop.today)
+
+
+def test_a_day_is_read_again_once_it_has_changed_and_by_halves_if_it_is_large(shop, monkeypatch):
+    monkeypatch.setattr(metrics, "PACKED_BYTES", 100)
+    ledger, days = shop.stores.ledger, metrics.DaysRead()
+    scoring = formulas.rules(ledger).scoring(Board(Span("7d", shop.today)))
+    products = ["a,b", "ÿ", "a\x00b", "상품", *map(str, range(100))]
+    for views in (1, 2):
+        shop.record([shop.act("view", product) for product in products])
+        catalogue.update(ledger, [{"id": f"new {views}"}], "test")
+        metrics.totals(ledger, scoring, days)
+        folding.fold_all(ledger)
+        scores = {product: scoring.score(total) for product, total in metrics.totals(ledger, scoring, days).items()}
+        assert scores == dict.fromkeys(products, views / 10)
+
+
+def test_hundreds_of_category_boards_share_their_round_trips(stepped, trips):
+    shop, publisher = stepped()
+    products = [str(n) for n in range(500)]
+    catalogue.update(shop.stores.ledger, [{"id": product, "category": product} for product in products], "test")
+    shop.record([shop.act("view", product) for product in products])
+    publisher.publish()
+    boards = [publisher.board("daily", segment=(product, "")) for product in products]
+    trips.clear()
+    publisher.publish(*boards)
+    assert len(trips) < 25
+
+    shop.record([shop.act("like", product) for product in products])
+    trips.clear()
+    publisher.run(0.5)
+    assert list(map(publisher.read, boards)) == [[(product, 0.3)] for product in products]
+    assert len(trips) < 15
+
+
+def pour(shop, publisher, acts, entries):
+    for _ in range(entries):
+        acts += shop.record([shop.act("view", str(n)) for n in range(1000)])
+        publisher.step(0.05)
+
+
+def test_a_drain_is_written_seldom_but_a_hidden_product_leaves_at_once(stepped, trips):
+    shop, publisher = stepped()
+    acts, boards = shop.record([shop.act("like", "banned")]), [publisher.board("daily"), publisher.board("7d")]
+    publisher.publish(*boards)
+    publisher.freshness.lag, began = 1_000_000, publisher.clock()
+    trips.clear()
+    pour(shop, publisher, acts, 10)
+    catalogue.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
+    pour(shop, publisher, acts, 1)
+    assert list(map(publisher.read, boards)) == [[], []]
+    assert sum(trips) < 10 and publisher.reader.as_of() <= began
+
+    publisher.freshness.lag = 0
+    publisher.step()
+    assert publisher.read(boards[0]) == recount(acts[1:], "daily", shop.today)
+
+
+def test_counts_are_not_held_back_while_the_workers_keep_up(stepped):
+    shop, publisher = stepped()
+    publisher.publish()
+    publisher.freshness.lag, acts = 500, []
+    pour(shop, publisher, acts, 3)
+    assert publisher.read(publisher.board("daily")) == recount(acts, "daily", shop.today)
+
+
+def test_a_long_write_lets_a_hidden_product_go_first_and_is_announced_at_its_end(stepped, monkeypatch):
+    monkeypatch.setattr(publishing, "LIVE_ENTRIES_PER_STEP", 100)
+    shop, publisher = stepped()
+    acts, monthly = shop.record([shop.act("like", "banned")]), publisher.board("monthly")
+    publisher.publish()
+    began = publisher.clock()
+    pour(shop, publisher, acts, 1)
+    catalogue.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
+    publisher.step()
+    assert publisher.read(monthly) == []
+    publisher.until(lambda: publisher.reader.as_of() > began)
+    assert publisher.read(monthly) == recount(acts[1:], "monthly", shop.today)

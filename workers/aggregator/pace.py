@@ -1,0 +1,42 @@
+"""How long counts may gather before they are written."""
+
+from collections import deque
+
+from rankdeck.host import Clock
+
+BEHIND_MESSAGES = 20_000
+WINDOW_SECONDS = 2
+ROWS_PER_SECOND_HELD = 4000  # each so many journal rows a second hold the counts back for a second
+MAX_HELD_SECONDS = 10
+
+
+class Pace:
+    """While the workers drain a backlog the boards are behind anyway, and the same products change again and again.
+
+    So the faster counts come, the less often they are written. An import or a void holds nothing back: beside those,
+    the workers keep up.
+    """
+
+    def __init__(self, monotonic: Clock) -> None:
+        self._monotonic = monotonic
+        self._arrivals: deque[tuple[float, int]] = deque()
+        self._held_since: float | None = None
+
+    def note(self, rows: int) -> None:
+        now = self._monotonic()
+        if rows:
+            self._arrivals.append((now, rows))
+        while self._arrivals and self._arrivals[0][0] < now - WINDOW_SECONDS:
+            self._arrivals.popleft()
+
+    def is_due(self, lag: int | None) -> bool:
+        """`lag` is how many messages the workers are behind. Having said yes, it starts to count anew."""
+        if (lag or 0) > BEHIND_MESSAGES:
+            now = self._monotonic()
+            if self._held_since is None:
+                self._held_since = now
+            rate = sum(rows for _, rows in self._arrivals) / WINDOW_SECONDS
+            if now - self._held_since < min(rate / ROWS_PER_SECOND_HELD, MAX_HELD_SECONDS):
+                return False
+        self._held_since = None
+        return True
