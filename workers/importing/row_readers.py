@@ -3,7 +3,7 @@
 import csv
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 from rankdeck.rules.events import Rejected
@@ -15,6 +15,7 @@ Row = tuple[int, list[Any] | Rejected]
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+WORKSHEET_ROWS_PER_BLOCK = 100
 CUT_OFF = "the line is cut off"
 
 
@@ -155,7 +156,9 @@ class Worksheet:
         return self._workbook.rows(self.name)
 
     def blocks(self) -> Iterator[Block]:
-        return (Block([line], [cells]) for line, cells in self.rows())
+        rows = self.rows()
+        while some := list(islice(rows, WORKSHEET_ROWS_PER_BLOCK)):
+            yield Block([line for line, _ in some], [cells for _, cells in some])
 
 
 def worksheets(source: Source, wanted: str | None) -> list[Worksheet]:
