@@ -66,13 +66,17 @@ def _lags(shop: Installation, reader: BoardReader, boards: dict[str, Board]) -> 
     return [lag for lags in seen.values() for lag in lags]
 
 
+def _stop(shop: Installation) -> None:
+    for process in list(shop.processes):
+        shop.end(process, signal.SIGTERM)
+
+
 def distance(new_shop: Callable[[], Installation]) -> None:
     """The worker and the aggregator are far from both stores. The boards are watched from nearby."""
     traffic = Workload(1, PRODUCTS, BENCHMARK_MIX)
     with new_shop() as shop:
         open_shop(shop, traffic, past_days=0)
-        for process in list(shop.processes):
-            shop.end(process, signal.SIGTERM)
+        _stop(shop)
         near = {name: shop.values[name] for name in ("mysql_url", "redis_url")}
         with (
             delayed(near["mysql_url"], ROUND_TRIP_SECONDS) as mysql_url,
@@ -92,6 +96,7 @@ def distance(new_shop: Callable[[], Installation]) -> None:
             opening = time.monotonic() - started
             with steady_traffic(shop, traffic):
                 lags = _lags(shop, reader, boards)
+            _stop(shop)
     print(f"{BOARDS} busy category boards, {ROUND_TRIP_SECONDS * 1000:.0f} ms from MySQL and Redis")
     print(f"  built in {opening:.1f} s\n  produce to visible: {percentiles(lags)}, at most {max(lags):.2f} s")
 
