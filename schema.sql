@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 4. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 5. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -13,7 +13,7 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     ignored           BIGINT NOT NULL DEFAULT 0,
     rejected          BIGINT NOT NULL DEFAULT 0,
     unpriced          BIGINT NOT NULL DEFAULT 0,
-    remembered        BIGINT NOT NULL DEFAULT 0,  -- rows in event_handled
+    remembered        BIGINT NOT NULL DEFAULT 0,  -- ids in the runs
     recent_duplicates MEDIUMTEXT,                 -- JSON
     position          BIGINT NOT NULL DEFAULT -1, -- never changed: it stops the transactions of schema 1's processes
     upgrading         TEXT,                       -- JSON: the step under way, during which no process writes
@@ -23,7 +23,9 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     dropped_letters   BIGINT NOT NULL DEFAULT 0,  -- those that went for being beyond the bounds
     old_letters       BIGINT NOT NULL DEFAULT 0,  -- the other rows: stored by schema 1, and exempt from the bounds
     last_old_letter   BIGINT NOT NULL DEFAULT 0,
-    last_old_audit    BIGINT NOT NULL DEFAULT 0   -- likewise, an id in audit_entry
+    last_old_audit    BIGINT NOT NULL DEFAULT 0,  -- likewise, an id in audit_entry
+    expired_to        BIGINT NOT NULL DEFAULT 0,  -- the position up to which streamed events and their ids are gone
+    id_changes        BIGINT NOT NULL DEFAULT 0   -- how often ids have gone
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The last hour's changes, numbered without gaps. The publisher follows them, and their counts are folded into the
@@ -52,7 +54,47 @@ CREATE TABLE IF NOT EXISTS event_batch (
     KEY by_source (import_id, applied_at)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- The ids of the events in event_batch. An event whose key is here is a duplicate.
+-- The ids of the events in event_batch, as runs: see rankdeck/ledger/id_runs. An event whose key is here is a duplicate.
+CREATE TABLE IF NOT EXISTS id_run (
+    id             BIGINT NOT NULL PRIMARY KEY,
+    lifetime       TINYINT NOT NULL,      -- 0: streamed; 1: imported; 2: streamed, and then met again by an import
+    first_position BIGINT NOT NULL,
+    last_position  BIGINT NOT NULL,
+    pages          INT NOT NULL,
+    key_count      BIGINT NOT NULL,
+    state          VARCHAR(10) NOT NULL,  -- building, live or retired
+    forgotten      BIGINT NOT NULL,
+    merges_into    BIGINT,
+    pages_built    INT NOT NULL,
+    forgotten_to   BIGINT NOT NULL,
+    format         TINYINT NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS id_page (
+    run_id  BIGINT NOT NULL,
+    page    INT NOT NULL,
+    entries MEDIUMBLOB NOT NULL,  -- each a key (BLAKE2b of the eventId) and its position
+    PRIMARY KEY (run_id, page)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS id_filter (
+    run_id     BIGINT NOT NULL,
+    first_page INT NOT NULL,
+    words      LONGBLOB NOT NULL,
+    PRIMARY KEY (run_id, first_page)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Keys that a void took back, until their run is next written.
+CREATE TABLE IF NOT EXISTS id_forgotten (
+    id             BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    lifetime       TINYINT NOT NULL,
+    position       BIGINT NOT NULL,
+    key_count      INT NOT NULL,
+    forgotten_keys LONGBLOB NOT NULL,
+    KEY by_position (position)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Empty. Schema 1 kept a row here for each id, and programs written against it may name the table.
 CREATE TABLE IF NOT EXISTS event_handled (
     event_key BINARY(16) NOT NULL PRIMARY KEY,  -- BLAKE2b of the eventId
     position  BIGINT NOT NULL

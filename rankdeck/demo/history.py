@@ -12,9 +12,8 @@ from datetime import datetime, timedelta
 from peewee import chunked
 
 from rankdeck.demo.shop import BOT_USER, SECOND_SHELF, SEED, Article, Shop, views_in_hour
-from rankdeck.ledger import catalogue, formulas, imports, metrics
+from rankdeck.ledger import catalogue, event_store, formulas, imports, metrics
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import EventBatch, EventHandled, Head
 from rankdeck.ledger.recording import record
 from rankdeck.rules.events import AMOUNT_SCALE, Event, event_key
 from rankdeck.rules.periods import DAY, Span, hour_number
@@ -69,10 +68,8 @@ def _midnight(moment: datetime) -> datetime:
 
 def _forget_events(ledger: Ledger) -> None:
     """Leaves only the counts, as purging does in time. Every void would otherwise read millions of lines."""
-    with ledger.change():
-        for table in (EventBatch, EventHandled):
-            table.delete().execute(ledger)
-        Head.update(remembered=0).execute(ledger)
+    while event_store.purge_step(ledger, ledger.clock() + 1):
+        pass
 
 
 def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:

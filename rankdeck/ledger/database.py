@@ -190,9 +190,12 @@ class Ledger(peewee.MySQLDatabase):
         """The time by MySQL's clock, on which all hosts agree."""
         return f"FROM_UNIXTIME({self.host.mysql_clock():.6f})" if self.host.mysql_clock else "NOW(6)"
 
+    def mysql_time(self) -> float:
+        return float(self.execute_sql(f"SELECT UNIX_TIMESTAMP({self.now_sql})").fetchone()[0])
+
     def agreed_time(self) -> float:
         """This host's time or MySQL's, whichever is earlier: for deciding that something has expired."""
-        return min(self.clock(), float(self.execute_sql(f"SELECT UNIX_TIMESTAMP({self.now_sql})").fetchone()[0]))
+        return min(self.clock(), self.mysql_time())
 
     @contextmanager
     def _transaction(self, opening: list[str], after_commit: list[str]) -> Iterator[Head | None]:
@@ -247,6 +250,10 @@ class Ledger(peewee.MySQLDatabase):
             head = self._thread.locked_head = self._thread.locked_head or found or self.head(lock=True)
             self.check_zone(head.timezone)
             yield head
+
+    @property
+    def holds_lock(self) -> bool:
+        return self._thread.locked_head is not None
 
     @contextmanager
     def migrating(self) -> Iterator[None]:

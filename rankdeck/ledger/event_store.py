@@ -13,6 +13,8 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch, VoidedBatch
 from rankdeck.rules.events import Event, event_key
 
+ROWS_PER_PURGE = 200
+EVENTS_PER_PURGE = 100_000
 FORMAT = 2  # raise it when `Event` changes. Formats 1 and 2 hold the same fields.
 EVENTS_PER_ROW = 2500  # an event of several lines counts as so many
 
@@ -47,15 +49,22 @@ def _contents(events: list[Event]) -> dict[str, Any]:
     }
 
 
+def rows_of(events: list[Event]) -> list[dict[str, Any]]:
+    return [_contents(some) for some in by_rows(events)]
+
+
+def insert(ledger: Ledger, position: int, rows: list[dict[str, Any]], import_id: int | None) -> None:
+    for row in rows:
+        ledger.defer(EventBatch.insert(**row, position=position, applied_at=ledger.clock(), import_id=import_id))
+
+
 def store(ledger: Ledger, position: int, events: list[Event], import_id: int | None) -> None:
-    origin = {"position": position, "applied_at": ledger.clock(), "import_id": import_id}
-    for some in by_rows(events):
-        ledger.defer(EventBatch.insert(**origin, **_contents(some)))
+    insert(ledger, position, rows_of(events), import_id)
 
 
 def keep_only(ledger: Ledger, batch: EventBatch, events: list[Event]) -> None:
     query = EventBatch.update(**_contents(events)) if events else EventBatch.delete()
-    query.where(EventBatch.id == batch.id).execute(ledger)
+    ledger.defer(query.where(EventBatch.id == batch.id))
 
 
 def find(ledger: Ledger, event_id: str) -> tuple[Event, EventBatch] | None:
@@ -87,10 +96,29 @@ def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatc
 
 
 def purge_step(ledger: Ledger, before: float) -> int:
-    """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went."""
-    expired = EventBatch.import_id.is_null() & (EventBatch.applied_at < before)
+    """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went.
+
+    They go in the order in which they came, so a batch stamped by a clock that was behind waits for its turn.
+    """
+    streamed = EventBatch.import_id.is_null() & (EventBatch.position > ledger.head().expired_to)
+    oldest = EventBatch.select(EventBatch.position, EventBatch.applied_at, EventBatch.event_count).where(streamed)
     with ledger.change():
-        batches = some_batches(ledger, expired, EventBatch.applied_at)
-        dedupe.forget(ledger, [event for batch in batches for event in unpack(batch.events)])
-        EventBatch.delete().where(EventBatch.id.in_([batch.id for batch in batches])).execute(ledger)
-        return len(batches) + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)
+        last, room, gone = None, EVENTS_PER_PURGE, 0
+        for batch in oldest.order_by(EventBatch.position).limit(ROWS_PER_PURGE).execute(ledger):
+            if batch.applied_at >= before or room <= 0:
+                break
+            last, room = batch.position, room - batch.event_count
+        if last is not None:
+            expired = streamed & (EventBatch.position <= last)
+            dedupe.expire(ledger, last, EventBatch.select(fn.SUM(EventBatch.event_count)).where(expired).scalar(ledger))
+            gone = EventBatch.delete().where(expired).execute(ledger)
+        return gone + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)
+
+
+def mend_future_stamps(ledger: Ledger) -> None:
+    """A batch that a clock which was ahead has stamped would hold up the purge of all after it."""
+    now = max(ledger.clock(), ledger.mysql_time())
+    ahead = EventBatch.import_id.is_null() & (EventBatch.applied_at > now + 3600)
+    if EventBatch.select().where(ahead).exists(ledger):
+        with ledger.change():
+            ledger.defer(EventBatch.update(applied_at=now).where(ahead))

@@ -91,6 +91,11 @@ def latest(ledger: Ledger) -> Position:
     return Position(*newest)
 
 
+def holds(ledger: Ledger, position: Position) -> bool:
+    """False if the entry is purged, or belongs to a history that a restored backup has replaced."""
+    return bool(ledger.execute_sql("SELECT 1 FROM journal WHERE position = %s AND nonce = %s", list(position)).rowcount)
+
+
 def after(ledger: Ledger, position: Position, most: int) -> Iterator[tuple[Position, Change]]:
     rows = ledger.execute_sql(
         "SELECT position, nonce, IF(position = %s, NULL, body) FROM journal WHERE position >= %s"

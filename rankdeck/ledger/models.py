@@ -51,6 +51,8 @@ class Head(Outcomes):
     old_letters: Any = BigIntegerField()
     last_old_letter: Any = BigIntegerField()
     last_old_audit: Any = BigIntegerField()
+    expired_to: Any = BigIntegerField()
+    id_changes: Any = BigIntegerField()
 
     class Meta:
         table_name = "rankdeck_ledger"
@@ -75,6 +77,47 @@ class EventBatch(Table):
     last_at = BigIntegerField()
     events = BlobField()
     line_count = IntegerField()
+
+
+class IdRun(Table):
+    id = BigIntegerField(primary_key=True)
+    lifetime = IntegerField()
+    first_position = BigIntegerField()
+    last_position = BigIntegerField()
+    pages = IntegerField()
+    key_count = BigIntegerField()
+    state = CharField()
+    forgotten = BigIntegerField()
+    merges_into = BigIntegerField(null=True)
+    pages_built = IntegerField()
+    forgotten_to = BigIntegerField()
+    format = IntegerField()
+
+
+class IdPage(Table):
+    run_id = BigIntegerField()
+    page = IntegerField()
+    entries = BlobField()
+
+    class Meta:
+        primary_key = CompositeKey("run_id", "page")
+
+
+class IdFilter(Table):
+    run_id = BigIntegerField()
+    first_page = IntegerField()
+    words = BlobField()
+
+    class Meta:
+        primary_key = CompositeKey("run_id", "first_page")
+
+
+class IdForgotten(Table):
+    id = BigAutoField()
+    lifetime = IntegerField()
+    position = BigIntegerField()
+    key_count = IntegerField()
+    forgotten_keys = BlobField()
 
 
 class EventHandled(Table):

@@ -86,7 +86,7 @@ def save(
         unread = (deleted or {}).get(partition, 0)
         rows.append((*partition, *offset, unread, origin, json.dumps(landmarks) if landmarks else None))
     if rows:
-        ledger.execute_sql(
+        ledger.defer(
             "INSERT INTO kafka_offset (topic, partition_id, topic_id, next_offset, deleted_unread, origin, landmarks)"
             f" VALUES {','.join(['%s'] * len(rows))}"
             " ON DUPLICATE KEY UPDATE topic_id = VALUES(topic_id), next_offset = VALUES(next_offset),"

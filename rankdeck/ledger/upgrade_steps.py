@@ -5,6 +5,7 @@ A released step never changes. The first line of its docstring is shown while it
 
 from collections.abc import Callable
 
+from rankdeck.ledger.upgrade_ids import gather_ids_into_runs
 from rankdeck.ledger.upgrading import Upgrade
 
 
@@ -66,4 +67,5 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
     3: recognise_logs,
     4: bound_what_grows,
+    5: gather_ids_into_runs,
 }

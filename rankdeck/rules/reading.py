@@ -81,8 +81,9 @@ class EventReader:
         self.until = values.instant(until.isoformat(), zone) if until else values.HUGE
         names = TYPE_NAMES | {type_key(name): kind for name, kind in (types or {}).items()}
         self._kinds = {name: IGNORED if kind == IGNORE else KINDS[kind] for name, kind in names.items()}
-        self._kinds_as_spelled: dict[str, int] = {}
-        self._hours_by_minute: dict[int, int] = {}
+        # What it has met so far.
+        self.kinds_as_spelled: dict[str, int] = {}
+        self.hours_by_minute: dict[int, int] = {}
 
     def read(self, fields: Fields, now: float, fallback_time: int | None = None) -> Event | None:
         """None for an ignored event; raises Rejected. Without an eventId, `id` and `key` are the caller's to fill.
@@ -96,7 +97,7 @@ class EventReader:
         name = get("eventType")
         if name is None:
             name = get("type")
-        kind = self._kinds_as_spelled.get(name) if type(name) is str else None
+        kind = self.kinds_as_spelled.get(name) if type(name) is str else None
         if kind is None:
             kind = self._kind(name)
         if kind == IGNORED:
@@ -140,7 +141,7 @@ class EventReader:
             user = values.identifier(user, "userId")
         if order is not None:
             order = values.identifier(order, "orderId") or None
-        hour = self._hours_by_minute.get(at // MINUTE) or self._hour(at // MINUTE)
+        hour = self.hours_by_minute.get(at // MINUTE) or self.hour_of(at // MINUTE)
         return Event(key, event_id, kind, at, hour, lines, user or None, order, unpriced)
 
     def _kind(self, name: Any) -> int:
@@ -150,15 +151,15 @@ class EventReader:
         kind = self._kinds.get(type_key(spelled))
         if kind is None:
             raise Rejected(f"eventType is unknown; name it in RANKDECK_EVENT_TYPES: {values.shown(name)}")
-        if len(self._kinds_as_spelled) < 1000 and len(spelled) < 100:
-            self._kinds_as_spelled[spelled] = kind
+        if len(self.kinds_as_spelled) < 1000 and len(spelled) < 100:
+            self.kinds_as_spelled[spelled] = kind
         return kind
 
-    def _hour(self, minute: int) -> int:
-        if len(self._hours_by_minute) > MEMO_SIZE:
-            self._hours_by_minute.clear()
+    def hour_of(self, minute: int) -> int:
+        if len(self.hours_by_minute) > MEMO_SIZE:
+            self.hours_by_minute.clear()
         local = datetime.fromtimestamp(minute * 60, self.zone)
-        hour = self._hours_by_minute[minute] = hour_number(local.date(), local.hour)
+        hour = self.hours_by_minute[minute] = hour_number(local.date(), local.hour)
         return hour
 
     def renamed(self, fields: Fields) -> Fields:

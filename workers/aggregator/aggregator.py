@@ -10,6 +10,7 @@ import schedule
 
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger import folding, jobs, samples
+from rankdeck.ledger.id_runs import lookup, merging
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.timetable import ROUTINES
@@ -44,11 +45,13 @@ class Aggregator:
         for duty in self.scheduler.jobs:
             duty.run()
         self._as_leader(folding.fold_if_due, self.ledger)
+        self._as_leader(merging.step, self.ledger)
 
     def run(self) -> None:
         self._on_threads = True
         in_background(repeat, self.freshness.step, self.stop, SETTLE_SECONDS)
         in_background(repeat, partial(self._as_leader, folding.fold_if_due, self.ledger), self.stop, 1)
+        in_background(repeat, partial(self._as_leader, self._merge_ids), self.stop, 1)
         try:
             with suppress(StoreDown):
                 self.scheduler.run_all()
@@ -101,10 +104,15 @@ class Aggregator:
             "troubles": [*self.freshness.troubles, *session.troubles],
         }
 
+    def _merge_ids(self) -> None:
+        while self.session and not self.stop.is_set() and merging.step(self.ledger):
+            pass
+        lookup.free_idle_filters(self.ledger)
+
     def _sample(self) -> None:
         samples.take(self.ledger, self.freshness.lag)
 
-    def _as_leader(self, work: Callable[..., None], *arguments: object) -> None:
+    def _as_leader(self, work: Callable[..., object], *arguments: object) -> None:
         """`schedule` would keep a task that raises due for ever, ahead of the others."""
         try:
             if self.session:

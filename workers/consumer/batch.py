@@ -1,12 +1,16 @@
 """Messages on their way into one transaction."""
 
+from bisect import bisect_left
+from collections.abc import Callable
+
 from rankdeck.kafka import Partition
 from rankdeck.ledger import dead_letters, offsets
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.dead_letters import Letter
 from rankdeck.ledger.offsets import Offset, Trail
-from rankdeck.ledger.recording import record
+from rankdeck.ledger.recording import Plan, record
 from rankdeck.rules.events import Event, Rejected, event_key
+from rankdeck.rules.plain_messages import read_plain
 from rankdeck.rules.reading import EventReader, parse_message
 
 MAX_MESSAGES = 30_000
@@ -63,15 +67,38 @@ class Batch:
             name_by_origin(event, self.origins[partition])
         self.events.append(event)
 
+    def add_all(
+        self,
+        partition: Partition,
+        offsets: list[int],
+        values: list[bytes | None],
+        record_time: Callable[[int], int],
+        now: float,
+    ) -> None:
+        """As `add` for each of a partition's consecutive messages. `record_time` takes an index."""
+        skipped = bisect_left(offsets, self.next[partition])
+        events = read_plain(self.reader, values[skipped:], now, partition, offsets[skipped:])
+        start = 0
+        for end in [*(n for n, event in enumerate(events) if event is None), len(events)]:
+            if end > start:
+                self.events += events[start:end]  # type: ignore[arg-type]
+                self.messages += end - start
+                self.bytes += sum(map(len, values[skipped + start : skipped + end]))  # type: ignore[arg-type]
+                self.next[partition] = offsets[skipped + end - 1] + 1
+            if (other := skipped + end) < len(values):
+                self.add(partition, offsets[other], values[other], record_time(other), now)
+            start = end + 1
+
     def reach_end(self, partition: Partition, offset: int) -> None:
         """A partition's end lies past its last message where transaction markers or compaction leave a gap."""
         self.next[partition] = max(self.next[partition], offset)
 
     def commit(self, ledger: Ledger) -> None:
         """Takes effect once at most: a second try, by any worker, raises OffsetsMoved."""
+        plan = Plan(ledger, self.events)
         with ledger.change():
             offsets.check(ledger, self.start, self.trails)
-            record(ledger, self.events, self.ignored, len(self.letters))
+            record(ledger, self.events, self.ignored, len(self.letters), plan=plan)
             dead_letters.add(ledger, self.letters)
             moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
             offsets.save(ledger, moved, trails=self.trails)

@@ -1,8 +1,10 @@
 """One stay in the consumer group. Any doubt ends it, and the next starts again from the ledger's offsets."""
 
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
@@ -43,6 +45,20 @@ TUNING = {
 
 class Rejoin(Exception):
     """What the consumer holds can't be trusted any more."""
+
+
+def _stretches(messages: list[Any]) -> Iterator[tuple[Partition | None, list[Any]]]:
+    """Consecutive messages of one partition; or, with None, consecutive notices."""
+    start = 0
+    for partition, alike in groupby([None if m.error() is not None else (m.topic(), m.partition()) for m in messages]):
+        end = start + len(list(alike))
+        yield partition, messages[start:end]
+        start = end
+
+
+def _record_time(messages: list[Any], now: float, index: int) -> int:
+    stamped = messages[index].timestamp()[1]
+    return stamped * 1000 if stamped > 0 else int(now * 10**6)
 
 
 class Membership:
@@ -120,17 +136,15 @@ class Membership:
             if self._offered is not None:
                 break
             now = self.ledger.clock()
-            for message in messages:
-                if message.error() is not None:
-                    self._handle_notice(message, batch)
+            for partition, some in _stretches(messages):
+                if partition:
+                    latest[partition] = some[-1]
+                    numbers, values = [each.offset() for each in some], [each.value() for each in some]
+                    batch.add_all(partition, numbers, values, partial(_record_time, some, now), now)
+                for notice in [] if partition else some:
+                    self._handle_notice(notice, batch)
                     if self._interrupted:  # the client goes on after records that it can't decode
                         return batch, latest
-                    continue
-                stamped = message.timestamp()[1]
-                record_time = stamped * 1000 if stamped > 0 else int(now * 10**6)
-                partition = message.topic(), message.partition()
-                latest[partition] = message
-                batch.add(partition, message.offset(), message.value(), record_time, now)
             if len(messages) < MESSAGES_PER_POLL or (self._commit is None and batch.messages >= FIRST_BATCH):
                 break
         return batch, latest

@@ -8,6 +8,7 @@ from confluent_kafka import KafkaException
 from rankdeck.errors import StoreDown, log
 from rankdeck.kafka import partition_name
 from rankdeck.ledger import folding
+from rankdeck.ledger.id_runs import merging
 from rankdeck.ledger.offsets import OffsetsMoved
 from rankdeck.ledger.presence import Heartbeat
 from rankdeck.lifecycle import repeat
@@ -106,9 +107,10 @@ class Worker:
             membership.close()
 
     def _fold_if_overdue(self) -> None:
-        """Folding is the aggregator's job, but the journal must not grow without end when that is away or behind."""
+        """Folding and merging are the aggregator's job, but must not wait for ever when that is away or behind."""
         if self.stores.host.monotonic() >= self._fold_check_at:
             folding.fold_if_due(self.stores.ledger, folding.OVERDUE)
+            merging.merge_if_overdue(self.stores.ledger)
             self._fold_check_at = self.stores.host.monotonic() + FOLD_CHECK_SECONDS
 
     def _join(self) -> Membership | None:

@@ -13,8 +13,9 @@ from rankdeck.errors import RankdeckError, StoreDown
 from rankdeck.ledger import catalogue, dedupe, folding, imports
 from rankdeck.ledger.catalogue import Patch
 from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.id_runs import merging
 from rankdeck.ledger.models import ImportRun
-from rankdeck.ledger.recording import Outcome, record
+from rankdeck.ledger.recording import Outcome, Plan, record
 from rankdeck.lifecycle import tune_interpreter
 from workers.importing.events import Batch
 from workers.importing.keys import DigestCounter
@@ -67,13 +68,15 @@ class Recorder:
 
     def _add_once(self, batch: Batch) -> None:
         folding.fold_if_due(self.ledger, folding.OVERDUE)
+        merging.merge_if_overdue(self.ledger)
+        plan = Plan(self.ledger, batch.events, self.import_id)
         with self.ledger.change():
             run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
             stored = Outcome(**{name: getattr(run, name) for name in asdict(self.outcome)}) if run else Outcome()
             if sum(astuple(stored)) < sum(astuple(self.outcome)) or not run:
                 raise RankdeckError("MySQL has lost part of this import, as after a restore from a backup")
             if stored == self.outcome:  # or else the last try was committed, and only its reply was lost
-                stored += record(self.ledger, batch.events, batch.ignored, batch.rejected, self.import_id)
+                stored += record(self.ledger, batch.events, batch.ignored, batch.rejected, self.import_id, plan)
         self.outcome = stored
 
     def finish(self, descriptions: Iterable[Patch]) -> int:

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 
 from rankdeck.ledger import audit, dead_letters, event_store, jobs, journal, presence, samples
+from rankdeck.ledger.id_runs import merging
 from workers.jobs.context import Context, Result
+
+REWRITE_STEPS = 20
 
 
 def purge(context: Context) -> Result:
@@ -24,6 +27,10 @@ def purge(context: Context) -> Result:
         while count := step():
             deleted[name] += count
             context.report(done / len(steps), deleted)
+    for _ in range(REWRITE_STEPS):  # what it begins, the aggregator finishes
+        if not merging.step(ledger, rewrite=True):
+            break
+    event_store.mend_future_stamps(ledger)
     samples.purge(ledger)
     presence.purge(ledger)
     return deleted

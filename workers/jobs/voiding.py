@@ -75,12 +75,14 @@ def _take(context: Context, selection: Selection, batch_ids: list[int]) -> None:
     ledger = context.ledger
     taken: dict[int | None, list[Event]] = defaultdict(list)
     for batch in EventBatch.select().where(EventBatch.id.in_(batch_ids)).execute(ledger):
-        staying: list[Event] = []
+        staying, going = list[Event](), list[Event]()
         for event in event_store.unpack(batch.events):
-            (taken[batch.import_id] if selection.matches(event) else staying).append(event)
-        event_store.keep_only(ledger, batch, staying)
+            (going if selection.matches(event) else staying).append(event)
+        if going:
+            event_store.keep_only(ledger, batch, staying)
+            recording.take_back(ledger, going, batch)
+            taken[batch.import_id] += going
     for import_id, events in taken.items():
-        recording.take_back(ledger, events)
         _set_aside(ledger, events, job_id=context.job.id, voided_at=ledger.clock(), import_id=import_id)
 
 
@@ -131,13 +133,14 @@ def restore(context: Context) -> Result:
     result = context.job.checkpoint or {"events": 0, "resent": 0}
     total = VoidedBatch.select().where(VoidedBatch.job_id == void_id).count(ledger)
     for done, batch in enumerate(_voided(ledger, void_id), 1):
+        events = event_store.unpack(batch.events)
+        first = next(event_store.by_rows(events), [])  # schema 1's rows were not sized by lines
+        plan = recording.Plan(ledger, first, batch.import_id)
         with ledger.change():
             if VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger):
-                events = event_store.unpack(batch.events)
-                first = next(event_store.by_rows(events), [])  # schema 1's rows were not sized by lines
                 origin = {"job_id": void_id, "voided_at": batch.voided_at, "import_id": batch.import_id}
                 _set_aside(ledger, events[len(first) :], **origin)
-                back, resent = recording.apply(ledger, first, batch.import_id)
+                back, resent = recording.apply(ledger, first, batch.import_id, plan)
                 result = {"events": result["events"] + len(back), "resent": result["resent"] + len(resent)}
             context.report(min(done / total, 1), result)
     return result

@@ -1,0 +1,102 @@
+"""Where a key lies in a run, and which bits it sets in the run's filter. All of this is stored: see `FORMAT`."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import shake_128
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+FORMAT = 1  # kept with each run
+KEY_BYTES = 16
+ENTRY = np.dtype([("key", f"V{KEY_BYTES}"), ("step", "<u4")])  # `step`: journal positions after the run's first
+KEYS_PER_PAGE = 96
+BLOCKS_PER_PAGE = 24  # of two words each: 32 bits a key, for about one false hit in 10,000
+PAGE_BYTES = KEYS_PER_PAGE * ENTRY.itemsize
+FILTER_BYTES_PER_PAGE = BLOCKS_PER_PAGE * 16
+WORD = np.dtype("<u8")
+
+_ODD = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], WORD)
+_SIX_BITS = np.frombuffer(shake_128(b"rankdeck").digest(6 << 16), np.uint8).reshape(-1, 6) % 64
+_MASKS = np.bitwise_or.reduce(np.uint64(1) << _SIX_BITS.astype(WORD), axis=1)
+
+
+def pages_for(keys: int) -> int:
+    return max(-(-keys // KEYS_PER_PAGE), 1)
+
+
+class Hashed(NamedTuple):
+    """Keys as columns."""
+
+    spot: np.ndarray  # from 0 to 2^32: how far into any run each lies
+    first_mask: np.ndarray
+    second_mask: np.ndarray
+
+    def among(self, parts: int) -> np.ndarray:
+        """In which of so many equal parts each key lies."""
+        return self.spot * parts >> 32
+
+    def maybe_in(self, words: np.ndarray) -> np.ndarray:
+        """The indexes of those that a filter does not rule out."""
+        at = self.among(len(words) // 2) * 2
+        left = np.flatnonzero(words.take(at) & self.first_mask == self.first_mask)
+        return left[words.take(at[left] + 1) & self.second_mask[left] == self.second_mask[left]]
+
+
+def hashed(keys: np.ndarray) -> Hashed:
+    """Mixed again, since an imported row's key begins with its hour."""
+    halves = np.ascontiguousarray(keys).view(WORD)
+    high, low = halves[0::2], halves[1::2]
+    spot, bits = (low ^ high * _ODD[0]) * _ODD[1], (high ^ low * _ODD[2]) * _ODD[0]
+    masks = (_MASKS.take((bits >> np.uint64(shift)).astype(np.uint16)) for shift in (48, 32))
+    return Hashed((spot >> np.uint64(32)).astype(np.int64), *masks)
+
+
+def as_array(keys: Sequence[bytes] | bytes) -> np.ndarray:
+    return np.frombuffer(keys if isinstance(keys, bytes) else b"".join(keys), ENTRY["key"])
+
+
+def entries_of(keys: Sequence[bytes] | bytes, steps: np.ndarray | int = 0) -> np.ndarray:
+    column = as_array(keys)
+    entries = np.empty(len(column), ENTRY)
+    entries["key"], entries["step"] = column, steps
+    return entries
+
+
+class Stretch(NamedTuple):
+    """Some consecutive pages of a run, with their part of its filter."""
+
+    first_page: int
+    pages: list[bytes]
+    words: np.ndarray
+    keys: int
+
+
+def lay_out(entries: np.ndarray, pages: int, wanted: range | None = None) -> Stretch:
+    """The wanted pages, or all, of a run of so many. Entries that lie on other pages are left out."""
+    wanted = range(pages) if wanted is None else wanted
+    keys = hashed(entries["key"])
+    block = keys.among(pages * BLOCKS_PER_PAGE) - wanted.start * BLOCKS_PER_PAGE
+    order = np.flatnonzero((block >= 0) & (block < len(wanted) * BLOCKS_PER_PAGE))
+    order = order[np.argsort(block[order])]
+    block, words = block[order], np.zeros(len(wanted) * BLOCKS_PER_PAGE * 2, WORD)
+    if len(starts := np.flatnonzero(np.diff(block, prepend=-1))):
+        words[block[starts] * 2] = np.bitwise_or.reduceat(keys.first_mask[order], starts)
+        words[block[starts] * 2 + 1] = np.bitwise_or.reduceat(keys.second_mask[order], starts)
+    packed = entries.view(f"V{ENTRY.itemsize}").take(order).tobytes()
+    bounds = (np.searchsorted(block, np.arange(len(wanted) + 1) * BLOCKS_PER_PAGE) * ENTRY.itemsize).tolist()
+    return Stretch(wanted.start, [packed[start:end] for start, end in pairwise(bounds)], words, len(order))
+
+
+def pages_under(wanted: range, pages: int, other_pages: int) -> range:
+    """The pages of another run whose keys may lie on the wanted pages of this one."""
+    return range(wanted.start * other_pages // pages, -(-wanted.stop * other_pages // pages))
+
+
+def find(packed: bytes, key: bytes, width: int = ENTRY.itemsize) -> Iterator[int]:
+    """Where a key begins an item of that width."""
+    at = packed.find(key)
+    while at >= 0:
+        if not at % width:
+            yield at
+        at = packed.find(key, at + 1)

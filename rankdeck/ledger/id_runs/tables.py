@@ -1,0 +1,81 @@
+"""Runs in MySQL."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from peewee import chunked
+
+from rankdeck.errors import StoreDown
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.id_runs.layout import FORMAT, WORD, Stretch
+
+# Only runs of one lifetime are merged. PROMOTED ids were streamed first, and then met again by an import.
+STREAMED, IMPORTED, PROMOTED = LIFETIMES = (0, 1, 2)
+BUILDING, LIVE, RETIRED = "building", "live", "retired"
+PAGES_PER_STATEMENT = 1000
+
+
+class Run(NamedTuple):
+    id: int  # random, so that a restored backup reuses none that a process has a filter for
+    lifetime: int
+    first_position: int
+    last_position: int
+    pages: int
+    key_count: int
+    state: str = LIVE
+    forgotten: int = 0  # of its keys
+    merges_into: int | None = None
+    pages_built: int = 0  # while it is being built from others
+    forgotten_to: int = 0  # and the last row of id_forgotten that it leaves out
+    format: int = FORMAT
+
+
+def new_run_id(ledger: Ledger) -> int:
+    return ledger.host.random.getrandbits(63)
+
+
+def all_runs(ledger: Ledger) -> list[Run]:
+    """Oldest first."""
+    runs = [Run(*row) for row in ledger.execute_sql(f"SELECT {', '.join(Run._fields)} FROM id_run")]
+    if any(run.format != FORMAT for run in runs):
+        raise StoreDown("the ledger holds ids as a newer Rankdeck keeps them: upgrade this one")
+    return sorted(runs, key=lambda run: (run.first_position, run.id))
+
+
+def add_run(ledger: Ledger, run: Run) -> None:
+    ledger.defer(f"INSERT INTO id_run ({', '.join(Run._fields)}) VALUES %s", [tuple(run)])
+
+
+def add_stretch(ledger: Ledger, run_id: int, stretch: Stretch) -> None:
+    rows = [f"({run_id},{n},x'{page.hex()}')" for n, page in enumerate(stretch.pages, stretch.first_page) if page]
+    for some in chunked(rows, PAGES_PER_STATEMENT):
+        ledger.defer("INSERT INTO id_page (run_id, page, entries) VALUES " + ",".join(some))
+    part = run_id, stretch.first_page, stretch.words.tobytes()
+    ledger.defer("INSERT INTO id_filter (run_id, first_page, words) VALUES %s", [part])
+
+
+def read_filters(ledger: Ledger, sizes: Mapping[int, int]) -> dict[int, np.ndarray]:
+    """Takes each run's id, and the bytes that its filter must have."""
+    filters, filled = {run_id: bytearray(size) for run_id, size in sizes.items()}, dict.fromkeys(sizes, 0)
+    query = (
+        f"SELECT run_id, words FROM id_filter WHERE run_id IN ({','.join(map(str, sizes))}) ORDER BY run_id, first_page"
+    )
+    for run_id, words in ledger.stream(query) if sizes else ():
+        filters[run_id][filled[run_id] : filled[run_id] + len(words)] = words
+        filled[run_id] += len(words)
+    if filled != sizes:
+        raise StoreDown("the ledger lacks part of its ids, as while a backup is being loaded")
+    return {run_id: np.frombuffer(words, WORD) for run_id, words in filters.items()}
+
+
+def read_pages(ledger: Ledger, wanted: Mapping[int, range | Iterable[int]]) -> list[tuple[int, int, bytes]]:
+    """Takes pages by run. Gives the run, the number and the entries of each that is not empty."""
+
+    def chosen(pages: range | Iterable[int]) -> str:
+        if isinstance(pages, range):
+            return f"page BETWEEN {pages.start} AND {pages.stop - 1}"
+        return f"page IN ({','.join(map(str, pages))})"
+
+    where = " OR ".join(f"run_id = {run_id} AND {chosen(pages)}" for run_id, pages in wanted.items())
+    return list(ledger.execute_sql(f"SELECT run_id, page, entries FROM id_page WHERE {where}").fetchall())

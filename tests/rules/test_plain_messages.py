@@ -1,0 +1,67 @@
+import json
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import msgspec
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rankdeck.ledger.offsets import Offset
+from rankdeck.rules.plain_messages import read_plain
+from rankdeck.rules.reading import EventReader
+from workers.consumer.batch import Batch
+
+NOW = datetime(2026, 4, 13, tzinfo=UTC).timestamp()
+PARTITION = ("topic", 0)
+VIEW = {"eventId": "a", "eventType": "VIEWED", "productId": 101, "memberId": 7, "occurredAt": int(NOW) * 1000}
+
+odd = st.sampled_from(
+    [None, True, "", " ", " 7 ", "é" * 65, "x" * 129, "\ud800", 0, -1, 2.0, 2.5, 10**70, 10**130, [], {}]
+)
+times = st.sampled_from(
+    [10**11 - 1, 10**11, 946_684_799_999, 10**14, int(NOW), "2026-04-13 08:00", "soon", str(int(NOW))]
+)
+near = st.sampled_from([-86_400_001, -86_400_000, 3_600_000, 3_600_001]).map(lambda ms: int(NOW) * 1000 + ms)
+kinds = st.sampled_from(["like", "unlike", "cart", "order", "refund", "ORDER_COMPLETED", "wished", "?"])
+names = st.sampled_from([*VIEW, "userId", "orderId", "price", "quantity", "delta", "liked", "payload", "other"])
+changes = st.fixed_dictionaries({}, optional={"eventType": kinds, "occurredAt": times | near})
+messages = st.one_of(
+    st.builds(lambda a, b: json.dumps(VIEW | a | b).encode(), changes, st.dictionaries(names, odd, max_size=2)),
+    st.sampled_from(
+        [None, b"", b"[]", json.dumps(json.dumps(VIEW)).encode(), json.dumps(VIEW).encode() + b" " * 2**20]
+    ),
+    st.sampled_from([b'"price":1e999', b'"price":1e99999999999999999999', b'"productId":5', b'"userId":"\xff"']).map(
+        lambda more: json.dumps(VIEW).encode()[:-1] + b"," + more + b"}"
+    ),
+)
+readers = st.sampled_from(
+    [
+        {},
+        {"types": {"wished": "like"}},
+        {"renames": {"memberId": "orderId"}},
+        {"since": datetime(2026, 4, 12, tzinfo=UTC)},
+    ]
+)
+
+
+def outcome(batch):
+    return [msgspec.to_builtins(batch.events), batch.letters, batch.ignored, batch.messages, batch.bytes, batch.end]
+
+
+@settings(max_examples=300)
+@given(st.lists(messages, max_size=8), readers, st.integers(0, 3))
+def test_the_short_way_gives_what_the_long_way_does(values, options, already_read):
+    reader = EventReader(ZoneInfo("Asia/Seoul"), **options)
+    long, short = (Batch(reader, {PARTITION: Offset("id", already_read)}) for _ in range(2))
+    offsets = list(range(0, 2 * len(values), 2))
+    for offset, value in zip(offsets, values, strict=True):
+        long.add(PARTITION, offset, value, int(NOW) * 10**6 + offset, NOW)
+    short.add_all(PARTITION, offsets, values, lambda index: int(NOW) * 10**6 + offsets[index], NOW)
+    assert outcome(short) == outcome(long)
+
+
+def test_the_usual_view_takes_the_short_way_once_its_type_is_known():
+    reader = EventReader(UTC)
+    event = reader.read(VIEW, NOW)
+    (plain,) = read_plain(reader, [json.dumps(VIEW).encode()], NOW, PARTITION, [5])
+    assert plain == msgspec.structs.replace(event, topic="topic", partition=0, offset=5)
