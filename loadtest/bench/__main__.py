@@ -2,18 +2,22 @@
 
 import click
 
+from loadtest.bench.flink import flink
+from loadtest.bench.lasting import lasting, workers
 from loadtest.bench.measures import MEASURES
 from loadtest.installation import Installation
 from loadtest.servers import own_stack
 
+ONLY_WHEN_NAMED = {measure.__name__: measure for measure in (flink, lasting, workers)}
+
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(list(MEASURES)))
+@click.argument("names", nargs=-1, type=click.Choice([*MEASURES, *ONLY_WHEN_NAMED]))
 def bench(names: tuple[str, ...]) -> None:
-    """Run the named measures, or all, on servers of their own. Leave the machine otherwise idle."""
+    """Run the named measures, or the usual ones, on servers of their own. Leave the machine otherwise idle."""
     with own_stack() as (stack, folder):
         for name in names or MEASURES:
-            MEASURES[name](lambda: Installation(stack, folder).prepare())
+            (MEASURES | ONLY_WHEN_NAMED)[name](lambda: Installation(stack, folder).prepare())
 
 
 bench()

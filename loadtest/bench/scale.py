@@ -17,7 +17,7 @@ DAYS_A_BACKLOG = 3
 
 
 def _disk_megabytes(shop: Installation) -> dict[str, float]:
-    tables = ("event_handled", "event_batch", "product_metric_hourly", "product_metrics_daily")
+    tables = ("id_page", "id_filter", "event_batch", "product_metric_hourly", "product_metrics_daily")
     query = (
         "SELECT data_length + index_length FROM information_schema.tables WHERE (table_schema, table_name) = (%s, %s)"
     )

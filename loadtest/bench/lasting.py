@@ -1,0 +1,124 @@
+"""Whether the rate lasts as ids pile up, and what they cost."""
+
+import signal
+import statistics
+import time
+import uuid
+from collections.abc import Callable
+from typing import NamedTuple
+
+import psutil
+
+from loadtest.bench.backlog import Backlog, moment_when
+from loadtest.bench.memory import peak_megabytes
+from loadtest.installation import Installation, eventually
+from rankdeck.ledger import recording
+from rankdeck.ledger.id_runs import layout, tables
+from rankdeck.rules.events import Event, event_key
+from rankdeck.rules.reading import MINUTE
+from rankdeck.rules.vocabulary import VIEW
+from workers.consumer.batch import MAX_MESSAGES
+
+EVENTS_A_ROUND, ROUNDS = 2_000_000, 15
+ID_TABLES = ("id_run", "id_page", "id_filter", "id_forgotten")
+
+
+class Drain(NamedTuple):
+    rate: float  # events a second
+    start_seconds: float  # from the worker's launch to its first commit
+    worker_megabytes: float
+    microseconds: dict[str, float]  # of processor time an event
+
+    def __str__(self) -> str:
+        spent = ", ".join(f"{name} {each:.1f}" for name, each in self.microseconds.items())
+        return f"{self.rate:,.0f}/s; start {self.start_seconds:.1f} s, {self.worker_megabytes:.0f} MB; µs: {spent}"
+
+
+def serving(shop: Installation) -> Backlog:
+    for role in ("api", "aggregator"):
+        shop.start(role)
+    eventually(lambda: shop.job("rebuild"))
+    return Backlog(shop)
+
+
+def _processor_seconds(shop: Installation) -> dict[str, float]:
+    pids = {role: [process.pid for process in shop.running(role)] for role in ("worker", "aggregator")}
+    pids |= {server: [shop.stack.pid(server) or 0] for server in ("mysql", "redis", "kafka")}
+    return {name: sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in some) for name, some in pids.items()}
+
+
+def drain(backlog: Backlog, workers: int = 1) -> Drain:
+    """New workers, timed from their first commit until the daily, weekly and monthly boards are exact at the top."""
+    shop, leaders = backlog.shop, backlog.leaders
+
+    def applied() -> int:
+        return shop.stores.ledger.execute_sql("SELECT applied FROM rankdeck_ledger").fetchone()[0]
+
+    def exact() -> bool:
+        pages = (
+            shop.api.get("/api/v1/rankings", period=period, size=3).data for period in ("daily", "weekly", "monthly")
+        )
+        return all([(item["productId"], item["score"]) for item in page] == leaders for page in pages)
+
+    before, launched = applied(), time.monotonic()
+    started_workers = [shop.start("worker") for _ in range(workers)]
+    with peak_megabytes(shop) as peaks:
+        started = moment_when(lambda: applied() > before)
+        events, spent = backlog.events - applied(), _processor_seconds(shop)
+        moment_when(lambda: applied() == backlog.events)
+        seconds = moment_when(exact) - started
+    costs = {name: (total - spent[name]) / events * 1e6 for name, total in _processor_seconds(shop).items()}
+    for worker in started_workers:
+        shop.end(worker, signal.SIGTERM)
+    return Drain(events / seconds, started - launched, peaks["worker"], costs)
+
+
+def _microseconds_under_the_lock(shop: Installation) -> float:
+    """For each event of a full batch, commit included; the median of 9."""
+    ledger, taken = shop.stores.ledger, []
+    for _ in range(9):
+        ids = [str(uuid.uuid4()) for _ in range(MAX_MESSAGES)]
+        at, lines = int(shop.clock() * 1e6), [((str(n % 10_000), 1, 0),) for n in range(MAX_MESSAGES)]
+        hour = shop.stores.stream_reader().hour_of(at // MINUTE)
+        events = [Event(event_key(i), i, VIEW, at, hour, line, i[:6]) for i, line in zip(ids, lines, strict=True)]
+        plan, started = recording.Plan(ledger, events), time.monotonic()
+        recording.record(ledger, events, plan=plan)
+        taken.append((time.monotonic() - started) / len(events) * 1e6)
+    return statistics.median(taken)
+
+
+def _report_room(shop: Installation, ids: int) -> None:
+    ledger = shop.stores.ledger
+    ledger.execute_sql(f"ANALYZE TABLE {', '.join(ID_TABLES)}, event_batch")
+    query = (
+        "SELECT SUM(data_length + index_length), SUM(data_free) FROM information_schema.tables"
+        " WHERE table_schema = %s AND table_name IN %s"
+    )
+    (used, free), (events, _) = (
+        ledger.execute_sql(query, [shop.name, names]).fetchone() for names in (ID_TABLES, ["event_batch"])
+    )
+    runs = [run for run in tables.all_runs(ledger) if run.state == tables.LIVE]
+    filters = sum(run.pages for run in runs) * layout.FILTER_BYTES_PER_PAGE
+    print(
+        f"  bytes an id: {used / ids:.1f} on disk, {free / ids:.1f} free in its files, {filters / ids:.1f} in a worker"
+    )
+    print(f"  bytes an event's contents: {events / ids:.1f}; {len(runs)} runs")
+
+
+def lasting(new_shop: Callable[[], Installation]) -> None:
+    with new_shop() as shop:
+        backlog, rates = serving(shop), []
+        for _ in range(ROUNDS):
+            backlog.send(EVENTS_A_ROUND)
+            rates.append((done := drain(backlog)).rate)
+            print(f"Up to {backlog.events:,} ids: {rates[-1] / rates[0]:.2f} of the first; {done}", flush=True)
+        _report_room(shop, backlog.events)
+        print(f"  under the ledger's lock: {_microseconds_under_the_lock(shop):.2f} µs an event")
+
+
+def workers(new_shop: Callable[[], Installation]) -> None:
+    for count in (1, 2):
+        with new_shop() as shop:
+            backlog = serving(shop)
+            backlog.send(EVENTS_A_ROUND)
+            print(f"{count} worker(s): {drain(backlog, count)}", flush=True)
