@@ -10,6 +10,10 @@ groups:
         expr: max by (store) (rankdeck_store_up) == 0
         for: 1m
         annotations: {summary: "{{ $labels.store }} is down."}
+      - alert: RankdeckProblem
+        expr: max by (code) (rankdeck_problem) == 1
+        for: 1m
+        annotations: {summary: "{{ $labels.code }}: `rankdeck status` has the cause, and the runbook the remedy."}
       - alert: RankdeckStale
         expr: min(rankdeck_stale) == 1
         for: 2m

@@ -1,0 +1,32 @@
+"""The manual keeps up with the code."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+
+
+def test_the_runbook_has_an_entry_for_each_problem():
+    source = "".join(
+        path.read_text() for top in ("rankdeck", "admin", "workers") for path in (ROOT / top).rglob("*.py")
+    )
+    codes = set(re.findall(r'Trouble\(\s*"([a-z-]+)"', source)) | set(re.findall(r'"(mysql-[a-z-]+)": "', source))
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    assert len(codes) > 15 and [code for code in codes if f"`{code}`" not in runbook] == []
+
+
+def test_every_link_within_the_manual_leads_somewhere():
+    def anchors(page):
+        return {
+            re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+            for title in re.findall("^#+ (.*)", page.read_text(), re.M)
+        }
+
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, path, anchor))
+    assert broken == []
