@@ -312,7 +312,7 @@ CREATE TABLE IF NOT EXISTS publisher_lease (
     expires_at DATETIME(6) NOT NULL DEFAULT '9999-01-01'  -- never changed: it keeps schema 1's processes from leading
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
-CREATE TABLE IF NOT EXISTS heartbeat (
+CREATE TABLE IF NOT EXISTS process_report (
     id         VARCHAR(32) NOT NULL PRIMARY KEY,
     role       VARCHAR(20) NOT NULL,
     host       VARCHAR(255) NOT NULL,

@@ -66,7 +66,7 @@ def start_product(shop: Installation, workers: int = 1) -> None:
 
     def ready() -> None:
         ledger = shop.stores.ledger
-        shares = ledger.execute_sql("SELECT details->>'$.partitions' FROM heartbeat WHERE role = 'worker'")
+        shares = ledger.execute_sql("SELECT details->>'$.partitions' FROM process_report WHERE role = 'worker'")
         assert (counts := [int(share) for (share,) in shares]) and len(counts) == workers and all(counts)
         assert sum(counts) == len(shop.stores.kafka.extents(shop.settings.all_topics))
         assert ledger.execute_sql("SELECT MIN(state = 'succeeded') FROM operator_job").fetchone()[0]

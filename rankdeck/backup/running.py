@@ -7,7 +7,7 @@ from rankdeck.backup.tables import Tables
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.presence import ALIVE_SECONDS
 
-HEARTBEAT_TABLES = {"heartbeat", "process_heartbeat"}
+HEARTBEAT_TABLES = {"process_report", "process_heartbeat"}
 POLL_SECONDS = 0.2
 
 

@@ -318,7 +318,7 @@ class ProcessHeartbeat(Table):
     details: Any = JsonField()
 
     class Meta:
-        table_name = "heartbeat"
+        table_name = "process_report"
 
 
 class PipelineSample(Outcomes):

@@ -15,8 +15,8 @@ def stop_first_release(upgrade: Upgrade) -> None:
     Those of schema 1 never look at the version again, so this trips the checks that they do make, and they wait.
     """
     if upgrade.has("process_heartbeat"):  # a worker reports before it takes partitions
-        upgrade.sql("DROP TABLE IF EXISTS heartbeat")
-        upgrade.sql("RENAME TABLE process_heartbeat TO heartbeat")
+        upgrade.sql("DROP TABLE IF EXISTS process_report")
+        upgrade.sql("RENAME TABLE process_heartbeat TO process_report")
     if not upgrade.has("rankdeck_ledger", "upgrading"):  # each transaction compares `position` with the journal's
         upgrade.sql(
             "ALTER TABLE rankdeck_ledger CHANGE position journal_position BIGINT NOT NULL DEFAULT 0,"

@@ -73,7 +73,7 @@ def test_a_process_that_beats_refuses_a_reset_and_a_killed_one_does_not(shop, mo
     views(shop, 2)
     Heartbeat(shop.stores.ledger, "worker").beat()
     with monkeypatch.context() as patch, pytest.raises(RankdeckError, match="stop the workers"):
-        patch.setattr(time, "sleep", lambda _: shop.sql("UPDATE heartbeat SET seen_at = NOW(6)"))
+        patch.setattr(time, "sleep", lambda _: shop.sql("UPDATE process_report SET seen_at = NOW(6)"))
         reset(shop)
     shop.counts(applied=2)
     monkeypatch.setattr(running, "ALIVE_SECONDS", 1)
