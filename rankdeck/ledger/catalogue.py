@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import starmap
 from sys import intern
 from typing import Any
 
+import msgspec
 from msgspec.structs import astuple, replace
 from peewee import SQL, chunked, fn
 
@@ -24,6 +26,8 @@ MATCHES = (
 PUBLIC_NAMES = {"name": "productName", "brand": "brandName"}
 PRODUCTS_PER_STATEMENT = 1000
 
+_decode_rows = msgspec.json.Decoder(list[tuple[str, Any, Any, Any, Decimal | None, int, int]]).decode
+
 Patch = dict[str, Any]  # `id`, and any other fields of Product, already within its limits
 
 
@@ -33,14 +37,26 @@ def _shared(price: Decimal | None) -> Decimal | None:
     return price
 
 
-def _product(row: tuple) -> Product:
-    product_id, name, brand, category, price, active, hidden = row
+def _shared_product(key: str, name: Any, brand: Any, category: Any, price: Any, active: int, hidden: int) -> Product:
     labels = brand and intern(brand), category and intern(category)
-    return Product(intern(product_id.decode()), name, *labels, _shared(price), bool(active), bool(hidden))
+    return Product(intern(key), name, *labels, _shared(price), bool(active), bool(hidden))
+
+
+def _product(row: tuple) -> Product:
+    return _shared_product(row[0].decode(), *row[1:])
 
 
 def everything(ledger: Ledger) -> Iterator[Product]:
-    return map(_product, ledger.stream(SELECT))
+    """A thousand to a value: PyMySQL takes several times as long to parse them as rows."""
+    fields = "CONVERT(product_id USING utf8mb4), name, brand, category, CAST(price AS CHAR), active, hidden"
+    query = (
+        f"SELECT MAX(product_id), CAST(GROUP_CONCAT(JSON_ARRAY({fields})) AS BINARY)"
+        f" FROM ({SELECT} WHERE product_id > %s ORDER BY product_id LIMIT {PRODUCTS_PER_STATEMENT}) some_products"
+    )
+    last = b""
+    while (found := ledger.execute_sql(query, [last]).fetchone())[0]:
+        last, rows = found
+        yield from starmap(_shared_product, _decode_rows(b"[%b]" % rows))
 
 
 def unlisted(ledger: Ledger) -> Iterator[Product]:

@@ -12,11 +12,13 @@ from rankdeck.ledger.address import connect
 from rankdeck.ledger.watchdog import answered_within
 
 GREETING_SECONDS = 5  # for logging in, and for a ping
+PACKED_BYTES = 8_000_000  # of one value from MySQL: half of the least max_allowed_packet that a server comes with
 # Whatever the server's defaults are. MariaDB passes over the version comment, and MySQL the one marked M.
 SESSION = (
     "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES', innodb_lock_wait_timeout = 15,"
     " tmp_table_size = 268435456, max_heap_table_size = 268435456, sql_safe_updates = 0, sql_big_selects = 1,"
     " sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, completion_type = 0, autocommit = 1"
+    f", group_concat_max_len = {PACKED_BYTES}"
     " /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */"
 )
 

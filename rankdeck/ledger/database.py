@@ -24,7 +24,8 @@ FROZEN_WRITER_SECONDS = 10  # MySQL drops a writer that goes quiet for this long
 PING_AFTER_IDLE_SECONDS = 1
 ANSWER_SECONDS = 20  # for all but `patient` statements. It is beyond the longest wait for a lock.
 MAX_DEFERRED_BYTES = 4 << 20
-NEWEST_ENTRY = peewee.SQL("(SELECT MAX(position) FROM journal)").alias("newest_entry")
+# Written out, since every transaction asks, and building the query costs more than MySQL's answer.
+HEAD_SQL = "SELECT *, (SELECT MAX(position) FROM journal) AS newest_entry FROM rankdeck_ledger"
 NO_LEDGER = "MySQL has no ledger yet: run `rankdeck migrate`"
 
 
@@ -217,7 +218,7 @@ class Ledger(peewee.MySQLDatabase):
 
     def _usable_head(self) -> Head:
         """Having read the head table, the transaction also holds off an upgrade until it ends."""
-        head: Any = next(iter(Head.select(Head, NEWEST_ENTRY).execute(self)), None)
+        head = self._read_head()
         if head and (fault := version_fault(head.schema_version, head.upgrading)):
             raise self._failed(fault)
         # A dump is loaded table by table, the journal before the counts and the head after them.
@@ -269,13 +270,25 @@ class Ledger(peewee.MySQLDatabase):
 
     def head(self, lock: bool = False) -> Head:
         """Refuses a ledger that counts its hours in another zone."""
-        head = next(iter(Head.select().for_update(lock).execute(self)), None)
+        head = self._read_head(lock)
         if head is None:
             raise StoreDown(NO_LEDGER)
         if not self._thread.migrating and (fault := version_fault(head.schema_version, head.upgrading)):
             raise self._failed(fault)
         self.check_zone(head.timezone)
         return head
+
+    def _read_head(self, lock: bool = False) -> Any:
+        cursor = self.execute_sql(HEAD_SQL + " FOR UPDATE" * lock)
+        if (values := cursor.fetchone()) is None:
+            return None
+        row = dict(zip((column[0] for column in cursor.description), values, strict=True))
+        if "journal_position" not in row:
+            raise self._failed(str(version_fault(row["schema_version"])))
+        row["schema_1_stop"], row["position"] = row["position"], row.pop("journal_position")
+        return Head(
+            **row | {name: Head.upgrading.python_value(row[name]) for name in ("recent_duplicates", "upgrading")}
+        )
 
     def check_zone(self, stored: str | None) -> None:
         if stored not in (None, self.zone.key):

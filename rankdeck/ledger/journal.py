@@ -8,7 +8,7 @@ import msgspec
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import blobs
 from rankdeck.ledger.database import NO_LEDGER, Ledger
-from rankdeck.ledger.models import Head, Journal, MetricFold
+from rankdeck.ledger.models import Journal, MetricFold
 from rankdeck.rules.counts import COLUMNS, HourlyCounts
 from rankdeck.rules.products import Product
 from rankdeck.rules.scoring import Rules
@@ -65,8 +65,8 @@ def pack(change: Change) -> Entry:
 
 
 def _write(ledger: Ledger, number: int, entry: Entry, bytes_to: int) -> None:
-    row = {"position": number, "nonce": ledger.host.random.getrandbits(63), "written_at": ledger.clock()}
-    ledger.defer(Journal.replace(**row, **entry._asdict(), bytes_to=bytes_to))
+    row = number, ledger.host.random.getrandbits(63), Journal.written_at.db_value(ledger.clock()), *entry, bytes_to
+    ledger.defer("REPLACE INTO journal (position, nonce, written_at, body, count_rows, bytes_to) VALUES %s", [row])
 
 
 def begin(ledger: Ledger) -> None:
@@ -79,7 +79,9 @@ def append(ledger: Ledger, change: Change | Entry) -> int:
     with ledger.change() as head:
         head.position += 1
         head.journal_bytes += len(entry.body) + ROW_BYTES
-        ledger.defer(Head.update(position=head.position, journal_bytes=head.journal_bytes))
+        ledger.defer(
+            "UPDATE rankdeck_ledger SET journal_position = %s, journal_bytes = %s", [head.position, head.journal_bytes]
+        )
         _write(ledger, head.position, entry, head.journal_bytes)
     return head.position
 

@@ -10,14 +10,13 @@ import msgspec
 from peewee import Field, Model
 
 from rankdeck.ledger import journal
+from rankdeck.ledger.connection import PACKED_BYTES
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CountedDay, ProductMetricHourly, ProductMetricsDaily
 from rankdeck.rules.counts import COLUMNS, SCALES, Counts, ProductCounts, merge
 from rankdeck.rules.periods import hour_number, hour_start
 from rankdeck.rules.scoring import Scorer, add_points
 
-SHARE_DIGITS = 10**15  # a DECIMAL holds 65 digits, of which a day's total may take 50
-PACKED_BYTES = 8_000_000  # of one value from MySQL: half of the least max_allowed_packet that a server comes with
 REMEMBERED_BYTES = 64_000_000
 
 Packed = list[tuple[bytes, bytes]]  # product ids parted by 0xFF, which UTF-8 lacks, and their points parted by commas
@@ -52,7 +51,7 @@ def _unfolded(ledger: Ledger) -> Iterator[tuple[int, ProductCounts]]:
 
 def totals(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None = None) -> dict[str, int]:
     """Each product's total."""
-    with ledger.snapshot():
+    with ledger.snapshot(), ledger.patient():
         result = _added_up(_folded_points(ledger, scoring, days_read))
         for hour, products in _unfolded(ledger):
             if share := scoring.window.factor(hour):
@@ -87,7 +86,6 @@ def _changed_at(ledger: Ledger, *conditions: object) -> dict[int, int]:
 def _folded_points(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None) -> Iterator[tuple[Packed, int]]:
     """Day by day, to be added up here: MySQL takes twice as long to group rows by product as to pack them."""
     total, window = total_sql(scoring), scoring.window
-    ledger.execute_sql(f"SET group_concat_max_len = {PACKED_BYTES}")
     if days_read:
         dates = list(map(date.fromordinal, window.days))
         # A change to the catalogue marks days ahead of the fold, which may then change them and leave the mark.

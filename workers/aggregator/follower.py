@@ -1,7 +1,7 @@
 """What the publisher knows of the ledger, kept current by following the journal."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import closing
 from functools import lru_cache
 from typing import Any
@@ -34,6 +34,13 @@ def _gather(gathered: Points, hours: HourlyCounts, followed: list[RunningTotals]
             for product, value in zip(products, scoring.points(products.values()), strict=True):
                 points[product] = before(product, 0) + value
     return gathered
+
+
+def _drop_zeros(totals: dict[str, int], products: Iterable[str]) -> None:
+    """Or what was voided, and what a sliding span has left behind, would take memory for ever."""
+    for product in products:
+        if not totals[product]:
+            del totals[product]
 
 
 class JournalFollower:
@@ -124,8 +131,10 @@ class JournalFollower:
                 concerned = [(each, factor) for each in alike if (factor := each.scoring.window.factor(hour))]
                 narrowed = any(each.is_narrowed for each, _ in concerned)
                 changed = {**(self.catalogue.by_segment(points) if narrowed else {}), EVERYTHING: points.keys()}
+                lessened = [product for product, value in points.items() if value <= 0]
                 for each, factor in concerned:
                     add_points(each.totals, points, factor)
+                    _drop_zeros(each.totals, lessened)
                     each.mark(changed)
 
     def days_to_read(self, scoring: Scorer) -> int:
@@ -146,9 +155,7 @@ class JournalFollower:
         with closing(base.hold()), closing(await self.recount(scoring.less(base.scoring), self._days_read)) as rest:
             sums = base.totals.copy()
             add_points(sums, rest.totals, 1)
-            for product in rest.totals:
-                if not sums[product]:  # or a sliding span would keep every product that it ever had
-                    del sums[product]
+            _drop_zeros(sums, rest.totals)
             return self._follow(RunningTotals(scoring, sums, self.position.number))
 
     def forget_days_read(self) -> None:
