@@ -2,7 +2,7 @@ PYTHON_FOR_VENV ?= python3
 PYTHON = .venv/bin/python
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo install test test-fast check format chaos load bench bench-scale bench-import bench-console screenshot wheel-check
+.PHONY: demo install test test-fast check format simulate chaos load bench bench-scale bench-import bench-console screenshot wheel-check
 
 demo: .venv/installed  ## Watch a generated shop
 	@$(PYTHON) -m rankdeck demo
@@ -24,6 +24,9 @@ check: .venv/installed-dev  ## Lint, check types and check the direction of impo
 format: .venv/installed-dev
 	$(PYTHON) -m ruff check --fix-only .
 	$(PYTHON) -m ruff format .
+
+simulate: .venv/installed  ## Step the roles through seeded faults, and recount: ARGS="--seed 7 --faults 1000"
+	$(PYTHON) -m loadtest.simulation $(ARGS)
 
 chaos: .venv/installed  ## Break everything under traffic, then recount: ARGS="--seed 7 --faults 40"
 	$(PYTHON) -m loadtest.chaos $(ARGS)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 DEFAULT_WEIGHTS = {"view": 0.1, "like": 0.2, "amount": 0.7, "amountUnit": 10000, "carryOver": 0.1}
@@ -32,7 +33,10 @@ def _six_decimals(value: Fraction) -> Fraction:
     return Fraction(int((2 * 10**6 * value + 1) // 2), 10**6)
 
 
-def _worth(kind: str, quantity: int, cents: int, weights: Mapping[str, float]) -> Fraction:
+@lru_cache(maxsize=10_000)
+def _worth(kind: str, quantity: int, cents: int, formula: frozenset[tuple[str, float]]) -> Fraction:
+    weights = dict(formula)
+
     def weight(name: str) -> Fraction:
         return Fraction(str(weights.get(name, 0)))
 
@@ -47,8 +51,10 @@ def _worth(kind: str, quantity: int, cents: int, weights: Mapping[str, float]) -
 def _share(when: date, period: str, day: date, carry_over: float, rates: Mapping[date, float]) -> Fraction:
     age = (day - when).days
     if period == "daily":
-        passed = [rates.get(day - timedelta(n), carry_over) if carry_over else 0 for n in range(min(age, 7))]
-        return math.prod((Fraction(str(rate)) for rate in passed), start=Fraction(0 <= age <= 6))
+        if not 0 <= age <= 6:
+            return Fraction(0)
+        passed = [rates.get(day - timedelta(n), carry_over) if carry_over else 0 for n in range(age)]
+        return math.prod((Fraction(str(rate)) for rate in passed), start=Fraction(1))
     inside = {
         "hourly": age == 0,
         "weekly": when.isocalendar()[:2] == day.isocalendar()[:2],
@@ -74,7 +80,7 @@ def recount(
     shares = {
         when: _share(when, period, day, weights.get("carryOver", 0), rates or {}) for when in {key[0] for key in alike}
     }
-    worths = {key: _worth(*key, weights) for key in {key[1:4] for key in alike}}
+    worths = {key: _worth(*key, frozenset(weights.items())) for key in {key[1:4] for key in alike}}
     totals: dict[str, Fraction] = {}
     for key, times in alike.items():
         if share := shares[key[0]]:

@@ -1,0 +1,185 @@
+"""What the ledger should hold. It shares no code with the product."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from loadtest.recount import DEFAULT_WEIGHTS, Act, recount
+
+AHEAD_SECONDS = 3600  # an event that is further ahead of the clock is rejected
+COUNTERS = ("applied", "duplicate", "ignored", "rejected", "unpriced")
+IGNORED, BAD = "ORDER_COMPLETED", "no-such-type"
+
+Scores = list[tuple[str, float]]
+
+
+class Deed(NamedTuple):
+    """A message, or a row of a file."""
+
+    tag: str  # its eventId if it is `named`. Sent as its orderId too, by which it is known among voided events.
+    named: bool
+    kind: str
+    at: datetime
+    user: str
+    lines: tuple[tuple[str, int, int | None], ...]  # product, quantity, and the unit price in cents
+
+    def message(self) -> bytes:
+        fields = {"eventType": self.kind, "occurredAt": self.at.isoformat(), "userId": self.user, "orderId": self.tag}
+        items = [
+            {"productId": product, "quantity": quantity} | ({} if cents is None else {"price": cents / 100})
+            for product, quantity, cents in self.lines
+        ]
+        contents: dict[str, Any] = {"items": items} if len(items) > 1 else items[0]
+        return json.dumps(fields | contents | ({"eventId": self.tag} if self.named else {})).encode()
+
+    def is_rejected(self, now: float) -> bool:
+        return self.kind == BAD or (self.kind != IGNORED and self.at.timestamp() > now + AHEAD_SECONDS)
+
+
+class Counted(NamedTuple):
+    deed: Deed
+    topic: str | None
+    import_id: int | None
+    since: float = 0
+    serial: int = 0
+
+    def matches(self, where: dict[str, Any]) -> bool:
+        deed = self.deed
+        return (
+            where.get("userId", deed.user) == deed.user
+            and where.get("topic", self.topic) == self.topic
+            and where.get("importId", self.import_id) == self.import_id
+            and where.get("from", deed.at).timestamp() <= deed.at.timestamp()
+            and ("to" not in where or deed.at.timestamp() < where["to"].timestamp())
+            and ("productId" not in where or any(line[0] == where["productId"] for line in deed.lines))
+        )
+
+
+class Listing(NamedTuple):
+    category: str | None = None
+    brand: str | None = None
+    active: bool = True
+    hidden: bool = False
+
+
+class Question(NamedTuple):
+    """A board, as a reader asks for it."""
+
+    period: str
+    day: date
+    hour: int | None = None
+    formula: str = "default"
+    category: str = ""
+    brand: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(str(part) for part in self if part not in (None, ""))
+
+    def admits(self, listing: Listing) -> bool:
+        in_category = not self.category or f"{listing.category} > ".startswith(f"{self.category} > ")
+        return listing.active and not listing.hidden and in_category and self.brand in ("", listing.brand)
+
+
+class Rules(NamedTuple):
+    """All that decides a board's scores, besides the events."""
+
+    weights: tuple[tuple[str, float], ...]
+    rates: tuple[tuple[date, float], ...]
+
+
+class Acts:
+    """All that counts for one product, by serial. Each change makes a new one, so its scores can be kept."""
+
+    def __init__(self, acts: Iterable[tuple[int, Act]] = ()) -> None:
+        self.acts = tuple(acts)
+        self._scores: dict[object, float | None] = {}
+
+    def score(self, question: Question, rules: Rules) -> float | None:
+        if (key := (question[:3], rules)) not in self._scores:
+            acts = [act for _, act in self.acts]
+            board = recount(acts, *question[:3], dict(rules.weights), dict(rules.rates))
+            self._scores[key] = board[0][1] if board else None
+        return self._scores[key]
+
+
+class Job(NamedTuple):
+    kind: str
+    params: dict[str, Any]
+    owed: frozenset[int] = frozenset()  # the serials of events, or the ids of letters, that it must have dealt with
+    last_serial: int | None = None  # when a void first took something
+
+
+@dataclass
+class Model:
+    counters: Counter[str] = field(default_factory=Counter)
+    acts: dict[str, Acts] = field(default_factory=dict)  # by product
+    remembered: dict[str, Counted] = field(default_factory=dict)  # by tag
+    lasting: set[str] = field(default_factory=set)  # tags that an import has met
+    voided: dict[tuple[int, str], Counted] = field(default_factory=dict)  # by job and tag
+    letters: dict[int, Counted] = field(default_factory=dict)  # by id
+    records: set[int] = field(default_factory=set)  # of Kafka, that have been read
+    offsets: dict[tuple[str, int], tuple[str, int]] = field(default_factory=dict)
+    rows_imported: dict[int, int] = field(default_factory=dict)
+    formulas: dict[str, dict[str, float]] = field(default_factory=lambda: {"default": DEFAULT_WEIGHTS})
+    rates: dict[date, float] = field(default_factory=dict)
+    catalogue: dict[str, Listing] = field(default_factory=dict)
+    jobs: dict[int, Job] = field(default_factory=dict)  # that were asked for
+    serial: int = 0
+    catalogue_only: bool = False
+
+    def copy(self) -> "Model":
+        return Model(**{name: copy(value) for name, value in vars(self).items()})
+
+    def receive(self, event: Counted, now: float) -> str:
+        """Returns the message's outcome."""
+        deed = event.deed
+        if deed.is_rejected(now):
+            outcome = "rejected"
+        elif deed.kind == IGNORED:
+            outcome = "ignored"
+        else:
+            outcome = "applied" if self.count(event) else "duplicate"
+        self.counters[outcome] += 1
+        if outcome == "applied" and deed.kind in ("order", "refund"):
+            self.counters["unpriced"] += any(cents is None for _, _, cents in deed.lines)
+        return outcome
+
+    def count(self, event: Counted) -> bool:
+        """Unless its id is remembered."""
+        deed = event.deed
+        if event.import_id:
+            self.lasting.add(deed.tag)
+        if deed.tag in self.remembered:
+            return False
+        self.serial += 1
+        self.remembered[deed.tag] = event._replace(serial=self.serial)
+        for product, quantity, cents in deed.lines:
+            act = Act(deed.tag, deed.kind, product, deed.at, quantity, cents or 0)
+            self.acts[product] = Acts([*self.acts.get(product, Acts()).acts, (self.serial, act)])
+        return True
+
+    def void(self, job_id: int, tag: str, now: float) -> None:
+        event = self.remembered.pop(tag)
+        self.lasting.discard(tag)
+        for product, _, _ in event.deed.lines:
+            self.acts[product] = Acts(each for each in self.acts[product].acts if each[0] != event.serial)
+        self.voided[job_id, tag] = event._replace(since=now)
+
+    def rules(self, formula: str) -> Rules | None:
+        weights = self.formulas.get(formula)
+        return Rules(tuple(weights.items()), tuple(self.rates.items())) if weights else None
+
+    def score(self, product: str, question: Question, rules: Rules) -> float | None:
+        """None if it is not on the board."""
+        listed = question.admits(self.catalogue.get(product, Listing(active=not self.catalogue_only)))
+        return self.acts[product].score(question, rules) if listed and product in self.acts else None
+
+    def board(self, question: Question) -> Scores:
+        rules = self.rules(question.formula)
+        assert rules
+        scores = [(product, score) for product in self.acts if (score := self.score(product, question, rules))]
+        return sorted(scores, key=lambda entry: (entry[1], entry[0].encode()), reverse=True)

@@ -1,0 +1,254 @@
+"""What producers, operators, readers and the calendar do. To add an operation, write a function under `@operation`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime, time, timedelta
+from typing import Any
+
+import msgspec
+
+from loadtest.simulation.model import Deed, Job, Listing, Model
+from loadtest.simulation.scene import Scene
+from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS, USERS
+from loadtest.simulation.witness import require
+from loadtest.simulation.world import DAY, KEEP_DAYS
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger import catalogue, folding, formulas, jobs
+from rankdeck.ledger.database import Ledger
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.reading import EventReader, parse_message
+from rankdeck.rules.weights import Weights
+from rankdeck.stores import Stores
+from workers.importing.events import Batch
+from workers.importing.keys import RowKeys
+from workers.importing.writing import Recorder
+
+Operation = Callable[[Scene], object]  # returns what to say of it in the trace
+OPERATIONS: dict[Operation, float] = {}
+OPERATOR = "operator"
+FORMULAS: list[dict[str, float]] = [
+    {"view": 1, "like": 2.5, "cart": 0.3, "carryOver": 0.5},
+    {"view": 0.000001, "order": 3, "unit": 0.25, "logAmount": 1.5},
+    {"view": 0.1, "amount": 0.7, "amountUnit": 7, "carryOver": 0.333333},
+]
+
+
+def operation(weight: float) -> Callable[[Operation], Operation]:
+    def register(function: Operation) -> Operation:
+        OPERATIONS[function] = weight
+        return function
+
+    return register
+
+
+def request(scene: Scene, action: Callable[[Ledger], object], effect: Callable[[Model], object]) -> None:
+    """Has the operator do something in one transaction. If that commits, the model follows."""
+
+    def errand(stores: Stores) -> None:
+        scene.witness.intent = effect
+        action(stores.ledger)
+
+    scene.requests.append(errand)
+
+
+def submit(scene: Scene, kind: str, owed: Callable[[Model], Any] = lambda _: (), /, **params: Any) -> dict[str, Any]:
+    def effect(model: Model) -> None:
+        (((job_id,),),) = scene.servers.query("SELECT MAX(id) FROM operator_job")
+        model.jobs[job_id] = Job(kind, params, frozenset(owed(model)))
+        scene.world.note(f"job {job_id} is {kind}")
+
+    request(scene, lambda ledger: jobs.submit(ledger, kind, params, OPERATOR), effect)
+    return params
+
+
+@operation(40)
+def send(scene: Scene) -> object:
+    deeds = [scene.traffic.message() for _ in range(scene.random.choice([1, 2, 5, 15]))]
+    for deed in deeds:
+        scene.cluster.send(deed)
+    return " ".join(deed.tag for deed in deeds)
+
+
+@operation(3)
+def send_voided_again(scene: Scene) -> object:
+    deeds = [event.deed for event in scene.model.voided.values() if event.deed.named and scene.world.chance(0.3)]
+    for deed in deeds:
+        scene.cluster.send(deed)
+    return " ".join(deed.tag for deed in deeds)
+
+
+def _batches(scene: Scene, rows: list[Deed], size: int) -> Iterator[Batch]:
+    reader, keys = EventReader(scene.world.zone), RowKeys()
+    for first in range(0, len(rows), size):
+        batch = Batch()
+        for row in rows[first : first + size]:
+            try:
+                event = reader.read(parse_message(row.message()), scene.world.now)
+            except Rejected:
+                batch.rejected += 1
+                continue
+            if event is None:
+                batch.ignored += 1
+            else:
+                event.key = event.key or keys.next(event)
+                batch.events.append(event)
+        yield batch
+
+
+@operation(4)
+def import_a_file(scene: Scene) -> object:
+    rows = scene.traffic.file()
+    batches = list(_batches(scene, rows, scene.random.choice([4, 12, 50])))
+
+    def errand(stores: Stores) -> None:
+        scene.witness.file, restores = rows, scene.world.trace.faults["mysql_restored"]
+        with suppress(RankdeckError):  # the command would end, and say why
+            recorder = Recorder(stores.ledger, ["events.json"])
+            recorder.add_all(batches)
+            recorder.finish([])
+            done = scene.model.rows_imported.get(recorder.import_id, 0)
+            undone = restores != scene.world.trace.faults["mysql_restored"]
+            require(done == len(rows) or undone, f"an import of {len(rows)} rows ends well after {done}")
+
+    scene.imports.append(errand)
+    return " ".join(row.tag for row in rows)
+
+
+@operation(4)
+def void(scene: Scene) -> object:
+    random, now = scene.random, scene.world.local
+    filters: dict[str, Any] = {
+        "userId": random.choice(USERS),
+        "productId": random.choice(PRODUCTS),
+        "topic": random.choice(scene.settings.all_topics),
+        "importId": random.choice([*scene.model.rows_imported, 1]),
+        "from": datetime.fromtimestamp(now.timestamp() - random.choice([5, 3600]), now.tzinfo),
+        "to": datetime.fromtimestamp(now.timestamp() - random.choice([5, DAY]), now.tzinfo),
+    }
+    where = dict(random.sample(list(filters.items()), random.choice([1, 1, 2])))
+    dry = scene.world.chance(0.1)
+
+    def owed(model: Model) -> list[int]:
+        return [event.serial for event in model.remembered.values() if event.matches(where) and not dry]
+
+    submit(scene, "void", owed, where=where, dryRun=dry)
+    return {name: str(value) for name, value in where.items()}
+
+
+@operation(3)
+def restore(scene: Scene) -> object:
+    voids = [job_id for job_id, job in scene.model.jobs.items() if job.kind == "void"]
+    return voids and submit(scene, "restore", jobId=scene.random.choice(voids[-3:]))
+
+
+@operation(1.5)
+def cancel_a_job(scene: Scene) -> object:
+    (unfinished,) = scene.servers.query("SELECT id FROM operator_job WHERE finished_at IS NULL ORDER BY id")
+    for (job_id,) in scene.random.sample(unfinished, min(len(unfinished), 1)):
+        request(scene, lambda ledger: jobs.cancel(ledger, job_id, OPERATOR), lambda _: None)  # noqa: B023
+        return job_id
+    return None
+
+
+@operation(2)
+def replay_dead_letters(scene: Scene) -> object:
+    def owed(model: Model) -> list[int]:
+        surely = scene.world.now - 3600  # by a clock that is behind, too
+        return [key for key, letter in model.letters.items() if not letter.deed.is_rejected(surely)]
+
+    return submit(scene, "replay-dead-letters", owed)
+
+
+@operation(2)
+def purge(scene: Scene) -> object:
+    return submit(scene, "purge")
+
+
+@operation(1)
+def fold(scene: Scene) -> None:
+    request(scene, folding.fold_all, lambda _: None)
+
+
+@operation(1)
+def rebuild(scene: Scene) -> object:
+    period, day, hour, formula, category, brand = scene.readers.new_favourite()
+    one = {"period": period, "date": day, "hour": hour or 0, "formula": formula, "category": category, "brand": brand}
+    return submit(scene, "rebuild", **scene.random.choice([one, one, {}]))
+
+
+@operation(0.5)
+def check_drift(scene: Scene) -> object:
+    return submit(scene, "drift-check", repair=scene.world.chance(0.5))
+
+
+@operation(1)
+def set_a_rate(scene: Scene) -> object:
+    day = scene.world.local.date() + timedelta(scene.random.randint(-2, 1))
+    return submit(scene, "carry-over", date=day, rate=scene.random.choice([0, 0.25, 1]))
+
+
+@operation(2)
+def change_a_formula(scene: Scene) -> object:
+    name = scene.random.choice(["default", "other"])
+    weights = None if name != "default" and scene.world.chance(0.2) else scene.random.choice(FORMULAS)
+    request(
+        scene,
+        lambda ledger: formulas.put(ledger, name, msgspec.convert(weights, Weights) if weights else None, OPERATOR),
+        lambda model: model.formulas.update({name: weights}) if weights else model.formulas.pop(name, None),
+    )
+    return name, weights
+
+
+@operation(4)
+def change_the_catalogue(scene: Scene) -> object:
+    random = scene.random
+    values: dict[str, list[Any]] = {
+        "category": [*CATEGORIES, None],
+        "brand": [*BRANDS, None],
+        "active": [True, True, False],
+        "hidden": [False, False, True],
+    }
+    changes = {
+        product: {name: random.choice(choices) for name, choices in values.items() if random.random() < 0.6}
+        for product in random.sample(PRODUCTS, random.choice([1, 3, 8]))
+    }
+
+    def effect(model: Model) -> None:
+        model.catalogue |= {key: model.catalogue.get(key, Listing())._replace(**new) for key, new in changes.items()}
+
+    patches = [{"id": product, **fields} for product, fields in changes.items()]
+    request(scene, lambda ledger: catalogue.update(ledger, patches, OPERATOR), effect)
+    return changes
+
+
+@operation(3)
+def ask_for_a_board(scene: Scene) -> object:
+    scene.readers.check_whole(question := scene.readers.new_favourite())
+    return question
+
+
+@operation(1.5)
+def near_a_turn_of_period(scene: Scene) -> object:
+    """Every clock moves on, to a few seconds before the hour or midnight."""
+    world = scene.world
+    midnight = datetime.combine(world.local.date() + timedelta(1), time(), world.zone).timestamp()
+    turn = scene.random.choice([midnight, world.now + (midnight - world.now) % 3600])
+    world.epoch += max(turn - scene.random.choice([2, 8, 602]) - world.now, 0)
+    return world.local
+
+
+@operation(1)
+def days_pass(scene: Scene) -> object:
+    scene.world.epoch += scene.random.choice([1, KEEP_DAYS - 1, KEEP_DAYS + 0.1]) * DAY
+    submit(scene, "purge")
+    return scene.world.local
+
+
+@operation(1.5)
+def back_up_mysql(scene: Scene) -> None:
+    scene.backup = scene.servers.backup(), scene.model.copy()
+
+
+@operation(2)
+def snapshot_redis(scene: Scene) -> None:
+    scene.snapshot = scene.servers.snapshot(), scene.readers.earliest

@@ -1,0 +1,84 @@
+"""The processes of an installation, each with an actor for every thread that it would have."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from loadtest.simulation.turns import Actor, Process
+from loadtest.simulation.world import World
+from rankdeck.ledger.id_runs import merging
+from rankdeck.stores import Stores
+from workers.aggregator.aggregator import Aggregator
+from workers.aggregator.session import LeaderSession
+from workers.consumer.worker import Worker
+from workers.jobs.runner import LANES
+
+Errand = Callable[[Stores], object]
+BOARD_JOBS = ("rebuild", "carry-over")  # their lanes step the session while they wait, so they share its actor
+OTHER_JOBS = ("void", "purge")  # one of each lane, which names its actor
+
+
+def actor_for(job_kind: str) -> str:
+    lane = next(lane for lane in LANES if job_kind in lane)
+    return next((kind for kind in OTHER_JOBS if kind in lane), "publisher")
+
+
+def worker(process: Process, stores: Stores) -> None:
+    role = Worker(stores, threading.Event())
+    Actor(process, "worker", role.step)
+    process.clean_up = role.leave_group
+
+
+def errands(queue: deque[Errand], process: Process, stores: Stores) -> None:
+    """The API, or the import command."""
+    Actor(process, process.name, lambda: queue.popleft()(stores), lambda: queue)
+
+
+class Session(LeaderSession):
+    """Ends as it does on threads: it is told to, and its publisher closes it once the step under way is over."""
+
+    def end(self) -> None:
+        self.ended.set()
+
+    def close(self) -> None:
+        super().end()
+
+
+class AggregatorProcess:
+    def __init__(self, world: World, process: Process, stores: Stores) -> None:
+        self.world, self.role = world, Aggregator(stores, threading.Event())
+        self._sessions: list[Session] = []
+        Actor(process, "duties", self._duties)
+        Actor(process, "freshness", self.role.freshness.step)
+        Actor(process, "merging", partial(merging.step, stores.ledger), lambda: self.role.session)
+        Actor(process, "publisher", self._publish, lambda: self._sessions)
+        for kind in OTHER_JOBS:
+            Actor(process, kind, partial(self._run_job, kind), lambda: self.role.session)
+        process.clean_up = self._close_all
+
+    def _duties(self) -> None:
+        try:
+            lease_alone = self.world.chance(0.7)  # the first duty, which is the most often due
+            self.role.scheduler.jobs[0].run() if lease_alone else self.role.step()
+        finally:
+            if isinstance(session := self.role.session, Session) and session not in self._sessions:
+                self._sessions.append(session)
+
+    def _publish(self) -> None:
+        session = self._sessions[0]
+        if session.ended.is_set():
+            self._sessions.pop(0).close()
+            return
+        for _ in range(self.world.random.choice([1, 2, 6])):
+            if not session.ended.is_set():
+                session.step()
+        self._run_job(self.world.random.choice(BOARD_JOBS), session)
+
+    def _run_job(self, kind: str, session: LeaderSession | None = None) -> None:
+        if (session := session or self.role.session) and not session.ended.is_set():
+            next(runner for runner in session.runners if kind in runner.lane).step()
+
+    def _close_all(self) -> None:
+        for session in self._sessions:
+            session.close()

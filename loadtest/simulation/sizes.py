@@ -1,0 +1,36 @@
+"""The product's sizes, shrunk so that a few hundred events take the paths that millions take."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from random import Random
+from unittest.mock import patch
+
+# Each episode takes one of the values.
+SIZES: dict[str, tuple[object, ...]] = {
+    "rankdeck.ledger.event_store.EVENTS_PER_ROW": (3, 10, 40),
+    "rankdeck.ledger.folding.ROWS_PER_FOLD": (5, 30, 1000),
+    "rankdeck.ledger.folding.ROWS_PER_STATEMENT": (10, 1000),
+    "rankdeck.ledger.id_runs.layout.KEYS_PER_PAGE": (2, 8, 96),
+    "rankdeck.ledger.id_runs.merging.FEWEST_PER_MERGE": (2,),
+    "rankdeck.ledger.id_runs.merging.OVERDUE_RUNS": (12, 120),
+    "rankdeck.ledger.id_runs.merging.PAGES_PER_STEP": (4, 20, 1000),
+    "rankdeck.ledger.id_runs.merging.RUNS_PER_MERGE": (2, 4),
+    "rankdeck.ledger.id_runs.merging.SMALL_RUN": (2, 300),
+    "rankdeck.ledger.recording.FEWEST_PLANNED": (1, 1, 5),
+    "rankdeck.ledger.event_store.EVENTS_PER_PURGE": (20, 1000),
+    "rankdeck.ledger.journal.KEEP_BYTES": (2000, 10**8),
+    "workers.aggregator.follower.ENTRIES_PER_READ": (2, 10),
+    "workers.aggregator.published.ENTRIES_PER_STEP": (3, 6, 1000),
+    "workers.aggregator.publisher.ENTRIES_PER_TRIP": (30, 2500),
+    "workers.aggregator.publisher.LIVE_ENTRIES_PER_STEP": (30, 8000),
+    "workers.aggregator.trips.Trip.__init__.__defaults__": ((11, False), (30, False), (2500, False)),  # its room
+    "workers.jobs.replay.LETTERS_PER_STEP": (2, 500),
+}
+
+
+@contextmanager
+def shrunk(random: Random) -> Iterator[None]:
+    with ExitStack() as patches:
+        for name, values in SIZES.items():
+            patches.enter_context(patch(name, random.choice(values)))
+        yield

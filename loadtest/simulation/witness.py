@@ -1,0 +1,153 @@
+"""Keeps the model level with the ledger, one commit at a time.
+
+Where the product has a choice, such as how far a batch reaches or which of a void's events go first, the witness reads
+what it chose, and checks that it was allowed to. What follows from the choice is the model's to say.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from datetime import date
+
+from loadtest.simulation.kafka import Cluster
+from loadtest.simulation.model import COUNTERS, Counted, Deed, Model
+from loadtest.simulation.servers import Servers
+from loadtest.simulation.turns import Actor, Broken
+from loadtest.simulation.world import DAY, KEEP_DAYS, World
+from rankdeck.ledger import dedupe, event_store
+from rankdeck.rules.events import event_key
+from rankdeck.stores import Stores
+
+LETTER_DAYS = 30
+QUERIES = (
+    f"SELECT {', '.join(COUNTERS)} FROM rankdeck_ledger",
+    "SELECT topic, partition_id, topic_id, next_offset FROM kafka_offset",
+    "SELECT id, applied + duplicate + ignored + rejected FROM import_run ORDER BY id",
+    "SELECT job_id, events FROM voided_batch ORDER BY id",
+    "SELECT id, payload FROM dead_letter ORDER BY id",
+    "SELECT id, kind, params FROM operator_job WHERE state = 'running'",
+)
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Broken(otherwise)
+
+
+class Witness:
+    def __init__(self, world: World, servers: Servers, cluster: Cluster, stores: Stores) -> None:
+        self.world, self.servers, self.cluster, self.ledger = world, servers, cluster, stores.ledger
+        self.model = Model(catalogue_only=stores.settings.catalogue_only)
+        self.history = [self.model.copy()]  # every state that the ledger has had
+        self.file: list[Deed] = []  # that is being imported
+        self.intent: Callable[[Model], object] | None = None  # what the operator's next commit does
+        self._running: dict[str, tuple[int, dict]] = {}
+
+    def go_back(self, model: Model) -> None:
+        self.model = model.copy()
+        self.history.append(model)
+
+    def committed(self, actor: Actor, statements: list[str]) -> None:
+        if not any("rankdeck_ledger FOR UPDATE" in statement for statement in statements):
+            return
+        (counters,), offsets, imports, voided, letters, jobs = self.servers.query(*QUERIES)
+        self._running = {kind: (job_id, json.loads(params)) for job_id, kind, params in jobs}
+        # A step may have read the clock at its start, and long before it commits.
+        model, stamp = self.model, min(actor.began_at, self.world.clock_of(actor.process))
+        before = model.counters.copy()
+        if actor.role == "operator" and self.intent:
+            self.intent(model)
+        if any("INTO `carry_over_rate`" in statement for statement in statements):
+            params = self._running["carry-over"][1]
+            model.rates[date.fromisoformat(params["date"])] = params["rate"]
+        rejected = self._follow_stream(actor, offsets, stamp)
+        self._follow_import(actor, imports, stamp)
+        self._follow_voids(actor, voided, stamp)
+        self._follow_letters(actor, dict(letters), rejected, stamp)
+        if actor.role == "purge":
+            self._follow_expiry()
+        if model != self.history[-1]:
+            self.history.append(model.copy())
+            self.world.note(f"commits; {len(model.remembered)} are remembered {dict(model.counters - before) or ''}")
+        self.compare_counters(counters)
+
+    def compare_counters(self, counters: tuple) -> None:
+        found, expected = dict(zip(COUNTERS, counters, strict=True)), {n: self.model.counters[n] for n in COUNTERS}
+        require(found == expected, f"the ledger's counters are {found}, and should be {expected}")
+
+    def may_expire(self, event: Counted) -> bool:
+        return event.since <= self.world.now - KEEP_DAYS * DAY
+
+    def _follow_stream(self, actor: Actor, rows: tuple, stamp: float) -> list[Counted]:
+        model, delivered, batch = self.model, self.cluster.delivered.get(actor.process, {}), []
+        for topic, number, topic_id, end in rows:
+            known_id, start = model.offsets.get((topic, number), (topic_id, 0))
+            model.offsets[topic, number] = topic_id, end
+            for offset in range(start if known_id == topic_id else 0, end):
+                require(((topic, number), offset) in delivered, f"{topic}[{number}] skips offset {offset}")
+                batch.append((delivered[(topic, number), offset], topic))
+        rejected = []
+        for (_, record, read_at), topic in sorted(batch):
+            require(record.serial not in model.records, f"the record of {record.deed.tag} is read a second time")
+            model.records.add(record.serial)
+            if model.receive(event := Counted(record.deed, topic, None, stamp), read_at) == "rejected":
+                rejected.append(event)
+        return rejected
+
+    def _follow_import(self, actor: Actor, rows: tuple, stamp: float) -> None:
+        model = self.model
+        for import_id, done in rows:
+            for deed in self.file[model.rows_imported.get(import_id, 0) : done]:
+                streamed = deed.tag in model.remembered and deed.tag not in model.lasting
+                model.receive(Counted(deed, None, import_id, stamp), self.world.now)
+                self.world.trace.reached["rows that met a streamed twin"] += streamed
+            model.rows_imported[import_id] = done
+
+    def _follow_voids(self, actor: Actor, rows: tuple, stamp: float) -> None:
+        model, reached = self.model, self.world.trace.reached
+        aside = Counter((job_id, event.order or "") for job_id, packed in rows for event in event_store.unpack(packed))
+        require(max(aside.values(), default=1) == 1, f"an event is set aside twice: {aside.most_common(1)}")
+        for job_id, tag in [key for key in aside if key not in model.voided]:
+            job, event = model.jobs[job_id], model.remembered.get(tag)
+            require(event and event.matches(job.params["where"]), f"void {job_id} takes {tag}, which is {event}")
+            job = model.jobs[job_id] = job._replace(last_serial=job.last_serial or model.serial)
+            require(not job.params.get("dryRun"), f"void {job_id} is a dry run, and takes {tag}")
+            require(event and event.serial <= (job.last_serial or 0), f"void {job_id} takes {tag}, which came later")
+            model.void(job_id, tag, stamp)
+            reached["events voided"] += 1
+        for job_id, tag in [key for key in model.voided if key not in aside]:
+            event = model.voided.pop((job_id, tag))
+            if actor.role == "purge":
+                require(self.may_expire(event), f"{tag} is purged too soon after void {job_id}")
+            else:
+                asked = self._running.get("restore", (0, {}))[1].get("jobId")
+                require(asked == job_id, f"{tag} of void {job_id} is restored unasked")
+                reached["events restored" if model.count(event._replace(since=stamp)) else "events resent first"] += 1
+
+    def _follow_letters(self, actor: Actor, found: dict[int, bytes], rejected: list[Counted], stamp: float) -> None:
+        model, now = self.model, self.world.clock_of(actor.process)
+        for letter_id in [key for key in model.letters if key not in found]:
+            letter = model.letters.pop(letter_id)
+            if actor.role == "purge":
+                require(letter.since <= self.world.now - LETTER_DAYS * DAY, f"letter {letter_id} is purged too soon")
+            else:
+                model.counters["rejected"] -= 1
+                outcome = model.receive(letter._replace(since=stamp), max(now, actor.began_at))
+                require(outcome != "rejected", f"letter {letter_id} is lost")
+                self.world.trace.reached["letters replayed"] += 1
+        new = [key for key in found if key not in model.letters]
+        expected = [letter.deed.message() for letter in rejected]
+        require([found[key] for key in new] == expected, f"the dead letters should have gained just {expected}")
+        model.letters |= dict(zip(new, rejected, strict=True))
+
+    def _follow_expiry(self) -> None:
+        model = self.model
+        old = [tag for tag, event in model.remembered.items() if event.deed.named and self.may_expire(event)]
+        for tag in sorted(set(old) - model.lasting - self.known(old)):
+            del model.remembered[tag]
+            self.world.trace.reached["ids expired"] += 1
+
+    def known(self, ids: list[str]) -> set[str]:
+        """Those that the ledger would take for duplicates."""
+        keys = {event_key(each): each for each in ids}
+        return {keys[key] for key in dedupe.known(self.ledger, list(keys))}
