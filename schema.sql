@@ -2,7 +2,7 @@
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
--- One row. Every change to the ledger locks it first, which orders the journal and rules out deadlocks.
+-- One row. Whatever appends to the journal locks it first, which orders the entries.
 CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     id                TINYINT NOT NULL PRIMARY KEY,
     schema_version    INT NOT NULL,
@@ -107,6 +107,7 @@ CREATE TABLE IF NOT EXISTS voided_batch (
     voided_at DATETIME(6) NOT NULL,
     import_id BIGINT,
     events    LONGBLOB NOT NULL,
+    promoted  MEDIUMBLOB,  -- the keys of those whose ids an import had made permanent
     KEY by_job (job_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 

@@ -74,8 +74,8 @@ def remember(ledger: Ledger, keys: list[bytes], position: int) -> set[bytes]:
     return seen
 
 
-def forget(ledger: Ledger, events: list[Event], place: Place | None = None) -> None:
-    """`place`, if they all came there, spares looking them up."""
+def forget(ledger: Ledger, events: list[Event], place: Place | None = None) -> set[bytes]:
+    """`place`, if they all came there, spares looking them up. Returns the keys that had been promoted."""
     keys = [event.key for event in events]
     with ledger.change() as head:
         going: dict[Place, list[bytes]] = defaultdict(list, {place: keys} if place else {})
@@ -92,6 +92,7 @@ def forget(ledger: Ledger, events: list[Event], place: Place | None = None) -> N
                 [len(some), LIVE, lifetime, position],
             )
         _note_change(ledger, head, sum(map(len, going.values())))
+    return {key for each, some in going.items() if each.lifetime == PROMOTED for key in some}
 
 
 def expire(ledger: Ledger, position: int, keys: int) -> None:

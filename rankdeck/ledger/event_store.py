@@ -10,7 +10,7 @@ from peewee import Expression, Field, fn
 
 from rankdeck.ledger import blobs, dedupe
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import EventBatch, VoidedBatch
+from rankdeck.ledger.models import EventBatch, Job, VoidedBatch
 from rankdeck.rules.events import Event, event_key
 
 ROWS_PER_PURGE = 200
@@ -112,6 +112,8 @@ def purge_step(ledger: Ledger, before: float) -> int:
             expired = streamed & (EventBatch.position <= last)
             dedupe.expire(ledger, last, EventBatch.select(fn.SUM(EventBatch.event_count)).where(expired).scalar(ledger))
             gone = EventBatch.delete().where(expired).execute(ledger)
+        if Job.select().where(Job.kind == "restore", Job.state == "running").exists(ledger):  # it was begun in time
+            return gone
         return gone + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)
 
 

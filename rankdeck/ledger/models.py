@@ -131,6 +131,7 @@ class VoidedBatch(Table):
     voided_at: Any = InstantField()
     import_id = BigIntegerField(null=True)
     events = BlobField()
+    promoted: Any = BlobField(null=True)
 
 
 class MetricFold(Table):

@@ -13,6 +13,7 @@ BEAT_SECONDS = 2
 ALIVE_SECONDS = 10
 LISTED_SECONDS = 600
 LEASE_SECONDS = 8
+MAX_LEASE_SECONDS = 20  # one that ends later was taken while MySQL's clock was ahead
 
 
 class Heartbeat:
@@ -70,8 +71,8 @@ class Lease:
         with ledger.writing():
             ledger.defer(
                 f"UPDATE publisher_lease SET owner = %s, held_until = {now} + INTERVAL %s SECOND"
-                f" WHERE owner = %s OR held_until < {now}",
-                [self.token, LEASE_SECONDS, self.token],
+                f" WHERE owner = %s OR held_until NOT BETWEEN {now} AND {now} + INTERVAL %s SECOND",
+                [self.token, LEASE_SECONDS, self.token, MAX_LEASE_SECONDS],
             )
             return is_leader(ledger, self.token)
 

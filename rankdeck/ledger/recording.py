@@ -1,5 +1,6 @@
 """The one way in which events enter or leave the counts, whether streamed, imported, replayed or restored."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -43,8 +44,11 @@ class _Packed(NamedTuple):
 class Plan:
     """The work of recording some events that can be done before the ledger's lock is taken, which is nearly all."""
 
-    def __init__(self, ledger: Ledger, events: list[Event], import_id: int | None = None) -> None:
-        self.events, self.import_id = events, import_id
+    def __init__(
+        self, ledger: Ledger, events: list[Event], import_id: int | None = None, promoted: Collection[bytes] = ()
+    ) -> None:
+        """`promoted` keys are remembered for good, though their events are streamed."""
+        self.events, self.import_id, self._promoted = events, import_id, promoted
         self._firsts = {event.key: event for event in reversed(events)}
         self._keys = list(self._firsts)
         worthwhile = len(events) >= FEWEST_PLANNED and not ledger.holds_lock
@@ -64,8 +68,9 @@ class Plan:
         for event in self.events:
             (fresh if new.pop(event.key, None) is not None else repeated).append(event)
         # An import's ids are remembered for good, and so are those of its rows that had been streamed.
-        twins = [key for key, places in known.items() if all(place.lifetime == STREAMED for place in places)]
-        promoted_ids = dedupe.lay_out([] if self.import_id is None else twins)
+        lasting = self._promoted if self.import_id is None else known
+        twins = [key for key in lasting if all(place.lifetime == STREAMED for place in known.get(key, ()))]
+        promoted_ids = dedupe.lay_out(twins)
         entry = journal.pack(journal.Change(counts=count(fresh)))
         return _Packed(known, fresh, repeated, entry, event_store.rows_of(fresh), new_ids, promoted_ids)
 
@@ -116,10 +121,13 @@ def apply(
     return packed.fresh, packed.repeated
 
 
-def take_back(ledger: Ledger, events: list[Event], batch: EventBatch | None = None) -> None:
-    """Subtracts events and forgets their ids. Call inside the `ledger.change()` that removes them from their batch."""
+def take_back(ledger: Ledger, events: list[Event], batch: EventBatch | None = None) -> set[bytes]:
+    """Subtracts events and forgets their ids. Call inside the `ledger.change()` that removes them from their batch.
+
+    Returns the keys that an import had promoted.
+    """
     journal.append(ledger, journal.Change(counts=count(events, -1)))
-    dedupe.forget(ledger, events, Place(_lifetime(batch.import_id), batch.position) if batch else None)
+    return dedupe.forget(ledger, events, Place(_lifetime(batch.import_id), batch.position) if batch else None)
 
 
 def _lifetime(import_id: int | None) -> int:

@@ -104,6 +104,9 @@ def _state(ledger: Ledger, version: int) -> dict:
 def _upgrade(ledger: Ledger, stored: int, on_progress: OnProgress) -> None:
     try:
         ledger.execute_sql(f"SET lock_wait_timeout = {DDL_WAIT_SECONDS}")
+        # Before any writer is stopped, these find out whether the rights are there and no backup is in the way.
+        ledger.execute_sql("DROP TABLE IF EXISTS rankdeck_no_such_table")
+        _await_open_transactions(ledger)
         for version in range(stored + 1, SCHEMA_VERSION + 1):
             step, state = STEPS[version], _state(ledger, version - 1)
             upgrade = Upgrade(ledger, version, (step.__doc__ or "").partition("\n")[0], on_progress)
@@ -111,8 +114,7 @@ def _upgrade(ledger: Ledger, stored: int, on_progress: OnProgress) -> None:
                 on_progress(upgrade.about, 0)
             else:
                 upgrade.report(state.get("progress", 0), state.get("checkpoint"))
-                # No transaction begins from here on, and DDL waits for those that have begun.
-                ledger.execute_sql(f"ALTER TABLE {HEAD_TABLE} COMMENT ''")
+                _await_open_transactions(ledger)  # and from the report on, none begins
             step(upgrade)
             rest = {"version": version + 1, "about": "Between steps"} if version < SCHEMA_VERSION else None
             Head.update(schema_version=version, upgrading=rest).execute(ledger)
@@ -123,6 +125,11 @@ def _upgrade(ledger: Ledger, stored: int, on_progress: OnProgress) -> None:
                 " TO Rankdeck's user, and run `rankdeck migrate` again"
             ) from None
         raise
+
+
+def _await_open_transactions(ledger: Ledger) -> None:
+    """Each has read the head table, so DDL on it waits for them."""
+    ledger.execute_sql(f"ALTER TABLE {HEAD_TABLE} COMMENT ''")
 
 
 def _create_database(ledger: Ledger) -> None:
@@ -145,6 +152,11 @@ def _refuse_foreign_tables(ledger: Ledger) -> None:
         raise RankdeckError(
             f"database {ledger.database} already has another program's {', '.join(sorted(taken))}:"
             " name a database of Rankdeck's own in RANKDECK_MYSQL_URL"
+        )
+    if HEAD_TABLE in existing and len(ledger.get_columns(HEAD_TABLE)) != table_definitions()[HEAD_TABLE].count(",") + 1:
+        raise RankdeckError(
+            f"database {ledger.database} has an unfinished ledger of another release: finish loading its backup,"
+            " or run that release's `rankdeck migrate` first"
         )
 
 

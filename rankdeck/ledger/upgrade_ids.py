@@ -38,6 +38,7 @@ def gather_ids_into_runs(upgrade: Upgrade) -> None:
     if upgrade.checkpoint is None:
         counters = ("expired_to", "id_changes")
         upgrade.add_columns("rankdeck_ledger", *(f"{name} BIGINT NOT NULL DEFAULT 0" for name in counters))
+        upgrade.add_columns("voided_batch", "promoted MEDIUMBLOB")
         for name, columns in TABLES.items():
             upgrade.create_table(name, columns)
         upgrade.report(0, {"position": -1, "keys": 0})

@@ -4,8 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from rankdeck.ledger import event_store, journal
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import Head
+from rankdeck.ledger.models import EventBatch, Head
+from rankdeck.rules.counts import COLUMNS, count
+
+COUNT_TABLES = ("product_metric_hourly", "product_metrics_daily", "mv_product_rank_weekly", "mv_product_rank_monthly")
 
 OnProgress = Callable[[str, float], None]  # what is being done, and how much of it, from 0 to 1
 
@@ -39,14 +43,21 @@ class Upgrade:
             self.sql(f"ALTER TABLE {table} " + ", ".join(f"ADD COLUMN {definition}" for definition in missing))
 
     def add_count(self, column: str) -> None:
-        """A whole-numbered count, which is 0 for all that was counted before."""
-        for table in (
-            "product_metric_hourly",
-            "product_metrics_daily",
-            "mv_product_rank_weekly",
-            "mv_product_rank_monthly",
-        ):
+        """Makes room for a whole-numbered row of COUNTS, and counts it for the events that are still kept.
+
+        Otherwise a void would subtract what had never been added. It uses the checkpoint, so give it a step of its own.
+        """
+        for table in COUNT_TABLES:
             self.add_columns(table, f"{column} BIGINT NOT NULL DEFAULT 0")
+        ((last,),) = self.sql("SELECT MAX(id) FROM event_batch")
+        while batches := event_store.some_batches(self.ledger, EventBatch.id > (self.checkpoint or 0)):
+            hours = count(event for batch in batches for event in event_store.unpack(batch.events))
+            for products in hours.values():
+                for counts in products.values():
+                    counts[:] = [n * (name == column) for name, n in zip(COLUMNS, counts, strict=True)]
+            with self.ledger.change():
+                journal.append(self.ledger, journal.Change(counts=hours))
+                self.report(batches[-1].id / last, batches[-1].id)
 
     def create_table(self, name: str, columns: str) -> None:
         """Empty. One that is there already was left behind when an older backup was loaded over this database."""

@@ -9,7 +9,18 @@ import pytest
 from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import audit, catalogue, dead_letters, event_store, folding, jobs, journal, rank_tables, recording
+from rankdeck.ledger import (
+    audit,
+    catalogue,
+    dead_letters,
+    event_store,
+    folding,
+    imports,
+    jobs,
+    journal,
+    rank_tables,
+    recording,
+)
 from rankdeck.ledger.dead_letters import Letter
 from rankdeck.ledger.presence import Lease
 from rankdeck.rules.reading import parse_message
@@ -53,6 +64,12 @@ def test_a_clock_that_jumps_ahead_forgets_nothing_and_stops_no_schedule(new_shop
     for moment in ("09T13:00:00", "09T13:15:00", "09T13:30:00"):  # and now eight days have really passed
         purges_at(moment)
     shop.counts(0, remembered=0)
+
+
+def test_a_lease_taken_while_mysqls_clock_was_ahead_has_lapsed(shop):
+    assert Lease(shop.stores.ledger).hold() and not Lease(shop.stores.ledger).hold()
+    shop.sql("UPDATE publisher_lease SET held_until = held_until + INTERVAL 8 DAY")
+    assert Lease(shop.stores.ledger).hold()
 
 
 def test_a_purge_that_is_asked_for_does_not_take_one_hosts_word(new_shop):
@@ -137,6 +154,19 @@ def test_a_void_leaves_no_rows_and_goes_in_steps_sized_by_lines(shop, monkeypatc
     folding.fold_all(ledger)
     for table in ("product_metric_hourly", "product_metrics_daily"):
         assert shop.sql(f"SELECT product_id, views, order_lines FROM {table}") == ((b"0-0", 1, 0),)
+
+
+def test_an_id_that_an_import_made_permanent_stays_so_through_a_void_and_its_restore(shop):
+    ledger, act = shop.stores.ledger, shop.record([shop.act("view", "1", user="ann")])[0]
+
+    def imported():
+        event = shop.stores.stream_reader().read(parse_message(act.message()), shop.clock())
+        return recording.record(ledger, [event], import_id=imports.start(ledger, ["a.csv"])).applied
+
+    assert imported() == 0
+    assert run(shop, "void", where={"userId": "ann"})["events"] == run(shop, "restore", jobId=1)["events"] == 1
+    event_store.purge_step(ledger, shop.clock() + 1)
+    assert imported() == 0
 
 
 @pytest.mark.parametrize("death", [SystemExit, "statement"])

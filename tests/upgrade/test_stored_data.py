@@ -17,6 +17,7 @@ from rankdeck.ledger import blobs, event_store, folding, imports, journal, schem
 from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.ledger.upgrade_steps import STEPS
+from rankdeck.ledger.upgrading import COUNT_TABLES, Upgrade
 from rankdeck.rules.boards import Board
 from rankdeck.rules.counts import COLUMNS
 from rankdeck.rules.periods import Span
@@ -192,8 +193,30 @@ def test_a_long_step_waits_for_writers_shows_progress_and_resumes_while_boards_a
     with writer.writing():
         (upgrader := threading.Thread(target=upgrade)).start()
         eventually(waits)
+        assert shop.record([shop.act("view", "1", shop.now - timedelta(90))])  # while it waits, it stops nobody
     upgrader.join()
     assert seen == [(part, [("1", 0.2)]) for part in range(4)] and ("Moving data", 0.75) in said
+
+
+def test_a_new_count_is_worked_out_for_the_events_that_are_kept(shop):
+    ledger = shop.stores.ledger
+    shop.record([shop.act(kind, "1") for kind in ("view", "cart", "cart")])
+    folding.fold_all(ledger)
+    for table in COUNT_TABLES:
+        shop.sql(f"ALTER TABLE {table} DROP COLUMN carts")
+    with ledger.migrating():
+        upgrade = Upgrade(ledger, SCHEMA_VERSION, "Adding carts", lambda *_: None)
+        for _ in range(2):
+            upgrade.add_count("carts")
+        shop.sql("UPDATE rankdeck_ledger SET upgrading = NULL")
+    folding.fold_all(ledger)
+    assert shop.sql("SELECT views, carts FROM product_metrics_daily") == ((1, 2),)
+
+
+def test_another_releases_unfinished_ledger_is_not_taken_for_this_ones(old_shop):
+    old_shop.sql("DELETE FROM rankdeck_ledger")
+    with pytest.raises(RankdeckError, match="another release"):
+        old_shop.stores.migrate_ledger()
 
 
 def test_a_journal_entry_is_read_by_the_names_of_its_counts(shop):

@@ -8,6 +8,7 @@ from typing import Any
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, event_store, jobs, recording
 from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.id_runs.layout import as_array
 from rankdeck.ledger.models import EventBatch, VoidedBatch
 from rankdeck.rules.events import Event
 from rankdeck.rules.values import HUGE, instant
@@ -74,21 +75,23 @@ def _take(context: Context, selection: Selection, batch_ids: list[int]) -> None:
     """Reads the batches again, since they may have changed before the lock was had."""
     ledger = context.ledger
     taken: dict[int | None, list[Event]] = defaultdict(list)
+    promoted: set[bytes] = set()
     for batch in EventBatch.select().where(EventBatch.id.in_(batch_ids)).execute(ledger):
         staying, going = list[Event](), list[Event]()
         for event in event_store.unpack(batch.events):
             (going if selection.matches(event) else staying).append(event)
         if going:
             event_store.keep_only(ledger, batch, staying)
-            recording.take_back(ledger, going, batch)
+            promoted |= recording.take_back(ledger, going, batch)
             taken[batch.import_id] += going
     for import_id, events in taken.items():
-        _set_aside(ledger, events, job_id=context.job.id, voided_at=ledger.clock(), import_id=import_id)
+        _set_aside(ledger, events, promoted, job_id=context.job.id, voided_at=ledger.clock(), import_id=import_id)
 
 
-def _set_aside(ledger: Ledger, events: list[Event], **origin: object) -> None:
+def _set_aside(ledger: Ledger, events: list[Event], promoted: set[bytes], **origin: object) -> None:
     for some in event_store.by_rows(events):
-        ledger.defer(VoidedBatch.insert(**origin, events=event_store.pack(some)))
+        keys = b"".join([event.key for event in some if event.key in promoted])
+        ledger.defer(VoidedBatch.insert(**origin, events=event_store.pack(some), promoted=keys))
 
 
 def _voided(ledger: Ledger, job_id: int) -> Iterator[VoidedBatch]:
@@ -135,11 +138,12 @@ def restore(context: Context) -> Result:
     for done, batch in enumerate(_voided(ledger, void_id), 1):
         events = event_store.unpack(batch.events)
         first = next(event_store.by_rows(events), [])  # schema 1's rows were not sized by lines
-        plan = recording.Plan(ledger, first, batch.import_id)
+        promoted = set(as_array(bytes(batch.promoted or b"")).tolist())  # only rows that are not cut have any
+        plan = recording.Plan(ledger, first, batch.import_id, promoted)
         with ledger.change():
             if VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger):
                 origin = {"job_id": void_id, "voided_at": batch.voided_at, "import_id": batch.import_id}
-                _set_aside(ledger, events[len(first) :], **origin)
+                _set_aside(ledger, events[len(first) :], set(), **origin)
                 back, resent = recording.apply(ledger, first, batch.import_id, plan)
                 result = {"events": result["events"] + len(back), "resent": result["resent"] + len(resent)}
             context.report(min(done / total, 1), result)
