@@ -50,8 +50,10 @@ def test_a_port_in_use_is_refused_and_a_killed_api_frees_it(shop):
 
 @pytest.mark.servers
 def test_a_short_chaos_run_ends_exact():
+    """Most faults, once each. Cutting the log kills Kafka, and the snapshot kills Redis."""
+    faults = "kill one,freeze one aggregator,kill mysql,read-only,cut,empty,evict,snapshot,demote,fill,rebuild,void"
     with own_stack() as (stack, folder):
-        assert run(stack, folder, seed=1, count=12) == []
+        assert run(stack, folder, seed=1, count=13, only=faults) == []
 
 
 @pytest.mark.parametrize("role", ROLES)

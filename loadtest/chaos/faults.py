@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from loadtest.chaos.traffic import Traffic
 from loadtest.installation import Installation, eventually
@@ -21,6 +22,7 @@ class Faults:
     def __init__(self, shop: Installation, traffic: Traffic, seed: int) -> None:
         self.shop, self.traffic, self.random = shop, traffic, random.Random(seed)
         self.jobs: list[int] = []
+        self._requests: dict[int, tuple[str, dict[str, Any]]] = {}  # by job
         self.all: dict[str, Callable[[], None]] = {
             **{f"kill one {role}": partial(self.kill_process, role) for role in ("worker", "aggregator")},
             **{f"freeze one {role}": partial(self.freeze_process, role) for role in ("worker", "aggregator")},
@@ -69,7 +71,17 @@ class Faults:
 
     def _submit(self, kind: str, **params: object) -> int:
         self.jobs.append(eventually(lambda: self.shop.submit(kind, **params)))
+        self._requests[self.jobs[-1]] = kind, params
         return self.jobs[-1]
+
+    def see_jobs_through(self) -> None:
+        """A job is given up when its aggregator dies under it again and again. An operator then asks for it anew."""
+        for job in map(self.shop.await_job, list(self.jobs)):
+            if (job["error"] or "").startswith("given up after"):
+                kind, params = self._requests[job["id"]]
+                if ("restore", {"jobId": job["id"]}) not in self._requests.values():
+                    self._submit(kind, **params)
+                self.jobs.remove(job["id"])
 
     def rebuild(self) -> None:
         self._submit("rebuild")

@@ -4,14 +4,17 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from loadtest.chaos.faults import Faults
+from loadtest.chaos.outages import Outages
 from loadtest.chaos.reader import ANCHORS, Reader, anchor_acts
 from loadtest.chaos.traffic import BURST_SECONDS, PRODUCTS, Traffic
+from loadtest.chaos.watcher import Watcher
 from loadtest.installation import Installation, eventually
 from loadtest.recount import DEFAULT_WEIGHTS, Act, recount
 from rankdeck.lifecycle import in_background, repeat
@@ -66,13 +69,8 @@ def _verdict(shop: Installation, traffic: Traffic, faults: Faults) -> list[str]:
     def drained() -> None:
         assert shop.status()["lag"] == 0, "the workers never caught up"
 
-    def counters() -> None:
-        status = shop.status()
-        counted = {name: status["events"][name] for name in traffic.outcomes}
-        assert counted == traffic.outcomes, f"counted {counted}, but sent {dict(traffic.outcomes)}"
-        assert status["deadLetters"] == traffic.outcomes["rejected"], f"{status['deadLetters']} dead letters"
-
     def jobs() -> None:
+        faults.see_jobs_through()
         for job in map(shop.await_job, faults.jobs):
             # A rebuild is meant to fail when its draft is evicted.
             assert job["state"] == "succeeded" or "evicted" in job["error"], job
@@ -83,7 +81,7 @@ def _verdict(shop: Installation, traffic: Traffic, faults: Faults) -> list[str]:
         assert not any("Traceback" in log.read_text() for log in shop.folder.glob("*.log")), "a log has a traceback"
 
     findings, patience = [], SETTLE_SECONDS
-    for check in (drained, jobs, counters, *_board_checks(shop, traffic.acts), processes):
+    for check in (drained, jobs, traffic.check_counters, *_board_checks(shop, traffic.acts), processes):
         try:
             eventually(check, patience)
         except AssertionError as failure:
@@ -97,36 +95,43 @@ def run(
 ) -> list[str]:
     """Returns what went wrong. It kills the stack's servers, so give it a stack of its own."""
     rng, stop = random.Random(seed), threading.Event()
-    with Installation(stack, folder).prepare() as shop:
-        for role in ("worker", "worker", "aggregator", "aggregator", "api"):
-            shop.start(role)
+    with Installation(stack, folder).prepare() as shop, ExitStack() as closing:
         traffic, reader = Traffic(shop, seed), Reader(shop, POLLED, seed)
         faults = Faults(shop, traffic, seed)
-        names = [name for name in faults.all if only in name]
+        every = faults.all | closing.enter_context(Outages(shop, traffic, seed)).all
+        names = [name for name in every if any(part in name for part in only.split(","))]
         if not names:
-            return [f"no fault is named {only!r}; there are: {', '.join(faults.all)}"]
+            return [f"no fault is named {only!r}; there are: {', '.join(every)}"]
+        for role in ("api", "worker", "worker", "aggregator", "aggregator"):
+            shop.start(role)
         _stock(shop)
         traffic.send(anchor_acts(shop) + traffic.workload.acts(3000, shop.now))
         for check in _board_checks(shop, traffic.acts):
             eventually(check, SETTLE_SECONDS)
         time.sleep(2)  # for pages that were cached while the boards filled to expire
 
+        watcher, findings, started = Watcher(shop, traffic), [], time.monotonic()
         threads = [
             in_background(repeat, traffic.burst, stop, BURST_SECONDS),
             in_background(repeat, reader.poll, stop, 0.02),
+            in_background(repeat, watcher.poll, stop, 1),
         ]
         rounds = [name for _ in range(0, count, len(names)) for name in rng.sample(names, len(names))]
         try:
             for number, name in enumerate(rounds[:count], 1):
-                say(f"{number:3}/{count} {name}")
-                faults.all[name]()
+                say(f"{number:3}/{count} at {time.monotonic() - started:4.0f} s: {name}")
+                every[name]()
                 time.sleep(rng.uniform(0, 2))
+        except AssertionError as failure:
+            findings.append(f"{name}: {failure}")
         finally:
             stop.set()
             for thread in threads:
                 thread.join()
         traffic.flush()
-        findings = reader.faults[:5] + _verdict(shop, traffic, faults)
+        findings += reader.faults[:5] + watcher.faults + _verdict(shop, traffic, faults)
+        say(f"Status named: {', '.join(sorted(watcher.named)) or 'nothing'}")
+        say(f"The boards stood still for at most {watcher.longest_unexplained:.0f} s with no cause named")
         say(
             f"{traffic.outcomes.total():,} messages; {reader.answered:,} pages read, {reader.unavailable:,} unavailable"
         )

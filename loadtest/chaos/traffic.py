@@ -4,6 +4,8 @@ import json
 import random
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -16,6 +18,8 @@ from loadtest.workload import Workload
 PRODUCTS = 400
 MESSAGES_PER_BURST = 60
 BURST_SECONDS = 0.1
+PULSE = "anchor-0"  # leads every board, and gains with every burst
+NO_ID: Any = None
 BAD_MESSAGES = (b"{", b"\xff", b'{"eventType":"TELEPORTED"}', b'{"eventType":"order","productId":1,"quantity":0}')
 IGNORED_MESSAGE = json.dumps({"type": "ORDER_COMPLETED"}).encode()
 
@@ -27,9 +31,25 @@ class Traffic:
         self._resendable: list[Act] = []  # not the bots': once voided, theirs would be no duplicates
         self.outcomes: Counter[str] = Counter()
         self._failures: list[Any] = []
+        self.is_paused = False
+        self._lock, self._bursting = threading.Lock(), threading.RLock()
+        self.replace_producer()
+
+    def replace_producer(self) -> None:
+        """A broker that has lost a producer's last messages refuses its next ones as out of sequence."""
         # An idempotent producer that never gives up writes each message once, across the broker's restarts.
-        self._producer = shop.stores.kafka.client(Producer, {"enable.idempotence": True, "delivery.timeout.ms": 0})
-        self._lock = threading.Lock()
+        self._producer = self.shop.stores.kafka.client(Producer, {"enable.idempotence": True, "delivery.timeout.ms": 0})
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Kafka has all that was sent, and only this thread sends more."""
+        with self._bursting:
+            self.is_paused = True
+            try:
+                self.flush()
+                yield
+            finally:
+                self.is_paused = False
 
     def send(self, acts: list[Act], counted: bool = True) -> None:
         with self._lock:
@@ -50,14 +70,25 @@ class Traffic:
 
     def burst(self) -> None:
         """New events, a sixth of them up to six weeks late, with resends and bad messages."""
+        with self._bursting:
+            self._burst()
+
+    def _burst(self) -> None:
         now = self.shop.now
         late = self.workload.acts(MESSAGES_PER_BURST // 6, now - timedelta(hours=1), days=42)
         acts = self.workload.acts(MESSAGES_PER_BURST, now) + late
         self.send(acts)
         self._resendable += acts
+        self.send([Act(NO_ID, "view", PULSE, now)] * 3)  # only their offsets tell these apart
         self._produce("duplicate", [act.message() for act in self.random.choices(self._resendable, k=3)])
         self._produce("rejected", [self.random.choice(BAD_MESSAGES)])
         self._produce("ignored", [IGNORED_MESSAGE])
+
+    def check_counters(self) -> None:
+        status = self.shop.status()
+        counted = {name: (status["events"] or {}).get(name) for name in self.outcomes}
+        assert counted == self.outcomes, f"counted {counted}, but sent {dict(self.outcomes)}"
+        assert status["deadLetters"] == self.outcomes["rejected"], f"{status['deadLetters']} dead letters"
 
     def flush(self) -> None:
         if self._producer.flush(120) or self._failures:
