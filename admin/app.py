@@ -1,5 +1,6 @@
 """The map of the API."""
 
+from functools import partial
 from importlib.resources import files
 
 import flask_smorest
@@ -11,8 +12,7 @@ from admin.routes import dead_letters, formulas, ingest, insight, jobs, monitori
 from admin.routes.status_answer import VERSION
 from admin.services.api import Services
 from admin.web import envelope
-from admin.web.gateway import HotPages
-from admin.web.page_cache import Headers
+from admin.web.page_cache import PageCache
 from admin.web.parsing import MAX_BODY_BYTES
 from admin.web.tokens import SECURITY_SCHEME
 from rankdeck.stores import Stores
@@ -67,9 +67,7 @@ def create_app(stores: Stores) -> Flask:
         CORS(app, resources=r"/api/v1/.*", origins=origins, expose_headers=["ETag", "Retry-After"], always_send=False)
         app.after_request(_vary_by_origin)
 
-    def shortcut(query_string: str) -> tuple[bytes, Headers] | None:
-        with app.app_context():
-            return rankings.published_rankings(query_string)
-
-    app.wsgi_app = HotPages(app.wsgi_app, shortcut, services.latency)  # type: ignore[method-assign]
+    shortcut = partial(rankings.published_rankings, services=services)
+    shortcuts = partial(rankings.published_pages, services=services)
+    app.wsgi_app = PageCache(app.wsgi_app, shortcut, services.latency, shortcuts)  # type: ignore[method-assign]
     return app

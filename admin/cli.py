@@ -49,7 +49,8 @@ def _listening_address(settings: Settings) -> tuple[str, int]:
 def _load_app(_: str) -> Any:
     """Runs in each serving process, after the metrics' folder has been named."""
     from admin.app import create_app
-    from admin.web.gateway import Gateway, HotPages
+    from admin.web.gateway import Gateway
+    from admin.web.page_cache import PageCache
 
     settings = load_settings()
     logs.configure("api", settings.log_format)
@@ -59,7 +60,7 @@ def _load_app(_: str) -> Any:
     app = create_app(Stores(settings))
     in_background(_upgrade, Stores(settings))
     gc.freeze()
-    return Gateway(app, cast(HotPages, app.wsgi_app), THREADS, settings.api_body_seconds)
+    return Gateway(app, cast(PageCache, app.wsgi_app), THREADS, settings.api_body_seconds)
 
 
 def _upgrade(stores: Stores) -> None:

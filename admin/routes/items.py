@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import UNSET, UnsetType, field
 
-from admin.services.api import api
+from admin.services.api import Services, api
 from admin.web.envelope import Answer, Meta
 from rankdeck.boards.reader import Extract
 from rankdeck.rules.boards import Board
@@ -40,11 +40,11 @@ class BoardMeta(Meta, kw_only=True):
 
 
 def plain(price: Decimal | None) -> int | float | None:
-    return None if price is None else int(price) if price == int(price) else float(price)
+    return None if price is None else whole if price == (whole := int(price)) else float(price)
 
 
-def items(extract: Extract) -> list[Item]:
-    details, public_id = extract.details or {}, api.public_id
+def items(extract: Extract, services: Services = api) -> list[Item]:
+    details, public_id = extract.details or {}, services.public_id if services.settings.numeric_ids else str
     return [
         Item(e.rank, e.previous_rank, public_id(e.product_id), p.name, p.brand, p.category, plain(p.price), e.score)
         for e in extract.entries
@@ -52,7 +52,7 @@ def items(extract: Extract) -> list[Item]:
     ]
 
 
-def board_meta(board: Board, extract: Extract | None, **paging: Any) -> BoardMeta:
+def board_meta(board: Board, extract: Extract | None, services: Services = api, **paging: Any) -> BoardMeta:
     span, as_of = board.span, extract.as_of if extract else None
     return BoardMeta(
         period=span.period,
@@ -61,7 +61,7 @@ def board_meta(board: Board, extract: Extract | None, **paging: Any) -> BoardMet
         hour=span.hour if span.rule.by_hour else UNSET,
         formula=board.formula,
         total=extract.total if extract else None,
-        as_of=api.local(as_of),
-        stale=api.is_stale(as_of),
+        as_of=services.local(as_of),
+        stale=services.is_stale(as_of),
         **paging,
     )

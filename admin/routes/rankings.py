@@ -1,8 +1,8 @@
 """What storefronts read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 from zlib import crc32
 
 from flask import Response, request
@@ -10,13 +10,13 @@ from msgspec import Raw
 from werkzeug.exceptions import BadRequest, NotFound
 
 from admin.routes.items import BoardMeta, Item, board_meta, items
-from admin.services.api import api
+from admin.services.api import Services, api
 from admin.services.computed import NotReady
 from admin.web.envelope import JSON, Answer, answers, encode, enveloped, respond
 from admin.web.fields import BoardSchema, PagingSchema
-from admin.web.page_cache import Headers
+from admin.web.page_cache import Rendered
 from admin.web.parsing import Blueprint, parse_query
-from rankdeck.boards.reader import Entry, Extract
+from rankdeck.boards.reader import Entry, Extract, PageKey
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import metrics
 from rankdeck.rules.boards import Board
@@ -52,29 +52,43 @@ def rankings() -> Response:
 
     503 with Retry-After while a board that takes over 2 s is computed.
     """
-    body, headers = render_page(request.environ.get("QUERY_STRING", ""), api.boards.page)
+    query_string = request.environ.get("QUERY_STRING", "")
+    (rendered,) = render_pages([query_string], lambda wanted: [api.boards.page(*wanted[0])])
+    body, headers = cast(Rendered, rendered)
     return Response(body, headers=headers)
 
 
-def published_rankings(query_string: str) -> tuple[bytes, Headers] | None:
-    """The same without a Flask request, which costs as much again. None unless it is good, and Redis has the page."""
+def published_rankings(query_string: str, services: Services = api) -> Rendered | None:
+    """The same without Flask, which costs as much again. None unless it is good, and Redis has the page."""
+    return published_pages([query_string], services)[0]
+
+
+def published_pages(query_strings: list[str], services: Services = api) -> list[Rendered | None]:
     try:
-        return render_page(query_string, api.boards.published_page)
-    except (BadRequest, NotReady):
-        return None
+        return render_pages(query_strings, services.boards.pages_if_published, services)
+    except BadRequest:
+        return [published_rankings(each, services) for each in query_strings] if len(query_strings) > 1 else [None]
 
 
-def render_page(query_string: str, fetch: Callable[[Board, int, int], Extract]) -> tuple[bytes, Headers]:
-    """From the request's parameters to the answer, for both ways in."""
-    query = parse_query(RANKINGS, query_string)
-    board, page, size = api.board(query), query["page"], query["size"]
-    extract = fetch(board, (page - 1) * size, size)
-    data, meta = encode(items(extract)), board_meta(board, extract, page=page, size=size)
+def render_pages(
+    query_strings: list[str], fetch: Callable[[list[PageKey]], Sequence[Extract | None]], services: Services = api
+) -> list[Rendered | None]:
+    """From requests' parameters to their answers, for both ways in."""
+    queries = [parse_query(RANKINGS, query_string) for query_string in query_strings]
+    wanted = [(services.board(query), (query["page"] - 1) * query["size"], query["size"]) for query in queries]
+    return [
+        _render(board, extract, query["page"], size, services) if extract else None
+        for query, (board, _, size), extract in zip(queries, wanted, fetch(wanted), strict=True)
+    ]
+
+
+def _render(board: Board, extract: Extract, page: int, size: int, services: Services) -> Rendered:
+    data, meta = encode(items(extract, services)), board_meta(board, extract, services, page=page, size=size)
     body = enveloped(Raw(data), meta)
     # Weak, and without asOf: a page that shows the same is the same.
     etag = f'W/"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}"'
     headers = [("Content-Type", JSON), ("Content-Length", str(len(body))), ("ETag", etag), ("Cache-Control", CACHING)]
-    return body, [*headers, ("Vary", "Origin")] if api.settings.cors_origins else headers
+    return body, [*headers, ("Vary", "Origin")] if services.settings.cors_origins else headers
 
 
 def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:

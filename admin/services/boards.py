@@ -4,11 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from admin.services.computed import ComputedBoard, ComputedBoards, NotReady, unknown_formula
-from rankdeck.boards.reader import BoardReader, Extract, NotPublished
+from rankdeck.boards.reader import BoardReader, Extract, NotPublished, PageKey
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, formulas
 from rankdeck.ledger.database import Ledger
@@ -25,6 +26,8 @@ REDIS_RETRY_SECONDS = 1
 LAST_GOOD_PAGES = 2000
 LAST_GOOD_SECONDS = 60  # how old a copy may stand in while the publisher builds the board
 
+Read = TypeVar("Read")
+
 
 class Boards:
     """Raises NotReady or StoreDown when a board can't be had."""
@@ -33,7 +36,7 @@ class Boards:
         self.reader, self.ledger, self.computed = reader, ledger, computed
         self._waiting = threading.Semaphore(MAX_WAITING)
         self._skip_redis_until = 0.0
-        self._last_good: dict[tuple[Board, int, int], tuple[float, Extract]] = {}
+        self._last_good: dict[PageKey, tuple[float, Extract]] = {}
         self._last_good_lock = threading.Lock()
 
     def page(self, board: Board, first: int, count: int) -> Extract:
@@ -48,15 +51,23 @@ class Boards:
             return replace(copy, as_of=None)
         return self._remember(key, extract)
 
-    def published_page(self, board: Board, first: int, count: int) -> Extract:
+    def page_if_published(self, board: Board, first: int, count: int) -> Extract | None:
         """From Redis alone, with no waiting."""
         key = board, first, count
         extract, _ = self._from_redis(lambda: self.reader.page(*key))
-        if not extract or extract.details is None:
-            raise NotReady
-        return self._remember(key, extract)
+        return self._remember(key, extract) if extract and extract.details is not None else None
 
-    def _remember(self, key: tuple[Board, int, int], extract: Extract) -> Extract:
+    def pages_if_published(self, keys: list[PageKey]) -> list[Extract | None]:
+        """The same for several, in one round trip."""
+        if len(keys) == 1:
+            return [self.page_if_published(*keys[0])]
+        extracts, _ = self._from_redis(lambda: self.reader.pages(keys))
+        return [
+            self._remember(key, extract) if extract and extract.details is not None else None
+            for key, extract in zip(keys, extracts or [None] * len(keys), strict=True)
+        ]
+
+    def _remember(self, key: PageKey, extract: Extract) -> Extract:
         with self._last_good_lock:
             self._last_good.pop(key, None)
             self._last_good[key] = time.monotonic(), extract
@@ -113,7 +124,7 @@ class Boards:
                 extract, coming = self._from_redis(read)
             return extract or cut(self.computed.get(board, None, deadline - time.monotonic()))
 
-    def _from_redis(self, read: Callable[[], Extract]) -> tuple[Extract | None, bool]:
+    def _from_redis(self, read: Callable[[], Read]) -> tuple[Read | None, bool]:
         """What Redis has, or else whether a publisher is going to put it there."""
         if time.monotonic() >= self._skip_redis_until:
             try:

@@ -2,30 +2,59 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from flask import Flask, Response, request
-from prometheus_client import CollectorRegistry, Histogram, multiprocess
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, multiprocess
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5)
+LABELS = ("method", "route", "status")
+SECONDS = "rankdeck_request_seconds"
+INSTANT = "rankdeck_instant_requests"
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+
+
+def _series(labels: dict[str, str]) -> tuple[str | None, ...]:
+    return tuple(map(labels.get, LABELS))
 
 
 class Latency:
     def __init__(self) -> None:
-        self.registry, shared = CollectorRegistry(), SHARED_FOLDER in os.environ
+        self._recorded, shared = CollectorRegistry(), SHARED_FOLDER in os.environ
         if shared:
-            multiprocess.MultiProcessCollector(self.registry)
+            multiprocess.MultiProcessCollector(self._recorded)
+        own = None if shared else self._recorded
         self._histogram = Histogram(
-            "rankdeck_request_seconds",
+            SECONDS,
             "Time to answer a request.",
-            ["method", "route", "status"],
+            LABELS,
             buckets=BUCKETS,
-            registry=None if shared else self.registry,
+            registry=own,
         )
+        self._instant = Counter(INSTANT, "Requests answered from memory.", LABELS, registry=own)
         self.observer = cache(self._observer)
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+
+    def counter_of_instant(self, method: str, route: str, status: int) -> Callable[[], None]:
+        """For answers from memory, which are shown as taking no time. Counting is cheaper than observing."""
+        self.observer(method, route, status)  # so that the histogram has this series
+        return self._instant.labels(method, route, status).inc
+
+    def collect(self) -> Iterator[Metric]:
+        families = {family.name: family for family in self._recorded.collect()}
+        counted = families.pop(INSTANT).samples if INSTANT in families else []
+        instant = {_series(each.labels): each.value for each in counted if each.name.endswith("_total")}
+        for family in families.values():
+            family.samples = [
+                each._replace(value=each.value + instant.get(_series(each.labels), 0))
+                if each.name in (f"{SECONDS}_bucket", f"{SECONDS}_count")
+                else each
+                for each in family.samples
+            ]
+            yield family
 
     def _observer(self, method: str, route: str, status: int) -> Callable[[float], None]:
         return self._histogram.labels(method, route, status).observe

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
+HandOver = Callable[[Callable[..., None]], object]  # is given what resumes the request
 
 
 class EagerLoop(asyncio.SelectorEventLoop):
@@ -18,27 +19,27 @@ class EagerLoop(asyncio.SelectorEventLoop):
     def call_soon_threadsafe(
         self, callback: Callable[[*Arguments], object], *args: *Arguments, context: Context | None = None
     ) -> Any:
-        to_loop: Callable[..., asyncio.Handle] = super().call_soon_threadsafe
-        schedule = partial(to_loop, callback, *args, context=context)
-        if args and isinstance(request := args[0], types.CoroutineType):
-            return _advance(request, schedule)
-        return schedule()
+        if args and type(request := args[0]) is types.CoroutineType:
+            return _advance(request, (super().call_soon_threadsafe, callback, args, context))
+        return super().call_soon_threadsafe(callback, *args, context=context)
 
 
-def _advance(request: Coroutine[Executor | None, None, Any], schedule: Callable[[], object]) -> None:
+def _advance(request: Coroutine[HandOver | None, Any, Any], scheduling: tuple, result: object = None) -> None:
     try:
-        threads = request.send(None)
+        hand_over = request.send(result)
     except StopIteration:
         return
-    if threads:
-        threads.submit(_advance, request, schedule)
+    if hand_over:
+        hand_over(partial(_advance, request, scheduling))
     else:
-        schedule()
+        to_loop, callback, args, context = scheduling
+        to_loop(callback, *args, context=context)
 
 
 @types.coroutine
-def _move_to(threads: Executor) -> Generator[Executor, None, None]:
-    yield threads
+def move(hand_over: HandOver) -> Generator[HandOver, Any, Any]:
+    """For a request that is not on the loop yet. It goes on in the thread that resumes it, with what that passes."""
+    return (yield hand_over)
 
 
 async def on_a_thread(threads: Executor, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
@@ -49,5 +50,5 @@ async def on_a_thread(threads: Executor, work: Callable[[*Arguments], Result], *
         loop = None
     if loop:
         return await loop.run_in_executor(threads, work, *arguments)
-    await _move_to(threads)
+    await move(threads.submit)
     return work(*arguments)

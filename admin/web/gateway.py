@@ -6,7 +6,6 @@ Granian's own WSGI mode reads a body on the request's thread, with no deadline a
 import asyncio
 import io
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -15,23 +14,10 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 from granian.rsgi import HTTPProtocol, ProtocolClosed, Scope
 from werkzeug.exceptions import ClientDisconnected, HTTPException, RequestTimeout, ServiceUnavailable
 
+from admin.web.batches import Batches
 from admin.web.event_loop import on_a_thread
-from admin.web.page_cache import PATH, Headers, PageCache
+from admin.web.page_cache import LOOKED, PATH, PageCache
 from admin.web.parsing import MAX_BODY_BYTES
-
-Answer = tuple[int, Headers, bytes]
-
-
-class HotPages(PageCache):
-    def fresh(self, query_string: str, origin: str | None, known_etags: str) -> Answer | None:
-        """Without waiting for anything."""
-        page, now = self._pages.get((query_string, origin)), time.monotonic()
-        if page is None or page.expires < now:
-            return None
-        self._observe(time.monotonic() - now)
-        if page.etag in known_etags:
-            return 304, [header for header in page.headers if not header[0].startswith("Content-")], b""
-        return int(page.status[:3]), page.headers, b"".join(page.body)
 
 
 class _BodyWanted(BaseException):
@@ -47,9 +33,10 @@ class _AbsentBody(io.RawIOBase):
 
 
 class Gateway:
-    def __init__(self, app: WSGIApplication, pages: HotPages, threads: int, body_seconds: float) -> None:
+    def __init__(self, app: WSGIApplication, pages: PageCache, threads: int, body_seconds: float) -> None:
         self.app, self.pages, self.body_seconds = app, pages, body_seconds
         self._threads = ThreadPoolExecutor(threads)
+        self._published = Batches(pages.published)
         self._room = threads * MAX_BODY_BYTES  # for all the bodies that are in memory
 
     async def __rsgi__(self, scope: Scope, protocol: HTTPProtocol) -> None:
@@ -59,10 +46,14 @@ class Gateway:
         """
         if scope.path == PATH and scope.method == "GET":
             headers = scope.headers
-            if page := self.pages.fresh(scope.query_string, headers.get("origin"), headers.get("if-none-match") or ""):
-                protocol.response_bytes(*page)
+            query_string, origin = _as_in_wsgi(scope.query_string), headers.get("origin")
+            page = self.pages.fresh(query_string, origin)
+            if not page and origin is None:
+                page = await self._published.ask(query_string)
+            if page:
+                protocol.response_bytes(*page.answer(headers.get("if-none-match")))
                 return
-        environ = _environ(scope)
+        environ = _environ(scope) | {LOOKED: True}
         with suppress(_BodyWanted):
             await on_a_thread(self._threads, self._answer, protocol, environ, _AbsentBody(_BodyWanted))
             return
@@ -110,13 +101,17 @@ class Gateway:
         protocol.response_bytes(int(status[:3]), headers, body)
 
 
+def _as_in_wsgi(text: str) -> str:
+    return text if text.isascii() else text.encode().decode("latin-1")
+
+
 def _environ(scope: Scope) -> WSGIEnvironment:
     host, _, port = scope.server.rpartition(":")
     environ: WSGIEnvironment = {
         "REQUEST_METHOD": scope.method,
         "SCRIPT_NAME": "",
-        "PATH_INFO": scope.path.encode().decode("latin-1"),
-        "QUERY_STRING": scope.query_string.encode().decode("latin-1"),
+        "PATH_INFO": _as_in_wsgi(scope.path),
+        "QUERY_STRING": _as_in_wsgi(scope.query_string),
         "SERVER_NAME": host.strip("[]"),
         "SERVER_PORT": port,
         "SERVER_PROTOCOL": f"HTTP/{scope.http_version}",

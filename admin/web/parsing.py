@@ -1,6 +1,7 @@
 """Reading requests. Bad input is a 400 that names the parameter."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NoReturn
 from urllib.parse import parse_qsl
 
@@ -59,10 +60,21 @@ def _refusal(*messages: Any) -> BadRequest:
     return BadRequest("; ".join(faults[:FAULTS_NAMED] + more))
 
 
+@cache
+def _defaults(schema: Schema) -> dict[str, Any]:
+    return schema.load({})
+
+
 def parse_query(schema: Schema, query_string: str) -> dict[str, Any]:
-    """What `arguments` does, where there may be no Flask request."""
+    """What `arguments` does, where there may be no Flask request. For schemas without hooks or required fields."""
+    given, fields = parameters(query_string), schema.load_fields
+    if given.keys() <= fields.keys():
+        try:  # the fields alone take a fraction of the schema's time, which is left to name the faults
+            return _defaults(schema) | {name: fields[name].deserialize(value) for name, value in given.items()}
+        except ValidationError:
+            pass
     try:
-        return schema.load(parameters(query_string))
+        return schema.load(given)
     except ValidationError as error:
         raise _refusal(error.messages) from None
 

@@ -1,6 +1,7 @@
 -- A page of a board, or the places of given products on it, from one moment.
 -- Returns {whether a publisher will bring it} if the board is not whole,
--- else {alive, followed, size, asOf, entries, details or false}.
+-- else {alive, followed, size, asOf, entries, details or false}. The last two are JSON arrays,
+-- since one string costs both sides much less than a hundred.
 local publisher, asked, read = KEYS[1], KEYS[2], KEYS[3]
 local request = cmsgpack.unpack(ARGV[1])
 local state = redis.call('HMGET', publisher, 'epoch', 'beat', 'live', 'lazy', 'full')
@@ -31,8 +32,9 @@ if previous and followed and alive == 1 and previous.epoch ~= state[1] then prev
 
 local entries, ids = {}, {}
 local function add(id, rank, score)
+  local was = previous and redis.call('ZREVRANK', previous_key, id)
   ids[#ids + 1] = id
-  entries[#entries + 1] = {id, rank, score, previous and redis.call('ZREVRANK', previous_key, id) or false}
+  entries[#entries + 1] = {id, rank and rank + 1 or cjson.null, score or cjson.null, was and was + 1 or nil}
 end
 if request.products then
   for _, id in ipairs(request.products) do add(id, redis.call('ZREVRANK', key, id), redis.call('ZSCORE', key, id)) end
@@ -43,12 +45,14 @@ end
 
 local details = false
 if #ids == 0 then
-  details = {}
+  details = '[]'
 elseif whole('HLEN', KEYS[8], KEYS[9]) then
-  details = redis.call('HMGET', KEYS[8], unpack(ids))
+  local found = redis.call('HMGET', KEYS[8], unpack(ids))
+  for i = 1, #found do found[i] = found[i] or 'null' end
+  details = '[' .. table.concat(found, ',') .. ']'
 end
 
 -- A board left by an earlier publisher is only as fresh as its last write.
 local as_of = stamp.asOf
 if followed then as_of = state[stamp.lane == 'live' and 3 or 4] end
-return {alive, followed and 1 or 0, stamp.size, as_of or '', entries, details}
+return {alive, followed and 1 or 0, stamp.size, as_of or '', #ids == 0 and '[]' or cjson.encode(entries), details}

@@ -1,17 +1,21 @@
 """Reading boards, in one round trip a page."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import msgspec
+from redis.exceptions import NoScriptError
 
 from rankdeck.boards.server import FORMAT, BoardServer
 from rankdeck.rules.boards import Board
 from rankdeck.rules.products import Product
 
+PageKey = tuple[Board, int, int]  # with the first place, from 0, and the number of places
 
-class Entry(msgspec.Struct, gc=False):
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
     product_id: str
     rank: int | None
     score: float | None
@@ -35,10 +39,16 @@ class NotPublished(Exception):
 
 
 _decode_product = msgspec.json.Decoder(Product).decode
+_decode_products = msgspec.json.Decoder(list[Product | None]).decode
+_decode_entries = msgspec.json.Decoder(list[Entry], strict=False).decode  # Redis gives scores as text
 
 
 def _by_id(details: Any) -> dict[str, Product]:
     return {product.id: product for product in map(_decode_product, filter(None, details))}
+
+
+def _page_request(first: int, count: int) -> dict[str, Any]:
+    return {"first": min(first, 2**40), "count": count}
 
 
 class BoardReader:
@@ -48,7 +58,23 @@ class BoardReader:
         self._address = lru_cache(maxsize=4096)(self._work_out_address)
 
     def page(self, board: Board, first: int, count: int) -> Extract:
-        return self._read(board, {"first": min(first, 2**40), "count": count})
+        return self._read(board, _page_request(first, count))
+
+    def pages(self, keys: list[PageKey]) -> list[Extract | None]:
+        """In one round trip. None for each that is not published."""
+        with self.server.reached() as client, client.pipeline(transaction=False) as pipeline:
+            for board, first, count in keys:
+                pipeline.execute_command(*self._command(board, _page_request(first, count)))
+            try:
+                replies = pipeline.execute()
+            except NoScriptError:
+                client.script_load(self._script.script)
+                return [None] * len(keys)
+        extracts: list[Extract | None] = [None] * len(keys)
+        for number, reply in enumerate(replies):
+            with suppress(NotPublished):
+                extracts[number] = self._extract(keys[number][0], reply)
+        return extracts
 
     def places(self, board: Board, products: list[str]) -> Extract:
         return self._read(board, {"products": products})
@@ -63,25 +89,38 @@ class BoardReader:
             instant: Any = client.hget(self.server.publisher, "oldest")
         return float(instant) if instant else None
 
-    def _work_out_address(self, board: Board) -> tuple[list[str], dict[str, str]]:
+    def _work_out_address(self, board: Board) -> tuple[list[bytes], dict[str, str]]:
         server = self.server
         keys = [server.publisher, server.asked, server.read, *server.place(board), *server.place(board.previous)]
         names = {"board": msgspec.json.encode(board), "previous": msgspec.json.encode(board.previous)}
-        return [*keys, *server.details], {name: text.decode() for name, text in names.items()}
+        return [key.encode() for key in (*keys, *server.details)], {name: text.decode() for name, text in names.items()}
+
+    def _command(self, board: Board, request: dict[str, Any]) -> tuple[object, ...]:
+        keys, names = self._address(board)
+        return (
+            "EVALSHA",
+            self._script.sha,
+            len(keys),
+            *keys,
+            msgspec.msgpack.encode(names | request | {"format": FORMAT}),
+        )
 
     def _read(self, board: Board, request: dict[str, Any]) -> Extract:
-        keys, names = self._address(board)
-        with self.server.reached():
-            reply = self._script(keys, [msgspec.msgpack.encode(names | request | {"format": FORMAT})])
+        command = self._command(board, request)
+        with self.server.reached() as client:
+            try:
+                reply = client.execute_command(*command)
+            except NoScriptError:
+                client.script_load(self._script.script)
+                reply = client.execute_command(*command)
+        return self._extract(board, reply)
+
+    def _extract(self, board: Board, reply: list[Any]) -> Extract:
         if len(reply) == 1:
             raise NotPublished(bool(reply[0]))
         alive, followed, total, as_of, rows, details = reply
         # What an earlier publisher left may be minutes behind. Only a live board is so soon replaced that it may serve.
         if alive and not followed and board not in self.live():
             raise NotPublished(publisher_alive=True)
-        entries = [
-            Entry(product, None if rank is None else rank + 1, score and float(score), None if was is None else was + 1)
-            for product, rank, score, was in rows
-        ]
-        products = None if details is None else _by_id(details)
-        return Extract(entries, total, float(as_of) if as_of else None, products)
+        products = None if details is None else {each.id: each for each in _decode_products(details) if each}
+        return Extract(_decode_entries(rows), total, float(as_of) if as_of else None, products)

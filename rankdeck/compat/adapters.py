@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import date
 from fractions import Fraction
 from typing import Any
@@ -11,12 +11,8 @@ from typing import Any
 from marshmallow import fields
 from pymysql.constants import ER
 
-from admin.services.boards import Boards
-from admin.services.computed import NotReady
 from admin.web.fields import read_by
-from rankdeck.boards.reader import Extract
 from rankdeck.ledger.presence import Lease
-from rankdeck.rules.boards import Board
 from rankdeck.rules.periods import PERIOD_NAMED, Rolling, Span, Window
 from rankdeck.rules.rankers import Ranker
 from rankdeck.rules.scoring import Scorer, window_of
@@ -62,12 +58,6 @@ def day_shares(span: Span, carry_over: float, rates: Mapping[date, float]) -> di
 class Checked(fields.Raw):
     def __init__(self, read: Callable[[Any], Any], expected: str, schema: dict[str, Any], **options: Any) -> None:
         vars(self).update(vars(read_by(read, expected, schema, **options)), read=read, expected=expected)
-
-
-def page_if_published(self: Boards, board: Board, first: int, count: int) -> Extract | None:
-    with suppress(NotReady):
-        return self.published_page(board, first, count)
-    return None
 
 
 class Term(LeaderSession):

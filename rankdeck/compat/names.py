@@ -54,7 +54,6 @@ RENAMED: dict[str, dict[str, str]] = {
 
 # By today's module and class: old attributes, each as a path from the instance or as an adapter.
 MEMBERS: dict[str, dict[str, dict[str, str]]] = {
-    "admin.services.boards": {"Boards": {"page_if_published": f"{_ADAPTERS}:page_if_published"}},
     "rankdeck.rules.scoring": {
         "Scorer": {
             "denominator": "ranker.denominator",

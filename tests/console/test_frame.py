@@ -59,7 +59,7 @@ async def test_a_board_that_is_being_computed_says_so_and_then_fills(stocked, co
     async with console(NARROW) as operator:
         await operator.sees("Coat")
         with monkeypatch.context() as slow:
-            slow.setattr(Boards, "published_page", not_yet)
+            slow.setattr(Boards, "page_if_published", lambda *_: None)
             slow.setattr(Boards, "page", not_yet)
             await operator.press("right")
             await operator.sees("computed", "Trying again")
