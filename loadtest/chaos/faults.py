@@ -16,6 +16,7 @@ from rankdeck.ledger.presence import LEASE_SECONDS
 
 LONG_FREEZE_SECONDS = LEASE_SECONDS + 5  # past the lease, the group's session and MySQL's patience with a writer
 BOT_EVENTS = 8000
+WORTH_ANOTHER_TRY = ("given up after", "Redis has no")
 
 
 class Faults:
@@ -75,9 +76,9 @@ class Faults:
         return self.jobs[-1]
 
     def see_jobs_through(self) -> None:
-        """A job is given up when its aggregator dies under it again and again. An operator then asks for it anew."""
+        """A job fails if Redis is full, or its aggregator keeps dying. An operator then asks for it anew."""
         for job in map(self.shop.await_job, list(self.jobs)):
-            if (job["error"] or "").startswith("given up after"):
+            if (job["error"] or "").startswith(WORTH_ANOTHER_TRY):
                 kind, params = self._requests[job["id"]]
                 if ("restore", {"jobId": job["id"]}) not in self._requests.values():
                     self._submit(kind, **params)
