@@ -18,12 +18,13 @@ def simulate(stack, *arguments, program=("-m", "loadtest.simulation")):
     return subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, timeout=600)
 
 
-def test_a_seeded_run_ends_exact_and_its_trace_repeats(stack):
-    first, second = (simulate(stack, "--seed", "1", "--faults", "1") for _ in range(2))
+def test_a_seeded_run_ends_exact_and_an_episode_alone_repeats_its_trace(stack):
+    run = simulate(stack, "--seed", "1", "--faults", "200")
 
-    assert first.returncode == 0, first.stdout + first.stderr
-    assert re.search(r"Seed 1: exact after \d{2,} faults; trace \w{16}", first.stdout)
-    assert second.stdout == first.stdout
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert re.search(r"Seed 1: exact after \d{3} faults", run.stdout)
+    number, digest = re.findall(r"Episode (\d+): trace (\w{16})", run.stdout)[-1]
+    assert f"Episode {number}: trace {digest}" in simulate(stack, "--seed", "1", "--episode", number).stdout
 
 
 def test_a_broken_guarantee_fails_with_the_command_that_replays_it(stack):
@@ -31,8 +32,8 @@ def test_a_broken_guarantee_fails_with_the_command_that_replays_it(stack):
     run = simulate(stack, "--seed", "2", program=program)
 
     assert run.returncode == 1, run.stdout + run.stderr
-    *steps, failure, replay = run.stdout.splitlines()[1:]
+    *_, last_step, failure, replay = run.stdout.splitlines()
     assert re.match(r"FAILED after .*(counters are|a second time|skips offset|are not counted)", failure)
     again = simulate(stack, *re.search(r'make simulate ARGS="(.*)"', replay)[1].split(), program=program)
-    assert again.stdout.splitlines()[1:-2] == steps
-    assert again.stdout.splitlines()[-2].partition(": ")[2] == failure.partition(": ")[2]
+    assert f"{last_step}\nFAILED" in again.stdout
+    assert failure.partition(": ")[2] in again.stdout

@@ -59,7 +59,7 @@ def simulate(seed: int, faults: int, episode: int | None, verbose: bool, home: P
     with _servers(home) as servers:
         click.echo(f"Seed {seed}")
         for number in [episode] if episode else count(1):
-            trace.last.clear()
+            trace.begin_episode()
             try:
                 Episode(servers, f"{seed}/{number}", trace).run()
             except Exception as failure:
@@ -69,11 +69,11 @@ def simulate(seed: int, faults: int, episode: int | None, verbose: bool, home: P
                 click.echo(f"FAILED after {trace.faults.total():,} faults: {failure}")
                 click.echo(f'Replay it with: make simulate ARGS="--seed {seed} --episode {number}"')
                 sys.exit(1)
-            click.echo(f"Episode {number} is exact: {trace.faults.total():,} faults so far", err=True)
+            click.echo(f"Episode {number}: trace {trace.digest.hexdigest()}, {trace.faults.total():,} faults so far")
             if trace.faults.total() >= faults:
                 break
     click.echo(f"Faults: {_listed(trace.faults)}\nReached: {_listed(trace.reached)}")
-    click.echo(f"Seed {seed}: exact after {trace.faults.total():,} faults; trace {trace.digest.hexdigest()}")
+    click.echo(f"Seed {seed}: exact after {trace.faults.total():,} faults")
 
 
 if os.environ.get("PYTHONHASHSEED") != "0":  # or the order of sets would differ from run to run

@@ -23,7 +23,7 @@ CALLS_PER_STORM = 1500
 TURNS = {
     "worker": 4,
     "publisher": 6,
-    "duties": 1,
+    "duties": 2,
     "freshness": 0.7,
     "void": 2,
     "purge": 1,
@@ -31,7 +31,7 @@ TURNS = {
     "operator": 5,
     "importer": 4,
 }
-TURN_SECONDS, WAITING_SECONDS = 0.15, 1.5  # at most. The second is while a store or a role is away.
+TURN_SECONDS, WAITING_SECONDS = 0.15, 1.0  # at most. The second is while a store or a role is away.
 OPERATION_CHANCE, READ_CHANCE = 0.3, 0.3
 PAUSE_CHANCES = (0.03, 0.12)
 FAULT_CHANCES = (0.002, 0.008, 0.025)  # before a call, and again after it. Long work ends only in the calmer storms.

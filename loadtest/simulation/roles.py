@@ -51,7 +51,7 @@ class AggregatorProcess:
         self._sessions: list[Session] = []
         Actor(process, "duties", self._duties)
         Actor(process, "freshness", self.role.freshness.step)
-        Actor(process, "merging", partial(merging.step, stores.ledger), lambda: self.role.session)
+        Actor(process, "merging", self._merge, lambda: self.role.session)
         Actor(process, "publisher", self._publish, lambda: self._sessions)
         for kind in OTHER_JOBS:
             Actor(process, kind, partial(self._run_job, kind), lambda: self.role.session)
@@ -64,6 +64,11 @@ class AggregatorProcess:
         finally:
             if isinstance(session := self.role.session, Session) and session not in self._sessions:
                 self._sessions.append(session)
+
+    def _merge(self) -> None:
+        for _ in range(self.world.random.choice([1, 4, 15])):
+            if not merging.step(self.role.ledger):
+                return
 
     def _publish(self) -> None:
         session = self._sessions[0]

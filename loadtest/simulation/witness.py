@@ -5,6 +5,7 @@ what it chose, and checks that it was allowed to. What follows from the choice i
 """
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from datetime import date
@@ -19,6 +20,12 @@ from rankdeck.rules.events import event_key
 from rankdeck.stores import Stores
 
 LETTER_DAYS = 30
+# Counted only to show that a run gets that far.
+MILESTONES = {
+    "merges ended": re.compile(r"UPDATE id_run SET state = IF"),
+    "later steps of merges": re.compile(r"UPDATE id_run SET pages_built .* AND pages_built = [1-9]"),
+    "folds": re.compile(r"UPDATE `metric_fold`"),
+}
 QUERIES = (
     f"SELECT {', '.join(COUNTERS)} FROM rankdeck_ledger",
     "SELECT topic, partition_id, topic_id, next_offset FROM kafka_offset",
@@ -48,6 +55,8 @@ class Witness:
         self.history.append(model)
 
     def committed(self, actor: Actor, statements: list[str]) -> None:
+        for name, mark in MILESTONES.items():
+            self.world.trace.reached[name] += any(map(mark.match, statements))
         if not any("rankdeck_ledger FOR UPDATE" in statement for statement in statements):
             return
         (counters,), offsets, imports, voided, letters, jobs = self.servers.query(*QUERIES)

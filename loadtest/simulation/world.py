@@ -28,6 +28,10 @@ class Trace:
     last: deque[str] = field(default_factory=lambda: deque(maxlen=LAST_STEPS))
     digest: blake2b = field(default_factory=lambda: blake2b(digest_size=8))
 
+    def begin_episode(self) -> None:
+        self.last.clear()
+        self.digest = blake2b(digest_size=8)
+
     def add(self, line: str, notable: bool) -> None:
         self.digest.update(line.encode())
         if notable:
