@@ -59,16 +59,32 @@ class Readers:
         self.world.note(f"reads {question}: {found}", notable=False)
         self.world.trace.reached["boards read during faults"] += 1
         states, misfits = self.witness.history[self.earliest :][::-1], []
+        recent = self.witness.history[self._earliest_as_of(extract.as_of) :][::-1]
         for rules in filter(None, dict.fromkeys(state.rules(question.formula) for state in states)):
             wrong = (
                 product
                 for product in PRODUCTS
-                if all(state.score(product, question, rules) != found.get(product) for state in states)
+                if all(state.score(product, question, rules) != found.get(product) for state in recent)
             )
             if (product := next(wrong, None)) is None:
                 return
             misfits.append(product)
-        raise Broken(f"the board {question} is not whole: it never had {misfits} as in {found}")
+        raise Broken(f"the board {question} is not whole as of {extract.as_of}: see {misfits} in {found}")
+
+    def _earliest_as_of(self, instant: float | None) -> int:
+        """The first state that had all that reached Kafka before the instant.
+
+        Left out are records at offsets that a cut log has used again, which nobody sees until a worker finds the cut.
+        """
+        if instant is None or self.world.clock_was_ahead:
+            return self.earliest
+        earliest = self.earliest
+        for log in self.witness.cluster.logs.values():
+            for record in (each for each in log.records if each.time < instant - 0.001 and not each.reuses_offset):
+                if record.serial not in self.witness.first_read:
+                    raise Broken(f"a board is as of {instant}, but {record.deed.tag} of {record.time} is not counted")
+                earliest = max(earliest, self.witness.first_read[record.serial])
+        return earliest
 
     def difference(self) -> str | None:
         """Between Redis and the model as it is now."""

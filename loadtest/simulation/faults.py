@@ -61,6 +61,7 @@ def freeze(scene: Scene, process: Process, call: Call) -> object:
 def clock_jumps(scene: Scene, process: Process, call: Call) -> object:
     host = scene.world.mysql if scene.world.chance(0.2) else process
     host.skew = scene.random.choice([8 * DAY, 8 * DAY, 7200, 30, -30, -3600])
+    scene.world.clock_was_ahead |= host.skew > 0 and host.name.startswith("aggregator")
     host.skewed_until = scene.world.elapsed + scene.random.choice([2, 20])
     return f"{host.name} by {host.skew} s, until {host.skewed_until:.2f}"
 
@@ -115,8 +116,10 @@ def redis_evicts(scene: Scene, process: Process, call: Call) -> object:
 def redis_goes_back(scene: Scene, process: Process, call: Call) -> object:
     if not scene.snapshot:
         return None
-    scene.servers.load(scene.snapshot[0])
-    scene.readers.earliest = min(scene.readers.earliest, scene.snapshot[1])
+    keys, earliest, clock_was_ahead = scene.snapshot
+    scene.servers.load(keys)
+    scene.readers.earliest = min(scene.readers.earliest, earliest)
+    scene.world.clock_was_ahead |= clock_was_ahead
     scene.redis_was_harmed = True
     return "to its snapshot"
 

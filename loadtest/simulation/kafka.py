@@ -22,6 +22,7 @@ class Record(NamedTuple):
     deed: Deed
     epoch: int
     time: float
+    reuses_offset: bool
 
 
 class Delivery(NamedTuple):
@@ -34,6 +35,7 @@ class Delivery(NamedTuple):
 class Log:
     records: list[Record] = field(default_factory=list)
     epoch: int = 0
+    longest: int = 0
     leaderless_until: float = 0
 
 
@@ -82,7 +84,8 @@ class Cluster:
 
     def send(self, deed: Deed) -> None:
         log = self.world.random.choice(list(self.logs.values()))
-        log.records.append(Record(next(self.serials), deed, log.epoch, self.world.now))
+        log.records.append(Record(next(self.serials), deed, log.epoch, self.world.now, len(log.records) < log.longest))
+        log.longest = max(log.longest, len(log.records))
 
     def elect(self, partition: Partition, lost: int = 0) -> None:
         log = self.logs[partition]

@@ -251,4 +251,4 @@ def back_up_mysql(scene: Scene) -> None:
 
 @operation(2)
 def snapshot_redis(scene: Scene) -> None:
-    scene.snapshot = scene.servers.snapshot(), scene.readers.earliest
+    scene.snapshot = scene.servers.snapshot(), scene.readers.earliest, scene.world.clock_was_ahead

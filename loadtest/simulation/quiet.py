@@ -102,3 +102,4 @@ def _expire_leftovers(scene: Scene) -> None:
         if epoch.encode() not in redis.execute_command("GET", stamp, NEVER_DECODE=True):
             redis.unlink(stamp, stamp.replace(":stamp:", ":"))
     scene.readers.earliest = len(scene.witness.history) - 1
+    scene.world.clock_was_ahead = False

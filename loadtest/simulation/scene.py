@@ -28,7 +28,7 @@ class Scene:
         self.readers = Readers(self.witness, self.wiring, self.own_stores)
         self.requests, self.imports = deque[roles.Errand](), deque[roles.Errand]()
         self.backup: tuple[Backup, Model] | None = None
-        self.snapshot: tuple[Snapshot, int] | None = None  # with the earliest state that its boards may show
+        self.snapshot: tuple[Snapshot, int, bool] | None = None  # with `earliest` and `clock_was_ahead` as they were
         self.redis_was_harmed = False  # since the last quiet point
         self.checked_jobs = 0  # the id of the last
         self._programs: dict[str, Callable[[Process, Stores], object]] = {

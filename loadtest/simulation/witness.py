@@ -46,6 +46,7 @@ class Witness:
         self.world, self.servers, self.cluster, self.ledger = world, servers, cluster, stores.ledger
         self.model = Model(catalogue_only=stores.settings.catalogue_only)
         self.history = [self.model.copy()]  # every state that the ledger has had
+        self.first_read: dict[int, int] = {}  # by record, the first of those that had it
         self.file: list[Deed] = []  # that is being imported
         self.intent: Callable[[Model], object] | None = None  # what the operator's next commit does
         self._running: dict[str, tuple[int, dict]] = {}
@@ -99,6 +100,7 @@ class Witness:
         for (_, record, read_at), topic in sorted(batch):
             require(record.serial not in model.records, f"the record of {record.deed.tag} is read a second time")
             model.records.add(record.serial)
+            self.first_read.setdefault(record.serial, len(self.history))
             if model.receive(event := Counted(record.deed, topic, None, stamp), read_at) == "rejected":
                 rejected.append(event)
         return rejected

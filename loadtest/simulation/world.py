@@ -46,6 +46,7 @@ class World:
         self.zone = ZoneInfo(self.random.choice(ZONES))
         self.elapsed = 1000.0  # every host's monotonic clock
         self.epoch = datetime(*self.random.choice(STARTS), self.random.randrange(24), tzinfo=self.zone).timestamp()
+        self.clock_was_ahead = False  # since the last quiet point
         self.mysql = Process("mysql")
         self.processes: dict[str, Process] = {}
         self.down_until = dict.fromkeys(["mysql", "redis", "kafka"], 0.0)
