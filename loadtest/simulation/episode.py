@@ -7,12 +7,12 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from loadtest.simulation import quiet, roles
-from loadtest.simulation.faults import FAULTS, LOST
-from loadtest.simulation.operations import OPERATIONS
+from loadtest.simulation.faults import FAULTS, LONE_FAULTS, LOST, Fault
+from loadtest.simulation.operations import OPERATIONS, Operation, back_up_mysql, send, snapshot_redis
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.servers import Servers
 from loadtest.simulation.sizes import shrunk
-from loadtest.simulation.turns import Actor, Broken, Crashed
+from loadtest.simulation.turns import Actor, Broken, Crashed, Process
 from loadtest.simulation.wiring import Call
 from loadtest.simulation.world import Choice, Trace, World
 from rankdeck.errors import log
@@ -68,6 +68,8 @@ class Episode(logging.Handler):
             for _ in range(STORMS):
                 self._storm()
                 quiet.settle(self.scene)
+                self._lone_fault()
+                quiet.settle(self.scene)
 
     def _skewed(self, weights: Mapping[Choice, float]) -> dict[Choice, float]:
         """Storms differ in kind: some orders of events come only where one thing is common and another is rare."""
@@ -83,14 +85,31 @@ class Episode(logging.Handler):
             able = {actor: TURNS[actor.role] * (1 + actor.in_step) for actor in scene.able()}
             world.elapsed += self.random.random() * (TURN_SECONDS if self._is_working(able) else WAITING_SECONDS)
             if world.chance(OPERATION_CHANCE / (1 + len(scene.requests) + len(scene.imports))):
-                operation = world.pick(operations)
-                world.note(f"{operation.__name__} {operation(scene) or ''}")
-                world.trace.reached[operation.__name__] += 1
+                self._operate(world.pick(operations))
             if world.chance(READ_CHANCE):
                 scene.readers.check_whole(self.random.choice(scene.readers.live() + scene.readers.favourites))
             if able:
                 scene.give_turn(world.pick(able))
         self._stormy = False
+
+    def _lone_fault(self) -> None:
+        """In a storm, the next fault soon has the boards built again, which would hide one that was left wrong."""
+        scene, fault = self.scene, self.random.choice(LONE_FAULTS)
+        for operation in (back_up_mysql, snapshot_redis, send, send):
+            self._operate(operation)
+        quiet.settle(scene)
+        self._inflict(fault, self.world.mysql, Call("", ""), "alone")
+        self._operate(send)
+
+    def _operate(self, operation: Operation) -> None:
+        self.world.note(f"{operation.__name__} {operation(self.scene) or ''}")
+        self.world.trace.reached[operation.__name__] += 1
+
+    def _inflict(self, fault: Fault, process: Process, call: Call, when: str) -> object:
+        if (outcome := fault(self.scene, process, call)) is not None:
+            self.world.trace.faults[fault.__name__] += 1
+            self.world.note(f"FAULT {fault.__name__} {when}: {outcome}")
+        return outcome
 
     def _is_working(self, able: Iterable[Actor]) -> bool:
         roles = {actor.role for actor in able}
@@ -112,12 +131,8 @@ class Episode(logging.Handler):
             self._calls += 1
             world.note(f"{call.store} {call.what}", notable=False)
         if self._stormy and world.chance(self._aim[actor.role] * (WEIGHTY if call.writes or locking else 1)):
-            fault = world.pick(self._faults)
-            if (outcome := fault(self.scene, process, call)) is not None:
-                world.trace.faults[fault.__name__] += 1
-                world.note(
-                    f"FAULT {fault.__name__} {'after' if done else 'before'} {call.store} {call.what}: {outcome}"
-                )
+            when = f"{'after' if done else 'before'} {call.store} {call.what}"
+            outcome = self._inflict(world.pick(self._faults), process, call, when)
         # Another actor would wait for good on the locks of one that paused.
         may_pause = self._stormy and not locking and world.chance(self._pause_chance)
         if not process.dead and (may_pause or process.frozen_until > world.elapsed):

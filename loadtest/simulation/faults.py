@@ -133,3 +133,7 @@ def mysql_restored(scene: Scene, process: Process, call: Call) -> object:
     scene.witness.go_back(scene.backup[1])
     scene.checked_jobs = min(scene.checked_jobs, max((row[0] for row in scene.backup[0]["operator_job"]), default=0))
     return f"to {len(scene.model.remembered)} remembered events"
+
+
+# Those that also come by themselves, between two quiet points.
+LONE_FAULTS = (log_cut, redis_evicts, redis_goes_back, redis_goes_back, mysql_restored, mysql_restored)

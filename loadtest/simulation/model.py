@@ -46,6 +46,7 @@ class Counted(NamedTuple):
     import_id: int | None
     since: float = 0
     serial: int = 0
+    lasting: bool = False  # of a voided event: whether an import had met its id
 
     def matches(self, where: dict[str, Any]) -> bool:
         deed = self.deed
@@ -151,7 +152,7 @@ class Model:
     def count(self, event: Counted) -> bool:
         """Unless its id is remembered."""
         deed = event.deed
-        if event.import_id:
+        if event.import_id or event.lasting:
             self.lasting.add(deed.tag)
         if deed.tag in self.remembered:
             return False
@@ -164,10 +165,10 @@ class Model:
 
     def void(self, job_id: int, tag: str, now: float) -> None:
         event = self.remembered.pop(tag)
-        self.lasting.discard(tag)
         for product, _, _ in event.deed.lines:
             self.acts[product] = Acts(each for each in self.acts[product].acts if each[0] != event.serial)
-        self.voided[job_id, tag] = event._replace(since=now)
+        self.voided[job_id, tag] = event._replace(since=now, lasting=tag in self.lasting)
+        self.lasting.discard(tag)
 
     def rules(self, formula: str) -> Rules | None:
         weights = self.formulas.get(formula)

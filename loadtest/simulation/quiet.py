@@ -44,7 +44,7 @@ def settle(scene: Scene) -> None:
     (counters,), letters = scene.servers.query(f"SELECT {', '.join(COUNTERS)} FROM rankdeck_ledger", LETTERS)
     scene.witness.compare_counters(counters)
     require(letters == ((len(scene.model.letters),) * 2,), f"{letters} are kept of {len(scene.model.letters)} letters")
-    _check_ids(scene)
+    scene.witness.compare_ids([deed.tag for deed in scene.traffic.named])
     _check_jobs(scene)
     _expire_leftovers(scene)
     world.trace.reached["quiet points"] += 1
@@ -63,13 +63,6 @@ def _work_left(scene: Scene) -> Work | None:
     if staleness := scene.readers.staleness():
         return Work(staleness, ("publisher", "freshness"), ("duties", "worker"))
     return None
-
-
-def _check_ids(scene: Scene) -> None:
-    sent = [deed.tag for deed in scene.traffic.named]
-    known, expected = scene.witness.known(sent), scene.model.remembered.keys() & sent
-    require(known <= expected, f"these ids should be free to count: {sorted(known - expected)}")
-    require(known >= expected, f"these ids are forgotten: {sorted(expected - known)}")
 
 
 def _check_jobs(scene: Scene) -> None:

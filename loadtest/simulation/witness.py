@@ -20,7 +20,7 @@ from rankdeck.rules.events import event_key
 from rankdeck.stores import Stores
 
 LETTER_DAYS = 30
-# Counted only to show that a run gets that far.
+# Counted to show that a run gets that far.
 MILESTONES = {
     "merges ended": re.compile(r"UPDATE id_run SET state = IF"),
     "later steps of merges": re.compile(r"UPDATE id_run SET pages_built .* AND pages_built = [1-9]"),
@@ -76,6 +76,8 @@ class Witness:
         self._follow_letters(actor, dict(letters), rejected, stamp)
         if actor.role == "purge":
             self._follow_expiry()
+        if any(map(MILESTONES["merges ended"].match, statements)):  # the next merge might hide what this one got wrong
+            self.compare_ids([event.deed.tag for event in model.voided.values() if event.deed.named])
         if model != self.history[-1]:
             self.history.append(model.copy())
             self.world.note(f"commits; {len(model.remembered)} are remembered {dict(model.counters - before) or ''}")
@@ -84,6 +86,11 @@ class Witness:
     def compare_counters(self, counters: tuple) -> None:
         found, expected = dict(zip(COUNTERS, counters, strict=True)), {n: self.model.counters[n] for n in COUNTERS}
         require(found == expected, f"the ledger's counters are {found}, and should be {expected}")
+
+    def compare_ids(self, ids: list[str]) -> None:
+        known, expected = self.known(ids), self.model.remembered.keys() & ids
+        require(known <= expected, f"these ids should be free to count: {sorted(known - expected)}")
+        require(known >= expected, f"these ids are forgotten: {sorted(expected - known)}")
 
     def may_expire(self, event: Counted) -> bool:
         return event.since <= self.world.now - KEEP_DAYS * DAY
