@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 5. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 6. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -128,6 +128,10 @@ CREATE TABLE IF NOT EXISTS product_metric_hourly (
     units       BIGINT NOT NULL DEFAULT 0,
     revenue     DECIMAL(31, 4) NOT NULL DEFAULT 0,
     log_amount  DECIMAL(24, 6) NOT NULL DEFAULT 0,
+    visitors    BIGINT NOT NULL DEFAULT 0,
+    likers      BIGINT NOT NULL DEFAULT 0,
+    carters     BIGINT NOT NULL DEFAULT 0,
+    buyers      BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (metric_hour, product_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
@@ -142,6 +146,10 @@ CREATE TABLE IF NOT EXISTS product_metrics_daily (
     units       BIGINT NOT NULL DEFAULT 0,
     revenue     DECIMAL(31, 4) NOT NULL DEFAULT 0,
     log_amount  DECIMAL(24, 6) NOT NULL DEFAULT 0,
+    visitors    BIGINT NOT NULL DEFAULT 0,
+    likers      BIGINT NOT NULL DEFAULT 0,
+    carters     BIGINT NOT NULL DEFAULT 0,
+    buyers      BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (metric_date, product_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
@@ -240,6 +248,10 @@ CREATE TABLE IF NOT EXISTS mv_product_rank_weekly (
     revenue         DECIMAL(33, 4) NOT NULL,
     log_amount      DECIMAL(26, 6) NOT NULL,
     aggregated_at   DATETIME(6) NOT NULL,
+    visitors        BIGINT NOT NULL DEFAULT 0,
+    likers          BIGINT NOT NULL DEFAULT 0,
+    carters         BIGINT NOT NULL DEFAULT 0,
+    buyers          BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (week_start_date, rank_position)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
@@ -256,6 +268,10 @@ CREATE TABLE IF NOT EXISTS mv_product_rank_monthly (
     revenue          DECIMAL(33, 4) NOT NULL,
     log_amount       DECIMAL(26, 6) NOT NULL,
     aggregated_at    DATETIME(6) NOT NULL,
+    visitors         BIGINT NOT NULL DEFAULT 0,
+    likers           BIGINT NOT NULL DEFAULT 0,
+    carters          BIGINT NOT NULL DEFAULT 0,
+    buyers           BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (month_start_date, rank_position)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 

@@ -15,7 +15,7 @@ from rankdeck.rules.events import Event, event_key
 
 ROWS_PER_PURGE = 200
 EVENTS_PER_PURGE = 100_000
-FORMAT = 2  # raise it when `Event` changes. Formats 1 and 2 hold the same fields.
+FORMAT = 3  # raise it when `Event` changes
 EVENTS_PER_ROW = 2500  # an event of several lines counts as so many
 
 _decode = msgspec.msgpack.Decoder(list[Event]).decode

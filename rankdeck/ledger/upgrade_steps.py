@@ -6,7 +6,7 @@ A released step never changes. The first line of its docstring is shown while it
 from collections.abc import Callable
 
 from rankdeck.ledger.upgrade_ids import gather_ids_into_runs
-from rankdeck.ledger.upgrading import Upgrade
+from rankdeck.ledger.upgrading import COUNT_TABLES, Upgrade
 
 
 def stop_first_release(upgrade: Upgrade) -> None:
@@ -62,10 +62,18 @@ def bound_what_grows(upgrade: Upgrade) -> None:
     )
 
 
+def make_room_for_people(upgrade: Upgrade) -> None:
+    """Making room for the counts of people"""
+    for table in COUNT_TABLES:
+        columns = "visitors", "likers", "carters", "buyers"
+        upgrade.add_columns(table, *(f"{column} BIGINT NOT NULL DEFAULT 0" for column in columns))
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
     3: recognise_logs,
     4: bound_what_grows,
     5: gather_ids_into_runs,
+    6: make_room_for_people,
 }

@@ -32,6 +32,7 @@ class Count(NamedTuple):
     adds: Addend
     scale: int = 1  # what makes it a whole number
     divided_by: str | None = None  # a weight that divides this one's
+    of_people: bool = False  # only a person's first event of a day adds to it, for each product and sign
 
 
 def log_amount(amount: int) -> int:
@@ -49,6 +50,11 @@ def _per_sale(value: Callable[[int, int], int]) -> Addend:
         return value(abs(quantity), amount) * (1 if quantity > 0 else -1) if kind in (ORDER, REFUND) else 0
 
     return adds
+
+
+def _people(weight: str, did: str, addends: Mapping[int, int]) -> Count:
+    plural, per = f"{weight}s", f"for each person who {did}, once a day"
+    return Count(plural, weight, plural, plural, per, plural, _per_kind(addends), of_people=True)
 
 
 # A new count goes at the end: programs may hold `Counts` by position.
@@ -87,6 +93,10 @@ COUNTS = (
         adds=_per_sale(lambda units, amount: log_amount(amount)),
         scale=LOG_SCALE,
     ),
+    _people("visitor", "came", {VIEW: 1, LIKE: 1, CART: 1, ORDER: 1}),
+    _people("liker", "liked", {LIKE: 1, UNLIKE: -1}),
+    _people("carter", "added to cart", {CART: 1}),
+    _people("buyer", "bought", {ORDER: 1}),
 )
 COLUMNS = tuple(count.column for count in COUNTS)
 SCALES = tuple(count.scale for count in COUNTS)
@@ -95,7 +105,8 @@ SCALES = tuple(count.scale for count in COUNTS)
 @lru_cache(maxsize=50_000)
 def _addends(kind: int, quantity: int, amount: int) -> tuple[tuple[int, int], ...]:
     """What one line adds, as pairs of a place in `Counts` and a number."""
-    return tuple((place, n) for place, count in enumerate(COUNTS) if (n := count.adds(kind, quantity, amount)))
+    plain = ((place, count) for place, count in enumerate(COUNTS) if not count.of_people)
+    return tuple((place, n) for place, count in plain if (n := count.adds(kind, quantity, amount)))
 
 
 def count(events: Iterable[Event], sign: int = 1) -> HourlyCounts:

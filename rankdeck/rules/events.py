@@ -23,13 +23,15 @@ class Event(Struct, array_like=True, gc=False):
     kind: int
     at: int  # epoch microseconds
     hour: int  # on the shop's wall clock; see periods.hour_number
-    lines: tuple[Line, ...]
+    lines: tuple[Line, ...]  # a cancel's name the products that it is for, with zeros; none means the whole order
     user: str | None = None
     order: str | None = None
     unpriced: bool = False
     topic: str | None = None
     partition: int | None = None
     offset: int | None = None
+    continues: bool = False  # it came in one message with the event before it, and the two have one outcome
+    state_at: int | None = None  # an order or cancel that is its order's whole state as of then: only the newest counts
 
 
 def event_key(event_id: str) -> bytes:

@@ -10,7 +10,7 @@ import msgspec
 from rankdeck.rules import values
 from rankdeck.rules.events import Event, Line, Rejected, event_key
 from rankdeck.rules.periods import hour_number
-from rankdeck.rules.vocabulary import IGNORE, KINDS, LIKE, ORDER, REFUND, TYPE_NAMES, UNLIKE, type_key
+from rankdeck.rules.vocabulary import CANCEL, IGNORE, KINDS, LIKE, ORDER, REFUND, TYPE_NAMES, UNLIKE, type_key
 
 MAX_MESSAGE_BYTES = 1 << 20
 MAX_DEPTH = 32
@@ -127,7 +127,9 @@ class EventReader:
         if "payload" in fields or "data" in fields:
             fields = self._flattened(fields)
             get = fields.get
-        if kind >= ORDER:
+        if kind == CANCEL:
+            lines, unpriced = self._cancelled(fields), False
+        elif kind >= ORDER:
             lines, unpriced = self._sales(fields, kind == REFUND)
         else:
             lines, unpriced = ((values.product_id(get("productId")), 1, 0),), False
@@ -137,10 +139,14 @@ class EventReader:
         user, order = get("userId"), get("orderId")
         if user is None:
             user = get("memberId")
+        if user is None or user == "":
+            user = get("anonymousId") or get("sessionId") or user
         if user is not None and type(user) is not str:
             user = values.identifier(user, "userId")
         if order is not None:
             order = values.identifier(order, "orderId") or None
+        if kind == CANCEL and order is None:
+            raise values.missing("orderId")
         hour = self.hours_by_minute.get(at // MINUTE) or self.hour_of(at // MINUTE)
         return Event(key, event_id, kind, at, hour, lines, user or None, order, unpriced)
 
@@ -177,17 +183,21 @@ class EventReader:
                 flat |= _present(self.renamed(inner) if self.renames else inner)
         return flat | _present(fields)
 
-    def _sales(self, fields: Fields, refund: bool) -> tuple[tuple[Line, ...], bool]:
-        items = fields.get("orderedProducts") or fields.get("items")
-        if not items:
-            line, unpriced = values.sale(fields, refund)
-            return (line,), unpriced
+    def _items(self, fields: Fields) -> list[Fields]:
+        items = fields.get("orderedProducts") or fields.get("items") or []
         if type(items) is not list or not all(type(item) is dict for item in items):
             raise Rejected("orderedProducts (or items) must be a list of objects")
         if len(items) > MAX_LINES:
             raise Rejected(f"orderedProducts (or items) has over {MAX_LINES:,} lines: {len(items):,}")
-        sales = [values.sale(self.renamed(item) if self.renames else item, refund) for item in items]
+        return [self.renamed(item) for item in items] if self.renames else items
+
+    def _sales(self, fields: Fields, refund: bool) -> tuple[tuple[Line, ...], bool]:
+        sales = [values.sale(item, refund) for item in self._items(fields) or [fields]]
         return tuple(line for line, _ in sales), any(unpriced for _, unpriced in sales)
+
+    def _cancelled(self, fields: Fields) -> tuple[Line, ...]:
+        named = self._items(fields) or ([] if fields.get("productId") is None else [fields])
+        return tuple((values.product_id(item.get("productId")), 0, 0) for item in named)
 
 
 def _present(fields: Fields) -> Fields:

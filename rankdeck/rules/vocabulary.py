@@ -1,7 +1,7 @@
 """The kinds of event, and the names that producers give them and their fields."""
 
-VIEW, LIKE, UNLIKE, CART, ORDER, REFUND = range(6)
-KINDS = {"view": VIEW, "like": LIKE, "unlike": UNLIKE, "cart": CART, "order": ORDER, "refund": REFUND}
+VIEW, LIKE, UNLIKE, CART, ORDER, REFUND, CANCEL = range(7)
+KINDS = {"view": VIEW, "like": LIKE, "unlike": UNLIKE, "cart": CART, "order": ORDER, "refund": REFUND, "cancel": CANCEL}
 KIND_NAMES = list(KINDS)
 IGNORE = "ignore"
 
@@ -12,6 +12,7 @@ TYPE_NAMES = {
     **dict.fromkeys(["CART", "ADD_TO_CART"], "cart"),
     **dict.fromkeys(["ORDER", "ORDERED", "PURCHASE", "BUY", "PAYMENT_COMPLETED"], "order"),
     **dict.fromkeys(["REFUND", "REFUNDED"], "refund"),
+    **{order + name: "cancel" for order in ("", "ORDER_") for name in ("CANCEL", "CANCELLED", "CANCELED")},
     "ORDER_COMPLETED": IGNORE,
 }
 
