@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 6. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 7. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -202,13 +202,18 @@ CREATE TABLE IF NOT EXISTS import_run (
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS catalogue_product (
-    product_id VARBINARY(256) NOT NULL PRIMARY KEY,
-    name       VARCHAR(500),
-    brand      VARCHAR(255),
-    category   VARCHAR(255),
-    price      DECIMAL(17, 4),
-    active     BOOLEAN NOT NULL DEFAULT TRUE,   -- the shop's flag
-    hidden     BOOLEAN NOT NULL DEFAULT FALSE   -- the operator's
+    product_id  VARBINARY(256) NOT NULL PRIMARY KEY,
+    name        VARCHAR(500),
+    brand       VARCHAR(255),
+    category    VARCHAR(255),
+    price       DECIMAL(17, 4),
+    active      BOOLEAN NOT NULL DEFAULT TRUE,   -- the shop's flag
+    hidden      BOOLEAN NOT NULL DEFAULT FALSE,  -- the operator's
+    parent_id   VARBINARY(256),                  -- of a variant
+    categories  TEXT,                            -- JSON: all of them, where there is more than `category`
+    released_at DATE,
+    attributes  MEDIUMTEXT,                      -- JSON
+    KEY by_parent (parent_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- Products that were listed or unlisted since the aggregate job last looked for the periods that this changes.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 from itertools import starmap
@@ -9,46 +10,78 @@ from sys import intern
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple, replace
 from peewee import SQL, chunked, fn
 
 from rankdeck.ledger import audit, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CatalogueProduct
-from rankdeck.rules.products import Product, placements
+from rankdeck.rules.products import Product, patched, placements
 
-COLUMNS = "product_id, name, brand, category, price, active, hidden"  # in the order of Product's fields
+# In the order of Product's fields.
+COLUMNS = "product_id, name, brand, category, price, active, hidden, parent_id, categories, released_at, attributes"
 SELECT = f"SELECT {COLUMNS} FROM catalogue_product"
 MATCHES = (
     "hidden >= %s AND"
     " INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4) COLLATE utf8mb4_bin, name, brand)), LOWER(%s))"
 )
-PUBLIC_NAMES = {"name": "productName", "brand": "brandName"}
+PUBLIC_NAMES = {"name": "productName", "brand": "brandName", "parent_id": "parentId", "released_at": "releasedAt"}
 PRODUCTS_PER_STATEMENT = 1000
 
-_decode_rows = msgspec.json.Decoder(list[tuple[str, Any, Any, Any, Decimal | None, int, int]]).decode
+NO_ATTRIBUTES: dict[str, str] = {}
+
+_decode_rows = msgspec.json.Decoder(
+    list[tuple[str, Any, Any, Any, Decimal | None, int, int, Any, Any, date | None, Any]]
+).decode
 
 Patch = dict[str, Any]  # `id`, and any other fields of Product, already within its limits
 
 
 @lru_cache(maxsize=10_000)
-def _shared(price: Decimal | None) -> Decimal | None:
-    """One object for equal prices, as `intern` gives for text: the aggregator holds the whole catalogue."""
-    return price
+def _shared(value: Any) -> Any:
+    """One object for equal values, as `intern` gives for text: the aggregator holds the whole catalogue."""
+    return value
 
 
-def _shared_product(key: str, name: Any, brand: Any, category: Any, price: Any, active: int, hidden: int) -> Product:
-    labels = brand and intern(brand), category and intern(category)
-    return Product(intern(key), name, *labels, _shared(price), bool(active), bool(hidden))
+@lru_cache(maxsize=10_000)
+def _categories(first: str | None, several: str | None) -> tuple[str, ...]:
+    return tuple(map(intern, msgspec.json.decode(several) if several else filter(None, [first])))
+
+
+def _shared_product(key: str, *columns: Any) -> Product:
+    name, brand, category, price, active, hidden, parent, categories, released_at, attributes = columns
+    return Product(
+        intern(key),
+        name,
+        brand and intern(brand),
+        category and intern(category),
+        _shared(price),
+        bool(active),
+        bool(hidden),
+        parent and intern(parent),
+        _categories(category, categories),
+        _shared(released_at),
+        msgspec.json.decode(attributes) if attributes else NO_ATTRIBUTES,
+    )
 
 
 def _product(row: tuple) -> Product:
-    return _shared_product(row[0].decode(), *row[1:])
+    return _shared_product(row[0].decode(), *row[1:7], row[7] and row[7].decode(), *row[8:])
+
+
+def _row(product: Product) -> tuple:
+    p = product
+    several = msgspec.json.encode(p.categories).decode() if len(p.categories) > 1 else None
+    attributes = msgspec.json.encode(p.attributes).decode() if p.attributes else None
+    usual = p.id.encode(), p.name, p.brand, p.category, p.price, p.active, p.hidden
+    return *usual, p.parent_id and p.parent_id.encode(), several, p.released_at, attributes
 
 
 def everything(ledger: Ledger) -> Iterator[Product]:
     """A thousand to a value: PyMySQL takes several times as long to parse them as rows."""
-    fields = "CONVERT(product_id USING utf8mb4), name, brand, category, CAST(price AS CHAR), active, hidden"
+    fields = (
+        "CONVERT(product_id USING utf8mb4), name, brand, category, CAST(price AS CHAR), active, hidden,"
+        " CONVERT(parent_id USING utf8mb4), categories, released_at, attributes"
+    )
     query = (
         f"SELECT MAX(product_id), CAST(GROUP_CONCAT(JSON_ARRAY({fields})) AS BINARY)"
         f" FROM ({SELECT} WHERE product_id > %s ORDER BY product_id LIMIT {PRODUCTS_PER_STATEMENT}) some_products"
@@ -71,6 +104,22 @@ def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
         rows = ledger.execute_sql(f"{SELECT} WHERE product_id IN %s", [[product_id.encode() for product_id in some]])
         found |= {product.id: product for product in map(_product, rows)}
     return found
+
+
+def parents(ledger: Ledger) -> dict[str, str]:
+    """Each variant's parent. `rules.variants.under_parents` sums totals by it."""
+    rows = ledger.stream("SELECT product_id, parent_id FROM catalogue_product WHERE parent_id IS NOT NULL")
+    return {variant.decode(): parent.decode() for variant, parent in rows}
+
+
+def family(ledger: Ledger, product: str) -> list[str]:
+    """The products that count together with one: first the parent, or itself if it is no variant, then the variants."""
+    query = (
+        "SELECT parent_id, product_id FROM catalogue_product"
+        " WHERE parent_id = COALESCE((SELECT parent_id FROM catalogue_product WHERE product_id = %s), %s)"
+    )
+    rows = ledger.execute_sql(query, [product.encode()] * 2).fetchall()
+    return [rows[0][0].decode(), *(variant.decode() for _, variant in rows)] if rows else [product]
 
 
 def search(ledger: Ledger, text: str, only_hidden: bool, most: int) -> list[Product]:
@@ -111,7 +160,7 @@ def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = F
         for patch in patches:
             product = after.get(patch["id"]) or Product(patch["id"])
             wanted = {name: value for name, value in patch.items() if not only_gaps or getattr(product, name) is None}
-            after[product.id] = replace(product, **wanted)
+            after[product.id] = patched(product, wanted)
         changed = [product for product in after.values() if product != before.get(product.id)]
         for products in chunked(changed, PRODUCTS_PER_STATEMENT):
             _save(ledger, products, before, actor)
@@ -120,7 +169,7 @@ def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = F
 
 
 def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], actor: str) -> None:
-    rows = [(product.id.encode(), *astuple(product)[1:]) for product in products]
+    rows = list(map(_row, products))
     ledger.defer(f"REPLACE INTO catalogue_product ({COLUMNS}) VALUES " + ",".join(["%s"] * len(rows)), rows)
     position = journal.append(ledger, journal.Change(products=products))
     relisted = [product for product in products if _listing(product) != _listing(before.get(product.id))]

@@ -16,7 +16,7 @@ from rankdeck.rules.scoring import Rules
 KEEP_SECONDS = 3600
 KEEP_BYTES = 256 << 20
 ROW_BYTES = 100
-FORMAT = 2  # raise it when `Change`, `Product` or `Rules` gains a field; a new count needs no new format
+FORMAT = 3  # raise it when `Change`, `Product` or `Rules` gains a field; a new count needs no new format
 FORMAT_1_COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue", "log_amount")
 
 

@@ -210,6 +210,10 @@ class CatalogueProduct(Table):
     price = DecimalField(null=True)
     active = BooleanField()
     hidden = BooleanField()
+    parent_id = BlobField(null=True)
+    categories: Any = JsonField(null=True)
+    released_at = DateField(null=True)
+    attributes: Any = JsonField(null=True)
 
 
 class RelistedProduct(Table):

@@ -69,6 +69,15 @@ def make_room_for_people(upgrade: Upgrade) -> None:
         upgrade.add_columns(table, *(f"{column} BIGINT NOT NULL DEFAULT 0" for column in columns))
 
 
+def widen_catalogue(upgrade: Upgrade) -> None:
+    """Making room for variants, several categories, release dates and attributes"""
+    if not upgrade.has("catalogue_product", "parent_id"):
+        upgrade.sql(
+            "ALTER TABLE catalogue_product ADD COLUMN parent_id VARBINARY(256), ADD COLUMN categories TEXT,"
+            " ADD COLUMN released_at DATE, ADD COLUMN attributes MEDIUMTEXT, ADD KEY by_parent (parent_id)"
+        )
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
@@ -76,4 +85,5 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     4: bound_what_grows,
     5: gather_ids_into_runs,
     6: make_room_for_people,
+    7: widen_catalogue,
 }

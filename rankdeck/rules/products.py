@@ -1,15 +1,21 @@
 """Catalogue entries, and the boards on which each may appear."""
 
+from datetime import date
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rankdeck.rules.boards import EVERYTHING, Segment
 
 MAX_NAME = 500
 MAX_LABEL = 255  # a brand or a category
 MAX_PRICE = 10**12
+MAX_CATEGORIES = 20
+MAX_ATTRIBUTES = 20
+MAX_ATTRIBUTE = 2000  # a value; a name is a label
 LEVEL = " > "
 
 NOWHERE: frozenset[Segment] = frozenset()
@@ -24,6 +30,23 @@ class Product(Struct, array_like=True, gc=False):
     price: Decimal | None = None
     active: bool = True
     hidden: bool = False
+    parent_id: str | None = None  # of a variant, whose counts go to that product
+    categories: tuple[str, ...] = ()  # all of them, beginning with `category`
+    released_at: date | None = None
+    attributes: dict[str, str] = {}  # may be shared between products, so never changed in place
+
+    def __post_init__(self) -> None:
+        if self.category and not self.categories:
+            self.categories = (self.category,)
+
+
+def patched(product: Product, fields: dict[str, Any]) -> Product:
+    """`category` or `categories` alone replaces the list. Given together, `category` goes before the others."""
+    if "category" in fields or "categories" in fields:
+        first = fields.get("category")
+        categories = tuple(dict.fromkeys(filter(None, [first, *(fields.get("categories") or ())])))
+        fields = fields | {"category": categories[0] if categories else first, "categories": categories}
+    return replace(product, **fields)
 
 
 def category_path(category: str | None) -> str:
@@ -36,9 +59,13 @@ def category_and_parents(category: str | None) -> list[str]:
     return [LEVEL.join(levels[: n + 1]) for n in range(len(levels)) if levels[n]]
 
 
-@lru_cache(maxsize=50_000)
 def segments(category: str | None, brand: str | None) -> frozenset[Segment]:
     return frozenset((c, b) for c in ["", *category_and_parents(category)] for b in ("", (brand or "").strip()))
+
+
+@lru_cache(maxsize=50_000)
+def _segments_of_each(categories: tuple[str, ...], brand: str | None) -> frozenset[Segment]:
+    return NOWHERE.union(*(segments(category, brand) for category in categories or [None]))
 
 
 def placements(product: Product | None, catalogue_only: bool = False) -> frozenset[Segment]:
@@ -48,4 +75,5 @@ def placements(product: Product | None, catalogue_only: bool = False) -> frozens
     """
     if product is None:
         return NOWHERE if catalogue_only else UNSEGMENTED
-    return segments(product.category, product.brand) if product.active and not product.hidden else NOWHERE
+    is_listed = product.active and not product.hidden and not product.parent_id
+    return _segments_of_each(product.categories, product.brand) if is_listed else NOWHERE
