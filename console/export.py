@@ -1,13 +1,16 @@
-"""A whole board as a CSV file that is safe to open in a spreadsheet."""
+"""Whole boards, and CSV that is safe to open in a spreadsheet."""
 
 import csv
+import io
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from http import HTTPStatus
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import click
 
 from console.client import Client, Refused, Reply
 from console.text import number, printable
@@ -19,7 +22,8 @@ PAGE_SIZE = 100
 MAX_PASSES = 3
 PATIENCE_SECONDS = 30
 RETRY_SECONDS = 0.5
-MOVEMENT_PAUSES = (0.2, 0.4)
+MOVEMENT_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5)
+STANDARD_OUTPUT = Path("-")
 
 Progress = Callable[[int, int], object]  # products so far, and the board's total
 
@@ -45,7 +49,7 @@ def board_page(client: Client, query: Mapping[str, Any]) -> Reply:
     """Gives the period before a moment to be computed too, since until then no product has a `previousRank`."""
     for pause in (*MOVEMENT_PAUSES, 0):
         reply = patiently(partial(client.get, "/api/v1/rankings", **query))
-        if query.get("page", 1) > 1 or not reply.data or has_movement(reply.data):
+        if query.get("page", 1) > 1 or not reply.data or previous_ready(reply) or reply.meta.get("stale"):
             break
         time.sleep(pause)
     return reply
@@ -55,6 +59,11 @@ def has_movement(items: list[dict[str, Any]]) -> bool:
     return any(item["previousRank"] for item in items)
 
 
+def previous_ready(page: Reply) -> bool:
+    """Whether a null `previousRank` means new. An older API doesn't say, but one rank that it gives proves it."""
+    return page.meta.get("previousReady", has_movement(page.data))
+
+
 def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | None = None) -> Reply:
     """Each product once, ranked by the score that it was last seen with.
 
@@ -62,11 +71,14 @@ def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | N
     """
     board = {name: value for name, value in query.items() if name not in ("page", "size")}
     seen: dict[str, dict[str, Any]] = {}
+    is_comparable = True
     for _ in range(MAX_PASSES):
         totals = []
         for page in count(1):
             items, meta = board_page(client, board | {"page": page, "size": PAGE_SIZE})
-            board |= {"date": meta["to"], "hour": meta.get("hour")}  # the same board, should midnight pass
+            if not board.get("from"):
+                board |= {"date": meta["to"], "hour": meta.get("hour")}  # the same board, should midnight pass
+            is_comparable &= previous_ready(Reply(items, meta))
             seen |= {str(item["productId"]): item for item in items}
             totals.append(meta["total"])
             if progress:
@@ -76,26 +88,34 @@ def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | N
         if len(seen) >= max(totals):
             break
     ranked = sorted(seen, key=lambda product: (seen[product]["score"], product.encode()), reverse=True)
+    meta |= {"previousReady": is_comparable}
     return Reply([seen[product] | {"rank": rank} for rank, product in enumerate(ranked, 1)], meta)
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return number(value).replace(",", "")
+    if isinstance(value, int | float):
+        return str(value) if isinstance(value, int) else number(value).replace(",", "")
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(FORMULA_SIGNS) else text
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """`-` is standard output, where programs read it, so there it has no byte-order mark."""
+    lines = io.StringIO()
+    # Quoted throughout, so that a spreadsheet which splits at semicolons starts no cell inside a name.
+    csv.writer(lines, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
+    if path == STANDARD_OUTPUT:
+        click.echo(lines.getvalue().encode(), nl=False)
+        return
+    try:
+        # Without the mark, Excel reads Hangul in the machine's own code page.
+        path.expanduser().write_bytes(lines.getvalue().encode("utf-8-sig"))
+    except OSError as error:
+        raise RankdeckError(f"cannot write {printable(path)}: {error.strerror}") from None
 
 
 def export_board(client: Client, query: Mapping[str, Any], path: Path, progress: Progress | None = None) -> Exported:
     """`query` holds the board's parameters. The file is not touched until the whole board has been read."""
     items, meta = whole_board(client, query, progress)
-    try:
-        # Without the byte-order mark, Excel reads Hangul in the machine's own code page.
-        with path.expanduser().open("w", encoding="utf-8-sig", newline="") as file:
-            # Quoted throughout, so that a spreadsheet which splits at semicolons starts no cell inside a name.
-            csv.writer(file, quoting=csv.QUOTE_ALL).writerows(
-                [COLUMNS, *([_cell(item[column]) for column in COLUMNS] for item in items)]
-            )
-    except OSError as error:
-        raise RankdeckError(f"cannot write {printable(path)}: {error.strerror}") from None
+    write_csv(path, [COLUMNS, *([item[column] for column in COLUMNS] for item in items)])
     return Exported(len(items), meta)

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import Any
 
 from rankdeck.rules.counts import COUNTS
-from rankdeck.rules.periods import PERIOD_NAMED, Monthly
+from rankdeck.rules.periods import PERIOD_NAMED, Last24Hours, Monthly
 
 NOTHING = "–"
 # Controls, line separators, whatever reorders or hides text, and lone surrogates. The joiners stay, for emoji.
@@ -16,7 +16,11 @@ UNPRINTABLE = re.compile(
 AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 Json = Mapping[str, Any]
-PART_NAMES = {counted.weight: counted.label for counted in COUNTS} | {"carryOver": "carry-over"}
+PART_NAMES = {counted.weight: counted.label for counted in COUNTS} | {
+    "carryOver": "carry-over",
+    "now": "people in 24 hours",
+    "usual": "usual in a day",
+}
 
 
 def printable(text: object) -> str:
@@ -69,24 +73,32 @@ def moment(instant: str | None) -> str:
     return f"{datetime.fromisoformat(instant):%Y-%m-%d %H:%M:%S}" if instant else NOTHING
 
 
-def movement(rank: int | None, previous: int | None) -> str:
-    """▲3, ▼1, = or new. Empty for a product that is off the board."""
+def movement(rank: int | None, previous: int | None, previous_ready: bool = True) -> str:
+    """▲3, ▼1, = or new. Empty for a product that is off the board, and while the board before is not ready."""
     if rank is None:
         return ""
     if previous is None:
-        return "new"
+        return "new" if previous_ready else ""
     return "=" if rank == previous else f"▲{previous - rank}" if rank < previous else f"▼{rank - previous}"
+
+
+def dates(span: Json) -> str:
+    """`30 Mar–5 Apr 2026`, from whatever has `from` and `to`."""
+    first, last = date.fromisoformat(span["from"]), date.fromisoformat(span["to"])
+    if first == last:
+        return f"{first:%a} {first.day} {first:%b %Y}"
+    if first.year != last.year and (last - first).days > 31:
+        return f"{first.day} {first:%b %Y}–{last.day} {last:%b %Y}"
+    return f"{first.day}{'' if first.month == last.month else f' {first:%b}'}–{last.day} {last:%b %Y}"
 
 
 def board_title(meta: Json) -> str:
     """`Daily · Fri 27 Nov 2026`, from a board's `meta`."""
     period, first, last = meta["period"], date.fromisoformat(meta["from"]), date.fromisoformat(meta["to"])
-    if isinstance(PERIOD_NAMED.get(period), Monthly):
-        span = f"{first:%B %Y}"
-    elif first == last:
-        span = f"{first:%a} {first.day} {first:%b %Y}"
-    else:
-        span = f"{first.day}{'' if first.month == last.month else f' {first:%b}'}–{last.day} {last:%b %Y}"
+    rule = PERIOD_NAMED.get(period)
+    if isinstance(rule, Last24Hours):
+        return f"{period.capitalize()} · to {last:%a} {last.day} {last:%b %Y} {meta['hour']:02}:59"
+    span = f"{first:%B %Y}" if isinstance(rule, Monthly) else dates(meta)
     hour = "" if meta.get("hour") is None else f" {meta['hour']:02}:00"
     return f"{period.capitalize()} · {span}{hour}"
 

@@ -320,3 +320,15 @@ def test_a_job_is_cancelled_once_and_a_purge_can_reach_before_the_upgrade(shop, 
     assert run(f"jobs {queued['id']} --json", status=1)["cancelled"]
     with pytest.raises(RankdeckError, match="has already ended"):
         run(f"jobs {queued['id']} --cancel")
+
+
+def test_a_preset_gives_weights_that_typed_ones_replace(shop, run):
+    shop.serve("api")
+    assert "version 1: carryOver=0.9 visitor=0.1 liker=0.2 carter=0.2 buyer=0.7" in (
+        run("formula set home --preset popular").stdout
+    )
+    weights = run("formula set home --preset Popular buyer=2 liker=0 --json")["weights"]
+    assert (weights["visitor"], weights["buyer"], "liker" in weights) == (0.1, 2, False)
+    shop.record([shop.act("order", "1", quantity=3)])
+    assert [item["score"] for item in run("formula preview --preset best-sellers --json")] == [3]
+    assert "--preset" in run("formula set home", status=2).stderr

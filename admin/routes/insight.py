@@ -5,7 +5,7 @@ from typing import Any
 
 import marshmallow
 from flask import Response
-from msgspec import defstruct
+from msgspec import UNSET, UnsetType, defstruct
 from msgspec.structs import asdict
 
 from admin.routes.items import BoardMeta, Item, board_meta, items
@@ -19,7 +19,7 @@ from admin.web.tokens import for_viewers
 from rankdeck.ledger import catalogue, formulas, metrics
 from rankdeck.rules.boards import Board
 from rankdeck.rules.counts import COUNTS
-from rankdeck.rules.explaining import Part, explain
+from rankdeck.rules.explaining import Part, explain, summary
 from rankdeck.rules.periods import hour_number, hour_start
 from rankdeck.rules.products import Product
 from rankdeck.rules.scoring import Rules, Scorer
@@ -49,6 +49,7 @@ class Explanation(Item):
     active: bool
     hidden: bool
     parts: list[Part]
+    summary: str | UnsetType = UNSET  # of a trend
 
 
 _SHOWN = [count for count in COUNTS if count.field]
@@ -88,7 +89,8 @@ def explain_score(query: dict[str, Any]) -> Response:
         days = metrics.product_days(ledger, product, Scorer.of(board.span, weights, rules.rates))
         entry = catalogue.get(ledger, [product]).get(product, Product(product))
     item.score, parts = explain(board.span, weights, rules.rates, days)
-    return respond(Explanation(**asdict(item), active=entry.active, hidden=entry.hidden, parts=parts), meta)
+    why: dict[str, Any] = {"parts": parts, "summary": summary(board.span, days) or UNSET}
+    return respond(Explanation(**asdict(item), active=entry.active, hidden=entry.hidden, **why), meta)
 
 
 @routes.get("/history")

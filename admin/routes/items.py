@@ -37,6 +37,7 @@ class BoardMeta(Meta, kw_only=True):
     total: int | None
     as_of: datetime | None
     stale: bool
+    previous_ready: bool = False
 
 
 def plain(price: Decimal | None) -> int | float | None:
@@ -63,5 +64,6 @@ def board_meta(board: Board, extract: Extract | None, services: Services = api, 
         total=extract.total if extract else None,
         as_of=services.local(as_of),
         stale=services.is_stale(as_of),
+        previous_ready=bool(extract and extract.previous_ready),
         **paging,
     )

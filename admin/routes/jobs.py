@@ -24,7 +24,7 @@ routes = Blueprint("Jobs", __name__, url_prefix="/admin/v1/jobs", description="R
 
 # The fields that each kind takes.
 KINDS = {
-    "rebuild": ("period", "date", "hour", "formula", "category", "brand"),
+    "rebuild": ("period", "date", "hour", "from", "to", "formula", "category", "brand"),
     "carry-over": ("date", "rate"),
     "aggregate": ("period", "date"),
     "drift-check": ("repair",),
@@ -133,9 +133,9 @@ def _settled(kind: str, params: dict[str, Any]) -> dict[str, Any]:
         if board.formula not in formulas.rules(api.ledger).formulas:
             raise unknown_formula(board.formula)
         hour = {"hour": board.span.hour} if board.span.rule.by_hour else {}
-        return {"period": board.span.period, "date": api.now.date(), **hour} | {
-            k: v for k, v in params.items() if v != ""
-        }
+        when = {} if board.span.length else {"period": board.span.period, "date": api.now.date(), **hour}
+        passed_over = ("formula",) if board.span.rule.weights else ()
+        return when | {name: value for name, value in params.items() if value != "" and name not in passed_over}
     if kind == "restore":
         void = _find(params["jobId"])
         if void.kind != "void" or void.params.get("dryRun"):

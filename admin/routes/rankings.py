@@ -86,7 +86,7 @@ def _render(board: Board, extract: Extract, page: int, size: int, services: Serv
     data, meta = encode(items(extract, services)), board_meta(board, extract, services, page=page, size=size)
     body = enveloped(Raw(data), meta)
     # Weak, and without asOf: a page that shows the same is the same.
-    etag = f'W/"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}"'
+    etag = f'W/"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}{meta.previous_ready:d}"'
     headers = [("Content-Type", JSON), ("Content-Length", str(len(body))), ("ETag", etag), ("Cache-Control", CACHING)]
     return body, [*headers, ("Vary", "Origin")] if services.settings.cors_origins else headers
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, cast
 
 from flask import current_app
+from werkzeug.exceptions import BadRequest
 from werkzeug.local import LocalProxy
 
 from admin.services.boards import Boards
@@ -13,12 +14,25 @@ from admin.services.segments import SegmentSizes
 from admin.services.status import Prober
 from rankdeck.boards.reader import BoardReader
 from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
-from rankdeck.rules.periods import Span
+from rankdeck.rules.periods import MAX_RANGE_DAYS, Span
 from rankdeck.stores import Stores
 
 QUERY_SECONDS = 20
 LOOK_UP_SECONDS = 2
 STALE_SECONDS = 60
+
+
+def date_range(query: dict[str, Any]) -> Span:
+    """The span that a request's `from` and `to` name."""
+    for name, other in (("from", "to"), ("to", "from")):
+        if name not in query:
+            raise BadRequest(f"{name} is required with {other}")
+    if query["from"] > query["to"]:
+        raise BadRequest("from may not be after to")
+    span = Span.between(query["from"], query["to"])
+    if span.length > MAX_RANGE_DAYS:
+        raise BadRequest(f"from and to may span at most {MAX_RANGE_DAYS} days, and these span {span.length:,}")
+    return span
 
 
 class Services:
@@ -57,12 +71,19 @@ class Services:
 
     def board(self, query: dict[str, Any]) -> Board:
         """The board that a request's parameters name."""
+        span = self._span(query)
+        formula = DEFAULT_FORMULA if span.rule.weights else query.get("formula") or DEFAULT_FORMULA
+        return Board(span, formula, (query.get("category", ""), query.get("brand", "")))
+
+    def _span(self, query: dict[str, Any]) -> Span:
+        if "from" in query or "to" in query:
+            if beside := query.keys() & {"period", "date"}:
+                raise BadRequest(f"{' and '.join(sorted(beside))} can't be given with from and to")
+            return date_range(query)
         now = self.now
         day = query.get("date", now.date())
-        span = Span.containing(
-            query.get("period", "daily"), day, query.get("hour", now.hour if day == now.date() else 23)
-        )
-        return Board(span, query.get("formula") or DEFAULT_FORMULA, (query.get("category", ""), query.get("brand", "")))
+        hour = query.get("hour", now.hour if day == now.date() else 23)
+        return Span.containing(query.get("period", "daily"), day, hour)
 
     def public_id(self, product: str) -> str | int:
         """`007` stays text, since 7 is another product."""

@@ -12,7 +12,7 @@ from marshmallow import Schema, ValidationError, fields, post_load, validate
 
 from rankdeck.rules import values
 from rankdeck.rules.boards import DEFAULT_FORMULA
-from rankdeck.rules.periods import PERIODS
+from rankdeck.rules.periods import MAX_RANGE_DAYS, PERIODS
 from rankdeck.rules.products import MAX_LABEL, MAX_PRICE, category_path
 from rankdeck.rules.weights import FORMULA_FIELDS, MAX_AMOUNT_UNIT, MAX_WEIGHT, Weights, check_weight
 
@@ -131,11 +131,19 @@ class NewWeightsSchema(Schema.from_dict(_WEIGHTS)):  # type: ignore[misc]
             raise ValidationError(str(error)) from None
 
 
-class BoardSchema(Schema):
+_DATES = {
+    "from": day(about=f"With `to`, in place of `period` and `date`: the first of up to {MAX_RANGE_DAYS} days."),
+    "to": day(about="The last day, which is included."),
+}
+
+
+class BoardSchema(Schema.from_dict(_DATES)):  # type: ignore[misc]
     period = choice(PERIODS, about="In any letter case. Default: daily.")
     date = day(about="Any day in the period. Default: today.")
-    hour = whole(0, 23, about="Of an hourly board. Default: this hour today, else 23.")
-    formula = text(100, about=f"Default: {DEFAULT_FORMULA}.")
+    hour = whole(
+        0, 23, about="Of an hourly board; the last of a 24h or trending one. Default: this hour today, else 23."
+    )
+    formula = text(100, about=f"Default: {DEFAULT_FORMULA}. Trending passes over it.")
     category = text(2 * MAX_LABEL, category_path, about="`Home` takes in `Home > Lamps`.")
     brand = text(MAX_LABEL, str.strip)
 

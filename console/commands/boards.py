@@ -6,9 +6,20 @@ from typing import Any
 import click
 
 from console import text
-from console.commands.common import api, board_options, command, formula_option, json_option, paging_options, read
-from console.commands.output import facts, moved, note_more, note_stale, print_json, say, table
-from console.export import board_page, export_board, has_movement
+from console.client import Reply
+from console.commands.common import (
+    api,
+    board_options,
+    check_one_output,
+    command,
+    csv_option,
+    formula_option,
+    json_option,
+    paging_options,
+    read,
+)
+from console.commands.output import facts, moved, note_more, note_stale, print_json, remark, say, table
+from console.export import STANDARD_OUTPUT, board_page, export_board, previous_ready
 from rankdeck.rules.counts import COUNTS
 
 BAR_WIDTH = 20
@@ -24,16 +35,19 @@ def title(meta: dict[str, Any], query: dict[str, Any]) -> str:
 @command()
 @board_options
 @paging_options
-@click.option("--csv", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write the whole board there.")
+@csv_option("the whole board")
 @json_option
 def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) -> None:
     """Show a page of a board, with each product's movement since the period before."""
+    check_one_output(file, as_json)
     if file:
         products, meta = export_board(api(), board, file)
         if as_json:
             print_json({"file": str(file), "products": products, "stale": meta["stale"]})
-        else:
+        elif file != STANDARD_OUTPUT:
             say(f"Wrote {text.count(products, 'product')} of {title(meta, board)} to {file}")
+        if products and not meta["previousReady"]:
+            remark("The board before was not ready, so an empty previousRank may not mean that a product is new.")
     else:
         items, meta = board_page(api(), board | {"page": page, "size": size})
         if as_json:
@@ -45,11 +59,11 @@ def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) ->
 
 def _show_page(items: list[dict[str, Any]], meta: dict[str, Any], board: dict[str, Any]) -> None:
     say(f"{title(meta, board)} · {text.count(meta['total'], 'product')}", bold=True)
-    comparable = has_movement(items)  # or else the period before is empty or not ready, and `new` would say nothing
+    comparable = previous_ready(Reply(items, meta))
     rows = [
         (
             item["rank"],
-            moved(item["rank"], item["previousRank"]) if comparable else "",
+            moved(item["rank"], item["previousRank"], comparable),
             *(item[name] for name in ("productId", "productName", "brandName")),
             text.score(item["score"]),
         )
@@ -67,7 +81,8 @@ def _show_page(items: list[dict[str, Any]], meta: dict[str, Any], board: dict[st
 def _standing(item: dict[str, Any], meta: dict[str, Any]) -> str:
     if item["rank"]:
         before = f", and {item['previousRank']:,} the period before" if item["previousRank"] else ""
-        return f"{item['rank']:,} of {meta['total']:,}{before}"
+        new = ", new" if not before and meta.get("previousReady") else ""
+        return f"{item['rank']:,} of {meta['total']:,}{before}{new}"
     if item["hidden"] or not item["active"]:
         return f"none: it is {'hidden' if item['hidden'] else 'not active'}"
     return "not on this board" if meta["total"] is not None else "unknown: the board is not ready"
@@ -85,7 +100,7 @@ def explain(product: str, as_json: bool, **board: Any) -> None:
     else:
         labels = [item["productName"], str(item["productId"]), item["brandName"], item["category"]]
         say(" · ".join(filter(None, labels)), bold=True)
-        facts({"Board": title(meta, board), "Rank": _standing(item, meta)})
+        facts({"Board": title(meta, board), "Rank": _standing(item, meta), "Why": item.get("summary")})
         say()
         rows = [
             (text.part_name(part), *(text.number(part[name]) for name in ("count", "weight", "points")))

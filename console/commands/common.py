@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from console.client import Client, Reply
-from console.export import patiently
+from console.export import STANDARD_OUTPUT, patiently
 from console.text import printable
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.periods import PERIODS
@@ -28,7 +29,9 @@ def together(*options: Decorator) -> Decorator:
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask, even at a terminal.")
 date_option = click.option("--date", metavar="DATE", help="Any day in the period, as 2026-04-15. Default: today.")
-hour_option = click.option("--hour", type=click.IntRange(0, 23), help="Of an hourly board. Default: the latest.")
+hour_option = click.option(
+    "--hour", type=click.IntRange(0, 23), help="Of hourly, 24h or trending. Default: the latest."
+)
 formula_option = click.option("--formula", metavar="NAME", help="Default: default.")
 size_option = click.option("--size", type=click.IntRange(1, 100), default=20, show_default=True, help="Rows to show.")
 paging_options = together(click.option("--page", type=click.IntRange(1), default=1, help="From 1."), size_option)
@@ -36,10 +39,22 @@ board_options = together(
     click.option("--period", type=click.Choice(PERIODS, case_sensitive=False), help="Default: daily."),
     date_option,
     hour_option,
+    click.option("--from", metavar="DATE", help="With --to, in place of --period and --date: any range of days."),
+    click.option("--to", metavar="DATE", help="Its last day, which is included."),
     formula_option,
     click.option("--category", help="`Home` takes in `Home > Lamps`."),
     click.option("--brand", help="Only this brand's products."),
 )
+
+
+def csv_option(what: str) -> Decorator:
+    path = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+    return click.option("--csv", "file", type=path, help=f"Write {what} there; `-` is standard output.")
+
+
+def check_one_output(file: Path | None, as_json: bool) -> None:
+    if file == STANDARD_OUTPUT and as_json:
+        raise click.UsageError("--csv - and --json would both write to standard output.")
 
 
 class Command(click.Command):

@@ -8,10 +8,21 @@ import click
 from console import text
 from console.client import path_part
 from console.commands.boards import title
-from console.commands.common import Group, api, board_options, given, json_option, paging_options, read, size_option
+from console.commands.common import (
+    Group,
+    api,
+    board_options,
+    given,
+    json_option,
+    paging_options,
+    read,
+    size_option,
+    together,
+)
 from console.commands.output import moved, note_more, print_json, say, table
 from console.equivalents import formula_command, weight_words
 from console.export import patiently
+from rankdeck.rules.presets import PRESETS
 from rankdeck.rules.weights import FORMULA_FIELDS
 
 FORMULAS = "/admin/v1/formulas"
@@ -39,7 +50,21 @@ def _named(_context: click.Context, _parameter: click.Parameter, name: str) -> s
 
 
 name_argument = click.argument("name", callback=_named)
-weights_argument = click.argument("weights", metavar="WEIGHT=VALUE...", nargs=-1, required=True, callback=_read_weights)
+weights_argument = together(
+    click.argument("weights", metavar="[WEIGHT=VALUE]...", nargs=-1, callback=_read_weights),
+    click.option(
+        "--preset",
+        type=click.Choice(list(PRESETS), case_sensitive=False),
+        help=" ".join(f"{name}: {' '.join(weight_words(preset.weights))}." for name, preset in PRESETS.items()),
+    ),
+)
+
+
+def _with_preset(preset: str | None, weights: dict[str, str]) -> dict[str, Any]:
+    """Weights that are typed replace the preset's."""
+    if not preset and not weights:
+        raise click.UsageError("Give weights such as view=0.1, or a --preset.")
+    return {**(PRESETS[preset].weights if preset else {}), **weights}
 
 
 def _words(weights: dict[str, float] | None) -> str:
@@ -84,12 +109,12 @@ def list_(as_json: bool) -> None:
 @name_argument
 @weights_argument
 @json_option
-def set_(name: str, weights: dict[str, str], as_json: bool) -> None:
+def set_(name: str, weights: dict[str, str], as_json: bool, preset: str | None = None) -> None:
     """Create a formula, or replace all of its weights.
 
-    A weight left out is 0. Every board follows, past ones too.
+    A weight left out is 0, or the preset's. Every board follows, past ones too.
     """
-    _change(name, weights, as_json)
+    _change(name, _with_preset(preset, weights), as_json)
 
 
 @formula.command()
@@ -116,12 +141,13 @@ def history(name: str, as_json: bool, **paging: int) -> None:
 @board_options
 @size_option
 @json_option
-def preview(weights: dict[str, str], as_json: bool, **board: Any) -> None:
+def preview(weights: dict[str, str], as_json: bool, preset: str | None = None, **board: Any) -> None:
     """Show a board under other weights, changing nothing.
 
     Beside each rank stands the one that the product now has under --formula.
     """
-    items, meta = patiently(lambda: api().call("POST", "/admin/v1/preview", {"weights": weights, **given(board)}))
+    body = {"weights": _with_preset(preset, weights), **given(board)}
+    items, meta = patiently(lambda: api().call("POST", "/admin/v1/preview", body))
     if as_json:
         print_json(items)
         return

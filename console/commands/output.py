@@ -61,8 +61,8 @@ def facts(rows: Mapping[str, object]) -> None:
     table(["", "~"], shown, header=False)
 
 
-def moved(rank: int | None, previous: int | None) -> Text:
-    movement = text.movement(rank, previous)
+def moved(rank: int | None, previous: int | None, previous_ready: bool = True) -> Text:
+    movement = text.movement(rank, previous, previous_ready)
     return Text(movement, {"▲": "green", "▼": "red", "n": "cyan"}.get(movement[:1], "dim"))
 
 

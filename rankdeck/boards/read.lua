@@ -1,7 +1,7 @@
 -- A page of a board, or the places of given products on it, from one moment.
 -- Returns {whether a publisher will bring it} if the board is not whole,
--- else {alive, followed, size, asOf, entries, details or false}. The last two are JSON arrays,
--- since one string costs both sides much less than a hundred.
+-- else {alive, followed, size, asOf, entries, details or false, whether the previous board is there}.
+-- Entries and details are JSON arrays, since one string costs both sides much less than a hundred.
 local publisher, asked, read = KEYS[1], KEYS[2], KEYS[3]
 local request = cmsgpack.unpack(ARGV[1])
 local state = redis.call('HMGET', publisher, 'epoch', 'beat', 'live', 'lazy', 'full')
@@ -55,4 +55,5 @@ end
 -- A board left by an earlier publisher is only as fresh as its last write.
 local as_of = stamp.asOf
 if followed then as_of = state[stamp.lane == 'live' and 3 or 4] end
-return {alive, followed and 1 or 0, stamp.size, as_of or '', #ids == 0 and '[]' or cjson.encode(entries), details}
+return {alive, followed and 1 or 0, stamp.size, as_of or '', #ids == 0 and '[]' or cjson.encode(entries), details,
+  previous and 1 or 0}

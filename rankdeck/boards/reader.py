@@ -29,6 +29,7 @@ class Extract(msgspec.Struct):
     total: int
     as_of: float | None
     details: dict[str, Product] | None  # None if they must come from the ledger
+    previous_ready: bool = False  # whether an entry without a previous rank had none
 
 
 class NotPublished(Exception):
@@ -118,9 +119,9 @@ class BoardReader:
     def _extract(self, board: Board, reply: list[Any]) -> Extract:
         if len(reply) == 1:
             raise NotPublished(bool(reply[0]))
-        alive, followed, total, as_of, rows, details = reply
+        alive, followed, total, as_of, rows, details, previous = reply
         # What an earlier publisher left may be minutes behind. Only a live board is so soon replaced that it may serve.
         if alive and not followed and board not in self.live():
             raise NotPublished(publisher_alive=True)
         products = None if details is None else {each.id: each for each in _decode_products(details) if each}
-        return Extract(_decode_entries(rows), total, float(as_of) if as_of else None, products)
+        return Extract(_decode_entries(rows), total, float(as_of) if as_of else None, products, bool(previous))

@@ -59,6 +59,7 @@ class BoardServer:
         if (span.period, board.formula, board.segment) == ("daily", DEFAULT_FORMULA, EVERYTHING):
             return self._place(f"all:{day}")
         start = f"{day}{span.hour:02}" if span.rule.by_hour else day
+        start += f"+{span.length}" if span.length else ""
         segment = [quote(name, safe="") for name in board.segment] if board.segment != EVERYTHING else []
         return self._place(":".join(["board", board.formula, span.period, start, *segment]))
 

@@ -34,6 +34,13 @@ class Board(Struct, frozen=True, array_like=True):
         return " ".join([str(self.span), *([self.formula] if self.formula != DEFAULT_FORMULA else []), *narrowed])
 
 
+def sliding_boards(formulas: Iterable[str], now: float, zone: tzinfo) -> list[Board]:
+    """The current `24h` board of each formula, and the current `trending` one."""
+    local = datetime.fromtimestamp(now, zone)
+    day, trending = (Span.containing(period, local.date(), local.hour) for period in ("24h", "trending"))
+    return [*(Board(day, formula) for formula in formulas), Board(trending)]
+
+
 def upcoming(boards: Iterable[Board], now: float, zone: tzinfo) -> dict[Board, Board]:
     """For those of the boards that are current and whose period is about to turn, the board that will be current."""
     local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))

@@ -7,9 +7,9 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from rankdeck.rules.counts import COUNTS, Counts
-from rankdeck.rules.periods import Span
-from rankdeck.rules.rankers import MICRO
+from rankdeck.rules.counts import COLUMNS, COUNTS, Counts
+from rankdeck.rules.periods import Span, Trending
+from rankdeck.rules.rankers import DAMPING, LEAST_TRENDING, MICRO, USUAL_DAYS, trend_millionths
 from rankdeck.rules.scoring import window_of
 from rankdeck.rules.weights import Weights
 
@@ -25,6 +25,8 @@ def explain(
     span: Span, weights: Weights, rates: Mapping[date, float], days: Mapping[date, Counts]
 ) -> tuple[float, list[Part]]:
     """A product's score, and parts that add up to it. `days` has its counts in the span's window, day by day."""
+    if isinstance(span.rule, Trending):
+        return _explain_trend(*_visitors(span, days))
     per_count, shares = weights.points_per_count, window_of(span, weights.carry_over, rates).days
     own = [counts for day, counts in days.items() if day >= span.first]
     terms = [
@@ -49,3 +51,30 @@ def explain(
             figure = int(count) if count.denominator == 1 else round(float(count), 6)
             parts.append(Part(name, figure, float(weight), (shown - before) / MICRO))
     return shown / MICRO, parts
+
+
+def summary(span: Span, days: Mapping[date, Counts]) -> str | None:
+    """Why a product is trending or not, in words that a storefront could show. None for other periods."""
+    if not isinstance(span.rule, Trending):
+        return None
+    now, before = _visitors(span, days)
+    usual = f"{before / USUAL_DAYS:,.{1 if before >= USUAL_DAYS else 2}f}".rstrip("0").rstrip(".")
+    too_few = f": trending takes at least {LEAST_TRENDING}" * (now < LEAST_TRENDING)
+    return f"{now:,} {'person' if now == 1 else 'people'} in 24 hours, usually {usual}{too_few}"
+
+
+def _visitors(span: Span, days: Mapping[date, Counts]) -> tuple[int, int]:
+    """Those of the 24 hours, and those of all the usual days."""
+    place = COLUMNS.index("visitors")
+    now = sum(counts[place] for day, counts in days.items() if day >= span.first)
+    return now, sum(counts[place] for counts in days.values()) - now
+
+
+def _explain_trend(now: int, before: int) -> tuple[float, list[Part]]:
+    usual, score = before / USUAL_DAYS, trend_millionths(now, before)
+    weight = 1 / math.sqrt(usual + DAMPING)
+    gained = round(now * weight * MICRO) if before else score
+    return score / MICRO, [
+        Part("now", now, weight, gained / MICRO),
+        Part("usual", round(usual, 6), -weight, (score - gained) / MICRO),
+    ]

@@ -6,12 +6,15 @@ from datetime import date, datetime, time, timedelta
 from fractions import Fraction
 from typing import ClassVar, Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
-from rankdeck.rules.rankers import Ranker
+from rankdeck.rules.rankers import NOW, USUAL_DAYS, Ranker, TrendRanker
+from rankdeck.rules.weights import Weights
 
 DAY = timedelta(days=1)
 CARRIED_DAYS = 6
+MAX_RANGE_DAYS = 400
+WHOLE = Fraction(1)
 
 Factor = TypeVar("Factor", int, Fraction)
 CarryOver = Callable[[date], Fraction]  # how much of the day before's score a day takes
@@ -37,19 +40,25 @@ class Window(Struct, Generic[Factor], frozen=True):
 
 
 class Span(Struct, frozen=True, array_like=True):
-    """One period's stretch of time. Make it with `containing`."""
+    """One period's stretch of time. Make it with `containing` or `between`."""
 
     period: str
     first: date
     hour: int = 0
+    length: int = 0  # in days, of a range of dates alone
 
     @classmethod
     def containing(cls, period: str, day: date, hour: int = 0) -> "Span":
         return PERIOD_NAMED[period].containing(day, hour)
 
+    @classmethod
+    def between(cls, first: date, last: date) -> "Span":
+        """Both are included."""
+        return cls(DATE_RANGE.name, first, length=(last - first).days + 1)
+
     @property
     def rule(self) -> "Period":
-        return PERIOD_NAMED[self.period]
+        return DATE_RANGE if self.length else PERIOD_NAMED[self.period]
 
     @property
     def last(self) -> date:
@@ -69,6 +78,8 @@ class Span(Struct, frozen=True, array_like=True):
         return self.rule.following(self)
 
     def __str__(self) -> str:
+        if self.length:
+            return f"{self.first} to {self.last}"
         return f"{self.period} {self.rule.date_of(self)}" + f" {self.hour:02}:00" * self.rule.by_hour
 
 
@@ -83,6 +94,7 @@ class Period:
 
     by_hour: ClassVar[bool] = False  # whether `hour` chooses among its spans
     ranker: ClassVar[type[Ranker]] = Ranker
+    weights: ClassVar[Weights | None] = None  # if it has its own, and passes over the formula
 
     def containing(self, day: date, hour: int) -> Span:
         return Span(self.name, day)
@@ -101,7 +113,7 @@ class Period:
         return self.containing(span.last + DAY, 0)
 
     def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
-        return Window({day.toordinal(): Fraction(1) for day in span.days})
+        return Window(dict.fromkeys(range(span.first.toordinal(), span.last.toordinal() + 1), WHOLE))
 
 
 class Hourly(Period):
@@ -121,14 +133,43 @@ class Hourly(Period):
         return self.containing(start.date(), start.hour)
 
     def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
-        return Window(hours={hour_number(span.first, span.hour): Fraction(1)})
+        return Window(hours={hour_number(span.first, span.hour): WHOLE})
+
+
+class Last24Hours(Hourly):
+    """The 24 wall-clock hours that end with `hour` of the date. It moves on by one hour."""
+
+    def containing(self, day: date, hour: int) -> Span:
+        return Span(self.name, day - DAY * (hour < 23), hour)
+
+    def last(self, span: Span) -> date:
+        return span.first + DAY * (span.hour < 23)
+
+    def date_of(self, span: Span) -> date:
+        return span.last
+
+    def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
+        end = hour_number(span.last, span.hour)
+        return Window(hours=dict.fromkeys(range(end - 23, end + 1), WHOLE))
+
+
+class Trending(Last24Hours):
+    """Those hours' visitors, against the 28 days that end two days before the date, and so share no hour with them."""
+
+    ranker = TrendRanker
+    weights = convert({"visitor": 1}, Weights)
+
+    def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
+        yesterday = span.last.toordinal() - 1
+        usual = dict.fromkeys(range(yesterday - USUAL_DAYS, yesterday), WHOLE)
+        return Window(usual, dict.fromkeys(super().window(span, carry_over).hours, Fraction(NOW)))
 
 
 class Daily(Period):
     """Takes a share of the days before, so that the board is not empty at midnight."""
 
     def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
-        shares = {span.first: Fraction(1)}
+        shares = {span.first: WHOLE}
         for day in (span.first - DAY * back for back in range(CARRIED_DAYS)):
             shares[day - DAY] = shares[day] * carry_over(day)
         return Window({day.toordinal(): share for day, share in shares.items() if share})
@@ -160,6 +201,20 @@ class Rolling(Period):
         return self.containing(span.last - DAY, 0)
 
 
+class DateRange(Period):
+    """Any dates. Before and after it stand the ranges of equal length."""
+
+    def last(self, span: Span) -> date:
+        return span.first + DAY * (span.length - 1)
+
+    def previous(self, span: Span) -> Span:
+        return Span.between(span.first - DAY * span.length, span.first - DAY)
+
+    def following(self, span: Span) -> Span:
+        return Span.between(span.last + DAY, span.last + DAY * span.length)
+
+
+DATE_RANGE = DateRange("range", "From one date to another")  # chosen by its dates, and not by name
 PERIOD_NAMED = {
     period.name: period
     for period in (
@@ -169,6 +224,8 @@ PERIOD_NAMED = {
         Monthly("monthly", "The calendar month", live=True),
         Rolling("7d", "Seven days, ending with the date", 7),
         Rolling("30d", "Thirty days, ending with the date", 30),
+        Last24Hours("24h", "Twenty-four hours, ending with the hour"),
+        Trending("trending", "More people in 24 hours than usual"),
     )
 }
 PERIODS = tuple(PERIOD_NAMED)

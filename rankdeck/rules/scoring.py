@@ -34,10 +34,14 @@ class Scorer(Struct, frozen=True):
 
     @classmethod
     def of(cls, span: Span, weights: Weights, rates: Mapping[date, float]) -> Self:
+        weights = span.rule.weights or weights
         points, window = weights.points_per_count, window_of(span, weights.carry_over, rates)
         point_scale = math.lcm(*(value.denominator for value in points))
         factor_scale = math.lcm(*(factor.denominator for factor in (*window.days.values(), *window.hours.values())))
-        days, hours = ({key: int(f * factor_scale) for key, f in part.items()} for part in (window.days, window.hours))
+        days, hours = (
+            {key: factor.numerator * (factor_scale // factor.denominator) for key, factor in part.items()}
+            for part in (window.days, window.hours)
+        )
         coefficients = tuple(int(value * point_scale) for value in points)
         return cls(coefficients, Window(days, hours), span.rule.ranker(point_scale * factor_scale))
 

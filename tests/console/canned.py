@@ -34,7 +34,8 @@ def items(times=1):
 def board(query):
     span = Span.containing(query.get("period", "daily"), date.fromisoformat(query.get("date", "2026-04-15")), NOW.hour)
     meta = {"period": span.period, "from": str(span.first), "to": str(span.last), "formula": "default"}
-    meta |= {"total": len(PRODUCTS), "asOf": ago(), "stale": False} | ({"hour": span.hour} if span.rule.by_hour else {})
+    meta |= {"total": len(PRODUCTS), "asOf": ago(), "stale": False, "previousReady": True}
+    meta |= {"hour": span.hour} if span.rule.by_hour else {}
     return Reply(items(len(span.days)), meta)
 
 

@@ -25,6 +25,7 @@ def test_boards_equal_a_recount(shop, seed):
     queries = [
         {"period": period, "date": now.date() - timedelta(back), "hour": now.hour, "formula": formula, **segment}
         for period in PERIODS
+        if period not in ("24h", "trending")
         for back, formula, segment in [
             (0, "default", {}),
             (rng.randint(1, 20), "default", {}),

@@ -110,10 +110,16 @@ class BoardBuilder:
                         return key.size
         raise RankdeckError(NO_ROOM.format(board))
 
+    async def published_among(self, boards: list[Board]) -> list[Board]:
+        return [board for board in boards if board in self.published]
+
     async def audit(self, board: Board, repair: bool) -> Differences:
-        """Compares what Redis has of a live board with a recount."""
+        """Compares what Redis has of a board with a recount. That is no reason to keep one which nobody reads."""
         while self.room.admits(board):
-            self.wanted.note([board])
+            if board.span.rule.live:
+                self.wanted.note([board])
+            elif board not in self.wanted:
+                break
             async with self._lock(board):
                 await self._publish(board, self.follower.kept.get(board), JOB)
             with closing(await self._recount(board)) as truth:

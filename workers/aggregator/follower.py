@@ -66,7 +66,7 @@ class JournalFollower:
 
     def _adopt(self, rules: Rules) -> None:
         self.rules = rules
-        self.scoring = lru_cache(maxsize=4096)(rules.scoring)
+        self.scoring = lru_cache(maxsize=1024)(rules.scoring)  # that of a long range takes 30 kB
 
     def keep(self, whole: Board, totals: RunningTotals) -> None:
         """So that losing Redis costs no new sums."""

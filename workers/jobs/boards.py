@@ -6,7 +6,7 @@ from operator import methodcaller
 from rankdeck.boards.differences import SAMPLES
 from rankdeck.errors import log
 from rankdeck.ledger import catalogue, formulas
-from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
+from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards, sliding_boards
 from rankdeck.rules.periods import Span
 from workers.jobs.context import Context, Result
 
@@ -25,10 +25,13 @@ def _rebuild(context: Context, boards: list[Board]) -> Result:
 
 def rebuild(context: Context) -> Result:
     params = context.params
-    if "period" not in params:
+    if "from" in params:
+        span = Span.between(date.fromisoformat(params["from"]), date.fromisoformat(params["to"]))
+    elif "period" in params:
+        span = Span.containing(params["period"], date.fromisoformat(params["date"]), params.get("hour", 0))
+    else:
         context.at_publisher(methodcaller("publish_details"))
         return _rebuild(context, _live_boards(context))
-    span = Span.containing(params["period"], date.fromisoformat(params["date"]), params.get("hour", 0))
     segment = (params.get("category", ""), params.get("brand", ""))
     return _rebuild(context, [Board(span, params.get("formula", DEFAULT_FORMULA), segment)])
 
@@ -50,7 +53,10 @@ def carry_over(context: Context) -> Result:
 
 
 def drift_check(context: Context) -> Result:
-    boards, repair = _live_boards(context), context.params.get("repair", False)
+    """Of the live boards, and of the sliding ones in use, each of which was made from the one an hour before."""
+    ledger, repair = context.ledger, context.params.get("repair", False)
+    sliding = sliding_boards(formulas.rules(ledger).formulas, ledger.clock(), ledger.zone)
+    boards = [*_live_boards(context), *context.at_publisher(methodcaller("published_among", sliding))]
     checks, samples = [], []
     for done, board in enumerate(boards):
         context.report(done / len(boards))
@@ -61,7 +67,7 @@ def drift_check(context: Context) -> Result:
         if found.products:
             log.warning("%d entries of %s differed from the ledger%s", len(found.products), key, ": repaired" * repair)
     samples = samples[:SAMPLES]
-    known = catalogue.get(context.ledger, [sample["productId"] for sample in samples])
+    known = catalogue.get(ledger, [sample["productId"] for sample in samples])
     for sample in samples:
         sample["productName"] = known[sample["productId"]].name if sample["productId"] in known else None
     checked, drifted = (sum(check[name] for check in checks) for name in ("checked", "drifted"))

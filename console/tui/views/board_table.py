@@ -33,8 +33,8 @@ def rank_cell(item: Json) -> Line:
     return [span(text.count(rank), "bold gold" if rank and rank <= PODIUM else "muted")]
 
 
-def movement_cell(rank: int | None, previous: int | None) -> Line:
-    words = text.movement(rank, previous)
+def movement_cell(rank: int | None, previous: int | None, previous_ready: bool = True) -> Line:
+    words = text.movement(rank, previous, previous_ready)
     return [span(words, MOVEMENT_INKS.get(words[:1], ""))]
 
 
@@ -51,7 +51,7 @@ class BoardTable(Table, Part):
         """`choice` gives the date, formula and segment, which the boards share."""
         columns = (
             Column("", rank_cell, right=True, least=2),
-            Column("", lambda item: movement_cell(item["rank"], item["previousRank"]), least=4),
+            Column("", self._movement, least=4),
             Column("", name_cell, share=2),
             Column("", plain("brandName", "muted"), share=1, needs=56),
             Column("", plain("category", "muted"), share=2, needs=96),
@@ -66,6 +66,9 @@ class BoardTable(Table, Part):
         self._sought: Json | None = None
         self.feed = Feed(self, self._load, self._failed)
         self.needs_rows = lambda: self.feed.start(MOVING_PAUSE)
+
+    def _movement(self, item: Json) -> Line:
+        return movement_cell(item["rank"], item["previousRank"], self.meta.get("previousReady", False))
 
     @property
     def query_now(self) -> Json:

@@ -25,7 +25,7 @@ PERIODS = LIVE_PERIODS
 PLACE_COLUMNS = (
     Column("", plain("period")),
     Column("", rank_cell, right=True),
-    Column("", lambda item: movement_cell(item["rank"], item["previousRank"])),
+    Column("", lambda item: movement_cell(item["rank"], item["previousRank"], item["previousReady"])),
     Column("", score_cell, right=True, share=1),
 )
 DRIVER_COLUMNS = (
@@ -71,8 +71,8 @@ class ProductDialog(Dialog):
     async def _load_places(self) -> None:
         path, places = f"/api/v1/products/{path_part(self.item['productId'])}", []
         for period in PERIODS:
-            query = in_period(self.board, period)
-            places.append((await self.remote.get(path, **query)).data | {"period": period})
+            item, meta = await self.remote.get(path, **in_period(self.board, period))
+            places.append(item | {"period": period, "previousReady": meta.get("previousReady", False)})
         self.places.show(places)
         self.keys.redraw()
 

@@ -107,7 +107,7 @@ class Story(Canvas, Part):
             return f"{'hidden' if found['hidden'] else 'inactive'}, so on no board"
         place = f"#{found['rank']:,} of {meta['total']:,}" if found["rank"] else "not on the board"
         was = f", was #{found['previousRank']:,}" if found["previousRank"] else ""
-        return f"{meta['period']} {place}{was}"
+        return " · ".join(filter(None, [f"{meta['period']} {place}{was}", found.get("summary")]))
 
     async def _chart(self) -> None:
         item, board = self.subject()

@@ -1,0 +1,19 @@
+"""Formulas that suit most shops, by name."""
+
+from typing import NamedTuple
+
+
+class Preset(NamedTuple):
+    about: str
+    weights: dict[str, float]  # as formulas spell them
+
+
+PRESETS = {
+    "popular": Preset(
+        "People, each once a day, so that nobody can decide it alone",
+        {"visitor": 0.1, "liker": 0.2, "carter": 0.2, "buyer": 0.7, "carryOver": 0.9},
+    ),
+    "best-sellers": Preset("Units sold", {"unit": 1}),
+    "revenue": Preset("Money taken, less refunds", {"amount": 1}),
+    "most-viewed": Preset("Views", {"view": 1}),
+}
