@@ -55,7 +55,7 @@ class Explanation(Item):
 _SHOWN = [count for count in COUNTS if count.field]
 Hour: Any = defstruct(
     "Hour",
-    [("at", datetime), ("score", float), *((count.column, int if count.scale == 1 else float) for count in _SHOWN)],
+    [("at", datetime), ("score", float), *((count.column, int if count.scale == 1 else float, 0) for count in _SHOWN)],
     bases=(Answer,),
     module=__name__,
     rename={count.column: str(count.field) for count in _SHOWN},

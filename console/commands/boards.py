@@ -23,8 +23,10 @@ from console.export import STANDARD_OUTPUT, board_page, export_board, previous_r
 from rankdeck.rules.counts import COUNTS
 
 BAR_WIDTH = 20
-# A count's field and heading. Order lines are left to --json: beside the units they say little.
-HOURLY_COUNTS = {c.field: c.label.capitalize() for c in COUNTS if c.field and c.field != "orderLines"}
+# A count's field and heading. Order lines and people are left to --json: beside the others they say little.
+HOURLY_COUNTS = {
+    c.field: c.label.capitalize() for c in COUNTS if c.field not in (None, "orderLines") and not c.of_people
+}
 
 
 def title(meta: dict[str, Any], query: dict[str, Any]) -> str:
