@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -39,6 +40,12 @@ def _is_address(text: str) -> bool:
     return bool(host) and "/" not in host and port.isdecimal() and 0 < int(port) < 65536
 
 
+def _currency_code(text: str) -> str:
+    if not re.fullmatch("[A-Z]{3}", code := text.strip().upper()):
+        raise ValueError(f"{text!r} is not a currency's code, such as EUR")
+    return code
+
+
 def _check_url(url: str, schemes: tuple[str, ...], example: str) -> None:
     try:
         parts = urlsplit(url)
@@ -51,6 +58,7 @@ def _check_url(url: str, schemes: tuple[str, ...], example: str) -> None:
 
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 Pairs = Annotated[dict[str, str], NoDecode, BeforeValidator(_pairs)]
+Rate = Annotated[Decimal, Field(gt=0, lt=10**9, max_digits=40)]
 Secret = Annotated[str | None, Field(repr=False)]
 
 
@@ -70,6 +78,8 @@ class Settings(BaseSettings):
     timezone: str = "Asia/Seoul"
     event_types: Pairs = {}
     fields: Pairs = {}
+    currency: str | None = None
+    rates: Annotated[dict[str, Rate], NoDecode, BeforeValidator(_pairs)] = {}
     cutover: datetime | None = None
     catalogue_only: bool = False
     numeric_ids: bool = False
@@ -165,10 +175,21 @@ class Settings(BaseSettings):
     @field_validator("fields")
     @classmethod
     def _fields(cls, fields: dict[str, str]) -> dict[str, str]:
+        known = (*vocabulary.FIELDS, *vocabulary.UNKEYED_FIELDS)
         for field in fields.values():
-            if field not in (*vocabulary.FIELDS, *vocabulary.FIELD_SYNONYMS):
-                raise ValueError(f"{field!r} is not one of {', '.join(vocabulary.FIELDS)}")
+            if field not in (*known, *vocabulary.FIELD_SYNONYMS):
+                raise ValueError(f"{field!r} is not one of {', '.join(known)}")
         return fields
+
+    @field_validator("currency")
+    @classmethod
+    def _currency(cls, code: str | None) -> str | None:
+        return code and _currency_code(code)
+
+    @field_validator("rates")
+    @classmethod
+    def _rates(cls, rates: dict[str, Decimal]) -> dict[str, Decimal]:
+        return {_currency_code(code): rate for code, rate in rates.items()}
 
     @field_validator("operator_token", "viewer_token", "ingest_token", "token")
     @classmethod
@@ -186,6 +207,10 @@ class Settings(BaseSettings):
         tokens = [token for token in (self.operator_token, self.viewer_token, self.ingest_token) if token]
         if len(tokens) != len(set(tokens)):
             raise ValueError(f"{PREFIX}OPERATOR_TOKEN, {PREFIX}VIEWER_TOKEN and {PREFIX}INGEST_TOKEN must differ")
+        if self.rates and not self.currency:
+            raise ValueError(f"{PREFIX}RATES needs {PREFIX}CURRENCY, the currency into which they convert")
+        if self.rates.get(self.currency or "", 1) != 1:
+            raise ValueError(f"{PREFIX}RATES gives {self.currency}, the shop's own currency, a rate other than 1")
         if self.cutover and not self.cutover.tzinfo:
             self.cutover = self.cutover.replace(tzinfo=self.zone)
         return self

@@ -12,6 +12,7 @@ from rankdeck.kafka import Kafka
 from rankdeck.ledger import schema
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.upgrading import OnProgress
+from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings
 from rankdeck.stack import NAMES, Stack
@@ -42,9 +43,15 @@ class Stores:
     def kafka(self) -> Kafka:
         return Kafka(self.address("kafka"), self.settings.kafka_config)
 
+    @cached_property
+    def currencies(self) -> Currencies:
+        return Currencies(self.settings.currency, self.settings.rates)
+
     def stream_reader(self) -> EventReader:
         settings = self.settings
-        return EventReader(settings.zone, settings.event_types, settings.fields, since=settings.cutover)
+        return EventReader(
+            settings.zone, settings.event_types, settings.fields, settings.cutover, currencies=self.currencies
+        )
 
     def start_local(self, *stores: str) -> None:
         """Starts those of the named stores (by default, all) that are local and not running."""

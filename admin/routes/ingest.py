@@ -26,7 +26,7 @@ class Accepted(Answer):
 def _check(message: bytes) -> None:
     now, reader, fields = api.clock(), api.event_reader, parse_message(message)
     reader.read(fields, now, int(now * 10**6))
-    if reader.renamed(fields).get("eventId") is None:
+    if reader.finder.find(fields).get("eventId") is None:
         raise Rejected("eventId is missing, and without it a retry would count twice")
 
 

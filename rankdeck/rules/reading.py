@@ -2,66 +2,31 @@
 
 from collections.abc import Mapping
 from datetime import datetime, tzinfo
-from decimal import Decimal
+from functools import partial
 from typing import Any
 
-import msgspec
-
 from rankdeck.rules import values
+from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.events import Event, Line, Rejected, event_key
+from rankdeck.rules.fields import FAULT, LINES, FieldFinder, Headers
+from rankdeck.rules.json_text import MAX_DEPTH, MAX_MESSAGE_BYTES, Fields, parse_json, parse_message
 from rankdeck.rules.periods import hour_number
-from rankdeck.rules.vocabulary import CANCEL, IGNORE, KINDS, LIKE, ORDER, REFUND, TYPE_NAMES, UNLIKE, type_key
+from rankdeck.rules.values import MAX_LINES
+from rankdeck.rules.vocabulary import CANCEL, FIELDS, IGNORE, KINDS, LIKE, ORDER, REFUND, TYPE_NAMES, UNLIKE, type_key
 
-MAX_MESSAGE_BYTES = 1 << 20
-MAX_DEPTH = 32
-MAX_LINES = 1000
+__all__ = ["MAX_DEPTH", "MAX_MESSAGE_BYTES", "EventReader", "Fields", "parse_json", "parse_message"]
+
 YEAR_2000 = 946_684_800 * 10**6
 CLOCK_TOLERANCE = 3600
 MINUTE = 60 * 10**6
 IGNORED = -1
 MEMO_SIZE = 100_000
-
-Fields = dict[str, Any]
-_decode = msgspec.json.Decoder(float_hook=Decimal).decode
-
-
-def _check_depth(value: Any, allowed: int) -> None:
-    if type(value) is dict or type(value) is list:
-        if not allowed:
-            raise RecursionError
-        for child in value.values() if type(value) is dict else value:
-            _check_depth(child, allowed - 1)
+# A message with no other names than these needs no search for its fields.
+USUAL_NAMES = frozenset(FIELDS) - {LINES} | {"memberId", "price", "currency"}
 
 
-def _may_be_deep(text: bytes, depth: int) -> bool:
-    is_flat = text.rfind(b"{") < 1 and text.find(b"[") < 0 and text.find(b"\\") < 0
-    return not is_flat and text.count(b"{") + text.count(b"[") + text.count(b"\\u") > depth
-
-
-def parse_json(text: bytes | str, what: str = "the message", depth: int = MAX_DEPTH) -> Any:
-    """Fractions come as Decimal, so that no digit is lost. What was encoded twice is read as if once."""
-    try:
-        value = _decode(text)
-        if type(value) is str:
-            value = _decode(value)
-        if type(text) is not bytes or _may_be_deep(text, depth):
-            _check_depth(value, depth)
-    except RecursionError:
-        raise Rejected(f"{what} is nested over {MAX_DEPTH} deep") from None
-    except (ValueError, ArithmeticError) as error:
-        raise Rejected(f"{what} is not JSON: {error}") from None
-    return value
-
-
-def parse_message(message: bytes | None) -> Fields:
-    if not message:
-        raise Rejected("the message is empty")
-    if len(message) > MAX_MESSAGE_BYTES:
-        raise Rejected(f"the message is over 1 MiB: {len(message):,} bytes")
-    fields = parse_json(message)
-    if type(fields) is not dict:
-        raise Rejected("the message is not a JSON object")
-    return fields
+def kind_named(name: str) -> int:
+    return IGNORED if name == IGNORE else KINDS[name]
 
 
 class EventReader:
@@ -74,35 +39,56 @@ class EventReader:
         renames: Mapping[str, str] | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
+        currencies: Currencies | None = None,
     ) -> None:
         self.zone = zone
         self.renames = dict(renames or {})
+        self.finder = FieldFinder(renames)
+        self._usual_names = USUAL_NAMES if not renames else frozenset()
+        self.currencies = currencies or Currencies()
         self.since = values.instant(since.isoformat(), zone) if since else 0
         self.until = values.instant(until.isoformat(), zone) if until else values.HUGE
-        names = TYPE_NAMES | {type_key(name): kind for name, kind in (types or {}).items()}
-        self._kinds = {name: IGNORED if kind == IGNORE else KINDS[kind] for name, kind in names.items()}
+        self.own_kinds = {type_key(name): kind_named(kind) for name, kind in (types or {}).items()}
+        self._kinds = {name: kind_named(kind) for name, kind in TYPE_NAMES.items()} | self.own_kinds
         # What it has met so far.
         self.kinds_as_spelled: dict[str, int] = {}
         self.hours_by_minute: dict[int, int] = {}
 
-    def read(self, fields: Fields, now: float, fallback_time: int | None = None) -> Event | None:
+    def read(
+        self, fields: Fields, now: float, fallback_time: int | None = None, headers: Headers | None = None
+    ) -> Event | None:
         """None for an ignored event; raises Rejected. Without an eventId, `id` and `key` are the caller's to fill.
 
         `fields` holds what `parse_json` gives; `now` is in epoch seconds and `fallback_time` in microseconds.
         """
-        if self.renames:
-            fields = self.renamed(fields)
-        get = fields.get
+        if not headers and self._usual_names.issuperset(fields):
+            return self.read_mapped(fields, now, fallback_time)
+        try:
+            return self.read_mapped(self.finder.find(fields, headers), now, fallback_time)
+        except Rejected as reason:
+            first = reason
+        # The culprit may stand under another spelling, which a producer may use for something else.
+        try:
+            return self.read_mapped(self.finder.find(fields, headers, partial(self._usable, now)), now, fallback_time)
+        except Rejected as reason:
+            field, _, fault = str(reason).partition(" ")
+            raise first if fault.startswith("is missing") and str(first).startswith(field) else reason from None
 
-        name = get("eventType")
-        if name is None:
-            name = get("type")
+    def read_mapped(self, fields: Fields, now: float, fallback_time: int | None = None) -> Event | None:
+        """As `read`, for fields that have their own names and lie in one flat object."""
+        name = fields.get("eventType")
         kind = self.kinds_as_spelled.get(name) if type(name) is str else None
         if kind is None:
-            kind = self._kind(name)
+            if name is None and FAULT in fields:
+                raise fields[FAULT]
+            kind = self.kind_of(name)
+        return self.read_kind(kind, fields, now, fallback_time)
+
+    def read_kind(self, kind: int, fields: Fields, now: float, fallback_time: int | None = None) -> Event | None:
+        """As `read_mapped`, whatever the eventType."""
         if kind == IGNORED:
             return None
-
+        get = fields.get
         written = get("occurredAt")
         at = fallback_time if written is None else values.instant(written, self.zone)
         if at is None:
@@ -113,6 +99,8 @@ class EventReader:
             raise Rejected(f"occurredAt is over an hour ahead of the clock: {values.shown(written or at)}")
         if not self.since <= at < self.until:
             return None
+        if FAULT in fields:
+            raise fields[FAULT]
 
         event_id = get("eventId")
         if event_id is None:
@@ -124,15 +112,14 @@ class EventReader:
                 raise Rejected(f"eventId must have 1 to {values.MAX_EVENT_ID} characters: {values.shown(event_id)}")
             key = event_key(event_id)
 
-        if "payload" in fields or "data" in fields:
-            fields = self._flattened(fields)
-            get = fields.get
         if kind == CANCEL:
-            lines, unpriced = self._cancelled(fields), False
+            lines, unpriced = _cancelled(fields), False
         elif kind >= ORDER:
             lines, unpriced = self._sales(fields, kind == REFUND)
         else:
-            lines, unpriced = ((values.product_id(get("productId")), 1, 0),), False
+            product = get("productId")
+            lines = _each_product(fields) if product is None else ((values.product_id(product), 1, 0),)
+            unpriced = False
             if kind == LIKE and values.takes_like_back(fields):
                 kind = UNLIKE
 
@@ -148,9 +135,12 @@ class EventReader:
         if kind == CANCEL and order is None:
             raise values.missing("orderId")
         hour = self.hours_by_minute.get(at // MINUTE) or self.hour_of(at // MINUTE)
-        return Event(key, event_id, kind, at, hour, lines, user or None, order, unpriced)
+        event = Event(key, event_id, kind, at, hour, lines, user or None, order, unpriced)
+        if "version" in fields:
+            event.state_at = fields["version"]
+        return event
 
-    def _kind(self, name: Any) -> int:
+    def kind_of(self, name: Any) -> int:
         if name is None:
             raise values.missing("eventType")
         spelled = values.identifier(name, "eventType")
@@ -173,32 +163,64 @@ class EventReader:
         kept = {name: value for name, value in fields.items() if name not in self.renames}
         return kept | {new: fields[old] for old, new in self.renames.items() if fields.get(old) is not None}
 
-    def _flattened(self, fields: Fields) -> Fields:
-        flat: Fields = {}
-        for name in ("data", "payload"):
-            inner = fields.get(name)
-            if type(inner) is str and inner.lstrip()[:1] in ("{", '"'):
-                inner = parse_json(inner, name, MAX_DEPTH - 1)
-            if type(inner) is dict:
-                flat |= _present(self.renamed(inner) if self.renames else inner)
-        return flat | _present(fields)
-
-    def _items(self, fields: Fields) -> list[Fields]:
-        items = fields.get("orderedProducts") or fields.get("items") or []
-        if type(items) is not list or not all(type(item) is dict for item in items):
-            raise Rejected("orderedProducts (or items) must be a list of objects")
-        if len(items) > MAX_LINES:
-            raise Rejected(f"orderedProducts (or items) has over {MAX_LINES:,} lines: {len(items):,}")
-        return [self.renamed(item) for item in items] if self.renames else items
+    def _usable(self, now: float, field: str, value: Any, before: Fields) -> bool:
+        """Tries the value in an event that is otherwise sound."""
+        if field == LINES:
+            return _is_list_of_objects(value)
+        trial = {"productId": "1", "occurredAt": int(now), field: value}
+        try:
+            if field == "eventType":
+                self.kind_of(value)
+            elif field == "occurredAt":
+                self.read_kind(LIKE, trial, now)
+            elif field == "eventId":
+                return 0 < len(values.identifier(value, field)) <= values.MAX_EVENT_ID
+            elif field.endswith("Id"):
+                values.product_id(value) if field == "productId" else values.identifier(value, field)
+            else:
+                values.takes_like_back(trial)
+                refund = field == "totalPrice" and self.kind_of(before.get("eventType")) == REFUND
+                values.sale({"quantity": before.get("quantity")} | trial, refund)
+        except Rejected:
+            return False
+        return True
 
     def _sales(self, fields: Fields, refund: bool) -> tuple[tuple[Line, ...], bool]:
-        sales = [values.sale(item, refund) for item in self._items(fields) or [fields]]
-        return tuple(line for line, _ in sales), any(unpriced for _, unpriced in sales)
+        currency, rate_of = fields.get("currency"), self.currencies.rate
+        if not fields.get(LINES):
+            line, unpriced = values.sale(fields, refund, 1 if currency is None else rate_of(currency))
+            return (line,), unpriced
+        lines, unpriced, rate = [], False, 1 if currency is None else rate_of(currency)
+        for item in _items(fields):
+            own = item.get("currency")
+            line, lacks_price = values.sale(item, refund, rate_of(own) if own else rate)
+            lines.append(line)
+            unpriced |= lacks_price
+        if (discount := fields.get("discount")) is not None:
+            return values.discounted(lines, discount, refund, rate), unpriced
+        return tuple(lines), unpriced
 
-    def _cancelled(self, fields: Fields) -> tuple[Line, ...]:
-        named = self._items(fields) or ([] if fields.get("productId") is None else [fields])
-        return tuple((values.product_id(item.get("productId")), 0, 0) for item in named)
+
+def _is_list_of_objects(items: Any) -> bool:
+    return type(items) is list and set(map(type, items)) <= {dict}
 
 
-def _present(fields: Fields) -> Fields:
-    return {name: value for name, value in fields.items() if value is not None}
+def _items(fields: Fields) -> list[Fields]:
+    items = fields.get(LINES) or []
+    if not _is_list_of_objects(items):
+        raise Rejected("orderedProducts (or items) must be a list of objects")
+    if len(items) > MAX_LINES:
+        raise Rejected(f"orderedProducts (or items) has over {MAX_LINES:,} lines: {len(items):,}")
+    for item in items:
+        if FAULT in item:
+            raise item[FAULT]
+    return items
+
+
+def _each_product(fields: Fields) -> tuple[Line, ...]:
+    return tuple([(values.product_id(item.get("productId")), 1, 0) for item in _items(fields) or [fields]])
+
+
+def _cancelled(fields: Fields) -> tuple[Line, ...]:
+    named = _items(fields) or ([] if fields.get("productId") is None else [fields])
+    return tuple((values.product_id(item.get("productId")), 0, 0) for item in named)

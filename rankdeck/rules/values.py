@@ -1,14 +1,19 @@
 """The rules for an event's single values: ids, numbers, times and order lines."""
 
+import math
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import ROUND_HALF_UP, Context, Decimal
+from hashlib import blake2b
 from typing import Any
 
+from rankdeck.rules import times
 from rankdeck.rules.events import AMOUNT_SCALE, Line, Rejected
 
 MAX_PRODUCT_ID = 64
 MAX_EVENT_ID = 128
+MAX_LINES = 1000
 MAX_QUANTITY = 10**7
 MAX_AMOUNT = 10**12
 
@@ -49,6 +54,15 @@ def product_id(value: Any) -> str:
     return product
 
 
+def fitted_id(text: str, longest: int = MAX_PRODUCT_ID) -> str:
+    """For a platform's names that may be too long as ids. What this gives is stored, and must never change."""
+    text = text.strip()
+    if len(text) <= longest:
+        return text
+    digest = blake2b(text.encode(errors="surrogatepass"), digest_size=longest // 16).hexdigest()
+    return f"{text[: longest - len(digest) - 1]}~{digest}"
+
+
 def number(value: Any, field: str) -> int | Decimal:
     if type(value) is str and len(value) < 100 and NUMBER.fullmatch(value.strip()):
         value = Decimal(value)
@@ -65,42 +79,86 @@ def instant(value: Any, zone: tzinfo) -> int:
         return value * 1000
     if type(value) is str and (len(value) > 100 or ":" in value or not NUMBER.fullmatch(value.strip())):
         try:
-            moment = datetime.fromisoformat(value.strip())
+            moment: datetime | None = datetime.fromisoformat(value.strip())
         except ValueError:
-            raise Rejected(f"occurredAt must be ISO 8601 or an epoch time: {shown(value)}") from None
-        return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - EPOCH) // MICROSECOND
-    epoch = number(value, "occurredAt")
-    scale = 10**6 if epoch < 10**11 else 10**3 if epoch < 10**14 else 1
-    return int(EXACT.multiply(epoch, scale))
+            moment = times.from_text(value.strip(), zone)
+    elif type(value) is list:
+        moment = times.from_array(value)
+    else:
+        epoch = number(value, "occurredAt")
+        scale = 10**6 if epoch < 10**11 else 10**3 if epoch < 10**14 else 1
+        return int(EXACT.multiply(epoch, scale)) // (1 if epoch < 10**17 else 1000)
+    if moment is None:
+        raise Rejected(f"occurredAt must be ISO 8601 or an epoch time: {shown(value)}")
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - EPOCH) // MICROSECOND
 
 
-def sale(fields: dict[str, Any], refund: bool) -> tuple[Line, bool]:
-    """An order or refund line, and whether it lacks a price."""
-    product = product_id(fields.get("productId"))
-    written = fields.get("quantity")
+def sale(fields: dict[str, Any], refund: bool, rate: int | Decimal = 1) -> tuple[Line, bool]:
+    """An order or refund line, and whether it lacks a price. `rate` converts its currency."""
+    get = fields.get
+    product, written = product_id(get("productId")), get("quantity")
     quantity = 1 if written is None else number(written, "quantity")
-    if not quantity or quantity != int(quantity):
-        raise Rejected(f"quantity must be a whole number other than 0: {shown(written)}")
-    units = abs(int(quantity))
-    if units > MAX_QUANTITY:
+    if not quantity:
+        raise Rejected(f"quantity must be a number other than 0: {shown(written)}")
+    if quantity < 0:
+        refund, quantity = True, -quantity if type(quantity) is int else Decimal(quantity).copy_abs()
+    if quantity > MAX_QUANTITY:
         raise Rejected(f"quantity is over {MAX_QUANTITY:,}: {shown(written)}")
-    refund = refund or quantity < 0
+    units = math.ceil(quantity)
 
-    price, total = fields.get("unitPrice"), fields.get("totalPrice")
+    price, total = get("unitPrice"), get("totalPrice")
     if price is None:
-        price = fields.get("price")
+        price = get("price")
     if price is not None and (price := number(price, "unitPrice")) < 0:
         raise Rejected(f"unitPrice is negative: {shown(price)}")
     if total is not None and (total := number(total, "totalPrice")) < 0 and not refund:
         raise Rejected(f"totalPrice is negative on a line that is no refund: {shown(total)}")
 
-    amount = EXACT.multiply(price or 0, units) if total is None else EXACT.abs(total)
+    amount = _product(price or 0, quantity) if total is None else abs(total) if type(total) is int else EXACT.abs(total)
+    if (discount := get("discount")) is not None:
+        amount = EXACT.subtract(amount, _discount(discount, refund))
+        if amount < 0:
+            raise Rejected(f"discount is more than the line's amount: {shown(discount)}")
+    return (product, -units if refund else units, _scaled(amount, rate)), price is None and total is None
+
+
+def _product(one: int | Decimal, other: int | Decimal) -> int | Decimal:
+    return one * other if type(one) is int and type(other) is int else EXACT.multiply(one, other)
+
+
+def _scaled(amount: int | Decimal, rate: int | Decimal) -> int:
+    if rate != 1:
+        amount = EXACT.multiply(amount, rate)
     if amount > MAX_AMOUNT:
         raise Rejected(
             f"the line's amount (totalPrice, or unitPrice × quantity) is over {MAX_AMOUNT:,}: {shown(amount)}"
         )
-    scaled = int(EXACT.to_integral_value(EXACT.multiply(amount, AMOUNT_SCALE)))
-    return (product, -units if refund else units, scaled), price is None and total is None
+    if type(amount) is int:
+        return amount * AMOUNT_SCALE
+    return int(EXACT.to_integral_value(EXACT.multiply(amount, AMOUNT_SCALE)))
+
+
+def _discount(written: Any, refund: bool) -> Decimal:
+    discount = number(written, "discount")
+    if discount < 0 and not refund:
+        raise Rejected(f"discount is negative on a sale: {shown(written)}")
+    return EXACT.abs(discount)
+
+
+def discounted(lines: Sequence[Line], written: Any, refund: bool, rate: int | Decimal = 1) -> tuple[Line, ...]:
+    """Spreads an order's discount over its lines in proportion to their amounts. The shares add up to it exactly."""
+    discount = _scaled(_discount(written, refund), rate)
+    left = sum(amount for _, quantity, amount in lines if refund or quantity > 0)
+    if discount > left + len(lines):  # each line was rounded
+        raise Rejected(f"discount is more than the order's amount: {shown(written)}")
+    spread = []
+    for product, quantity, amount in lines:
+        share = 0
+        if amount and (refund or quantity > 0):
+            share = min((2 * discount * amount + left) // (2 * left), amount)
+            discount, left = discount - share, left - amount
+        spread.append((product, quantity, amount - share))
+    return tuple(spread)
 
 
 def takes_like_back(fields: dict[str, Any]) -> bool:

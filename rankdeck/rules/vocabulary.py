@@ -1,5 +1,7 @@
 """The kinds of event, and the names that producers give them and their fields."""
 
+import re
+
 VIEW, LIKE, UNLIKE, CART, ORDER, REFUND, CANCEL = range(7)
 KINDS = {"view": VIEW, "like": LIKE, "unlike": UNLIKE, "cart": CART, "order": ORDER, "refund": REFUND, "cancel": CANCEL}
 KIND_NAMES = list(KINDS)
@@ -22,6 +24,21 @@ FIELDS = (
     *("eventId", "eventType", "occurredAt", "productId", "userId", "orderId"),
     *("quantity", "unitPrice", "totalPrice", "delta", "liked", "orderedProducts"),
 )
+# These count in any spelling, as the fields' own names do.
+ALIASES = {
+    "sku": "productId",
+    "item_id": "productId",
+    "event_time": "occurredAt",
+    "timestamp": "occurredAt",
+    "qty": "quantity",
+}
+# The first release did not read these, so they must stay out of imported rows' keys.
+UNKEYED_FIELDS = ("anonymousId", "sessionId", "currency", "discount")
+
+
+def name_key(name: object) -> str:
+    """The spelling under which a field's name is looked up."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(name)).casefold()
 
 
 def type_key(name: str) -> str:
