@@ -216,7 +216,7 @@ CREATE TABLE IF NOT EXISTS catalogue_product (
     KEY by_parent (parent_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- Products that were listed or unlisted since the aggregate job last looked for the periods that this changes.
+-- Products that were listed, unlisted or re-parented since the aggregate job last looked for the periods that this changes.
 CREATE TABLE IF NOT EXISTS relisted_product (
     product_id VARBINARY(256) NOT NULL PRIMARY KEY,
     position   BIGINT NOT NULL,

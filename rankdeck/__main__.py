@@ -37,6 +37,7 @@ COMMANDS = {
         "audit": ("console.commands.records:audit", "List who changed what."),
     },
     "Operate": {
+        "product": ("console.commands.products:product_group", "Show or change a product, its parent and categories."),
         "hide": ("console.commands.products:hide", "Keep products off every board."),
         "unhide": ("console.commands.products:unhide", "Let hidden products back."),
         "formula": ("console.commands.formulas:formula", "List, try and change the weights."),

@@ -50,6 +50,7 @@ class Explanation(Item):
     hidden: bool
     parts: list[Part]
     summary: str | UnsetType = UNSET  # of a trend
+    variants: list[str | int] = []  # whose counts are in the parts
 
 
 _SHOWN = [count for count in COUNTS if count.field]
@@ -80,16 +81,19 @@ def explain_score(query: dict[str, Any]) -> Response:
     """The parts of a product's score
 
     The rank is the board's. The score and its parts are the ledger's, so a product that is off the board has them too.
+    A variant is explained as its parent.
     """
     ledger, board, product = api.ledger, api.board(query), query["product"]
     item, meta = locate(board, product)
     with ledger.snapshot():
         rules = formulas.rules(ledger)
         weights = _weights(rules, board)
+        product, *variants = catalogue.family(ledger, product)
         days = metrics.product_days(ledger, product, Scorer.of(board.span, weights, rules.rates))
         entry = catalogue.get(ledger, [product]).get(product, Product(product))
     item.score, parts = explain(board.span, weights, rules.rates, days)
     why: dict[str, Any] = {"parts": parts, "summary": summary(board.span, days) or UNSET}
+    why["variants"] = list(map(api.public_id, variants))
     return respond(Explanation(**asdict(item), active=entry.active, hidden=entry.hidden, **why), meta)
 
 

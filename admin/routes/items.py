@@ -15,7 +15,13 @@ from rankdeck.rules.products import Product
 UNCATALOGUED = Product("")
 
 
-class Item(Answer):
+class Description(Answer, kw_only=True):
+    categories: tuple[str, ...] = ()
+    released_at: date | None = None
+    attributes: dict[str, str] = {}
+
+
+class Item(Description):
     rank: int | None
     previous_rank: int | None
     product_id: str | int
@@ -34,6 +40,7 @@ class BoardMeta(Meta, kw_only=True):
     formula: str
     page: int | UnsetType = UNSET
     size: int | UnsetType = UNSET
+    next: str | UnsetType | None = UNSET  # of a scroll: the next page's cursor, or null at the end
     total: int | None
     as_of: datetime | None
     stale: bool
@@ -47,7 +54,19 @@ def plain(price: Decimal | None) -> int | float | None:
 def items(extract: Extract, services: Services = api) -> list[Item]:
     details, public_id = extract.details or {}, services.public_id if services.settings.numeric_ids else str
     return [
-        Item(e.rank, e.previous_rank, public_id(e.product_id), p.name, p.brand, p.category, plain(p.price), e.score)
+        Item(
+            e.rank,
+            e.previous_rank,
+            public_id(e.product_id),
+            p.name,
+            p.brand,
+            p.category,
+            plain(p.price),
+            e.score,
+            categories=p.categories,
+            released_at=p.released_at,
+            attributes=p.attributes,
+        )
         for e in extract.entries
         for p in [details.get(e.product_id, UNCATALOGUED)]
     ]

@@ -5,11 +5,13 @@ from heapq import nsmallest
 from typing import Any
 
 from flask import Response
-from marshmallow import Schema
+from marshmallow import Schema, ValidationError, post_load
 from msgspec.structs import asdict
 from peewee import chunked
+from werkzeug.exceptions import BadRequest
 
 from admin.routes.items import Item, items
+from admin.routes.rankings import is_mentioned
 from admin.services.api import api
 from admin.services.computed import NotReady
 from admin.web import fields
@@ -17,11 +19,11 @@ from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.boards.reader import Entry, Extract
-from rankdeck.ledger import catalogue, metrics
+from rankdeck.ledger import catalogue
 from rankdeck.rules.boards import Board
-from rankdeck.rules.products import MAX_LABEL, MAX_NAME, Product
+from rankdeck.rules.products import MAX_CATEGORIES, MAX_LABEL, MAX_NAME, Patch, Product, categories_in
+from rankdeck.rules.variants import listed_as
 
-PRODUCTS_PER_TRANSACTION = 2000
 SEARCHED = 500  # of more matches than this, the board is asked which are the best ranked
 RANKED_AT_ONCE = 1000
 
@@ -36,6 +38,18 @@ class ProductPatchSchema(Schema):
     price = fields.price(allow_none=True)
     active = fields.flag(about="The shop's flag: false when deleted or sold out.")
     hidden = fields.flag(about="The operator's flag.")
+    parent_id = fields.product_id(
+        data_key="parentId", allow_none=True, about="Makes it a variant: all its counts go to this product. One level."
+    )
+    categories = fields.categories(allow_none=True, about="`category` is the first. Either replaces the whole list.")
+    released_at = fields.day(data_key="releasedAt", allow_none=True)
+    attributes = fields.attributes(allow_none=True, about="Replaces all of them.")
+
+    @post_load
+    def within_limit_together(self, patch: Patch, **_: Any) -> Patch:
+        if "categories" in patch and len(categories_in(patch)) > MAX_CATEGORIES:
+            raise ValidationError(f"must be at most {MAX_CATEGORIES}, with category", "categories")
+        return patch
 
 
 class SearchSchema(fields.BoardSchema):
@@ -63,7 +77,10 @@ def patch_products(patches: list[dict[str, Any]]) -> Response:
 
     A field left out stays as it is. Safe to repeat.
     """
-    counts = [catalogue.update(api.ledger, some, actor()) for some in chunked(patches, PRODUCTS_PER_TRANSACTION)]
+    try:
+        counts = [catalogue.update(api.ledger, some, actor()) for some in catalogue.transactions(api.ledger, patches)]
+    except catalogue.ParentRefused as refusal:
+        raise BadRequest(str(refusal)) from None
     return respond(Patched(sum(created for created, _ in counts), sum(changed for _, changed in counts)))
 
 
@@ -86,20 +103,24 @@ def _best_ranked(board: Board, text: str, most: int) -> list[str]:
 def search_products(query: dict[str, Any]) -> Response:
     """Find products, with their places on a board
 
-    Hidden and inactive ones too. An uncatalogued product is found by its whole id.
+    Hidden and inactive ones too. An uncatalogued product is found by its whole id, and a variant as its parent.
     """
     text = query["q"]
-    found = {product.id: product for product in catalogue.search(api.ledger, text, query["hidden"], SEARCHED)}
-    if len(found) >= SEARCHED and not query["hidden"]:
+    matches = {product.id: product for product in catalogue.search(api.ledger, text, query["hidden"], SEARCHED)}
+    ids, (exact,) = listed_as(matches, matches), listed_as([text], matches)
+    if len(matches) >= SEARCHED and not query["hidden"]:
         with suppress(NotReady):
-            found |= catalogue.get(api.ledger, _best_ranked(api.board(query), text, query["size"]))
-    if text not in found and not query["hidden"] and metrics.ever_counted(api.ledger, text):
-        found[text] = Product(text)
+            ids += _best_ranked(api.board(query), text, query["size"])
+    if text not in matches and not query["hidden"] and is_mentioned(api.ledger, text):
+        ids.append(text)
+    known = matches | catalogue.get(api.ledger, [key for key in ids if key not in matches])
+    found = {key: known.get(key) or Product(key) for key in ids}
+    found = {key: product for key, product in found.items() if product.hidden or not query["hidden"]}
     try:
         entries = api.boards.places(api.board(query), list(found)).entries
     except NotReady:
         entries = [Entry(product, None, None) for product in found]
-    entries.sort(key=lambda entry: (entry.product_id != text, entry.rank is None, entry.rank))
+    entries.sort(key=lambda entry: (entry.product_id != exact, entry.rank is None, entry.rank))
     entries = entries[: query["size"]]
     shown = zip(items(Extract(entries, 0, None, found)), (found[entry.product_id] for entry in entries), strict=True)
     return respond([Match(**asdict(item), active=product.active, hidden=product.hidden) for item, product in shown])

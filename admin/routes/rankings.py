@@ -6,20 +6,23 @@ from typing import Any, cast
 from zlib import crc32
 
 from flask import Response, request
-from msgspec import Raw
+from msgspec import UNSET, Raw
 from werkzeug.exceptions import BadRequest, NotFound
 
 from admin.routes.items import BoardMeta, Item, board_meta, items
 from admin.services.api import Services, api
 from admin.services.computed import NotReady
+from admin.services.scrolls import START
 from admin.web.envelope import JSON, Answer, answers, encode, enveloped, respond
-from admin.web.fields import BoardSchema, PagingSchema
+from admin.web.fields import BoardSchema, PagingSchema, product_ids, text
 from admin.web.page_cache import Rendered
-from admin.web.parsing import Blueprint, parse_query
+from admin.web.parsing import Blueprint, parameters, parse_query, repetitions
 from rankdeck.boards.reader import Entry, Extract, PageKey
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import metrics
+from rankdeck.ledger import catalogue, metrics
+from rankdeck.ledger.database import Ledger
 from rankdeck.rules.boards import Board
+from rankdeck.rules.variants import listed_as
 
 CACHING = "public, max-age=1"
 
@@ -30,7 +33,17 @@ class RankingsSchema(BoardSchema, PagingSchema):
     pass
 
 
-RANKINGS = RankingsSchema()
+class ScrollSchema(RankingsSchema):
+    cursor = text(
+        200, least=1, about="`start` begins a scroll through a snapshot of the first 1,000. Then pass each `meta.next`."
+    )
+
+
+class ProductsSchema(BoardSchema):
+    ids = product_ids(100, required=True)
+
+
+RANKINGS, SCROLL = RankingsSchema(), ScrollSchema()
 
 
 class Label(Answer):
@@ -44,18 +57,34 @@ class Segments(Answer):
 
 
 @routes.get("/rankings")
-@routes.parses_itself(RANKINGS)
+@routes.parses_itself(SCROLL)
 @answers(list[Item], BoardMeta)
 @routes.doc(responses={"304": {"description": "The page still has the ETag in If-None-Match"}})
+@routes.doc(responses={"410": "GONE"})
 def rankings() -> Response:
     """A page of a board
 
     503 with Retry-After while a board that takes over 2 s is computed.
     """
     query_string = request.environ.get("QUERY_STRING", "")
+    if "cursor" in (given := parameters(query_string)):
+        return _scroll(parse_query(SCROLL, query_string), "size" in given)
     (rendered,) = render_pages([query_string], lambda wanted: [api.boards.page(*wanted[0])])
     body, headers = cast(Rendered, rendered)
     return Response(body, headers=headers)
+
+
+def _scroll(query: dict[str, Any], has_size: bool) -> Response:
+    if query["page"] > 1:
+        raise BadRequest("page can't be given with cursor: pass meta.next as the cursor")
+    if query["cursor"] == START:
+        page = api.scrolls.first_page(api.board(query), query["size"])
+    else:
+        page = api.scrolls.next_page(query["cursor"], query["size"] if has_size else None)
+    meta = board_meta(page.board, page.extract, size=page.size, next=page.next)
+    response = respond(items(page.extract), meta)
+    response.headers["Cache-Control"] = CACHING
+    return response
 
 
 def published_rankings(query_string: str, services: Services = api) -> Rendered | None:
@@ -64,6 +93,10 @@ def published_rankings(query_string: str, services: Services = api) -> Rendered 
 
 
 def published_pages(query_strings: list[str], services: Services = api) -> list[Rendered | None]:
+    if any(scrolls := ["cursor=" in each for each in query_strings]):  # which Flask answers
+        others = [each for each, is_scroll in zip(query_strings, scrolls, strict=True) if not is_scroll]
+        pages = iter(published_pages(others, services) if others else ())
+        return [None if is_scroll else next(pages) for is_scroll in scrolls]
     try:
         return render_pages(query_strings, services.boards.pages_if_published, services)
     except BadRequest:
@@ -77,13 +110,14 @@ def render_pages(
     queries = [parse_query(RANKINGS, query_string) for query_string in query_strings]
     wanted = [(services.board(query), (query["page"] - 1) * query["size"], query["size"]) for query in queries]
     return [
-        _render(board, extract, query["page"], size, services) if extract else None
-        for query, (board, _, size), extract in zip(queries, wanted, fetch(wanted), strict=True)
+        _render(board, extract, query["page"], size, repetitions(given), services) if extract else None
+        for given, query, (board, _, size), extract in zip(query_strings, queries, wanted, fetch(wanted), strict=True)
     ]
 
 
-def _render(board: Board, extract: Extract, page: int, size: int, services: Services) -> Rendered:
+def _render(board: Board, extract: Extract, page: int, size: int, warning: str | None, services: Services) -> Rendered:
     data, meta = encode(items(extract, services)), board_meta(board, extract, services, page=page, size=size)
+    meta.warning = warning or UNSET
     body = enveloped(Raw(data), meta)
     # Weak, and without asOf: a page that shows the same is the same.
     etag = f'W/"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}{meta.previous_ready:d}"'
@@ -91,23 +125,50 @@ def _render(board: Board, extract: Extract, page: int, size: int, services: Serv
     return body, [*headers, ("Vary", "Origin")] if services.settings.cors_origins else headers
 
 
-def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:
-    """A product's place on a board; none if the board can't be had. 404 for a product that nothing is known of."""
-    extract = None
+def _places(board: Board, products: list[str]) -> tuple[Extract, BoardMeta]:
+    """A variant's place is its parent's. They have none if the board can't be had."""
     with suppress(NotReady, StoreDown):
-        extract = api.boards.places(board, [product])
-    found = extract or Extract([Entry(product, None, None)], 0, None, api.boards.details([product]))
+        extract = api.boards.places_as_listed(board, products)
+        return extract, board_meta(board, extract)
+    listed = listed_as(products, api.boards.details(products))
+    entries = [Entry(product, None, None) for product in listed]
+    return Extract(entries, 0, None, api.boards.details(listed)), board_meta(board, None)
+
+
+def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:
+    """A product's place on a board. 404 for a product that nothing is known of."""
+    found, meta = _places(board, [product])
     with suppress(StoreDown):
-        if not (found.entries[0].rank or found.details or metrics.ever_counted(api.quick_ledger, product)):
+        if not (found.entries[0].rank or found.details or is_mentioned(api.quick_ledger, product)):
             raise NotFound(f"product {product[:64]!r} is neither catalogued nor counted")
-    return items(found)[0], board_meta(board, extract)
+    return items(found)[0], meta
+
+
+def is_mentioned(ledger: Ledger, product: str) -> bool:
+    """Whether a product that may not be catalogued is a parent, or was counted."""
+    return len(catalogue.family(ledger, product)) > 1 or metrics.ever_counted(ledger, product)
+
+
+@routes.get("/products")
+@routes.arguments(ProductsSchema, location="query")
+@answers(list[Item], BoardMeta)
+def products(query: dict[str, Any]) -> Response:
+    """Several products' places on a board
+
+    One item for each id, in their order. A variant's is its parent's, and an unknown id has a null rank.
+    """
+    found, meta = _places(api.board(query), query["ids"])
+    return respond(items(found), meta)
 
 
 @routes.get("/products/<text:product_id>")
 @routes.arguments(BoardSchema, location="query")
 @answers(Item, BoardMeta)
 def product(query: dict[str, Any], product_id: str) -> Response:
-    """One product's place on a board"""
+    """One product's place on a board
+
+    For a variant, its parent's.
+    """
     return respond(*locate(api.board(query), product_id.strip()))
 
 

@@ -10,9 +10,11 @@ from werkzeug.local import LocalProxy
 from admin.services.boards import Boards
 from admin.services.computed import ComputedBoards
 from admin.services.latency import Latency
+from admin.services.scrolls import Scrolls
 from admin.services.segments import SegmentSizes
 from admin.services.status import Prober
 from rankdeck.boards.reader import BoardReader
+from rankdeck.boards.snapshots import SnapshotStore
 from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
 from rankdeck.rules.periods import MAX_RANGE_DAYS, Span
 from rankdeck.stores import Stores
@@ -44,6 +46,7 @@ class Services:
         self.quick_ledger.health = self.ledger.health = stores.ledger.health
         reader = BoardReader(stores.boards, lambda: live_boards(self.clock(), self.zone))
         self.boards = Boards(reader, self.quick_ledger, ComputedBoards(stores.ledger, self.settings.catalogue_only))
+        self.scrolls = Scrolls(self.boards, SnapshotStore(stores.boards), self.clock, self.settings.catalogue_only)
         self.segments = SegmentSizes(self.ledger)
         self.prober = Prober(stores, self.quick_ledger, reader)
         self.event_reader = stores.stream_reader()

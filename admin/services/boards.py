@@ -15,6 +15,7 @@ from rankdeck.ledger import catalogue, formulas
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.boards import DEFAULT_FORMULA, Board
 from rankdeck.rules.products import Product
+from rankdeck.rules.variants import listed_as
 from rankdeck.rules.weights import Weights
 
 WAIT_SECONDS = 2
@@ -51,6 +52,11 @@ class Boards:
             return replace(copy, as_of=None)
         return self._remember(key, extract)
 
+    def leaders(self, board: Board, count: int) -> Extract:
+        """As the board is now, never a last good copy, and without details."""
+        extract = self._extract(board, lambda: self.reader.page(board, 0, count), lambda whole: whole.page(0, count))
+        return replace(extract, details=None)
+
     def page_if_published(self, board: Board, first: int, count: int) -> Extract | None:
         """From Redis alone, with no waiting."""
         key = board, first, count
@@ -80,6 +86,15 @@ class Boards:
             board, lambda: self.reader.places(board, products), lambda whole: whole.places(products)
         )
         return self._add_details(extract)
+
+    def places_as_listed(self, board: Board, products: list[str]) -> Extract:
+        """An entry for each, in their order. A variant's is its parent's."""
+        extract = self.places(board, list(dict.fromkeys(products)))
+        listed = listed_as(products, extract.details or {})
+        if listed != products:
+            extract = self.places(board, list(dict.fromkeys(listed)))
+        entries = {entry.product_id: entry for entry in extract.entries}
+        return replace(extract, entries=[entries[product] for product in listed])
 
     def preview(self, board: Board, weights: Weights, count: int) -> Extract:
         with self._turn_to_wait() as seconds:
@@ -126,14 +141,24 @@ class Boards:
 
     def _from_redis(self, read: Callable[[], Read]) -> tuple[Read | None, bool]:
         """What Redis has, or else whether a publisher is going to put it there."""
-        if time.monotonic() >= self._skip_redis_until:
-            try:
+        try:
+            with self.redis_unless_away():
                 return read(), False
-            except NotPublished as missing:
-                return None, missing.publisher_alive
-            except StoreDown:
-                self._skip_redis_until = time.monotonic() + REDIS_RETRY_SECONDS
-        return None, False
+        except NotPublished as missing:
+            return None, missing.publisher_alive
+        except StoreDown:
+            return None, False
+
+    @contextmanager
+    def redis_unless_away(self) -> Iterator[None]:
+        """For a moment after Redis has failed, raises StoreDown without waiting for it again."""
+        if time.monotonic() < self._skip_redis_until:
+            raise StoreDown("Redis is unavailable")
+        try:
+            yield
+        except StoreDown:
+            self._skip_redis_until = time.monotonic() + REDIS_RETRY_SECONDS
+            raise
 
 
 class _BeingPublished(NotReady):

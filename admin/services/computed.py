@@ -14,6 +14,7 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.rules.boards import Board
 from rankdeck.rules.products import placements
 from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.variants import under_parents
 from rankdeck.rules.weights import Weights
 
 MAX_KEPT = 6
@@ -80,7 +81,7 @@ class ComputedBoards:
             scoring = Scorer.of(board.span, weights, rules.rates) if weights else rules.scoring(board)
             if scoring is None:
                 raise unknown_formula(board.formula)
-            totals = metrics.totals(ledger, scoring)
+            totals = under_parents(metrics.totals(ledger, scoring), catalogue.parents(ledger))
             if board.segment in placements(None, self.catalogue_only):  # which spares reading the whole catalogue
                 listed = totals.keys() - {product.id for product in catalogue.unlisted(ledger)}
             else:

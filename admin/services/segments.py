@@ -39,6 +39,9 @@ class SegmentSizes:
         categories, brands = Counter[str](), Counter[str]()
         for category, count in catalogue.listed_per_label(self.ledger, "category").items():
             categories.update(dict.fromkeys(category_and_parents(category), count))
+        for (first, *others), count in catalogue.listed_in_several(self.ledger).items():
+            further = {name for other in others for name in category_and_parents(other)}
+            categories.update(dict.fromkeys(further.difference(category_and_parents(first)), count))
         for brand, count in catalogue.listed_per_label(self.ledger, "brand").items():
             brands[brand.strip()] += count
         return categories, brands

@@ -7,9 +7,11 @@ from typing import Any, Literal
 import flask_smorest
 import marshmallow
 import msgspec
-from flask import Flask, Response
+from flask import Flask, Response, request
+from msgspec import UNSET, UnsetType
 from werkzeug.exceptions import HTTPException, InternalServerError, ServiceUnavailable
 
+from admin.web.parsing import repetitions
 from rankdeck.errors import RankdeckError, StoreDown, log
 
 JSON = "application/json"
@@ -25,6 +27,7 @@ class Answer(msgspec.Struct, rename="camel"):
 
 class Meta(Answer, kw_only=True):
     result: Literal["SUCCESS"] = "SUCCESS"
+    warning: str | UnsetType = UNSET
 
 
 class PageMeta(Meta):
@@ -48,6 +51,8 @@ def enveloped(data: object, meta: Meta | None = None) -> bytes:
 
 
 def respond(data: object, meta: Meta | None = None, status: int = 200) -> Response:
+    if request and (warning := repetitions(request.environ.get("QUERY_STRING", ""))):
+        meta = msgspec.structs.replace(meta or Meta(), warning=warning)
     return Response(enveloped(data, meta), status, content_type=JSON)
 
 

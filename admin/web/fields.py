@@ -13,7 +13,18 @@ from marshmallow import Schema, ValidationError, fields, post_load, validate
 from rankdeck.rules import values
 from rankdeck.rules.boards import DEFAULT_FORMULA
 from rankdeck.rules.periods import MAX_RANGE_DAYS, PERIODS
-from rankdeck.rules.products import MAX_LABEL, MAX_PRICE, category_path
+from rankdeck.rules.products import (
+    ATTRIBUTES_RULE,
+    CATEGORIES_RULE,
+    MAX_ATTRIBUTE,
+    MAX_ATTRIBUTES,
+    MAX_CATEGORIES,
+    MAX_LABEL,
+    MAX_PRICE,
+    category_path,
+    checked_attributes,
+    checked_categories,
+)
 from rankdeck.rules.weights import FORMULA_FIELDS, MAX_AMOUNT_UNIT, MAX_WEIGHT, Weights, check_weight
 
 DATE = re.compile(r"^(19|2[0-9])[0-9]{2}([0-9]{4}|-[0-9]{2}-[0-9]{2})$")
@@ -88,6 +99,28 @@ def day(**options: Any) -> fields.Field:
 def product_id(**options: Any) -> fields.Field:
     expected = f"text of 1 to {values.MAX_PRODUCT_ID} characters, or an integer"
     return read_by(values.product_id, expected, {"type": ["string", "integer"]}, **options)
+
+
+def product_ids(most: int, **options: Any) -> fields.Field:
+    def read(value: str) -> list[str]:
+        if value.count(",") >= most:
+            raise ValueError
+        return list(map(values.product_id, value.split(",")))
+
+    expected = f"1 to {most} ids of 1 to {values.MAX_PRODUCT_ID} characters, parted by commas"
+    return read_by(read, expected, {"type": "string"}, about=f"{expected}.", **options)
+
+
+def categories(**options: Any) -> fields.Field:
+    label = {"type": "string", "minLength": 1, "maxLength": MAX_LABEL}
+    schema = {"type": ["array", "null"], "maxItems": MAX_CATEGORIES, "items": label}
+    return read_by(checked_categories, CATEGORIES_RULE, schema, **options)
+
+
+def attributes(**options: Any) -> fields.Field:
+    value = {"type": "string", "maxLength": MAX_ATTRIBUTE}
+    schema = {"type": ["object", "null"], "maxProperties": MAX_ATTRIBUTES, "additionalProperties": value}
+    return read_by(checked_attributes, ATTRIBUTES_RULE, schema, **options)
 
 
 def identifier(**options: Any) -> fields.Field:

@@ -1,9 +1,10 @@
 """Reading requests. Bad input is a 400 that names the parameter."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NoReturn
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_plus
 
 import flask_smorest
 from flask import Request, current_app, request
@@ -52,6 +53,17 @@ def parameters(query_string: str) -> dict[str, str]:
     """As WSGI gives it, in Latin-1. Of a name that is repeated, the first value counts."""
     pairs = parse_qsl(query_string.encode("latin-1").decode(errors="replace"), keep_blank_values=True)
     return {name: value for name, value in reversed(pairs) if not name.startswith("_")}
+
+
+def repetitions(query_string: str) -> str | None:
+    """A warning, if any parameter is given more than once. It is asked for every page, so it decodes no value."""
+    if "&" not in query_string:
+        return None
+    names = [unquote_plus(pair.partition("=")[0]) for pair in query_string.split("&")]
+    if len(set(names)) == len(names):
+        return None
+    repeated = [name for name, times in Counter(names).items() if times > 1 and name and not name.startswith("_")]
+    return "; ".join(f"{name} is given more than once, and only the first counts" for name in repeated) or None
 
 
 def _refusal(*messages: Any) -> BadRequest:

@@ -1,12 +1,12 @@
-"""Finding products, and keeping them off the boards."""
+"""Finding and describing products, and keeping them off the boards."""
 
 from typing import Any
 
 import click
 
 from console import text
-from console.commands.common import api, board_options, command, json_option, read, size_option
-from console.commands.output import print_json, say, table
+from console.commands.common import Group, api, board_options, command, given, json_option, read, size_option
+from console.commands.output import facts, print_json, remark, say, table
 from console.equivalents import hide_command
 
 
@@ -35,9 +35,16 @@ def find(words: tuple[str, ...], hidden: bool, as_json: bool, **query: Any) -> N
     table([">Rank", "Id~", "Product~", "Brand~", "Category~", ">Score"], rows, "No product matches.")
 
 
+def _look_up(product: str) -> dict[str, Any]:
+    item = read("/admin/v1/explain", productId=product).data
+    if str(item["productId"]) != product.strip():
+        remark(f"{product} is a variant of {item['productId']}, whose flags and details decide.")
+    return item
+
+
 def _set_hidden(products: tuple[str, ...], hidden: bool, as_json: bool) -> None:
     # Looked up first, because a mistyped id would otherwise be catalogued as a new product.
-    items = [read("/admin/v1/explain", productId=product).data for product in dict.fromkeys(products)]
+    items = list({item["productId"]: item for item in map(_look_up, dict.fromkeys(products))}.values())
     changing = [item["productId"] for item in items if item["hidden"] != hidden]
     if changing:
         api().call("PATCH", "/admin/v1/products", [{"productId": key, "hidden": hidden} for key in changing])
@@ -68,3 +75,70 @@ def hide(products: tuple[str, ...], as_json: bool) -> None:
 def unhide(products: tuple[str, ...], as_json: bool) -> None:
     """Let hidden products back onto the boards. `rankdeck find --hidden` lists them."""
     _set_hidden(products, False, as_json)
+
+
+@click.group("product", cls=Group)
+def product_group() -> None:
+    """Show or change one product of the catalogue. For many, see `rankdeck import products`."""
+
+
+def _show(item: dict[str, Any]) -> None:
+    say(" · ".join(filter(None, [item["productName"], str(item["productId"])])), bold=True)
+    facts(
+        {
+            "Brand": item["brandName"],
+            "Categories": " | ".join(item["categories"]) or None,
+            "Price": None if item["price"] is None else text.number(item["price"]),
+            "Released": item["releasedAt"],
+            "Variants": ", ".join(map(str, item["variants"])) or None,
+            "State": "hidden" if item["hidden"] else "active" if item["active"] else "inactive",
+        }
+    )
+    if item["attributes"]:
+        say()
+        table(["Attribute~", "Value~"], list(item["attributes"].items()))
+
+
+@product_group.command()
+@click.argument("product", metavar="ID")
+@json_option
+def show(product: str, as_json: bool) -> None:
+    """Show a product's details and variants. For a variant, its parent's."""
+    (print_json if as_json else _show)(_look_up(product))
+
+
+def _read_attributes(_context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> Any:
+    if wrong := [word for word in words if word and "=" not in word]:
+        raise click.BadParameter(f"{wrong[0]!r} is not like gender=f")
+    return dict(word.split("=", 1) for word in words if word) if words else None
+
+
+@product_group.command("set")
+@click.argument("product", metavar="ID")
+@click.option("--name", "productName")
+@click.option("--brand", "brandName")
+@click.option("--price", metavar="NUMBER")
+@click.option("--parent", "parentId", metavar="ID", help="Makes it a variant, whose counts go to that product.")
+@click.option("--category", "categories", multiple=True, help="Repeat it for several. They replace those it had.")
+@click.option("--released", "releasedAt", metavar="DATE", help="As 2026-04-15.")
+@click.option(
+    "--attribute",
+    "attributes",
+    metavar="NAME=TEXT",
+    multiple=True,
+    callback=_read_attributes,
+    help="Repeated, and replacing, as --category.",
+)
+@json_option
+def set_fields(product: str, categories: tuple[str, ...], as_json: bool, **fields: Any) -> None:
+    """Create or change a product. What is left out stays, and an empty value clears, as in --parent ''."""
+    patch = {name: value or None for name, value in given(fields).items()}
+    if categories:
+        patch["categories"] = list(filter(None, categories))
+    if not patch:
+        raise click.UsageError("Give something to set, such as --parent ID.")
+    done = api().call("PATCH", "/admin/v1/products", [{"productId": product, **patch}]).data
+    if as_json:
+        print_json(done)
+    else:
+        say(f"{'Created' if done['created'] else 'Changed' if done['changed'] else 'Nothing to change in'} {product}.")

@@ -1,100 +1,56 @@
 """The shop's products."""
 
 from collections import Counter
-from collections.abc import Iterator
-from datetime import date
-from decimal import Decimal
-from functools import lru_cache
-from itertools import starmap
-from sys import intern
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
 from peewee import SQL, chunked, fn
 
+from rankdeck.errors import RankdeckError
 from rankdeck.ledger import audit, journal
+from rankdeck.ledger.connection import PACKED_BYTES
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CatalogueProduct
-from rankdeck.rules.products import Product, patched, placements
+from rankdeck.ledger.product_rows import AS_JSON, COLUMNS, from_json, from_row, to_row
+from rankdeck.rules.products import Patch, Product, one_each, patched, placements
+from rankdeck.rules.variants import in_safe_order, new_parents, parent_faults
 
-# In the order of Product's fields.
-COLUMNS = "product_id, name, brand, category, price, active, hidden, parent_id, categories, released_at, attributes"
 SELECT = f"SELECT {COLUMNS} FROM catalogue_product"
 MATCHES = (
     "hidden >= %s AND"
     " INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4) COLLATE utf8mb4_bin, name, brand)), LOWER(%s))"
 )
 PUBLIC_NAMES = {"name": "productName", "brand": "brandName", "parent_id": "parentId", "released_at": "releasedAt"}
-PRODUCTS_PER_STATEMENT = 1000
+PRODUCTS_PER_STATEMENT, PRODUCTS_PER_TRANSACTION = 1000, 2000
+CHARACTERS_PER_PRODUCT = 500  # of attributes and categories, on average. Larger products go fewer at a time.
+FAULTS_NAMED = 5
 
-NO_ATTRIBUTES: dict[str, str] = {}
-
-_decode_rows = msgspec.json.Decoder(
-    list[tuple[str, Any, Any, Any, Decimal | None, int, int, Any, Any, date | None, Any]]
-).decode
-
-Patch = dict[str, Any]  # `id`, and any other fields of Product, already within its limits
+T = TypeVar("T")
 
 
-@lru_cache(maxsize=10_000)
-def _shared(value: Any) -> Any:
-    """One object for equal values, as `intern` gives for text: the aggregator holds the whole catalogue."""
-    return value
-
-
-@lru_cache(maxsize=10_000)
-def _categories(first: str | None, several: str | None) -> tuple[str, ...]:
-    return tuple(map(intern, msgspec.json.decode(several) if several else filter(None, [first])))
-
-
-def _shared_product(key: str, *columns: Any) -> Product:
-    name, brand, category, price, active, hidden, parent, categories, released_at, attributes = columns
-    return Product(
-        intern(key),
-        name,
-        brand and intern(brand),
-        category and intern(category),
-        _shared(price),
-        bool(active),
-        bool(hidden),
-        parent and intern(parent),
-        _categories(category, categories),
-        _shared(released_at),
-        msgspec.json.decode(attributes) if attributes else NO_ATTRIBUTES,
-    )
-
-
-def _product(row: tuple) -> Product:
-    return _shared_product(row[0].decode(), *row[1:7], row[7] and row[7].decode(), *row[8:])
-
-
-def _row(product: Product) -> tuple:
-    p = product
-    several = msgspec.json.encode(p.categories).decode() if len(p.categories) > 1 else None
-    attributes = msgspec.json.encode(p.attributes).decode() if p.attributes else None
-    usual = p.id.encode(), p.name, p.brand, p.category, p.price, p.active, p.hidden
-    return *usual, p.parent_id and p.parent_id.encode(), several, p.released_at, attributes
+class ParentRefused(RankdeckError):
+    pass
 
 
 def everything(ledger: Ledger) -> Iterator[Product]:
-    """A thousand to a value: PyMySQL takes several times as long to parse them as rows."""
-    fields = (
-        "CONVERT(product_id USING utf8mb4), name, brand, category, CAST(price AS CHAR), active, hidden,"
-        " CONVERT(parent_id USING utf8mb4), categories, released_at, attributes"
-    )
+    """Many to a value: PyMySQL takes several times as long to parse them as rows."""
     query = (
-        f"SELECT MAX(product_id), CAST(GROUP_CONCAT(JSON_ARRAY({fields})) AS BINARY)"
-        f" FROM ({SELECT} WHERE product_id > %s ORDER BY product_id LIMIT {PRODUCTS_PER_STATEMENT}) some_products"
+        f"SELECT MAX(product_id), CAST(GROUP_CONCAT({AS_JSON}) AS BINARY)"
+        f" FROM ({SELECT} WHERE product_id > %s ORDER BY product_id LIMIT %s) some_products"
     )
-    last = b""
-    while (found := ledger.execute_sql(query, [last]).fetchone())[0]:
-        last, rows = found
-        yield from starmap(_shared_product, _decode_rows(b"[%b]" % rows))
+    last, most = b"", PRODUCTS_PER_STATEMENT
+    while (found := ledger.execute_sql(query, [last, most]).fetchone())[0]:
+        if len(found[1]) > PACKED_BYTES - 4:  # it was cut off, at a whole character
+            most //= 2
+        else:
+            last, rows = found
+            yield from from_json(rows)
 
 
 def unlisted(ledger: Ledger) -> Iterator[Product]:
     """Those that are on no board. Only a product with a flag that is not the usual one can be among them."""
-    flagged = map(_product, ledger.stream(f"{SELECT} WHERE (active, hidden) <> (TRUE, FALSE)"))
+    flagged = map(from_row, ledger.stream(f"{SELECT} WHERE (active, hidden) <> (TRUE, FALSE)"))
     return (product for product in flagged if not placements(product))
 
 
@@ -102,7 +58,7 @@ def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
     found: dict[str, Product] = {}
     for some in chunked(ids, PRODUCTS_PER_STATEMENT):
         rows = ledger.execute_sql(f"{SELECT} WHERE product_id IN %s", [[product_id.encode() for product_id in some]])
-        found |= {product.id: product for product in map(_product, rows)}
+        found |= {product.id: product for product in map(from_row, rows)}
     return found
 
 
@@ -122,26 +78,42 @@ def family(ledger: Ledger, product: str) -> list[str]:
     return [rows[0][0].decode(), *(variant.decode() for _, variant in rows)] if rows else [product]
 
 
+def variants(ledger: Ledger, products: Iterable[str]) -> dict[str, str]:
+    """The variants of these products, each with its parent."""
+    return _parents_where(ledger, "parent_id", products)
+
+
+def _parents_where(ledger: Ledger, column: str, among: Iterable[str]) -> dict[str, str]:
+    query = f"SELECT product_id, parent_id FROM catalogue_product WHERE parent_id IS NOT NULL AND {column} IN %s"
+    answers = (
+        ledger.execute_sql(query, [list(map(str.encode, some))]) for some in chunked(among, PRODUCTS_PER_STATEMENT)
+    )
+    return {variant.decode(): parent.decode() for rows in answers for variant, parent in rows}
+
+
 def search(ledger: Ledger, text: str, only_hidden: bool, most: int) -> list[Product]:
     """Products whose id, name or brand holds the text, in any case. One with exactly that id is never left out."""
     rows = ledger.execute_sql(f"{SELECT} WHERE {MATCHES} LIMIT %s", [only_hidden, text, most])
-    found = {product.id: product for product in map(_product, rows)} | get(ledger, [text])
+    found = {product.id: product for product in map(from_row, rows)} | get(ledger, [text])
     return [product for product in found.values() if product.hidden or not only_hidden]
 
 
 def matching_ids(ledger: Ledger, text: str, among: list[str] | None = None) -> list[str]:
-    """Of all that `search` would find without a limit, or of those among some."""
-    chosen = "TRUE" if among is None else "product_id IN %s"
-    values = [False, text, *([] if among is None else [[product.encode() for product in among] or [b""]])]
-    rows = ledger.execute_sql(f"SELECT product_id FROM catalogue_product WHERE {MATCHES} AND {chosen}", values)
-    return [product.decode() for (product,) in rows]
+    """Of all that `search` would find without a limit, or of those among some. A variant is given as its parent."""
+    query = f"SELECT COALESCE(parent_id, product_id) FROM catalogue_product WHERE {MATCHES}"
+    values: list[Any] = [False, text]
+    if among is not None:
+        query = f"{query} AND product_id IN %s UNION {query} AND parent_id IN %s"
+        values = [*values, [product.encode() for product in among] or [b""]] * 2
+    return list(dict.fromkeys(product.decode() for (product,) in ledger.execute_sql(query, values)))
 
 
 def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:
-    """How many products on the boards' terms have each `category` or `brand`."""
+    """How many products on the boards' terms have each `category`, which is their first, or `brand`."""
     table, label = CatalogueProduct, getattr(CatalogueProduct, column)
     alike = label, table.active, table.hidden
-    groups = table.select(*alike, fn.COUNT(SQL("*"))).where(label.is_null(False)).group_by(*alike)
+    labelled = label.is_null(False), table.parent_id.is_null()
+    groups = table.select(*alike, fn.COUNT(SQL("*"))).where(*labelled).group_by(*alike)
     listed = Counter[str]()
     for name, active, hidden, products in groups.tuples().execute(ledger):
         if placements(Product("", active=active, hidden=hidden)):
@@ -149,32 +121,83 @@ def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:
     return dict(listed)
 
 
+def listed_in_several(ledger: Ledger) -> dict[tuple[str, ...], int]:
+    """How many of them have each list of more than one category."""
+    query = "SELECT categories, active, hidden FROM catalogue_product WHERE categories > '' AND parent_id IS NULL"
+    listed = Counter[tuple[str, ...]]()
+    for (categories, active, hidden), products in Counter(ledger.stream(query)).items():
+        if placements(Product("", active=active, hidden=hidden)):
+            listed[tuple(msgspec.json.decode(categories))] += products
+    return dict(listed)
+
+
+def _checked(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
+    """In an order in which they may be cut into transactions and journal entries. Raises ParentRefused."""
+    if not (wanted := new_parents(patches)):
+        return patches
+    near = _parents_where(ledger, "product_id", {*wanted, *filter(None, wanted.values())})
+    near |= variants(ledger, (product for product, parent in wanted.items() if parent and product not in near))
+    if faults := list(parent_faults(near, wanted).values()):
+        more = [f"and {len(faults) - FAULTS_NAMED:,} more"] if len(faults) > FAULTS_NAMED else []
+        raise ParentRefused("; ".join(faults[:FAULTS_NAMED] + more))
+    return in_safe_order(one_each(patches), near)
+
+
+def _bulk(categories: Iterable[str] | None = None, attributes: dict[str, str] | None = None, **_: Any) -> int:
+    return sum(map(len, [*(categories or ()), *(attributes or ()), *(attributes or {}).values()]))
+
+
+def _in_parts(things: Iterable[T], most: int, bulk: Callable[[T], int]) -> Iterator[list[T]]:
+    part, characters = list[T](), 0
+    for thing in things:
+        part.append(thing)
+        characters += bulk(thing)
+        if len(part) == most or characters > most * CHARACTERS_PER_PRODUCT:
+            yield part
+            part, characters = [], 0
+    if part:
+        yield part
+
+
+def transactions(ledger: Ledger, patches: list[Patch]) -> Iterator[list[Patch]]:
+    """Any number of patches, in parts for `update`. Raises ParentRefused before it gives the first."""
+    with ledger.snapshot():
+        ordered = _checked(ledger, patches)
+    return _in_parts(ordered, PRODUCTS_PER_TRANSACTION, lambda patch: _bulk(**patch))
+
+
 def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = False) -> tuple[int, int]:
     """Creates or updates products; a field left out stays. With `only_gaps`, so does one that has a value.
 
     Returns how many were created and how many changed. It holds the ledger's lock: pass a few thousand at a time.
+    Parents are checked under that lock, so no two writers make a cycle between them. Raises ParentRefused.
     """
     with ledger.change():
+        patches = _checked(ledger, patches)
         before = get(ledger, [patch["id"] for patch in patches])
-        after = dict(before)
+        after: dict[str, Product] = {}
         for patch in patches:
-            product = after.get(patch["id"]) or Product(patch["id"])
+            product = after.get(patch["id"]) or before.get(patch["id"]) or Product(patch["id"])
             wanted = {name: value for name, value in patch.items() if not only_gaps or getattr(product, name) is None}
             after[product.id] = patched(product, wanted)
+
+        def bulk(product: Product) -> int:
+            return sum(_bulk(each.categories, each.attributes) for each in (product, before.get(product.id, product)))
+
         changed = [product for product in after.values() if product != before.get(product.id)]
-        for products in chunked(changed, PRODUCTS_PER_STATEMENT):
+        for products in _in_parts(changed, PRODUCTS_PER_STATEMENT, bulk):
             _save(ledger, products, before, actor)
     created = len(after) - len(before)
     return created, len(changed) - created
 
 
 def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], actor: str) -> None:
-    rows = list(map(_row, products))
+    rows = list(map(to_row, products))
     ledger.defer(f"REPLACE INTO catalogue_product ({COLUMNS}) VALUES " + ",".join(["%s"] * len(rows)), rows)
     position = journal.append(ledger, journal.Change(products=products))
     relisted = [product for product in products if _listing(product) != _listing(before.get(product.id))]
     if relisted:
-        notes = [(p.id.encode(), position, p.id not in before and _listing(p)) for p in relisted]
+        notes = [(p.id.encode(), position, p.id not in before and bool(placements(p))) for p in relisted]
         insert = "INSERT INTO relisted_product (product_id, position, only_added) VALUES " + ",".join(
             ["%s"] * len(notes)
         )
@@ -184,13 +207,15 @@ def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], a
         earlier = before.get(product.id)
         baseline = earlier or Product(product.id)
         names = [name for name in Product.__struct_fields__ if getattr(product, name) != getattr(baseline, name)]
+        if "categories" in names and len(product.categories) < 2 and len(baseline.categories) < 2:
+            names.remove("categories")  # `category` says it all
         old[product.id], new[product.id] = earlier and _public(earlier, names), _public(product, names)
     target = products[0].id if len(products) == 1 else f"{len(products):,} products"
     audit.note(ledger, actor, audit.CATALOGUE_CHANGE, target, old, new)
 
 
-def _listing(product: Product | None) -> bool | None:
-    return None if product is None else bool(placements(product))
+def _listing(product: Product | None) -> tuple[bool, str | None] | None:
+    return None if product is None else (bool(placements(product)), product.parent_id)
 
 
 def _public(product: Product, names: list[str]) -> dict[str, Any]:

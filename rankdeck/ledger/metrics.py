@@ -7,9 +7,9 @@ from itertools import count
 from sys import intern
 
 import msgspec
-from peewee import Field, Model
+from peewee import Field, fn
 
-from rankdeck.ledger import journal
+from rankdeck.ledger import catalogue, journal
 from rankdeck.ledger.connection import PACKED_BYTES
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CountedDay, ProductMetricHourly, ProductMetricsDaily
@@ -50,7 +50,7 @@ def _unfolded(ledger: Ledger) -> Iterator[tuple[int, ProductCounts]]:
 
 
 def totals(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None = None) -> dict[str, int]:
-    """Each product's total."""
+    """Each product's total. Variants have their own: see `rules.variants.under_parents`."""
     with ledger.snapshot(), ledger.patient():
         result = _added_up(_folded_points(ledger, scoring, days_read))
         for hour, products in _unfolded(ledger):
@@ -124,22 +124,21 @@ def whole_counts(values: Iterable) -> Counts:
     return [above * scale // below for (above, below), scale in zip(ratios, SCALES, strict=True)]
 
 
-def _counts(row: Model) -> Counts:
-    return whole_counts(getattr(row, column) for column in COLUMNS)
-
-
 def _product_counts(
     ledger: Ledger, product: str, time_column: Field, moments: list[date], hours: int
 ) -> dict[int, Counts]:
-    """By the number of each moment's first hour, where a moment spans so many hours."""
+    """Of the product's whole family, by the number of each moment's first hour, where a moment spans so many hours."""
     table = time_column.model
     wanted = {_hour_of(moment) for moment in moments}
     with ledger.snapshot():
-        rows = table.select().where(time_column.in_(moments), table.product_id == product).execute(ledger)
-        found = {_hour_of(getattr(row, time_column.name)): _counts(row) for row in rows}
+        family = set(catalogue.family(ledger, product))
+        sums = table.select(time_column, *(fn.SUM(getattr(table, column)).coerce(False) for column in COLUMNS))
+        rows = sums.where(time_column.in_(moments), table.product_id.in_(family)).group_by(time_column)
+        found = {_hour_of(moment): whole_counts(counts) for moment, *counts in rows.tuples().execute(ledger)}
         for hour, products in _unfolded(ledger):
-            if product in products and hour - hour % hours in wanted:
-                merge(found, {hour - hour % hours: products[product]})
+            if hour - hour % hours in wanted:
+                for member in family & products.keys():
+                    merge(found, {hour - hour % hours: products[member]})
     return found
 
 
@@ -152,7 +151,7 @@ def product_hours(ledger: Ledger, product: str, hours: Iterable[int]) -> dict[in
 
 
 def product_days(ledger: Ledger, product: str, scoring: Scorer) -> dict[date, Counts]:
-    """A product's counts within a scorer's window, day by day."""
+    """A product's counts, summed with its parent's and its variants', within a scorer's window, day by day."""
     days, hours = list(map(date.fromordinal, scoring.window.days)), scoring.window.hours
     found: dict[date, Counts] = {}
     with ledger.snapshot():

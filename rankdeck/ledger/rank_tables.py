@@ -6,7 +6,14 @@ from typing import NamedTuple
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.metrics import total_sql
-from rankdeck.ledger.models import Aggregation, CountedDay, MvProductRankMonthly, MvProductRankWeekly, RelistedProduct
+from rankdeck.ledger.models import (
+    Aggregation,
+    CatalogueProduct,
+    CountedDay,
+    MvProductRankMonthly,
+    MvProductRankWeekly,
+    RelistedProduct,
+)
 from rankdeck.rules.counts import COLUMNS
 from rankdeck.rules.periods import Span
 from rankdeck.rules.products import placements
@@ -37,11 +44,15 @@ def score_sql(scoring: Scorer) -> str:
 def top(ledger: Ledger, span: Span, scoring: Scorer, catalogue_only: bool) -> list[Ranked]:
     """Scored and ranked in SQL. Scores are compared as doubles, as on the boards."""
     sums = ", ".join(f"SUM({column}) AS {column}" for column in COLUMNS)
+    summed = f"SELECT product_id, {sums} FROM product_metrics_daily WHERE metric_date BETWEEN %s AND %s GROUP BY 1"
+    if CatalogueProduct.select().where(CatalogueProduct.parent_id.is_null(False)).exists(ledger):
+        summed = (
+            f"SELECT COALESCE(parent_id, own.product_id) AS product_id, {sums} FROM ({summed}) own"
+            " LEFT JOIN catalogue_product known ON known.product_id = own.product_id GROUP BY 1"
+        )
     query = (
-        f"SELECT * FROM (SELECT product_id, {score_sql(scoring)} AS score, {', '.join(COLUMNS)}"
-        f" FROM (SELECT product_id, {sums} FROM product_metrics_daily"
-        "  WHERE metric_date BETWEEN %s AND %s GROUP BY product_id) summed) scored"
-        " WHERE score > 0 ORDER BY CAST(score AS DOUBLE) DESC, product_id DESC LIMIT %s OFFSET %s"
+        f"SELECT * FROM (SELECT product_id, {score_sql(scoring)} AS score, {', '.join(COLUMNS)} FROM ({summed}) summed)"
+        " scored WHERE score > 0 ORDER BY CAST(score AS DOUBLE) DESC, product_id DESC LIMIT %s OFFSET %s"
     )
     listed: list[Ranked] = []
     skipped, most = 0, 10 * TOP
@@ -75,13 +86,17 @@ def replace(ledger: Ledger, span: Span, rows: list[Ranked], position: int) -> No
 
 
 def mark_relisted_step(ledger: Ledger, catalogue_only: bool) -> int:
-    """Marks as changed the days on which some relisted products have counts. Returns how many it dealt with."""
+    """Marks as changed the days on which some relisted products, or their variants, have counts.
+
+    Returns how many it dealt with.
+    """
     some = list(RelistedProduct.select().limit(RELISTED_PER_STEP).execute(ledger))
     if not some:
         return 0
     newest = max(row.position for row in some)
     listed_before = bool(placements(None, catalogue_only))
-    changed = [row.product_id.encode() for row in some if not (row.only_added and listed_before)]
+    relisted = [row.product_id for row in some if not (row.only_added and listed_before)]
+    changed = [product.encode() for product in (*relisted, *catalogue.variants(ledger, relisted))]
     with ledger.patient():
         days = (
             changed

@@ -1,5 +1,6 @@
 """Catalogue entries, and the boards on which each may appear."""
 
+from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
@@ -9,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rankdeck.rules.boards import EVERYTHING, Segment
+from rankdeck.rules.events import Rejected
 
 MAX_NAME = 500
 MAX_LABEL = 255  # a brand or a category
@@ -16,10 +18,17 @@ MAX_PRICE = 10**12
 MAX_CATEGORIES = 20
 MAX_ATTRIBUTES = 20
 MAX_ATTRIBUTE = 2000  # a value; a name is a label
+CATEGORIES_RULE = f"a list of up to {MAX_CATEGORIES} texts of 1 to {MAX_LABEL} characters"
+ATTRIBUTES_RULE = (
+    f"an object of up to {MAX_ATTRIBUTES} names of 1 to {MAX_LABEL} characters,"
+    f" each with text of up to {MAX_ATTRIBUTE:,}"
+)
 LEVEL = " > "
 
 NOWHERE: frozenset[Segment] = frozenset()
 UNSEGMENTED = frozenset([EVERYTHING])
+
+Patch = dict[str, Any]  # `id`, and any other fields of Product, already within its limits
 
 
 class Product(Struct, array_like=True, gc=False):
@@ -40,13 +49,51 @@ class Product(Struct, array_like=True, gc=False):
             self.categories = (self.category,)
 
 
-def patched(product: Product, fields: dict[str, Any]) -> Product:
-    """`category` or `categories` alone replaces the list. Given together, `category` goes before the others."""
-    if "category" in fields or "categories" in fields:
-        first = fields.get("category")
-        categories = tuple(dict.fromkeys(filter(None, [first, *(fields.get("categories") or ())])))
-        fields = fields | {"category": categories[0] if categories else first, "categories": categories}
-    return replace(product, **fields)
+def _is_label(value: Any) -> bool:
+    return type(value) is str and len(value) <= MAX_LABEL and bool(value.strip())
+
+
+def checked_categories(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or len(value) > MAX_CATEGORIES or not all(map(_is_label, value)):
+        raise Rejected(f"categories must be {CATEGORIES_RULE}")
+    return tuple(value)
+
+
+def checked_attributes(value: Any) -> dict[str, str]:
+    is_named = type(value) is dict and len(value) <= MAX_ATTRIBUTES and all(map(_is_label, value))
+    if not is_named or not all(type(text) is str and len(text) <= MAX_ATTRIBUTE for text in value.values()):
+        raise Rejected(f"attributes must be {ATTRIBUTES_RULE}")
+    return value
+
+
+def categories_in(patch: Patch) -> tuple[str, ...]:
+    """Given together, `category` goes before the others."""
+    return tuple(dict.fromkeys(filter(None, [patch.get("category"), *(patch.get("categories") or ())])))
+
+
+def patched(product: Product, patch: Patch) -> Product:
+    """Either of `category` and `categories` replaces the list."""
+    if "category" in patch or "categories" in patch:
+        categories = categories_in(patch)
+        patch = patch | {"category": categories[0] if categories else patch.get("category"), "categories": categories}
+    if patch.get("attributes", {}) is None:
+        patch = patch | {"attributes": {}}
+    return replace(product, **patch)
+
+
+def followed_by(patch: Patch, later: Patch) -> Patch:
+    """One patch that does what two do."""
+    replaced = {"category", "categories"}
+    if not replaced.isdisjoint(later):
+        patch = {name: value for name, value in patch.items() if name not in replaced}
+    return patch | later
+
+
+def one_each(patches: Iterable[Patch]) -> list[Patch]:
+    merged: dict[str, Patch] = {}
+    for patch in patches:
+        merged[patch["id"]] = followed_by(merged[patch["id"]], patch) if patch["id"] in merged else patch
+    return list(merged.values())
 
 
 def category_path(category: str | None) -> str:

@@ -1,6 +1,8 @@
 """Variants, whose counts go to their parents. The ledger counts them apart, and whatever ranks sums them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+
+from rankdeck.rules.products import Patch, Product
 
 Parents = Mapping[str, str]  # each variant's parent
 
@@ -15,3 +17,41 @@ def under_parents(totals: dict[str, int], parents: Parents) -> dict[str, int]:
         parent = parent_of(product, product)
         summed[parent] = before(parent, 0) + total
     return summed
+
+
+def listed_as(products: Iterable[str], known: Mapping[str, Product]) -> list[str]:
+    """The ids, with each variant's replaced by its parent's."""
+    return [(product in known and known[product].parent_id) or product for product in products]
+
+
+def new_parents(patches: Iterable[Patch]) -> dict[str, str | None]:
+    return {patch["id"]: patch["parent_id"] for patch in patches if "parent_id" in patch}
+
+
+def parent_faults(parents: Parents, wanted: Mapping[str, str | None]) -> dict[str, str]:
+    """Products that can't have the parents wanted for them, each with the reason.
+
+    The changes are judged together, so a parent and its variants can move at once.
+    """
+    after = {variant: parent for variant, parent in {**parents, **wanted}.items() if parent}
+    a_variant_of = {parent: variant for variant, parent in after.items()}
+    faults, with_variants = {}, {}
+    for product, parent in wanted.items():
+        if not parent or parent == parents.get(product):
+            continue
+        if parent == product:
+            faults[product] = f"parentId of {product!r} can't be the product itself"
+        elif parent in after:
+            faults[product] = f"parentId of {product!r} can't be {parent!r}, which is a variant of {after[parent]!r}"
+        elif product in a_variant_of:
+            reason = f"it is the parent of {a_variant_of[product]!r}"
+            with_variants[product] = f"parentId of {product!r} can't be set: {reason}"
+    return faults or with_variants  # which may have variants only by one of the other faults
+
+
+def in_safe_order(patches: Iterable[Patch], parents: Parents) -> list[Patch]:
+    """So that there is one level after each of them. They are one for each product, and have no faults together.
+
+    First go those that make no variant, then variants that change parents, and last the new variants.
+    """
+    return sorted(patches, key=lambda patch: 0 if not patch.get("parent_id") else 1 if patch["id"] in parents else 2)

@@ -40,7 +40,8 @@ def test_an_item_has_its_details_and_its_previous_rank(shop):
 
     def check():
         item = shop.api.get("/api/v1/rankings").data[0]
-        assert item == {"rank": 1, "previousRank": 2, "productId": "1", **details, "score": 0.21}
+        further = {"categories": ["Home"], "releasedAt": None, "attributes": {}}
+        assert item == {"rank": 1, "previousRank": 2, "productId": "1", **details, **further, "score": 0.21}
 
     eventually(check)
     http = shop.app.test_client()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from rankdeck.rules.boards import EVERYTHING, Segment
 from rankdeck.rules.products import NOWHERE, Product, placements
 from rankdeck.rules.rankers import MICRO
+from workers.aggregator.reparenting import Moves
 from workers.aggregator.totals import RunningTotals
 
 Placement = frozenset[Segment]
@@ -14,11 +15,17 @@ Placement = frozenset[Segment]
 class CatalogueIndex:
     def __init__(self, catalogue_only: bool) -> None:
         self.products: dict[str, Product] = {}
+        self.parents: dict[str, str] = {}  # of the variants
         self._catalogue_only = catalogue_only
         self._uncatalogued = placements(None, catalogue_only)
         self._placement: dict[str, Placement] = {}
         self._unlisted: set[str] = set()
         self._members: dict[Segment, set[str]] = defaultdict(set)  # of categories alone, and of brands alone
+
+    def moves(self, products: Iterable[Product]) -> Moves:
+        """The changes of parent that `put` would make."""
+        parent = self.parents.get
+        return {each.id: (parent(each.id), each.parent_id) for each in products if parent(each.id) != each.parent_id}
 
     def put(self, products: Iterable[Product]) -> dict[Segment, set[str]]:
         """Returns, per segment, the products that entered or left it."""
@@ -30,6 +37,10 @@ class CatalogueIndex:
             )
             self.products[product.id], self._placement[product.id] = product, after
             (self._unlisted.discard if after else self._unlisted.add)(product.id)
+            if product.parent_id:
+                self.parents[product.id] = product.parent_id
+            else:
+                self.parents.pop(product.id, None)
             for segment in before ^ after:
                 moved[segment].add(product.id)
         for segment, ids in moved.items():

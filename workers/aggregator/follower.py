@@ -11,10 +11,13 @@ from peewee import chunked
 from rankdeck.ledger import catalogue, formulas, journal, metrics
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.journal import Change, Position
-from rankdeck.rules.boards import EVERYTHING, Board
+from rankdeck.rules.boards import EVERYTHING, Board, Segment
 from rankdeck.rules.counts import HourlyCounts
+from rankdeck.rules.products import Product
 from rankdeck.rules.scoring import Rules, Scorer, add_points
+from rankdeck.rules.variants import Parents, under_parents
 from workers.aggregator.catalogue_index import CatalogueIndex
+from workers.aggregator.reparenting import of_variants, reparent
 from workers.aggregator.totals import RunningTotals, Watcher
 
 ENTRIES_PER_READ = 10
@@ -41,6 +44,13 @@ def _drop_zeros(totals: dict[str, int], products: Iterable[str]) -> None:
     for product in products:
         if not totals[product]:
             del totals[product]
+
+
+def _added(totals: dict[str, int], others: dict[str, int]) -> dict[str, int]:
+    sums = totals.copy()
+    add_points(sums, others, 1)
+    _drop_zeros(sums, others)
+    return sums
 
 
 class JournalFollower:
@@ -108,33 +118,44 @@ class JournalFollower:
     def settle(self) -> None:
         """Adds the counts that were read to the totals."""
         unsettled, self._unsettled = self._unsettled, {}
-        self._add(unsettled, self._followed)
+        self._add(unsettled, self._followed, self.catalogue.parents)
 
     def _apply(self, position: Position, change: Change) -> None:
         if change.rules:
             self._adopt(change.rules)
         if change.products:
-            moved = self.catalogue.put(change.products)
-            if self.details_watcher:
-                self.details_watcher.note([product.id for product in change.products])
-            for each in self._followed:
-                segments = moved.keys() & each.watchers.keys()
-                each.mark({segment: moved[segment] & each.totals.keys() for segment in segments}, urgent=True)
+            self._put(change.products)
         _gather(self._unsettled, change.counts, self._followed)
         self._counted_days.update(hour // 24 for hour in change.counts)
         self.position = position
 
-    def _add(self, gathered: Points, followed: list[RunningTotals]) -> None:
+    def _put(self, products: list[Product]) -> None:
+        moves = self.catalogue.moves(products)
+        moved = self.catalogue.put(products)
+        if self.details_watcher:
+            self.details_watcher.note([product.id for product in products])
+        for each in self._followed:
+            segments = moved.keys() & each.watchers.keys()
+            each.mark({segment: moved[segment] & each.totals.keys() for segment in segments}, urgent=True)
+            if moves and (changed := reparent(each, moves)):
+                each.mark(self._by_segment(changed, each.is_narrowed), urgent=True)
+
+    def _by_segment(self, products: Collection[str], narrowed: bool) -> dict[Segment, Collection[str]]:
+        return {**(self.catalogue.by_segment(products) if narrowed else {}), EVERYTHING: products}
+
+    def _add(self, gathered: Points, followed: list[RunningTotals], parents: Parents) -> None:
         for hour, weighed in gathered.items():
-            for coefficients, points in weighed.items():
+            for coefficients, own_points in weighed.items():
                 alike = (each for each in followed if each.scoring.coefficients == coefficients)
                 concerned = [(each, factor) for each in alike if (factor := each.scoring.window.factor(hour))]
-                narrowed = any(each.is_narrowed for each, _ in concerned)
-                changed = {**(self.catalogue.by_segment(points) if narrowed else {}), EVERYTHING: points.keys()}
-                lessened = [product for product, value in points.items() if value <= 0]
+                points, parts = under_parents(own_points, parents), of_variants(own_points, parents)
+                changed = self._by_segment(points.keys(), any(each.is_narrowed for each, _ in concerned))
+                lessened, lessened_parts = ([key for key, n in some.items() if n <= 0] for some in (points, parts))
                 for each, factor in concerned:
                     add_points(each.totals, points, factor)
                     _drop_zeros(each.totals, lessened)
+                    add_points(each.of_variants, parts, factor)
+                    _drop_zeros(each.of_variants, lessened_parts)
                     each.mark(changed)
 
     def days_to_read(self, scoring: Scorer) -> int:
@@ -153,10 +174,9 @@ class JournalFollower:
         if base is None or self.days_to_read(scoring.less(base.scoring)) >= self.days_to_read(scoring):
             return await self.recount(scoring, self._days_read)
         with closing(base.hold()), closing(await self.recount(scoring.less(base.scoring), self._days_read)) as rest:
-            sums = base.totals.copy()
-            add_points(sums, rest.totals, 1)
-            _drop_zeros(sums, rest.totals)
-            return self._follow(RunningTotals(scoring, sums, self.position.number))
+            totals = RunningTotals(scoring, _added(base.totals, rest.totals), self.position.number)
+            totals.of_variants = _added(base.of_variants, rest.of_variants)
+            return self._follow(totals)
 
     def forget_days_read(self) -> None:
         self._days_read = metrics.DaysRead()
@@ -171,7 +191,7 @@ class JournalFollower:
             else:
                 start = position
                 for position, change in journal.after(self.ledger, start, min(behind, ENTRIES_PER_READ)):  # noqa: B007
-                    self._add(_gather({}, change.counts, [totals]), [totals])
+                    self._add(_gather({}, change.counts, [totals]), [totals], {})
                 if position == start:
                     raise journal.HistoryChanged
             if self.position.number != position.number:
@@ -179,6 +199,8 @@ class JournalFollower:
         if position != self.position:  # the same number in another history
             raise journal.HistoryChanged
         self.settle()
+        parents = self.catalogue.parents  # only now, since they may have changed during the sum
+        totals.totals, totals.of_variants = under_parents(sums, parents), of_variants(sums, parents)
         return self._follow(totals)
 
     def _follow(self, totals: RunningTotals) -> RunningTotals:

@@ -16,7 +16,7 @@ DETAILS, OTHERS = "details", "others"
 REFUSAL_SECONDS = 0.3  # from one to the next, in which cancelled builds drop their drafts
 RETRY_SECONDS, MAX_RETRY_SECONDS = 3, 30
 CALM_SECONDS = 10  # with nothing refused, after which the shortage is over
-OUR_KINDS = ("all", "board", "draft", "stamp:all", "stamp:board")
+OUR_KINDS = ("all", "board", "draft", "scroll", "stamp:all", "stamp:board")
 
 Claim = Board | str
 

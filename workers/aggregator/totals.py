@@ -17,6 +17,7 @@ class RunningTotals:
 
     def __init__(self, scoring: Scorer, totals: dict[str, int], position: int) -> None:
         self.scoring, self.totals = scoring, totals
+        self.of_variants: dict[str, int] = {}  # each variant's part, which `totals` has under its parent
         self.position = position  # at which they were summed
         self.watchers: dict[Segment, list[Watcher]] = {}
         self._holders = 0

@@ -3,13 +3,13 @@
 import re
 import string
 from collections.abc import Callable, Sequence
-from datetime import date, tzinfo
+from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.values import shown
+from rankdeck.rules.values import instant, shown
 from workers.importing import numbers
 from workers.importing.columns import LABELS, MappingError
 from workers.importing.format_detector import FormatDetector, Unreadable
@@ -18,7 +18,7 @@ from workers.importing.times import ORDER_NAMES, Times
 
 Converters = dict[str, Callable[[Any], Any]]  # by field
 
-IDS = ("eventId", "productId", "userId", "orderId")
+IDS = ("eventId", "productId", "userId", "orderId", "parentId")
 NUMBERS = ("quantity", "unitPrice", "totalPrice", "delta", "price")
 TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "active"], True),
@@ -79,6 +79,10 @@ def _label(cell: Any) -> str | None:
     return None if text in NULLS else text
 
 
+def _collection(cell: Any) -> Any:
+    return cell if isinstance(cell, list | dict) else _label(cell)
+
+
 def _truth(cell: Any) -> bool | Unreadable | None:
     text = text_of(cell)
     return None if text in NO_VALUE else TRUTH.get(text.lower(), Unreadable(text))
@@ -118,7 +122,7 @@ class Notation:
             if type(cell) is str:
                 self.times.observe(text_of(cell), line())
 
-        return dict.fromkeys(NUMBERS, _cached(number)) | {"occurredAt": _cached(time)}
+        return dict.fromkeys(NUMBERS, _cached(number)) | dict.fromkeys(["occurredAt", "releasedAt"], _cached(time))
 
     def settle(self, point_explains: str) -> list[str]:
         """Says what settled each doubt; raises MappingError for one that remains.
@@ -149,6 +153,8 @@ class Notation:
             "liked": _liked,
             "eventType": _cached(_label),
             "occurredAt": _cached(self._time),
+            "releasedAt": _cached(self._day),
+            **dict.fromkeys(["categories", "attributes"], _collection),
         }
 
     def _number(self, cell: Any) -> Decimal | Unreadable | None:
@@ -159,6 +165,15 @@ class Notation:
             return None
         number = self.marks.choose(numbers.readings(text))
         return Unreadable(text) if number is None else number
+
+    def _day(self, cell: Any) -> date | Unreadable | None:
+        """On the shop's clock, if the cell has a time."""
+        if (moment := self._time(cell)) is None:
+            return None
+        try:
+            return datetime.fromtimestamp(instant(moment, self.times.zone) // 10**6, self.times.zone).date()
+        except (ValueError, OverflowError, OSError):
+            return Unreadable(text_of(cell))
 
     def _time(self, cell: Any) -> str | int | Decimal | None:
         text = f"{cell:.0f}" if type(cell) is float and cell >= 10**EXCEL_DIGITS else text_of(cell)

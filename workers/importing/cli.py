@@ -29,7 +29,7 @@ from workers.importing.flags import Flags, shared_flags, type_names
 from workers.importing.products import Listing
 from workers.importing.report import Report, counted, printable
 from workers.importing.source import Source
-from workers.importing.writing import Recorder, Rehearsal, update_catalogue
+from workers.importing.writing import Recorder, Rehearsal, patiently, update_catalogue
 
 SOME_REJECTED, UNFINISHED, INTERRUPTED = 1, 3, 130
 
@@ -92,7 +92,8 @@ def events(types: tuple[str, ...], **given: Any) -> None:
 def products(sync: bool, **given: Any) -> None:
     """Create or update the catalogue's products. An empty cell changes nothing.
 
-    Every row needs a productId, and may have productName, brandName, category, price and active.
+    Every row needs a productId, and may have productName, brandName, category, price and active. parentId,
+    categories, releasedAt and attributes need a column of exactly that name, or --column.
     """
     flags, settings = Flags(**given), load_settings()
     report, listing = Report(flags.as_json), Listing(sync)
@@ -101,11 +102,13 @@ def products(sync: bool, **given: Any) -> None:
             for file in files:
                 listing.read(file, report.rejected)
         ledger = _ledger(Stores(settings), flags.dry_run, report)
+        listing.check_parents(catalogue.parents(ledger) if ledger else {}, report.rejected)
         changes = listing.changes(catalogue.everything(ledger) if ledger else [])
         if ledger and not flags.dry_run:
             patches = changes.created + changes.updated + changes.deactivated
             with _writing(report):
-                update_catalogue(ledger, report.track("Importing", patches))
+                for some in report.track("Importing", list(patiently(lambda: catalogue.transactions(ledger, patches)))):
+                    update_catalogue(ledger, some)
 
     counts = {name: len(patches) for name, patches in vars(changes).items()}
     applied = counts["created"] + counts["updated"]

@@ -8,6 +8,8 @@ from rankdeck.rules import vocabulary
 from rankdeck.rules.values import shown
 
 LABELS = ("productName", "brandName", "category")
+# Exports have columns such as `Categories` and `parent_id` that mean something else, so no other spelling is taken.
+EXACTLY_NAMED = ("parentId", "categories", "releasedAt", "attributes")
 SHARED_ALIASES = {"sku": "productId", "item_id": "productId", "brand": "brandName"}
 MOST_COLUMNS_LISTED = 30
 
@@ -42,7 +44,7 @@ EVENTS = Schema(
     | {"event_time": "occurredAt", "timestamp": "occurredAt", "qty": "quantity"},
 )
 PRODUCTS = Schema(
-    ("productId", *LABELS, "price", "active"),
+    ("productId", *LABELS, "price", "active", *EXACTLY_NAMED),
     ("productId",),
     SHARED_ALIASES | {"name": "productName", "unitPrice": "price"},
 )
@@ -58,21 +60,27 @@ class Columns:
     renames: Mapping[str, str] = field(default_factory=dict)  # RANKDECK_FIELDS
 
     def __post_init__(self) -> None:
-        names = self.schema.names
+        names = {key: name for key, name in self.schema.names.items() if name not in EXACTLY_NAMED}
         self._renamed = {name_key(old): names.get(name_key(new)) for old, new in self.renames.items()}
         self._automatic = names | self._renamed
         self._asked = {name_key(part) for column in self.chosen.values() for part in (column, *column.split("+"))}
 
+    def _field_of(self, column: object) -> str | None:
+        key, exact = name_key(column), str(column).strip()
+        if exact in EXACTLY_NAMED and exact in self.schema.fields and key not in self._renamed:
+            return exact
+        return self._automatic.get(key)
+
     def recognised(self, row: Sequence[object]) -> int:
         """How many of a row's cells name a column."""
-        return len({key for key in map(name_key, row) if key and (key in self._asked or self._automatic.get(key))})
+        return len({key for cell in row if (key := name_key(cell)) and (key in self._asked or self._field_of(cell))})
 
     def candidates(self, names: Sequence[str], taken: set[int]) -> dict[str, list[int]]:
         """For each field that no flag settles, the positions that match it. A producer's own name wins."""
         own: dict[str, list[int]] = {}
         usual: dict[str, list[int]] = {}
         for position, key in enumerate(map(name_key, names)):
-            name = self._automatic.get(key)
+            name = self._field_of(names[position])
             if name and position not in taken and name not in self.chosen and name not in self.constants:
                 (own if key in self._renamed else usual).setdefault(name, []).append(position)
         return usual | own

@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from msgspec.structs import replace
-
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.catalogue import Patch
 from rankdeck.rules import values
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import MAX_PRICE, Product
+from rankdeck.rules.products import MAX_CATEGORIES, MAX_PRICE, Product, categories_in, followed_by, patched
 from rankdeck.rules.reading import Fields
+from rankdeck.rules.variants import Parents, new_parents, parent_faults
 from workers.importing.descriptions import ATTRIBUTES, label
 from workers.importing.events import OnRejected, reworded
 from workers.importing.files import CheckedFile
+from workers.importing.product_fields import READERS
 
 PRICE_STEP = Decimal("0.0001")
 TOTALS = ("total", "totals", "grand total", "subtotal", "sum", "합계", "총계")
@@ -38,6 +38,11 @@ def patch_from(fields: Fields) -> Patch:
         if active not in (True, False):
             raise Rejected(f"active must be true or false: {values.shown(active)}")
         patch["active"] = bool(active)
+    for name, (attribute, read) in READERS.items():
+        if fields.get(name) is not None and (value := read(fields[name])):
+            patch[attribute] = value
+    if "categories" in patch and len(categories_in(patch)) > MAX_CATEGORIES:
+        raise Rejected(f"categories must be at most {MAX_CATEGORIES}, with category")
     return patch
 
 
@@ -63,6 +68,7 @@ class Listing:
         self.accepted = self.rejected = 0
         self.complete = True  # whether every row's product is known
         self._spared: set[str] = set()
+        self._parent_rows: dict[str, tuple[CheckedFile, int]] = {}  # where each product's parentId was given
 
     def read(self, file: CheckedFile, on_rejected: OnRejected) -> None:
         try:
@@ -82,7 +88,11 @@ class Listing:
                 on_rejected(file, line, reworded(reason))
                 continue
             self.accepted += 1
-            self.patches.setdefault(patch["id"], {"active": True} if self.sync else {}).update(patch)
+            product = patch["id"]
+            self.patches[product] = followed_by(self.patches.get(product, {"active": True} if self.sync else {}), patch)
+            if patch.get("parent_id"):
+                self._parent_rows[product] = file, line
+                self._spared.add(patch["parent_id"])  # it is sold for as long as its variants are
         if self.sync and self.accepted == before:
             raise file.source.unusable("it lists no products, and --sync would make them all inactive")
 
@@ -94,11 +104,20 @@ class Listing:
                 return
         self.complete = False
 
+    def check_parents(self, parents: Parents, on_rejected: OnRejected) -> None:
+        """Rejects the products whose parents would make a second level. That may leave others without a place."""
+        while faults := parent_faults(parents, new_parents(self.patches.values())):
+            for product, reason in faults.items():
+                del self.patches[product]
+                self.accepted -= 1
+                self._reject({"productId": product})
+                on_rejected(*self._parent_rows[product], reason)
+
     def changes(self, catalogue: Iterable[Product]) -> Changes:
         changes, new = Changes(), dict(self.patches)
         for product in catalogue:
             if patch := new.pop(product.id, None):
-                if replace(product, **patch) != product:
+                if patched(product, patch) != product:
                     changes.updated.append(patch)
             elif self.sync and self.complete and product.active and product.id not in self._spared:
                 changes.deactivated.append({"id": product.id, "active": False})

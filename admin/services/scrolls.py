@@ -1,0 +1,109 @@
+"""Scrolling through a snapshot of a board, so that no product comes twice or is skipped while the board moves."""
+
+import re
+import threading
+import time
+from contextlib import suppress
+from typing import NamedTuple, Self
+from zlib import crc32
+
+from msgspec.structs import replace
+from werkzeug.exceptions import BadRequest, Gone
+
+from admin.services.boards import Boards
+from rankdeck.boards.reader import Entry, Extract
+from rankdeck.boards.snapshots import KEEP_SECONDS, Snapshot, SnapshotStore, name_of, unpacked
+from rankdeck.errors import StoreDown
+from rankdeck.host import Clock
+from rankdeck.rules.boards import Board
+from rankdeck.rules.products import Product, placements
+
+START = "start"
+DEPTH = 1000
+SHARED_SECONDS = 8  # of the 10 that a snapshot may be old, which leaves some for the board's own delay
+MAX_SIZE = 100
+MAX_KEPT_HERE = 100  # of the snapshots that Redis could not take
+CURSOR = re.compile(r"([0-9a-f]{24})\.([0-9]{1,3})\.([0-9]{1,3})\.([0-9]{1,12})\.[0-9a-f]{8}")
+
+
+class Cursor(NamedTuple):
+    """Its checksum tells one that was cut or edited. It needs no secret, since it opens nothing that isn't public."""
+
+    snapshot: str
+    first: int
+    size: int
+    given_at: int
+
+    def __str__(self) -> str:
+        text = ".".join(map(str, self))
+        return f"{text}.{crc32(text.encode()):08x}"
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        found = CURSOR.fullmatch(text)
+        cursor = found and cls(found[1], int(found[2]), int(found[3]), int(found[4]))
+        if not cursor or str(cursor) != text or not 1 <= cursor.size <= MAX_SIZE:
+            raise BadRequest(f"cursor must be {START}, or a page's meta.next as it was given")
+        return cursor
+
+
+class ScrolledPage(NamedTuple):
+    board: Board
+    extract: Extract
+    size: int
+    next: str | None
+
+
+class Scrolls:
+    def __init__(self, boards: Boards, store: SnapshotStore, clock: Clock, catalogue_only: bool) -> None:
+        self.boards, self.store, self.clock, self.catalogue_only = boards, store, clock, catalogue_only
+        self._kept_here: dict[str, bytes] = {}
+        self._lock = threading.Lock()
+
+    def first_page(self, board: Board, size: int) -> ScrolledPage:
+        name = packed = None
+        with suppress(StoreDown), self.boards.redis_unless_away():
+            packed = (name := self.store.latest(board)) and self.store.get(name)
+        if name and packed:
+            return self._page(name, unpacked(packed), 0, size)
+        asked_at = time.monotonic()
+        snapshot = Snapshot(board, self.boards.leaders(board, DEPTH))
+        return self._page(self._keep(snapshot, SHARED_SECONDS - (time.monotonic() - asked_at)), snapshot, 0, size)
+
+    def next_page(self, text: str, size: int | None) -> ScrolledPage:
+        cursor, packed = Cursor.read(text), None
+        if self.clock() - cursor.given_at <= KEEP_SECONDS + 1:
+            packed = self._kept_here.get(cursor.snapshot) or self._from_redis(cursor.snapshot)
+        if not packed:
+            raise Gone(f"cursor has expired: begin again with cursor={START}")
+        return self._page(cursor.snapshot, unpacked(packed), cursor.first, size or cursor.size)
+
+    def _from_redis(self, name: str) -> bytes | None:
+        with self.boards.redis_unless_away():
+            return self.store.get(name)
+
+    def _keep(self, snapshot: Snapshot, shared_seconds: float) -> str:
+        """Without Redis, the scroll can still go on in this process."""
+        name = name_of(packed := snapshot.packed())
+        with suppress(StoreDown), self.boards.redis_unless_away():
+            if self.store.put(snapshot.board, name, packed, shared_seconds):
+                return name
+        with self._lock:
+            self._kept_here.pop(name, None)
+            self._kept_here[name] = packed
+            if len(self._kept_here) > MAX_KEPT_HERE:
+                del self._kept_here[next(iter(self._kept_here))]
+        return name
+
+    def _page(self, name: str, snapshot: Snapshot, first: int, size: int) -> ScrolledPage:
+        """Products that may no longer be listed are passed over, and the next ones fill the page."""
+        ranked, shown, details = snapshot.top.entries, list[Entry](), dict[str, Product]()
+        while len(shown) < size and (some := ranked[first : first + (MAX_SIZE if details else size)]):
+            details |= self.boards.details([entry.product_id for entry in some])
+            for entry in some:
+                if len(shown) < size:
+                    first += 1
+                    if placements(details.get(entry.product_id), self.catalogue_only):
+                        shown.append(entry)
+        following = str(Cursor(name, first, size, int(self.clock()))) if first < len(ranked) else None
+        return ScrolledPage(snapshot.board, replace(snapshot.top, entries=shown, details=details), size, following)

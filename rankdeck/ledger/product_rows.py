@@ -1,0 +1,68 @@
+"""Products as rows of `catalogue_product`."""
+
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from functools import lru_cache
+from itertools import starmap
+from sys import intern
+from typing import Any
+
+import msgspec
+
+from rankdeck.rules.products import Product
+
+# Both in the order of Product's fields.
+COLUMNS = "product_id, name, brand, category, price, active, hidden, parent_id, categories, released_at, attributes"
+AS_JSON = (
+    "JSON_ARRAY(CONVERT(product_id USING utf8mb4), name, brand, category, CAST(price AS CHAR), active, hidden,"
+    " CONVERT(parent_id USING utf8mb4), categories, released_at, attributes)"
+)
+NO_ATTRIBUTES: dict[str, str] = {}
+
+_decode = msgspec.json.Decoder(list[tuple[str, Any, Any, Any, Decimal | None, int, int, Any, Any, date | None, Any]])
+
+
+@lru_cache(maxsize=10_000)
+def _shared(value: Any) -> Any:
+    """One object for equal values, as `intern` gives for text: the aggregator holds the whole catalogue."""
+    return value
+
+
+@lru_cache(maxsize=10_000)
+def _categories(first: str | None, several: str | None) -> tuple[str, ...]:
+    return tuple(map(intern, msgspec.json.decode(several) if several else filter(None, [first])))
+
+
+def _shared_product(key: str, *columns: Any) -> Product:
+    name, brand, category, price, active, hidden, parent, categories, released_at, attributes = columns
+    return Product(
+        intern(key),
+        name,
+        brand and intern(brand),
+        category and intern(category),
+        _shared(price),
+        bool(active),
+        bool(hidden),
+        parent and intern(parent),
+        _categories(category, categories),
+        _shared(released_at),
+        msgspec.json.decode(attributes) if attributes else NO_ATTRIBUTES,
+    )
+
+
+def from_row(row: tuple) -> Product:
+    return _shared_product(row[0].decode(), *row[1:7], row[7] and row[7].decode(), *row[8:])
+
+
+def to_row(product: Product) -> tuple:
+    p = product
+    several = msgspec.json.encode(p.categories).decode() if len(p.categories) > 1 else None
+    attributes = msgspec.json.encode(p.attributes).decode() if p.attributes else None
+    usual = p.id.encode(), p.name, p.brand, p.category, p.price, p.active, p.hidden
+    return *usual, p.parent_id and p.parent_id.encode(), several, p.released_at, attributes
+
+
+def from_json(rows: bytes) -> Iterator[Product]:
+    """Values of `AS_JSON`, parted by commas."""
+    return starmap(_shared_product, _decode.decode(b"[%b]" % rows))

@@ -1,0 +1,160 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+
+from console.client import Refused
+from loadtest.installation import eventually
+from rankdeck.ledger import catalogue, folding
+
+
+def viewed(shop, at=None, **views):
+    shop.record([shop.act("view", product, at) for product, count in views.items() for _ in range(count)])
+
+
+def under(parent, *variants):
+    return [{"productId": variant, "parentId": parent} for variant in variants]
+
+
+def refusal(shop, *patches):
+    answer = shop.app.test_client().patch(
+        "/admin/v1/products", json=patches, headers={"Authorization": f"Bearer {shop.settings.operator_token}"}
+    )
+    assert answer.status_code == 400
+    return answer.json["meta"]["message"]
+
+
+def test_every_reader_gives_a_variants_counts_to_its_parent(shop):
+    viewed(shop, s41=5, shoe=1, bag=10)
+    folding.fold_all(shop.stores.ledger)
+    viewed(shop, s42=5)
+    shop.serve("api").catalogue(
+        {"productId": "shoe", "productName": "Runner", "categories": ["Shoes > Road", "Shoes > Sale", "Gifts"]},
+        {"productId": "s41", "parentId": "shoe", "productName": "Size 41", "category": "Sizes", "brandName": "Odd"},
+        {"productId": "s42", "parentId": "shoe", "active": False, "hidden": True},
+        {"productId": "idle", "parentId": "never catalogued"},
+    )
+
+    def get(path, **query):
+        return eventually(lambda: shop.api.get(path, **query).data)
+
+    def check():
+        shop.shows([("shoe", 1.1), ("bag", 1.0)])
+        for category, expected in {"Shoes": [("shoe", 1.1)], "Gifts": [("shoe", 1.1)], "Sizes": []}.items():
+            shop.shows(expected, category=category, period="7d")
+        assert [get("/api/v1/products/s41")[name] for name in ("productId", "rank")] == ["shoe", 1]
+        several = get("/api/v1/products", ids="bag, nope,s41,s42,idle")
+        assert [item["productId"] for item in several] == ["bag", "nope", "shoe", "shoe", "never catalogued"]
+        assert [item["rank"] for item in several] == [2, None, 1, 1, None]
+
+    check()  # from MySQL
+    shop.serve("aggregator").job("rebuild")
+    check()
+    for product in ("s42", "shoe"):
+        explained = get("/admin/v1/explain", productId=product)
+        assert (explained["score"], explained["hidden"], explained["variants"]) == (1.1, False, ["s41", "s42"])
+        assert sum(hour["views"] for hour in get("/admin/v1/history", productId=product)) == 11
+    assert get("/api/v1/products/never%20catalogued")["rank"] is None
+    assert [(match["productId"], match["rank"]) for match in get("/admin/v1/products", q="s4")] == [("shoe", 1)]
+    assert get("/admin/v1/products", hidden=True) == []
+    previewed = shop.api.call("POST", "/admin/v1/preview", {"weights": {"view": 1}}).data
+    assert [(item["productId"], item["score"]) for item in previewed] == [("shoe", 11), ("bag", 10)]
+    names = "Gifts", "Shoes", "Shoes > Road", "Shoes > Sale"
+    assert get("/api/v1/segments") == {"categories": [{"name": name, "products": 1} for name in names], "brands": []}
+
+    shop.catalogue(*under("bag", "s42"))
+    viewed(shop, s41=1)
+    shop.shows([("bag", 1.5), ("shoe", 0.7)])
+    shop.shows([("shoe", 0.7)], category="Gifts", period="7d")
+    shop.shows([("bag", 1.5), ("shoe", 0.7)], period="30d")  # made from other totals
+    shop.catalogue(*under("s41", "shoe"), *under(None, "s41"))
+    shop.shows([("bag", 1.5), ("s41", 0.7)], period="30d")
+    shop.shows([("s41", 0.7)], category="Sizes", period="7d")
+    assert shop.job("drift-check")["result"]["drifted"] == 0
+
+
+def test_past_rank_tables_follow_a_change_of_parent_and_a_parents_flags(shop):
+    viewed(shop, shop.now - timedelta(70), s41=2, s42=3, bag=4)
+    shop.serve("aggregator", "api")
+
+    def rows():
+        shop.job("aggregate")
+        return shop.sql("SELECT product_id, views FROM mv_product_rank_monthly ORDER BY rank_position")
+
+    shop.catalogue(*under("shoe", "s41", "s42"))
+    assert rows() == (("shoe", 5), ("bag", 4))
+    shop.catalogue(*under("bag", "s41"))
+    assert rows() == (("bag", 6), ("shoe", 3))
+    shop.catalogue({"productId": "shoe", "hidden": True})
+    assert rows() == (("bag", 6),)
+
+
+def test_a_second_level_is_refused_before_anything_is_written(shop, monkeypatch):
+    monkeypatch.setattr(catalogue, "PRODUCTS_PER_TRANSACTION", 1)
+    shop.serve("api").catalogue(*under("shoe", "s41"))
+    for patches in (under("a", "a"), under("s41", "a"), under("a", "shoe"), under("a", "b") + under("b", "a")):
+        assert "parentId" in refusal(shop, {"productId": "innocent"}, *patches)
+    assert [product.id for product in catalogue.everything(shop.stores.ledger)] == ["s41"]
+    shop.catalogue(*under("boot", "shoe", "s41"))
+    assert catalogue.family(shop.stores.ledger, "shoe") == ["boot", "s41", "shoe"]
+
+
+def test_two_writers_make_no_cycle_between_them(shop):
+    shop.serve("api")
+
+    def adopt(pair):
+        with suppress(Refused):
+            return shop.client("operator").call("PATCH", "/admin/v1/products", under(*pair)).data["created"]
+        return 0
+
+    pairs = [pair for n in range(10) for pair in ((f"a{n}", f"b{n}"), (f"b{n}", f"a{n}"))]
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(adopt, pairs)) == 10
+    parents = catalogue.parents(shop.stores.ledger)
+    assert len(parents) == 10 and not parents.keys() & set(parents.values())
+
+
+def test_the_further_fields_are_kept_replaced_cleared_and_bounded(shop):
+    attributes = {"imageUrl": "/a.jpg?x=\"'\\", "크기": "", "=1+1": "<b>🎄</b>"}
+    shop.serve("api")
+
+    def after(**fields):
+        shop.catalogue({"productId": "p", **fields})
+        item = shop.api.get("/api/v1/products/p").data
+        return [item[name] for name in ("category", "categories", "releasedAt", "attributes")]
+
+    first = after(categories=["A", "B", "A"], releasedAt="20260301", attributes=attributes)
+    assert first == after(price=1) == ["A", ["A", "B"], "2026-03-01", attributes]
+    assert after(category="C", categories=["A"], attributes={"a": "b"}) == ["C", ["C", "A"], "2026-03-01", {"a": "b"}]
+    assert after(category="C", releasedAt=None, attributes=None) == ["C", ["C"], None, {}]
+    assert after(categories=None) == after(categories=[]) == [None, [], None, {}]
+    twenty = list(map(str, range(20)))
+    for name, values in {
+        "categories": ["A", [1], [""], [None], ["x" * 256], [*twenty, "more"]],
+        "attributes": [[], {"a": 1}, {"": "b"}, {"a": "x" * 2001}, dict.fromkeys([*twenty, "more"], "")],
+        "releasedAt": ["2026-02-30", True],
+        "parentId": ["", "x" * 65, []],
+    }.items():
+        assert all(f"[0].{name} must be" in refusal(shop, {"productId": "p", name: value}) for value in values)
+    assert "categories must be" in refusal(shop, {"productId": "p", "category": "more", "categories": twenty})
+    for ids in ("", "a,,b", ",".join(["a"] * 101)):
+        assert shop.app.test_client().get(f"/api/v1/products?ids={ids}").json["meta"]["message"].startswith("ids must")
+
+
+def test_a_catalogue_of_the_largest_products_is_written_and_read_whole(shop):
+    ledger, attributes = shop.stores.ledger, {str(n): "🎄" * 2000 for n in range(20)}
+    for some in catalogue.transactions(ledger, [{"id": str(n), "attributes": attributes} for n in range(60)]):
+        catalogue.update(ledger, some, "test")
+    assert [product.attributes for product in catalogue.everything(ledger)] == [attributes] * 60
+
+
+def test_commands_set_and_show_a_product(shop):
+    shop.serve("api")
+    options = ["--category", "A", "--category", "B", "--released", "2026-03-01", "--attribute", "imageUrl=/a?b=c"]
+    assert shop.run("product", "set", "shoe", *options).stdout == "Created shoe.\n"
+    assert json.loads(shop.run("product", "set", "s41", "--parent", "shoe", "--json").stdout)["created"] == 1
+    shown = shop.run("product", "show", "s41")
+    assert "s41 is a variant of shoe" in shown.stderr
+    assert all(text in shown.stdout for text in ("A | B", "2026-03-01", "/a?b=c", "s41"))
+    shop.run("product", "set", "s41", "--parent", "")
+    assert catalogue.parents(shop.stores.ledger) == {}
