@@ -98,7 +98,7 @@ class Readers:
                 return f"the board {question} is {found}, and should be {expected}"
             if extract.details is None:
                 return "the products' details are not published"
-            shown = {key: (product.category, product.brand) for key, product in extract.details.items()}
+            shown = {key: (product.categories, product.brand) for key, product in extract.details.items()}
             if shown != {key: model.catalogue[key][:2] for key, _ in found if key in model.catalogue}:
                 return f"the products' details are {shown}, and the catalogue is {model.catalogue}"
         today = Question("daily", self.world.local.date())

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from loadtest.recount import DEFAULT_WEIGHTS, Act, recount
@@ -61,10 +62,17 @@ class Counted(NamedTuple):
 
 
 class Listing(NamedTuple):
-    category: str | None = None
+    categories: tuple[str, ...] = ()
     brand: str | None = None
     active: bool = True
     hidden: bool = False
+    parent_id: str | None = None
+
+    def changed(self, fields: dict[str, Any]) -> "Listing":
+        alone: dict[str, Any] = (
+            {"categories": tuple(filter(None, [fields["category"]]))} if "category" in fields else {}
+        )
+        return self._replace(**{name: value for name, value in fields.items() if name != "category"} | alone)
 
 
 class Question(NamedTuple):
@@ -81,8 +89,9 @@ class Question(NamedTuple):
         return " ".join(str(part) for part in self if part not in (None, ""))
 
     def admits(self, listing: Listing) -> bool:
-        in_category = not self.category or f"{listing.category} > ".startswith(f"{self.category} > ")
-        return listing.active and not listing.hidden and in_category and self.brand in ("", listing.brand)
+        within = (f"{category} > ".startswith(f"{self.category} > ") for category in listing.categories)
+        listed = listing.active and not listing.hidden and not listing.parent_id
+        return listed and (not self.category or any(within)) and self.brand in ("", listing.brand)
 
 
 class Rules(NamedTuple):
@@ -105,6 +114,15 @@ class Acts:
             board = recount(acts, *question[:3], dict(rules.weights), dict(rules.rates))
             self._scores[key] = board[0][1] if board else None
         return self._scores[key]
+
+
+@lru_cache(maxsize=10_000)
+def _together(*family: Acts) -> Acts:
+    """As if they had been done to one product, and by other people for each variant."""
+    acts = ((serial, act) for member in family for serial, act in member.acts)
+    return Acts(
+        (serial, act._replace(product="", user=act.user and f"{act.product} {act.user}")) for serial, act in acts
+    )
 
 
 class Job(NamedTuple):
@@ -177,10 +195,21 @@ class Model:
     def score(self, product: str, question: Question, rules: Rules) -> float | None:
         """None if it is not on the board."""
         listed = question.admits(self.catalogue.get(product, Listing(active=not self.catalogue_only)))
-        return self.acts[product].score(question, rules) if listed and product in self.acts else None
+        family = [self.acts[member] for member in self.family(product) if member in self.acts] if listed else []
+        return _together(*family).score(question, rules) if family else None
+
+    def family(self, product: str) -> list[str]:
+        return [product, *(key for key, listing in self.catalogue.items() if listing.parent_id == product)]
+
+    def catalogue_after(self, changes: dict[str, dict[str, Any]]) -> dict[str, Listing] | None:
+        """None if a parent would be a variant."""
+        after = self.catalogue | {key: self.catalogue.get(key, Listing()).changed(new) for key, new in changes.items()}
+        parents = (after.get(listing.parent_id, Listing()) for listing in after.values() if listing.parent_id)
+        return None if any(parent.parent_id for parent in parents) else after
 
     def board(self, question: Question) -> Scores:
         rules = self.rules(question.formula)
         assert rules
-        scores = [(product, score) for product in self.acts if (score := self.score(product, question, rules))]
+        products = {*self.acts, *filter(None, (listing.parent_id for listing in self.catalogue.values()))}
+        scores = [(product, score) for product in products if (score := self.score(product, question, rules))]
         return sorted(scores, key=lambda entry: (entry[1], entry[0].encode()), reverse=True)

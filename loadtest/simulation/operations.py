@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from loadtest.simulation.model import Deed, Job, Listing, Model
+from loadtest.simulation.model import Deed, Job, Model
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS, USERS
 from loadtest.simulation.witness import require
@@ -212,12 +212,42 @@ def change_the_catalogue(scene: Scene) -> object:
         product: {name: random.choice(choices) for name, choices in values.items() if random.random() < 0.6}
         for product in random.sample(PRODUCTS, random.choice([1, 3, 8]))
     }
+    for fields in changes.values():
+        if "category" not in fields and random.random() < 0.5:
+            fields["categories"] = tuple(random.sample(CATEGORIES, random.randint(0, 3)))
+    return _patch(scene, changes)
 
+
+@operation(3)
+def change_parents(scene: Scene) -> object:
+    """A whole family at a time, too. Some of the changes must be refused."""
+    random = scene.random
+    parent = random.choice([*PRODUCTS[:4], None])
+    moving = random.sample(PRODUCTS, random.choice([1, 2]))
+    if scene.world.chance(0.5):
+        moving = [member for product in moving for member in scene.model.family(product)]
+    changes: dict[str, dict[str, Any]] = {product: {"parent_id": parent} for product in moving}
+    if parent and scene.world.chance(0.5):
+        changes[parent] = {"parent_id": None}
+    return _patch(scene, changes)
+
+
+def _patch(scene: Scene, changes: dict[str, dict[str, Any]]) -> object:
     def effect(model: Model) -> None:
-        model.catalogue |= {key: model.catalogue.get(key, Listing())._replace(**new) for key, new in changes.items()}
+        after = model.catalogue_after(changes)
+        require(after, f"{changes} are taken, and make a parent a variant")
+        model.catalogue = after or {}
 
-    patches = [{"id": product, **fields} for product, fields in changes.items()]
-    request(scene, lambda ledger: catalogue.update(ledger, patches, OPERATOR), effect)
+    def action(ledger: Ledger) -> None:
+        since = len(scene.witness.history) - 1  # a backup may be restored meanwhile
+        try:
+            catalogue.update(ledger, [{"id": product, **fields} for product, fields in changes.items()], OPERATOR)
+        except catalogue.ParentRefused:
+            states = scene.witness.history[since:]
+            require(not all(state.catalogue_after(changes) for state in states), f"{changes} are refused")
+            scene.world.trace.reached["parents refused"] += 1
+
+    request(scene, action, effect)
     return changes
 
 

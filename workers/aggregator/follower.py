@@ -130,7 +130,8 @@ class JournalFollower:
         self.position = position
 
     def _put(self, products: list[Product]) -> None:
-        moves = self.catalogue.moves(products)
+        if moves := self.catalogue.moves(products):
+            self.settle()  # or a parent would show a sum that it never had
         moved = self.catalogue.put(products)
         if self.details_watcher:
             self.details_watcher.note([product.id for product in products])
