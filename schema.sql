@@ -25,7 +25,9 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     last_old_letter   BIGINT NOT NULL DEFAULT 0,
     last_old_audit    BIGINT NOT NULL DEFAULT 0,  -- likewise, an id in audit_entry
     expired_to        BIGINT NOT NULL DEFAULT 0,  -- the position up to which streamed events and their ids are gone
-    id_changes        BIGINT NOT NULL DEFAULT 0   -- how often ids have gone
+    id_changes        BIGINT NOT NULL DEFAULT 0,  -- how often ids have gone, or kept events or blocks have changed
+    orders_expired_to BIGINT NOT NULL DEFAULT 0,  -- as expired_to, for those with an orderId
+    blocks_stamp      BIGINT NOT NULL DEFAULT 0   -- random, and new whenever blocked_user changes
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The last hour's changes, numbered without gaps. The publisher follows them, and their counts are folded into the
@@ -39,7 +41,8 @@ CREATE TABLE IF NOT EXISTS journal (
     bytes_to   BIGINT NOT NULL DEFAULT 0  -- the head's journal_bytes, with this entry
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- The events that were applied, up to 2,500 a row. Streamed ones stay for KEEP_DAYS, imported ones for good.
+-- The events that were applied, up to 2,500 a row. Streamed ones stay for KEEP_DAYS, or with an orderId for
+-- ORDER_DAYS, and imported ones for good.
 CREATE TABLE IF NOT EXISTS event_batch (
     id          BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
     position    BIGINT NOT NULL,              -- of the journal entry that counted them
@@ -50,14 +53,17 @@ CREATE TABLE IF NOT EXISTS event_batch (
     last_at     BIGINT NOT NULL,
     events      LONGBLOB NOT NULL,            -- its format's number, then zstd of MessagePack
     line_count  INT NOT NULL DEFAULT 0,
+    first_order INT UNSIGNED,                 -- set where all have an orderId: the least and the greatest of their CRC-32s
+    last_order  INT UNSIGNED,
     KEY by_position (position),
     KEY by_source (import_id, applied_at)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The ids of the events in event_batch, as runs: see rankdeck/ledger/id_runs. An event whose key is here is a duplicate.
+-- Other runs hold visits, from which people are counted.
 CREATE TABLE IF NOT EXISTS id_run (
     id             BIGINT NOT NULL PRIMARY KEY,
-    lifetime       TINYINT NOT NULL,      -- 0: streamed; 1: imported; 2: streamed, and then met again by an import
+    lifetime       TINYINT NOT NULL,      -- see rankdeck/ledger/id_runs/tables.py
     first_position BIGINT NOT NULL,
     last_position  BIGINT NOT NULL,
     pages          INT NOT NULL,
@@ -67,7 +73,9 @@ CREATE TABLE IF NOT EXISTS id_run (
     merges_into    BIGINT,
     pages_built    INT NOT NULL,
     forgotten_to   BIGINT NOT NULL,
-    format         TINYINT NOT NULL
+    format         TINYINT NOT NULL,
+    first_day      INT NOT NULL,          -- of its visits, as ordinals
+    last_day       INT NOT NULL
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS id_page (
@@ -109,6 +117,41 @@ CREATE TABLE IF NOT EXISTS voided_batch (
     events    LONGBLOB NOT NULL,
     promoted  MEDIUMBLOB,  -- the keys of those whose ids an import had made permanent
     KEY by_job (job_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Users whose events are ignored.
+CREATE TABLE IF NOT EXISTS blocked_user (
+    user_key   BINARY(16) NOT NULL PRIMARY KEY,  -- BLAKE2b of the id
+    user_id    TEXT NOT NULL,
+    blocked_at DATETIME(6) NOT NULL,
+    blocked_by VARCHAR(255) NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- This table and the next two hold the last three days, for finding suspects. An event counts once for each product.
+CREATE TABLE IF NOT EXISTS day_traffic (
+    metric_date      DATE NOT NULL PRIMARY KEY,
+    events           BIGINT NOT NULL,
+    anonymous_events BIGINT NOT NULL,
+    views            BIGINT NOT NULL,
+    anonymous_views  BIGINT NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS busy_visit (
+    metric_date DATE NOT NULL,
+    product_id  VARBINARY(256) NOT NULL,
+    person      BINARY(12) NOT NULL,  -- a digest
+    user_id     TEXT,
+    events      BIGINT NOT NULL,      -- within a factor of two
+    PRIMARY KEY (metric_date, product_id, person)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS sale_price (
+    metric_date DATE NOT NULL,
+    product_id  VARBINARY(256) NOT NULL,
+    unit_price  BIGINT NOT NULL,  -- in ten-thousandths
+    line_count  BIGINT NOT NULL,
+    user_id     TEXT,
+    PRIMARY KEY (metric_date, product_id, unit_price)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- One row, which the process that folds locks. The counts are the metric tables plus the journal after this position.

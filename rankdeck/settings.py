@@ -84,6 +84,7 @@ class Settings(BaseSettings):
     catalogue_only: bool = False
     numeric_ids: bool = False
     keep_days: int = Field(default=7, ge=1, le=3650)
+    order_days: int = Field(default=90, ge=1, le=3650)
     board_budget: int = Field(default=2_000_000, ge=1)
     bind: str = "127.0.0.1:8000"
     api_url: str | None = None

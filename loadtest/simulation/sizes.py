@@ -16,7 +16,7 @@ SIZES: dict[str, tuple[object, ...]] = {
     "rankdeck.ledger.id_runs.merging.PAGES_PER_STEP": (3, 8, 30),
     "rankdeck.ledger.id_runs.merging.RUNS_PER_MERGE": (3, 6),
     "rankdeck.ledger.id_runs.merging.SMALL_RUN": (2, 300),
-    "rankdeck.ledger.recording.FEWEST_PLANNED": (1, 1, 5),
+    "rankdeck.ledger.planning.FEWEST_PLANNED": (1, 1, 5),
     "rankdeck.ledger.event_store.EVENTS_PER_PURGE": (20, 1000),
     "rankdeck.ledger.journal.KEEP_BYTES": (2000, 10**8),
     "workers.aggregator.follower.ENTRIES_PER_READ": (2, 10),

@@ -23,6 +23,7 @@ MOVED: dict[str, tuple[str, ...]] = {
     "admin.routes.status_report": tuple(f"admin.routes.status_{part}" for part in ("answer", "partitions", "problems")),
     "rankdeck.ledger.database": ("rankdeck.host", "rankdeck.ledger.refusals"),
     "rankdeck.ledger.schema": ("rankdeck.ledger.definition", _ADAPTERS),
+    "rankdeck.rules.counts": ("rankdeck.rules.counting",),
     "rankdeck.rules.periods": ("rankdeck.rules.boards", _ADAPTERS),
     "rankdeck.rules.scoring": (
         "rankdeck.rules.weights",

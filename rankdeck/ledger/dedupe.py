@@ -1,52 +1,31 @@
 """The ids that the ledger remembers. An event whose key is among them is a duplicate."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import layout, tables
 from rankdeck.ledger.id_runs.layout import Stretch
 from rankdeck.ledger.id_runs.lookup import Place, Places, filters_of, look_up
-from rankdeck.ledger.id_runs.tables import LIVE, PROMOTED, RETIRED, STREAMED, Run
-from rankdeck.ledger.journal import Position
+from rankdeck.ledger.id_runs.tables import IMPORTED, LIVE, ORDERED, PROMOTED, RETIRED, STREAMED, VISITS_OF, Run
 from rankdeck.ledger.models import Head
 from rankdeck.rules.events import Event
 
-
-class Sighting(NamedTuple):
-    """Which of some keys were remembered at one moment."""
-
-    places: Places
-    position: Position
-    id_changes: int
+EXPIRY_FIELDS = {STREAMED: "expired_to", ORDERED: "orders_expired_to"}
 
 
-def sight(ledger: Ledger, keys: list[bytes]) -> Sighting:
-    """Takes distinct keys, and no lock."""
+def _places(ledger: Ledger, keys: list[bytes]) -> Places:
     with ledger.snapshot():
-        head = ledger.head()
-        return Sighting(look_up(ledger, head, keys), journal.latest(ledger), head.id_changes)
-
-
-def settle(ledger: Ledger, head: Head, keys: list[bytes], seen: Sighting | None) -> Places:
-    """The same under the ledger's lock. Unless ids have gone since they were seen, only newer runs are asked."""
-    if not seen or seen.id_changes != head.id_changes or not journal.holds(ledger, seen.position):
-        return look_up(ledger, head, keys)
-    places = dict(seen.places)
-    if head.position > seen.position.number:
-        for key, newer in look_up(ledger, head, keys, since=seen.position.number).items():
-            places[key] = sorted({*places.get(key, ()), *newer})
-    return places
+        return look_up(ledger, ledger.head(), keys)
 
 
 def known(ledger: Ledger, keys: list[bytes]) -> set[bytes]:
-    return set(sight(ledger, list(set(keys))).places)
+    return set(_places(ledger, list(set(keys))))
 
 
-def position_of(ledger: Ledger, key: bytes) -> int | None:
-    """Of the journal entry that counted it, while its event is kept."""
-    return next((at for lifetime, at in sight(ledger, [key]).places.get(key, ()) if lifetime != PROMOTED), None)
+def positions_of(ledger: Ledger, key: bytes) -> list[int]:
+    """Of the journal entries with which it came, while their events are kept."""
+    return [position for lifetime, position in _places(ledger, [key]).get(key, ()) if lifetime != PROMOTED]
 
 
 def lay_out(keys: list[bytes]) -> Stretch:
@@ -60,7 +39,6 @@ def add(ledger: Ledger, laid_out: Stretch, lifetime: int, position: int) -> None
         run = Run(tables.new_run_id(ledger), lifetime, position, position, len(laid_out.pages), laid_out.keys)
         tables.add_run(ledger, run)
         tables.add_stretch(ledger, run.id, laid_out)
-        ledger.defer(Head.update(remembered=Head.remembered + laid_out.keys))
         filters_of(ledger).words[run.id] = laid_out.words
 
 
@@ -70,18 +48,20 @@ def remember(ledger: Ledger, keys: list[bytes], position: int) -> set[bytes]:
         seen = set(look_up(ledger, head, keys))
         new = [key for key in keys if key not in seen]
         add(ledger, lay_out(new), STREAMED, position)
-        _note_change(ledger, head, len(new))  # `remembered` is for its caller to raise
+        note_change(ledger, head)  # `remembered` is for its caller to raise
     return seen
 
 
-def forget(ledger: Ledger, events: list[Event], place: Place | None = None) -> set[bytes]:
-    """`place`, if they all came there, spares looking them up. Returns the keys that had been promoted."""
+def forget(ledger: Ledger, events: list[Event], places: Iterable[Place] | None = None) -> set[bytes]:
+    """`places`, where each of them came, spares looking them up. Returns the keys that had been promoted."""
     keys = [event.key for event in events]
     with ledger.change() as head:
-        going: dict[Place, list[bytes]] = defaultdict(list, {place: keys} if place else {})
-        if not place or place.lifetime == STREAMED:
-            for key, places in look_up(ledger, head, keys, lifetimes=[PROMOTED] if place else tables.LIFETIMES).items():
-                for each in places:
+        going: dict[Place, list[bytes]] = defaultdict(list)
+        for key, place in zip(keys, places or (), strict=False):
+            going[place].append(key)
+        if not going or any(place.lifetime != IMPORTED for place in going):
+            for key, found in look_up(ledger, head, keys, lifetimes=[PROMOTED] if going else tables.LIFETIMES).items():
+                for each in found:
                     going[each].append(key)
         for (lifetime, position), some in going.items():
             insert = "INSERT INTO id_forgotten (lifetime, position, key_count, forgotten_keys) VALUES %s"
@@ -91,24 +71,25 @@ def forget(ledger: Ledger, events: list[Event], place: Place | None = None) -> s
                 " WHERE state = %s AND lifetime = %s AND %s BETWEEN first_position AND last_position",
                 [len(some), LIVE, lifetime, position],
             )
-        _note_change(ledger, head, sum(map(len, going.values())))
+        note_change(ledger, head, sum(map(len, going.values())))
     return {key for each, some in going.items() if each.lifetime == PROMOTED for key in some}
 
 
-def expire(ledger: Ledger, position: int, keys: int) -> None:
-    """Forgets the streamed ids that came up to a position, of which there are so many."""
+def expire(ledger: Ledger, lifetime: int, position: int, keys: int) -> None:
+    """Forgets the ids of a lifetime that came up to a position, of which there are so many, and its visits."""
     with ledger.change() as head:
-        head.expired_to = position
-        ledger.defer(Head.update(expired_to=position))
-        ledger.defer("DELETE FROM id_forgotten WHERE lifetime = %s AND position <= %s", [STREAMED, position])
+        setattr(head, EXPIRY_FIELDS[lifetime], position)
+        ledger.defer(Head.update(**{EXPIRY_FIELDS[lifetime]: position}))
+        ledger.defer("DELETE FROM id_forgotten WHERE lifetime = %s AND position <= %s", [lifetime, position])
         ledger.defer(
             "UPDATE id_run SET state = %s"
-            " WHERE state = %s AND lifetime = %s AND last_position <= %s AND merges_into IS NULL",
-            [RETIRED, LIVE, STREAMED, position],
+            " WHERE state = %s AND lifetime IN %s AND last_position <= %s AND merges_into IS NULL",
+            [RETIRED, LIVE, [lifetime, VISITS_OF[lifetime]], position],
         )
-        _note_change(ledger, head, keys)
+        note_change(ledger, head, keys)
 
 
-def _note_change(ledger: Ledger, head: Head, gone: int) -> None:
+def note_change(ledger: Ledger, head: Head, gone: int = 0) -> None:
+    """Kept events have gone or changed, or so has who is blocked. Batches that were planned before start anew."""
     head.id_changes += 1
     ledger.defer(Head.update(id_changes=head.id_changes, remembered=Head.remembered - gone))

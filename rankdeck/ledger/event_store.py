@@ -4,19 +4,22 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
+from zlib import crc32
 
 import msgspec
 from peewee import Expression, Field, fn
 
 from rankdeck.ledger import blobs, dedupe
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import EventBatch, Job, VoidedBatch
+from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED, STREAMED, expired_to
+from rankdeck.ledger.models import EventBatch, Head, Job, VoidedBatch
 from rankdeck.rules.events import Event, event_key
 
 ROWS_PER_PURGE = 200
 EVENTS_PER_PURGE = 100_000
 FORMAT = 3  # raise it when `Event` changes
 EVENTS_PER_ROW = 2500  # an event of several lines counts as so many
+ORDERS_PER_ROW = 500  # fewer, since a cancel writes its order's row again
 
 _decode = msgspec.msgpack.Decoder(list[Event]).decode
 
@@ -29,13 +32,29 @@ def unpack(packed: bytes) -> list[Event]:
     return _decode(blobs.unseal(packed, FORMAT)[1])
 
 
-def by_rows(events: list[Event]) -> Iterator[list[Event]]:
+def by_rows(events: list[Event], most: int | None = None) -> Iterator[list[Event]]:
     """Cuts them into rows' worths."""
-    lines_to, first = list(accumulate([len(event.lines) for event in events], initial=0)), 0
+    lines_to, first = list(accumulate([len(event.lines) or 1 for event in events], initial=0)), 0
     while first < len(events):
-        end = max(bisect_right(lines_to, lines_to[first] + EVENTS_PER_ROW) - 1, first + 1)
+        end = max(bisect_right(lines_to, lines_to[first] + (most or EVENTS_PER_ROW)) - 1, first + 1)
         yield events[first:end]
         first = end
+
+
+def by_lifetime(events: list[Event], import_id: int | None) -> list[tuple[int, list[Event]]]:
+    """Those without an order, and those with one."""
+    ordered = [event for event in events if event.order is not None]
+    plain = [event for event in events if event.order is None] if ordered else events
+    return list(zip((STREAMED, ORDERED) if import_id is None else (IMPORTED, IMPORTED), (plain, ordered), strict=True))
+
+
+def lifetime_of(batch: EventBatch) -> int:
+    return IMPORTED if batch.import_id is not None else STREAMED if batch.first_order is None else ORDERED
+
+
+def order_number(order: str | None) -> int:
+    """Events with an order have rows of their own, sorted by this."""
+    return crc32((order or "").encode())
 
 
 def _contents(events: list[Event]) -> dict[str, Any]:
@@ -49,17 +68,24 @@ def _contents(events: list[Event]) -> dict[str, Any]:
     }
 
 
-def rows_of(events: list[Event]) -> list[dict[str, Any]]:
-    return [_contents(some) for some in by_rows(events)]
+def rows_of(plain: list[Event], ordered: list[Event]) -> list[dict[str, Any]]:
+    return [_contents(some) for some in by_rows(plain)] + [
+        _contents(some) | {"first_order": order_number(some[0].order), "last_order": order_number(some[-1].order)}
+        for some in by_rows(sorted(ordered, key=lambda event: order_number(event.order)), ORDERS_PER_ROW)
+    ]
 
 
-def insert(ledger: Ledger, position: int, rows: list[dict[str, Any]], import_id: int | None) -> None:
+def insert(
+    ledger: Ledger, position: int, rows: list[dict[str, Any]], import_id: int | None, applied_at: float | None = None
+) -> None:
+    stamp = EventBatch.applied_at.db_value(applied_at or ledger.clock())
     for row in rows:
-        ledger.defer(EventBatch.insert(**row, position=position, applied_at=ledger.clock(), import_id=import_id))
+        columns = ", ".join(["position", "applied_at", "import_id", *row])
+        ledger.defer(f"INSERT INTO event_batch ({columns}) VALUES %s", [(position, stamp, import_id, *row.values())])
 
 
 def store(ledger: Ledger, position: int, events: list[Event], import_id: int | None) -> None:
-    insert(ledger, position, rows_of(events), import_id)
+    insert(ledger, position, rows_of(*(some for _, some in by_lifetime(events, import_id))), import_id)
 
 
 def keep_only(ledger: Ledger, batch: EventBatch, events: list[Event]) -> None:
@@ -69,13 +95,13 @@ def keep_only(ledger: Ledger, batch: EventBatch, events: list[Event]) -> None:
 
 def find(ledger: Ledger, event_id: str) -> tuple[Event, EventBatch] | None:
     key = event_key(event_id)
-    candidates = EventBatch.select().where(EventBatch.position == dedupe.position_of(ledger, key)).execute(ledger)
+    candidates = EventBatch.select().where(EventBatch.position.in_(dedupe.positions_of(ledger, key))).execute(ledger)
     return next(((event, batch) for batch in candidates for event in unpack(batch.events) if event.key == key), None)
 
 
 def oldest(ledger: Ledger) -> float | None:
     """When the oldest remembered event was applied."""
-    batch = EventBatch.select(EventBatch.applied_at).order_by(EventBatch.id).first(ledger)
+    batch = EventBatch.select(EventBatch.applied_at).order_by(EventBatch.position).first(ledger)
     return batch and batch.applied_at
 
 
@@ -95,23 +121,34 @@ def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatc
     return list(EventBatch.select().where(EventBatch.id.in_(ids)).order_by(EventBatch.id).execute(ledger))
 
 
-def purge_step(ledger: Ledger, before: float) -> int:
+def _expire_some(ledger: Ledger, head: Head, lifetime: int, before: float, up_to: int) -> int:
+    done = expired_to(head, lifetime)
+    chosen = EventBatch.import_id.is_null() & EventBatch.first_order.is_null(lifetime == STREAMED)
+    chosen &= EventBatch.position.between(done + 1, up_to)
+    oldest = EventBatch.select(EventBatch.position, EventBatch.applied_at, EventBatch.event_count).where(chosen)
+    room, last = EVENTS_PER_PURGE, None
+    for number, batch in enumerate(oldest.order_by(EventBatch.position).limit(ROWS_PER_PURGE + 1).execute(ledger)):
+        if batch.applied_at >= before or room <= 0 or number == ROWS_PER_PURGE:
+            up_to = batch.position - (batch.position != last)
+            break
+        last, room = batch.position, room - batch.event_count
+    if up_to <= done:
+        return 0
+    chosen &= EventBatch.position <= up_to
+    events = EventBatch.select(fn.SUM(EventBatch.event_count)).where(chosen).scalar(ledger)
+    dedupe.expire(ledger, lifetime, up_to, events or 0)
+    return EventBatch.delete().where(chosen).execute(ledger)
+
+
+def purge_step(ledger: Ledger, before: float, orders_before: float | None = None) -> int:
     """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went.
 
-    They go in the order in which they came, so a batch stamped by a clock that was behind waits for its turn.
+    They go in the order in which they came, so a batch stamped by a clock that was behind waits for its turn. Those
+    with an order never go ahead of the others, since their visits may hold the others' marks.
     """
-    streamed = EventBatch.import_id.is_null() & (EventBatch.position > ledger.head().expired_to)
-    oldest = EventBatch.select(EventBatch.position, EventBatch.applied_at, EventBatch.event_count).where(streamed)
-    with ledger.change():
-        last, room, gone = None, EVENTS_PER_PURGE, 0
-        for batch in oldest.order_by(EventBatch.position).limit(ROWS_PER_PURGE).execute(ledger):
-            if batch.applied_at >= before or room <= 0:
-                break
-            last, room = batch.position, room - batch.event_count
-        if last is not None:
-            expired = streamed & (EventBatch.position <= last)
-            dedupe.expire(ledger, last, EventBatch.select(fn.SUM(EventBatch.event_count)).where(expired).scalar(ledger))
-            gone = EventBatch.delete().where(expired).execute(ledger)
+    with ledger.change() as head:
+        gone = _expire_some(ledger, head, STREAMED, before, head.position)
+        gone += _expire_some(ledger, head, ORDERED, before if orders_before is None else orders_before, head.expired_to)
         if Job.select().where(Job.kind == "restore", Job.state == "running").exists(ledger):  # it was begun in time
             return gone
         return gone + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)

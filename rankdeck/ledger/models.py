@@ -53,6 +53,8 @@ class Head(Outcomes):
     last_old_audit: Any = BigIntegerField()
     expired_to: Any = BigIntegerField()
     id_changes: Any = BigIntegerField()
+    orders_expired_to: Any = BigIntegerField()
+    blocks_stamp: Any = BigIntegerField()
 
     class Meta:
         table_name = "rankdeck_ledger"
@@ -77,6 +79,8 @@ class EventBatch(Table):
     last_at = BigIntegerField()
     events = BlobField()
     line_count = IntegerField()
+    first_order = BigIntegerField(null=True)
+    last_order = BigIntegerField(null=True)
 
 
 class IdRun(Table):
@@ -92,6 +96,8 @@ class IdRun(Table):
     pages_built = IntegerField()
     forgotten_to = BigIntegerField()
     format = IntegerField()
+    first_day = IntegerField()
+    last_day = IntegerField()
 
 
 class IdPage(Table):
@@ -132,6 +138,43 @@ class VoidedBatch(Table):
     import_id = BigIntegerField(null=True)
     events = BlobField()
     promoted: Any = BlobField(null=True)
+
+
+class BlockedUser(Table):
+    user_key = BlobField(primary_key=True)
+    user_id: Any = TextField()
+    blocked_at: Any = InstantField()
+    blocked_by: Any = CharField()
+
+
+class DayTraffic(Table):
+    metric_date = DateField(primary_key=True)
+    events = BigIntegerField()
+    anonymous_events = BigIntegerField()
+    views = BigIntegerField()
+    anonymous_views = BigIntegerField()
+
+
+class BusyVisit(Table):
+    metric_date = DateField()
+    product_id = ProductIdField()
+    person = BlobField()
+    user_id = TextField(null=True)
+    events = BigIntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("metric_date", "product_id", "person")
+
+
+class SalePrice(Table):
+    metric_date = DateField()
+    product_id = ProductIdField()
+    unit_price = BigIntegerField()
+    line_count = BigIntegerField()
+    user_id = TextField(null=True)
+
+    class Meta:
+        primary_key = CompositeKey("metric_date", "product_id", "unit_price")
 
 
 class MetricFold(Table):

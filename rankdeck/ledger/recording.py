@@ -1,20 +1,19 @@
 """The one way in which events enter or leave the counts, whether streamed, imported, replayed or restored."""
 
-from collections.abc import Collection
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any
 
-from rankdeck.ledger import dedupe, event_store, journal
+from rankdeck.ledger import dedupe, event_store, orders
+from rankdeck.ledger.count_change import CountChange
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.id_runs.layout import Stretch
-from rankdeck.ledger.id_runs.lookup import Place, Places
-from rankdeck.ledger.id_runs.tables import IMPORTED, PROMOTED, STREAMED
+from rankdeck.ledger.id_runs import tables
+from rankdeck.ledger.id_runs.lookup import Place
 from rankdeck.ledger.models import EventBatch, Head, ImportRun
-from rankdeck.rules.counts import count
+from rankdeck.ledger.planning import Plan
 from rankdeck.rules.events import Event
 
 RECENT_DUPLICATES = 20
-FEWEST_PLANNED = 300  # fewer events cost less under the lock than a snapshot's round trips do
 
 
 @dataclass
@@ -27,52 +26,6 @@ class Outcome:
 
     def __add__(self, other: "Outcome") -> "Outcome":
         return Outcome(**{name: value + getattr(other, name) for name, value in asdict(self).items()})
-
-
-class _Packed(NamedTuple):
-    """All that is written for some events, given which of their ids are known."""
-
-    known: Places
-    fresh: list[Event]
-    repeated: list[Event]
-    entry: journal.Entry
-    rows: list[dict[str, Any]]
-    new_ids: Stretch
-    promoted_ids: Stretch
-
-
-class Plan:
-    """The work of recording some events that can be done before the ledger's lock is taken, which is nearly all."""
-
-    def __init__(
-        self, ledger: Ledger, events: list[Event], import_id: int | None = None, promoted: Collection[bytes] = ()
-    ) -> None:
-        """`promoted` keys are remembered for good, though their events are streamed."""
-        self.events, self.import_id, self._promoted = events, import_id, promoted
-        self._firsts = {event.key: event for event in reversed(events)}
-        self._keys = list(self._firsts)
-        worthwhile = len(events) >= FEWEST_PLANNED and not ledger.holds_lock
-        self._seen = dedupe.sight(ledger, self._keys) if worthwhile else None
-        self._packed = self._pack(self._seen.places) if self._seen else None
-
-    def settle(self, ledger: Ledger, head: Head) -> _Packed:
-        known = dedupe.settle(ledger, head, self._keys, self._seen)
-        return self._packed if self._packed and self._packed.known == known else self._pack(known)
-
-    def _pack(self, known: Places) -> _Packed:
-        new = dict(self._firsts)
-        for key in known:
-            del new[key]
-        new_ids = dedupe.lay_out(list(new))
-        fresh, repeated = list[Event](), list[Event]()
-        for event in self.events:
-            (fresh if new.pop(event.key, None) is not None else repeated).append(event)
-        # An import's ids are remembered for good, and so are those of its rows that had been streamed.
-        lasting = self._promoted if self.import_id is None else known
-        twins = [key for key in lasting if all(place.lifetime == STREAMED for place in known.get(key, ()))]
-        promoted_ids = dedupe.lay_out(twins)
-        entry = journal.pack(journal.Change(counts=count(fresh)))
-        return _Packed(known, fresh, repeated, entry, event_store.rows_of(fresh), new_ids, promoted_ids)
 
 
 def record(
@@ -90,7 +43,7 @@ def record(
     plan = plan or Plan(ledger, events, import_id)
     with ledger.change() as head:
         fresh, repeated = apply(ledger, events, import_id, plan)
-        outcome = Outcome(len(fresh), len(repeated), ignored, rejected, sum([event.unpriced for event in fresh]))
+        outcome = outcome_of(events, fresh, repeated) + Outcome(ignored=ignored, rejected=rejected)
         changes = _increments(Head, outcome)
         if named := [event for event in repeated[-RECENT_DUPLICATES:] if event.id]:
             recent = [_duplicate_note(event, ledger.clock()) for event in reversed(named)]
@@ -102,36 +55,50 @@ def record(
     return outcome
 
 
+def outcome_of(events: list[Event], fresh: list[Event], repeated: list[Event]) -> Outcome:
+    """By message: one is applied if any of its events is new. Those that are in neither list were blocked."""
+    unpriced = [event for event in fresh if event.unpriced]
+    if not any([event.continues for event in events]):  # noqa: C419
+        return Outcome(len(fresh), len(repeated), len(events) - len(fresh) - len(repeated), 0, len(unpriced))
+    numbers = dict(zip(map(id, events), accumulate([not event.continues for event in events]), strict=True))
+    applied, met, lacking = ({numbers[id(event)] for event in some} for some in (fresh, repeated, unpriced))
+    return Outcome(len(applied), len(met - applied), len(set(numbers.values()) - applied - met), 0, len(lacking))
+
+
 def apply(
     ledger: Ledger, events: list[Event], import_id: int | None, plan: Plan | None = None
 ) -> tuple[list[Event], list[Event]]:
-    """Counts and keeps the events whose ids are new, leaving the outcome counters alone. Returns them, and the rest."""
+    """Counts and keeps the events whose ids are new, leaving the outcome counters alone. Gives them, and repeats."""
     if not events:
         return [], []
     plan = plan or Plan(ledger, events, import_id)
     with ledger.change() as head:
         packed = plan.settle(ledger, head)
-        if packed.fresh or packed.promoted_ids.keys:
-            position = journal.append(ledger, packed.entry)
+        if packed.ids:
+            position = packed.counts.write()
             event_store.insert(ledger, position, packed.rows, import_id)
-            dedupe.add(ledger, packed.new_ids, _lifetime(import_id), position)
-            dedupe.add(ledger, packed.promoted_ids, PROMOTED, position)
-            if not head.timezone:
-                ledger.defer(Head.update(timezone=ledger.zone.key))
+            for lifetime, laid_out in packed.ids.items():
+                dedupe.add(ledger, laid_out, lifetime, position)
+            orders.revise(ledger, packed.revisions)
+            zone = head.timezone or ledger.zone.key
+            ledger.defer(
+                "UPDATE rankdeck_ledger SET remembered = remembered + %s, timezone = %s", [packed.remembered, zone]
+            )
     return packed.fresh, packed.repeated
 
 
-def take_back(ledger: Ledger, events: list[Event], batch: EventBatch | None = None) -> set[bytes]:
-    """Subtracts events and forgets their ids. Call inside the `ledger.change()` that removes them from their batch.
+def take_back(ledger: Ledger, events: list[Event], batches: list[EventBatch] | None = None) -> set[bytes]:
+    """Subtracts events and forgets their ids. Call inside the `ledger.change()` that took them out of their batches.
 
-    Returns the keys that an import had promoted.
+    `batches` has that of each event. Returns the keys that an import had promoted.
     """
-    journal.append(ledger, journal.Change(counts=count(events, -1)))
-    return dedupe.forget(ledger, events, Place(_lifetime(batch.import_id), batch.position) if batch else None)
-
-
-def _lifetime(import_id: int | None) -> int:
-    return STREAMED if import_id is None else IMPORTED
+    with ledger.change() as head:
+        revisions = orders.reconsider(ledger, head, events)
+        added, removed = [(r.lifetime, [r.after]) for r in revisions], events + [r.before for r in revisions]
+        CountChange(ledger, head, tables.live_runs(ledger), added, removed).write()
+        orders.revise(ledger, revisions)
+        places = {batch.id: Place(event_store.lifetime_of(batch), batch.position) for batch in set(batches or ())}
+        return dedupe.forget(ledger, events, [places[batch.id] for batch in batches or ()])
 
 
 def _increments(table: type[Head | ImportRun], outcome: Outcome) -> dict[str, Any]:

@@ -1,11 +1,15 @@
 """The upgrade step that turns a row for each id into runs."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 import numpy as np
 from peewee import chunked
 
-from rankdeck.ledger import event_store
+from rankdeck.ledger import event_store, orders
 from rankdeck.ledger.id_runs import layout, tables
-from rankdeck.ledger.id_runs.tables import IMPORTED, STREAMED, Run
+from rankdeck.ledger.id_runs.tables import Run
+from rankdeck.ledger.models import EventBatch
 from rankdeck.ledger.upgrading import Upgrade
 
 KEYS_PER_STEP = 300_000
@@ -17,7 +21,7 @@ TABLES = {
         "id BIGINT NOT NULL PRIMARY KEY, lifetime TINYINT NOT NULL, first_position BIGINT NOT NULL, last_position "
         "BIGINT NOT NULL, pages INT NOT NULL, key_count BIGINT NOT NULL, state VARCHAR(10) NOT NULL, forgotten "
         "BIGINT NOT NULL, merges_into BIGINT, pages_built INT NOT NULL, forgotten_to BIGINT NOT NULL, format "
-        "TINYINT NOT NULL"
+        "TINYINT NOT NULL, first_day INT NOT NULL, last_day INT NOT NULL"
     ),
     "id_page": ("run_id BIGINT NOT NULL, page INT NOT NULL, entries MEDIUMBLOB NOT NULL, PRIMARY KEY (run_id, page)"),
     "id_filter": (
@@ -33,59 +37,59 @@ TABLES = {
 def gather_ids_into_runs(upgrade: Upgrade) -> None:
     """Gathering the remembered ids into runs
 
-    They are read from the kept events, which hold the same keys in the order in which they came.
+    They are read from the kept events, which hold the same keys in the order in which they came. Events with
+    an order move to rows of their own.
     """
     if upgrade.checkpoint is None:
-        counters = ("expired_to", "id_changes")
+        counters = ("expired_to", "id_changes", "orders_expired_to", "blocks_stamp")
+        upgrade.add_columns("event_batch", "first_order INT UNSIGNED", "last_order INT UNSIGNED")
         upgrade.add_columns("rankdeck_ledger", *(f"{name} BIGINT NOT NULL DEFAULT 0" for name in counters))
         upgrade.add_columns("voided_batch", "promoted MEDIUMBLOB")
         for name, columns in TABLES.items():
             upgrade.create_table(name, columns)
         upgrade.report(0, {"position": -1, "keys": 0})
     ((total,),) = upgrade.sql("SELECT remembered FROM rankdeck_ledger")
-    while (end := _end_of_step(upgrade)) is not None:
+    while (end := end_of_step(upgrade, KEYS_PER_STEP)) is not None:
         with upgrade.ledger.writing():
             done = upgrade.checkpoint["keys"] + _gather(upgrade, upgrade.checkpoint["position"], end)
             upgrade.report(min(done / max(total, 1), 1), {"position": end, "keys": done})
     upgrade.sql("TRUNCATE TABLE event_handled")
 
 
-def _end_of_step(upgrade: Upgrade) -> int | None:
+def end_of_step(upgrade: Upgrade, room: int) -> int | None:
+    """The position that takes in about so many events after the checkpoint's."""
     query = "SELECT position, event_count FROM event_batch WHERE position > %s ORDER BY position LIMIT %s"
-    end, room = None, KEYS_PER_STEP
+    end = None
     for position, events in upgrade.sql(query, upgrade.checkpoint["position"], ROWS_PER_READ):
         if room > 0:
             end, room = position, room - events
     return end
 
 
+def batches_between(upgrade: Upgrade, after: int, end: int) -> Iterator[EventBatch]:
+    query = "SELECT id FROM event_batch WHERE position BETWEEN %s AND %s"
+    for some in chunked([row_id for (row_id,) in upgrade.sql(query, after + 1, end)], ROWS_PER_UNPACK):
+        yield from EventBatch.select().where(EventBatch.id.in_(some)).execute(upgrade.ledger)
+
+
 def _gather(upgrade: Upgrade, after: int, end: int) -> int:
-    """Returns how many keys there were."""
-    ids = [
-        row_id
-        for (row_id,) in upgrade.sql("SELECT id FROM event_batch WHERE position BETWEEN %s AND %s", after + 1, end)
-    ]
-    gathered: dict[int, list[np.ndarray]] = {STREAMED: [], IMPORTED: []}
-    for some in chunked(ids, ROWS_PER_UNPACK):
-        for row_id, position, import_id, packed in upgrade.sql(
-            "SELECT id, position, import_id, events FROM event_batch WHERE id IN %s", some
-        ).fetchall():
-            events = event_store.unpack(packed)
-            entries = layout.entries_of([event.key for event in events], position - after - 1)
-            gathered[STREAMED if import_id is None else IMPORTED].append(entries)
-            if (lines := sum([len(event.lines) for event in events])) > len(events):
-                upgrade.ledger.defer("UPDATE event_batch SET line_count = %s WHERE id = %s", [lines, row_id])
+    """Returns how many ids there were."""
+    ledger, ids = upgrade.ledger, 0
+    gathered: dict[int, list[np.ndarray]] = defaultdict(list)
+    for batch in batches_between(upgrade, after, end):
+        events = event_store.unpack(batch.events)
+        ids += len(events)
+        (_, plain), (_, ordered) = groups = event_store.by_lifetime(events, batch.import_id)
+        for lifetime, some in groups:
+            if keys := [event.key for event in some] + orders.index_keys(some):
+                gathered[lifetime].append(layout.entries_of(keys, batch.position - after - 1))
+        if ordered or any(len(event.lines) > 1 for event in plain):
+            event_store.keep_only(ledger, batch, plain)
+            rows = event_store.rows_of([], ordered)
+            event_store.insert(ledger, batch.position, rows, batch.import_id, batch.applied_at)
     for lifetime, parts in gathered.items():
-        if parts:
-            entries = np.concatenate(parts)
-            run = Run(
-                tables.new_run_id(upgrade.ledger),
-                lifetime,
-                after + 1,
-                end,
-                layout.pages_for(len(entries)),
-                len(entries),
-            )
-            tables.add_run(upgrade.ledger, run)
-            tables.add_stretch(upgrade.ledger, run.id, layout.lay_out(entries, run.pages))
-    return sum(len(entries) for parts in gathered.values() for entries in parts)
+        entries = np.concatenate(parts)
+        run = Run(tables.new_run_id(ledger), lifetime, after + 1, end, layout.pages_for(len(entries)), len(entries))
+        tables.add_run(ledger, run)
+        tables.add_stretch(ledger, run.id, layout.lay_out(entries, run.pages))
+    return ids

@@ -6,7 +6,8 @@ A released step never changes. The first line of its docstring is shown while it
 from collections.abc import Callable
 
 from rankdeck.ledger.upgrade_ids import gather_ids_into_runs
-from rankdeck.ledger.upgrading import COUNT_TABLES, Upgrade
+from rankdeck.ledger.upgrade_people import count_people
+from rankdeck.ledger.upgrading import Upgrade
 
 
 def stop_first_release(upgrade: Upgrade) -> None:
@@ -62,13 +63,6 @@ def bound_what_grows(upgrade: Upgrade) -> None:
     )
 
 
-def make_room_for_people(upgrade: Upgrade) -> None:
-    """Making room for the counts of people"""
-    for table in COUNT_TABLES:
-        columns = "visitors", "likers", "carters", "buyers"
-        upgrade.add_columns(table, *(f"{column} BIGINT NOT NULL DEFAULT 0" for column in columns))
-
-
 def widen_catalogue(upgrade: Upgrade) -> None:
     """Making room for variants, several categories, release dates and attributes"""
     if not upgrade.has("catalogue_product", "parent_id"):
@@ -84,6 +78,6 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     3: recognise_logs,
     4: bound_what_grows,
     5: gather_ids_into_runs,
-    6: make_room_for_people,
+    6: count_people,
     7: widen_catalogue,
 }

@@ -7,7 +7,8 @@ from typing import Any
 from rankdeck.ledger import event_store, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch, Head
-from rankdeck.rules.counts import COLUMNS, count
+from rankdeck.rules.counting import count
+from rankdeck.rules.counts import COLUMNS
 
 COUNT_TABLES = ("product_metric_hourly", "product_metrics_daily", "mv_product_rank_weekly", "mv_product_rank_monthly")
 

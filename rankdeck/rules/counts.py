@@ -4,13 +4,13 @@
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from operator import add
 from typing import NamedTuple, TypeVar
 
-from rankdeck.rules.events import AMOUNT_SCALE, Event
+from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
 
 LOG_SCALE = 10**6
@@ -103,25 +103,10 @@ SCALES = tuple(count.scale for count in COUNTS)
 
 
 @lru_cache(maxsize=50_000)
-def _addends(kind: int, quantity: int, amount: int) -> tuple[tuple[int, int], ...]:
-    """What one line adds, as pairs of a place in `Counts` and a number."""
+def addends_of(kind: int, quantity: int, amount: int) -> tuple[tuple[int, int], ...]:
+    """What one line adds, people apart, as pairs of a place in `Counts` and a number."""
     plain = ((place, count) for place, count in enumerate(COUNTS) if not count.of_people)
     return tuple((place, n) for place, count in plain if (n := count.adds(kind, quantity, amount)))
-
-
-def count(events: Iterable[Event], sign: int = 1) -> HourlyCounts:
-    """Sums per hour and product. A sign of -1 gives what takes the events back."""
-    hours: HourlyCounts = defaultdict(dict)
-    zeros = [0] * len(COUNTS)
-    for (hour, kind, lines), times in Counter([(event.hour, event.kind, event.lines) for event in events]).items():
-        products = hours[hour]
-        for product, quantity, amount in lines:
-            counts = products.get(product)
-            if counts is None:
-                counts = products[product] = zeros.copy()
-            for place, addend in _addends(kind, quantity, amount):
-                counts[place] += addend * times * sign
-    return hours
 
 
 def merge(sums: dict[Key, Counts], more: dict[Key, Counts]) -> None:

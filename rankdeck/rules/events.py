@@ -32,6 +32,7 @@ class Event(Struct, array_like=True, gc=False):
     offset: int | None = None
     continues: bool = False  # it came in one message with the event before it, and the two have one outcome
     state_at: int | None = None  # an order or cancel that is its order's whole state as of then: only the newest counts
+    standing: tuple[Line, ...] | None = None  # the ledger's note of the lines that still count, where some don't
 
 
 def event_key(event_id: str) -> bytes:

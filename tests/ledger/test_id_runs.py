@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rankdeck.host import Host
-from rankdeck.ledger import dedupe, event_store, imports, recording
+from rankdeck.ledger import dedupe, event_store, imports, planning, recording
 from rankdeck.ledger.id_runs import layout, lookup, merging, tables
 from rankdeck.ledger.models import EventBatch
 from rankdeck.rules.events import Event, event_key
@@ -24,7 +24,7 @@ def take_back(ledger, names):
             held = event_store.unpack(batch.events)
             if going := [event for event in held if event.id in names]:
                 event_store.keep_only(ledger, batch, [event for event in held if event.id not in names])
-                recording.take_back(ledger, going, batch)
+                recording.take_back(ledger, going, [batch] * len(going))
 
 
 def merge_all(ledger):
@@ -36,7 +36,7 @@ def merge_all(ledger):
 def small_steps(monkeypatch):
     for name, value in {"RUNS_PER_MERGE": 3, "FEWEST_PER_MERGE": 2, "PAGES_PER_STEP": 2, "SMALL_RUN": 20}.items():
         monkeypatch.setattr(merging, name, value)
-    monkeypatch.setattr(recording, "FEWEST_PLANNED", 30)
+    monkeypatch.setattr(planning, "FEWEST_PLANNED", 30)
 
 
 def test_runs_keep_their_format():
@@ -112,7 +112,8 @@ def test_what_is_voided_or_expired_gives_its_room_back(shop, small_steps):
     merge_all(ledger)
     take_back(ledger, {str(n) for n in range(1800) if n % 9})
     merge_all(ledger)
-    assert shop.sql("SELECT SUM(LENGTH(entries)), (SELECT COUNT(*) FROM id_forgotten) FROM id_page") == ((200 * 20, 0),)
+    of_ids = "id_page JOIN id_run ON id = run_id AND lifetime = 0"
+    assert shop.sql(f"SELECT SUM(LENGTH(entries)), (SELECT COUNT(*) FROM id_forgotten) FROM {of_ids}") == ((4000, 0),)
     while event_store.purge_step(ledger, shop.clock() + 1):
         pass
     merge_all(ledger)

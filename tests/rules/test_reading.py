@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankdeck.rules.counts import count
+from rankdeck.rules.counting import count
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.periods import hour_start
 from rankdeck.rules.reading import EventReader, parse_message

@@ -10,7 +10,7 @@ import schedule
 
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger import folding, jobs, samples
-from rankdeck.ledger.id_runs import lookup, merging
+from rankdeck.ledger.id_runs import lookup, merging, visit_lookup
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.timetable import ROUTINES
@@ -108,6 +108,7 @@ class Aggregator:
         while self.session and not self.stop.is_set() and merging.step(self.ledger):
             pass
         lookup.free_idle_filters(self.ledger)
+        visit_lookup.free_idle_memory(self.ledger)
 
     def _sample(self) -> None:
         samples.take(self.ledger, self.freshness.lag)

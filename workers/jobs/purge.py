@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rankdeck.ledger import audit, dead_letters, event_store, jobs, journal, presence, samples
+from rankdeck.ledger import audit, dead_letters, event_store, jobs, journal, presence, samples, watching
 from rankdeck.ledger.id_runs import merging
 from workers.jobs.context import Context, Result
 
@@ -12,11 +12,12 @@ REWRITE_STEPS = 20
 def purge(context: Context) -> Result:
     """With `beforeUpgrade`, the bounds from now on also hold for the dead letters and audit entries of schema 1."""
     ledger, now, expiry = context.ledger, context.trusted_time, context.expiry
+    order_days = context.stores.settings.order_days
     if context.params.get("beforeUpgrade"):
         while dead_letters.bound_older_step(ledger) or audit.bound_older_step(ledger):
             context.report(0)
     steps: dict[str, Callable[[], int]] = {
-        "eventBatches": lambda: event_store.purge_step(ledger, expiry),
+        "eventBatches": lambda: event_store.purge_step(ledger, expiry, min(expiry, now - order_days * 86400)),
         "journalEntries": lambda: journal.purge_step(ledger),
         "scheduledJobs": lambda: jobs.purge_step(ledger, expiry),
         "deadLetters": lambda: dead_letters.purge_step(ledger, now),
@@ -30,6 +31,8 @@ def purge(context: Context) -> Result:
     for _ in range(REWRITE_STEPS):  # what it begins, the aggregator finishes
         if not merging.step(ledger, rewrite=True):
             break
+    while watching.purge_step(ledger, now):
+        context.report(1)
     event_store.mend_future_stamps(ledger)
     samples.purge(ledger)
     presence.purge(ledger)

@@ -2,8 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import tzinfo
-from typing import Any
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, event_store, jobs, recording
@@ -11,33 +9,13 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs.layout import as_array
 from rankdeck.ledger.models import EventBatch, VoidedBatch
 from rankdeck.rules.events import Event
-from rankdeck.rules.values import HUGE, instant
+from rankdeck.rules.orders import as_sent
 from workers.jobs.context import Context, Result
+from workers.jobs.selection import Selection
 
 REPORT_SECONDS = 0.5
 MOST_AFFECTED = 10
 MAX_COUNTED_USERS = 200_000  # and products
-
-
-class Selection:
-    """A void's `where`."""
-
-    def __init__(self, where: dict[str, Any], zone: tzinfo) -> None:
-        self.start = instant(where["from"], zone) if "from" in where else 0
-        self.end = instant(where["to"], zone) if "to" in where else HUGE
-        self.product, self.user, self.topic = (where.get(name) for name in ("productId", "userId", "topic"))
-        self.batches = (EventBatch.last_at >= self.start) & (EventBatch.first_at < self.end)
-        if "importId" in where:
-            self.batches &= EventBatch.import_id == where["importId"]
-
-    def matches(self, event: Event) -> bool:
-        """An order goes whole if any of its lines has the product, so that it can be sent again under its id."""
-        return (
-            self.user in (None, event.user)
-            and self.start <= event.at < self.end
-            and self.topic in (None, event.topic)
-            and (self.product is None or any(line[0] == self.product for line in event.lines))
-        )
 
 
 def void(context: Context) -> Result:
@@ -59,7 +37,7 @@ def void(context: Context) -> Result:
 def _search(context: Context, selection: Selection, up_to: int) -> Iterator[tuple[list[int], list[Event]]]:
     """The matching events, some batches at a time, with those batches' ids. It takes no lock."""
     ledger, after, done = context.ledger, 0, 0
-    candidates = selection.batches & (EventBatch.position <= up_to)
+    candidates = selection.candidates(ledger) & (EventBatch.position <= up_to)
     total = EventBatch.select().where(candidates).count(ledger)
     reported_at = ledger.host.monotonic()
     while batches := event_store.some_batches(ledger, candidates & (EventBatch.id > after)):
@@ -75,15 +53,17 @@ def _take(context: Context, selection: Selection, batch_ids: list[int]) -> None:
     """Reads the batches again, since they may have changed before the lock was had."""
     ledger = context.ledger
     taken: dict[int | None, list[Event]] = defaultdict(list)
-    promoted: set[bytes] = set()
+    all_going, their_batches = list[Event](), list[EventBatch]()
     for batch in EventBatch.select().where(EventBatch.id.in_(batch_ids)).execute(ledger):
         staying, going = list[Event](), list[Event]()
         for event in event_store.unpack(batch.events):
             (going if selection.matches(event) else staying).append(event)
         if going:
             event_store.keep_only(ledger, batch, staying)
-            promoted |= recording.take_back(ledger, going, batch)
-            taken[batch.import_id] += going
+            all_going += going
+            their_batches += [batch] * len(going)
+            taken[batch.import_id] += map(as_sent, going)
+    promoted = recording.take_back(ledger, all_going, their_batches) if all_going else set()
     for import_id, events in taken.items():
         _set_aside(ledger, events, promoted, job_id=context.job.id, voided_at=ledger.clock(), import_id=import_id)
 
@@ -112,9 +92,10 @@ def _bounded(counts: Counter[str]) -> Counter[str]:
 
 
 def _summary(ledger: Ledger, groups: Iterable[list[Event]]) -> Result:
-    count, products, users = 0, Counter[str](), Counter[str]()
+    count, anonymous, products, users = 0, 0, Counter[str](), Counter[str]()
     for events in groups:
         count += len(events)
+        anonymous += sum(event.user is None for event in events)
         products.update(product for event in events for product in {line[0] for line in event.lines})
         users.update(event.user for event in events if event.user is not None)
         products, users = _bounded(products), _bounded(users)
@@ -122,6 +103,7 @@ def _summary(ledger: Ledger, groups: Iterable[list[Event]]) -> Result:
     names = {product.id: product.name for product in catalogue.get(ledger, list(leading)).values()}
     return {
         "events": count,
+        "anonymous": anonymous,
         "products": [{"productId": key, "productName": names.get(key), "events": n} for key, n in leading.items()],
         "users": [{"userId": user, "events": n} for user, n in users.most_common(MOST_AFFECTED)],
     }
@@ -139,7 +121,7 @@ def restore(context: Context) -> Result:
         events = event_store.unpack(batch.events)
         first = next(event_store.by_rows(events), [])  # schema 1's rows were not sized by lines
         promoted = set(as_array(bytes(batch.promoted or b"")).tolist())  # only rows that are not cut have any
-        plan = recording.Plan(ledger, first, batch.import_id, promoted)
+        plan = recording.Plan(ledger, first, batch.import_id, promoted, despite_blocks=True)
         with ledger.change():
             if VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger):
                 origin = {"job_id": void_id, "voided_at": batch.voided_at, "import_id": batch.import_id}

@@ -48,8 +48,12 @@ def hashed(keys: np.ndarray) -> Hashed:
     halves = np.ascontiguousarray(keys).view(WORD)
     high, low = halves[0::2], halves[1::2]
     spot, bits = (low ^ high * _ODD[0]) * _ODD[1], (high ^ low * _ODD[2]) * _ODD[0]
-    masks = (_MASKS.take((bits >> np.uint64(shift)).astype(np.uint16)) for shift in (48, 32))
-    return Hashed((spot >> np.uint64(32)).astype(np.int64), *masks)
+    return spread(spot >> np.uint64(32), bits >> np.uint64(32))
+
+
+def spread(spot: np.ndarray, bits: np.ndarray) -> Hashed:
+    """From 32 random bits for where each key lies, and 32 for what it sets."""
+    return Hashed(spot.astype(np.int64), *(_MASKS.take(half.astype(np.uint16)) for half in (bits >> 16, bits)))
 
 
 def as_array(keys: Sequence[bytes] | bytes) -> np.ndarray:
@@ -72,13 +76,13 @@ class Stretch(NamedTuple):
     keys: int
 
 
-def lay_out(entries: np.ndarray, pages: int, wanted: range | None = None) -> Stretch:
-    """The wanted pages, or all, of a run of so many. Entries that lie on other pages are left out."""
+def lay_out(entries: np.ndarray, pages: int, wanted: range | None = None, keys: Hashed | None = None) -> Stretch:
+    """The wanted pages, or all, of a run of so many, sorted by spot. Entries that lie on other pages are left out."""
     wanted = range(pages) if wanted is None else wanted
-    keys = hashed(entries["key"])
+    keys = keys or hashed(entries["key"])
     block = keys.among(pages * BLOCKS_PER_PAGE) - wanted.start * BLOCKS_PER_PAGE
     order = np.flatnonzero((block >= 0) & (block < len(wanted) * BLOCKS_PER_PAGE))
-    order = order[np.argsort(block[order])]
+    order = order[np.argsort(keys.spot[order])]
     block, words = block[order], np.zeros(len(wanted) * BLOCKS_PER_PAGE * 2, WORD)
     if len(starts := np.flatnonzero(np.diff(block, prepend=-1))):
         words[block[starts] * 2] = np.bitwise_or.reduceat(keys.first_mask[order], starts)

@@ -13,7 +13,7 @@ from peewee import chunked
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import layout, tables
 from rankdeck.ledger.id_runs.layout import ENTRY, FILTER_BYTES_PER_PAGE, KEY_BYTES, PAGE_BYTES
-from rankdeck.ledger.id_runs.tables import LIFETIMES, LIVE, STREAMED, Run
+from rankdeck.ledger.id_runs.tables import LIFETIMES, Run
 from rankdeck.ledger.models import Head
 
 PAGES_PER_READ = 4000
@@ -66,13 +66,18 @@ def free_idle_filters(ledger: Ledger) -> None:
 
 
 def look_up(
-    ledger: Ledger, head: Head, keys: list[bytes], since: int = -1, lifetimes: Collection[int] = LIFETIMES
+    ledger: Ledger,
+    head: Head,
+    keys: list[bytes],
+    since: int = -1,
+    lifetimes: Collection[int] = LIFETIMES,
+    live: list[Run] | None = None,
 ) -> Places:
     """Those of the distinct keys that are remembered. With `since`, runs that end by that position are passed over.
 
     Call in a snapshot or under the ledger's lock, with its head: otherwise a merge could take a run away meanwhile.
     """
-    live = [run for run in tables.all_runs(ledger) if run.state == LIVE]
+    live = tables.live_runs(ledger) if live is None else live
     probed = {run.id: run for run in live if run.last_position > since and run.lifetime in lifetimes}
     if not probed or not keys:
         return {}
@@ -85,7 +90,7 @@ def look_up(
             run, entries = probed[run_id], pages.get((run_id, page), b"")
             for at in layout.find(entries, key):
                 position = run.first_position + int.from_bytes(entries[at + KEY_BYTES : at + ENTRY.itemsize], "little")
-                if run.lifetime != STREAMED or position > head.expired_to:
+                if position > tables.expired_to(head, run.lifetime):
                     found[key].append(Place(run.lifetime, position))
     return _without_forgotten(ledger, found, [run for run in probed.values() if run.forgotten])
 

@@ -7,19 +7,19 @@ import numpy as np
 from peewee import chunked
 
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.id_runs import layout, tables
+from rankdeck.ledger.id_runs import layout, tables, visit_layout
 from rankdeck.ledger.id_runs.layout import ENTRY, KEY_BYTES
-from rankdeck.ledger.id_runs.tables import BUILDING, LIFETIMES, LIVE, RETIRED, STREAMED, Run
+from rankdeck.ledger.id_runs.tables import BUILDING, LIFETIMES, LIVE, RETIRED, VISITS_OF, Run
 
 RUNS_PER_MERGE = 10
 FEWEST_PER_MERGE = 4  # where more would be too large
 SMALL_RUN = 300  # all below this count as one size
 ALIKE = 5.6  # runs whose sizes are within this factor are merged with each other
-# A run may have this many keys, or an eighth of all. That bounds the disk that a merge needs, and the time for which
-# expired ids stay in a run beside live ones.
+# A run may have this many keys, or an eighth of its lifetime's. That bounds the disk that a merge needs, and the
+# time for which expired ids stay in a run beside live ones.
 USUAL_LIMIT, SHARE_OF_ALL, HARD_LIMIT = 4_000_000, 8, 64_000_000
 PAGES_PER_STEP = 1000
-OVERDUE_RUNS = 120  # a writer that finds this many merges them itself, which slows it down
+OVERDUE_RUNS = 250  # a writer that finds this many merges them itself, which slows it down
 
 
 class _Raced(Exception):
@@ -65,10 +65,11 @@ def _smallest_under_way(runs: list[Run]) -> float:
 def _due(runs: list[Run], rewrite: bool) -> Iterator[list[Run]]:
     """Only neighbours in time are merged, so that each position belongs to one run and old runs expire whole."""
     live = [run for run in runs if run.state == LIVE]
-    limit = min(max(USUAL_LIMIT, _size(live) // SHARE_OF_ALL), HARD_LIMIT)
     yield from ([run] for run in live if rewrite and run.merges_into is None and run.forgotten * 2 >= run.key_count)
-    for lifetime in LIFETIMES:
-        for band in _bands([run for run in live if run.lifetime == lifetime]):
+    for lifetime in (*LIFETIMES, *VISITS_OF.values()):
+        alike = [run for run in live if run.lifetime == lifetime]
+        limit = min(max(USUAL_LIMIT, _size(alike) // SHARE_OF_ALL), HARD_LIMIT)
+        for band in _bands(alike):
             for start in range(len(band) - RUNS_PER_MERGE + 1):
                 group = band[start : start + RUNS_PER_MERGE]
                 while _size(group) > limit:
@@ -98,6 +99,7 @@ def _begin(ledger: Ledger, sources: list[Run]) -> Run:
             layout.pages_for(max(_size(sources), sum(r.key_count for r in sources) // 100)),
         )
         target = Run(tables.new_run_id(ledger), *shape, key_count=0, state=BUILDING, forgotten_to=forgotten_to)
+        target = target._replace(first_day=min(r.first_day for r in sources), last_day=max(r.last_day for r in sources))
         claim = "UPDATE id_run SET merges_into = %s WHERE id IN %s AND state = %s AND merges_into IS NULL"
         if ledger.execute_sql(claim, [target.id, [run.id for run in sources], LIVE]).rowcount < len(sources):
             raise _Raced
@@ -114,7 +116,13 @@ def _build_some(ledger: Ledger, target: Run, sources: list[Run]) -> None:
             advance = "UPDATE id_run SET pages_built = %s WHERE id = %s AND pages_built = %s AND state = %s"
             if not ledger.execute_sql(advance, [wanted.stop, target.id, wanted.start, BUILDING]).rowcount:
                 raise _Raced
-            stretch = layout.lay_out(_living_entries(ledger, target, sources, wanted), target.pages, wanted)
+            entries = _living_entries(ledger, target, sources, wanted)
+            if target.holds_visits:
+                stretch = visit_layout.lay_out(
+                    visit_layout.newest(visit_layout.words_of(entries)), target.pages, wanted
+                )
+            else:
+                stretch = layout.lay_out(entries, target.pages, wanted)
             tables.add_stretch(ledger, target.id, stretch)
             ledger.defer("UPDATE id_run SET key_count = key_count + %s WHERE id = %s", [stretch.keys, target.id])
     if wanted.stop == target.pages:
@@ -127,7 +135,7 @@ def _living_entries(ledger: Ledger, target: Run, sources: list[Run], wanted: ran
     later = {run.id: run.first_position - target.first_position for run in sources}
     shifts = np.array([later[run_id] for run_id, _, _ in read], np.uint32)
     entries["step"] += np.repeat(shifts, [len(packed) // ENTRY.itemsize for _, _, packed in read] or 0)
-    if target.lifetime == STREAMED and (expired := ledger.head().expired_to - target.first_position) >= 0:
+    if (expired := tables.expired_to(ledger.head(), target.lifetime) - target.first_position) >= 0:
         entries = entries[entries["step"].astype(np.int64) > expired]
     if forgotten := _forgotten(ledger, target, wanted):
         whole = entries.view(f"V{ENTRY.itemsize}").tolist()

@@ -9,9 +9,12 @@ from peewee import chunked
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs.layout import FORMAT, WORD, Stretch
+from rankdeck.ledger.models import Head
 
-# Only runs of one lifetime are merged. PROMOTED ids were streamed first, and then met again by an import.
-STREAMED, IMPORTED, PROMOTED = LIFETIMES = (0, 1, 2)
+# Only runs of one lifetime are merged. PROMOTED ids were streamed first, and then met again by an import. ORDERED ones
+# were streamed with an orderId.
+STREAMED, IMPORTED, PROMOTED, ORDERED = LIFETIMES = (0, 1, 2, 3)
+VISITS_OF = {STREAMED: 4, ORDERED: 5, IMPORTED: 6}  # for runs of visits, by their events' lifetime; the shortest first
 BUILDING, LIVE, RETIRED = "building", "live", "retired"
 PAGES_PER_STATEMENT = 1000
 
@@ -29,6 +32,19 @@ class Run(NamedTuple):
     pages_built: int = 0  # while it is being built from others
     forgotten_to: int = 0  # and the last row of id_forgotten that it leaves out
     format: int = FORMAT
+    first_day: int = 0  # of its visits, as ordinals
+    last_day: int = 0
+
+    @property
+    def holds_visits(self) -> bool:
+        return self.lifetime not in LIFETIMES
+
+
+def expired_to(head: Head, lifetime: int) -> int:
+    """What came up to this position, and has that lifetime, is gone."""
+    if lifetime in (STREAMED, VISITS_OF[STREAMED]):
+        return head.expired_to
+    return head.orders_expired_to if lifetime in (ORDERED, VISITS_OF[ORDERED]) else -1
 
 
 def new_run_id(ledger: Ledger) -> int:
@@ -41,6 +57,10 @@ def all_runs(ledger: Ledger) -> list[Run]:
     if any(run.format != FORMAT for run in runs):
         raise StoreDown("the ledger holds ids as a newer Rankdeck keeps them: upgrade this one")
     return sorted(runs, key=lambda run: (run.first_position, run.id))
+
+
+def live_runs(ledger: Ledger) -> list[Run]:
+    return [run for run in all_runs(ledger) if run.state == LIVE]
 
 
 def add_run(ledger: Ledger, run: Run) -> None:
@@ -67,6 +87,13 @@ def read_filters(ledger: Ledger, sizes: Mapping[int, int]) -> dict[int, np.ndarr
     if filled != sizes:
         raise StoreDown("the ledger lacks part of its ids, as while a backup is being loaded")
     return {run_id: np.frombuffer(words, WORD) for run_id, words in filters.items()}
+
+
+def read_whole(ledger: Ledger, run: Run) -> bytearray:
+    entries = bytearray()
+    for (page,) in ledger.stream(f"SELECT entries FROM id_page WHERE run_id = {run.id} ORDER BY page"):
+        entries += page
+    return entries
 
 
 def read_pages(ledger: Ledger, wanted: Mapping[int, range | Iterable[int]]) -> list[tuple[int, int, bytes]]:

@@ -1,0 +1,66 @@
+"""What some events add to the counts and what others take from them, people included."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankdeck.ledger import journal, visits, watching
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED, STREAMED, VISITS_OF, Run
+from rankdeck.ledger.id_runs.visit_lookup import Search
+from rankdeck.ledger.models import Head
+from rankdeck.rules.counting import LineColumns
+from rankdeck.rules.events import Event
+from rankdeck.rules.people import Visits
+
+
+class CountChange:
+    """Worked out in a snapshot or under the ledger's lock. Only `write` needs the lock."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        head: Head,
+        live: list[Run],
+        added: Sequence[tuple[int, list[Event]]],
+        removed: Sequence[Event] = (),
+    ) -> None:
+        """`added` has events by their lifetime."""
+        self._ledger, groups = ledger, [*(events for _, events in added), removed]
+        sizes = [len(events) for events in groups]
+        lines = LineColumns([e for events in groups for e in events], np.repeat([1] * len(added) + [-1], sizes))
+        self.counts, self._visits = lines.summed(), Visits(lines)
+        self._lifetimes = np.full(len(self._visits.keys), VISITS_OF[STREAMED])
+        of_row = np.repeat([*(lifetime for lifetime, _ in added), STREAMED], sizes)[lines.event[self._visits.rows]]
+        for lifetime in (ORDERED, IMPORTED):
+            self._lifetimes[self._visits.of_row[of_row == lifetime]] = VISITS_OF[lifetime]
+        self._found = Search(self._visits.keys, self._visits.day)
+        self._found.look(ledger, head, live)
+        self._watched = watching.traffic(ledger, self._visits)
+        self._count_people()
+
+    def _count_people(self) -> None:
+        self._before = self._found.marks
+        self._after = self._before.plus(self._visits.change)
+        self._visits.add_people(self.counts, self._before, self._after)
+        self._entry = journal.pack(journal.Change(counts=self.counts))
+        self._runs = visits.rewritten(self._found, self._after, self._lifetimes)
+        self._busy = watching.busy_people(self._ledger, self._visits, self._before, self._after)
+
+    def catch_up(self, head: Head, live: list[Run], since: int) -> None:
+        """Under the lock: allows for what other writers have done to the same visits after a position."""
+        if self._found.look(self._ledger, head, live, since):
+            self._visits.add_people(self.counts, self._after, self._before)
+            self._count_people()
+
+    def write(self) -> int:
+        """Returns its position in the journal."""
+        position = journal.append(self._ledger, self._entry)
+        self.remember(position)
+        return position
+
+    def remember(self, position: int) -> None:
+        """All but the counts."""
+        visits.add(self._ledger, self._runs, position)
+        for statement in (*self._watched, *self._busy):
+            self._ledger.defer(statement)

@@ -1,0 +1,44 @@
+"""The visits that the ledger remembers, from which people are counted. Each lasts as long as any of its events."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.id_runs import layout, tables, visit_layout
+from rankdeck.ledger.id_runs.layout import Stretch
+from rankdeck.ledger.id_runs.tables import VISITS_OF, Run
+from rankdeck.ledger.id_runs.visit_lookup import Search, memory_of
+from rankdeck.rules.people import Marks
+
+
+class Rewritten(NamedTuple):
+    """Visits of one lifetime, ready to be added as a run."""
+
+    lifetime: int
+    stretch: Stretch
+    first_day: int
+    last_day: int
+
+
+def rewritten(found: Search, marks: Marks, lifetimes: np.ndarray) -> list[Rewritten]:
+    """Takes the visits' new marks, and the least lifetime that each now needs. It needs no lock."""
+    emptied = np.flatnonzero((marks.per_visit(len(found.keys)) == 0) & (found.position >= 0))
+    visit, zeros = np.concatenate([marks.visit, emptied]), np.zeros_like(emptied)
+    codes, events = np.concatenate([marks.code, zeros]), np.concatenate([marks.events, zeros])
+    lifetime_of, runs = np.maximum(lifetimes, found.lifetime)[visit], []
+    for lifetime in VISITS_OF.values():
+        if len(some := np.flatnonzero(lifetime_of == lifetime)):
+            words = visit_layout.entries_of(found.keys.take(visit[some], axis=0), codes[some], events[some])
+            stretch, days = visit_layout.lay_out(words, layout.pages_for(len(words))), found.days[visit[some]]
+            runs.append(Rewritten(lifetime, stretch, int(days.min()), int(days.max())))
+    return runs
+
+
+def add(ledger: Ledger, runs: list[Rewritten], position: int) -> None:
+    """Call inside the `ledger.change()` that appends that position to the journal, and once for it."""
+    for lifetime, stretch, first_day, last_day in runs:
+        run = Run(tables.new_run_id(ledger), lifetime, position, position, len(stretch.pages), stretch.keys)
+        tables.add_run(ledger, run._replace(first_day=first_day, last_day=last_day))
+        tables.add_stretch(ledger, run.id, stretch)
+        memory_of(ledger).keep(run.id, stretch)

@@ -1,0 +1,95 @@
+"""Notes on today's and yesterday's events, from which suspects are found. They commit with the counts.
+
+Statements are built by hand, from integers, dates and hex alone, and before the ledger's lock is taken.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date, datetime
+
+import numpy as np
+from peewee import chunked
+
+from rankdeck.ledger.database import Ledger
+from rankdeck.rules.counting import column
+from rankdeck.rules.people import Marks, Visits, digests
+from rankdeck.rules.vocabulary import ORDER, VIEW
+
+BUSY_EVENTS = 8  # from which a visit is noted, and again at each doubling
+MAX_USER = 1000  # characters that are noted
+ROWS_PER_STATEMENT = 2000
+TRAFFIC_COLUMNS = ("events", "anonymous_events", "views", "anonymous_views")
+
+
+def today(ledger: Ledger) -> date:
+    return datetime.fromtimestamp(ledger.clock(), ledger.zone).date()
+
+
+def _is_recent(ledger: Ledger, days: np.ndarray) -> np.ndarray:
+    return days >= today(ledger).toordinal() - 1
+
+
+def _text(text: str | None) -> str:
+    return f"x'{text[:MAX_USER].encode().hex()}'" if text else "NULL"
+
+
+def _upserts(table: str, columns: str, rows: list[str], changes: str) -> Iterator[str]:
+    for some in chunked(rows, ROWS_PER_STATEMENT):
+        yield f"INSERT INTO {table} (metric_date, {columns}) VALUES {','.join(some)} ON DUPLICATE KEY UPDATE {changes}"
+
+
+def traffic(ledger: Ledger, visits: Visits) -> list[str]:
+    """The statements that note how much is anonymous, and at which prices products were sold."""
+    lines = visits.lines
+    rows = visits.rows[_is_recent(ledger, lines.hour[visits.rows] // 24)]
+    days, signs, viewed = lines.hour[rows] // 24, lines.sign[rows], lines.kind[rows] == VIEW
+    anonymous = column(map(len, visits.persons), len(visits.persons))[lines.event[rows]] == 0
+    parts = signs, signs * anonymous, signs * viewed, signs * (anonymous & viewed)
+    sums = [
+        f"('{date.fromordinal(day)}',{','.join(str(part[days == day].sum()) for part in parts)})"
+        for day in np.unique(days).tolist()
+    ]
+    added = ",".join(f"{name} = {name} + VALUES({name})" for name in TRAFFIC_COLUMNS)
+    sold = rows[lines.kind[rows] == ORDER]
+    return [*_upserts("day_traffic", ",".join(TRAFFIC_COLUMNS), sums, added), *_prices(visits, sold)]
+
+
+def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
+    """A price's row names its latest buyer, until any line at that price is taken back."""
+    lines, sold = visits.lines, Counter[tuple[int, str, int]]()
+    buyers: dict[tuple[int, str, int], str | None] = {}
+    columns = lines.hour[rows] // 24, lines.line[rows], lines.event[rows], lines.sign[rows]
+    for day, number, event, sign in zip(*(each.tolist() for each in columns), strict=True):
+        product, quantity, amount = lines.distinct[number]
+        sold[key := (day, product, amount // quantity)] += sign
+        buyers[key] = lines.events[event].user if sign > 0 else None
+    dates = {day: str(date.fromordinal(day)) for day in {key[0] for key in sold}}
+    values = [
+        f"('{dates[day]}',{_text(product)},{price},{times},{_text(buyers[day, product, price])})"
+        for (day, product, price), times in sorted(sold.items())
+        if times and price
+    ]
+    changes = "line_count = line_count + VALUES(line_count), user_id = VALUES(user_id)"
+    return _upserts("sale_price", "product_id, unit_price, line_count, user_id", values, changes)
+
+
+def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> list[str]:
+    """The statements that note the visits with many events."""
+    was, now = (marks.per_visit(len(visits.keys)) for marks in (before, after))
+    doubled = np.frexp(was // BUSY_EVENTS)[1] != np.frexp(now // BUSY_EVENTS)[1]
+    lines, rows = visits.lines, []
+    for visit in np.flatnonzero(doubled & _is_recent(ledger, visits.day)).tolist():
+        event, line = lines.event[visits.sample[visit]], lines.line[visits.sample[visit]]
+        day, person = date.fromordinal(visits.day[visit]), digests([visits.persons[event]]).tobytes().hex()
+        product, user = _text(lines.distinct[line][0]), _text(lines.events[event].user)
+        rows.append(f"('{day}',{product},x'{person}',{user},{now[visit]})")
+    return list(_upserts("busy_visit", "product_id, person, user_id, events", rows, "events = VALUES(events)"))
+
+
+def purge_step(ledger: Ledger, now: float) -> int:
+    before = date.fromordinal(datetime.fromtimestamp(now, ledger.zone).date().toordinal() - 2)
+    with ledger.writing():
+        return sum(
+            ledger.execute_sql(f"DELETE FROM {table} WHERE metric_date < %s LIMIT 5000", [before]).rowcount
+            for table in ("day_traffic", "sale_price", "busy_visit")
+        )

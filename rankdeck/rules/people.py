@@ -1,0 +1,129 @@
+"""Counting people, once a day each, in the hour of their first event.
+
+A *visit* is all that one person did with one product on one day. Its *marks* say how many events of each kind it has in
+each hour. People's counts follow from the marks alone, so they are the same in any order of adding and taking back.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from xxhash import xxh3_128_digest
+
+from rankdeck.rules.counting import KIND_ROOM, LineColumns, column, sums_by
+from rankdeck.rules.counts import COUNTS, HourlyCounts
+from rankdeck.rules.events import Event
+
+CODES = 256  # a mark's code is its hour of the day, and then its kind
+ANONYMOUS = b""
+KEY_WORDS = 3  # of 32 bits
+
+# Each count of people, once for the kinds that add to it and once for those that subtract.
+ROLES = [
+    (place, sign, kinds)
+    for place, count in enumerate(COUNTS)
+    for sign in (1, -1)
+    if count.of_people and (kinds := np.array([count.adds(kind, 1, 0) == sign for kind in range(KIND_ROOM)])).any()
+]
+
+
+def persons_of(events: Iterable[Event]) -> list[bytes]:
+    """An event's user, else its order, else nobody. No text begins as an order does here."""
+    return [e.user.encode() if e.user else b"\xff" + e.order.encode() if e.order else ANONYMOUS for e in events]
+
+
+def digests(names: Iterable[bytes]) -> np.ndarray:
+    return np.frombuffer(b"".join(map(xxh3_128_digest, names)), "<u4").reshape(-1, 4)[:, :KEY_WORDS]
+
+
+def product_digests(products: Iterable[str]) -> np.ndarray:
+    return digests([b"\xfe" + product.encode() for product in products])
+
+
+def visit_keys(persons: np.ndarray, products: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """From digests and days' ordinals. Keys are stored, so this must not change."""
+    distinct, among = np.unique(days, return_inverse=True)
+    return persons ^ products ^ digests([b"\xfd%d" % day for day in distinct.tolist()]).take(among, axis=0)
+
+
+def grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order that sorts keys, and in that order, whether each differs from the one before."""
+    high, low = keys[:, 0].astype(np.uint64) << np.uint64(32) | keys[:, 1], keys[:, 2]
+    order = np.argsort(high)
+    same = np.diff(high[order]) == 0
+    if (same & (np.diff(low[order]) != 0)).any():  # sorting by all of it is slow, and hardly ever needed
+        order = np.lexsort((low, high))
+        same &= np.diff(low[order]) == 0
+    return order, np.concatenate([np.ones(min(len(keys), 1), bool), ~same])
+
+
+class Marks(NamedTuple):
+    slot: np.ndarray  # a visit's number * CODES + a code; ascending
+    events: np.ndarray
+
+    @classmethod
+    def of(cls, visits: np.ndarray, codes: np.ndarray, events: np.ndarray) -> "Marks":
+        return cls(*sums_by(visits * CODES + codes, events))
+
+    @property
+    def visit(self) -> np.ndarray:
+        return self.slot // CODES
+
+    @property
+    def code(self) -> np.ndarray:
+        return self.slot % CODES
+
+    def plus(self, more: "Marks") -> "Marks":
+        """What is taken back without having been marked is passed over."""
+        slot, events = sums_by(*map(np.concatenate, zip(self, more, strict=True))) if len(self.slot) else more
+        return Marks(slot[events > 0], events[events > 0])
+
+    def per_visit(self, visits: int) -> np.ndarray:
+        return np.bincount(self.visit, self.events, visits).astype(np.int64)
+
+    def firsts(self) -> Iterator[tuple[int, int, np.ndarray]]:
+        """For each role: its place in the counts, its sign, and each visit's first slot in it."""
+        kind = self.slot % KIND_ROOM
+        for place, sign, kinds in ROLES:
+            slots = self.slot[kinds[kind]]
+            yield place, sign, slots[np.diff(slots // CODES, prepend=-1) != 0]
+
+
+class Visits:
+    """The distinct visits of some lines, numbered in the order of their keys. Refunds belong to none."""
+
+    def __init__(self, lines: LineColumns) -> None:
+        self.lines = lines
+        self.persons = persons_of(lines.events)
+        quantities = column([line[1] for line in lines.distinct], len(lines.distinct))
+        self.rows = rows = np.flatnonzero(quantities[lines.line] > 0)
+        days, hours = np.divmod(lines.hour[rows], 24)
+        persons = digests(self.persons).take(lines.event[rows], axis=0)
+        products = product_digests([line[0] for line in lines.distinct]).take(lines.line[rows], axis=0)
+        keys = visit_keys(persons, products, days)
+        order, begins = grouped(keys)
+        self.of_row = np.empty(len(rows), np.int64)
+        self.of_row[order] = np.cumsum(begins) - 1
+        self.keys, self.day = keys.take(order[begins], axis=0), days[order[begins]]
+        self.sample = rows[order[begins]]  # one line of each
+        self.change = Marks.of(self.of_row, hours * KIND_ROOM + lines.kind[rows], lines.sign[rows])
+
+    def add_people(self, hours: HourlyCounts, before: Marks, after: Marks) -> None:
+        """Adds to the counts the difference that going from some marks to others makes."""
+        distinct, cells, addends = self.lines.distinct, [], []
+        for marks, way in ((before, -1), (after, 1)):
+            for place, sign, slots in marks.firsts():
+                visits, codes = np.divmod(slots, CODES)
+                moment = (self.day[visits] * 24 + codes // KIND_ROOM) * len(COUNTS) + place
+                cells.append(moment * len(distinct) + self.lines.line[self.sample[visits]])
+                addends.append(np.full(len(slots), sign * way))
+        changed, sums = sums_by(np.concatenate(cells), np.concatenate(addends))
+        moments, numbers = np.divmod(changed, len(distinct))
+        last = None
+        for moment, number, addend in zip(moments.tolist(), numbers.tolist(), sums.tolist(), strict=True):
+            if moment != last:
+                last, place, products = moment, moment % len(COUNTS), hours.setdefault(moment // len(COUNTS), {})
+            counts = products.get(product := distinct[number][0])
+            if counts is None:
+                counts = products[product] = [0] * len(COUNTS)
+            counts[place] += addend

@@ -1,0 +1,179 @@
+"""People and cancels equal a plain recount, whatever the order of arrival, and through voids, expiry and merges."""
+
+import random
+from collections import Counter
+from datetime import date
+
+import numpy as np
+import pytest
+
+from rankdeck.host import Host
+from rankdeck.ledger import blocks, event_store, folding, imports, planning, recording
+from rankdeck.ledger.id_runs import merging, visit_layout, visit_lookup
+from rankdeck.ledger.models import EventBatch
+from rankdeck.rules import people
+from rankdeck.rules.events import Event, event_key
+from rankdeck.rules.periods import hour_number
+from rankdeck.rules.vocabulary import CANCEL, CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
+from rankdeck.stores import Stores
+from tests.shop import Clock
+
+MIDNIGHT = hour_number(date(2026, 5, 1), 0)
+ROLES = {VIEW: "v", LIKE: "vl", UNLIKE: "u", CART: "vc", ORDER: "vb", REFUND: "", CANCEL: ""}
+COUNTED_IN = {"v": ("visitors", 1), "l": ("likers", 1), "u": ("likers", -1), "c": ("carters", 1), "b": ("buyers", 1)}
+COLUMNS = "units", "visitors", "likers", "carters", "buyers"
+
+
+def event(name, kind, products="a", hour=0, user=None, order=None, **more):
+    quantity = {REFUND: -1, CANCEL: 0}.get(kind, 1)
+    lines = tuple((product, quantity, 0) for product in products)
+    return Event(event_key(str(name)), str(name), kind, 10**15, MIDNIGHT + hour, lines, user, order, **more)
+
+
+def random_event(rng, name):
+    kind = rng.choices(list(ROLES), [8, 2, 1, 2, 5, 1, 2])[0]
+    order = f"o{rng.randrange(40)}" if kind >= ORDER or rng.random() < 0.05 else None
+    state_at = name if kind in (ORDER, CANCEL) and order < "o2" and rng.random() < 0.8 else None
+    products = (
+        "" if kind == CANCEL and (state_at or rng.random() < 0.5) else rng.choices("abc", k=rng.choice([1, 1, 3]))
+    )
+    return event(
+        name, kind, products, rng.randrange(-3, 4), rng.choice(["ann", "bo", "cy", None]), order, state_at=state_at
+    )
+
+
+def recount(events):
+    def is_out(sale, product):
+        for other in (other for other in events if other.order == sale.order):
+            if other.state_at and sale.state_at:
+                if other.state_at > sale.state_at:
+                    return True
+            elif other.kind == CANCEL and (not other.lines or product in [line[0] for line in other.lines]):
+                return True
+        return False
+
+    counts, seen = Counter(), set()
+    for each in sorted(events, key=lambda each: each.hour):
+        for product, quantity, _ in each.lines:
+            if each.kind in (ORDER, REFUND):
+                if is_out(each, product):
+                    continue
+                counts[each.hour, product, "units"] += quantity
+            for role in ROLES[each.kind]:
+                if (visit := (role, each.user or each.order, product, each.hour // 24)) not in seen:
+                    seen.add(visit)
+                    counts[each.hour, product, COUNTED_IN[role][0]] += COUNTED_IN[role][1]
+    return {key: n for key, n in counts.items() if n}
+
+
+def counted(shop):
+    folding.fold_all(shop.stores.ledger)
+    rows = shop.sql(f"SELECT metric_hour, product_id, {', '.join(COLUMNS)} FROM product_metric_hourly")
+    return {
+        (hour_number(hour.date(), hour.hour), product.decode(), column): n
+        for hour, product, *counts in rows
+        for column, n in zip(COLUMNS, counts, strict=True)
+        if n
+    }
+
+
+def take_back(ledger, names):
+    with ledger.change():
+        going, batches = [], []
+        for batch in EventBatch.select().execute(ledger):
+            held = event_store.unpack(batch.events)
+            if some := [each for each in held if each.id in names]:
+                event_store.keep_only(ledger, batch, [each for each in held if each.id not in names])
+                going, batches = going + some, batches + [batch] * len(some)
+        recording.take_back(ledger, going, batches)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_equal_a_recount_whatever_happens_between_a_plan_and_its_commit(shop, monkeypatch, seed):
+    for name, value in {"RUNS_PER_MERGE": 3, "FEWEST_PER_MERGE": 2, "PAGES_PER_STEP": 1, "SMALL_RUN": 20}.items():
+        monkeypatch.setattr(merging, name, value)
+    monkeypatch.setattr(planning, "FEWEST_PLANNED", 5)
+    monkeypatch.setattr(event_store, "ORDERS_PER_ROW", 4)
+    monkeypatch.setattr(visit_layout, "MOST_EVENTS", 2)
+    monkeypatch.setattr(visit_lookup, "FEWEST_FOR_WHOLE_RUNS", 10)
+    monkeypatch.setattr(visit_lookup, "ENTRY_ROOM", [0, 1000, 10**6][seed])
+    monkeypatch.setattr(visit_lookup, "FILTER_ROOM", [10**6, 1000, 10**6][seed])
+    rng = random.Random(seed)
+    writers = [Stores(shop.settings, host=Host(random=rng)).ledger for _ in range(2)]
+    pool, import_id = [random_event(rng, name) for name in range(1, 400)], imports.start(writers[0], ["a.csv"])
+    plans, kept = [], {}
+    for step in range(1, 101):
+        ledger, action = rng.choice(writers), rng.random()
+        if action < 0.35:
+            events = rng.choices(pool, k=rng.randint(1, 25))
+            plans.append((ledger, recording.Plan(ledger, events, import_id if rng.random() < 0.3 else None)))
+        elif action < 0.7 and plans:
+            ledger, plan = plans.pop(rng.randrange(len(plans)))
+            recording.apply(ledger, plan.events, plan.import_id, plan)
+            kept |= {each.id: each for each in plan.events}
+        elif action < 0.78 and (names := {name for name in kept if rng.random() < 0.3}):
+            take_back(ledger, names)
+            kept = {name: each for name, each in kept.items() if name not in names}
+        else:
+            for _ in range(4):
+                merging.step(ledger)
+        if not step % 10:
+            assert counted(shop) == recount(list(kept.values()))
+    take_back(writers[0], set(kept))
+    assert counted(shop) == {}
+
+
+def test_a_late_cancel_leaves_the_visitor_whose_view_has_expired(new_shop):
+    clock = Clock("2026-05-01T12:00:00Z")
+    shop = new_shop(clock)
+    ledger, view = shop.stores.ledger, event(1, VIEW, hour=5, user="ann")
+    recording.record(ledger, [view, event(2, VIEW, user="bo")])
+    recording.record(ledger, [event(3, ORDER, hour=3, user="ann", order="o")])
+    clock.set("2026-06-01T12:00:00Z")
+    while event_store.purge_step(ledger, clock() - 7 * 86400, clock() - 90 * 86400):
+        pass
+    shop.counts(0, remembered=1)
+    recording.record(ledger, [event(4, CANCEL, "", order="o")])
+    assert counted(shop) == recount([view, event(2, VIEW, user="bo")])
+
+    while event_store.purge_step(ledger, clock() + 1) or merging.step(ledger):
+        pass
+    assert not shop.sql("SELECT 1 FROM id_page UNION SELECT 1 FROM id_run UNION SELECT 1 FROM event_batch")
+    shop.counts(0, remembered=0)
+
+
+def test_an_imported_sale_is_taken_out_once_though_its_cancel_has_expired(shop):
+    ledger = shop.stores.ledger
+    recording.record(ledger, [event(1, ORDER, "ab", order="o")], import_id=imports.start(ledger, ["a.csv"]))
+    recording.record(ledger, [event(2, CANCEL, "a", order="o")])
+    event_store.purge_step(ledger, shop.clock() + 1)
+    recording.record(ledger, [event(3, CANCEL, "a", order="o")])
+    assert counted(shop) == recount([event(1, ORDER, "b", order="o")])
+    take_back(ledger, {"1"})
+    assert counted(shop) == {}
+
+
+def test_a_message_of_several_events_has_one_outcome(shop):
+    ledger = shop.stores.ledger
+    recording.record(ledger, [event(1, VIEW), event(2, VIEW)])
+    blocks.block(ledger, "bot", "test")
+    messages = [[(1, None), (3, None)], [(1, None), (2, None)], [(4, "bot"), (5, "bot")], [(6, None), (7, None)]]
+    events = [event(name, VIEW, user=user, continues=n > 0) for m in messages for n, (name, user) in enumerate(m)]
+    assert recording.record(ledger, events) == recording.Outcome(applied=2, duplicate=1, ignored=1)
+
+
+def test_a_block_holds_for_a_batch_that_was_planned_before_it(shop):
+    ledger, events = shop.stores.ledger, [event(n, VIEW, user="bot" if n else "ann") for n in range(400)]
+    plan = recording.Plan(ledger, events)
+    blocks.block(shop.stores.new_ledger(), "bot", "test")
+    assert recording.record(ledger, events, plan=plan) == recording.Outcome(applied=1, ignored=399)
+
+
+def test_visits_keep_their_keys():
+    keys = people.visit_keys(people.digests([b"ann"]), people.product_digests(["101"]), np.array([739_737]))
+    assert keys.tobytes().hex() == "b03a1da2b78349c7bfeeb08c"
+
+
+def test_keys_that_begin_alike_stay_apart():
+    order, begins = people.grouped(np.array([[1, 2, low] for low in (3, 4, 3, 4)], "<u4"))
+    assert sorted(order[:2]) == [0, 2] and begins.tolist() == [True, False, True, False]

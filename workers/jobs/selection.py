@@ -1,0 +1,51 @@
+"""Which kept events a void takes."""
+
+from datetime import tzinfo
+from typing import Any
+
+from peewee import Expression
+
+from rankdeck.ledger import catalogue, dedupe, orders
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import EventBatch
+from rankdeck.rules.events import Event, event_key
+from rankdeck.rules.values import HUGE, instant
+from rankdeck.rules.vocabulary import CANCEL
+
+
+class Selection:
+    """A void's `where`."""
+
+    def __init__(self, where: dict[str, Any], zone: tzinfo) -> None:
+        self.start = instant(where["from"], zone) if "from" in where else 0
+        self.end = instant(where["to"], zone) if "to" in where else HUGE
+        self.product, self.user, self.topic = (where.get(name) for name in ("productId", "userId", "topic"))
+        self.order, self.anonymous = where.get("orderId"), where.get("anonymous", False)
+        self.key = event_key(where["eventId"]) if "eventId" in where else None
+        self.products = {self.product}
+        self.batches = (EventBatch.last_at >= self.start) & (EventBatch.first_at < self.end)
+        if "importId" in where:
+            self.batches &= EventBatch.import_id == where["importId"]
+
+    def candidates(self, ledger: Ledger) -> Expression:
+        """The batches that may hold any. It also takes in the product's variants, as they now are."""
+        if self.product is not None and (family := catalogue.family(ledger, self.product))[0] == self.product:
+            self.products = set(family)
+        if key := self.key or (self.order is not None and orders.order_key(self.order)):
+            return self.batches & EventBatch.position.in_(dedupe.positions_of(ledger, key))
+        return self.batches
+
+    def matches(self, event: Event) -> bool:
+        """An order goes whole if any of its lines has the product, so that it can be sent again under its id.
+
+        A cancel is no traffic of a product's or of nobody's, and taking it would bring a sale back.
+        """
+        return (
+            self.user in (None, event.user)
+            and self.start <= event.at < self.end
+            and self.topic in (None, event.topic)
+            and self.order in (None, event.order)
+            and self.key in (None, event.key)
+            and (not self.anonymous or (event.user is None and event.kind != CANCEL))
+            and (self.product is None or (event.kind != CANCEL and any(p in self.products for p, _, _ in event.lines)))
+        )
