@@ -14,6 +14,8 @@ COMMAND_OF_KIND = {
 OPTION_OF_FIELD = {
     "productId": "product",
     "userId": "user",
+    "orderId": "order",
+    "eventId": "event",
     "importId": "import",
     "dryRun": "dry-run",
     "beforeUpgrade": "before-upgrade",
@@ -48,6 +50,10 @@ def job_command(body: Mapping[str, Any]) -> str:
 
 def hide_command(product: str | int, hidden: bool = True) -> str:
     return command("hide" if hidden else "unhide", *(["--"] if str(product).startswith("-") else []), product)
+
+
+def block_command(user: str, blocked: bool = True) -> str:
+    return command("block" if blocked else "unblock", *(["--"] if user.startswith("-") else []), user)
 
 
 def weight_words(weights: Mapping[str, float]) -> list[str]:

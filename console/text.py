@@ -167,6 +167,11 @@ def _restored(result: Json, params: Json) -> str:
     return f"Restored {count(result['events'], 'event')} of job {params['jobId']}{resent}"
 
 
+def _forgot(result: Json, _: Json) -> str:
+    events, letters = count(result["events"], "event"), count(result["deadLetters"], "dead letter")
+    return f"Replaced the id with {result['standIn']} in {events}, and dropped {letters}"
+
+
 def _purged(result: Json, _: Json) -> str:
     return f"Purged {count(sum(result.values()), 'expired record')}" if any(result.values()) else "Nothing had expired"
 
@@ -179,5 +184,6 @@ OUTCOMES: dict[str, Callable[[Json, Json], str]] = {
     "replay-dead-letters": _replayed,
     "void": _voided,
     "restore": _restored,
+    "forget": _forgot,
     "purge": _purged,
 }

@@ -31,6 +31,8 @@ COMMANDS = {
         "history": ("console.commands.boards:history", "Show a product's counts, hour by hour."),
         "segments": ("console.commands.boards:segments", "List the categories and brands."),
         "status": ("console.commands.pipeline:status", "Show counters, lag, stores and processes."),
+        "suspects": ("console.commands.people:suspects", "List today's signs of gaming."),
+        "blocks": ("console.commands.people:blocks", "List the blocked users."),
         "jobs": ("console.commands.jobs:jobs", "List the jobs, or show one."),
         "event": ("console.commands.records:event", "Look an event id up."),
         "imports": ("console.commands.records:imports", "List the imports of events."),
@@ -47,6 +49,9 @@ COMMANDS = {
         "drift": ("console.commands.jobs:drift", "Compare Redis with the ledger, and repair it."),
         "void": ("console.commands.jobs:void", "Take bad events back."),
         "restore": ("console.commands.jobs:restore", "Undo a void."),
+        "block": ("console.commands.people:block", "Ignore a user's events, and void those so far."),
+        "unblock": ("console.commands.people:unblock", "Count a user's events again."),
+        "forget": ("console.commands.people:forget", "Erase a user's id, keeping the counts."),
         "dead-letters": ("console.commands.dead_letters:dead_letters", "List, replay or discard rejected messages."),
     },
     "Recover": {

@@ -31,9 +31,10 @@ KINDS = {
     "replay-dead-letters": (),
     "void": ("where", "dryRun"),
     "restore": ("jobId",),
+    "forget": ("userId",),
     "purge": ("beforeUpgrade",),
 }
-REQUIRED = {"void": "where", "restore": "jobId"}
+REQUIRED = {"void": "where", "restore": "jobId", "forget": "userId"}
 
 
 def _instant(value: Any) -> datetime:
@@ -52,11 +53,18 @@ class WhereSchema(Schema.from_dict({"from": instant(), "to": instant()})):  # ty
     userId = fields.identifier()
     topic = fields.text(249, least=1)
     importId = fields.whole(1, fields.MAX_ID)
+    orderId = fields.identifier()
+    eventId = fields.identifier()
+    anonymous = fields.flag(about="Events without a user.")
 
     @validates_schema
     def selects_something(self, where: dict[str, Any], **_: Any) -> None:
-        if not where:
-            raise ValidationError("must have at least one of from, to, productId, userId, topic and importId")
+        if all(value is False for value in where.values()):
+            raise ValidationError(f"must have at least one of {', '.join(self.fields)}")
+        if where.get("anonymous") is False:
+            raise ValidationError("must be true, or left out", "anonymous")
+        if where.get("anonymous") and "userId" in where:
+            raise ValidationError("can't go with userId", "anonymous")
         if "from" in where and "to" in where and where["from"] >= where["to"]:
             raise ValidationError("must be before `to`", "from")
 
@@ -68,6 +76,7 @@ class JobRequestSchema(fields.BoardSchema):
     where = marshmallow_fields.Nested(WhereSchema)
     dryRun = fields.flag(about="void: only count.")
     jobId = fields.whole(1, fields.MAX_ID, about="restore: the void to undo.")
+    userId = fields.identifier(about="forget: whose id to replace.")
     beforeUpgrade = fields.flag(about="purge: also bound the dead letters and audit entries stored before the upgrade.")
 
     @pre_load

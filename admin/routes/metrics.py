@@ -54,5 +54,6 @@ class PipelineCollector:
         )
         yield _family("drifted_entries", "Entries that differed at the last drift check.", drift and drift.drifted)
         yield _family("drift_check_timestamp_seconds", "When that check ended.", drift and drift.at.timestamp())
+        yield _family("suspects", "Today's suspects.", status.suspects or {}, "kind")
         yield _family("jobs", "Unfinished jobs.", status.jobs or {}, "state")
         yield _family("last_job_failed", "Whether a scheduled kind's last run failed.", failed, "kind")

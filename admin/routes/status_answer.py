@@ -86,3 +86,5 @@ class Status(Answer, kw_only=True):
     schedule: list[Scheduled]
     problem_codes: list[str] = []  # one for each problem, as in the runbook
     dead_letters_dropped: int | None = None  # for being beyond the bounds
+    warnings: list[str] = []
+    suspects: dict[str, int] | None = None  # how many of each kind

@@ -5,11 +5,14 @@ from typing import Any
 from admin.routes.status_answer import Aggregate, Dedupe, DriftCheck, HeldBoards, Process, Scheduled, Status
 from admin.routes.status_partitions import partition_lags
 from admin.routes.status_problems import problems
+from admin.routes.status_warnings import warnings
 from admin.services.api import api
 from admin.services.status import Findings, LedgerState
-from rankdeck.ledger import presence, samples
+from rankdeck.ledger import presence, samples, suspects
 from rankdeck.ledger.models import Job, ProcessHeartbeat
 from rankdeck.rules.timetable import ROUTINES
+
+WATCH_SECONDS = 0.4
 
 
 def report(found: Findings, role: str) -> Status:
@@ -32,6 +35,9 @@ def report(found: Findings, role: str) -> Status:
         if found.extents is not None:
             status.partitions = partition_lags(state, found.extents)
             status.lag = sum(partition.lag for partition in status.partitions)
+        if watched := api.watch.get(WATCH_SECONDS):
+            status.warnings += warnings(watched)
+            status.suspects = {kind: sum(each.kind == kind for each in watched.suspects) for kind in suspects.KINDS}
     for code, text in problems(status, found):
         status.problem_codes.append(code)
         status.problems.append(text)

@@ -13,6 +13,7 @@ from admin.services.latency import Latency
 from admin.services.scrolls import Scrolls
 from admin.services.segments import SegmentSizes
 from admin.services.status import Prober
+from admin.services.watch import Watch
 from rankdeck.boards.reader import BoardReader
 from rankdeck.boards.snapshots import SnapshotStore
 from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
@@ -49,6 +50,7 @@ class Services:
         self.scrolls = Scrolls(self.boards, SnapshotStore(stores.boards), self.clock, self.settings.catalogue_only)
         self.segments = SegmentSizes(self.ledger)
         self.prober = Prober(stores, self.quick_ledger, reader)
+        self.watch = Watch(self.ledger, self._leaders)
         self.event_reader = stores.stream_reader()
         self.latency = Latency()
         tokens = {
@@ -57,6 +59,9 @@ class Services:
             "ingest": self.settings.ingest_token,
         }
         self.tokens = {role: token for role, token in tokens.items() if token}
+
+    def _leaders(self, count: int) -> list[str]:
+        return [entry.product_id for entry in self.boards.page(self.board({}), 0, count).entries]
 
     def local(self, instant: float | None) -> Any:
         """An instant as answers give it: on the shop's clock, to the second. None stays None."""

@@ -102,7 +102,8 @@ def _show_void(job: Job) -> None:
     result = job["result"]
     products = [(text.count(p["events"]), p["productId"], p["productName"]) for p in result["products"]]
     table([">Events", "Id~", "Product~"], products)
-    table([">Events", "User~"], [(text.count(user["events"]), user["userId"]) for user in result["users"]])
+    users = [*result["users"], {"events": result.get("anonymous"), "userId": "(anonymous)"}]
+    table([">Events", "User~"], [(text.count(user["events"]), user["userId"]) for user in users if user["events"]])
     if result["events"] and not job["params"].get("dryRun"):
         say(f"To undo: rankdeck restore {job['id']}")
 

@@ -62,7 +62,10 @@ def drift(repair: bool, **waiting: Any) -> None:
 @click.option("--from", "start", metavar="TIME", help="Occurred at or after, as '2026-04-15 10:00' in shop time.")
 @click.option("--to", "end", metavar="TIME", help="Occurred before.")
 @click.option("--product", metavar="ID", help="An order with this product goes whole.")
-@click.option("--user", metavar="ID", help="The userId or memberId.")
+@click.option("--user", metavar="ID", help="The userId or memberId, else the anonymousId or sessionId.")
+@click.option("--anonymous", is_flag=True, help="Events without a user.")
+@click.option("--order", metavar="ID", help="The orderId. Its cancels go too.")
+@click.option("--event", metavar="ID", help="The eventId.")
 @click.option("--topic", help="The Kafka topic that they came on.")
 @click.option("--import", "import_id", type=click.IntRange(1), metavar="ID", help="As `rankdeck imports` lists.")
 @click.option("--dry-run", is_flag=True, help="Only count them, and show the products and users most affected.")
@@ -73,10 +76,11 @@ def void(dry_run: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool,
 
     At a terminal it first shows a dry run and asks.
     """
-    names = {"start": "from", "end": "to", "product": "productId", "user": "userId", "import_id": "importId"}
+    names = {"start": "from", "end": "to", "import_id": "importId"}
+    names |= {option: f"{option}Id" for option in ("product", "user", "order", "event")}
     where = {names.get(option, option): value for option, value in given(chosen).items()}
     if not where:
-        raise click.UsageError("Say which events, with --from, --to, --product, --user, --topic or --import.")
+        raise click.UsageError("Say which events, with --from, --to, --product, --user, --order or another option.")
     if not dry_run and not yes and at_terminal():
         trial = following.wait(following.submit("void", {"where": where, "dryRun": True}), timeout)
         if trial["state"] == "failed" or not trial["result"]["events"]:

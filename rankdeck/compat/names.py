@@ -31,6 +31,7 @@ MOVED: dict[str, tuple[str, ...]] = {
         "rankdeck.rules.periods",
         _ADAPTERS,
     ),
+    "workers.jobs.voiding": ("workers.jobs.selection",),
     f"{_AGGREGATOR}.publisher": (f"{_AGGREGATOR}.session",),
 }
 

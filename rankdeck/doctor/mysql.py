@@ -10,7 +10,7 @@ from pymysql.constants import ER
 
 from rankdeck.doctor.findings import Findings, ok, problem, warning
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.ledger import schema
+from rankdeck.ledger import schema, suspects
 from rankdeck.ledger.address import LOOPBACK, connect
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
@@ -178,3 +178,5 @@ def _ledger(ledger: Ledger) -> Findings:
             yield problem(str(error), "Set RANKDECK_TIMEZONE to the ledger's zone, or start a new database.")
         else:
             yield ok(f"the ledger has schema {version}, and {f'counts in {zone}' if zone else 'no events yet'}")
+            if fault := suspects.nameless_views(ledger):
+                yield warning(*fault)

@@ -1,13 +1,13 @@
 """The contents of the events that the ledger keeps, for look-ups and `void`."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 from zlib import crc32
 
 import msgspec
-from peewee import Expression, Field, fn
+from peewee import Expression, Field, chunked, fn
 
 from rankdeck.ledger import blobs, dedupe
 from rankdeck.ledger.database import Ledger
@@ -15,6 +15,7 @@ from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED, STREAMED, expired_
 from rankdeck.ledger.models import EventBatch, Head, Job, VoidedBatch
 from rankdeck.rules.events import Event, event_key
 
+ROWS_PER_READ = 20
 ROWS_PER_PURGE = 200
 EVENTS_PER_PURGE = 100_000
 FORMAT = 3  # raise it when `Event` changes
@@ -103,6 +104,12 @@ def oldest(ledger: Ledger) -> float | None:
     """When the oldest remembered event was applied."""
     batch = EventBatch.select(EventBatch.applied_at).order_by(EventBatch.position).first(ledger)
     return batch and batch.applied_at
+
+
+def batches(ledger: Ledger, ids: Iterable[int]) -> Iterator[EventBatch]:
+    """A few at a time."""
+    for some in chunked(sorted(ids), ROWS_PER_READ):
+        yield from EventBatch.select().where(EventBatch.id.in_(some)).order_by(EventBatch.id).execute(ledger)
 
 
 def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatch.id) -> list[EventBatch]:

@@ -162,6 +162,18 @@ def product_days(ledger: Ledger, product: str, scoring: Scorer) -> dict[date, Co
     return found
 
 
+def day_counts(ledger: Ledger, day: date, products: list[str]) -> ProductCounts:
+    """Some products' own counts on one day."""
+    table = ProductMetricsDaily
+    with ledger.snapshot():
+        rows = table.select().where(table.metric_date == day, table.product_id.in_(products)).execute(ledger)
+        found = {row.product_id: whole_counts(getattr(row, column) for column in COLUMNS) for row in rows}
+        for hour, counted in _unfolded(ledger):
+            if hour // 24 == day.toordinal():
+                merge(found, {product: counted[product] for product in counted.keys() & products})
+    return found
+
+
 def ever_counted(ledger: Ledger, product: str) -> bool:
     # One key look-up a day, which spares every write an index on product_id.
     query = (

@@ -19,7 +19,6 @@ from rankdeck.ledger.models import EventBatch, Head
 from rankdeck.rules.events import Event
 from rankdeck.rules.orders import as_sent, can_be_overruled, is_ruling, overruled
 
-ROWS_PER_READ = 20
 POSITIONS_PER_READ = 2000
 
 
@@ -67,13 +66,8 @@ def _kept(ledger: Ledger, keys: Mapping[str, bytes], places: Places) -> Iterator
         for row, position, first, last in ledger.execute_sql(f"{query} AND first_order IS NOT NULL", [positions]):
             if bisect_left(wanted[position], first) < bisect_left(wanted[position], last + 1):
                 rows.append(row)
-    for batch in _batches(ledger, rows):
+    for batch in event_store.batches(ledger, rows):
         yield from ((batch, event) for event in event_store.unpack(batch.events) if event.order in orders)
-
-
-def _batches(ledger: Ledger, rows: Iterable[int]) -> Iterator[EventBatch]:
-    for some in chunked(sorted(rows), ROWS_PER_READ):
-        yield from EventBatch.select().where(EventBatch.id.in_(some)).order_by(EventBatch.id).execute(ledger)
 
 
 def _rulings(events: Iterable[Event]) -> dict[str | None, list[Event]]:
@@ -114,5 +108,5 @@ def reconsider(ledger: Ledger, head: Head, gone: list[Event]) -> list[Revision]:
 def revise(ledger: Ledger, revisions: list[Revision]) -> None:
     """Under the ledger's lock. The rows are read again, since they hold other orders too."""
     revised = {revision.after.key: revision.after for revision in revisions}
-    for batch in _batches(ledger, {revision.row for revision in revisions}):
+    for batch in event_store.batches(ledger, {revision.row for revision in revisions}):
         event_store.keep_only(ledger, batch, [revised.get(e.key, e) for e in event_store.unpack(batch.events)])

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from peewee import chunked
 
 from rankdeck.ledger import event_store, orders
 from rankdeck.ledger.id_runs import layout, tables
@@ -14,7 +13,6 @@ from rankdeck.ledger.upgrading import Upgrade
 
 KEYS_PER_STEP = 300_000
 ROWS_PER_READ = 2000
-ROWS_PER_UNPACK = 20
 
 TABLES = {
     "id_run": (
@@ -68,8 +66,7 @@ def end_of_step(upgrade: Upgrade, room: int) -> int | None:
 
 def batches_between(upgrade: Upgrade, after: int, end: int) -> Iterator[EventBatch]:
     query = "SELECT id FROM event_batch WHERE position BETWEEN %s AND %s"
-    for some in chunked([row_id for (row_id,) in upgrade.sql(query, after + 1, end)], ROWS_PER_UNPACK):
-        yield from EventBatch.select().where(EventBatch.id.in_(some)).execute(upgrade.ledger)
+    return event_store.batches(upgrade.ledger, [row_id for (row_id,) in upgrade.sql(query, after + 1, end)])
 
 
 def _gather(upgrade: Upgrade, after: int, end: int) -> int:

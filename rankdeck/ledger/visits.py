@@ -9,7 +9,10 @@ from rankdeck.ledger.id_runs import layout, tables, visit_layout
 from rankdeck.ledger.id_runs.layout import Stretch
 from rankdeck.ledger.id_runs.tables import VISITS_OF, Run
 from rankdeck.ledger.id_runs.visit_lookup import Search, memory_of
-from rankdeck.rules.people import Marks
+from rankdeck.ledger.models import Head
+from rankdeck.rules.counting import LineColumns
+from rankdeck.rules.events import Event
+from rankdeck.rules.people import Marks, Visits
 
 
 class Rewritten(NamedTuple):
@@ -35,8 +38,23 @@ def rewritten(found: Search, marks: Marks, lifetimes: np.ndarray) -> list[Rewrit
     return runs
 
 
+def hand_over(ledger: Ledger, head: Head, events: list[Event], renamed: list[Event], position: int) -> None:
+    """Gives the whole of these events' visits to the person that `renamed` has, changing no count. Call as `add`."""
+    old, new = (Visits(LineColumns(some)) for some in (events, renamed))
+    heir = np.empty(len(old.keys), np.int64)
+    heir[old.of_row] = new.of_row
+    live, giving, taking = tables.live_runs(ledger), Search(old.keys, old.day), Search(new.keys, new.day)
+    for each in (giving, taking):
+        each.look(ledger, head, live)
+    given, lifetimes = giving.marks, np.zeros(len(heir), np.int64)
+    lifetimes[heir] = giving.lifetime
+    taken = taking.marks.plus(Marks.of(heir[given.visit], given.code, given.events))
+    emptied = rewritten(giving, Marks(given.slot[:0], given.events[:0]), giving.lifetime)
+    add(ledger, emptied + rewritten(taking, taken, lifetimes), position)
+
+
 def add(ledger: Ledger, runs: list[Rewritten], position: int) -> None:
-    """Call inside the `ledger.change()` that appends that position to the journal, and once for it."""
+    """Call inside the `ledger.change()` that appends that position to the journal."""
     for lifetime, stretch, first_day, last_day in runs:
         run = Run(tables.new_run_id(ledger), lifetime, position, position, len(stretch.pages), stretch.keys)
         tables.add_run(ledger, run._replace(first_day=first_day, last_day=last_day))

@@ -86,6 +86,13 @@ def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> 
     return list(_upserts("busy_visit", "product_id, person, user_id, events", rows, "events = VALUES(events)"))
 
 
+def rename(ledger: Ledger, user: str, stand_in: str) -> None:
+    old, new = (digests([name.encode()]).tobytes() for name in (user, stand_in))
+    ledger.defer("UPDATE IGNORE busy_visit SET person = %s, user_id = %s WHERE person = %s", [new, stand_in, old])
+    ledger.defer("DELETE FROM busy_visit WHERE person = %s", [old])
+    ledger.defer("UPDATE sale_price SET user_id = %s WHERE BINARY user_id = %s", [stand_in, user[:MAX_USER]])
+
+
 def purge_step(ledger: Ledger, now: float) -> int:
     before = date.fromordinal(datetime.fromtimestamp(now, ledger.zone).date().toordinal() - 2)
     with ledger.writing():

@@ -8,7 +8,7 @@ from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger import jobs
 from rankdeck.ledger.models import Job
 from rankdeck.stores import Stores
-from workers.jobs import aggregate, boards, purge, replay, voiding
+from workers.jobs import aggregate, boards, forgetting, purge, replay, voiding
 from workers.jobs.context import AtPublisher, Context, Result
 
 POLL_SECONDS = 0.2
@@ -18,7 +18,12 @@ Lane = dict[str, Callable[[Context], Result]]
 LANES: tuple[Lane, ...] = (
     {"rebuild": boards.rebuild, "drift-check": boards.drift_check},
     {"carry-over": boards.carry_over},
-    {"void": voiding.void, "restore": voiding.restore, "replay-dead-letters": replay.replay},
+    {
+        "void": voiding.void,
+        "restore": voiding.restore,
+        "replay-dead-letters": replay.replay,
+        "forget": forgetting.forget,
+    },
     {"aggregate": aggregate.aggregate, "purge": purge.purge},
 )
 

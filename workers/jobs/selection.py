@@ -1,16 +1,20 @@
-"""Which kept events a void takes."""
+"""Finding the kept events that a job is about."""
 
+from collections.abc import Iterator
 from datetime import tzinfo
 from typing import Any
 
 from peewee import Expression
 
-from rankdeck.ledger import catalogue, dedupe, orders
+from rankdeck.ledger import catalogue, dedupe, event_store, orders
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.values import HUGE, instant
 from rankdeck.rules.vocabulary import CANCEL
+from workers.jobs.context import Context
+
+REPORT_SECONDS = 0.5
 
 
 class Selection:
@@ -49,3 +53,18 @@ class Selection:
             and (not self.anonymous or (event.user is None and event.kind != CANCEL))
             and (self.product is None or (event.kind != CANCEL and any(p in self.products for p, _, _ in event.lines)))
         )
+
+
+def search(context: Context, selection: Selection, up_to: int) -> Iterator[tuple[list[int], list[Event]]]:
+    """The matching events, some batches at a time, with those batches' ids. It takes no lock."""
+    ledger, after, done = context.ledger, 0, 0
+    candidates = selection.candidates(ledger) & (EventBatch.position <= up_to)
+    total = EventBatch.select().where(candidates).count(ledger)
+    reported_at = ledger.host.monotonic()
+    while batches := event_store.some_batches(ledger, candidates & (EventBatch.id > after)):
+        matching = {batch.id: list(filter(selection.matches, event_store.unpack(batch.events))) for batch in batches}
+        yield [key for key, events in matching.items() if events], [e for events in matching.values() for e in events]
+        after, done = batches[-1].id, done + len(batches)
+        if ledger.host.monotonic() - reported_at > REPORT_SECONDS:
+            context.report(min(done / total, 1))
+            reported_at = ledger.host.monotonic()

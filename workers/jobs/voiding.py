@@ -11,9 +11,8 @@ from rankdeck.ledger.models import EventBatch, VoidedBatch
 from rankdeck.rules.events import Event
 from rankdeck.rules.orders import as_sent
 from workers.jobs.context import Context, Result
-from workers.jobs.selection import Selection
+from workers.jobs.selection import Selection, search
 
-REPORT_SECONDS = 0.5
 MOST_AFFECTED = 10
 MAX_COUNTED_USERS = 200_000  # and products
 
@@ -23,7 +22,7 @@ def void(context: Context) -> Result:
     # Fixed at the first attempt, so that a second does not take the corrected events that were sent meanwhile.
     checkpoint = context.job.checkpoint or {"upTo": ledger.head().position}
     context.report(0, checkpoint)
-    found = _search(context, selection, checkpoint["upTo"])
+    found = search(context, selection, checkpoint["upTo"])
     if context.params.get("dryRun"):
         return _summary(ledger, (events for _, events in found))
     for batch_ids, events in found:
@@ -32,21 +31,6 @@ def void(context: Context) -> Result:
                 context.report(0, checkpoint | {"lastBatch": max(batch_ids)})
                 _take(context, selection, batch_ids)
     return _summary(ledger, (event_store.unpack(batch.events) for batch in _voided(ledger, context.job.id)))
-
-
-def _search(context: Context, selection: Selection, up_to: int) -> Iterator[tuple[list[int], list[Event]]]:
-    """The matching events, some batches at a time, with those batches' ids. It takes no lock."""
-    ledger, after, done = context.ledger, 0, 0
-    candidates = selection.candidates(ledger) & (EventBatch.position <= up_to)
-    total = EventBatch.select().where(candidates).count(ledger)
-    reported_at = ledger.host.monotonic()
-    while batches := event_store.some_batches(ledger, candidates & (EventBatch.id > after)):
-        matching = {batch.id: list(filter(selection.matches, event_store.unpack(batch.events))) for batch in batches}
-        yield [key for key, events in matching.items() if events], [e for events in matching.values() for e in events]
-        after, done = batches[-1].id, done + len(batches)
-        if ledger.host.monotonic() - reported_at > REPORT_SECONDS:
-            context.report(min(done / total, 1))
-            reported_at = ledger.host.monotonic()
 
 
 def _take(context: Context, selection: Selection, batch_ids: list[int]) -> None:

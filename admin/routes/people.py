@@ -1,0 +1,108 @@
+"""Who may be gaming the rankings, and who is kept out of them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from flask import Response
+from werkzeug.exceptions import BadRequest, Conflict, NotFound
+
+from admin.services.api import api
+from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.fields import PagingSchema
+from admin.web.paging import paged
+from admin.web.parsing import Blueprint
+from admin.web.tokens import actor, for_operators, for_viewers
+from rankdeck.errors import StoreDown
+from rankdeck.ledger import blocks
+from rankdeck.ledger.models import BlockedUser
+
+LOOK_SECONDS = 5
+
+routes = Blueprint("People", __name__, url_prefix="/admin/v1", description="Suspects and blocked users.")
+
+
+class Suspect(Answer):
+    kind: Literal["person", "price"]
+    product_id: str | int
+    user_id: str | None
+    events: int
+    share: float
+    product_name: str | None
+    unit_price: float | None
+    catalogue_price: float | None
+
+
+class Block(Answer):
+    user_id: str
+    blocked_at: datetime
+    blocked_by: str
+
+
+class Unblocked(Answer):
+    user_id: str
+
+
+def _present(row: BlockedUser) -> Block:
+    return Block(row.user_id, api.local(row.blocked_at), row.blocked_by)
+
+
+@routes.get("/suspects")
+@for_viewers
+@answers(list[Suspect])
+def list_suspects() -> Response:
+    """Today's suspects
+
+    `person`: one person sent at least 100, and over half, of the events of a product in today's top 100. `price`:
+    order lines at 10 or more times the catalogue's price. `share` is of the product's events today.
+    """
+    if (watched := api.watch.get(LOOK_SECONDS)) is None:
+        raise StoreDown("the suspects can't be worked out just now")
+    names = {key: product.name for key, product in api.boards.details([s.product for s in watched.suspects]).items()}
+    return respond(
+        [
+            Suspect(kind, api.public_id(key), user, events, round(share, 4), names.get(key), *map(_number, prices))  # type: ignore[arg-type]
+            for kind, key, user, events, share, *prices in watched.suspects
+        ]
+    )
+
+
+def _number(price: Any) -> float | None:
+    return None if price is None else float(price)
+
+
+@routes.get("/blocks")
+@for_viewers
+@routes.arguments(PagingSchema, location="query")
+@answers(list[Block], PageMeta)
+def list_blocks(query: dict[str, Any]) -> Response:
+    """Blocked users, newest first"""
+    return paged(BlockedUser.select().order_by(BlockedUser.blocked_at.desc(), BlockedUser.user_key), query, _present)
+
+
+@routes.put("/blocks/<text:user_id>")
+@for_operators
+@answers(Block)
+def block_user(user_id: str) -> Response:
+    """Block a user
+
+    From this answer on, their events are `ignored`. Those already counted stay until a void takes them.
+    """
+    if len(user_id) > blocks.MAX_USER:
+        raise BadRequest(f"userId must have at most {blocks.MAX_USER:,} characters")
+    try:
+        return respond(_present(blocks.block(api.ledger, user_id, actor())))
+    except blocks.TooMany as error:
+        raise Conflict(str(error)) from None
+
+
+@routes.delete("/blocks/<text:user_id>")
+@for_operators
+@answers(Unblocked)
+def unblock_user(user_id: str) -> Response:
+    """Unblock a user
+
+    Events that were ignored meanwhile are not counted now.
+    """
+    if not blocks.unblock(api.ledger, user_id, actor()):
+        raise NotFound("this user is not blocked")
+    return respond(Unblocked(user_id))

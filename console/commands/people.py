@@ -1,0 +1,104 @@
+"""Finding who games the rankings, blocking them, and forgetting a user."""
+
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from console import text
+from console.commands.common import api, at_terminal, command, confirm, json_option, paging_options, read, yes_option
+from console.commands.following import job_options, run
+from console.commands.output import note_more, print_json, say, table
+from console.equivalents import block_command, job_command
+
+
+def _block_path(user: str) -> str:
+    if not user:
+        raise click.UsageError("USER is empty.")
+    return f"/admin/v1/blocks/{quote(user, safe='').replace('.', '%2E')}"
+
+
+def _why(suspect: dict[str, Any]) -> str:
+    if suspect["kind"] == "person":
+        return f"sent {suspect['share']:.0%} of today's events"
+    return f"paid {text.number(suspect['unitPrice'])}, listed at {text.number(suspect['cataloguePrice'])}"
+
+
+def _remedy(suspect: dict[str, Any]) -> str:
+    user, product = suspect["userId"], suspect["productId"]
+    if suspect["kind"] == "person" and user is not None:
+        return f"To block and void: {block_command(user)}"
+    who = {"anonymous": suspect["kind"] == "person"} if user is None else {"userId": user}
+    return f"To look closer: {job_command({'kind': 'void', 'where': {'productId': product} | who, 'dryRun': True})}"
+
+
+@command()
+@json_option
+def suspects(as_json: bool) -> None:
+    """List today's signs of gaming or of bad data: one person behind a leading product, or a price far too high."""
+    found = read("/admin/v1/suspects").data
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        (s["productId"], s["productName"], s["userId"] or "(nobody)", text.count(s["events"]), _why(s)) for s in found
+    ]
+    table(["Id~", "Product~", "User~", ">Events", "Why"], rows, "No suspects today.")
+    for remedy in list(dict.fromkeys(map(_remedy, found)))[:5]:
+        say(remedy)
+
+
+@command()
+@click.argument("user")
+@click.option("--no-void", is_flag=True, help="Leave what they have sent so far in the counts.")
+@yes_option
+@job_options
+def block(user: str, no_void: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool) -> None:
+    """Ignore a user's events from now on, and void those that are kept."""
+    path = _block_path(user)
+    if not yes and at_terminal():
+        confirm(f"Block {user}{'' if no_void else ', and void all their kept events'}?")
+    blocked = api().call("PUT", path).data
+    if not as_json:
+        say(f"Blocked {user}. To undo: {block_command(user, blocked=False)}")
+    if not no_void:
+        run("void", {"where": {"userId": user}}, no_wait, timeout, as_json)
+    elif as_json:
+        print_json(blocked)
+
+
+@command()
+@click.argument("user")
+@json_option
+def unblock(user: str, as_json: bool) -> None:
+    """Count a user's events again. `rankdeck restore` brings back those that the block voided."""
+    unblocked = api().call("DELETE", _block_path(user)).data
+    print_json(unblocked) if as_json else say(f"Unblocked {user}.")
+
+
+@command()
+@paging_options
+@json_option
+def blocks(as_json: bool, **query: Any) -> None:
+    """List the blocked users, newest first."""
+    listed, meta = read("/admin/v1/blocks", **query)
+    if as_json:
+        print_json(listed)
+        return
+    rows = [(each["userId"], text.moment(each["blockedAt"]), each["blockedBy"]) for each in listed]
+    table(["User~", "Since", "By~"], rows, "Nobody is blocked.")
+    note_more(meta)
+
+
+@command()
+@click.option("--user", metavar="ID", required=True, help="The userId, memberId, anonymousId or sessionId.")
+@yes_option
+@job_options
+def forget(user: str, yes: bool, **waiting: Any) -> None:
+    """Replace a user's id with a random stand-in, and drop their block and dead letters. No count changes.
+
+    It can't be undone.
+    """
+    if not yes and at_terminal():
+        confirm(f"Forget {user}, for good?")
+    run("forget", {"userId": user}, **waiting)

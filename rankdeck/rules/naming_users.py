@@ -1,0 +1,22 @@
+"""Whether a message that could not be read is a certain user's. It may be cut off, or not be JSON at all."""
+
+import json
+import re
+from collections.abc import Mapping
+
+USER_FIELDS = ("userId", "anonymousId", "sessionId")
+# Ours, and those of the named sources, in any spelling.
+_NAMES = r"(?:user|member|anonymous|session|customer|user[ _-]?pseudo)[ _-]?id"
+_QUOTE = r"""\\*["']"""  # of JSON, or of JSON inside a JSON string
+_COLON = rf"{_QUOTE}\s*:\s*"
+
+
+def names_user(message: bytes, user: str, renames: Mapping[str, str]) -> bool:
+    own = [re.escape(name.rpartition(".")[2]) for name, field in renames.items() if field in (*USER_FIELDS, "memberId")]
+    nested = rf"(?:customer|user){_COLON}\{{[^{{}}]{{0,2000}}?{_QUOTE}id"
+    once = {json.dumps(user, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+    spellings = {user, *once, *(json.dumps(text, ensure_ascii=False)[1:-1] for text in once)}
+    value = "|".join(re.escape(spelled) for text in spellings for spelled in {text, text.replace("/", "\\/")})
+    field = rf"{_QUOTE}(?i:{'|'.join([_NAMES, nested, *own])}){_COLON}"
+    pattern = rf"{field}(?:{_QUOTE}(?:{value})(?:{_QUOTE}|$)|(?:{value})(?:\.0*)?\s*(?:[,}}\]]|$))"
+    return bool(re.search(pattern, message.decode(errors="replace")))

@@ -1,0 +1,117 @@
+"""The job that replaces a user's id with a random stand-in, wherever a user field holds it. No count changes."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from rankdeck.ledger import blocks, dead_letters, dedupe, event_store, journal, visits, watching
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import AuditEntry, DeadLetter, EventBatch, Job, VoidedBatch
+from rankdeck.rules.events import Event
+from rankdeck.rules.naming_users import names_user
+from workers.jobs.context import Context, Result
+from workers.jobs.selection import Selection, search
+
+BATCHES_PER_STEP = 100
+LETTERS_PER_STEP = 500
+BYTES_PER_STEP = 4 << 20
+JOBS_WITH_USERS = ("void", "forget")
+ACTIONS_WITH_USERS = (*JOBS_WITH_USERS, "block", "unblock")
+
+
+def forget(context: Context) -> Result:
+    """The job's own parameters go last, in the transaction that ends it, since a second attempt needs them."""
+    ledger = context.ledger
+    fresh = {"standIn": f"forgotten-{ledger.host.random.getrandbits(96):024x}", "events": 0, "deadLetters": 0}
+    done = context.job.checkpoint or fresh
+    if context.params["userId"] != done["standIn"]:
+        context.report(0, dict(done))
+        done = _Forgetting(context, dict(done)).run()
+    return done
+
+
+class _Forgetting:
+    def __init__(self, context: Context, done: Result) -> None:
+        self.context, self.ledger, self.done = context, context.ledger, done
+        self.user, self.stand_in = context.params["userId"], done["standIn"]
+
+    def run(self) -> Result:
+        ledger, up_to, searched = self.ledger, self.ledger.head().position, -1
+        for _ in range(2):  # the second time, through what came during the first
+            self._in_kept_events(searched, up_to)
+            searched, up_to = up_to, ledger.head().position
+        self._in_voided_events()
+        self._in_dead_letters()
+        with ledger.change():
+            blocks.unblock(ledger, self.user, self.context.job.requested_by)
+            watching.rename(ledger, self.user, self.stand_in)
+            self._in_jobs_and_audit(ledger)
+            self.context.report(1)
+        return self.done
+
+    def _renamed(self, events: list[Event]) -> list[Event]:
+        return [replace(event, user=self.stand_in) if event.user == self.user else event for event in events]
+
+    def _count(self, name: str, more: int) -> None:
+        self.done[name] += more
+        self.context.report(0, dict(self.done))
+
+    def _in_kept_events(self, after: int, up_to: int) -> None:
+        """Many batches at a time, so that a visit and all its events nearly always change hands together."""
+        selection, waiting = Selection({"userId": self.user}, self.ledger.zone), list[int]()
+        selection.batches &= EventBatch.position > after
+        for batch_ids, _ in search(self.context, selection, up_to):
+            if len(waiting := waiting + batch_ids) >= BATCHES_PER_STEP:
+                self._rewrite(waiting)
+                waiting = []
+        if waiting:
+            self._rewrite(waiting)
+
+    def _rewrite(self, batch_ids: list[int]) -> None:
+        ledger, theirs = self.ledger, list[Event]()
+        with ledger.change() as head:
+            for batch in event_store.batches(ledger, batch_ids):
+                events = event_store.unpack(batch.events)
+                theirs += [event for event in events if event.user == self.user]
+                event_store.keep_only(ledger, batch, self._renamed(events))
+            visits.hand_over(ledger, head, theirs, self._renamed(theirs), journal.append(ledger, journal.Change()))
+            dedupe.note_change(ledger, head)
+            self._count("events", len(theirs))
+
+    def _in_voided_events(self) -> None:
+        """Only this job's lane adds to them, so they need no lock until they are written."""
+        ledger, after = self.ledger, 0
+        while batch := VoidedBatch.select().where(VoidedBatch.id > after).order_by(VoidedBatch.id).first(ledger):
+            events, after = event_store.unpack(batch.events), batch.id
+            if theirs := sum(event.user == self.user for event in events):
+                with ledger.change():
+                    packed = event_store.pack(self._renamed(events))
+                    ledger.defer(VoidedBatch.update(events=packed).where(VoidedBatch.id == batch.id))
+                    self._count("events", theirs)
+
+    def _in_dead_letters(self) -> None:
+        ledger, after, renames = self.ledger, 0, self.context.stores.settings.fields
+        while some := dead_letters.sizes(ledger, DeadLetter.id > after, LETTERS_PER_STEP, BYTES_PER_STEP):
+            letters = DeadLetter.select(DeadLetter.id, DeadLetter.payload).where(DeadLetter.id.in_(list(some)))
+            if theirs := [n for n, text in letters.tuples().execute(ledger) if names_user(text, self.user, renames)]:
+                with ledger.change():
+                    left = dead_letters.sizes(ledger, DeadLetter.id.in_(theirs), LETTERS_PER_STEP, 2 * BYTES_PER_STEP)
+                    self._count("deadLetters", dead_letters.remove(ledger, left))
+            after = max(some)
+
+    def _replaced(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {
+                k: self.stand_in if (k, v) == ("userId", self.user) else self._replaced(v) for k, v in value.items()
+            }
+        return list(map(self._replaced, value)) if isinstance(value, list) else value
+
+    def _in_jobs_and_audit(self, ledger: Ledger) -> None:
+        for job in Job.select(Job.id, Job.params, Job.result).where(Job.kind.in_(JOBS_WITH_USERS)).execute(ledger):
+            if (new := self._replaced(old := {"params": job.params, "result": job.result})) != old:
+                ledger.defer(Job.update(**new).where(Job.id == job.id))
+        for entry in AuditEntry.select().where(AuditEntry.action.in_(ACTIONS_WITH_USERS)).execute(ledger):
+            if (new := self._replaced(old := {"old_value": entry.old_value, "new_value": entry.new_value})) != old:
+                if entry.target == blocks.audit_target(self.user):
+                    new["target"] = blocks.audit_target(self.stand_in)
+                ledger.defer(AuditEntry.update(**new).where(AuditEntry.id == entry.id))
