@@ -8,7 +8,19 @@ from flask import Flask, Response
 from flask_cors import CORS
 from werkzeug.routing import BaseConverter
 
-from admin.routes import dead_letters, formulas, ingest, insight, jobs, monitoring, people, products, rankings, records
+from admin.routes import (
+    dead_letters,
+    formulas,
+    ingest,
+    insight,
+    jobs,
+    monitoring,
+    people,
+    products,
+    rankings,
+    records,
+    reports,
+)
 from admin.routes.status_answer import VERSION
 from admin.services.api import Services
 from admin.web import envelope
@@ -17,7 +29,7 @@ from admin.web.parsing import MAX_BODY_BYTES
 from admin.web.tokens import SECURITY_SCHEME
 from rankdeck.stores import Stores
 
-RESOURCES = (rankings, ingest, monitoring, people, products, formulas, insight, jobs, dead_letters, records)
+RESOURCES = (rankings, ingest, monitoring, people, products, formulas, insight, reports, jobs, dead_letters, records)
 DOCS_ASSETS = "/docs/assets"
 
 

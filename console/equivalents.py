@@ -45,7 +45,13 @@ def job_command(body: Mapping[str, Any]) -> str:
     if kind == "restore":
         return command(kind, fields["jobId"])
     where = fields.pop("where", None) or {}
-    return command(*COMMAND_OF_KIND.get(kind, [kind]), *_options(where | fields))
+    candidates = [word for each in fields.pop("candidates", None) or () for word in ("--candidate", _candidate(each))]
+    return command(*COMMAND_OF_KIND.get(kind, [kind]), *_options(where | fields), *candidates)
+
+
+def _candidate(candidate: Mapping[str, Any]) -> str:
+    words = [candidate.get("formula"), *weight_words(candidate.get("weights", {})), candidate.get("period")]
+    return " ".join(filter(None, words))
 
 
 def hide_command(product: str | int, hidden: bool = True) -> str:

@@ -33,9 +33,9 @@ class Exported(NamedTuple):
     meta: dict[str, Any]  # of the last page read
 
 
-def patiently(request: Callable[[], Reply]) -> Reply:
+def patiently(request: Callable[[], Reply], seconds: float | None = None) -> Reply:
     """Repeats a read for a while as long as the answer is 503, as it is while a board is computed."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + (seconds or PATIENCE_SECONDS)
     while True:
         try:
             return request()

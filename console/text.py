@@ -172,6 +172,11 @@ def _forgot(result: Json, _: Json) -> str:
     return f"Replaced the id with {result['standIn']} in {events}, and dropped {letters}"
 
 
+def _backtested(result: Json, _: Json) -> str:
+    sold = result["sold"]
+    return f"Backtested {dates(result)}: {count(sold['orderLines'], 'order line')} on {count(sold['days'], 'day')}"
+
+
 def _purged(result: Json, _: Json) -> str:
     return f"Purged {count(sum(result.values()), 'expired record')}" if any(result.values()) else "Nothing had expired"
 
@@ -185,5 +190,6 @@ OUTCOMES: dict[str, Callable[[Json, Json], str]] = {
     "void": _voided,
     "restore": _restored,
     "forget": _forgot,
+    "backtest": _backtested,
     "purge": _purged,
 }

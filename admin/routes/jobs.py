@@ -8,6 +8,7 @@ from marshmallow import Schema, ValidationError, pre_load, validates_schema
 from marshmallow import fields as marshmallow_fields
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
+from admin.routes import backtests
 from admin.services.api import api
 from admin.services.computed import unknown_formula
 from admin.web import fields
@@ -32,6 +33,7 @@ KINDS = {
     "void": ("where", "dryRun"),
     "restore": ("jobId",),
     "forget": ("userId",),
+    "backtest": ("from", "to", "size", "candidates", "suggest"),
     "purge": ("beforeUpgrade",),
 }
 REQUIRED = {"void": "where", "restore": "jobId", "forget": "userId"}
@@ -69,7 +71,7 @@ class WhereSchema(Schema.from_dict({"from": instant(), "to": instant()})):  # ty
             raise ValidationError("must be before `to`", "from")
 
 
-class JobRequestSchema(fields.BoardSchema):
+class JobRequestSchema(fields.BoardSchema, backtests.BacktestSchema):
     kind = fields.choice(tuple(KINDS), required=True)
     rate = fields.weight(1, about="carry-over: the day's own rate.")
     repair = fields.flag(about="drift-check: rebuild the boards that differ.")
@@ -145,6 +147,8 @@ def _settled(kind: str, params: dict[str, Any]) -> dict[str, Any]:
         when = {} if board.span.length else {"period": board.span.period, "date": api.now.date(), **hour}
         passed_over = ("formula",) if board.span.rule.weights else ()
         return when | {name: value for name, value in params.items() if value != "" and name not in passed_over}
+    if kind == "backtest":
+        return backtests.settled(params)
     if kind == "restore":
         void = _find(params["jobId"])
         if void.kind != "void" or void.params.get("dryRun"):

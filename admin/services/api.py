@@ -10,6 +10,7 @@ from werkzeug.local import LocalProxy
 from admin.services.boards import Boards
 from admin.services.computed import ComputedBoards
 from admin.services.latency import Latency
+from admin.services.reports import Reports
 from admin.services.scrolls import Scrolls
 from admin.services.segments import SegmentSizes
 from admin.services.status import Prober
@@ -25,7 +26,7 @@ LOOK_UP_SECONDS = 2
 STALE_SECONDS = 60
 
 
-def date_range(query: dict[str, Any]) -> Span:
+def date_range(query: dict[str, Any], most_days: int = MAX_RANGE_DAYS) -> Span:
     """The span that a request's `from` and `to` name."""
     for name, other in (("from", "to"), ("to", "from")):
         if name not in query:
@@ -33,8 +34,8 @@ def date_range(query: dict[str, Any]) -> Span:
     if query["from"] > query["to"]:
         raise BadRequest("from may not be after to")
     span = Span.between(query["from"], query["to"])
-    if span.length > MAX_RANGE_DAYS:
-        raise BadRequest(f"from and to may span at most {MAX_RANGE_DAYS} days, and these span {span.length:,}")
+    if span.length > most_days:
+        raise BadRequest(f"from and to may span at most {most_days:,} days, and these span {span.length:,}")
     return span
 
 
@@ -49,6 +50,7 @@ class Services:
         self.boards = Boards(reader, self.quick_ledger, ComputedBoards(stores.ledger, self.settings.catalogue_only))
         self.scrolls = Scrolls(self.boards, SnapshotStore(stores.boards), self.clock, self.settings.catalogue_only)
         self.segments = SegmentSizes(self.ledger)
+        self.reports = Reports(stores.ledger)
         self.prober = Prober(stores, self.quick_ledger, reader)
         self.watch = Watch(self.ledger, self._leaders)
         self.event_reader = stores.stream_reader()

@@ -80,7 +80,8 @@ def text(most: int, tidy: Callable[[str], str] = str, least: int = 0, **options:
 def choice(choices: tuple[str, ...], **options: Any) -> fields.Field:
     expected = f"one of {', '.join(choices)}"
     known = validate.OneOf(choices, error=f"must be {expected}")
-    return _field(fields.String, expected, {}, str.lower, validate=known, **options)
+    spelt = {each.lower(): each for each in choices}
+    return _field(fields.String, expected, {}, lambda value: spelt.get(str.lower(value), ""), validate=known, **options)
 
 
 def flag(**options: Any) -> fields.Field:

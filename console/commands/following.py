@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from console import text
 from console.client import Refused, Unreachable
+from console.commands.backtest_table import show_backtest
 from console.commands.common import api, given, json_option, together
 from console.commands.output import print_json, remark, say, table
 from rankdeck.errors import RankdeckError
@@ -108,9 +109,12 @@ def _show_void(job: Job) -> None:
         say(f"To undo: rankdeck restore {job['id']}")
 
 
+DETAILS = {"drift-check": _show_drift, "void": _show_void, "backtest": show_backtest}
+
+
 def show(job: Job) -> None:
     say(f"{text.job_outcome(job)} (job {job['id']})", bold=True)
-    if job["result"] and (details := {"drift-check": _show_drift, "void": _show_void}.get(job["kind"])):
+    if job["result"] and (details := DETAILS.get(job["kind"])):
         details(job)
 
 

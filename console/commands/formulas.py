@@ -1,6 +1,7 @@
 """`rankdeck formula`."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -29,7 +30,7 @@ FORMULAS = "/admin/v1/formulas"
 WEIGHTS = FORMULA_FIELDS
 
 
-def _read_weights(_context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+def read_weights(words: Iterable[str]) -> dict[str, str]:
     """The values stay as typed: the API judges them."""
     names, weights = {name.lower(): name for name in WEIGHTS}, {}
     for word in words:
@@ -51,7 +52,7 @@ def _named(_context: click.Context, _parameter: click.Parameter, name: str) -> s
 
 name_argument = click.argument("name", callback=_named)
 weights_argument = together(
-    click.argument("weights", metavar="[WEIGHT=VALUE]...", nargs=-1, callback=_read_weights),
+    click.argument("weights", metavar="[WEIGHT=VALUE]...", nargs=-1, callback=lambda _, __, words: read_weights(words)),
     click.option(
         "--preset",
         type=click.Choice(list(PRESETS), case_sensitive=False),

@@ -4,13 +4,16 @@ import click
 
 from loadtest.bench.distance import distance
 from loadtest.bench.flink import flink
+from loadtest.bench.history import backtest, report
 from loadtest.bench.lasting import lasting, workers
 from loadtest.bench.measures import MEASURES
 from loadtest.bench.variants import variants
 from loadtest.installation import Installation
 from loadtest.servers import own_stack
 
-ONLY_WHEN_NAMED = {measure.__name__: measure for measure in (flink, lasting, workers, distance, variants)}
+ONLY_WHEN_NAMED = {
+    measure.__name__: measure for measure in (flink, lasting, workers, distance, variants, backtest, report)
+}
 
 
 @click.command()

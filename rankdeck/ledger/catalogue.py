@@ -68,6 +68,12 @@ def parents(ledger: Ledger) -> dict[str, str]:
     return {variant.decode(): parent.decode() for variant, parent in rows}
 
 
+def labels(ledger: Ledger, column: str) -> dict[str, str]:
+    """Each product's `brand`, or first `category`, where it has one."""
+    rows = ledger.stream(f"SELECT product_id, {column} FROM catalogue_product WHERE {column} IS NOT NULL")
+    return {product.decode(): label for product, label in rows}
+
+
 def family(ledger: Ledger, product: str) -> list[str]:
     """The products that count together with one: first the parent, or itself if it is no variant, then the variants."""
     query = (

@@ -72,10 +72,15 @@ def _added_up(days: Iterable[tuple[Packed, int]]) -> dict[str, int]:
     return {intern(product.decode()): total for product, total in zip(places, sums, strict=False)}
 
 
+def folded_days(ledger: Ledger) -> set[int]:
+    """The ordinals of the days that have rows in the metric tables, and perhaps of some that no longer have any."""
+    return set(_changed_at(ledger))
+
+
 def counted_days(ledger: Ledger) -> set[int]:
-    """The ordinals of the days that have counts, and perhaps of some that no longer have any."""
+    """The same, with the days whose counts are still in the journal."""
     with ledger.snapshot():
-        return {*_changed_at(ledger), *(hour // 24 for hour, _ in _unfolded(ledger))}
+        return {*folded_days(ledger), *(hour // 24 for hour, _ in _unfolded(ledger))}
 
 
 def _changed_at(ledger: Ledger, *conditions: object) -> dict[int, int]:
@@ -104,8 +109,12 @@ def _packed_day(ledger: Ledger, total: str, day: int) -> Packed:
 
 
 def _packed(ledger: Ledger, total: str, rows: str) -> Packed:
+    return packed_rows(ledger, f"CAST({total} AS DECIMAL(65))", rows)
+
+
+def packed_rows(ledger: Ledger, values: str, rows: str) -> Packed:
     """Rows that are too many for one value are read by halves."""
-    columns = f"GROUP_CONCAT(product_id SEPARATOR x'ff'), CAST(GROUP_CONCAT(CAST({total} AS DECIMAL(65))) AS BINARY)"
+    columns = f"GROUP_CONCAT(product_id SEPARATOR x'ff'), CAST(GROUP_CONCAT({values}) AS BINARY)"
     found, products, points = ledger.execute_sql(f"SELECT COUNT(*), {columns} FROM {rows}").fetchone()
     if not found:
         return []
@@ -113,9 +122,8 @@ def _packed(ledger: Ledger, total: str, rows: str) -> Packed:
         return [(products, points)]
     query = f"SELECT HEX(product_id) FROM {rows} ORDER BY product_id LIMIT 1 OFFSET {found // 2}"
     middle = ledger.execute_sql(query).fetchone()[0]
-    return [
-        part for side in ("<", ">=") for part in _packed(ledger, total, f"{rows} AND product_id {side} x'{middle}'")
-    ]
+    halves = (f"{rows} AND product_id {side} x'{middle}'" for side in ("<", ">="))
+    return [part for half in halves for part in packed_rows(ledger, values, half)]
 
 
 def whole_counts(values: Iterable) -> Counts:

@@ -8,7 +8,7 @@ from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger import jobs
 from rankdeck.ledger.models import Job
 from rankdeck.stores import Stores
-from workers.jobs import aggregate, boards, forgetting, purge, replay, voiding
+from workers.jobs import aggregate, backtest, boards, forgetting, purge, replay, voiding
 from workers.jobs.context import AtPublisher, Context, Result
 
 POLL_SECONDS = 0.2
@@ -24,6 +24,7 @@ LANES: tuple[Lane, ...] = (
         "replay-dead-letters": replay.replay,
         "forget": forgetting.forget,
     },
+    {"backtest": backtest.backtest},
     {"aggregate": aggregate.aggregate, "purge": purge.purge},
 )
 

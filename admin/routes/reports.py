@@ -1,0 +1,94 @@
+"""What was viewed and sold, by product, brand or category."""
+
+from datetime import date, datetime
+from typing import Any
+
+from flask import Response
+from marshmallow import Schema
+from msgspec import defstruct, field
+
+from admin.services.api import api, date_range
+from admin.web import fields
+from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.parsing import Blueprint
+from admin.web.tokens import for_viewers
+from rankdeck.ledger import catalogue
+from rankdeck.rules.periods import MAX_RANGE_DAYS
+from rankdeck.rules.report_terms import GROUPINGS, MOVERS, REPORTED
+from rankdeck.rules.reports import Row
+
+routes = Blueprint("Reports", __name__, url_prefix="/admin/v1/report", description="A range against the one before.")
+
+_DATES = {
+    "from": fields.day(required=True, about=f"The first of up to {MAX_RANGE_DAYS} days."),
+    "to": fields.day(required=True, about="The last day, which is included."),
+}
+
+
+class ReportSchema(Schema.from_dict(_DATES), fields.PagingSchema):  # type: ignore[misc]
+    by = fields.choice(GROUPINGS, load_default="product", about="By category, a product counts under its first.")
+    sort = fields.choice(tuple(REPORTED), load_default="revenue", about="The greatest comes first.")
+    movers = fields.choice(MOVERS, about="Only the rows whose `sort` figure went that way, the furthest first.")
+
+
+def _with_figures(name: str, before: list[tuple[str, Any]], after: list[tuple[str, Any]]) -> Any:
+    figures = [(count.column, int if count.scale == 1 else float) for count in REPORTED.values()]
+    return defstruct(name, [*before, *figures, *after], bases=(Answer,), module=__name__)
+
+
+Figures: Any = _with_figures("Figures", [], [])
+Totals: Any = _with_figures("Totals", [], [("previous", Figures)])
+ReportRow: Any = _with_figures("ReportRow", [("key", str | int | None), ("name", str | None)], [("previous", Figures)])
+
+
+class ReportMeta(PageMeta, kw_only=True):
+    start: date = field(name="from")
+    end: date = field(name="to")
+    previous_from: date
+    previous_to: date
+    by: str
+    sort: str
+    summed_at: datetime
+    totals: Totals
+
+
+def _named(rows: list[Row], by: str) -> list[tuple[str | int | None, str | None]]:
+    if by != "product":
+        return [(row.key, row.key) for row in rows]
+    keys = [str(row.key) for row in rows]
+    known = catalogue.get(api.ledger, keys)
+    return [(api.public_id(key), known[key].name if key in known else None) for key in keys]
+
+
+@routes.get("")
+@for_viewers
+@routes.arguments(ReportSchema, location="query")
+@answers(list[ReportRow], ReportMeta)
+def report(query: dict[str, Any]) -> Response:
+    """Counts by product, brand or category, each beside those of the range just before
+
+    Hidden and inactive products are included, and variants count under their parent. 503 with Retry-After while a
+    report that takes over 8 s is summed.
+    """
+    span, page, size, by, sort = date_range(query), query["page"], query["size"], query["by"], query["sort"]
+    sums = api.reports.get(span, is_later_page=page > 1)
+    grouped = sums.by(by)
+    rows, total = grouped.page(sort, query.get("movers"), (page - 1) * size, size)
+    shown = [
+        ReportRow(*names, **row.figures, previous=Figures(**row.previous))
+        for row, names in zip(rows, _named(rows, by), strict=True)
+    ]
+    meta = ReportMeta(
+        page,
+        size,
+        total,
+        start=span.first,
+        end=span.last,
+        previous_from=span.previous.first,
+        previous_to=span.previous.last,
+        by=by,
+        sort=sort,
+        summed_at=api.local(sums.as_of),
+        totals=Totals(**grouped.totals.figures, previous=Figures(**grouped.totals.previous)),
+    )
+    return respond(shown, meta)

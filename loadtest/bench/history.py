@@ -1,0 +1,90 @@
+"""Backtests and reports over a long history: `make bench ARGS="backtest report"`."""
+
+import time
+from collections.abc import Callable
+from datetime import date, timedelta
+from functools import partial
+
+from console.export import patiently
+from loadtest.bench.liveness import delays, percentiles
+from loadtest.bench.memory import peak_megabytes
+from loadtest.installation import Installation
+from loadtest.stage import open_shop, steady_traffic, stock
+from loadtest.workload import BENCHMARK_MIX, Workload
+
+# By each day's seed, a product's visitors fall with its rank, and about one in forty buys.
+ONE_DAY = """
+INSERT INTO product_metrics_daily
+    (metric_date, product_id, views, visitors, likes, likers, carts, carters, order_lines, buyers, units, revenue)
+SELECT %(day)s, product_id, came + came DIV 2, came, liked, liked, carted, carted,
+    bought, bought, bought, bought * 12500
+FROM (
+    SELECT /*+ NO_MERGE(visits) */ product_id, came, FLOOR(came / 30 + RAND(%(seed)s + 1)) AS liked,
+        FLOOR(came / 15 + RAND(%(seed)s + 2)) AS carted, FLOOR(came / 40 + RAND(%(seed)s + 3)) AS bought
+    FROM (
+        SELECT product_id, FLOOR(%(leader)s * (0.5 + RAND(%(seed)s)) / (product_id + 1) + RAND(%(seed)s + 4)) AS came
+        FROM catalogue_product
+    ) visits WHERE came
+) counts
+"""
+# The leading product's visitors a day, per product in the catalogue.
+LONG_TAIL, EVERY_PRODUCT = 0.1, 2
+
+NewShop = Callable[[], Installation]
+
+
+def add_history(shop: Installation, days: int, leader: float) -> dict[str, date]:
+    """Straight into the daily table, ending yesterday. Returns `from` and `to`."""
+    ledger, today, rows = shop.stores.ledger, shop.now.date(), 0
+    for back in range(days, 0, -1):
+        values = {"day": today - timedelta(back), "seed": back * 7919, "leader": leader}
+        rows += ledger.execute_sql(ONE_DAY, values).rowcount
+        ledger.execute_sql("INSERT INTO counted_day (metric_date, position) VALUES (%(day)s, 0)", values)
+    print(f"{days} days, on each of which {rows // days:,} products have counts", flush=True)
+    return {"from": today - timedelta(days), "to": today - timedelta(1)}
+
+
+def time_backtest(shop: Installation, traffic: Workload, dates: dict[str, date]) -> None:
+    with steady_traffic(shop, traffic):
+        with delays(shop) as before:
+            time.sleep(10)
+        with peak_megabytes(shop) as peaks, delays(shop) as meanwhile:
+            started = time.monotonic()
+            shop.await_job(shop.submit("backtest", suggest=True, **{k: str(day) for k, day in dates.items()}), 900)
+            seconds = time.monotonic() - started
+    print(f"  a backtest with suggest: {seconds:.1f} s, with the aggregator at {peaks['aggregator']:.0f} MB")
+    print(f"  produce to visible, before: {percentiles(before)}\n  meanwhile: {percentiles(meanwhile)}", flush=True)
+
+
+def time_reports(shop: Installation) -> None:
+    for back, by in enumerate(("product", "brand", "category"), 1):  # other dates each time, or the sums are reused
+        last = shop.now.date() - timedelta(back)
+        ask = partial(shop.api.get, "/admin/v1/report", by=by, to=last, **{"from": last - timedelta(29)})
+        seconds = []
+        for page in (1, 2):
+            started = time.monotonic()
+            patiently(partial(ask, page=page), 600)
+            seconds.append(time.monotonic() - started)
+        print(f"  a report on 30 days, by {by}: {seconds[0]:.2f} s, and its next page {seconds[1]:.2f} s", flush=True)
+
+
+def open_with_history(shop: Installation, traffic: Workload, days: int, density: float) -> dict[str, date]:
+    print(f"{len(traffic.products):,} products over ", end="")
+    stock(shop, traffic)
+    dates = add_history(shop, days, density * len(traffic.products))
+    open_shop(shop, traffic, past_days=0)
+    return dates
+
+
+def backtest(new_shop: NewShop) -> None:
+    for products, days, density in [(4000, 365, EVERY_PRODUCT), (100_000, 90, LONG_TAIL), (100_000, 90, EVERY_PRODUCT)]:
+        with new_shop() as shop:
+            traffic = Workload(1, products, BENCHMARK_MIX)
+            time_backtest(shop, traffic, open_with_history(shop, traffic, days, density))
+
+
+def report(new_shop: NewShop) -> None:
+    for density in (LONG_TAIL, EVERY_PRODUCT):
+        with new_shop() as shop:
+            open_with_history(shop, Workload(1, 100_000, BENCHMARK_MIX), 62, density)
+            time_reports(shop)

@@ -1,0 +1,68 @@
+"""Counts as arrays, for work that goes through many days of all products."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SAFE_SUM = 2**52  # two thousand columns that each add up to less can be added in 64 bits
+
+Numbers = NDArray[np.integer]
+
+
+class CountArrays(NamedTuple):
+    """Rows of counts, by column. A product has several rows where it has variants."""
+
+    products: Numbers  # each row's, as `ProductNumbers` gave them
+    columns: dict[str, NDArray]  # whole numbers, scaled as in `Counts`
+
+    @property
+    def nbytes(self) -> int:
+        return self.products.nbytes + sum(column.nbytes for column in self.columns.values())
+
+
+class ProductNumbers(dict[bytes, int]):
+    """Numbers products from 0 as they are met. A variant gets its parent's number."""
+
+    def __init__(self, parents: Mapping[str, str]) -> None:
+        self.parents = parents
+        self.ids: list[str] = []  # by number
+
+    def __missing__(self, key: bytes) -> int:
+        product = key.decode()
+        if parent := self.parents.get(product):
+            self[key] = self[parent.encode()]
+        else:
+            self[key] = len(self.ids)
+            self.ids.append(product)
+        return self[key]
+
+    def of(self, products: Sequence[bytes]) -> Numbers:
+        return np.fromiter(map(self.__getitem__, products), np.int32, len(products))
+
+
+def is_safe(column: NDArray) -> bool:
+    """Whether it may be summed as machine integers. Where it may not, a column holds Python's."""
+    return bool(np.abs(column, dtype=float, casting="unsafe").sum() < SAFE_SUM)
+
+
+def summed(places: Numbers, values: NDArray, length: int) -> NDArray:
+    """The exact sum of the values at each place."""
+    sums = np.zeros(length, object if values.dtype == object else np.int64)
+    np.add.at(sums, places, values.astype(sums.dtype, copy=False))
+    return sums
+
+
+def joined(parts: Sequence[CountArrays]) -> CountArrays:
+    columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
+    return CountArrays(np.concatenate([part.products for part in parts]), columns)
+
+
+def narrowed(rows: CountArrays) -> CountArrays:
+    """In as few bytes as will hold them, which for most counts is one."""
+
+    def narrow(column: NDArray) -> NDArray:
+        return column.astype(np.min_scalar_type(-1 - np.abs(column).max(initial=0))) if is_safe(column) else column
+
+    return CountArrays(rows.products, {name: narrow(column) for name, column in rows.columns.items()})

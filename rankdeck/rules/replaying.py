@@ -1,0 +1,122 @@
+"""Past boards' first places, and how much of the next day's sales fell on them."""
+
+from collections.abc import Callable, Iterator
+from datetime import date
+from fractions import Fraction
+from heapq import nlargest
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankdeck.rules.count_arrays import CountArrays, Numbers, summed
+from rankdeck.rules.counts import COLUMNS
+from rankdeck.rules.periods import DAY, Span
+from rankdeck.rules.rankers import MICRO, Ranker
+from rankdeck.rules.scoring import Scorer
+
+SALES = ("order_lines", "revenue")
+FLOAT_ERROR = 1e-9  # of a sum, as a share of its terms' size: ample for millions of terms
+
+
+class Past(Protocol):
+    """The counts of the ledger. Reading them may number more products."""
+
+    @property
+    def ids(self) -> list[str]: ...
+
+    @property
+    def listed(self) -> NDArray[np.bool_]: ...
+
+    def day(self, ordinal: int) -> CountArrays: ...
+
+    def hour(self, number: int) -> CountArrays: ...
+
+
+class Sales(NamedTuple):
+    """Net of refunds."""
+
+    lines: int = 0
+    revenue: int = 0
+
+    def plus(self, other: "Sales") -> "Sales":
+        return Sales(self.lines + other.lines, self.revenue + other.revenue)
+
+    def shares_of(self, whole: "Sales") -> dict[str, float]:
+        """Refunds could take a share out of 0 to 1, so it is held within."""
+        pairs = zip(self._fields, self, whole, strict=True)
+        return {name: min(max(part / total, 0.0), 1.0) if total > 0 else 0.0 for name, part, total in pairs}
+
+
+def eve(period: str, day: date) -> Span:
+    """The span that stands as the day before ends."""
+    return Span.containing(period, day - DAY, 23)
+
+
+def sales(rows: CountArrays, products: Numbers | None = None) -> Sales:
+    """Of these products, or of all."""
+    chosen = slice(None) if products is None else np.isin(rows.products, products)
+    return Sales(*(sum(rows.columns[name][chosen].tolist()) for name in SALES))
+
+
+def best_possible(past: Past, rows: CountArrays, size: int) -> Sales:
+    """What so many listed products could catch, if chosen knowing the day: by lines and by revenue apart."""
+    each = (summed(rows.products, rows.columns[name], len(past.ids))[past.listed] for name in SALES)
+    return Sales(*(sum(np.sort(sold[sold > 0])[-size:].tolist()) for sold in each))
+
+
+def top(past: Past, scoring: Scorer, size: int) -> Numbers:
+    """The board's first places, exactly. Floats only rule out the products that can't be among them."""
+    window = list(_window(past, scoring))
+    terms = [
+        (name, coefficient) for name, coefficient in zip(COLUMNS, scoring.coefficients, strict=True) if coefficient
+    ]
+    is_open = np.zeros(len(past.ids), bool)
+    for rows, _ in window:
+        is_open[rows.products] = True
+    is_open &= past.listed
+    if type(scoring.ranker) is Ranker and is_open.sum() > size:
+        is_open &= _within_reach(window, terms, scoring.ranker.denominator, is_open, size)
+
+    contenders = np.flatnonzero(is_open)
+    places, totals = np.cumsum(is_open) - 1, np.zeros(len(contenders), object)
+    for rows, factor in window:
+        theirs = np.flatnonzero(is_open[rows.products])
+        for name, coefficient in terms:
+            counts = summed(places[rows.products[theirs]], rows.columns[name][theirs], len(contenders))
+            some = np.flatnonzero(counts)
+            totals[some] += counts[some].astype(object) * (coefficient * factor)
+    return _first(contenders, totals.tolist(), scoring.score, past.ids, size)
+
+
+def _window(past: Past, scoring: Scorer) -> Iterator[tuple[CountArrays, int]]:
+    """The hours of a board that stands at a day's end are one hour, or that whole day."""
+    days, hours = scoring.window.days, scoring.window.hours
+    if len(hours) == 24:
+        days, hours = days | {hour // 24: factor for hour, factor in hours.items()}, {}
+    yield from ((past.day(day), factor) for day, factor in days.items())
+    yield from ((past.hour(hour), factor) for hour, factor in hours.items())
+
+
+def _within_reach(
+    window: list[tuple[CountArrays, int]], terms: list[tuple[str, int]], denominator: int, among: NDArray, size: int
+) -> NDArray[np.bool_]:
+    scores, magnitude = np.zeros(len(among)), 0.0
+    for rows, factor in window:
+        points = np.zeros(len(rows.products))
+        for name, coefficient in terms:
+            term = rows.columns[name].astype(float) * float(Fraction(coefficient * factor, denominator))
+            points += term
+            magnitude += np.abs(term).max(initial=0)
+        scores += np.bincount(rows.products, points, len(among))
+    last = np.partition(scores[among], -size)[-size]
+    margin = FLOAT_ERROR * magnitude
+    return (scores >= last - 2 * margin - 1 / MICRO) & (scores > -margin)  # scores that round alike are tied
+
+
+def _first(products: Numbers, totals: list[int], score: Callable[[int], float], ids: list[str], size: int) -> Numbers:
+    scores = {total: score(total) for total in set(totals)}
+    listed = (
+        (scores[total], ids[n], n) for n, total in zip(products.tolist(), totals, strict=True) if scores[total] > 0
+    )
+    return np.array([number for _, _, number in nlargest(size, listed)], int)

@@ -1,0 +1,65 @@
+"""What was viewed and sold in a range of dates, beside the range before."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankdeck.rules.count_arrays import CountArrays, Numbers, summed
+from rankdeck.rules.report_terms import REPORTED
+
+Figures = dict[str, int | Decimal]  # by column, with revenue in the shop's currency
+
+
+class Row(NamedTuple):
+    key: str | None  # None for the products without a brand, or without a category
+    figures: Figures
+    previous: Figures
+
+
+def _figures(whole: dict[str, int]) -> Figures:
+    def unscaled(value: int, scale: int) -> int | Decimal:
+        return value // scale if value % scale == 0 else Decimal(f"{value}e-{len(str(scale)) - 1}")
+
+    return {count.column: unscaled(whole[count.column], count.scale) for count in REPORTED.values()}
+
+
+class Report:
+    """It has a row for each key with a figure in either range, so that what stopped selling is in it too."""
+
+    def __init__(self, keys: Sequence[str | None], ranges: Sequence[CountArrays]) -> None:
+        """`keys` has one for each product's number. `ranges` are the one reported and the one before."""
+        self._keys = sorted(set(keys), key=lambda key: key or "", reverse=True)  # ties go as on the boards
+        place_of = {key: place for place, key in enumerate(self._keys)}
+        places = np.fromiter(map(place_of.__getitem__, keys), int, len(keys))
+        self._now, self._before = (
+            {name: summed(places[rows.products], column, len(place_of)) for name, column in rows.columns.items()}
+            for rows in ranges
+        )
+        self._shown = np.flatnonzero(np.any([each != 0 for each in (*self._now.values(), *self._before.values())], 0))
+        self._orders: dict[tuple[str, str | None], Numbers] = {}
+        self.totals = Row(None, *(_figures(_sums(columns)) for columns in (self._now, self._before)))
+
+    def page(self, sort: str, movers: str | None, first: int, count: int) -> tuple[list[Row], int]:
+        """Some rows, and how many there are. `movers` takes only those that went `up` or `down`, the furthest first."""
+        if (sort, movers) not in self._orders:
+            self._orders[sort, movers] = self._order(REPORTED[sort].column, movers)
+        order = self._orders[sort, movers]
+        return [self._row(place) for place in order[min(first, len(order)) :][:count]], len(order)
+
+    def _order(self, column: str, movers: str | None) -> Numbers:
+        values, shown = self._now[column], self._shown
+        if movers:
+            values = (values - self._before[column]) * (1 if movers == "up" else -1)
+            shown = np.flatnonzero(values > 0)
+        return shown[np.argsort(-values[shown], kind="stable")]
+
+    def _row(self, place: int) -> Row:
+        both = ({name: int(column[place]) for name, column in each.items()} for each in (self._now, self._before))
+        return Row(self._keys[place], *map(_figures, both))
+
+
+def _sums(columns: dict[str, NDArray]) -> dict[str, int]:
+    return {name: int(column.sum()) for name, column in columns.items()}

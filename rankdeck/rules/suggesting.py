@@ -1,0 +1,108 @@
+"""Searching for the person weights, carry-over and period that best foretell the next day's orders.
+
+Whatever did best on a few days did so mostly by luck. So the search starts from a sound choice for a shop of that
+density, and leaves it only for one that is better by more than the days' noise.
+"""
+
+from collections.abc import Mapping
+from datetime import date
+from itertools import product
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from rankdeck.rules.count_arrays import CountArrays
+from rankdeck.rules.presets import PRESETS
+from rankdeck.rules.replaying import Past, eve
+from rankdeck.rules.scoring import window_of
+from rankdeck.rules.weights import Weights
+
+PEOPLE = {"visitor": "visitors", "liker": "likers", "carter": "carters", "buyer": "buyers"}
+POPULAR = np.array([PRESETS["popular"].weights[name] for name in PEOPLE])
+_LIKERS, _CARTERS = (0, 0.2, 0.7), (0, 0.2, 0.7, 2)
+MIXES = np.array(
+    [*product((0, 0.01, 0.03, 0.1, 0.3, 1), _LIKERS, _CARTERS, [0.7]), *product([0.1], _LIKERS, _CARTERS, [0])]
+)
+DENSE_VISITORS = 10  # a week, at the last place. With fewer, a week's ranks are mostly chance, and a month does better.
+
+
+class Memory(NamedTuple):
+    """How far back a board looks."""
+
+    period: str
+    carry_over: float = 0
+
+
+DENSE, WEEK, SPARSE = Memory("daily", 0.8), Memory("7d"), Memory("30d")
+MEMORIES = [*(Memory("daily", rate) for rate in (0.1, 0.3, 0.5, 0.7, 0.8, 0.9)), WEEK, SPARSE]
+
+
+class Search:
+    """Is shown the days in turn. It works in floats: its choice is then measured exactly, like any candidate."""
+
+    def __init__(self, past: Past, rates: Mapping[date, float], size: int) -> None:
+        self._past, self._rates, self._size = past, rates, size
+        # Places count for less and less, down to twice the size: that varies less than a sharp edge does.
+        self._worth = np.minimum((2 * size - np.arange(2 * size)) / (1.5 * size), 1)
+        self._caught: list[NDArray] = []  # by day, memory and mix
+        self._is_seen = np.zeros(len(PEOPLE), bool)
+        self._is_dense = False
+
+    @property
+    def days(self) -> int:
+        """Those with sales."""
+        return len(self._caught)
+
+    def learn(self, day: date) -> None:
+        sold = self._past.day(day.toordinal())
+        if not sold.columns["order_lines"].any():
+            return
+        windows = {memory: self._window(memory, day) for memory in MEMORIES}
+        people = {memory: self._people(window) for memory, window in windows.items()}
+        lines = np.bincount(sold.products, sold.columns["order_lines"].astype(float), len(self._past.ids))
+        self._caught.append(np.array([self._catch(each, lines) for each in people.values()]))
+
+        visitors, likers, carters, buyers = people[WEEK]
+        self._is_seen |= [(visitors != buyers).any(), likers.any(), carters.any(), buyers.any()]
+        open_days = sum(len(rows.products) > 0 for rows, _ in windows[WEEK])
+        self._is_dense = (7 * visitors >= DENSE_VISITORS * max(open_days, 1)).sum() >= self._size
+
+    def _window(self, memory: Memory, day: date) -> list[tuple[CountArrays, float]]:
+        shares = window_of(eve(memory.period, day), memory.carry_over, self._rates).days
+        return [(self._past.day(ordinal), float(share)) for ordinal, share in shares.items()]
+
+    def _people(self, window: list[tuple[CountArrays, float]]) -> NDArray:
+        """By role and product."""
+        people = np.zeros((len(PEOPLE), len(self._past.ids)))
+        for (rows, share), (role, column) in product(window, enumerate(PEOPLE.values())):
+            if rows.columns[column].any():
+                people[role] += np.bincount(rows.products, rows.columns[column].astype(float), people.shape[1]) * share
+        return people * self._past.listed
+
+    def _catch(self, people: NDArray, lines: NDArray) -> NDArray:
+        """For each mix. Only a product that is near the top for some role can come near it for a mix."""
+        near = min(2 * len(self._worth), len(lines))
+        leaders = np.unique([np.argpartition(-each, near - 1)[:near] for each in (*people, POPULAR @ people)])
+        scores = MIXES @ people[:, leaders]
+        order = np.argsort(-scores, kind="stable")[:, : len(self._worth)]
+        return (lines[leaders][order] * (np.take_along_axis(scores, order, 1) > 0)) @ self._worth[: order.shape[1]]
+
+    def choice(self) -> tuple[Weights, str]:
+        """With its period. What nobody did gets no weight; nor do visitors, where they are just the buyers."""
+        is_seen = self._is_seen | (not self._is_seen[-1])  # with no buyer, nothing has been learnt
+        mixes = MIXES[allowed := ~MIXES[:, ~is_seen].any(1)]
+        memory = MEMORIES.index(DENSE if self._is_dense else SPARSE)
+        mix = mixes.tolist().index((POPULAR * is_seen).tolist())
+        if self.days > 2:
+            caught = np.array(self._caught)[:, :, allowed]
+            gains = caught - caught[:, memory, mix, None, None]
+            errors = 2 + 10 / self.days  # more while the error itself rests on few days
+            sure = gains.mean(0) - errors * gains.std(0, ddof=1) / np.sqrt(self.days)
+            if sure.max() > 0:
+                memory, mix = map(int, np.unravel_index(sure.argmax(), sure.shape))
+        weights = {name: weight for name, weight in zip(PEOPLE, mixes[mix].tolist(), strict=True) if weight}
+        plainest = dict.fromkeys(weights, 1) if len(weights) == 1 else weights
+        period, carry_over = MEMORIES[memory]
+        return msgspec.convert(plainest | {"carryOver": carry_over}, Weights), period

@@ -1,0 +1,110 @@
+"""Reports add up to the events."""
+
+import csv
+from collections import Counter, defaultdict
+from datetime import timedelta
+from decimal import Decimal
+
+import msgspec
+import pytest
+
+from admin.services import reports
+from loadtest.workload import Workload
+from rankdeck.ledger import folding, metrics
+from tests.shop import Clock
+
+REPORT = "/admin/v1/report"
+LAST_WEEK = {"from": "2026-05-11", "to": "2026-05-17"}
+OF_EVENTS = ("views", "likes", "carts", "orderLines", "units", "revenue")
+
+
+@pytest.fixture
+def shop(new_shop, monkeypatch):
+    monkeypatch.setattr(reports, "REST_FACTOR", 0)
+    return new_shop(Clock("2026-05-20T12:00:00+00:00"), timezone="UTC").serve("api")
+
+
+def get(shop, **query):
+    """With revenue as it was sent, digit for digit."""
+    token = {"Authorization": f"Bearer {shop.values['viewer_token']}"}
+    answer = shop.app.test_client().get(REPORT, query_string=query, headers=token)
+    return msgspec.json.Decoder(float_hook=Decimal).decode(answer.data)
+
+
+def added_up(acts, first, last, key_of):
+    rows = defaultdict(Counter)
+    for act in acts:
+        if first <= act.at.day <= last:
+            row, sign = rows[key_of(act.product)], -1 if act.kind in ("refund", "unlike") else 1
+            if act.kind in ("order", "refund"):
+                units = sign * act.quantity
+                row.update(orderLines=sign, units=units, revenue=Decimal(units * act.cents) / 100)
+            else:
+                row[act.kind.removeprefix("un") + "s"] += sign
+    return rows
+
+
+def test_rows_equal_the_events_by_product_brand_and_category(shop, monkeypatch):
+    monkeypatch.setattr(metrics, "PACKED_BYTES", 300)  # so that days are read by halves
+    workload = Workload(4, 40)
+    acts, (one, two, three, four, *_) = workload.acts(3000, shop.now, days=18), workload.products
+    acts += [shop.act("order", one, shop.now - timedelta(4), quantity=10**6, cents=10**8) for _ in range(1999)]
+    shop.record(acts[::2])
+    folding.fold_all(shop.stores.ledger)
+    shop.record(acts[1::2])
+    shop.catalogue(
+        {"productId": one, "brandName": "Aro", "categories": ["Home>Lamps", "Gifts"], "hidden": True},
+        {"productId": two, "brandName": "Other", "category": "Other", "parentId": one},
+        {"productId": three, "brandName": "Aro", "category": "Gifts", "active": False},
+        {"productId": four, "brandName": "Nol", "category": "Home > Lamps"},
+    )
+    keys = {
+        "product": lambda product: one if product == two else product,
+        "brand": {one: "Aro", two: "Aro", three: "Aro", four: "Nol"}.get,
+        "category": {one: "Home > Lamps", two: "Home > Lamps", three: "Gifts", four: "Home > Lamps"}.get,
+    }
+    for by, key_of in keys.items():
+        now, before = added_up(acts, 11, 17, key_of), added_up(acts, 4, 10, key_of)
+        pages = [get(shop, by=by, sort="orderLines", size=25, page=page, **LAST_WEEK) for page in (1, 2)]
+        rows, meta = [row for page in pages for row in page["data"]], pages[0]["meta"]
+        order = sorted({*now, *before}, key=lambda key: (now[key]["orderLines"], key or ""), reverse=True)
+        assert [row["key"] for row in rows] == order and meta["total"] == len(order)
+        for field in OF_EVENTS:
+            found = [(row[field], row["previous"][field]) for row in rows]
+            assert found == [(now[key][field], before[key][field]) for key in order]
+        for field in (*OF_EVENTS, "visitors", "buyers"):
+            assert meta["totals"][field] == sum(row[field] for row in rows)
+            assert meta["totals"]["previous"][field] == sum(row["previous"][field] for row in rows)
+
+
+def test_last_week_is_printed_with_its_movers_and_exported(shop):
+    sales = [("coat", 3, 2, 30050), ("coat", 10, 1, 10000), ("gone", 16, 1, 5000), ("today", 0, 1, 100)]
+    shop.record([shop.act("order", p, shop.now - timedelta(back), quantity=q, cents=c) for p, back, q, c in sales])
+    shop.record([shop.act("refund", "returned", shop.now - timedelta(9), cents=50)])
+    shop.catalogue({"productId": "coat", "productName": "=Coat"})
+    lines = [" ".join(line.split()) for line in shop.run("report", "--last-week").stdout.splitlines()]
+    assert lines[0] == "Report · 11–17 May 2026 · against 4–10 May 2026"
+    assert "Revenue 600.50 150.00 +300%" in lines
+    assert lines[lines.index("Top movers, up") + 2] == "coat =Coat 601.00 100.00 +501%"
+    assert lines[lines.index("Top movers, down") + 2 :] == ["gone 0.00 50.00 -100%", "returned -0.50 0.00 –"]
+    rows = list(csv.DictReader(shop.run("report", "--csv", "-").stdout.splitlines()))
+    assert [(row["key"], row["name"], row["revenue"], row["previousRevenue"]) for row in rows] == [
+        ("coat", "'=Coat", "601", "100"),
+        ("gone", "", "0", "50"),
+        ("returned", "", "-0.5", "0"),
+    ]
+
+
+def test_later_pages_continue_the_first(shop):
+    shop.record([shop.act("order", str(n), shop.now - timedelta(5), cents=100 * n) for n in (1, 2)])
+    assert get(shop, size=1, **LAST_WEEK)["data"][0]["key"] == "2"
+    shop.record([shop.act("order", "1", shop.now - timedelta(5), cents=900)])
+    assert [get(shop, size=1, page=page, **LAST_WEEK)["data"][0]["revenue"] for page in (2, 1)] == [1, 10]
+
+
+def test_nothing_is_an_empty_report_and_a_bad_request_is_named(shop):
+    empty = get(shop, by="brand", page=10**30, **LAST_WEEK)
+    assert (empty["data"], empty["meta"]["totals"]["revenue"]) == ([], 0)
+    for fault in ({"by": "colour"}, {"sort": "score"}, {"from": "2026-05-18"}, {"from": "2020-01-01"}, {"to": ""}):
+        meta = get(shop, **LAST_WEEK | fault)["meta"]
+        assert meta["errorCode"] == "Bad Request" and meta["message"].startswith(*fault)
