@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 7. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 8. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -200,6 +200,12 @@ CREATE TABLE IF NOT EXISTS product_metrics_daily (
 CREATE TABLE IF NOT EXISTS counted_day (
     metric_date DATE NOT NULL PRIMARY KEY,
     position    BIGINT NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Copies of recent days of product_metrics_daily, for reports. A day that changes loses its copy.
+CREATE TABLE IF NOT EXISTS packed_day (
+    metric_date DATE NOT NULL PRIMARY KEY,
+    body        MEDIUMBLOB NOT NULL  -- compressed columns; empty where they could not be packed
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- Where reading resumes. A re-created topic has a new id, and starts again.

@@ -58,6 +58,7 @@ def _write(ledger: Ledger, hours: HourlyCounts, position: int) -> None:
     days = {date.fromordinal(day): products for day, products in by_day(hours).items()}
     _upsert(ledger, "product_metric_hourly", "metric_hour", {hour_start(hour): p for hour, p in hours.items()})
     _upsert(ledger, "product_metrics_daily", "metric_date", days)
+    ledger.defer("DELETE FROM packed_day WHERE metric_date IN %s", [sorted(days)])
     rows = ",".join(f"('{day}',{position})" for day in sorted(days))
     changed = f"position = GREATEST(position, {position})"
     insert = "INSERT INTO counted_day (metric_date, position) VALUES"

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from rankdeck.ledger import journal, metrics
+from rankdeck.ledger import journal, metrics, packed_days
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.count_arrays import CountArrays, ProductNumbers, is_safe, joined, summed
 from rankdeck.rules.counts import COLUMNS, ProductCounts, merge
@@ -15,7 +15,17 @@ OF_VIEWS = ("views", "visitors")
 
 
 def folded_day(ledger: Ledger, day: int, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
-    return _read(ledger, f"product_metrics_daily WHERE metric_date = DATE'{date.fromordinal(day)}'", columns, numbers)
+    when = date.fromordinal(day)
+    return packed_days.get(ledger, when, columns, numbers) or _read(
+        ledger, f"product_metrics_daily WHERE metric_date = DATE'{when}'", columns, numbers
+    )
+
+
+def pack_day(ledger: Ledger, day: date, position: int) -> None:
+    """For a day of `packed_days.lacking`."""
+    numbers = ProductNumbers({})
+    rows = folded_day(ledger, day.toordinal(), COLUMNS, numbers)
+    packed_days.put(ledger, day, position, list(numbers), rows)
 
 
 def folded_hour(ledger: Ledger, hour: int, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:

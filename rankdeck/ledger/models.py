@@ -207,6 +207,11 @@ class CountedDay(Table):
     position = BigIntegerField()
 
 
+class PackedDay(Table):
+    metric_date = DateField(primary_key=True)
+    body = BlobField()
+
+
 class KafkaOffset(Table):
     topic = CharField()
     partition_id = IntegerField()

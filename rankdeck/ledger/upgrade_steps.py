@@ -72,6 +72,11 @@ def widen_catalogue(upgrade: Upgrade) -> None:
         )
 
 
+def make_room_for_packed_days(upgrade: Upgrade) -> None:
+    """Making room for the packed days that reports read"""
+    upgrade.create_table("packed_day", "metric_date DATE NOT NULL PRIMARY KEY, body MEDIUMBLOB NOT NULL")
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
@@ -80,4 +85,5 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     5: gather_ids_into_runs,
     6: count_people,
     7: widen_catalogue,
+    8: make_room_for_packed_days,
 }

@@ -10,7 +10,7 @@ import pytest
 
 from admin.services import reports
 from loadtest.workload import Workload
-from rankdeck.ledger import folding, metrics
+from rankdeck.ledger import folding, metric_arrays, metrics, packed_days
 from tests.shop import Clock
 
 REPORT = "/admin/v1/report"
@@ -50,7 +50,9 @@ def test_rows_equal_the_events_by_product_brand_and_category(shop, monkeypatch):
     acts, (one, two, three, four, *_) = workload.acts(3000, shop.now, days=18), workload.products
     acts += [shop.act("order", one, shop.now - timedelta(4), quantity=10**6, cents=10**8) for _ in range(1999)]
     shop.record(acts[::2])
-    folding.fold_all(shop.stores.ledger)
+    folding.fold_all(ledger := shop.stores.ledger)
+    for day, position in list(packed_days.lacking(ledger, shop.today).items())[:10]:
+        metric_arrays.pack_day(ledger, day, position)
     shop.record(acts[1::2])
     shop.catalogue(
         {"productId": one, "brandName": "Aro", "categories": ["Home>Lamps", "Gifts"], "hidden": True},
@@ -108,3 +110,27 @@ def test_nothing_is_an_empty_report_and_a_bad_request_is_named(shop):
     for fault in ({"by": "colour"}, {"sort": "score"}, {"from": "2026-05-18"}, {"from": "2020-01-01"}, {"to": ""}):
         meta = get(shop, **LAST_WEEK | fault)["meta"]
         assert meta["errorCode"] == "Bad Request" and meta["message"].startswith(*fault)
+
+
+def test_a_days_packed_copy_is_read_until_the_day_changes(shop):
+    ledger, day = shop.stores.ledger, shop.today - timedelta(5)
+
+    def view(*days_ago):
+        shop.record([shop.act("view", "1", shop.now - timedelta(back)) for back in days_ago])
+        folding.fold_all(ledger)
+
+    def views():
+        return get(shop, **LAST_WEEK)["meta"]["totals"]["views"]
+
+    view(0, 5, 71)
+    shop.serve("aggregator").hold_schedule()
+    assert shop.sql("SELECT metric_date FROM packed_day") == ((day,),)
+    shop.sql("UPDATE product_metrics_daily SET views = views + 100")
+    assert views() == 1
+    view(5)
+    assert views() == 102
+
+    position = packed_days.lacking(ledger, shop.today)[day]
+    view(5)  # as it might while the day is read
+    metric_arrays.pack_day(ledger, day, position)
+    assert not shop.sql("SELECT 1 FROM packed_day")

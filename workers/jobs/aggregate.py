@@ -1,10 +1,10 @@
-"""The job that fills the `mv_` tables."""
+"""The job that fills the `mv_` tables, and packs recent days for reports."""
 
 from datetime import date
 from fractions import Fraction
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import folding, formulas, journal, rank_tables
+from rankdeck.ledger import folding, formulas, journal, metric_arrays, packed_days, rank_tables
 from rankdeck.ledger.metrics import whole_counts
 from rankdeck.rules.boards import DEFAULT_FORMULA
 from rankdeck.rules.periods import Span
@@ -18,6 +18,8 @@ PAST_PERIODS_SECONDS = 120  # what is left of a long history waits for the next 
 def aggregate(context: Context) -> Result:
     """With neither period nor date: the current week and month, and past ones that changed."""
     folding.fold_all(context.ledger)
+    if not context.params:
+        _pack_days(context)
     while rank_tables.mark_relisted_step(context.ledger, context.stores.settings.catalogue_only):
         context.report(0)
     params, monotonic = context.params, context.ledger.host.monotonic
@@ -31,6 +33,14 @@ def aggregate(context: Context) -> Result:
                 {"period": span.period, "date": span.first, "rows": _rewrite(context, span, done / len(spans))}
             )
     return {"periods": written}
+
+
+def _pack_days(context: Context) -> None:
+    ledger = context.ledger
+    packed_days.drop_old(ledger, context.today)
+    for day, position in packed_days.lacking(ledger, context.today).items():
+        context.report(0)
+        metric_arrays.pack_day(ledger, day, position)
 
 
 def _rewrite(context: Context, span: Span, progress: float) -> int:
