@@ -17,12 +17,14 @@ from rankdeck.rules.products import Patch, Product, one_each, patched, placement
 from rankdeck.rules.variants import in_safe_order, new_parents, parent_faults
 
 SELECT = f"SELECT {COLUMNS} FROM catalogue_product"
+ANEW = ", ".join(f"{column} = VALUES({column})" for column in COLUMNS.split(", ")[1:])
 MATCHES = (
     "hidden >= %s AND"
     " INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4) COLLATE utf8mb4_bin, name, brand)), LOWER(%s))"
 )
 PUBLIC_NAMES = {"name": "productName", "brand": "brandName", "parent_id": "parentId", "released_at": "releasedAt"}
 PRODUCTS_PER_STATEMENT, PRODUCTS_PER_TRANSACTION = 1000, 2000
+MOVES_PER_TRANSACTION = 100  # the workers wait for each, and the live boards have work for every product in it
 CHARACTERS_PER_PRODUCT = 500  # of attributes and categories, on average. Larger products go fewer at a time.
 FAULTS_NAMED = 5
 
@@ -90,11 +92,11 @@ def variants(ledger: Ledger, products: Iterable[str]) -> dict[str, str]:
 
 
 def _parents_where(ledger: Ledger, column: str, among: Iterable[str]) -> dict[str, str]:
-    query = f"SELECT product_id, parent_id FROM catalogue_product WHERE parent_id IS NOT NULL AND {column} IN %s"
+    query = f"SELECT product_id, parent_id FROM catalogue_product WHERE {column} IN %s"
     answers = (
         ledger.execute_sql(query, [list(map(str.encode, some))]) for some in chunked(among, PRODUCTS_PER_STATEMENT)
     )
-    return {variant.decode(): parent.decode() for rows in answers for variant, parent in rows}
+    return {variant.decode(): parent.decode() for rows in answers for variant, parent in rows if parent}
 
 
 def search(ledger: Ledger, text: str, only_hidden: bool, most: int) -> list[Product]:
@@ -169,7 +171,8 @@ def transactions(ledger: Ledger, patches: list[Patch]) -> Iterator[list[Patch]]:
     """Any number of patches, in parts for `update`. Raises ParentRefused before it gives the first."""
     with ledger.snapshot():
         ordered = _checked(ledger, patches)
-    return _in_parts(ordered, PRODUCTS_PER_TRANSACTION, lambda patch: _bulk(**patch))
+    most = MOVES_PER_TRANSACTION if new_parents(patches) else PRODUCTS_PER_TRANSACTION
+    return _in_parts(ordered, most, lambda patch: _bulk(**patch))
 
 
 def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = False) -> tuple[int, int]:
@@ -199,7 +202,8 @@ def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = F
 
 def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], actor: str) -> None:
     rows = list(map(to_row, products))
-    ledger.defer(f"REPLACE INTO catalogue_product ({COLUMNS}) VALUES " + ",".join(["%s"] * len(rows)), rows)
+    values = ",".join(["%s"] * len(rows))
+    ledger.defer(f"INSERT INTO catalogue_product ({COLUMNS}) VALUES {values} ON DUPLICATE KEY UPDATE {ANEW}", rows)
     position = journal.append(ledger, journal.Change(products=products))
     relisted = [product for product in products if _listing(product) != _listing(before.get(product.id))]
     if relisted:

@@ -90,7 +90,7 @@ def test_past_rank_tables_follow_a_change_of_parent_and_a_parents_flags(shop):
 
 
 def test_a_second_level_is_refused_before_anything_is_written(shop, monkeypatch):
-    monkeypatch.setattr(catalogue, "PRODUCTS_PER_TRANSACTION", 1)
+    monkeypatch.setattr(catalogue, "MOVES_PER_TRANSACTION", 1)
     shop.serve("api").catalogue(*under("shoe", "s41"))
     for patches in (under("a", "a"), under("s41", "a"), under("a", "shoe"), under("a", "b") + under("b", "a")):
         assert "parentId" in refusal(shop, {"productId": "innocent"}, *patches)
