@@ -49,15 +49,17 @@ class Counted(NamedTuple):
     serial: int = 0
     lasting: bool = False  # of a voided event: whether an import had met its id
 
-    def matches(self, where: dict[str, Any]) -> bool:
+    def matches(self, where: dict[str, Any], *states: "Model") -> bool:
+        """A product takes in those that are its variants in any of the states."""
         deed = self.deed
+        family = (member for state in states for member in state.family(where["productId"]))
         return (
             where.get("userId", deed.user) == deed.user
             and where.get("topic", self.topic) == self.topic
             and where.get("importId", self.import_id) == self.import_id
             and where.get("from", deed.at).timestamp() <= deed.at.timestamp()
             and ("to" not in where or deed.at.timestamp() < where["to"].timestamp())
-            and ("productId" not in where or any(line[0] == where["productId"] for line in deed.lines))
+            and ("productId" not in where or not {line[0] for line in deed.lines}.isdisjoint(family))
         )
 
 

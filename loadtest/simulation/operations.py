@@ -129,7 +129,7 @@ def void(scene: Scene) -> object:
     dry = scene.world.chance(0.1)
 
     def owed(model: Model) -> list[int]:
-        return [event.serial for event in model.remembered.values() if event.matches(where) and not dry]
+        return [event.serial for event in model.remembered.values() if event.matches(where, model) and not dry]
 
     submit(scene, "void", owed, where=where, dryRun=dry)
     return {name: str(value) for name, value in where.items()}
@@ -237,6 +237,10 @@ def _patch(scene: Scene, changes: dict[str, dict[str, Any]]) -> object:
         after = model.catalogue_after(changes)
         require(after, f"{changes} are taken, and make a parent a variant")
         model.catalogue = after or {}
+        for job_id, job in model.jobs.items():
+            if job.kind == "void":  # which need not take a variant that has left its product
+                still = (each.serial for each in model.remembered.values() if each.matches(job.params["where"], model))
+                model.jobs[job_id] = job._replace(owed=job.owed.intersection(still))
 
     def action(ledger: Ledger) -> None:
         since = len(scene.witness.history) - 1  # a backup may be restored meanwhile

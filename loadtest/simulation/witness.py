@@ -127,7 +127,8 @@ class Witness:
         require(max(aside.values(), default=1) == 1, f"an event is set aside twice: {aside.most_common(1)}")
         for job_id, tag in [key for key in aside if key not in model.voided]:
             job, event = model.jobs[job_id], model.remembered.get(tag)
-            require(event and event.matches(job.params["where"]), f"void {job_id} takes {tag}, which is {event}")
+            selected = event and event.matches(job.params["where"], model, *self.history)
+            require(selected, f"void {job_id} takes {tag}, which is {event}")
             job = model.jobs[job_id] = job._replace(last_serial=job.last_serial or model.serial)
             require(not job.params.get("dryRun"), f"void {job_id} is a dry run, and takes {tag}")
             require(event and event.serial <= (job.last_serial or 0), f"void {job_id} takes {tag}, which came later")

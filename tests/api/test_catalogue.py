@@ -89,6 +89,23 @@ def test_past_rank_tables_follow_a_change_of_parent_and_a_parents_flags(shop):
     assert rows() == (("bag", 6),)
 
 
+def test_a_void_for_a_parent_takes_in_its_variants_and_one_for_a_variant_nothing_else(shop):
+    viewed(shop, s41=1, s42=2, shoe=4, bag=8)
+    shop.serve("aggregator", "api").catalogue(*under("shoe", "s41", "s42"))
+    assert shop.job("void", where={"productId": "s41"})["result"]["events"] == 1
+    shop.shows([("bag", 0.8), ("shoe", 0.6)])
+    assert shop.job("void", where={"productId": "shoe"})["result"]["events"] == 6
+    shop.shows([("bag", 0.8)])
+
+
+def test_a_trend_is_worked_out_from_the_visitors_of_all_the_variants(shop):
+    shop.record([shop.act("view", size, user=user) for size in ("s41", "s42") for user in ("ann", "bo")])
+    shop.serve("aggregator", "api").shows([], period="trending")
+    shop.catalogue(*under("shoe", "s41", "s42"))
+    shop.shows([("shoe", round(4 / 3**0.5, 6))], period="trending")
+    assert shop.api.get("/admin/v1/explain", productId="s41", period="trending").data["score"] == 2.309401
+
+
 def test_a_second_level_is_refused_before_anything_is_written(shop, monkeypatch):
     monkeypatch.setattr(catalogue, "MOVES_PER_TRANSACTION", 1)
     shop.serve("api").catalogue(*under("shoe", "s41"))
