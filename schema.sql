@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 8. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 9. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -277,6 +277,16 @@ CREATE TABLE IF NOT EXISTS formula_version (
     name       VARCHAR(40) NOT NULL,
     version    INT NOT NULL,
     weights    TEXT,  -- JSON
+    changed_at DATETIME(6) NOT NULL,
+    changed_by VARCHAR(255) NOT NULL,
+    PRIMARY KEY (name, version)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Every version of every shelf. The newest is in force, and one without rules is a deletion.
+CREATE TABLE IF NOT EXISTS shelf_version (
+    name       VARCHAR(40) NOT NULL,
+    version    INT NOT NULL,
+    rules      MEDIUMTEXT,  -- JSON
     changed_at DATETIME(6) NOT NULL,
     changed_by VARCHAR(255) NOT NULL,
     PRIMARY KEY (name, version)

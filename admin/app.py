@@ -20,16 +20,32 @@ from admin.routes import (
     rankings,
     records,
     reports,
+    shelf_rules,
+    shelves,
 )
 from admin.routes.status_answer import VERSION
 from admin.services.api import Services
 from admin.web import envelope
-from admin.web.page_cache import PageCache
+from admin.web.page_cache import PageCache, ShelfCache
 from admin.web.parsing import MAX_BODY_BYTES
 from admin.web.tokens import SECURITY_SCHEME
 from rankdeck.stores import Stores
 
-RESOURCES = (rankings, ingest, monitoring, people, products, formulas, insight, reports, jobs, dead_letters, records)
+RESOURCES = (
+    rankings,
+    shelves,
+    ingest,
+    monitoring,
+    people,
+    products,
+    formulas,
+    shelf_rules,
+    insight,
+    reports,
+    jobs,
+    dead_letters,
+    records,
+)
 DOCS_ASSETS = "/docs/assets"
 
 
@@ -81,5 +97,6 @@ def create_app(stores: Stores) -> Flask:
 
     shortcut = partial(rankings.published_rankings, services=services)
     shortcuts = partial(rankings.published_pages, services=services)
-    app.wsgi_app = PageCache(app.wsgi_app, shortcut, services.latency, shortcuts)  # type: ignore[method-assign]
+    behind = ShelfCache(app.wsgi_app, partial(shelves.published_shelves, services=services), services.latency)
+    app.wsgi_app = PageCache(behind, shortcut, services.latency, shortcuts)  # type: ignore[method-assign]
     return app

@@ -12,6 +12,7 @@ from loadtest.installation import Installation, eventually
 from loadtest.recount import recount
 from loadtest.servers import own_stack
 from loadtest.stage import open_shop, steady_traffic
+from loadtest.twenty_shelves import SHELVES, put_up_shelves
 from loadtest.workload import BENCHMARK_MIX, Workload
 
 HERE = Path(__file__).parent
@@ -23,7 +24,18 @@ def _run_locust(shop: Installation, profile: str) -> bool:
     report = REPORTS / profile
     REPORTS.mkdir(exist_ok=True)
     command = [sys.executable, "-m", "locust", "-f", str(HERE / "locustfile.py"), "-H", shop.settings.client_url]
-    options = ["--headless", "--shape", profile, "--only-summary", "--csv", str(report), "--html", f"{report}.html"]
+    options = [
+        "--headless",
+        "--shape",
+        profile,
+        "--shelves",
+        ",".join(SHELVES),
+        "--only-summary",
+        "--csv",
+        str(report),
+        "--html",
+        f"{report}.html",
+    ]
     run = subprocess.run([*command, *options], capture_output=True, text=True, timeout=600)
     if run.returncode:
         _, heading, errors = run.stderr.rpartition("Error report")
@@ -51,6 +63,7 @@ def load(profile: str, products: int) -> None:
     with own_stack() as (stack, folder), Installation(stack, folder).prepare() as shop:
         click.echo(f"Stocking {products:,} products...")
         acts = open_shop(shop, workload, past_days=2, events_a_day=products)
+        put_up_shelves(shop, workload)
         with steady_traffic(shop, workload) as sent:
             passed = _run_locust(shop, profile)
         for period in ("daily", "weekly", "monthly"):

@@ -1,4 +1,7 @@
-"""Shoppers reading rankings. `make load` runs it; for locust's web page: `locust -f loadtest/locustfile.py -H URL`."""
+"""Shoppers reading boards and shelves.
+
+`make load` runs it. For locust's web page: `locust -f loadtest/locustfile.py -H URL --shelves home,sale`.
+"""
 
 import random
 from typing import Any
@@ -20,6 +23,7 @@ PROFILES = {
 @events.init_command_line_parser.add_listener
 def add_options(parser: LocustArgumentParser) -> None:
     parser.add_argument("--shape", choices=list(PROFILES), default="load", help="The profile")
+    parser.add_argument("--shelves", default="", help="The shelves to read, parted by commas")
 
 
 class Profile(LoadTestShape):
@@ -80,3 +84,21 @@ class Shopper(FastHttpUser):
     def product(self) -> None:
         if self.products:
             self.client.get(f"/api/v1/products/{random.choice(self.products)}", name="product")
+
+    def read_a_shelf(self, name: str, query: str = "") -> None:
+        """One that is stale is an error too, for it may be the empty one that stands in for a 503."""
+        options: Any = self.environment.parsed_options
+        if options.shelves:
+            path = f"/api/v1/shelves/{random.choice(options.shelves.split(','))}?{query}"
+            with self.client.get(path, name=name, catch_response=True) as answer:
+                if answer.status_code == 200 and answer.json()["meta"]["stale"]:
+                    answer.failure("stale")
+
+    @task(4)
+    def shelf(self) -> None:
+        self.read_a_shelf("shelf")
+
+    @task(2)
+    def category_shelf(self) -> None:
+        if self.categories:
+            self.read_a_shelf("narrow shelf", f"category={random.choice(self.categories)}")

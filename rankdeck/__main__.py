@@ -45,6 +45,7 @@ COMMANDS = {
         "unhide": ("console.commands.products:unhide", "Let hidden products back."),
         "formula": ("console.commands.formulas:formula", "List, try and change the weights."),
         "backtest": ("console.commands.backtest:backtest", "See which weights would have foretold sales best."),
+        "shelf": ("console.commands.shelves:shelf", "List, try and change the shelves."),
         "rebuild": ("console.commands.jobs:rebuild", "Recompute boards from the ledger."),
         "carry-over": ("console.commands.jobs:carry_over", "Prepare a day's board, or set its rate."),
         "aggregate": ("console.commands.jobs:aggregate", "Rewrite the weekly and monthly mv_ tables."),

@@ -119,8 +119,13 @@ def _render(board: Board, extract: Extract, page: int, size: int, warning: str |
     data, meta = encode(items(extract, services)), board_meta(board, extract, services, page=page, size=size)
     meta.warning = warning or UNSET
     body = enveloped(Raw(data), meta)
-    # Weak, and without asOf: a page that shows the same is the same.
-    etag = f'W/"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}{meta.previous_ready:d}"'
+    tag = f"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}{meta.previous_ready:d}"
+    return cacheable(body, tag, services)
+
+
+def cacheable(body: bytes, tag: str, services: Services) -> Rendered:
+    """The ETag is weak, and `tag` leaves out asOf: a page that shows the same is the same."""
+    etag = f'W/"{tag}"'
     headers = [("Content-Type", JSON), ("Content-Length", str(len(body))), ("ETag", etag), ("Cache-Control", CACHING)]
     return body, [*headers, ("Vary", "Origin")] if services.settings.cors_origins else headers
 

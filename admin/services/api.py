@@ -9,13 +9,16 @@ from werkzeug.local import LocalProxy
 
 from admin.services.boards import Boards
 from admin.services.computed import ComputedBoards
+from admin.services.computed_shelves import ComputedShelves
 from admin.services.latency import Latency
 from admin.services.reports import Reports
 from admin.services.scrolls import Scrolls
 from admin.services.segments import SegmentSizes
+from admin.services.shelves import Shelves
 from admin.services.status import Prober
 from admin.services.watch import Watch
 from rankdeck.boards.reader import BoardReader
+from rankdeck.boards.shelves import ShelfReader
 from rankdeck.boards.snapshots import SnapshotStore
 from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
 from rankdeck.rules.periods import MAX_RANGE_DAYS, Span
@@ -49,6 +52,8 @@ class Services:
         reader = BoardReader(stores.boards, lambda: live_boards(self.clock(), self.zone))
         self.boards = Boards(reader, self.quick_ledger, ComputedBoards(stores.ledger, self.settings.catalogue_only))
         self.scrolls = Scrolls(self.boards, SnapshotStore(stores.boards), self.clock, self.settings.catalogue_only)
+        computed_shelves = ComputedShelves(stores.ledger, self.settings.catalogue_only)
+        self.shelves = Shelves(ShelfReader(stores.boards), self.quick_ledger, computed_shelves)
         self.segments = SegmentSizes(self.ledger)
         self.reports = Reports(stores.ledger)
         self.prober = Prober(stores, self.quick_ledger, reader)

@@ -53,8 +53,8 @@ class ComputedBoard:
 class ComputedBoards:
     """Each is computed once for all who wait for it, and only a few at a time."""
 
-    def __init__(self, ledger: Ledger, catalogue_only: bool) -> None:
-        self.ledger, self.catalogue_only = ledger, catalogue_only
+    def __init__(self, ledger: Ledger, catalogue_only: bool, fresh_seconds: float = FRESH_SECONDS) -> None:
+        self.ledger, self.catalogue_only, self.fresh_seconds = ledger, catalogue_only, fresh_seconds
         self._threads = ThreadPoolExecutor(2, "compute")
         self._lock = threading.Lock()
         self._boards: dict[tuple[Board, Weights | None], Future[ComputedBoard]] = {}
@@ -90,7 +90,7 @@ class ComputedBoards:
         # Python orders text by code point, which is UTF-8's byte order.
         ranked = sorted(((score, key) for key in listed if (score := scoring.score(totals[key])) > 0), reverse=True)
         finished = time.monotonic()
-        return ComputedBoard(ranked, finished + max(FRESH_SECONDS, REST_FACTOR * (finished - started)))
+        return ComputedBoard(ranked, finished + max(self.fresh_seconds, REST_FACTOR * (finished - started)))
 
 
 def _expired(future: Future[ComputedBoard]) -> bool:

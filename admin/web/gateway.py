@@ -16,7 +16,7 @@ from werkzeug.exceptions import ClientDisconnected, HTTPException, RequestTimeou
 
 from admin.web.batches import Batches
 from admin.web.event_loop import on_a_thread
-from admin.web.page_cache import LOOKED, PATH, PageCache
+from admin.web.page_cache import LOOKED, PageCache
 from admin.web.parsing import MAX_BODY_BYTES
 
 
@@ -36,7 +36,7 @@ class Gateway:
     def __init__(self, app: WSGIApplication, pages: PageCache, threads: int, body_seconds: float) -> None:
         self.app, self.pages, self.body_seconds = app, pages, body_seconds
         self._threads = ThreadPoolExecutor(threads)
-        self._published = Batches(pages.published)
+        self._caches = [(cache, Batches(cache.published)) for cache in pages.layers()]
         self._room = threads * MAX_BODY_BYTES  # for all the bodies that are in memory
 
     async def __rsgi__(self, scope: Scope, protocol: HTTPProtocol) -> None:
@@ -44,15 +44,15 @@ class Gateway:
 
         A view that reads its body therefore starts twice, and must change nothing before it has read it.
         """
-        if scope.path == PATH and scope.method == "GET":
-            headers = scope.headers
-            query_string, origin = _as_in_wsgi(scope.query_string), headers.get("origin")
-            page = self.pages.fresh(query_string, origin)
-            if not page and origin is None:
-                page = await self._published.ask(query_string)
-            if page:
-                protocol.response_bytes(*page.answer(headers.get("if-none-match")))
-                return
+        for cache, published in self._caches if scope.method == "GET" else ():
+            if (address := cache.address(scope.path, _as_in_wsgi(scope.query_string))) is not None:
+                headers = scope.headers
+                page = cache.fresh(address, origin := headers.get("origin"))
+                if not page and origin is None:
+                    page = await published.ask(address)
+                if page:
+                    protocol.response_bytes(*page.answer(headers.get("if-none-match")))
+                    return
         environ = _environ(scope) | {LOOKED: True}
         with suppress(_BodyWanted):
             await on_a_thread(self._threads, self._answer, protocol, environ, _AbsentBody(_BodyWanted))

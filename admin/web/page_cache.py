@@ -1,7 +1,7 @@
-"""Answers for pages of rankings before Flask is entered, which is most of what a request costs."""
+"""Answers for pages of rankings, and for shelves, before Flask is entered, which is most of what a request costs."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -10,6 +10,7 @@ from werkzeug.test import run_wsgi_app
 from admin.services.latency import Latency
 
 PATH = "/api/v1/rankings"
+SHELVES = "/api/v1/shelves/"
 FRESH_SECONDS = 0.1
 MAX_PAGES = 1000
 LOOKED = "rankdeck.looked"  # in the environ, if `fresh` and `published` have been tried
@@ -35,19 +36,32 @@ class Page(NamedTuple):
 
 
 class PageCache:
+    route = PATH
+
     def __init__(
         self, app: WSGIApplication, shortcut: Shortcut, latency: Latency, shortcuts: Shortcuts | None = None
     ) -> None:
         self.app, self.shortcut = app, shortcut
         self.shortcuts = shortcuts or (lambda query_strings: list(map(self.shortcut, query_strings)))
-        self._observe = latency.observer("GET", PATH, 200)
-        self._count_hit = latency.counter_of_instant("GET", PATH, 200)
+        self._observe = latency.observer("GET", self.route, 200)
+        self._count_hit = latency.counter_of_instant("GET", self.route, 200)
         self._pages: dict[tuple[str, str | None], Page] = {}
 
+    def address(self, path: str, query_string: str) -> str | None:
+        """What its other methods take for a query string. None if the path is not this cache's."""
+        return query_string if path == PATH else None
+
+    def layers(self) -> Iterator["PageCache"]:
+        """This one, and those that it stands in front of."""
+        yield self
+        if isinstance(self.app, PageCache):
+            yield from self.app.layers()
+
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if environ["PATH_INFO"] != PATH or environ["REQUEST_METHOD"] != "GET":
+        address = self.address(environ["PATH_INFO"], environ.get("QUERY_STRING", ""))
+        if address is None or environ["REQUEST_METHOD"] != "GET":
             return self.app(environ, start_response)
-        query_string, origin = key = environ.get("QUERY_STRING", ""), environ.get("HTTP_ORIGIN")
+        query_string, origin = key = address, environ.get("HTTP_ORIGIN")
         page = None
         if not environ.get(LOOKED):
             page = self.fresh(*key) or (self.published([query_string])[0] if origin is None else None)
@@ -94,3 +108,15 @@ class PageCache:
         else:
             self._pages.pop(key, None)
         return page
+
+
+class ShelfCache(PageCache):
+    """Apart, so that a crawler of shelves neither pushes out nor waits with the pages of rankings."""
+
+    route = f"{SHELVES}<name>"
+
+    def __init__(self, app: WSGIApplication, shortcuts: Shortcuts, latency: Latency) -> None:
+        super().__init__(app, lambda address: shortcuts([address])[0], latency, shortcuts)
+
+    def address(self, path: str, query_string: str) -> str | None:
+        return f"{path[len(SHELVES) :]}?{query_string}" if path.startswith(SHELVES) and "?" not in path else None

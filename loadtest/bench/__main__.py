@@ -7,12 +7,13 @@ from loadtest.bench.flink import flink
 from loadtest.bench.history import backtest, report
 from loadtest.bench.lasting import lasting, workers
 from loadtest.bench.measures import MEASURES
+from loadtest.bench.shelves import shelves
 from loadtest.bench.variants import variants
 from loadtest.installation import Installation
 from loadtest.servers import own_stack
 
 ONLY_WHEN_NAMED = {
-    measure.__name__: measure for measure in (flink, lasting, workers, distance, variants, backtest, report)
+    measure.__name__: measure for measure in (flink, lasting, workers, distance, variants, backtest, report, shelves)
 }
 
 

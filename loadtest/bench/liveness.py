@@ -3,8 +3,9 @@
 import secrets
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
@@ -19,22 +20,26 @@ def _leading_score(shop: Installation, period: str) -> float:
 
 
 @contextmanager
-def delays(shop: Installation, seconds_apart: float = 0.1) -> Iterator[list[float]]:
+def delays(
+    shop: Installation, seconds_apart: float = 0.1, leading_scores: Sequence[Callable[[], float]] = ()
+) -> Iterator[list[float]]:
     """Sends probes while open; afterwards the list has how long each took to show on all three boards.
 
     A probe is a sale so large that the leader's score counts the probes, whatever else it gets meanwhile.
+    `leading_scores` read that score from elsewhere than those boards.
     """
     probe_cents, probe_points = 10**13, 7 * 10**6
     sent_at: list[float] = []
     seen: list[float] = []
-    already = {period: int(_leading_score(shop, period) // probe_points) for period in PERIODS}
+    scores = leading_scores or [partial(_leading_score, shop, period) for period in PERIODS]
+    already = {score: int(score() // probe_points) for score in scores}
 
     def probe() -> None:
         sent_at.append(time.monotonic())
         shop.send([Act(secrets.token_hex(8), "order", LEADER, shop.now, 1, probe_cents).message()], flush=False)
 
     def watch() -> None:
-        shown = min(int(_leading_score(shop, period) // probe_points) - already[period] for period in PERIODS)
+        shown = min(int(score() // probe_points) - already[score] for score in scores)
         seen.extend(time.monotonic() - at for at in sent_at[len(seen) : shown])
 
     def all_seen() -> None:

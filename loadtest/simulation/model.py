@@ -148,6 +148,7 @@ class Model:
     formulas: dict[str, dict[str, float]] = field(default_factory=lambda: {"default": DEFAULT_WEIGHTS})
     rates: dict[date, float] = field(default_factory=dict)
     catalogue: dict[str, Listing] = field(default_factory=dict)
+    shelves: dict[str, dict[str, Any]] = field(default_factory=dict)  # their rules, by name
     jobs: dict[int, Job] = field(default_factory=dict)  # that were asked for
     serial: int = 0
     catalogue_only: bool = False

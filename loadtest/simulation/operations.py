@@ -191,9 +191,14 @@ def set_a_rate(scene: Scene) -> object:
 def change_a_formula(scene: Scene) -> object:
     name = scene.random.choice(["default", "other"])
     weights = None if name != "default" and scene.world.chance(0.2) else scene.random.choice(FORMULAS)
+
+    def action(ledger: Ledger) -> None:
+        with suppress(formulas.FormulaRefused):  # a shelf uses it
+            formulas.put(ledger, name, msgspec.convert(weights, Weights) if weights else None, OPERATOR)
+
     request(
         scene,
-        lambda ledger: formulas.put(ledger, name, msgspec.convert(weights, Weights) if weights else None, OPERATOR),
+        action,
         lambda model: model.formulas.update({name: weights}) if weights else model.formulas.pop(name, None),
     )
     return name, weights

@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple
 
+from loadtest.simulation import shelves
 from loadtest.simulation.model import COUNTERS, Job
 from loadtest.simulation.roles import actor_for
 from loadtest.simulation.scene import Scene
@@ -58,7 +59,7 @@ def _work_left(scene: Scene) -> Work | None:
         return Work(f"these records are not counted: {unread}", ("worker",))
     if jobs := scene.servers.query("SELECT id, kind FROM operator_job WHERE finished_at IS NULL ORDER BY id")[0]:
         return Work(f"these jobs have not ended: {jobs}", (actor_for(jobs[0][1]),), ("duties",))
-    if difference := scene.readers.difference():
+    if difference := scene.readers.difference() or shelves.difference(scene):
         return Work(difference, ("publisher",), ("duties",))
     if staleness := scene.readers.staleness():
         return Work(staleness, ("publisher", "freshness"), ("duties", "worker"))

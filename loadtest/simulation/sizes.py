@@ -23,6 +23,10 @@ SIZES: dict[str, tuple[object, ...]] = {
     "workers.aggregator.published.ENTRIES_PER_STEP": (3, 6, 1000),
     "workers.aggregator.publisher.ENTRIES_PER_TRIP": (30, 2500),
     "workers.aggregator.publisher.LIVE_ENTRIES_PER_STEP": (30, 8000),
+    "workers.aggregator.shelves.orders.PRODUCTS_PER_SLICE": (3, 2000),
+    "workers.aggregator.shelves.orders.SPARES": (0, 1),
+    "workers.aggregator.shelves.store.AT_ONCE": (4, 6000),
+    "workers.aggregator.shelves.store.FEW": (1, 3, 300),
     "workers.aggregator.trips.Trip.__init__.__defaults__": ((11, False), (30, False), (2500, False)),  # its room
     "workers.jobs.replay.LETTERS_PER_STEP": (2, 500),
 }

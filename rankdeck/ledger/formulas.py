@@ -6,7 +6,7 @@ import msgspec
 from peewee import Tuple, fn
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import audit, folding, journal
+from rankdeck.ledger import audit, folding, journal, shelves
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CarryOverRate, FormulaVersion
 from rankdeck.rules.boards import DEFAULT_FORMULA
@@ -41,6 +41,8 @@ def put(ledger: Ledger, name: str, weights: Weights | None, actor: str) -> bool:
             raise FormulaRefused("the default formula can be changed but not deleted")
         if weights == before:
             return False
+        if weights is None and (users := shelves.using(ledger, name)):
+            raise FormulaRefused(f"the formula {name} is in use: first change or delete the shelf {', '.join(users)}")
         if before is None and len(formulas) >= MAX_FORMULAS:
             raise FormulaRefused(f"there can be at most {MAX_FORMULAS} formulas: delete one first")
         table = FormulaVersion

@@ -12,11 +12,12 @@ from rankdeck.ledger.models import Journal, MetricFold
 from rankdeck.rules.counts import COLUMNS, HourlyCounts
 from rankdeck.rules.products import Product
 from rankdeck.rules.scoring import Rules
+from rankdeck.rules.shelves import Shelf
 
 KEEP_SECONDS = 3600
 KEEP_BYTES = 256 << 20
 ROW_BYTES = 100
-FORMAT = 3  # raise it when `Change`, `Product` or `Rules` gains a field; a new count needs no new format
+FORMAT = 3  # raise it when `Change`, `Product`, `Rules` or `Shelf` gains a field; a new count needs no new format
 FORMAT_1_COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue", "log_amount")
 
 
@@ -24,6 +25,7 @@ class Change(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     counts: HourlyCounts = {}  # to be added
     products: list[Product] = []  # as they now are
     rules: Rules | None = None
+    shelves: dict[str, Shelf | None] = {}  # as they now are; None if deleted
 
 
 class Position(NamedTuple):

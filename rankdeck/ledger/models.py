@@ -281,6 +281,17 @@ class FormulaVersion(Table):
         primary_key = CompositeKey("name", "version")
 
 
+class ShelfVersion(Table):
+    name = CharField()
+    version = IntegerField()
+    rules: Any = JsonField(null=True)
+    changed_at: Any = InstantField()
+    changed_by = CharField()
+
+    class Meta:
+        primary_key = CompositeKey("name", "version")
+
+
 class CarryOverRate(Table):
     metric_date = DateField(primary_key=True)
     rate = DecimalField()

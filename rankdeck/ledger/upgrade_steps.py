@@ -77,6 +77,15 @@ def make_room_for_packed_days(upgrade: Upgrade) -> None:
     upgrade.create_table("packed_day", "metric_date DATE NOT NULL PRIMARY KEY, body MEDIUMBLOB NOT NULL")
 
 
+def make_room_for_shelves(upgrade: Upgrade) -> None:
+    """Making room for shelves"""
+    upgrade.create_table(
+        "shelf_version",
+        "name VARCHAR(40) NOT NULL, version INT NOT NULL, rules MEDIUMTEXT, changed_at DATETIME(6) NOT NULL,"
+        " changed_by VARCHAR(255) NOT NULL, PRIMARY KEY (name, version)",
+    )
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
@@ -86,4 +95,5 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     6: count_people,
     7: widen_catalogue,
     8: make_room_for_packed_days,
+    9: make_room_for_shelves,
 }

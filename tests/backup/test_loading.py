@@ -7,9 +7,10 @@ from rankdeck.backup import loading, saving
 from rankdeck.backup.dump_file import DumpFile
 from rankdeck.backup.tables import Tables
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import catalogue, schema
+from rankdeck.ledger import catalogue, schema, shelves
 from rankdeck.ledger.definition import SCHEMA_VERSION, table_definitions
 from rankdeck.ledger.recording import record
+from rankdeck.rules.shelves import Shelf
 from tests.backup.conftest import contents, views
 from tests.backup.test_dump_file import RELEASE_1
 from tests.shop import Shop
@@ -22,10 +23,11 @@ def load(shop, path, replace=True):
 def test_a_backup_comes_back_row_for_row_in_a_new_database(stack, shop, tmp_path):
     views(shop, 3, "셔츠 '\\;\n-- Dump completed")
     catalogue.update(shop.stores.ledger, [{"id": "a", "name": "😀 \\! x;\r\n\0"}], "test")
+    shelves.put(shop.stores.ledger, "home", Shelf(size=4), "test")
     assert shop.run("backup", "whole").returncode == 0
     with Shop(stack, tmp_path, timezone=shop.settings.timezone) as copy:
         assert "3 events" in copy.run("load-backup", "whole").stdout
-        assert contents(copy) == contents(shop)
+        assert contents(copy) == contents(shop) and shelves.by_name(copy.stores.ledger) == {"home": Shelf(size=4)}
 
 
 def test_the_first_release_s_dump_is_upgraded_and_other_tables_are_left_alone(new_shop):

@@ -172,6 +172,13 @@ class BoardBuilder:
                 return None
             return await (self.follower.recount if lane == JOB else self.follower.work_out)(scoring)
 
+    async def sum_after_the_live(self, scoring: Scorer) -> RunningTotals:
+        """For totals that need no key in Redis. They come held."""
+        async with self._recounts[LIVE]:
+            if not self.follower.days_to_read(scoring):
+                return self.follower.empty_totals(scoring)
+        return await self.follower.work_out(scoring)
+
     def _is_abandoned(self, whole: Board) -> bool:
         return self.wanted.unread_for(whole) > PATIENCE_SECONDS
 

@@ -16,7 +16,7 @@ class CatalogueIndex:
     def __init__(self, catalogue_only: bool) -> None:
         self.products: dict[str, Product] = {}
         self.parents: dict[str, str] = {}  # of the variants
-        self._catalogue_only = catalogue_only
+        self.only = catalogue_only
         self._uncatalogued = placements(None, catalogue_only)
         self._placement: dict[str, Placement] = {}
         self._unlisted: set[str] = set()
@@ -33,7 +33,7 @@ class CatalogueIndex:
         for product in products:
             before, after = (
                 self._placement.get(product.id, self._uncatalogued),
-                placements(product, self._catalogue_only),
+                placements(product, self.only),
             )
             self.products[product.id], self._placement[product.id] = product, after
             (self._unlisted.discard if after else self._unlisted.add)(product.id)

@@ -8,7 +8,7 @@ from typing import Any
 
 from peewee import chunked
 
-from rankdeck.ledger import catalogue, formulas, journal, metrics
+from rankdeck.ledger import catalogue, formulas, journal, metrics, shelves
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.journal import Change, Position
 from rankdeck.rules.boards import EVERYTHING, Board, Segment
@@ -63,13 +63,16 @@ class JournalFollower:
         self.ledger, self._offload = ledger, offload
         self.catalogue = CatalogueIndex(catalogue_only)
         self.kept: dict[Board, RunningTotals] = {}  # what each whole board was last published from
+        self.shelved: list[Board] = []  # the whole boards that shelves need, whose totals stay too
         self.details_watcher: Watcher | None = None
+        self.products_watcher: Watcher | None = None  # for shelves
         self._followed: list[RunningTotals] = []
         self._unsettled: Points = {}  # read, and in none of the totals yet
         self._days_read = metrics.DaysRead()
         with ledger.snapshot():
             self.position = journal.latest(ledger)
             self._adopt(formulas.rules(ledger))
+            self.shelves = shelves.by_name(ledger)  # replaced when one changes
             self._counted_days = metrics.counted_days(ledger)
             for products in chunked(catalogue.everything(ledger), 5000):
                 self.catalogue.put(products)
@@ -86,7 +89,7 @@ class JournalFollower:
         self.kept[whole] = totals
 
     def keep_only(self, wholes: Collection[Board]) -> None:
-        for whole in self.kept.keys() - set(wholes):
+        for whole in self.kept.keys() - {*wholes, *self.shelved}:
             self.kept.pop(whole).close()
 
     def watch_details(self, watcher: Watcher) -> None:
@@ -94,7 +97,7 @@ class JournalFollower:
         self.details_watcher = watcher
 
     def drop_watchers(self) -> None:
-        self.details_watcher = None
+        self.details_watcher = self.products_watcher = None
         for totals in self._followed:
             totals.watchers.clear()
 
@@ -123,6 +126,10 @@ class JournalFollower:
     def _apply(self, position: Position, change: Change) -> None:
         if change.rules:
             self._adopt(change.rules)
+        if change.shelves:
+            self.shelves = {name: shelf for name, shelf in (self.shelves | change.shelves).items() if shelf}
+        if change.products and self.products_watcher:
+            self.products_watcher.note([product.id for product in change.products])
         if change.products:
             self._put(change.products)
         _gather(self._unsettled, change.counts, self._followed)

@@ -19,6 +19,7 @@ from workers.aggregator.freshness import Freshness
 from workers.aggregator.pace import Pace
 from workers.aggregator.published import LAZY, LIVE, PublishedKey
 from workers.aggregator.room import DETAILS, OTHERS
+from workers.aggregator.shelves.publishing import COPYING, ORDERING, TASKS, ShelfPublisher
 from workers.aggregator.stalls import Stalls
 from workers.aggregator.trips import ENTRIES_PER_TRIP, Trip, trips
 
@@ -39,6 +40,7 @@ class Publisher:
         self.follower, self.writer, self.wanted = builder.follower, builder.writer, builder.wanted
         self._monotonic = self.writer.host.monotonic
         self.room, self.stalls = builder.room, stalls or Stalls(self._monotonic)
+        self.shelves = ShelfPublisher(builder)
         self.is_busy = False  # the live boards have more to write than one step took
         self._pace = Pace(self._monotonic)
         self._tasks: dict[object, asyncio.Task] = {}
@@ -61,7 +63,7 @@ class Publisher:
     def step(self) -> None:
         """Writes the live boards, and starts whatever else is due as tasks of the running loop.
 
-        That is one round trip to MySQL and one to Redis.
+        That is one round trip to MySQL and one to Redis. Shelves take another.
         """
         self._follow_journal()
         if self._monotonic() >= self._review_at:
@@ -75,6 +77,8 @@ class Publisher:
             self._make_room()
         if self._monotonic() >= self._lazy_at:
             self._start(LAZY, self._write_the_rest)
+        for name, work in self.shelves.due(self._as_of):
+            self._start(name, work)
 
     def _follow_journal(self) -> None:
         if self._monotonic() < self._follow_at:
@@ -170,6 +174,7 @@ class Publisher:
         if self.room.refuse_more():
             self.builder.make_room()
             self.room.clear_out()
+            self.shelves.writer.drop_narrowed()
             first = self.wanted.live[0]
             if was_exhausted and not self.builder.is_current(first):  # its old copy is all that is left to give
                 self.writer.drop(*self.writer.server.place(first))
@@ -198,8 +203,9 @@ class Publisher:
             self.room.try_more()
         builder.drop_unwanted()
         wholes = self.wanted.wholes
-        self._retries = {name: retry for name, retry in self._retries.items() if name in (DETAILS, LAZY, *wholes)}
-        if not self._tasks.keys() - {LAZY}:
+        names = DETAILS, LAZY, *TASKS, *wholes
+        self._retries = {name: retry for name, retry in self._retries.items() if name in names}
+        if not self._tasks.keys() - {LAZY, COPYING, ORDERING}:
             self.follower.forget_days_read()
         for whole in wholes:
             if self.room.admits(whole) and not builder.is_published(whole):

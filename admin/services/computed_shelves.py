@@ -1,0 +1,84 @@
+"""Shelves worked out in this process from the ledger: for previews and explanations, and while no publisher serves."""
+
+import threading
+import time
+from collections.abc import Iterable
+from datetime import datetime
+
+from admin.services.computed import REST_FACTOR, ComputedBoards
+from rankdeck.boards.shelves import ShelfCopy, slot_of
+from rankdeck.ledger import catalogue
+from rankdeck.ledger.database import Ledger
+from rankdeck.rules.boards import EVERYTHING, Board, Segment
+from rankdeck.rules.products import Product, placements
+from rankdeck.rules.shelf_reasons import Verdict, why
+from rankdeck.rules.shelves import Shelf
+from rankdeck.rules.shelving import Catalogue, arrange
+
+Places = dict[str, tuple[int, float]]  # in the board's order
+
+
+class _Stock:
+    """The whole catalogue, since an eligible product may lie at any depth."""
+
+    def __init__(self, ledger: Ledger, catalogue_only: bool) -> None:
+        started = time.monotonic()
+        with ledger.snapshot():
+            products = {product.id: product for product in catalogue.everything(ledger)}
+        self.catalogue = Catalogue(products, catalogue_only)
+        self.placements = {key: placements(product) for key, product in products.items()}
+        self.fresh_until = time.monotonic() + REST_FACTOR * (time.monotonic() - started)
+
+
+class _Rankings:
+    def __init__(self, boards: ComputedBoards, stock: _Stock, deadline: float) -> None:
+        self.boards, self.stock, self.deadline = boards, stock, deadline
+        self._wholes: dict[Board, list[tuple[float, str]]] = {}
+        self._places: dict[Board, Places] = {}
+
+    def _of(self, board: Board) -> Places:
+        if board.whole not in self._wholes:
+            self._wholes[board.whole] = self.boards.get(board.whole, None, self.deadline - time.monotonic()).ranked
+        if board not in self._places:
+            ranked, segment, where = self._wholes[board.whole], board.segment, self.stock.placements.get
+            within = ranked if segment == EVERYTHING else (each for each in ranked if segment in where(each[1], ()))
+            self._places[board] = {product: (rank, score) for rank, (score, product) in enumerate(within, 1)}
+        return self._places[board]
+
+    def ranked(self, board: Board) -> Iterable[str]:
+        return self._of(board)
+
+    def place(self, board: Board, product: str) -> tuple[int, float] | tuple[None, None]:
+        return self._of(board).get(product, (None, None))
+
+
+class ComputedShelves:
+    """Raises NotReady if a board takes longer than it is given."""
+
+    def __init__(self, ledger: Ledger, catalogue_only: bool) -> None:
+        self.ledger, self.catalogue_only = ledger, catalogue_only
+        self._boards = ComputedBoards(ledger, catalogue_only, fresh_seconds=0)  # an explanation must not trail
+        self._loading = threading.Lock()
+        self._stock: _Stock | None = None
+
+    def _rankings(self, seconds: float) -> _Rankings:
+        asked_at = time.monotonic()
+        with self._loading:
+            if self._stock is None or self._stock.fresh_until < asked_at:
+                self._stock = None  # or two would be in memory
+                self._stock = _Stock(self.ledger, self.catalogue_only)
+            return _Rankings(self._boards, self._stock, asked_at + seconds)
+
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(self.ledger.clock(), self.ledger.zone)
+
+    def copy(self, shelf: Shelf, segment: Segment, seconds: float) -> tuple[ShelfCopy, dict[str, Product]]:
+        rankings, now = self._rankings(seconds), self._now()
+        stocked, made_at = rankings.stock.catalogue, now.timestamp()
+        slots = [slot_of(placed, rankings) for placed in arrange(shelf, segment, rankings.ranked, stocked, now)]
+        details = {slot.product_id: stocked.entry(slot.product_id) for slot in slots}
+        return ShelfCopy(slots, shelf.period, shelf.formula, made_at, shelf.next_pin_change(made_at)), details
+
+    def why(self, shelf: Shelf, segment: Segment, product: str, seconds: float) -> Verdict:
+        rankings = self._rankings(seconds)
+        return why(shelf, segment, rankings, rankings.stock.catalogue, self._now(), product)

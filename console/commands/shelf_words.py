@@ -1,0 +1,93 @@
+"""A shelf's rules as the words of a command line, such as `where.brand=Aro`. The API judges their values."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from typing import Any, BinaryIO
+
+import click
+
+from rankdeck.errors import RankdeckError
+
+SINGLE = ("period", "formula", "size", "maxPerBrand", "where.minPrice", "where.maxPrice", "where.newWithinDays")
+LISTS = ("where.category", "where.brand", "except.category", "except.brand", "except.productId", "fill")
+RULES = (*SINGLE, *LISTS, "where.attributes.NAME", "except.attributes.NAME")
+ATTRIBUTE = re.compile(r"(where|except)\.attributes?\.(.+)", re.DOTALL)
+
+Json = dict[str, Any]
+
+
+def from_file(file: BinaryIO) -> Json:
+    try:
+        rules = json.load(file, parse_constant=str, parse_float=str)
+    except (ValueError, RecursionError) as error:
+        raise RankdeckError(f"--file is not JSON: {error}") from None
+    if not isinstance(rules, dict):
+        raise RankdeckError("--file must hold one object, such as `rankdeck shelf show NAME --rules` prints")
+    return rules
+
+
+def _path(typed: str) -> tuple[str, ...]:
+    if attribute := ATTRIBUTE.fullmatch(typed):
+        return attribute[1], "attributes", attribute[2]
+    rules = {rule.lower(): rule for rule in (*SINGLE, *LISTS)}
+    return tuple(filter(None, rules.get(re.sub("[-_]", "", typed).lower(), "").split(".")))
+
+
+def _fill_step(value: str) -> Json:
+    """From `30d`, `parent`, `formula:NAME`, or several of them parted by commas."""
+    step: Json = {}
+    for part in map(str.strip, value.split(",")):
+        field = "formula" if part.startswith("formula:") else "category" if part.lower() == "parent" else "period"
+        if field in step:
+            raise click.BadParameter(f"fill={value} has two of {field}: give `fill=` again for each step")
+        step[field] = part.removeprefix("formula:")
+    return step
+
+
+def changed(rules: Json, words: Iterable[str]) -> Json:
+    values: dict[tuple[str, ...], list[Any]] = {}
+    for word in words:
+        typed, sign, value = word.partition("=")
+        if not sign or not (path := _path(typed)):
+            raise click.BadParameter(f"{word!r} is not like size=8, with one of {', '.join(RULES)}")
+        values.setdefault(path, []).extend([_fill_step(value) if path == ("fill",) else value] if value else [])
+    rules = deepcopy(rules)
+    for path, some in values.items():
+        is_single, holder = ".".join(path) in SINGLE, rules
+        if is_single and len(some) > 1:
+            raise click.BadParameter(f"{'.'.join(path)} is given twice")
+        for step in path[:-1]:
+            holder[step] = holder.get(step) or {}
+            if not isinstance(holder := holder[step], dict):
+                raise RankdeckError(f"--file: {step} must be an object")
+        holder[path[-1]] = (some[0] if is_single else some) if some else None
+    return rules
+
+
+def _words(path: str, value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _words(f"{path}.{name}", inner)
+    elif value is not None:
+        yield from (shlex.quote(f"{path[1:]}={each}") for each in (value if isinstance(value, list) else [value]))
+
+
+def _pin(pin: Json) -> str:
+    times = [f"{word} {pin[word][:16]}" for word in ("from", "until") if word in pin]
+    return " ".join([pin["productId"], f"in slot {pin['slot']}", *times])
+
+
+def rule_words(rules: Json | None) -> str:
+    if rules is None:
+        return "deleted"
+    steps = [
+        ",".join(f"formula:{value}" if field == "formula" else value for field, value in step.items())
+        or rules["period"]
+        for step in rules["fill"]
+    ]
+    formula = None if rules["formula"] == "default" else rules["formula"]
+    words = " ".join(_words("", rules | {"formula": formula, "fill": steps, "pins": None}))
+    return f"{words}; pinned: {', '.join(map(_pin, rules['pins']))}" if rules["pins"] else words

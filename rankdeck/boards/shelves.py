@@ -1,0 +1,137 @@
+"""Copies of shelves in Redis. The publisher makes each when it is asked, and readers use it while it is young."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+from redis.exceptions import OutOfMemoryError
+
+from rankdeck.boards.reader import Entry
+from rankdeck.boards.server import FORMAT, BoardServer
+from rankdeck.boards.writer import BoardWriter, Full
+from rankdeck.rules.boards import EVERYTHING
+from rankdeck.rules.products import Product
+from rankdeck.rules.shelf_reasons import Rankings
+from rankdeck.rules.shelves import View
+from rankdeck.rules.shelving import Placed, Reason
+
+# A copy's age, in seconds: from which a read asks for the next, and from which it waits for that.
+RENEWAL_AGE, GREATEST_AGE = 0.5, 1.25
+BEHIND_AGE = 3  # of a shelf's whole copy, which is renewed unasked: the publisher is still building what it needs
+TIME_TO_LIVE = 2 * 86400
+
+
+class Slot(Entry):
+    reason: Reason = "ranked"
+    label: str | None = None
+    ends_at: float | None = None  # of its pin
+
+
+class ShelfCopy(msgspec.Struct, omit_defaults=True):
+    slots: list[Slot]
+    period: str
+    formula: str
+    made_at: float
+    changes_at: float | None = None  # when a pin next starts or ends
+    as_of: float | None = None
+    previous_ready: bool = False
+    epoch: str = ""  # of the publisher that made it
+    format: int = 0
+
+
+def slot_of(placed: Placed, rankings: Rankings) -> Slot:
+    product, pin = placed.product_id, placed.pin
+    label, ends_at = (pin.label, pin.until.timestamp() if pin.until else None) if pin else (None, None)
+    rank, score = rankings.place(placed.board, product)
+    return Slot(product, rank, score, None, placed.reason, label, ends_at)
+
+
+class Found(NamedTuple):
+    is_attended: bool  # by a publisher that is alive
+    is_known: bool  # as a shelf's name
+    is_current: bool
+    keeps_up: bool  # whether the publisher has all that the shelf needs, so that a new copy takes a moment
+    copy: ShelfCopy | None
+    details: dict[str, Product] | None  # None if they must come from the ledger
+
+
+class _Keys(NamedTuple):
+    publisher: str
+    whole: str  # hash: each shelf's copy, by its name. Fields that begin with a colon are the publisher's notes.
+    narrowed: str  # hash: copies by their view
+    written: str  # sorted set: those views, by when they were written
+    asked: str  # set: views that readers want renewed
+
+
+def _keys(server: BoardServer) -> _Keys:
+    return _Keys(server.publisher, *(f"{server.prefix}:shelves:{name}" for name in _Keys._fields[1:]))
+
+
+_encode = msgspec.json.encode
+_decode_copy = msgspec.json.Decoder(ShelfCopy).decode
+_decode_products = msgspec.json.Decoder(list[Product | None]).decode
+
+
+def _address(view: View) -> dict[str, object]:
+    return {"name": view.name, "view": _encode(view).decode(), "whole": view.segment == EVERYTHING}
+
+
+class ShelfReader:
+    def __init__(self, server: BoardServer) -> None:
+        self.server, self._script = server, server.script("read_shelves")
+        self._keys = [*_keys(server), *server.details]
+
+    def read(self, views: Sequence[View], now: float) -> list[Found]:
+        """In one round trip, which also asks for those that are due."""
+        ages = {"renewal": RENEWAL_AGE, "greatest": GREATEST_AGE, "behind": BEHIND_AGE}
+        request = {"views": list(map(_address, views)), "now": now, "ages": ages, "format": FORMAT}
+        with self.server.reached():
+            replies = self._script(self._keys, [msgspec.msgpack.encode(request)])
+        return [self._found(*reply) for reply in replies]
+
+    def _found(self, attended: int, known: int, current: int, keeps_up: int, copy: str, details: str) -> Found:
+        products = {each.id: each for each in _decode_products(details) if each} if details else None
+        kept = _decode_copy(copy) if copy else None
+        return Found(bool(attended), bool(known), bool(current), bool(keeps_up), kept, products)
+
+
+class ShelfWriter:
+    """Writes only for as long as the boards' writer leads. A copy depends on no earlier one, so it needs no turn."""
+
+    def __init__(self, boards: BoardWriter) -> None:
+        self.boards, self._keys, self._script = boards, _keys(boards.server), boards.server.script("write_shelves")
+
+    def send(
+        self, copies: Mapping[View, ShelfCopy], names: Collection[str] | None, now: float, keep: int, take: int
+    ) -> list[View]:
+        """Keeps so many narrowed copies, and takes up to so many views that readers have asked for.
+
+        `names`, if given, are all the shelves that there are.
+        """
+        for copy in copies.values():
+            copy.epoch, copy.format = self.boards.epoch, FORMAT
+        step = {
+            "copies": [_address(view) | {"copy": _encode(copy).decode()} for view, copy in copies.items()],
+            "names": "" if names is None else _encode(list(names)).decode(),
+            "epoch": self.boards.epoch,
+            "now": repr(now),
+        }
+        limits = {"keep": keep, "take": take, "ttl": TIME_TO_LIVE}
+        with self.boards.server.reached():
+            try:
+                asked = self._script(self._keys, [msgspec.msgpack.encode(step | limits)])
+            except OutOfMemoryError:
+                self.boards.out_of_memory = True
+                raise Full("Redis is out of memory") from None
+        views = []
+        for name in asked:
+            with suppress(msgspec.DecodeError):
+                views.append(msgspec.json.decode(name, type=View))
+        return views
+
+    def drop_narrowed(self) -> None:
+        self.boards.drop(self._keys.narrowed, self._keys.written, self._keys.asked)
+
+    def drop_all(self) -> None:
+        self.boards.drop(*self._keys[1:])

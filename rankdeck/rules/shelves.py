@@ -1,0 +1,119 @@
+"""Shelves as values: what a shop asks of the products in one place on a page."""
+
+import math
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import combinations
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from rankdeck.rules.boards import DEFAULT_FORMULA, EVERYTHING, Board, Segment
+from rankdeck.rules.periods import Span
+from rankdeck.rules.products import LEVEL
+
+MAX_SHELVES = 100
+MAX_SLOTS = 100
+
+
+class _Part(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class ShelfWhere(_Part, frozen=True):
+    """A product must meet every part that is given, and any value of a list."""
+
+    category: tuple[str, ...] = ()
+    brand: tuple[str, ...] = ()
+    min_price: int | float | None = None
+    max_price: int | float | None = None
+    new_within_days: int | None = None
+    attributes: dict[str, tuple[str, ...]] = {}
+
+
+class ShelfExcept(_Part, frozen=True):
+    """A product that meets any part is left out."""
+
+    category: tuple[str, ...] = ()
+    brand: tuple[str, ...] = ()
+    product_id: tuple[str, ...] = ()
+    attributes: dict[str, tuple[str, ...]] = {}
+
+
+class Pin(_Part, frozen=True):
+    product_id: str
+    slot: int
+    start: datetime | None = field(default=None, name="from")
+    until: datetime | None = None
+    label: str | None = None
+
+    @property
+    def starts_at(self) -> float:
+        return self.start.timestamp() if self.start else -math.inf
+
+    @property
+    def ends_at(self) -> float:
+        return self.until.timestamp() if self.until else math.inf
+
+
+class Fill(_Part, frozen=True):
+    period: str | None = None
+    formula: str | None = None
+    category: Literal["parent"] | None = None
+
+
+class Shelf(_Part, frozen=True, omit_defaults=False):
+    formula: str = DEFAULT_FORMULA
+    period: str = "daily"
+    size: int = 12
+    where: ShelfWhere = ShelfWhere()
+    excepted: ShelfExcept = field(default=ShelfExcept(), name="except")
+    max_per_brand: int | None = None
+    pins: tuple[Pin, ...] = ()
+    fill: tuple[Fill, ...] = ()
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """By the field that names each."""
+        named = {f"fill[{number}].formula": step.formula for number, step in enumerate(self.fill) if step.formula}
+        return {"formula": self.formula} | named
+
+    def boards(self, segment: Segment, now: datetime) -> list[Board]:
+        """Its own board, and then that of each step of `fill`. `now` is on the shop's clock."""
+        category, brand = segment
+        wider = category.rpartition(LEVEL)[0], brand
+        boards = []
+        for step in (Fill(), *self.fill):
+            span = Span.containing(step.period or self.period, now.date(), now.hour)
+            formula = DEFAULT_FORMULA if span.rule.weights else step.formula or self.formula
+            boards.append(Board(span, formula, wider if step.category else segment))
+        return boards
+
+    def next_pin_change(self, now: float) -> float | None:
+        return min(
+            (at for pin in self.pins for at in (pin.starts_at, pin.ends_at) if now < at < math.inf), default=None
+        )
+
+    def faults(self) -> Iterator[str]:
+        """What makes its fields contradict each other. Each begins with a field's name."""
+        least, most = self.where.min_price, self.where.max_price
+        if least is not None and most is not None and least > most:
+            yield "where.minPrice is above where.maxPrice"
+        for number, pin in enumerate(self.pins):
+            if pin.slot > self.size:
+                yield f"pins[{number}].slot must be 1 to {self.size}, the shelf's size"
+            if pin.starts_at >= pin.ends_at:
+                yield f"pins[{number}].until must be after its from"
+        for (first, one), (second, other) in combinations(enumerate(self.pins), 2):
+            if one.slot != other.slot and one.product_id != other.product_id:
+                continue
+            if max(one.starts_at, other.starts_at) < min(one.ends_at, other.ends_at):
+                shared = "slot" if one.slot == other.slot else "productId"
+                yield f"pins[{second}].{shared} is also that of pins[{first}], at the same time"
+
+
+class View(NamedTuple):
+    """A shelf, as a request narrows it."""
+
+    name: str
+    segment: Segment = EVERYTHING

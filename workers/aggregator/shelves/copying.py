@@ -1,0 +1,93 @@
+"""One copy of a shelf, from what the publisher has in memory."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+
+import msgspec
+
+from rankdeck.boards.shelves import ShelfCopy, slot_of
+from rankdeck.rules.boards import Board, Segment
+from rankdeck.rules.shelves import Shelf
+from rankdeck.rules.shelving import Catalogue, Conditions, arrange
+from workers.aggregator.shelves import store as stores
+from workers.aggregator.shelves.orders import Ranking, Shortlist
+from workers.aggregator.shelves.store import Name, NotLevel, OrderStore
+from workers.aggregator.totals import RunningTotals
+
+
+class NotSummed(Exception):
+    pass
+
+
+def series_of(board: Board) -> tuple[str, str]:
+    return board.span.period, board.formula
+
+
+class Copying:
+    """Lasts for one copy, and awaits nothing. Raises NotSummed or NotLevel."""
+
+    def __init__(self, store: OrderStore, catalogue: Catalogue, shelf: Shelf, now: datetime) -> None:
+        self.store, self.catalogue, self.shelf, self.now = store, catalogue, shelf, now
+        self._rankings: dict[Board, Ranking] = {}
+        self._instants = [store.as_of]
+
+    def make(self, segment: Segment) -> ShelfCopy:
+        shelf, now = self.shelf, self.now.timestamp()
+        shown = arrange(shelf, segment, self.ranked, self.catalogue, self.now)
+        slots = [slot_of(placed, self) for placed in shown]
+        as_of = None if None in self._instants else min(filter(None, self._instants))
+        copy = ShelfCopy(slots, shelf.period, shelf.formula, now, shelf.next_pin_change(now), as_of)
+        with suppress(NotSummed, NotLevel):
+            before = {board: self._ranking(board.previous) for board in dict.fromkeys(each.board for each in shown)}
+            for slot, placed in zip(slots, shown, strict=True):
+                slot.previous_rank = before[placed.board].place(slot.product_id)[0]
+            copy.previous_ready = True
+        return copy
+
+    def _ranking(self, board: Board, totals: RunningTotals | None = None) -> Ranking:
+        if board not in self._rankings:
+            follower = self.store.follower
+            if (summed := totals or follower.kept.get(board.whole)) is None:
+                raise NotSummed
+            name = summed, board.segment, None
+            self._rankings[board] = self.store.level(name, lambda: Ranking(follower.catalogue, summed, board.segment))
+            self._instants.append(self._rankings[board].as_of)
+        return self._rankings[board]
+
+    def _current(self, board: Board) -> Ranking:
+        """Until a span that could not be prepared has been summed, the one that was last shown stands in."""
+        kept, last_shown, series = self.store.follower.kept, self.store.last_shown, series_of(board)
+        if board.whole in kept:
+            last_shown[series] = board.whole
+        else:
+            self._instants.append(None)
+        return self._ranking(board, kept.get(last_shown.get(series, board.whole)))
+
+    def place(self, board: Board, product: str) -> tuple[int, float] | tuple[None, None]:
+        return self._current(board).place(product)
+
+    def ranked(self, board: Board) -> Iterator[str]:
+        """Most shelves are full after a few of the leaders. One that is not gets a shortlist, and keeps to it."""
+        ranking = self._current(board)
+        if ranking.size <= stores.FEW:
+            yield from ranking
+            return
+        conditions = Conditions(self.shelf, self.catalogue, self.now.date())
+        name: Name = ranking.totals, board.segment, self._criteria(conditions)
+        if name not in self.store:
+            yield from islice(ranking, stores.FEW)
+        shortlist = self.store.level(
+            name, lambda: Shortlist(ranking.index, ranking.totals, board.segment, self.shelf, conditions)
+        )
+        self._instants.append(shortlist.as_of)
+        yield from shortlist
+
+    def _criteria(self, conditions: Conditions) -> object:
+        """All that decides a shortlist, which pins and fill do not."""
+        shelf = self.shelf
+        today = None if shelf.where.new_within_days is None else conditions.today
+        return msgspec.json.encode(
+            (shelf.where, shelf.excepted, shelf.size, shelf.max_per_brand, today)
+        ), conditions.excluded

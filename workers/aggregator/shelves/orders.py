@@ -1,0 +1,134 @@
+"""Products in a board's order, in memory. They follow the totals, and are brought level a slice at a time."""
+
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from operator import itemgetter
+
+from sortedcontainers import SortedList
+
+from rankdeck.rules.boards import Segment
+from rankdeck.rules.shelves import Shelf
+from rankdeck.rules.shelving import Catalogue, Conditions, brand_of, most_of_a_brand
+from workers.aggregator.catalogue_index import CatalogueIndex
+from workers.aggregator.totals import RunningTotals
+
+PRODUCTS_PER_SLICE = 2000
+SPARES = 10  # of each brand on a shortlist, so that a few may fall or go before it must be made again
+
+Key = tuple[float, str]  # the greatest is first, as in Redis
+
+
+class Order:
+    def __init__(self, index: CatalogueIndex, totals: RunningTotals, segment: Segment) -> None:
+        self.index, self.totals, self.segment = index, totals, segment
+        self._start_again()
+
+    def _start_again(self) -> None:
+        self._changed = self.index.candidates(self.totals, self.segment)
+        self._pass: list[str] = []  # what is left of the changes that were known when it began
+        self._pass_as_of: float | None = None
+        self.as_of: float | None = None
+        self.is_whole = False  # whether a pass has ended
+
+    def note(self, products: Collection[str], urgent: bool = False) -> None:
+        self._changed.update(products)
+
+    @property
+    def backlog(self) -> int:
+        return len(self._changed) + len(self._pass)
+
+    def advance(self, as_of: float | None) -> bool:
+        """Files one slice, and says whether that ended a pass. The totals hold all that came before `as_of`."""
+        if not self._pass:
+            self._pass, self._changed, self._pass_as_of = list(self._changed), set(), as_of
+        some = self._pass[-PRODUCTS_PER_SLICE:]
+        del self._pass[-PRODUCTS_PER_SLICE:]
+        self._file(some)
+        if not self._pass:
+            self.as_of, self.is_whole = self._pass_as_of, True
+        return not self._pass
+
+    def _file(self, products: list[str]) -> None:
+        raise NotImplementedError
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+
+class Ranking(Order):
+    """A whole board."""
+
+    def __init__(self, index: CatalogueIndex, totals: RunningTotals, segment: Segment) -> None:
+        super().__init__(index, totals, segment)
+        self._scores: dict[str, float] = {}
+        self._keys = SortedList()
+
+    def _file(self, products: list[str]) -> None:
+        for product in self._scores.keys() & products:
+            self._keys.remove((self._scores.pop(product), product))
+        scores = self.index.scores(self.totals, self.segment, products)
+        self._scores |= scores
+        self._keys.update(zip(scores.values(), scores, strict=True))
+
+    @property
+    def size(self) -> int:
+        return len(self._scores)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(itemgetter(1), reversed(self._keys))
+
+    def place(self, product: str) -> tuple[int, float] | tuple[None, None]:
+        if (score := self._scores.get(product)) is None:
+            return None, None
+        return self.size - self._keys.bisect_left((score, product)), score
+
+
+class Shortlist(Order):
+    """Each brand's best eligible products, which are all that a shelf can take from a board however deep they lie.
+
+    Every eligible product that it lacks stands at or below its brand's cut.
+    """
+
+    def __init__(
+        self, index: CatalogueIndex, totals: RunningTotals, segment: Segment, shelf: Shelf, conditions: Conditions
+    ) -> None:
+        self.shelf, self.conditions = shelf, conditions
+        super().__init__(index, totals, segment)
+
+    def _start_again(self) -> None:
+        super()._start_again()
+        self._best: dict[str, list[Key]] = defaultdict(list)  # by brand, the worst first
+        self._cuts: dict[str, Key] = {}
+        self._filed: dict[str, tuple[str, Key]] = {}
+
+    def _file(self, products: list[str]) -> None:
+        for product in self._filed.keys() & products:
+            brand, key = self._filed.pop(product)
+            self._best[brand].remove(key)
+        entry, objection = Catalogue(self.index.products).entry, self.conditions.objection
+        eligible = [product for product in products if not objection(entry(product))]
+        for product, score in self.index.scores(self.totals, self.segment, eligible).items():
+            brand, key = brand_of(entry(product)) if self.shelf.max_per_brand else "", (score, product)
+            if brand not in self._cuts or key > self._cuts[brand]:
+                insort(best := self._best[brand], key)
+                self._filed[product] = brand, key
+                if len(best) > most_of_a_brand(self.shelf, brand) + SPARES:
+                    self._cuts[brand] = best.pop(0)
+                    del self._filed[self._cuts[brand][1]]
+
+    def advance(self, as_of: float | None) -> bool:
+        ended = super().advance(as_of)
+        if any(len(self._best[brand]) < most_of_a_brand(self.shelf, brand) for brand in self._cuts):
+            self._start_again()
+            return False
+        return ended
+
+    @property
+    def size(self) -> int:
+        return len(self._filed)
+
+    def __iter__(self) -> Iterator[str]:
+        keys = [key for brand, best in self._best.items() for key in best[-most_of_a_brand(self.shelf, brand) :]]
+        return map(itemgetter(1), sorted(keys, reverse=True))

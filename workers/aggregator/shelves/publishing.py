@@ -1,0 +1,120 @@
+"""Keeps the shelves' totals summed and ordered, and makes the copies that are due.
+
+A narrowed copy is made when a reader asks, and then forgotten. So a crawler costs one copy a request, and no more.
+"""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import closing, suppress
+from datetime import datetime
+
+from rankdeck.boards.shelves import ShelfCopy, ShelfWriter
+from rankdeck.rules.boards import EVERYTHING, Board, upcoming
+from rankdeck.rules.shelves import Shelf, View
+from rankdeck.rules.shelving import Catalogue
+from workers.aggregator.builder import BoardBuilder
+from workers.aggregator.room import OTHERS
+from workers.aggregator.shelves.copying import Copying, NotSummed, series_of
+from workers.aggregator.shelves.store import NotLevel, OrderStore
+
+SUMMING, ORDERING, COPYING = TASKS = "the shelves' sums", "the shelves' orders", "shelves"
+REVIEW_SECONDS = 0.7
+SLICE_SECONDS = 0.01
+VIEWS_PER_TRIP = 50
+MAX_COPIES, MAX_COPIES_WHEN_SHORT = 20_000, 200  # narrowed ones in Redis
+
+
+class ShelfPublisher:
+    def __init__(self, builder: BoardBuilder) -> None:
+        self.builder, self.follower, self.writer = builder, builder.follower, ShelfWriter(builder.writer)
+        self._monotonic, self._ledger = builder.writer.host.monotonic, builder.follower.ledger
+        self.store = OrderStore(self.follower, self._monotonic)
+        self._catalogue = Catalogue(self.follower.catalogue.products, self.follower.catalogue.only)
+        self._shown: dict[str, Shelf] = {}  # each one's newest version whose boards have been summed
+        self._reviewed: dict[str, Shelf] | None = None
+        self._review_at = -math.inf
+        self._wholes_are_due = False
+
+    def due(self, as_of: float | None) -> Iterator[tuple[str, Callable[[], Coroutine]]]:
+        """The work to have running now, by name. The totals hold all that came before `as_of`."""
+        shelves, self.store.as_of = self.follower.shelves, as_of
+        if shelves is not self._reviewed or (shelves and self._monotonic() >= self._review_at):
+            self._review()
+            if self._unsummed():
+                yield SUMMING, self._sum
+        if self.store.is_behind:
+            yield ORDERING, self.store.catch_up
+        if shelves:
+            yield COPYING, self._copy
+
+    def _review(self) -> None:
+        follower, now, zone = self.follower, self._ledger.clock(), self._ledger.zone
+        self._reviewed, self._review_at = follower.shelves, self._monotonic() + REVIEW_SECONDS
+        self._shown = {name: shelf for name, shelf in self._shown.items() if name in follower.shelves}
+        self._wholes_are_due = True
+        local = datetime.fromtimestamp(now, zone)
+        each = [shelf.boards(EVERYTHING, local) for shelf in (*follower.shelves.values(), *self._shown.values())]
+        current = list(
+            dict.fromkeys([*(boards[0] for boards in each), *(board for boards in each for board in boards)])
+        )
+        ahead = upcoming(current, now, zone).values()
+        before, series = [board.previous for board in current], set(map(series_of, current))
+        self.store.last_shown = {key: board for key, board in self.store.last_shown.items() if key in series}
+        follower.shelved = list(dict.fromkeys([*current, *ahead, *before, *self.store.last_shown.values()]))
+        self.store.keep_for([follower.kept[board] for board in follower.shelved if board in follower.kept])
+        if not follower.shelves:
+            self.writer.drop_all()
+
+    def _unsummed(self) -> Board | None:
+        """The most urgent board that has no totals, or those of other weights."""
+        follower = self.follower
+        for board in follower.shelved:
+            scoring, totals = follower.scoring(board), follower.kept.get(board)
+            if scoring and (totals is None or totals.scoring != scoring):
+                return board
+        return None
+
+    async def _sum(self) -> None:
+        while (board := self._unsummed()) and (scoring := self.follower.scoring(board)):
+            with closing(await self.builder.sum_after_the_live(scoring)) as totals:
+                kept = self.follower.kept.get(board)  # which the builder may have summed meanwhile
+                if scoring == self.follower.scoring(board) and (kept is None or kept.scoring != scoring):
+                    self.follower.keep(board, totals)
+            self._review_at = -math.inf
+
+    async def _copy(self) -> None:
+        """Until nothing is due. A view that is not ready is passed over, for its reader asks again."""
+        waiting = deque[View]()
+        while True:
+            names = self.follower.shelves if self._wholes_are_due else None
+            waiting.extendleft(view for view in map(View, names or ()) if view not in waiting)
+            self._wholes_are_due = False
+            copies, deadline = dict[View, ShelfCopy](), self._monotonic() + SLICE_SECONDS
+            while waiting and self._monotonic() < deadline:
+                with suppress(NotSummed, NotLevel):
+                    if copy := self._copy_of(view := waiting.popleft()):
+                        copies[view] = copy
+            keep = MAX_COPIES if self.builder.room.admits(OTHERS) else MAX_COPIES_WHEN_SHORT
+            asked = self.writer.send(copies, names, self._ledger.clock(), keep, VIEWS_PER_TRIP - len(waiting))
+            waiting.extend(view for view in asked if view not in copies and view not in waiting)
+            if not waiting:
+                return
+            await asyncio.sleep(0)
+
+    def _copy_of(self, view: View) -> ShelfCopy | None:
+        """While a new version's boards are being summed, the one before is shown."""
+        if (shelf := self.follower.shelves.get(view.name)) is None:
+            return None
+        now = datetime.fromtimestamp(self._ledger.clock(), self._ledger.zone)
+        if self._shown.get(view.name) is not shelf and all(
+            board in self.follower.kept for board in shelf.boards(EVERYTHING, now)
+        ):
+            self._shown[view.name] = shelf
+        try:
+            return Copying(self.store, self._catalogue, shelf, now).make(view.segment)
+        except NotSummed:
+            if (shown := self._shown.get(view.name, shelf)) is shelf:
+                raise
+            return Copying(self.store, self._catalogue, shown, now).make(view.segment)
