@@ -26,7 +26,7 @@ SIZES: dict[str, tuple[object, ...]] = {
     "workers.aggregator.shelves.orders.PRODUCTS_PER_SLICE": (3, 2000),
     "workers.aggregator.shelves.orders.SPARES": (0, 1),
     "workers.aggregator.shelves.store.AT_ONCE": (4, 6000),
-    "workers.aggregator.shelves.store.FEW": (1, 3, 300),
+    "workers.aggregator.shelves.store.FEW": (1, 3),
     "workers.aggregator.trips.Trip.__init__.__defaults__": ((11, False), (30, False), (2500, False)),  # its room
     "workers.jobs.replay.LETTERS_PER_STEP": (2, 500),
 }
