@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
 from typing import Any, Protocol
 
 from rankdeck.boards.differences import Differences
@@ -38,6 +37,7 @@ class Context:
     job: Job
     at_publisher: AtPublisher
     ended: threading.Event
+    _trusted_time: float | None = None
 
     @property
     def ledger(self) -> Ledger:
@@ -51,14 +51,16 @@ class Context:
     def today(self) -> date:
         return datetime.fromtimestamp(self.ledger.clock(), self.ledger.zone).date()
 
-    @cached_property
+    @property
     def trusted_time(self) -> float:
         """By which things expire: the earliest of this host's, MySQL's and the last two scheduled runs' starts.
 
         So no clock that jumps ahead is believed until it has stayed there for a quarter of an hour.
         """
-        scheduled = self.job.requested_by == jobs.SCHEDULE
-        return min([self.ledger.agreed_time(), *(jobs.earlier_starts(self.ledger, self.job, 2) if scheduled else ())])
+        if self._trusted_time is None:  # Python 3.11's cached_property would hold one lock for all lanes meanwhile
+            scheduled, now = self.job.requested_by == jobs.SCHEDULE, self.ledger.agreed_time()
+            self._trusted_time = min([now, *(jobs.earlier_starts(self.ledger, self.job, 2) if scheduled else ())])
+        return self._trusted_time
 
     @property
     def expiry(self) -> float:
