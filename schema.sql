@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 9. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 10. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -235,6 +235,7 @@ CREATE TABLE IF NOT EXISTS dead_letter (
     kafka_offset BIGINT NOT NULL,
     record_time  BIGINT NOT NULL,        -- epoch microseconds
     rejected_at  DATETIME(6) NOT NULL,
+    headers      TEXT,                   -- JSON
     KEY by_cause (cause)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 

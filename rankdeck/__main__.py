@@ -16,6 +16,7 @@ COMMANDS = {
         "stack": ("rankdeck.stack.cli:stack", "Start, stop or list the local MySQL, Redis and Kafka."),
         "migrate": ("workers.cli:migrate", "Create or upgrade the database and topics."),
         "doctor": ("rankdeck.doctor.cli:doctor", "Check the settings and servers, changing nothing."),
+        "source": ("workers.source_cli:source", "List, show or try the ways to read a platform's messages."),
     },
     "Run": {
         "worker": ("workers.cli:worker", "Count Kafka's events into the ledger."),

@@ -238,13 +238,15 @@ class Kafka:
         usual = self.configuration(ResourceType.BROKER, str(brokers[0])).get("default.replication.factor")
         return CLUSTER_DEFAULT if int(usual or 1) > 1 else min(REPLICAS, len(brokers))
 
-    def send(self, topic: str, messages: list[bytes]) -> None:
+    def send(self, topic: str, messages: list[bytes], headers: dict[str, str] | None = None) -> None:
         """Returns once Kafka has them all. After StoreDown it may have some, so give each an eventId."""
         reports: list[KafkaError | None] = []
-        producer = self._producer
+        producer: Any = self._producer
         try:
             for message in messages:
-                producer.produce(topic, message, on_delivery=lambda error, _: reports.append(error))
+                producer.produce(
+                    topic, message, headers=headers or [], on_delivery=lambda error, _: reports.append(error)
+                )
             while len(reports) < len(messages):
                 producer.poll(0.01)
         except (KafkaException, BufferError, SystemError) as error:

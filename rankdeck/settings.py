@@ -78,6 +78,8 @@ class Settings(BaseSettings):
     timezone: str = "Asia/Seoul"
     event_types: Pairs = {}
     fields: Pairs = {}
+    sources: Pairs = {}
+    schema_registry_url: Secret = None
     currency: str | None = None
     rates: Annotated[dict[str, Rate], NoDecode, BeforeValidator(_pairs)] = {}
     cutover: datetime | None = None
@@ -127,6 +129,13 @@ class Settings(BaseSettings):
         if url:
             _check_url(url, ("http", "https"), "http://host:8000")
         return url
+
+    @field_validator("schema_registry_url")
+    @classmethod
+    def _registries(cls, urls: str | None) -> str | None:
+        for url in _split(urls or ""):
+            _check_url(url, ("http", "https"), "https://user:password@host:8081")
+        return urls
 
     @field_validator("kafka_servers")
     @classmethod

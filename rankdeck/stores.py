@@ -15,6 +15,7 @@ from rankdeck.ledger.upgrading import OnProgress
 from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings
+from rankdeck.sources.topics import TopicReaders, open_registry
 from rankdeck.stack import NAMES, Stack
 
 
@@ -53,6 +54,12 @@ class Stores:
             settings.zone, settings.event_types, settings.fields, settings.cutover, currencies=self.currencies
         )
 
+    @cached_property
+    def topic_readers(self) -> TopicReaders:
+        settings = self.settings
+        registry = open_registry(settings.schema_registry_url)
+        return TopicReaders(self.stream_reader(), settings.sources, settings.http_topic, registry)
+
     def start_local(self, *stores: str) -> None:
         """Starts those of the named stores (by default, all) that are local and not running."""
         local = [store for store in stores or NAMES if not self.settings.addresses[store]]
@@ -63,7 +70,7 @@ class Stores:
 
     def check_clients(self) -> None:
         """Raises now what a mistake in the settings would raise later, in some thread. It waits for no server."""
-        _ = self.ledger, self.boards
+        _ = self.ledger, self.boards, self.topic_readers
         if self.settings.kafka_config:
             self.kafka.client(Producer, {"bootstrap.servers": ""})
 

@@ -10,6 +10,7 @@ from admin.services.api import api
 from admin.services.status import Findings, LedgerState
 from rankdeck.ledger import presence, samples, suspects
 from rankdeck.ledger.models import Job, ProcessHeartbeat
+from rankdeck.rules.currencies import mix_warning
 from rankdeck.rules.timetable import ROUTINES
 
 WATCH_SECONDS = 0.4
@@ -70,6 +71,9 @@ def _add_ledger(status: Status, state: LedgerState) -> None:
         status.rates = {name: round(sum(point[name] for point in points) / len(points), 2) for name in samples.OUTCOMES}
     status.deleted_unread = sum(row.deleted_unread for row in state.offsets.values())
     status.processes = [_process(row) for row in state.processes]
+    currencies = {mark for row in state.processes for mark in row.details.get("currencies", ())}
+    if not settings.currency and (mix := mix_warning(currencies)):
+        status.warnings.append(mix)
     duplicates = _dated(head.recent_duplicates or [])
     status.dedupe = Dedupe(head.remembered, api.local(state.oldest_event), settings.keep_days, duplicates)
     status.dead_letters, status.jobs = state.dead_letters, state.unfinished_jobs

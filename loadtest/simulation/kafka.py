@@ -60,6 +60,9 @@ class Message(NamedTuple):
     def value(self) -> bytes | None:
         return self.record.deed.message() if self.record else None
 
+    def headers(self) -> None:
+        return None
+
     def timestamp(self) -> tuple[int, int]:
         return TIMESTAMP_CREATE_TIME, int(self.record.time * 1000) if self.record else -1
 

@@ -5,8 +5,10 @@ from difflib import get_close_matches
 
 from dotenv import dotenv_values
 
-from rankdeck.doctor.findings import Findings, ok, warning
+from rankdeck.doctor.findings import Findings, ok, problem, warning
+from rankdeck.errors import RankdeckError
 from rankdeck.settings import PREFIX, Settings
+from rankdeck.stores import Stores
 
 SHORTEST_TOKEN = 16
 
@@ -35,6 +37,12 @@ def _closest(word: str, candidates: list[str], likeness: float) -> str | None:
 
 def check_values(settings: Settings) -> Findings:
     yield ok(f"the settings are valid, and the shop's zone is {settings.timezone}")
+    try:
+        _ = Stores(settings).topic_readers
+    except RankdeckError as error:
+        yield problem(str(error), "No process starts until that is put right.")
+    for topic in sorted(settings.sources.keys() - set(settings.all_topics)):
+        yield warning(f"{PREFIX}SOURCES names the topic {topic}, which is not read", f"Add it to {PREFIX}TOPICS.")
     for role in ("operator", "viewer", "ingest"):
         if 0 < len(getattr(settings, f"{role}_token") or "") < SHORTEST_TOKEN:
             yield warning(

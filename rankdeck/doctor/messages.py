@@ -3,19 +3,23 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from rankdeck.doctor.findings import Findings, ok, problem, warning
+from rankdeck.errors import StoreDown
 from rankdeck.kafka import Extent, Partition
 from rankdeck.ledger.dead_letters import cause_of
 from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.reading import EventReader, Fields, parse_message
+from rankdeck.rules.fields import Headers
+from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.values import shown
+from rankdeck.sources.reader import fitting_source
+from rankdeck.sources.topics import TopicReaders, headers_of
 from rankdeck.stores import Stores
 
 MESSAGES_PER_TOPIC = 300
@@ -55,36 +59,40 @@ class Sample:
     outcomes: Counter[str] = field(default_factory=Counter)
     rejections: dict[str, Group] = field(default_factory=dict)
     gaps: dict[str, Group] = field(default_factory=dict)
+    readers: TopicReaders | None = None
+    parsed: list[tuple[Fields, Headers | None]] = field(default_factory=list)  # of the messages without a source
 
     def add(self, message: Any) -> None:
         fields: Fields = {}
         now, origin = time.time(), f"partition {message.partition()}, offset {message.offset()}"
         stamped = message.timestamp()[1]
         record_time = stamped * 1000 if stamped > 0 else int(now * 10**6)
+        readers, headers = self.readers or TopicReaders(self.reader), headers_of(message)
+        with suppress(Rejected):
+            if not readers.source_of(message.topic(), headers):
+                self.parsed.append((fields := readers.decoded(message.value(), headers), headers))
+        found = self.reader.finder.find(fields, headers)
         try:
-            fields = parse_message(message.value())
-            event = self.reader.read(fields, now, record_time)
+            events = readers.read(message.topic(), message.value(), headers, now, record_time)
         except Rejected as reason:
             self.outcomes["rejected"] += 1
-            self._note(self.rejections, cause_of(str(reason)), f"{reason} ({origin})", fields)
+            self._note(self.rejections, cause_of(str(reason)), f"{reason} ({origin})", fields, found)
             return
-        self.outcomes["counted" if event else "ignored"] += 1
-        if event:
-            timeless = self._value(fields, "occurredAt") is None
-            for name, absent in zip(GAPS, (not event.id, timeless, event.unpriced), strict=True):
+        self.outcomes["counted" if events else "ignored"] += 1
+        if events:
+            timeless = bool(fields) and found.get("occurredAt") is None
+            lacks = not all(event.id for event in events), timeless, any(event.unpriced for event in events)
+            for name, absent in zip(GAPS, lacks, strict=True):
                 if absent:
-                    self._note(self.gaps, name, origin, fields)
+                    self._note(self.gaps, name, origin, fields, found)
 
-    def _note(self, groups: dict[str, Group], key: str, example: str, fields: Fields) -> None:
+    def _note(self, groups: dict[str, Group], key: str, example: str, fields: Fields, found: Fields) -> None:
         group = groups.setdefault(key, Group(example))
         group.count += 1
-        group.types[shown(self._value(fields, "eventType") or self._value(fields, "type"))] += 1
-        known = {*vocabulary.FIELDS, *vocabulary.FIELD_SYNONYMS, *WRAPPERS, *self.reader.renames}
-        group.unused_fields.update(shown(name) for name in _names(fields) if name not in known)
-
-    def _value(self, fields: Fields, name: str) -> Any:
-        spellings = [theirs for theirs, ours in self.reader.renames.items() if ours == name] + [name]
-        return next((fields[spelling] for spelling in spellings if fields.get(spelling) is not None), None)
+        if found.get("eventType") is not None:
+            group.types[shown(found["eventType"])] += 1
+        unused = [name for name in _names(fields) if name not in WRAPPERS and not self.reader.finder.field_named(name)]
+        group.unused_fields.update(map(shown, unused))
 
 
 def _names(value: Any) -> list[str]:
@@ -99,9 +107,17 @@ def _names(value: Any) -> list[str]:
 def check(stores: Stores, topics: list[str]) -> Findings:
     extents = stores.kafka.extents(topics) if topics else {}
     filled = {partition: extent for partition, extent in extents.items() if extent.end > extent.first}
-    samples = {topic: Sample(stores.stream_reader()) for topic, _ in filled}
-    for message in _latest(stores, filled) if filled else ():
-        samples[message.topic()].add(message)
+    readers = stores.topic_readers
+    samples = {topic: Sample(readers.reader, readers=readers) for topic, _ in filled}
+    try:
+        if readers.registry:
+            readers.registry.check()
+            yield ok("the Schema Registry answers")
+        for message in latest(stores, filled) if filled else ():
+            samples[message.topic()].add(message)
+    except StoreDown as error:
+        yield problem(str(error), "Check the registry and RANKDECK_SCHEMA_REGISTRY_URL. Avro messages wait meanwhile.")
+        return
     for topic in topics:
         if topic not in samples:
             yield ok(f"topic {topic} holds no messages")
@@ -111,8 +127,9 @@ def check(stores: Stores, topics: list[str]) -> Findings:
             yield warning(f"topic {topic} gave no message within {READ_SECONDS} s", "Check the brokers' load and logs.")
 
 
-def _latest(stores: Stores, extents: dict[Partition, Extent]) -> Iterator[Any]:
-    shares = {topic: MESSAGES_PER_TOPIC // count + 1 for topic, count in Counter(key[0] for key in extents).items()}
+def latest(stores: Stores, extents: dict[Partition, Extent], each: int = MESSAGES_PER_TOPIC) -> Iterator[Any]:
+    """About so many of each topic's last messages."""
+    shares = {topic: each // count + 1 for topic, count in Counter(key[0] for key in extents).items()}
     starts = [TopicPartition(*key, max(extent.first, extent.end - shares[key[0]])) for key, extent in extents.items()]
     ends = {key: extent.end for key, extent in extents.items()}
     deadline = time.monotonic() + READ_SECONDS
@@ -133,6 +150,10 @@ def _report(topic: str, sample: Sample) -> Findings:
     outcomes, total = sample.outcomes, sample.outcomes.total()
     summary = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("counted", "ignored", "rejected"))
     summary = f"topic {topic}, latest {total}: {summary}"
+    if 2 * len(sample.parsed) > total and (source := fitting_source(sample.parsed, sample.reader)):
+        remedy = f"Add {topic}={source} to RANKDECK_SOURCES, after `rankdeck source try {source} --topic {topic}`."
+        yield (warning if outcomes["counted"] else problem)(f"{summary}; they look like the source {source}'s", remedy)
+        return
     if outcomes["rejected"] == total:
         yield problem(summary, "Mend the causes below, then run the replay-dead-letters job if a worker has read them.")
     elif not outcomes["counted"]:
@@ -157,11 +178,15 @@ def _rename(name: str, group: Group) -> str:
 
 def _remedy(cause: str, group: Group) -> str:
     name, _, fault = cause.partition(" ")
+    if "RANKDECK_" not in cause and "source" in cause:
+        return "`rankdeck source try` shows each message beside what its source makes of it."
+    if any(setting in cause for setting in ("RANKDECK_RATES", "RANKDECK_SCHEMA", "two names", "; set ", "so set ")):
+        return "Change that setting, restart the processes, and run `rankdeck dead-letters replay`."
     if fault.startswith("is missing"):
         return _rename(name, group)
     if fault.startswith("is unknown"):
         kinds = ", ".join([*vocabulary.KINDS, vocabulary.IGNORE])
-        return f"Add NAME=KIND to RANKDECK_EVENT_TYPES for {_listed(group.types)}. The kinds are {kinds}."
+        return f"Add NAME=KIND to RANKDECK_EVENT_TYPES for {_listed(group.types) or 'each'}. The kinds are {kinds}."
     if "ahead of the clock" in fault:
         return "Check the producer's clock, and RANKDECK_TIMEZONE, in which times without an offset are read."
     return "No setting admits these: correct the producer, or let them be kept as dead letters."

@@ -1,7 +1,10 @@
 """Messages that could not be counted, kept so that they can be read again."""
 
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
+import msgspec
 from peewee import SQL, Expression, fn
 
 from rankdeck.ledger import audit
@@ -13,6 +16,8 @@ MAX_TIME = 2**63 - 1  # a producer that stamps records in nanoseconds passes it
 STATEMENT_BYTES = 1 << 20
 DELETED_PER_STEP = 1000
 BYTES_PER_STEP = 16 << 20
+MAX_HEADER_CHARACTERS = 2000
+SECRET_HEADER = re.compile("auth|cookie|token|secret|password|api.?key", re.IGNORECASE)
 KEEP_DAYS = 30
 KEEP_LETTERS = 100_000
 KEEP_BYTES = 128 << 20
@@ -26,6 +31,16 @@ class Letter(NamedTuple):
     partition_id: int
     kafka_offset: int
     record_time: int
+    headers: str | None = None
+
+
+def kept_headers(headers: Mapping[str, str] | None) -> str | None:
+    """What a replay may need of them: the shortest, and no credentials."""
+    kept, room = {}, MAX_HEADER_CHARACTERS
+    for name, text in sorted((headers or {}).items(), key=lambda pair: len(pair[0]) + len(pair[1])):
+        if not SECRET_HEADER.search(name) and (room := room - len(name) - len(text)) >= 0:
+            kept[name] = text
+    return msgspec.json.encode(kept).decode() if kept else None
 
 
 def cause_of(reason: str) -> str:
@@ -45,7 +60,7 @@ def add(ledger: Ledger, letters: list[Letter]) -> None:
             rows.append(
                 (cause_of(letter.reason), rejected_at, *letter._replace(payload=payload, record_time=record_time))
             )
-            size += len(payload) + 500
+            size += len(payload) + len(letter.headers or "") + 500
             head.letters, head.letter_bytes = head.letters + 1, head.letter_bytes + len(payload)
             if size > STATEMENT_BYTES or number == len(letters):
                 ledger.defer(insert + ",".join(["%s"] * len(rows)), rows)

@@ -240,6 +240,7 @@ class DeadLetter(Table):
     kafka_offset = BigIntegerField()
     record_time = BigIntegerField()
     rejected_at: Any = InstantField()
+    headers: Any = JsonField(null=True)
 
 
 class ImportRun(Outcomes):

@@ -86,6 +86,11 @@ def make_room_for_shelves(upgrade: Upgrade) -> None:
     )
 
 
+def keep_letters_headers(upgrade: Upgrade) -> None:
+    """Making room for the dead letters' headers"""
+    upgrade.add_columns("dead_letter", "headers TEXT")
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
@@ -96,4 +101,5 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     7: widen_catalogue,
     8: make_room_for_packed_days,
     9: make_room_for_shelves,
+    10: keep_letters_headers,
 }

@@ -21,6 +21,7 @@ CLOCK_TOLERANCE = 3600
 MINUTE = 60 * 10**6
 IGNORED = -1
 MEMO_SIZE = 100_000
+NOT_OBJECTS = "orderedProducts (or items) must be a list of objects"
 # A message with no other names than these needs no search for its fields.
 USUAL_NAMES = frozenset(FIELDS) - {LINES} | {"memberId", "price", "currency"}
 
@@ -166,7 +167,7 @@ class EventReader:
     def _usable(self, now: float, field: str, value: Any, before: Fields) -> bool:
         """Tries the value in an event that is otherwise sound."""
         if field == LINES:
-            return _is_list_of_objects(value)
+            return type(value) is list and all(type(item) is dict for item in value)
         trial = {"productId": "1", "occurredAt": int(now), field: value}
         try:
             if field == "eventType":
@@ -201,17 +202,15 @@ class EventReader:
         return tuple(lines), unpriced
 
 
-def _is_list_of_objects(items: Any) -> bool:
-    return type(items) is list and set(map(type, items)) <= {dict}
-
-
 def _items(fields: Fields) -> list[Fields]:
     items = fields.get(LINES) or []
-    if not _is_list_of_objects(items):
-        raise Rejected("orderedProducts (or items) must be a list of objects")
+    if type(items) is not list:
+        raise Rejected(NOT_OBJECTS)
     if len(items) > MAX_LINES:
         raise Rejected(f"orderedProducts (or items) has over {MAX_LINES:,} lines: {len(items):,}")
     for item in items:
+        if type(item) is not dict:
+            raise Rejected(NOT_OBJECTS)
         if FAULT in item:
             raise item[FAULT]
     return items

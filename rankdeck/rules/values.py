@@ -77,6 +77,10 @@ def instant(value: Any, zone: tzinfo) -> int:
     """Epoch microseconds."""
     if type(value) is int and 100_000_000_000 <= value < 100_000_000_000_000:
         return value * 1000
+    if type(value) is str and value.isdigit() and value.isascii() and len(value) < 20:
+        value = int(value)
+    if type(value) is int and 10**14 <= value < 10**17:
+        return value
     if type(value) is str and (len(value) > 100 or ":" in value or not NUMBER.fullmatch(value.strip())):
         try:
             moment: datetime | None = datetime.fromisoformat(value.strip())

@@ -50,13 +50,13 @@ def test_misspelt_variables_are_found_in_the_environment_and_in_dotenv(examine, 
 
 def test_rejected_messages_come_with_the_settings_that_admit_them(shop, examine):
     common = {"eventId": "e", "occurredAt": shop.now.isoformat()}
-    shop.send(messages(common | {"type": "WISHED", "productId": 1}, common | {"type": "VIEW", "payload": {"sku": 1}}))
+    shop.send(messages(common | {"type": "WISHED", "productId": 1}, common | {"type": "VIEW", "payload": {"ref": 1}}))
     report = examine(**shop.values)
     assert report.status == 1 and "0 counted, 0 ignored, 2 rejected" in report.at("problem")
     assert "RANKDECK_EVENT_TYPES for 'WISHED'" in report.at("warning")
-    assert "If one of 'sku' holds it, add THAT_NAME=productId to RANKDECK_FIELDS" in report.at("warning")
+    assert "If one of 'ref' holds it, add THAT_NAME=productId to RANKDECK_FIELDS" in report.at("warning")
 
-    mended = examine(**shop.values, event_types="WISHED=like", fields="sku=productId")
+    mended = examine(**shop.values, event_types="WISHED=like", fields="ref=productId")
     assert (mended.status, mended.at("warning")) == (0, "")
 
 

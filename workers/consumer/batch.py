@@ -10,24 +10,39 @@ from rankdeck.ledger.dead_letters import Letter
 from rankdeck.ledger.offsets import Offset, Trail
 from rankdeck.ledger.recording import Plan, record
 from rankdeck.rules.events import Event, Rejected, event_key
+from rankdeck.rules.fields import Headers
 from rankdeck.rules.plain_messages import read_plain
-from rankdeck.rules.reading import EventReader, parse_message
+from rankdeck.rules.reading import EventReader
+from rankdeck.sources.topics import TopicReaders
 
 MAX_MESSAGES = 30_000
 MAX_BYTES = 12 << 20
 
 
-def name_by_origin(event: Event, topic_id: str) -> None:
+def name_by_origin(event: Event, topic_id: str, place: int = 0) -> None:
     """For an event without an id. `topic_id` changes whenever offsets are used again: see `Trail.origin`."""
-    event.id = f"{event.topic}:{topic_id}:{event.partition}:{event.offset}"
+    event.id = f"{event.topic}:{topic_id}:{event.partition}:{event.offset}" + (f":{place}" if place else "")
     event.key = event_key(event.id)
+
+
+def note_origin(events: list[Event], partition: Partition, offset: int, topic_id: str) -> None:
+    """For the events of one message."""
+    for place, event in enumerate(events):
+        event.topic, event.partition = partition
+        event.offset = offset
+        if not event.id:
+            name_by_origin(event, topic_id, place)
 
 
 class Batch:
     def __init__(
-        self, reader: EventReader, start: dict[Partition, Offset], trails: dict[Partition, Trail] | None = None
+        self,
+        reader: EventReader | TopicReaders,
+        start: dict[Partition, Offset],
+        trails: dict[Partition, Trail] | None = None,
     ) -> None:
-        self.reader, self.start = reader, start
+        self.readers = reader if isinstance(reader, TopicReaders) else TopicReaders(reader)
+        self.reader, self.start = self.readers.reader, start
         self.trails = {partition: (trails or {}).get(partition, Trail()) for partition in start}
         self.origins = {
             partition: trail.origin or start[partition].topic_id for partition, trail in self.trails.items()
@@ -45,27 +60,31 @@ class Batch:
     def end(self) -> dict[Partition, Offset]:
         return {partition: offset._replace(next=self.next[partition]) for partition, offset in self.start.items()}
 
-    def add(self, partition: Partition, offset: int, value: bytes | None, record_time: int, now: float) -> None:
+    def add(
+        self,
+        partition: Partition,
+        offset: int,
+        value: bytes | None,
+        record_time: int,
+        now: float,
+        headers: Headers | None = None,
+    ) -> None:
+        """If the Schema Registry is away, it raises StoreDown and the message stays unread."""
         if offset < self.next[partition]:
             return
+        (topic, number), topic_id = partition, self.origins[partition]
+        try:
+            events = self.readers.read(topic, value, headers, now, record_time)
+        except Rejected as reason:
+            kept = dead_letters.kept_headers(headers)
+            self.letters.append(Letter(str(reason), value or b"", topic, topic_id, number, offset, record_time, kept))
+        else:
+            note_origin(events, partition, offset, topic_id)
+            self.events += events
+            self.ignored += not events
         self.next[partition] = offset + 1
         self.messages += 1
         self.bytes += len(value or b"")
-        try:
-            event = self.reader.read(parse_message(value), now, record_time)
-        except Rejected as reason:
-            topic, number = partition
-            topic_id = self.origins[partition]
-            self.letters.append(Letter(str(reason), value or b"", topic, topic_id, number, offset, record_time))
-            return
-        if event is None:
-            self.ignored += 1
-            return
-        event.topic, event.partition = partition
-        event.offset = offset
-        if not event.id:
-            name_by_origin(event, self.origins[partition])
-        self.events.append(event)
 
     def add_all(
         self,
@@ -74,9 +93,14 @@ class Batch:
         values: list[bytes | None],
         record_time: Callable[[int], int],
         now: float,
+        headers: Callable[[int], Headers | None] = lambda index: None,
     ) -> None:
-        """As `add` for each of a partition's consecutive messages. `record_time` takes an index."""
+        """As `add` for each of a partition's consecutive messages. `record_time` and `headers` take an index."""
         skipped = bisect_left(offsets, self.next[partition])
+        if self.readers.has_source(partition[0], map(headers, range(skipped, len(values)))):
+            for index in range(skipped, len(values)):
+                self.add(partition, offsets[index], values[index], record_time(index), now, headers(index))
+            return
         events = read_plain(self.reader, values[skipped:], now, partition, offsets[skipped:])
         start = 0
         for end in [*(n for n, event in enumerate(events) if event is None), len(events)]:
@@ -86,7 +110,7 @@ class Batch:
                 self.bytes += sum(map(len, values[skipped + start : skipped + end]))  # type: ignore[arg-type]
                 self.next[partition] = offsets[skipped + end - 1] + 1
             if (other := skipped + end) < len(values):
-                self.add(partition, offsets[other], values[other], record_time(other), now)
+                self.add(partition, offsets[other], values[other], record_time(other), now, headers(other))
             start = end + 1
 
     def reach_end(self, partition: Partition, offset: int) -> None:

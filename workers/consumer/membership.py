@@ -9,10 +9,11 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
-from rankdeck.errors import log
+from rankdeck.errors import StoreDown, log
 from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
 from rankdeck.ledger import offsets
 from rankdeck.ledger.offsets import Bookmark, Offset, Trail
+from rankdeck.sources.topics import headers_of
 from rankdeck.stores import Stores
 from workers.consumer.batch import Batch
 from workers.consumer.log_probe import LogProbe, Unreadable, landmark_of
@@ -65,7 +66,8 @@ class Membership:
     def __init__(self, stores: Stores, topics: dict[str, Topic], overlap: bool = True) -> None:
         """With `overlap`, a batch is committed on another thread while the next is read."""
         self.ledger, self.kafka, self.settings = stores.ledger, stores.kafka, stores.settings
-        self.reader = stores.stream_reader()
+        self.readers = stores.topic_readers
+        self.reader = self.readers.reader
         self.topics, self._overlap, self._monotonic = topics, overlap, stores.host.monotonic
         self.position: dict[Partition, Offset] = {}
         self.refusals: dict[Partition, str] = {}  # why partitions that have a leader can't be read
@@ -129,7 +131,7 @@ class Membership:
 
         With the batch comes each partition's last message in it.
         """
-        batch = Batch(self.reader, self.position, self._trails)
+        batch = Batch(self.readers, self.position, self._trails)
         latest: dict[Partition, Any] = {}
         while not batch.is_full:
             messages = self.consumer.consume(MESSAGES_PER_POLL, POLL_SECONDS)
@@ -138,9 +140,9 @@ class Membership:
             now = self.ledger.clock()
             for partition, some in _stretches(messages):
                 if partition:
-                    latest[partition] = some[-1]
-                    numbers, values = [each.offset() for each in some], [each.value() for each in some]
-                    batch.add_all(partition, numbers, values, partial(_record_time, some, now), now)
+                    self._read(batch, partition, some, now, latest)
+                    if self._interrupted:
+                        return batch, latest
                 for notice in [] if partition else some:
                     self._handle_notice(notice, batch)
                     if self._interrupted:  # the client goes on after records that it can't decode
@@ -148,6 +150,20 @@ class Membership:
             if len(messages) < MESSAGES_PER_POLL or (self._commit is None and batch.messages >= FIRST_BATCH):
                 break
         return batch, latest
+
+    def _read(
+        self, batch: Batch, partition: Partition, some: list[Any], now: float, latest: dict[Partition, Any]
+    ) -> None:
+        numbers, values = [each.offset() for each in some], [each.value() for each in some]
+        try:
+            times, headers = partial(_record_time, some, now), lambda index: headers_of(some[index])
+            batch.add_all(partition, numbers, values, times, now, headers)
+        except StoreDown as reason:  # the Schema Registry: the other partitions may not need it
+            self._set_aside(partition, str(reason))
+            self._interrupted = True
+            some = [each for each in some if each.offset() < batch.next[partition]]
+        if some:
+            latest[partition] = some[-1]
 
     def _handle_notice(self, message: Any, batch: Batch) -> None:
         error, partition = message.error(), (message.topic(), message.partition())

@@ -33,6 +33,8 @@ class Setback:
 
 def _with_remedy(reason: str) -> str:
     reason = reason.rstrip(".")
+    if "Schema Registry" in reason:
+        return f"{reason}. The messages wait in Kafka; check the registry and RANKDECK_SCHEMA_REGISTRY_URL"
     if "authoriz" in reason.lower():
         return f"{reason}. Allow Rankdeck's user Read on its topics and its group"
     return f"{reason}. Run `rankdeck doctor` on the worker's host, and see the brokers' logs"
@@ -68,7 +70,7 @@ class Worker:
                 self._membership.step()
                 if self._setback and self.stores.host.monotonic() > self._setback.latest + RECOVERY_SECONDS:
                     self._setback = None
-                self.heartbeat.beat(partitions=len(self._membership.position), troubles=self._troubles())
+                self._beat(len(self._membership.position))
                 self._fold_if_overdue()
         except Exception as reason:
             self.leave_group()
@@ -82,6 +84,10 @@ class Worker:
                     self._note_setback(str(reason))
                 raise
         return self._membership is not None
+
+    def _beat(self, partitions: int) -> None:
+        currencies = sorted(self.stores.currencies.seen)
+        self.heartbeat.beat(partitions=partitions, troubles=self._troubles(), currencies=currencies)
 
     def _note_setback(self, reason: str) -> bool:
         """Returns whether it is news."""
@@ -115,7 +121,7 @@ class Worker:
 
     def _join(self) -> Membership | None:
         self.stores.ledger.head()
-        self.heartbeat.beat(partitions=0, troubles=self._troubles())
+        self._beat(0)
         wanted = self.stores.settings.all_topics
         topics = self.stores.kafka.topics(wanted)
         missing = [name for name in wanted if name not in topics]

@@ -1,0 +1,156 @@
+"""A source's file, checked and compiled. docs/sources.md describes it."""
+
+import tomllib
+from dataclasses import dataclass
+from typing import Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
+
+import msgspec
+
+from rankdeck.rules.reading import kind_named
+from rankdeck.rules.vocabulary import name_key
+from rankdeck.sources.expressions import BadExpression, Expression, Node, as_object, compiled, parsed
+from rankdeck.sources.growth import MOST, growth
+
+LINE_FIELDS = ("productId", "quantity", "unitPrice", "totalPrice", "discount", "currency")
+EVENT_FIELDS = (*LINE_FIELDS, "eventId", "occurredAt", "userId", "anonymousId", "orderId", "liked", "version")
+MOST_EVENTS = 20
+
+Texts = dict[str, Any]
+Kind = Literal["view", "like", "unlike", "cart", "order", "refund", "cancel"]
+
+
+class BadSource(ValueError):
+    """What is wrong with a source's file."""
+
+
+class _Refusal(msgspec.Struct, forbid_unknown_fields=True):
+    when: str
+    because: str
+
+
+class _Settings(msgspec.Struct):
+    """Of an [[event]]. All else in it is an expression."""
+
+    on: list[Kind] = []
+    kind: Kind | None = None
+    undo: bool = False
+    line: dict[str, str] = {}
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    event: list[dict[str, Any]]
+    about: str = ""
+    fits: str | None = None
+    type: str | None = None
+    headers: list[str] = []
+    timezone: str | None = None
+    ignore_empty: bool = False
+    let: dict[str, str] = {}
+    types: dict[str, Kind | Literal["ignore"]] = {}
+    advice: dict[str, str] = {}
+    reject: list[_Refusal] = []
+    every: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One event that a message may give."""
+
+    on: frozenset[int]  # the kinds of message to which it applies; none means all
+    kind: int | None  # None: the message's
+    undo: bool
+    when: Expression | None
+    fields: Expression | None  # an object in which fields are found by their usual names
+    values: Expression  # gives the fields
+    lines: Expression | None
+    line_when: Expression | None
+    line_values: Expression | None
+
+
+def header_key(name: str) -> str:
+    """So that HTTP's `Ce-Id` is Kafka's `ce_id`."""
+    return name.lower().replace("-", "_")
+
+
+class Source:
+    def __init__(self, name: str, text: str) -> None:
+        self.name, self.text = name, text
+        try:
+            self._compile(msgspec.convert(tomllib.loads(text), _File))
+        except (tomllib.TOMLDecodeError, msgspec.ValidationError, BadExpression) as error:
+            raise BadSource(str(error)) from None
+        except RecursionError:
+            raise BadSource("it is nested too deeply") from None
+
+    def _compile(self, file: _File) -> None:
+        if file.timezone and file.timezone not in available_timezones():
+            raise BadSource(f"timezone {file.timezone!r} is not a time zone")
+        if not 0 < len(file.event) <= MOST_EVENTS:
+            raise BadSource(f"it must have 1 to {MOST_EVENTS} [[event]] tables")
+        self.about, self.advice, self.ignores_empty = file.about, file.advice, file.ignore_empty
+        self.zone = ZoneInfo(file.timezone) if file.timezone else None
+        self.headers = frozenset(map(header_key, file.headers))
+        self.kinds = {name_key(name): kind_named(kind) for name, kind in file.types.items()}
+        self._sizes: dict[str, float] = {}
+        self.lets = [(name, self._let(name, text)) for name, text in file.let.items()]
+        if sum(self._sizes.values()) > MOST:
+            raise BadSource(f"its lets could together build over {MOST} times the message's size")
+        self.fits, self.type = self._condition("fits", file.fits), self._optional("type", file.type)
+        self.refusals = [(self._condition("reject.when", each.when), each.because) for each in file.reject]
+        self.rules = [self._rule(f"event {n}: ", file.every | table) for n, table in enumerate(file.event, 1)]
+        self.reads_type = any(rule.on or rule.kind is None for rule in self.rules)
+        if self.reads_type and not self.type:
+            raise BadSource("it needs `type`, unless each [[event]] has a `kind` and no `on`")
+
+    def _rule(self, where: str, table: dict[str, Any]) -> Rule:
+        settings = msgspec.convert(table, _Settings)
+        texts = {name: text for name, text in table.items() if name not in _Settings.__struct_fields__}
+        when = self._condition(where + "when", texts.pop("when", None))
+        fields = self._optional(where + "fields", texts.pop("fields", None))
+        lines = self._optional(where + "lines", texts.pop("lines", None), keep_as="[lines]")
+        line_texts, line_size = dict(settings.line), self._sizes.pop("[lines]", 1)
+        if line_texts and not lines:
+            raise BadSource(f"{where}`line` needs `lines`, the list to which it applies")
+        line_when = self._condition(where + "line.when", line_texts.pop("when", None), line_size)
+        return Rule(
+            on=frozenset(map(kind_named, settings.on)),
+            kind=kind_named(settings.kind) if settings.kind else None,
+            undo=settings.undo,
+            when=when,
+            fields=fields,
+            values=self._values(where, texts, EVENT_FIELDS),
+            lines=lines,
+            line_when=line_when,
+            line_values=self._values(where + "line.", line_texts, LINE_FIELDS, line_size) if line_texts else None,
+        )
+
+    def _let(self, name: str, text: str) -> Expression:
+        expression = compiled(self._checked(f"let.{name}", text, keep_as=name), takes_object=True)
+        # The value goes into the object that `@` names, which must not come to hold itself.
+        return (lambda document: expression(dict(document))) if "@" in text else expression
+
+    def _values(self, where: str, texts: Texts, known: tuple[str, ...], size: float | None = None) -> Expression:
+        if unknown := sorted(texts.keys() - set(known)):
+            raise BadSource(f"{where}{unknown[0]} is not one of {', '.join(known)}")
+        nodes = {field: self._checked(where + field, text, size) for field, text in texts.items()}
+        return compiled(as_object(nodes), takes_object=True)
+
+    def _condition(self, where: str, text: Any, size: float | None = None) -> Any:
+        return None if text is None else compiled(self._checked(where, text, size), True, as_condition=True)
+
+    def _optional(self, where: str, text: Any, keep_as: str = "") -> Expression | None:
+        return None if text is None else compiled(self._checked(where, text, keep_as=keep_as), takes_object=True)
+
+    def _checked(self, where: str, text: Any, size: float | None = None, keep_as: str = "") -> Node:
+        """With `size`, the expression applies to a line and not to the message."""
+        if type(text) is not str:
+            raise BadSource(f"{where} must be an expression, in quotes")
+        try:
+            compiled(node := parsed(text))
+            grown = growth(node, 1 + sum(self._sizes.values()), self._sizes) if size is None else growth(node, size)
+        except ValueError as error:
+            raise BadSource(f"{where} {error}") from None
+        if keep_as:
+            self._sizes[keep_as] = grown
+        return node

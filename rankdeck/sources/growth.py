@@ -1,0 +1,60 @@
+"""A bound on what an expression can build, known before it runs.
+
+JMESPath has no loops, and a projection sees only its own item. So an expression's work is in proportion to the message
+and to the values on the way, and only copying, as in `[@, @] | [@, @]`, makes those larger than the message.
+"""
+
+import json
+from collections.abc import Mapping
+
+from rankdeck.rules.json_text import MAX_MESSAGE_BYTES
+from rankdeck.sources.expressions import BadExpression, Node
+
+MOST = 50  # times the message's size
+ESCAPED = 6  # what a character may become in JSON
+ITEM_BYTES = 16  # what the least item of a list takes in memory
+SMALL = {"contains", "length", "starts_with", "ends_with", "type", "digest", "key", "fitted", "instant", "wall_clock"}
+NUMERIC = {"abs", "avg", "ceil", "floor", "sum", "to_number", "add", "subtract", "multiply", "divide"}
+
+
+def growth(node: Node, size: float = 1, named: Mapping[str, float] | None = None) -> float:
+    """How many times larger than the message the result can be, for an input that is `size` times as large.
+
+    `named` is given at the top of an expression, where it has the same for each `let`. Raises BadExpression.
+    """
+    kind, children = node["type"], node["children"]
+    if kind == "field":
+        result = size if named is None else named.get(node["value"], 1)
+    elif kind == "literal":
+        length = len(json.dumps(node["value"]))
+        result = size * length / ITEM_BYTES if named is None else length / MAX_MESSAGE_BYTES
+    elif kind in ("current", "identity", "index", "slice"):
+        result = size
+    elif kind in ("subexpression", "index_expression", "pipe") or kind.endswith("projection"):
+        result = growth(children[0], size, named)
+        if kind == "filter_projection":
+            growth(children[2], result)
+        for step in children[1:2] if kind.endswith("projection") else children[1:]:
+            result = growth(step, result)
+    elif kind == "function_expression":
+        result = _of_call(node["value"], children, size, named)
+    else:
+        parts = [growth(child, size, named) for child in children]
+        result = sum(parts) if kind.startswith("multi_select") else max(parts)
+    if result > MOST:
+        raise BadExpression(f"could build a value over {MOST} times the message's size")
+    return result
+
+
+def _of_call(name: str, nodes: list[Node], size: float, named: Mapping[str, float] | None) -> float:
+    parts = [growth(node, size, named) for node in nodes if node["type"] != "expref"]
+    applied = [growth(node["children"][0], max(parts)) for node in nodes if node["type"] == "expref"]
+    if name == "join":
+        if nodes[0]["type"] != "literal":
+            raise BadExpression("gives join() a separator that is no literal")
+        return parts[1] * (1 + len(str(nodes[0]["value"])) / ITEM_BYTES)
+    if name in SMALL | NUMERIC:
+        return min(max(parts, default=0), size if named is None else 1)
+    if name == "map":
+        return max(*applied, *parts)
+    return sum(parts) if name == "merge" else max(parts, default=0) * (ESCAPED if name == "to_string" else 1)

@@ -1,0 +1,162 @@
+"""From a message to its events, as a source says."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from rankdeck.rules import values
+from rankdeck.rules.events import Event, Rejected
+from rankdeck.rules.fields import LINES, Headers
+from rankdeck.rules.json_text import Fields, unquoted
+from rankdeck.rules.reading import IGNORED, YEAR_2000, EventReader
+from rankdeck.rules.vocabulary import KINDS, ORDER, REFUND, name_key, type_key
+from rankdeck.sources.definition import Rule, Source, header_key
+from rankdeck.sources.loading import BUILT_IN, load_source
+
+EVERY_KIND = (IGNORED, *KINDS.values())
+MOST_TYPES = 1000
+LONGEST_TYPE = 100
+LONGEST_CAUSE = 250  # the dead letters' column
+# What an expression raises on a value of a type that its author did not expect.
+MISFITS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError)
+
+
+def unwrapped(record: Fields) -> tuple[Any, Headers | None]:
+    """A file has no headers, so its record may be `{"headers": …, "value": …}`."""
+    headers = record.get("headers") or {}
+    if "value" in record and record.keys() <= {"headers", "key", "value"} and type(headers) is dict:
+        return unquoted(record["value"], "value"), {name: str(text) for name, text in headers.items()}
+    return record, None
+
+
+class SourceReader:
+    def __init__(self, source: Source, reader: EventReader) -> None:
+        self.source, self.reader = source, reader
+        self.ignored_types: Counter[str] = Counter()
+        self.lines_passed_over = 0
+        self._kinds: dict[str, int] = {} if source.kinds else reader.kinds_as_spelled
+        self._rules = {kind: [rule for rule in source.rules if not rule.on or kind in rule.on] for kind in EVERY_KIND}
+
+    def fits(self, message: Fields, headers: Headers | None = None) -> bool:
+        try:
+            return bool(self.source.fits and self.source.fits(self._document(message, headers, 0)))
+        except MISFITS:
+            return False
+
+    def read(
+        self, message: Fields | None, now: float, fallback_time: int | None = None, headers: Headers | None = None
+    ) -> list[Event]:
+        """Nothing for a message that is ignored. Raises Rejected, and then none of its events counts."""
+        if type(message) is not dict:
+            if message is None and self.source.ignores_empty:
+                return self._ignored("tombstone")
+            raise Rejected("the message is empty" if message is None else "the message is not a JSON object")
+        try:
+            return self._events(self._document(message, headers, fallback_time or int(now * 10**6)), now, fallback_time)
+        except Rejected as reason:
+            raise self._advised(reason) from None
+        except MISFITS as error:
+            raise Rejected(f"the source {self.source.name[:60]} met a value it can't use: {str(error)[:200]}") from None
+
+    def _document(self, message: Fields, headers: Headers | None, received: int) -> Fields:
+        wanted, named = self.source.headers, {}
+        if wanted and headers:
+            named = {key: text for name, text in headers.items() if (key := header_key(name)) in wanted}
+        document = {**message, "_headers": named, "_received": received}
+        for name, expression in self.source.lets:
+            document[name] = expression(document)
+        return document
+
+    def _events(self, document: Fields, now: float, fallback_time: int | None) -> list[Event]:
+        source = self.source
+        if source.fits and not source.fits(document):
+            raise Rejected(f"the message is not one that the source {source.name[:60]} reads")
+        name, kind = source.type(document) if source.type else None, IGNORED
+        if source.reads_type:
+            if type(name) is not str or (kind := self._kinds.get(name)) is None:  # type: ignore[assignment]
+                kind = self._kind_of(name)
+            if kind == IGNORED:
+                return self._ignored(name)
+        for applies, because in source.refusals:
+            if applies(document):
+                raise Rejected(because[:LONGEST_CAUSE])
+        events: list[Event] = []
+        for rule in self._rules[kind]:
+            if rule.when and not rule.when(document):
+                continue
+            if (fields := self._fields(rule, document)) is None:
+                continue
+            if event := self.reader.read_kind(kind if rule.kind is None else rule.kind, fields, now, fallback_time):
+                if rule.undo and event.kind in (ORDER, REFUND):
+                    event.lines = tuple([(product, -units, amount) for product, units, amount in event.lines])
+                    event.kind = REFUND if event.lines[0][1] < 0 else ORDER
+                event.continues = bool(events)
+                events.append(event)
+        return events or self._ignored(name)
+
+    def _kind_of(self, name: Any) -> int:
+        """The shop's names come first. A source that lists its types ignores all others."""
+        if name is None or not self.source.kinds:
+            return self.reader.kind_of(name)
+        spelled = values.identifier(name, "eventType")
+        kind = self.reader.own_kinds.get(type_key(spelled), self.source.kinds.get(name_key(spelled), IGNORED))
+        if len(self._kinds) < MOST_TYPES and len(spelled) < LONGEST_TYPE:
+            self._kinds[spelled] = kind
+        return kind
+
+    def _fields(self, rule: Rule, document: Fields) -> Fields | None:
+        """None if all of its lines are passed over."""
+        fields: Fields = rule.values(document)
+        if rule.fields and type(inner := unquoted(rule.fields(document), "the event's data")) is dict:
+            stated, fields = fields, self.reader.finder.find(inner)
+            for field, value in stated.items():
+                if value is not None:
+                    fields[field] = value
+        if self.source.zone and fields.get("occurredAt") is not None:
+            at = values.instant(fields["occurredAt"], self.source.zone)
+            fields["occurredAt"] = at if at >= YEAR_2000 else fields["occurredAt"]  # which is then rejected
+        if fields.get("version") is not None:
+            fields["version"] = _version(fields)
+        if rule.lines and (items := rule.lines(document)):
+            if type(items) is not list or len(items) > values.MAX_LINES:
+                raise Rejected(f"the lines must be a list of up to {values.MAX_LINES:,} objects")
+            fields[LINES] = lines = []
+            for item in items:
+                if type(item) is not dict:
+                    raise Rejected(f"a line must be an object: {values.shown(item)}")
+                if rule.line_when and not rule.line_when(item):
+                    self.lines_passed_over += 1
+                elif rule.line_values:
+                    lines.append(rule.line_values(item))
+                else:
+                    lines.append(self.reader.finder.find(item))
+            if not lines:
+                return None
+        return fields
+
+    def _ignored(self, name: Any) -> list[Event]:
+        name = name[:LONGEST_TYPE] if type(name) is str else "other"
+        self.ignored_types[name if name in self.ignored_types or len(self.ignored_types) < MOST_TYPES else "other"] += 1
+        return []
+
+    def _advised(self, reason: Rejected) -> Rejected:
+        cause, colon, value = str(reason).partition(":")
+        cause = cause.replace(values.RENAME_HINT, f"`rankdeck source show {self.source.name[:60]}` says where it looks")
+        advice = [advice for words, advice in self.source.advice.items() if words in cause]
+        return Rejected("; ".join([cause, *advice])[:LONGEST_CAUSE] + colon + value)
+
+
+def _version(fields: Fields) -> int:
+    version = values.number(fields["version"], "version")
+    if not 0 < version < 2**63 or version != int(version) or fields.get("orderId") is None:
+        raise Rejected(f"version must be a whole number above 0, beside an orderId: {values.shown(version)}")
+    return int(version)
+
+
+def fitting_source(messages: Sequence[tuple[Fields, Headers | None]], reader: EventReader) -> str | None:
+    """The built-in source that knows the most of some messages, each with its headers, if that is over half."""
+    readers = {name: SourceReader(load_source(name), reader) for name in BUILT_IN}
+    known = {name: sum(each.fits(*message) for message in messages) for name, each in readers.items()}
+    most = max(known.values())
+    best = [name for name, count in known.items() if count == most]
+    return best[0] if len(best) == 1 and 2 * most > len(messages) else None

@@ -1,0 +1,143 @@
+"""Avro, with its schemas from a Schema Registry. This module needs the extra `avro`."""
+
+import json
+import time
+from io import BytesIO
+from typing import Any
+from uuid import UUID
+
+import fastavro
+import msgspec
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.schema_registry.error import SchemaRegistryError
+from fastavro import _read_py
+
+from rankdeck.errors import Health, StoreDown
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.json_text import MAX_DEPTH
+from rankdeck.sources import connect
+
+TIMEOUT = 3
+PAUSE_SECONDS = 4  # after a failure, in which the registry is not asked again
+MOST_SCHEMAS = 1000
+VALUES_PER_BYTE = 16
+NO_SUCH_SCHEMA = 40403
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+
+# Times stay numbers, as they are in JSON, and a decimal is held to a length.
+_readers: dict[str, Any] = fastavro.read.LOGICAL_READERS
+_readers["long-timestamp-millis"] = _readers["long-timestamp-micros"] = lambda value, *_: value
+_readers["bytes-decimal"] = lambda value, schema, _: connect.unscaled(value, schema.get("scale", 0))
+_readers["fixed-decimal"] = _readers["bytes-decimal"]
+
+
+class Registry:
+    def __init__(self, url: str) -> None:
+        self.health = Health("The Schema Registry")
+        self._client = SchemaRegistryClient({"url": url, "timeout": TIMEOUT, "max.retries": 0})
+        self._deserialize = AvroDeserializer(self._client)
+        self._shapes: dict[bytes, _Shape | str] = {}  # by frame; text says why a schema can't be used
+        self._failure: tuple[float, StoreDown] | None = None
+
+    def as_json(self, frame: bytes, body: bytes) -> bytes:
+        """`frame` is the schema's id, after its magic byte. Raises Rejected, or StoreDown while waiting may help."""
+        shape = self._shapes.get(frame) or self._fetch(frame)
+        if isinstance(shape, str):
+            raise Rejected(shape)
+        try:
+            if shape.is_recursive:  # in Python first: too deep a value would overflow the compiled reader's stack
+                _read_py.schemaless_reader(BytesIO(body), shape.schema)
+            return _encode(self._deserialize(frame + body))
+        except RecursionError:
+            raise Rejected(f"the message is nested over {MAX_DEPTH} deep") from None
+        except Exception as error:  # bad bytes raise nearly any kind
+            if isinstance(error, SchemaRegistryError) or type(error).__module__.startswith("httpx"):
+                raise self.health.failed(error) from None
+            raise Rejected(f"the message is not Avro of its schema: {str(error)[:100] or 'it ends early'}") from None
+
+    def check(self) -> None:
+        """Raises StoreDown unless it answers."""
+        try:
+            self._client.get_schema_types()
+        except Exception as error:
+            raise self.health.failed(error) from None
+
+    def _fetch(self, frame: bytes) -> "_Shape | str":
+        if self._failure and time.monotonic() < self._failure[0]:
+            raise self._failure[1].with_traceback(None)
+        name = int.from_bytes(frame[1:]) if frame[0] == 0 else str(UUID(bytes=frame[1:]))
+        try:
+            schema = self._client.get_schema(name) if type(name) is int else self._client.get_schema_by_guid(str(name))
+            texts = self._with_references(schema, {})
+        except Exception as error:
+            if isinstance(error, SchemaRegistryError) and error.error_code == NO_SUCH_SCHEMA:
+                return f"the Schema Registry has no schema of the message's id: {name}"
+            self._failure = time.monotonic() + PAUSE_SECONDS, self.health.failed(error)
+            raise self._failure[1] from None
+        self.health.worked()
+        if len(self._shapes) >= MOST_SCHEMAS:
+            self._shapes.clear()
+        self._shapes[frame] = shape = _shape_of(schema.schema_type or "AVRO", texts)
+        return shape
+
+    def _with_references(self, schema: Schema, seen: dict[Any, None]) -> list[str]:
+        """Those to which it refers come first."""
+        texts = []
+        for reference in schema.references or ():
+            if (version := (reference.subject, reference.version)) not in seen:
+                seen[version] = None
+                texts += self._with_references(self._client.get_version(*version, True).schema, seen)  # type: ignore[arg-type]
+        return [*texts, schema.schema_str or ""]
+
+
+def _shape_of(kind: str, texts: list[str]) -> "_Shape | str":
+    if kind != "AVRO":
+        return (
+            "the message is not JSON, as its schema says" if kind == "JSON" else f"only Avro and JSON are read: {kind}"
+        )
+    try:
+        return _Shape(texts)
+    except Exception as error:
+        return f"the message's schema can't be used: {str(error)[:200]}"
+
+
+class _Shape:
+    """An Avro schema under which a few bytes can't stand for very many values, as they do in an array of nulls."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._named: dict[str, Any] = {}
+        self.schema = [fastavro.parse_schema(json.loads(text), self._named) for text in texts][-1]
+        self.is_recursive = False
+        self._measured: dict[str, tuple[int, int] | None] = {}
+        self._measure(self.schema)
+
+    def _measure(self, schema: Any) -> tuple[int, int]:
+        """The fewest bytes that a value takes, and how many values those give."""
+        if isinstance(schema, list):
+            for branch in schema:
+                self._measure(branch)
+            return 1, 1
+        if isinstance(schema, str):
+            return self._measure(self._named[schema]) if schema in self._named else (int(schema != "null"), 1)
+        kind = schema["type"]
+        if kind in ("array", "map"):
+            size, _ = self._measure(schema["items" if kind == "array" else "values"])
+            if not size and kind == "array":
+                raise ValueError("it has an array of items that take no bytes")
+            return 1, 1
+        if kind in ("record", "error"):
+            return self._measure_record(schema)
+        return (min(schema["size"], 1), 1) if kind == "fixed" else self._measure(kind)
+
+    def _measure_record(self, schema: dict[str, Any]) -> tuple[int, int]:
+        if (name := schema["name"]) not in self._measured:
+            self._measured[name] = None
+            parts = [self._measure(field["type"]) for field in schema["fields"]]
+            size, count = sum(size for size, _ in parts), 1 + sum(count for _, count in parts)
+            if count > VALUES_PER_BYTE * max(size, 1):
+                raise ValueError(f"its record {name} has many fields that take no bytes")
+            self._measured[name] = size, count
+        self.is_recursive |= self._measured[name] is None
+        return self._measured[name] or (1, 1)

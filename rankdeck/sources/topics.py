@@ -1,0 +1,122 @@
+"""From a Kafka record to its events: its format, then its topic's source."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from rankdeck.errors import RankdeckError
+from rankdeck.rules.events import Event, Rejected
+from rankdeck.rules.fields import Headers
+from rankdeck.rules.json_text import MAX_MESSAGE_BYTES, Fields, parse_message
+from rankdeck.rules.reading import EventReader
+from rankdeck.rules.values import shown
+from rankdeck.sources.loading import BUILT_IN, is_path, known_sources, load_source
+from rankdeck.sources.reader import SourceReader
+
+if TYPE_CHECKING:
+    from rankdeck.sources.registry import Registry
+
+SOURCE_HEADER = "rankdeck-source"  # on the topic of events that came by HTTP
+SCHEMA_HEADER = "__value_schema_id"  # where newer serializers may put the frame
+FRAME_BYTES = {0: 5, 1: 17}  # by the magic byte: a schema's number, or its GUID
+LONGEST_HEADER = 1000
+
+
+def open_registry(url: str | None) -> "Registry | None":
+    if not url:
+        return None
+    try:
+        from rankdeck.sources.registry import Registry
+    except ImportError:
+        raise RankdeckError("RANKDECK_SCHEMA_REGISTRY_URL needs more libraries: pip install 'rankdeck[avro]'") from None
+    return Registry(url)
+
+
+def headers_of(message: Any) -> Headers | None:
+    """Those of a Kafka record's headers that are short text. Of a name that is repeated, the last counts."""
+    try:
+        pairs: Iterable[tuple[str, bytes | None]] | None = message.headers()
+    except (SystemError, UnicodeDecodeError):  # a name that is not UTF-8
+        return None
+    if not pairs:
+        return None
+    headers = {}
+    for name, value in pairs:
+        if value and len(value) <= LONGEST_HEADER:
+            with suppress(UnicodeDecodeError):
+                text = value.hex() if name == SCHEMA_HEADER else value.decode()
+                headers[name] = text[1:-1] if text[0] == text[-1] == '"' else text  # Spring writes them as JSON
+    return headers
+
+
+class TopicReaders:
+    def __init__(
+        self,
+        reader: EventReader,
+        sources: Mapping[str, str] | None = None,
+        http_topic: str | None = None,
+        registry: "Registry | None" = None,
+    ) -> None:
+        """`sources` is RANKDECK_SOURCES. Raises RankdeckError if one of them can't be used."""
+        self.reader, self.http_topic, self.registry = reader, http_topic, registry
+        sources = dict(sources or {})
+        self._names = known_sources(sources)
+        self._by_topic = {
+            topic: SourceReader(load_source(name, None if name in BUILT_IN else sources), reader)
+            for topic, name in sources.items()
+        }
+        self._by_name = {each.source.name: each for topic, each in self._by_topic.items() if is_path(sources[topic])}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._names)
+
+    def named(self, name: str) -> SourceReader:
+        """For a name from outside, which is never taken for a path."""
+        if name not in self._by_name:
+            if name not in self._names:
+                raise Rejected(f"the source is neither built in nor in RANKDECK_SOURCES: {shown(name)}")
+            self._by_name[name] = SourceReader(load_source(name), self.reader)
+        return self._by_name[name]
+
+    def source_of(self, topic: str, headers: Headers | None = None) -> SourceReader | None:
+        if headers and topic == self.http_topic and SOURCE_HEADER in headers:
+            return self.named(headers[SOURCE_HEADER])
+        return self._by_topic.get(topic)
+
+    def has_source(self, topic: str, headers: Iterable[Headers | None]) -> bool:
+        """Whether any of some messages, of which these are the headers, is read by a source."""
+        if topic in self._by_topic:
+            return True
+        return topic == self.http_topic and any(each and SOURCE_HEADER in each for each in headers)
+
+    def read(
+        self, topic: str, value: bytes | None, headers: Headers | None, now: float, record_time: int
+    ) -> list[Event]:
+        """Nothing for a message that is ignored. Raises Rejected, or StoreDown while the registry is away."""
+        if source := self.source_of(topic, headers):
+            return self.read_with(source, value, headers, now, record_time)
+        event = self.reader.read(self.decoded(value, headers), now, record_time, headers)
+        return [event] if event else []
+
+    def read_with(
+        self, source: SourceReader, value: bytes | None, headers: Headers | None, now: float, record_time: int
+    ) -> list[Event]:
+        is_empty = not value or value == b"null"
+        return source.read(None if is_empty else self.decoded(value, headers), now, record_time, headers)
+
+    def decoded(self, value: bytes | None, headers: Headers | None = None) -> Fields:
+        if value and headers and SCHEMA_HEADER in headers and len(value) <= MAX_MESSAGE_BYTES:
+            value = bytes.fromhex(headers[SCHEMA_HEADER]) + value
+        if not value or value[0] > 1 or not (start := FRAME_BYTES[value[0]]) < len(value) <= MAX_MESSAGE_BYTES + start:
+            return parse_message(value)
+        frame, body = value[:start], value[start:]
+        if body.lstrip()[:1] == b"{":
+            try:
+                return parse_message(body)
+            except Rejected:
+                if not self.registry:  # which can tell, since Avro may begin with that byte too
+                    raise
+        if not self.registry:
+            raise Rejected("the message is not JSON, and Avro needs RANKDECK_SCHEMA_REGISTRY_URL")
+        return parse_message(self.registry.as_json(frame, body))

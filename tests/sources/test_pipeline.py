@@ -1,0 +1,76 @@
+"""Sources through Kafka, HTTP, a replay and the commands."""
+
+import json
+
+import httpx
+
+from loadtest.installation import eventually
+from tests.sources.samples import JARS, ONE_OF_EACH, track
+
+CE_HEADERS = {"ce_specversion": "1.0", "ce_id": "1", "ce_source": "/shop", "ce_type": "view"}
+
+
+def encoded(*messages):
+    return [json.dumps(message).encode() for message in messages]
+
+
+def post(shop, source, body, headers=()):
+    token = {"Authorization": f"Bearer {shop.settings.effective_operator_token()}"}
+    url = f"{shop.settings.client_url}/api/v1/events"
+    return httpx.post(url, params={"source": source}, json=body, headers=token | dict(headers))
+
+
+def test_a_replay_has_the_letter_s_headers_and_its_topic_s_new_source(shop):
+    shop.serve("worker")
+    headers = CE_HEADERS | {"Authorization": "Bearer hunter2", "binary": b"\xff"}
+    shop.stores.kafka.send(shop.topic, encoded({"sku": "JAR"}), headers)
+    shop.stores.kafka.send(shop.topic, encoded({"sku": "LID"}), {"eventType": '"view"'})
+    shop.counts(applied=1, rejected=1)
+    assert json.loads(shop.sql("SELECT headers FROM dead_letter")[0][0]) == CE_HEADERS
+    shop.halt()
+    shop.configure(sources=f"{shop.topic}=cloudevents")
+    shop.serve("aggregator", "api").submit("replay-dead-letters")
+    shop.counts(applied=2, rejected=0)
+
+
+def test_a_request_names_its_source_but_never_a_path(shop, tmp_path):
+    (path := tmp_path / "till.toml").write_text('[[event]]\nkind = "view"\neventId = "n"\nproductId = "thing"')
+    shop.configure(sources=f"{shop.topic}={path}")
+    shop.serve()
+    looks_plain = {"eventId": "e", "eventType": "cart", "productId": "JAR", "occurredAt": shop.now.isoformat()}
+    binary = {name.replace("_", "-"): value for name, value in CE_HEADERS.items()}
+    assert shop.api.call("POST", "/api/v1/events", looks_plain | {"productId": "CUP"})
+    for _ in range(2):
+        assert post(shop, "cloudevents", looks_plain, binary).status_code == 202
+    assert post(shop, "till", [{"n": 1, "thing": "LID"}, {"n": 2, "thing": "LID"}]).status_code == 202
+    assert "[0] eventId is missing" in post(shop, "till", {"thing": "LID"}).text
+    refusal = post(shop, str(path), {"n": 3, "thing": "LID"})
+    assert refusal.status_code == 400 and "source must be one of" in refusal.text
+    shop.counts(applied=4, duplicate=1, rejected=0)
+    shop.api.call("PUT", "/admin/v1/formulas/views", {"view": 1})
+    shop.shows([("LID", 2), ("JAR", 1)], formula="views")
+
+
+def test_status_warns_of_a_mix_of_currencies(shop):
+    shop.serve("worker", "api")
+    shop.send(encoded(*({"type": "order", "sku": "JAR", "price": 1, "currency": code} for code in ("EUR", "SEK"))))
+
+    def warns():
+        assert any("EUR, SEK" in text and "RANKDECK_CURRENCY" in text for text in shop.status()["warnings"])
+
+    eventually(warns)
+
+
+def test_the_doctor_suggests_a_source_and_try_shows_its_effect(shop):
+    order = track("Order Completed", order_id="o1", products=JARS) | {"timestamp": shop.now.isoformat()}
+    shop.send(encoded(order, order, track("Signed Up"), order | {"properties": {}}))
+    assert f"Add {shop.topic}=segment to RANKDECK_SOURCES" in " ".join(shop.run("doctor").stdout.split())
+    output = shop.run("source", "try", "segment", "--topic", shop.topic).stdout
+    assert "order JAR × 3 = 30, LID × 1 = 10;" in output and "1 counted, 1 duplicate, 1 ignored, 1 rejected" in output
+    shop.counts(applied=0)
+
+
+def test_a_shown_source_can_be_tried_on_a_saved_message(shop):
+    (shop.folder / "mine.toml").write_text(shop.run("source", "show", "woocommerce").stdout)
+    (shop.folder / "order.json").write_text(json.dumps(ONE_OF_EACH["woocommerce"], indent=2), "utf-8-sig")
+    assert "order JAR × 2 = 21.6;" in shop.run("source", "try", "mine.toml", "order.json").stdout
