@@ -12,6 +12,7 @@ from console.client import Client, Refused
 from loadtest.bench import drain, pages
 from loadtest.bench.liveness import delays, percentiles
 from loadtest.bench.memory import peak_megabytes, redis_megabytes
+from loadtest.bench.sources import sources
 from loadtest.installation import Installation, eventually, free_port
 from loadtest.stage import CATEGORIES, category, open_shop, preload, steady_traffic, stock
 from loadtest.workload import BENCHMARK_MIX, Workload
@@ -144,4 +145,4 @@ def void(new_shop: NewShop) -> None:
         print(f"  meanwhile: {percentiles(seconds)}\n  memory: aggregator {peaks['aggregator']:.0f} MB")
 
 
-MEASURES = {measure.__name__: measure for measure in (ingest, serve, live, crawl, void)}
+MEASURES = {measure.__name__: measure for measure in (ingest, serve, live, crawl, void, sources)}

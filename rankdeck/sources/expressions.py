@@ -111,7 +111,9 @@ class _Writer:
                 get = f"{of}.get({value!r})"
                 return get if of in self._objects else f"({get} if type({of}) is dict else None)"
             case "literal":
-                return repr(value) if type(value) is str else self._name(parse_json(json.dumps([value]), "a literal")[0])
+                return (
+                    repr(value) if type(value) is str else self._name(parse_json(json.dumps([value]), "a literal")[0])
+                )
             case "index":
                 return f"({of}[{value!r}] if type({of}) is list and -len({of}) <= {value!r} < len({of}) else None)"
             case "slice":
