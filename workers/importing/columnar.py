@@ -11,7 +11,7 @@ from typing import Any
 from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MINUTE, YEAR_2000, EventReader
-from workers.importing.cells import IDS, plain_ids
+from workers.importing.cells import plain_ids
 from workers.importing.columns import LABELS
 from workers.importing.descriptions import Descriptions
 from workers.importing.files import CheckedFile
@@ -21,6 +21,7 @@ from workers.importing.tables import Table
 Outcome = Event | Rejected | None  # None for an ignored row
 
 SHAPE = ("eventType", "quantity", "unitPrice", "totalPrice", "delta", "liked")
+IDS = ("eventId", "productId", "userId", "orderId")
 UNDERSTOOD = {*SHAPE, *IDS, *LABELS, "occurredAt"}  # a file with any other field is read row by row
 MOST_REMEMBERED = 50_000  # shapes, and minutes
 LONGEST_REMEMBERED = 200
