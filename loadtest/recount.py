@@ -5,11 +5,20 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
 DEFAULT_WEIGHTS = {"view": 0.1, "like": 0.2, "amount": 0.7, "amountUnit": 10000, "carryOver": 0.1}
+# What a person is counted as, once per product and day, for each kind of act.
+ROLES = {
+    "view": ["visitor"],
+    "like": ["visitor", "liker"],
+    "unlike": ["unliker"],
+    "cart": ["visitor", "carter"],
+    "order": ["visitor", "buyer"],
+}
 
 
 class Act(NamedTuple):
@@ -41,7 +50,7 @@ def _worth(kind: str, quantity: int, cents: int, formula: frozenset[tuple[str, f
         return Fraction(str(weights.get(name, 0)))
 
     if kind not in ("order", "refund"):
-        return -weight("like") if kind == "unlike" else weight(kind)
+        return -weight(kind.removeprefix("un")) if kind.startswith("un") else weight(kind)
     amount = Fraction(cents * quantity, 100)
     worth = weight("order") + weight("unit") * quantity + weight("amount") * amount / int(weights.get("amountUnit", 1))
     worth += weight("logAmount") * _six_decimals(Fraction(math.log1p(amount)))
@@ -55,14 +64,42 @@ def _share(when: date, period: str, day: date, carry_over: float, rates: Mapping
             return Fraction(0)
         passed = [rates.get(day - timedelta(n), carry_over) if carry_over else 0 for n in range(age)]
         return math.prod((Fraction(str(rate)) for rate in passed), start=Fraction(1))
+    if period.endswith("d"):
+        return Fraction(0 <= age < int(period[:-1]))
     inside = {
         "hourly": age == 0,
+        "24h": 0 <= age <= 1,
         "weekly": when.isocalendar()[:2] == day.isocalendar()[:2],
         "monthly": (when.year, when.month) == (day.year, day.month),
-        "7d": 0 <= age < 7,
-        "30d": 0 <= age < 30,
     }
     return Fraction(inside[period])
+
+
+def _people(acts: list[Act]) -> list[Act]:
+    """Each person's first act of a day in each role, with the role as its kind."""
+    firsts: dict[object, Act] = {}
+    for act in sorted(acts, key=lambda act: act.at.hour):
+        for role in ROLES.get(act.kind, ()):
+            firsts.setdefault((role, act.user, act.product, act.at.date()), act._replace(kind=role))
+    return list(firsts.values())
+
+
+def _is_in_hours(at: datetime, period: str, day: date, hour: int | None) -> bool:
+    if hour is None:
+        return True
+    return 0 <= (day - at.date()).days * 24 + hour - at.hour < 24 if period == "24h" else at.hour == hour
+
+
+def _trending(acts: list[Act], day: date, hour: int | None) -> dict[str, Fraction]:
+    recent = recount(acts, "24h", day, hour, {"visitor": 1})
+    before = dict(recount(acts, "28d", day - timedelta(2), None, {"visitor": 1}))
+    usual = {product: Decimal(before.get(product, 0)) / 28 for product, _ in recent}
+    return {p: Fraction((Decimal(now) - usual[p]) / (usual[p] + 3).sqrt()) for p, now in recent if now >= 3}
+
+
+def _ranked(totals: Mapping[str, Fraction]) -> list[tuple[str, float]]:
+    scored = [(float(_six_decimals(total)), product.encode()) for product, total in totals.items()]
+    return [(product.decode(), score) for score, product in sorted(scored, reverse=True) if score > 0]
 
 
 def recount(
@@ -73,9 +110,16 @@ def recount(
     weights: Mapping[str, float] = DEFAULT_WEIGHTS,
     rates: Mapping[date, float] | None = None,
 ) -> list[tuple[str, float]]:
-    """Pass each act once."""
+    """Pass each act once. A range of dates is a period such as `12d`, which ends with the day."""
+    acts = list(acts)
+    if period == "trending":
+        return _ranked(_trending(acts, day, hour))
+    if weights.keys() & {"visitor", "liker", "carter", "buyer"}:
+        acts += _people(acts)
     alike = Counter(
-        (act.at.date(), act.kind, act.quantity, act.cents, act.product) for act in acts if hour in (None, act.at.hour)
+        (act.at.date(), act.kind, act.quantity, act.cents, act.product)
+        for act in acts
+        if _is_in_hours(act.at, period, day, hour)
     )
     shares = {
         when: _share(when, period, day, weights.get("carryOver", 0), rates or {}) for when in {key[0] for key in alike}
@@ -85,5 +129,4 @@ def recount(
     for key, times in alike.items():
         if share := shares[key[0]]:
             totals[key[4]] = totals.get(key[4], 0) + worths[key[1:4]] * (share * times)
-    scored = [(float(_six_decimals(total)), product.encode()) for product, total in totals.items()]
-    return [(product.decode(), score) for score, product in sorted(scored, reverse=True) if score > 0]
+    return _ranked(totals)

@@ -60,7 +60,8 @@ def _show_shares(result: Json) -> None:
 
 def _show_suggestion(result: Json) -> None:
     suggestion = result["suggestion"]
-    weights, period = suggestion["weights"], suggestion["period"]
+    weights = dict(sorted(suggestion["weights"].items(), key=lambda pair: pair[0] == "carryOver"))  # which goes last
+    period = suggestion["period"]
     say(f"Suggestion: {' '.join(weight_words(weights))}, as {period}", bold=True)
     say(f"It was chosen on {text.dates(result['searched'])}, before the days above. Each person counts once a day.")
     if best := max(result["candidates"], key=lambda candidate: candidate["lines"], default=None):

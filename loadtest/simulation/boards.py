@@ -15,12 +15,18 @@ from rankdeck.stores import Stores
 
 LIVE_PERIODS = ("hourly", "daily", "weekly", "monthly")
 PERIODS = (*LIVE_PERIODS, "7d", "30d")
+RANGES = {"2d": 2, "5d": 5}  # asked for by their dates
+SPANS = (*PERIODS, "24h", "trending", *RANGES)
+BY_HOUR = ("hourly", "24h", "trending")
 BEAT_SECONDS = 5
 FAVOURITES = 4
 
 
 def board_of(question: Question) -> Board:
-    span = Span.containing(question.period, question.day, question.hour or 0)
+    if days := RANGES.get(question.period):
+        span = Span.between(question.day - timedelta(days - 1), question.day)
+    else:
+        span = Span.containing(question.period, question.day, question.hour or 0)
     return Board(span, question.formula, (question.category, question.brand))
 
 
@@ -38,10 +44,10 @@ class Readers:
 
     def new_favourite(self) -> Question:
         random = self.world.random
-        period, at = random.choice(PERIODS), self.world.local - timedelta(hours=random.choice([0, 0, 0, 1, 24, 100]))
-        formula = random.choice(list(self.witness.model.formulas))
+        period, at = random.choice(SPANS), self.world.local - timedelta(hours=random.choice([0, 0, 0, 1, 24, 100]))
+        formula = "default" if period == "trending" else random.choice(list(self.witness.model.formulas))
         segment = random.choice(["", "", *CATEGORIES]), random.choice(["", "", "", *BRANDS])
-        question = Question(period, at.date(), at.hour if period == "hourly" else None, formula, *segment)
+        question = Question(period, at.date(), at.hour if period in BY_HOUR else None, formula, *segment)
         self.favourites = [*self.favourites, question][-FAVOURITES:]
         return question
 

@@ -180,7 +180,7 @@ class Model:
         self.serial += 1
         self.remembered[deed.tag] = event._replace(serial=self.serial)
         for product, quantity, cents in deed.lines:
-            act = Act(deed.tag, deed.kind, product, deed.at, quantity, cents or 0)
+            act = Act(deed.tag, deed.kind, product, deed.at, quantity, cents or 0, deed.user)
             self.acts[product] = Acts([*self.acts.get(product, Acts()).acts, (self.serial, act)])
         return True
 

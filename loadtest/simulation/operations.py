@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from loadtest.simulation.boards import board_of
 from loadtest.simulation.model import Deed, Job, Model
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS, USERS
@@ -171,8 +172,10 @@ def fold(scene: Scene) -> None:
 
 @operation(1)
 def rebuild(scene: Scene) -> object:
-    period, day, hour, formula, category, brand = scene.readers.new_favourite()
-    one = {"period": period, "date": day, "hour": hour or 0, "formula": formula, "category": category, "brand": brand}
+    period, day, hour, formula, category, brand = question = scene.readers.new_favourite()
+    span = board_of(question).span
+    when = {"from": span.first, "to": span.last} if span.length else {"period": period, "date": day, "hour": hour or 0}
+    one = when | {"formula": formula, "category": category, "brand": brand}
     return submit(scene, "rebuild", **scene.random.choice([one, one, {}]))
 
 

@@ -11,6 +11,7 @@ from rankdeck.ledger import folding
 from rankdeck.rules.periods import PERIODS
 
 SHELF = {"cart": 0.333333, "order": 2, "unit": 1, "amount": 3, "amountUnit": 7, "logAmount": 7, "carryOver": 0.25}
+SHELF |= {"visitor": 0.5, "liker": 3, "carter": 1, "buyer": 0.000001}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -18,14 +19,13 @@ def test_boards_equal_a_recount(shop, seed):
     rng, now = random.Random(seed), shop.now
     workload = Workload(seed, 60)
     acts = workload.acts(900, now, days=40) + workload.acts(300, now, days=0.2)
-    acts = [act._replace(user=rng.choice(["ann", "bot", None])) for act in acts]
+    acts = [act._replace(user=rng.choice(["ann", "bo", "cy", "bot", None])) for act in acts]
     labels = {key: (rng.choice(["Home", "Home > Lamps", "Homeware"]), rng.choice("AB")) for key in workload.products}
     shop.serve()
     shop.api.call("PUT", "/admin/v1/formulas/shelf", SHELF)
     queries = [
         {"period": period, "date": now.date() - timedelta(back), "hour": now.hour, "formula": formula, **segment}
         for period in PERIODS
-        if period not in ("24h", "trending")
         for back, formula, segment in [
             (0, "default", {}),
             (rng.randint(1, 20), "default", {}),
@@ -37,7 +37,7 @@ def test_boards_equal_a_recount(shop, seed):
     def agree(counted):
         for query in queries:
             weights = SHELF if query["formula"] == "shelf" else DEFAULT_WEIGHTS
-            hour = now.hour if query["period"] == "hourly" else None
+            hour = now.hour if query["period"] in ("hourly", "24h", "trending") else None
             board = recount(counted, query["period"], query["date"], hour, weights)
             if "category" in query:
                 within = [query["category"], "Home > Lamps"]
