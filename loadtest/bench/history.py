@@ -50,22 +50,26 @@ def time_backtest(shop: Installation, traffic: Workload, dates: dict[str, date])
             time.sleep(10)
         with peak_megabytes(shop) as peaks, delays(shop) as meanwhile:
             started = time.monotonic()
-            shop.await_job(shop.submit("backtest", suggest=True, **{k: str(day) for k, day in dates.items()}), 900)
+            job = shop.await_job(
+                shop.submit("backtest", suggest=True, **{k: str(day) for k, day in dates.items()}), 900
+            )
             seconds = time.monotonic() - started
+    assert job["state"] == "succeeded", job
     print(f"  a backtest with suggest: {seconds:.1f} s, with the aggregator at {peaks['aggregator']:.0f} MB")
     print(f"  produce to visible, before: {percentiles(before)}\n  meanwhile: {percentiles(meanwhile)}", flush=True)
 
 
 def time_reports(shop: Installation) -> None:
+    def timed(back: int, by: str, page: int = 1) -> str:
+        last, started = shop.now.date() - timedelta(back), time.monotonic()
+        dates = {"from": last - timedelta(29), "to": last}
+        patiently(partial(shop.api.get, "/admin/v1/report", by=by, page=page, **dates), 600)
+        return f"{time.monotonic() - started:.2f} s"
+
     for back, by in enumerate(("product", "brand", "category"), 1):  # other dates each time, or the sums are reused
-        last = shop.now.date() - timedelta(back)
-        ask = partial(shop.api.get, "/admin/v1/report", by=by, to=last, **{"from": last - timedelta(29)})
-        seconds = []
-        for page in (1, 2):
-            started = time.monotonic()
-            patiently(partial(ask, page=page), 600)
-            seconds.append(time.monotonic() - started)
-        print(f"  a report on 30 days, by {by}: {seconds[0]:.2f} s, and its next page {seconds[1]:.2f} s", flush=True)
+        print(f"  a report on 30 days, by {by}: {timed(back, by)}, and its next page {timed(back, by, 2)}", flush=True)
+    shop.stores.ledger.execute_sql("DELETE FROM packed_day")
+    print(f"  by product, with no day packed, as just after an import: {timed(4, 'product')}", flush=True)
 
 
 def open_with_history(shop: Installation, traffic: Workload, days: int, density: float) -> dict[str, date]:
@@ -86,5 +90,5 @@ def backtest(new_shop: NewShop) -> None:
 def report(new_shop: NewShop) -> None:
     for density in (LONG_TAIL, EVERY_PRODUCT):
         with new_shop() as shop:
-            open_with_history(shop, Workload(1, 100_000, BENCHMARK_MIX), 62, density)
+            open_with_history(shop, Workload(1, 100_000, BENCHMARK_MIX), 63, density)
             time_reports(shop)
