@@ -165,10 +165,13 @@ class FieldFinder:
 
 def _choose(places: list[_Place], layers: Sequence[Fields], usable: Usable | None, paths: Paths) -> Fields:
     found: Fields = {}
-    chosen = None
+    chosen, emptied = None, set()  # an empty list gives way to another name, but not to its own further in
     for place in places:
         field, value = place.field, layers[place.layer][place.name]
-        if value is None or (field == LINES and not value):
+        if value is None:
+            continue
+        if field == LINES and (not value or place.name in emptied):
+            emptied.add(place.name)
             continue
         if usable and place.tentative and not usable(field, value, found):
             continue
