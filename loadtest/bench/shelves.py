@@ -1,6 +1,5 @@
 """Twenty shelves over 100,000 products in 1,000 categories, at 1,000 events/s."""
 
-import os
 import secrets
 import statistics
 import time
@@ -140,8 +139,7 @@ def _hot(shop: Installation) -> None:
 
 
 def shelves(new_shop: NewShop) -> None:
-    """BENCH_PRODUCTS sets a smaller size, to try it out."""
-    traffic = Workload(1, int(os.environ.get("BENCH_PRODUCTS", PRODUCTS)), BENCHMARK_MIX)
+    traffic = Workload(1, PRODUCTS, BENCHMARK_MIX)
     with new_shop() as shop:
         open_shop(shop, traffic, past_days=2, events_a_day=len(traffic.products))
         with peak_megabytes(shop) as before:
