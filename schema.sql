@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 10. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 11. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -248,7 +248,8 @@ CREATE TABLE IF NOT EXISTS import_run (
     duplicate   BIGINT NOT NULL DEFAULT 0,
     ignored     BIGINT NOT NULL DEFAULT 0,
     rejected    BIGINT NOT NULL DEFAULT 0,
-    unpriced    BIGINT NOT NULL DEFAULT 0
+    unpriced    BIGINT NOT NULL DEFAULT 0,
+    mappings    TEXT  -- JSON: a fingerprint of each way in which its files were read
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS catalogue_product (

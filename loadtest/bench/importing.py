@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 import click
+from pyarrow import csv, parquet
 
 from loadtest.bench.liveness import delays, percentiles
 from loadtest.installation import CHECKOUT, Installation
@@ -78,17 +79,26 @@ def time_alone(shop: Installation, program: list[str], path: Path, rows: int) ->
     return seconds, after.children_user + after.children_system - before.children_user - before.children_system
 
 
-def compare(stack: Stack, folder: Path, other: Path, rows: int, with_ids: bool, rounds: int) -> None:
-    """The two take turns, each time on a new ledger."""
+def as_parquet(path: Path) -> Path:
+    """With the types that pyarrow finds: integers, floats and timestamps."""
+    parquet.write_table(csv.read_csv(path), copy := path.with_suffix(".parquet"))
+    return copy
+
+
+def compare(stack: Stack, folder: Path, other: Path | None, rows: int, with_ids: bool, rounds: int, pq: bool) -> None:
+    """They take turns, each time on a new ledger."""
     path = folder / "events.csv"
     generate(path, rows, with_ids)
-    programs = {"this checkout": OURS, str(other): [str(other)]}
+    programs = {"this checkout": (OURS, path)}
+    programs |= {str(other): ([str(other)], path)} if other else {}
+    programs |= {"this checkout with Parquet": (OURS, as_parquet(path))} if pq else {}
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in programs}
     for _ in range(rounds):
-        for name, program in programs.items():
+        for name, (program, file) in programs.items():
             with Installation(stack, folder) as shop:
-                runs[name].append(time_alone(shop, program, path, rows))
-    path.unlink()
+                runs[name].append(time_alone(shop, program, file, rows))
+    for file in {file for _, file in programs.values()}:
+        file.unlink()
     click.echo(f"{rows:,} rows {'with random ids' if with_ids else 'without ids'}, median of {rounds}:")
     medians = []
     for name, timings in runs.items():
@@ -96,7 +106,10 @@ def compare(stack: Stack, folder: Path, other: Path, rows: int, with_ids: bool, 
         medians.append(seconds)
         each = ", ".join(f"{taken:.1f}" for taken, _ in timings)
         click.echo(f"  {name}: {rows / seconds:,.0f} rows/s, {seconds:.1f} s ({each}), {processor:.1f} s of own CPU")
-    click.echo(f"  this checkout is {medians[1] / medians[0]:.2f}x as fast")
+    if other:
+        click.echo(f"  this checkout is {medians[1] / medians[0]:.2f}x as fast")
+    if pq:
+        click.echo(f"  Parquet is {medians[0] / medians[-1]:.2f}x as fast as CSV")
 
 
 @click.command(help=__doc__)
@@ -107,12 +120,13 @@ def compare(stack: Stack, folder: Path, other: Path, rows: int, with_ids: bool, 
     type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
     help="Time this other `rankdeck` executable beside ours, both without live boards, and print the ratio.",
 )
-@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="With --against.")
-def main(sizes: tuple[int, ...], ids: bool, against: Path | None = None, rounds: int = 3) -> None:
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="With --against or --parquet.")
+@click.option("--parquet", "pq", is_flag=True, help="Time the same rows as Parquet too, and print the ratio.")
+def main(sizes: tuple[int, ...], ids: bool, against: Path | None = None, rounds: int = 3, pq: bool = False) -> None:
     with own_stack() as (stack, folder):
         for rows in sizes or (10**6, 10**7):
-            if against:
-                compare(stack, folder, against.absolute(), rows, ids, rounds)
+            if against or pq:
+                compare(stack, folder, against and against.absolute(), rows, ids, rounds, pq)
                 continue
             with Installation(stack, folder).prepare() as shop:
                 measure(shop, rows, ids)

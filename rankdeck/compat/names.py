@@ -15,7 +15,7 @@ GONE: dict[str, tuple[str, ...]] = {
     f"{_AGGREGATOR}.tally": (f"{_AGGREGATOR}.totals",),
     f"{_AGGREGATOR}.term": (f"{_AGGREGATOR}.session",),
     "workers.importing.doubt": ("workers.importing.format_detector",),
-    "workers.importing.grids": ("workers.importing.row_readers",),
+    "workers.importing.grids": ("workers.importing.formats.row_readers",),
 }
 
 # Modules that still exist, and where some of their contents went.

@@ -249,6 +249,7 @@ class ImportRun(Outcomes):
     started_at: Any = InstantField()
     finished_at: Any = InstantField(null=True)
     unpriced = BigIntegerField()
+    mappings: Any = JsonField(null=True)
 
 
 class CatalogueProduct(Table):

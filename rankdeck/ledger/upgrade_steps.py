@@ -91,6 +91,11 @@ def keep_letters_headers(upgrade: Upgrade) -> None:
     upgrade.add_columns("dead_letter", "headers TEXT")
 
 
+def remember_mappings(upgrade: Upgrade) -> None:
+    """Making room for how each import read its files"""
+    upgrade.add_columns("import_run", "mappings TEXT")
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
@@ -102,4 +107,5 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     8: make_room_for_packed_days,
     9: make_room_for_shelves,
     10: keep_letters_headers,
+    11: remember_mappings,
 }

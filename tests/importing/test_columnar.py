@@ -3,16 +3,18 @@
 import random
 from contextlib import closing
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import pytest
 
 from rankdeck.errors import RankdeckError
+from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.reading import EventReader
 from tests.importing.conftest import NOW
 from workers.importing import columnar, events, source
 from workers.importing.columns import EVENTS
 from workers.importing.descriptions import Descriptions
-from workers.importing.row_readers import Block, DelimitedText
+from workers.importing.formats.row_readers import Block, DelimitedText
 from workers.importing.tables import Table
 
 ODD = [
@@ -33,20 +35,23 @@ ODD = [
     "a b",
 ]
 ODD += ["x" * 64, "x" * 65, "x" * 129, "x" * 501, "two\nlines", 'say "so"', "a,b;c", "\0", "\ufeff1", "0", "-1"]
+ODD += ["#REF!"]
 IDS = ["1", "007", "a-b", "A_1"]
 TIMES = [f"2026-04-13 10:{minute}:{second}" for minute in (29, 30) for second in ("00", "59")]
 ODD_TIMES = ["1999-12-31 23:59", "2026-06-01 10:00:00", "2026-06-01 10:00:00.000001", "2026-02-30 10:00:00 UTC"]
 ODD_TIMES += ["2026-04-13 01:30:00 UTC", "1776043800", "25/04/2026 10:30", "04/05/2026", "2026-04-13 10:30:29.999999"]
 ODD_TIMES += ["2026-04-13 10:30:30", "2026-06-01 10:00:01"]
-PRICES = ["1.5", "12,500.50", "1,234", "2,5", "(5.00)", "1e13"]
+PRICES = ["1.5", "12,500.50", "1,234", "2,5", "(5.00)", "1e13", "¥1900", "$5"]
 # Each field's usual cells, and its own odd ones.
 CELLS = {
-    "eventType": (["view", "view", "like", "order", "refund"], ["ORDER_COMPLETED", "scroll", " View "]),
+    "eventType": (["view", "view", "like", "order", "refund"], ["ORDER_COMPLETED", "scroll", " View ", "cancel"]),
     "productId": (IDS, []),
     "occurredAt": (TIMES, ODD_TIMES),
-    **dict.fromkeys(["eventId", "userId", "orderId"], (IDS, [])),
+    **dict.fromkeys(["eventId", "userId", "orderId", "anonymousId", "sessionId"], (IDS, [])),
     **dict.fromkeys(["quantity", "delta"], (["", "1", "2"], ["-1", "2.0", "1.5"])),
     **dict.fromkeys(["unitPrice", "totalPrice"], (["", "3"], PRICES)),
+    "currency": (["", "EUR", "JPY"], ["SEK"]),
+    "discount": (["", "1"], PRICES),
     "liked": (["", "true"], ["no", "perhaps"]),
     **dict.fromkeys(["productName", "brandName", "category"], (["Lamp", "Mug", "A>B", "A > B"], [])),
     "remark": (["x"], []),
@@ -61,6 +66,8 @@ def random_export(chance):
     if chance.random() < 0.3:
         field = fields.pop()
         flags["constants"] = (f"{field}={CELLS[field][0][-1]}",) * (field != "remark")
+    flags["columns"] = ("discount=discount",) * ("discount" in fields)
+    flags["where"] = ("remark=x",) * ("remark" in fields)
 
     def cell(field):
         usual, odd = CELLS[field]
@@ -83,12 +90,11 @@ def read(check_file, text, flags, until):
         file, zone = check_file(text, EVENTS, **flags)
     except RankdeckError as refusal:
         return str(refusal)
-    rejected = []
+    rejected, reader = [], EventReader(zone, until=until, currencies=Currencies("EUR", {"JPY": Decimal("0.006")}))
     with closing(Descriptions()) as found:
-        batches = list(
-            events.batches(file, EventReader(zone, until=until), NOW, found, lambda *why: rejected.append(why[1:]))
-        )
-        return file.notes, batches, rejected, list(found.patches()), found.hours, found.product_count()
+        batches = list(events.batches(file, reader, NOW, found, lambda *why: rejected.append(why[1:])))
+        accepted, ignored = [event for batch in batches for event in batch.events], file.ignored
+        return file.notes, accepted, rejected, ignored, list(found.patches()), found.hours, found.product_count()
 
 
 def one_row_at_a_time(text):
@@ -109,13 +115,13 @@ def test_both_ways_agree(check_file, monkeypatch, seeds):
         monkeypatch.setattr(source, "BLOCK_CHARACTERS", chance.choice([1, 200, 1000, 100_000]))
         monkeypatch.setattr(columnar, "MOST_REMEMBERED", chance.choice([2, 1000]))
         assert read(check_file, *export) == expected, f"seed {seed}"
-        counted += 0 if isinstance(expected, str) else sum(len(batch.events) for batch in expected[1])
+        counted += 0 if isinstance(expected, str) else len(expected[1])
     assert counted > 2000
 
 
 def test_rows_of_a_known_shape_are_spared_the_rules(read_events, monkeypatch):
-    asked, read = [], EventReader.read
-    monkeypatch.setattr(EventReader, "read", lambda *arguments: asked.append(1) or read(*arguments))
+    asked, read = [], EventReader.read_mapped
+    monkeypatch.setattr(EventReader, "read_mapped", lambda *arguments: asked.append(1) or read(*arguments))
     rows = "".join(f"view,{n},2026-04-13 10:30:{n % 60:02}\n" for n in range(1000))
     assert len(read_events("eventType,productId,occurredAt\n" + rows).events) == 1000
-    assert len(asked) < 5
+    assert 0 < len(asked) < 5

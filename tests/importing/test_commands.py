@@ -61,6 +61,7 @@ def test_an_import_that_loses_mysql_says_so_and_is_finished_by_running_it_again(
     monkeypatch.setattr(writing, "record", record_only_the_first)
     monkeypatch.setattr(writing, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr("workers.importing.events.LINES_PER_BATCH", 1)
+    monkeypatch.setattr("workers.importing.source.BLOCK_CHARACTERS", 1)
     for module, name in ((signal, "signal"), (cli, "_tune_interpreter"), (cli.log, "addHandler")):
         monkeypatch.setattr(module, name, lambda *_: None)  # these would outlast the test
     stopped = CliRunner().invoke(cli.import_, ["events", "a.csv"], env=shop.env)

@@ -97,7 +97,8 @@ SETTLED = {
     "open quote": (CLEAN.replace("007", '"007'), "line 2 opens a quotation mark", None),
     "damaged gzip": (gzip.compress(CLEAN.encode())[:-12], "damaged", None),
     "damaged workbook": (workbook(A=SHEET)[:-40], "no readable workbook", None),
-    "json array": ('[{"productId": 1}]', "JSON array", None),
+    "cut-off array": ('[{"productId": 1}, {"prod', "item 2 of the JSON array is cut off", None),
+    "fenced array": ('```json\n[\n{"productId": 1}]', "a line stands before the JSON array", None),
     "empty": ("", "empty", None),
 }
 
@@ -174,7 +175,8 @@ def test_ids_stay_text_but_lose_a_float_s_zero(read_events):
     assert {event.user for event in events} == {"17850"}
 
 
-def test_large_orders_make_smaller_batches_and_nested_keys_are_mapped(read_events):
+def test_large_orders_make_smaller_batches_and_nested_keys_are_mapped(read_events, monkeypatch):
+    monkeypatch.setattr("workers.importing.events.LINES_PER_BATCH", 7000)
     order = {"type": "order", "occurredAt": 1776043800, "data": {"items": [{"code": 1, "price": "1,200.50"}] * 1000}}
     result = read_events(f"{json.dumps(order)}\n" * 12, columns=("productId=code",))
     assert [len(batch.events) for batch in result.batches] == [7, 5]

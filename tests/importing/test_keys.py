@@ -2,7 +2,10 @@ import random
 from collections import Counter
 from hashlib import blake2b
 
-from rankdeck.rules.events import event_key
+import msgspec
+import numpy as np
+
+from rankdeck.rules.events import Event, event_key
 from workers.importing import keys
 
 HEADER = "eventType,productId,occurredAt,userId,orderId,quantity,price\n"
@@ -36,3 +39,15 @@ def test_the_tally_is_exact_even_where_digests_overlap(monkeypatch):
         digest = bytes(chance.choices([0, 1], k=4))
         assert tally.add(digest) == plain[digest]
         plain[digest] += 1
+
+
+def test_rows_are_numbered_exactly_in_any_batches_even_where_digests_begin_alike(monkeypatch):
+    monkeypatch.setattr(keys, "HALVES", np.dtype([("head", "u1"), ("tail", "V11")]))
+    chance, row_keys, seen = random.Random(1), keys.RowKeys(), Counter()
+    for _ in range(60):
+        events = [Event(b"", "", 0, chance.randrange(900) * keys.HOUR, 0, ()) for _ in range(chance.randrange(60))]
+        for event, key in zip(events, row_keys.of(events), strict=True):
+            digest = blake2b(msgspec.msgpack.encode((0, event.at, (), None, None)), digest_size=12).digest()
+            nth = blake2b(digest + seen[digest].to_bytes(4), digest_size=12).digest() if seen[digest] else digest
+            assert key == (event.at // keys.HOUR).to_bytes(4) + nth
+            seen[digest] += 1

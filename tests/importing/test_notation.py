@@ -35,13 +35,15 @@ def prices(read_events):
         *("April 13th, 2026 at 3:30pm", "Mon, 13 Apr 2026 06:30:00 GMT", "Mon Apr 13 15:30:00 KST 2026"),
         *("13/Apr/2026:08:30:00 +0200", "2026-04-13 06:30:00.123 UTC", "2026-04-13 01:30:00-05", "20260413153000"),
         *("20260413T063000Z", "1776061800", "1776061800000.0", "1,776,061,800", "46125.645833"),
+        *("[2026,4,13,15,30]", "[2026, 4, 13, 15, 30, 0, 5]", "2026-04-13T06:30:00.123456789Z[UTC]"),
+        *("2026-04-13T08:30[Europe/Paris]", "13.04.2026 08:30 [Europe/Paris]", "Apr 12, 2026 11:30 PM PDT"),
     ],
 )
 def test_a_usual_spelling_of_a_time_is_read(times, text):
     assert times(text) == (["2026-04-13 15:30"], [])
 
 
-@pytest.mark.parametrize("text", ["2026-02-30", "2026-04-13 25:00", "2026-04-13 10:30 CST", "1.77606E+12", "10:30"])
+@pytest.mark.parametrize("text", ["2026-02-30", "2026-04-13 25:00", "2026-04-13 10:30 IST", "1.77606E+12", "10:30"])
 def test_a_time_that_is_not_known_exactly_is_rejected(times, text):
     assert times(text)[0] == []
 

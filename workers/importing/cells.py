@@ -2,10 +2,10 @@
 
 import re
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from rankdeck.rules.events import Rejected
@@ -14,18 +14,24 @@ from workers.importing import numbers
 from workers.importing.columns import LABELS, MappingError
 from workers.importing.format_detector import FormatDetector, Unreadable
 from workers.importing.numbers import MARK_NAMES, POINT
-from workers.importing.times import ORDER_NAMES, Times
+from workers.importing.times import ORDER_NAMES, Times, Written
 
 Converters = dict[str, Callable[[Any], Any]]  # by field
 
 IDS = ("eventId", "productId", "userId", "orderId", "parentId")
-NUMBERS = ("quantity", "unitPrice", "totalPrice", "delta", "price")
+VISITORS = ("anonymousId", "sessionId")
+MONEY = ("totalPrice", "unitPrice", "discount")  # in the order in which their symbols name a row's currency
+NUMBERS = ("quantity", *MONEY, "delta", "price")
 TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "active"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "inactive"], False),
 }
 NULLS = frozenset(["", "NULL", "null", "\\N", "#N/A", "NaN", "nan"])
 NO_VALUE = NULLS | {"-", "–", "—", "N/A", "n/a", "NA", "None"}  # which could be a product's id or a name
+# What a spreadsheet shows for a formula that failed. `#N/A!` stands for a workbook's own #N/A.
+ERRORS = frozenset(
+    ["#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!", "#N/A!"]
+)
 WHOLE_AS_FLOAT = re.compile(r"([1-9]\d*|0)[.,]0")
 SHORTENED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
 PLAIN_ID_CHARACTERS = (string.ascii_letters + string.digits + "_-:/#\\").encode()
@@ -48,21 +54,40 @@ def _absent_ids(field: str) -> frozenset[str]:
     return NULLS if field == "productId" else NO_VALUE
 
 
-def _identifier(field: str) -> Callable[[Any], str | None]:
-    absent = _absent_ids(field)
+def refuse_error(field: str, text: str) -> None:
+    if text in ERRORS:
+        raise Rejected(f"{field} holds a spreadsheet's error: {text}")
 
-    def read(cell: Any) -> str | None:
-        text = cell if type(cell) is str and cell.isalnum() else text_of(cell)
-        if text in absent:
-            return None
-        if not text.isalnum():
-            if SHORTENED_BY_EXCEL.fullmatch(text) or isinstance(cell, date):
-                raise Rejected(f"{field} was changed by a spreadsheet; export that column as text: {shown(text)}")
-            if WHOLE_AS_FLOAT.fullmatch(text):
-                return text[:-2]
-        return text
 
-    return read
+def id_in(field: str, cell: Any) -> str | None:
+    """Raises Rejected."""
+    text = cell if type(cell) is str and cell.isalnum() else text_of(cell)
+    if text in _absent_ids(field):
+        return None
+    if not text.isalnum():
+        refuse_error(field, text)
+        if SHORTENED_BY_EXCEL.fullmatch(text) or isinstance(cell, date):
+            raise Rejected(f"{field} was changed by a spreadsheet; export that column as text: {shown(text)}")
+        if WHOLE_AS_FLOAT.fullmatch(text):
+            return text[:-2]
+    return text
+
+
+def _visitor(cell: Any) -> str | None:
+    """One that is spoilt names nobody, and its event counts all the same."""
+    try:
+        return id_in("sessionId", cell)
+    except Rejected:
+        return None
+
+
+def currency_in(cells: Iterable[Any]) -> str | None:
+    """The first symbol or code that stands beside one of some amounts."""
+    for cell in cells:
+        is_bare = type(cell) is not str or not cell or (cell[0].isdigit() and cell[-1].isdigit())
+        if not is_bare and (mark := numbers.currency(text_of(cell))):
+            return mark
+    return None
 
 
 def plain_ids(field: str, cells: Sequence[str]) -> Sequence[str | None] | None:
@@ -77,6 +102,16 @@ def plain_ids(field: str, cells: Sequence[str]) -> Sequence[str | None] | None:
 def _label(cell: Any) -> str | None:
     text = text_of(cell)
     return None if text in NULLS else text
+
+
+def _word(cell: Any) -> str | None:
+    text = text_of(cell)
+    return None if text in NO_VALUE else text
+
+
+def _sku(cell: Any) -> str | date | None:
+    """For `id_in`, later."""
+    return cell if isinstance(cell, date) else _label(cell)
 
 
 def _collection(cell: Any) -> Any:
@@ -146,7 +181,10 @@ class Notation:
     def converters(self) -> Converters:
         """Each gives None for a cell that holds no value, and may raise Rejected."""
         return {
-            **{field: _identifier(field) for field in IDS},
+            **{field: partial(id_in, field) for field in IDS},
+            **dict.fromkeys(VISITORS, _visitor),
+            **dict.fromkeys(["currency", "word"], _word),
+            "sku": _sku,
             **dict.fromkeys(LABELS, _label),
             **dict.fromkeys(NUMBERS, _cached(self._number)),
             "active": _truth,
@@ -175,7 +213,7 @@ class Notation:
         except (ValueError, OverflowError, OSError):
             return Unreadable(text_of(cell))
 
-    def _time(self, cell: Any) -> str | int | Decimal | None:
+    def _time(self, cell: Any) -> Written | None:
         text = f"{cell:.0f}" if type(cell) is float and cell >= 10**EXCEL_DIGITS else text_of(cell)
         if isinstance(cell, date):
             return text

@@ -6,7 +6,7 @@ import logging
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import asdict
 from itertools import chain
 from typing import Any, NoReturn
@@ -17,7 +17,7 @@ from rankdeck.errors import RankdeckError, log
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.recording import Outcome
-from rankdeck.rules.periods import hour_start
+from rankdeck.rules.currencies import mix_warning
 from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings, load_settings
 from rankdeck.stores import Stores
@@ -25,18 +25,21 @@ from workers.importing.columns import EVENTS, PRODUCTS, Schema
 from workers.importing.descriptions import Descriptions
 from workers.importing.events import batches, check_constants
 from workers.importing.files import CheckedFile
+from workers.importing.findings import overlaps, summary
+from workers.importing.findings.rejections import gathered
 from workers.importing.flags import Flags, shared_flags, type_names
+from workers.importing.opening import Opener
 from workers.importing.products import Listing
 from workers.importing.report import Report, counted, printable
 from workers.importing.source import Source
-from workers.importing.writing import Recorder, Rehearsal, patiently, update_catalogue
+from workers.importing.writing import Recorder, Rehearsal, folding_meanwhile, patiently, update_catalogue
 
 SOME_REJECTED, UNFINISHED, INTERRUPTED = 1, 3, 130
 
 
 @click.group("import")
 def import_() -> None:
-    """Load events or products from CSV, TSV, xlsx or JSON Lines files (also gzipped, or - for standard input).
+    """Load events or products from CSV, TSV, xlsx, JSON or Parquet files (also gzipped, or - for standard input).
 
     Exit status: 0; 1 if some rows were rejected and the rest are in; 2 if nothing was written; 3 or 130 if it
     stopped part-way, when running it again finishes it.
@@ -53,36 +56,31 @@ def events(types: tuple[str, ...], **given: Any) -> None:
     """
     flags, settings = Flags(**given), load_settings()
     stores, report = Stores(settings), Report(flags.as_json)
-    reader = EventReader(settings.zone, settings.event_types | type_names(types), until=settings.cutover)
+    kinds = settings.event_types | type_names(types)
+    reader = EventReader(settings.zone, kinds, settings.fields, until=settings.cutover, currencies=stores.currencies)
     with _checked(flags, EVENTS, settings, report) as files, closing(Descriptions()) as descriptions:
         now = stores.clock()
         for file in files:
             check_constants(file, reader, now)
         if settings.cutover:
             report.say(f"Rows from {settings.cutover.isoformat()} on are ignored (RANKDECK_CUTOVER)")
-        ledger, sources = _ledger(stores, flags.dry_run, report), [file.source for file in files]
-        target = (
-            Recorder(ledger, [each.name for each in sources]) if ledger and not flags.dry_run else Rehearsal(ledger)
-        )
-        rows = chain.from_iterable(batches(file, reader, now, descriptions, report.rejected) for file in files)
-        _tune_interpreter()
-        with _writing(report), report.progress("Importing", sources):
-            target.add_all(rows)
-            filled = target.finish(descriptions.patches())
-        covered = descriptions.product_count()
-
-    outcome = target.outcome
-    title = "Dry run, nothing written" if flags.dry_run else f"Import {target.import_id}"
-    report.say(f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in asdict(outcome).items() if name != "unpriced"))
-    if hours := descriptions.hours:
-        first, last = (hour_start(hour).date() for hour in (min(hours), max(hours)))
-        report.say(f"Covers {first} to {last} and {counted(covered, 'product')}")
-    if filled:
-        report.say(f"Filled gaps in the catalogue for {counted(filled, 'product')}")
-    if outcome.unpriced:
-        report.say(f"No price on {counted(outcome.unpriced, 'event')}: see --column unitPrice=COLUMN, or totalPrice")
-    if outcome.applied and not flags.dry_run:
-        report.say(f"To take it back: rankdeck void --import {target.import_id}")
+        with gathered(report, flags.rejects) as rejections:
+            ledger, sources = _ledger(stores, flags.dry_run, report), [file.source for file in files]
+            names, mappings = [each.name for each in sources], sorted(set(map(overlaps.fingerprint, files)))
+            target = Recorder(ledger, names, mappings) if ledger and not flags.dry_run else Rehearsal(ledger)
+            rows = chain.from_iterable(batches(file, reader, now, descriptions, rejections.add) for file in files)
+            _tune_interpreter()
+            with _writing(report), report.progress("Importing", sources):
+                with folding_meanwhile(target.ledger) if isinstance(target, Recorder) else nullcontext():
+                    target.add_all(rows)
+                filled, outcome = target.finish(descriptions.patches()), target.outcome
+                earlier = []
+                if ledger and outcome.applied:
+                    earlier = patiently(lambda: overlaps.warnings(ledger, files, descriptions.hours, target.import_id))
+        summary.tell_of_events(report, target.import_id, outcome, files, descriptions, filled)
+    summary.tell_warnings(report, files, outcome.applied + outcome.duplicate)
+    for warning in filter(None, [*earlier, mix_warning(stores.currencies.seen)]):
+        report.warn(warning)
     _end(flags, outcome, importId=target.import_id)
 
 
@@ -97,12 +95,11 @@ def products(sync: bool, **given: Any) -> None:
     """
     flags, settings = Flags(**given), load_settings()
     report, listing = Report(flags.as_json), Listing(sync)
-    with _checked(flags, PRODUCTS, settings, report) as files:
+    with _checked(flags, PRODUCTS, settings, report) as files, gathered(report, flags.rejects) as rejections:
         with report.progress("Reading", [file.source for file in files]):
-            for file in files:
-                listing.read(file, report.rejected)
+            listing.read_all(files, rejections.add)
         ledger = _ledger(Stores(settings), flags.dry_run, report)
-        listing.check_parents(catalogue.parents(ledger) if ledger else {}, report.rejected)
+        listing.check_parents(catalogue.parents(ledger) if ledger else {}, rejections.add)
         changes = listing.changes(catalogue.everything(ledger) if ledger else [])
         if ledger and not flags.dry_run:
             patches = changes.created + changes.updated + changes.deactivated
@@ -113,13 +110,14 @@ def products(sync: bool, **given: Any) -> None:
     counts = {name: len(patches) for name, patches in vars(changes).items()}
     applied = counts["created"] + counts["updated"]
     shown = counts | {"unchanged": len(listing.patches) - applied, "rejected": listing.rejected}
-    title = "Dry run, nothing written" if flags.dry_run else "Products"
-    report.say(f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in shown.items()))
+    summary.tell_counts(report, summary.DRY_RUN if flags.dry_run else "Products", shown, files)
     if repeats := listing.accepted - len(listing.patches):
         report.say(f"{counted(repeats, 'row')} repeated a product; the later values count")
+    summary.tell_warnings(report, files, listing.accepted)
     if sync and not listing.complete:
         report.warn("--sync deactivated nothing, because a rejected row could be any product's: mend it and run again")
-    _end(flags, Outcome(applied, listing.accepted - applied, rejected=listing.rejected), importId=None, **counts)
+    outcome = Outcome(applied, listing.accepted - applied, listing.ignored, listing.rejected)
+    _end(flags, outcome, importId=None, **counts)
 
 
 @contextmanager
@@ -128,10 +126,10 @@ def _checked(flags: Flags, schema: Schema, settings: Settings, report: Report) -
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with ExitStack() as cleanup:
-            reading = flags.reading(schema, settings)
+            opener = Opener(flags, schema, settings)
             sources = [Source(argument, flags.encoding, cleanup) for argument in flags.files]
             with report.progress("Checking", sources):
-                files = [CheckedFile(source, reading) for source in sources]
+                files = list(map(opener.checked, sources))
             report.mappings(files)
             report.say(f"Time zone: {settings.timezone} (RANKDECK_TIMEZONE)")
             yield files

@@ -1,43 +1,49 @@
 """Reads a block of a text table's rows column by column, which spares most of them the way through the rules.
 
 A row is taken apart into its ids, its time and its shape, which is all the rest. The rules read each shape once, and
-later rows of that shape differ from its event only in ids and time. A row with anything doubtful goes the usual way.
+the rows of that shape differ from its event only in ids and time. A row with anything doubtful goes the usual way.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
-from typing import Any
+from itertools import compress, repeat
+from typing import Any, NamedTuple
 
 from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MINUTE, YEAR_2000, EventReader
-from workers.importing.cells import plain_ids
+from rankdeck.rules.vocabulary import CANCEL
+from workers.importing.cells import VISITORS, plain_ids
 from workers.importing.columns import LABELS
 from workers.importing.descriptions import Descriptions
 from workers.importing.files import CheckedFile
-from workers.importing.row_readers import Block
+from workers.importing.formats.row_readers import Block, EvenRows
+from workers.importing.outcomes import Accepted, Outcome, outcome_of
 from workers.importing.tables import Table
 
-Outcome = Event | Rejected | None  # None for an ignored row
-
-SHAPE = ("eventType", "quantity", "unitPrice", "totalPrice", "delta", "liked")
-IDS = ("eventId", "productId", "userId", "orderId")
-UNDERSTOOD = {*SHAPE, *IDS, *LABELS, "occurredAt"}  # a file with any other field is read row by row
-MOST_REMEMBERED = 50_000  # shapes, and minutes
+SHAPE = ("eventType", "quantity", "unitPrice", "totalPrice", "discount", "currency", "delta", "liked")
+ROW_IDS = ("eventId", "productId", "userId", "orderId", *VISITORS)
+UNDERSTOOD = {*SHAPE, *ROW_IDS, *LABELS, "occurredAt"}  # a file with any other field is read row by row
+MOST_REMEMBERED = 50_000  # shapes
 LONGEST_REMEMBERED = 200
 
-
-def outcome_of(fields: dict[str, Any] | Rejected, reader: EventReader, now: float) -> Outcome:
-    try:
-        return fields if isinstance(fields, Rejected) else reader.read(fields, now)
-    except Rejected as reason:
-        return reason.with_traceback(None)
+Cells = dict[str, Sequence[str]]  # by field
 
 
-def suits(file: CheckedFile, reader: EventReader) -> bool:
+class Shape(NamedTuple):
+    kind: int
+    quantity: int
+    amount: int
+    keyed_amount: int  # before any discount or conversion
+    unpriced: bool
+
+
+DOUBTFUL = Shape(-1, 0, 0, 0, False)
+
+
+def suits(file: CheckedFile) -> bool:
     """Not a worksheet, where cells that are equal may read differently, as 1 and TRUE do."""
     is_text = isinstance(file.layout, Table) and file.layout.is_text
-    return is_text and not reader.renames and {*file.mapping, *file.constants} <= UNDERSTOOD
+    return is_text and {*file.mapping, *file.constants} <= UNDERSTOOD
 
 
 class ColumnarReader:
@@ -49,61 +55,107 @@ class ColumnarReader:
         self._fields_of = self.table.row_reader(self._converters)
         self._earliest = max(YEAR_2000, reader.since)
         self._latest = min(int((now + CLOCK_TOLERANCE) * 10**6), reader.until - 1)
-        self._shapes: dict[tuple[str, ...], tuple[int, int, int, bool]] = {}  # kind, quantity, amount, unpriced
-        self._hours: dict[int, int] = {}  # by minute, as the rules gave them
+        self._known: dict[tuple[str, ...], Shape] = {}
 
     def outcomes(self) -> Iterator[tuple[int, Outcome]]:
-        return chain.from_iterable(zip(block.lines, self._read(block), strict=True) for block in self.table.blocks())
+        """A block's accepted rows come together, after its others."""
+        for block in self.table.chosen_blocks():
+            size = len(block.rows)
+            cells: Cells = {field: [text] * size for field, text in self.file.constants.items()}
+            cells |= self.table.columns_of(block, UNDERSTOOD)
+            doubtful: set[int] = set()
+            if not isinstance(block.rows, EvenRows):
+                doubtful.update(place for place, row in enumerate(block.rows) if isinstance(row, Rejected))
+            events, as_keyed = self._read(block, cells, doubtful)
 
-    def _read(self, block: Block) -> list[Outcome]:
-        for memo in (self._shapes, self._hours):
-            if len(memo) > MOST_REMEMBERED:
-                memo.clear()
-        size, shapes, hours = len(block.rows), self._shapes, self._hours
-        columns = self.table.columns_of(block, UNDERSTOOD)
-        columns |= {field: [text] * size for field, text in self.file.constants.items()}
-        times = _each_once(self._instant, columns["occurredAt"])
-        ids = [self._ids(field, columns[field], times) if field in columns else [None] * size for field in IDS]
-        shaping = zip(*(columns[field] for field in SHAPE if field in columns), strict=True)
+            counts = [True] * size
+            for place in sorted(doubtful):
+                outcome = outcome_of(self._fields(block.rows[place]), self.reader, self.now)
+                if isinstance(outcome, Accepted):
+                    events[place], as_keyed[place] = outcome.events[0], outcome.as_keyed[0]
+                else:
+                    counts[place] = False
+                    yield block.lines[place], outcome
+            if doubtful:
+                events, as_keyed = list(compress(events, counts)), list(compress(as_keyed, counts))
+            for field in filter(cells.__contains__, LABELS):
+                labels = _each_once(self._converters[field], list(compress(cells[field], counts)))
+                self.descriptions.vote_column(field, events, labels)
+            yield block.lines[0], Accepted(events, as_keyed)
 
-        outcomes: list[Outcome] = []
-        add = outcomes.append
-        for shape, at, name, product, user, order in zip(shaping, times, *ids, strict=True):
-            if at and product and (known := shapes.get(shape)) and (hour := hours.get(at // MINUTE)):
-                kind, quantity, amount, unpriced = known
-                key = event_key(name) if name else b""
-                add(Event(key, name or "", kind, at, hour, ((product, quantity, amount),), user, order, unpriced))
-            else:
-                add(self._read_row(block.rows[len(outcomes)], shape))
-        for field in LABELS:
-            if field in columns:
-                labels = _each_once(self._converters[field], columns[field])
-                self.descriptions.vote_column(field, outcomes, labels)
-        return outcomes
+    def _read(self, block: Block, cells: Cells, doubtful: set[int]) -> tuple[list[Event], list[Event]]:
+        """An event for every row, and the same as it is keyed. Those of rows that it adds to `doubtful` are junk."""
+        nothing = [None] * len(block.rows)
+        times, hours = self._times(cells["occurredAt"], doubtful)
+        ids = {field: self._ids(field, cells[field], doubtful) for field in ROW_IDS if field in cells}
+        products, users, orders = (ids.get(field, nothing) for field in ("productId", "userId", "orderId"))
+        doubtful.update(() if all(products) else _places(products, None))
+        kinds, quantities, amounts, keyed_amounts, unpriced = zip(*self._shapes(block, cells), strict=True)
+        doubtful.update(_places(kinds, DOUBTFUL.kind))
+        keys: Any = repeat(b"")
+        names: Any = repeat("")
+        if "eventId" in ids:
+            names = [name or "" for name in ids["eventId"]]
+            keys = [event_key(name) if name else b"" for name in names]
 
-    def _read_row(self, cells: list[str] | Rejected, shape: tuple[str, ...]) -> Outcome:
-        fields = self._fields_of(cells)
-        if not isinstance(fields, Rejected):
-            fields |= self.file.constant_values
-        event = outcome_of(fields, self.reader, self.now)
-        if isinstance(event, Event):
-            self._hours[event.at // MINUTE] = event.hour
-            if sum(map(len, shape)) < LONGEST_REMEMBERED:
-                _, quantity, amount = event.lines[0]
-                self._shapes[shape] = event.kind, quantity, amount, event.unpriced
-        return event
+        def events(amounts: Sequence[int], users: Sequence[str | None]) -> list[Event]:
+            lines = zip(zip(products, quantities, amounts, strict=True), strict=True)
+            return list(map(Event, keys, names, kinds, times, hours, lines, users, orders, unpriced))  # type: ignore[arg-type]
 
-    def _instant(self, cell: str) -> int | None:
-        """None unless the rules would count an event of this time."""
+        people = users
+        for field in VISITORS:
+            if field in ids:
+                people = [person or visitor for person, visitor in zip(people, ids[field], strict=True)]
+        counted = events(amounts, people)
+        return counted, counted if people is users and amounts == keyed_amounts else events(keyed_amounts, users)
+
+    def _fields(self, row: list[str] | Rejected) -> dict[str, Any] | Rejected:
+        fields = self._fields_of(row)
+        return fields if isinstance(fields, Rejected) else fields | self.file.constant_values
+
+    def _shapes(self, block: Block, cells: Cells) -> list[Shape]:
+        if len(self._known) > MOST_REMEMBERED:
+            self._known.clear()
+        written = list(zip(*(cells[field] for field in SHAPE if field in cells), strict=True))
+        shapes: list[Any] = list(map(self._known.get, written))
+        for place in () if all(shapes) else _places(shapes, None):
+            shapes[place] = self._known.get(written[place]) or self._learn(written[place], block.rows[place])
+        return shapes
+
+    def _learn(self, written: tuple[str, ...], row: list[str] | Rejected) -> Shape:
+        fields = self._fields(row)
+        if isinstance(fields, Rejected):
+            return DOUBTFUL
+        trial = {field: fields[field] for field in SHAPE if field in fields}
+        outcome = outcome_of(trial | {"productId": "1", "occurredAt": self._earliest}, self.reader, self.now)
+        shape = DOUBTFUL
+        if isinstance(outcome, Accepted) and (event := outcome.events[0]).kind != CANCEL:
+            (_, quantity, amount), (_, _, keyed_amount) = event.lines[0], outcome.as_keyed[0].lines[0]
+            shape = Shape(event.kind, quantity, amount, keyed_amount, event.unpriced)
+        if sum(map(len, written)) < LONGEST_REMEMBERED:
+            self._known[written] = shape
+        return shape
+
+    def _times(self, cells: Sequence[str], doubtful: set[int]) -> tuple[list[int], list[int]]:
+        """Instants and their hours."""
+        instants = {cell: self._instant(cell) for cell in set(cells)}
+        known, hour_of = self.reader.hours_by_minute.get, self.reader.hour_of
+        hours = {cell: known(at // MINUTE) or hour_of(at // MINUTE) for cell, at in instants.items()}
+        times = list(map(instants.__getitem__, cells))
+        if not all(instants.values()):
+            doubtful.update(_places(times, 0))
+        return times, list(map(hours.__getitem__, cells))
+
+    def _instant(self, cell: str) -> int:
+        """0 unless the rules would count an event of this time."""
         try:
             written = self._converters["occurredAt"](cell)
             at = 0 if written is None else values.instant(written, self.reader.zone)
         except Rejected:
-            return None
-        return at if self._earliest <= at <= self._latest else None
+            return 0
+        return at if self._earliest <= at <= self._latest else 0
 
-    def _ids(self, field: str, cells: Sequence[str], times: list[int | None]) -> Sequence[str | None]:
-        """Takes the time from each row whose id is in doubt, which sends it the usual way."""
+    def _ids(self, field: str, cells: Sequence[str], doubtful: set[int]) -> Sequence[str | None]:
         longest = values.MAX_PRODUCT_ID if field == "productId" else values.MAX_EVENT_ID
         if max(map(len, cells)) <= longest and (plain := plain_ids(field, cells)):
             return plain
@@ -118,10 +170,12 @@ class ColumnarReader:
             return text if text is None or (len(text) <= longest and text == text.strip()) else ""
 
         ids = _each_once(read, cells)
-        for place, text in enumerate(ids):
-            if text == "":
-                times[place] = None
+        doubtful.update(_places(ids, ""))
         return ids
+
+
+def _places(items: Sequence[Any], wanted: Any) -> list[int]:
+    return [place for place, item in enumerate(items) if item == wanted] if wanted in items else []
 
 
 def _each_once(convert: Callable[[str], Any], cells: Sequence[str]) -> list[Any]:

@@ -6,20 +6,25 @@ from dataclasses import dataclass, field
 
 from rankdeck.rules import vocabulary
 from rankdeck.rules.values import shown
+from rankdeck.rules.vocabulary import UNKEYED_FIELDS, name_key
 
 LABELS = ("productName", "brandName", "category")
 # Exports have columns such as `Categories` and `parent_id` that mean something else, so no other spelling is taken.
 EXACTLY_NAMED = ("parentId", "categories", "releasedAt", "attributes")
+NEVER_BY_NAME = ("discount",)  # in some files it is a fraction
 SHARED_ALIASES = {"sku": "productId", "item_id": "productId", "brand": "brandName"}
-MOST_COLUMNS_LISTED = 30
+NO_EVIDENCE = (None, *UNKEYED_FIELDS)  # of being the header, which must stay the row that the first release took
+MOST_COLUMNS_LISTED = 100
 
 
 class MappingError(ValueError):
     """Why a file's columns can't be read as fields."""
 
 
-def name_key(name: object) -> str:
-    return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(name)).casefold()
+class MissingColumn(MappingError):
+    def __init__(self, reason: str, names: Sequence[str]) -> None:
+        super().__init__(f"{reason}; {listing(names)}")
+        self.names = names
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Schema:
     fields: tuple[str, ...]
     required: tuple[str, ...]
     aliases: Mapping[str, str]
+    # A platform's export has this: the usual field like which each of its own is read. Only its aliases name columns.
+    read_as: Mapping[str, str] | None = None
 
     @property
     def names(self) -> dict[str, str]:
@@ -37,11 +44,9 @@ class Schema:
 
 
 EVENTS = Schema(
-    (*vocabulary.FIELDS, *LABELS),
+    (*vocabulary.FIELDS, *UNKEYED_FIELDS, *LABELS),
     ("eventType", "productId", "occurredAt"),
-    SHARED_ALIASES
-    | vocabulary.FIELD_SYNONYMS
-    | {"event_time": "occurredAt", "timestamp": "occurredAt", "qty": "quantity"},
+    SHARED_ALIASES | vocabulary.FIELD_SYNONYMS | vocabulary.ALIASES | {"currency_code": "currency"},
 )
 PRODUCTS = Schema(
     ("productId", *LABELS, "price", "active", *EXACTLY_NAMED),
@@ -62,7 +67,12 @@ class Columns:
     def __post_init__(self) -> None:
         names = {key: name for key, name in self.schema.names.items() if name not in EXACTLY_NAMED}
         self._renamed = {name_key(old): names.get(name_key(new)) for old, new in self.renames.items()}
-        self._automatic = names | self._renamed
+        if self.schema.read_as:
+            names = {name_key(title): name for title, name in self.schema.aliases.items()}
+        self._automatic: dict[str, str | None] = {
+            key: name for key, name in names.items() if name not in NEVER_BY_NAME or self.schema.read_as
+        }
+        self._automatic |= self._renamed
         self._asked = {name_key(part) for column in self.chosen.values() for part in (column, *column.split("+"))}
 
     def _field_of(self, column: object) -> str | None:
@@ -73,7 +83,15 @@ class Columns:
 
     def recognised(self, row: Sequence[object]) -> int:
         """How many of a row's cells name a column."""
-        return len({key for cell in row if (key := name_key(cell)) and (key in self._asked or self._field_of(cell))})
+        named = (cell for cell in row if name_key(cell) in self._asked or self._field_of(cell) not in NO_EVIDENCE)
+        return len(set(map(name_key, named)) - {""})
+
+    def paths(self) -> dict[str, str]:
+        """The dotted paths into JSON, each with its field. Those of --column come first."""
+        settled = {*self.chosen, *self.constants}
+        own = {path: name for path in self.renames if (name := self._field_of(path)) and name not in settled}
+        paths = {column: name for name, column in self.chosen.items()}
+        return {path: name for path, name in (paths | own | paths).items() if "." in path}
 
     def candidates(self, names: Sequence[str], taken: set[int]) -> dict[str, list[int]]:
         """For each field that no flag settles, the positions that match it. A producer's own name wins."""
@@ -90,30 +108,48 @@ class Columns:
         found = {name: self._positions(name, column, header) for name, column in self.chosen.items() if column}
         taken = {position for positions in found.values() for position in positions}
         for name, positions in self.candidates(header, taken).items():
+            if self.schema.read_as or name in UNKEYED_FIELDS:
+                positions = self._best_named(positions, header)
             if name != "orderedProducts":  # a cell holds no list
                 found[name] = [only(name, positions, header)]
         self.require(set(found), header)
         return found
 
+    def _best_named(self, positions: list[int], header: Sequence[str]) -> list[int]:
+        """A field's own name goes before its aliases, and those go by their order."""
+        aliases = list(map(name_key, self.schema.aliases))
+        rank = {n: aliases.index(key) if (key := name_key(header[n])) in aliases else -1 for n in positions}
+        return [n for n in positions if rank[n] == min(rank.values())]
+
     def _positions(self, name: str, column: str, header: Sequence[str]) -> list[int]:
-        matches = [n for n, title in enumerate(header) if title == column]
-        matches = matches or [n for n, title in enumerate(header) if name_key(title) == name_key(column)]
-        if matches:
+        if matches := titled(column, header):
             return [only(name, matches, header)]
-        if re.fullmatch(r"[0-9]{1,6}", column) and 1 <= int(column) <= len(header):
-            return [int(column) - 1]
         if name == "occurredAt" and column.count("+") == 1:
             return [self._positions(name, part.strip(), header)[0] for part in column.split("+")]
-        raise MappingError(f"--column {name}={column}: there is no such column; {listing(header)}")
+        raise MissingColumn(f"--column {name}={column}: there is no such column", header)
 
     def require(self, found: set[str], names: Sequence[str]) -> None:
-        if missing := [name for name in self.schema.required if name not in found and name not in self.constants]:
+        given = {*found, *self.constants}
+        if vocabulary.TYPE_NAMES.get(vocabulary.type_key(self.constants.get("eventType", ""))) == "cancel":
+            given.add("productId")  # whole orders are cancelled
+        if missing := [name for name in self.schema.required if name not in given]:
             advice = f"--column {missing[0]}=COLUMN"
             if missing[0] == "eventType":
                 advice += ", or give every row one with --set eventType=order"
             if not self.recognised(names):
                 advice += " (and add --no-header if the file has none)"
-            raise MappingError(f"no column for {', '.join(missing)}: name it with {advice}; {listing(names)}")
+            if self.schema.read_as:
+                titles = {name: title for title, name in reversed(list(self.schema.aliases.items()))}
+                missing = [f"{name} ({titles[name]})" for name in missing]
+            raise MissingColumn(f"no column for {', '.join(missing)}: name it with {advice}", names)
+
+
+def titled(column: str, header: Sequence[str]) -> list[int]:
+    """The positions that a flag may mean: by the exact name, by another spelling, or by number."""
+    matches = [n for n, title in enumerate(header) if title == column]
+    matches = matches or [n for n, title in enumerate(header) if name_key(title) == name_key(column)]
+    is_number = re.fullmatch(r"[0-9]{1,6}", column) and 1 <= int(column) <= len(header)
+    return matches or ([int(column) - 1] if is_number else [])
 
 
 def only(name: str, positions: list[int], header: Sequence[str]) -> int:

@@ -12,6 +12,7 @@ from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.products import MAX_LABEL, MAX_NAME, category_path
 from rankdeck.rules.reading import Fields
 from rankdeck.rules.values import identifier, product_id
+from workers.importing.cells import refuse_error
 from workers.importing.json_lines import ENVELOPES
 
 ATTRIBUTES = {"productName": ("name", MAX_NAME), "brandName": ("brand", MAX_LABEL), "category": ("category", MAX_LABEL)}
@@ -21,6 +22,7 @@ HELD_IN_MEMORY = 300_000
 def label(field: str, value: Any) -> str:
     """As the catalogue keeps it. Raises Rejected."""
     text, longest = identifier(value, field).strip(), ATTRIBUTES[field][1]
+    refuse_error(field, text)
     if field == "category":
         text = category_path(text)
     if len(text) > longest:
@@ -67,10 +69,10 @@ class Descriptions:
                     except Rejected:  # the event counts all the same
                         continue
 
-    def vote_column(self, field: str, outcomes: Iterable[object], values: Iterable[str | None]) -> None:
-        """The same for one field of a table's rows. Those whose outcome is an Event count."""
-        pairs = zip(outcomes, values, strict=True)
-        tally = Counter([(event.lines[0][0], value) for event, value in pairs if value and type(event) is Event])
+    def vote_column(self, field: str, events: Iterable[Event], values: Iterable[str | None]) -> None:
+        """The same for one field of a table's rows."""
+        pairs = zip(events, values, strict=True)
+        tally = Counter([(event.lines[0][0], value) for event, value in pairs if value and event.lines])
         for (product, value), rows in tally.items():
             read = _remembered_label if len(value) <= MAX_NAME else label
             try:

@@ -1,23 +1,34 @@
 """A file that is known to be usable, whatever its format."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
+from decimal import Decimal
 from itertools import islice
+from typing import Any
 
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.values import shown
 from workers.importing import tables
-from workers.importing.cells import Converters, Notation
-from workers.importing.columns import Columns, MappingError
-from workers.importing.json_lines import JsonLines
-from workers.importing.row_readers import WORKBOOK_SIGNATURES
+from workers.importing.cells import MONEY, NUMBERS, Converters, Notation, currency_in
+from workers.importing.choosing import EVERY_ROW, Choice
+from workers.importing.columns import EVENTS, Columns, MappingError, MissingColumn, name_key
+from workers.importing.formats import parquet
+from workers.importing.formats.json_texts import ArrayItems, JsonTexts, Lines
+from workers.importing.formats.parquet import Parquet
+from workers.importing.formats.row_readers import WORKBOOK_SIGNATURES
+from workers.importing.json_events import JsonEvents
+from workers.importing.json_lines import ENVELOPES, JsonLines
+from workers.importing.outcomes import FORMERLY, Ignored
 from workers.importing.source import Source
 from workers.importing.tables import Record, Table
 
 LINES_THAT_TELL_THE_FORMAT = 2  # the first may be a title
-JSON_ARRAY = re.compile(r"\[\s*(\{|\]?$)")
+MOST_HEADINGS = 200
+JSON_ARRAY = re.compile(r'\[\s*(\{|"\{|\]?$)')
 JSON_OBJECT = re.compile(r'\{\s*("[^"]|\}|$)|"\{\s*\\"')
 
 
@@ -31,47 +42,113 @@ class Reading:
     date_format: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    choice: Choice = EVERY_ROW
+    source_name: str | None = None
+
+
+class Unmapped(RankdeckError):
+    """A file that lacks a column, with the names that it has."""
+
+    def __init__(self, source: Source, fault: MissingColumn) -> None:
+        super().__init__(f"{source.name}: {fault}")
+        self.names = fault.names
 
 
 class CheckedFile:
-    def __init__(self, source: Source, reading: Reading) -> None:
+    def __init__(self, source: Source, reading: Reading, layout: Any = None) -> None:
         """Reads the whole file, and raises RankdeckError if it is unusable or ambiguous."""
-        self.source, self.constants = source, reading.columns.constants
+        self.source, self.reading, self.constants = source, reading, reading.columns.constants
+        # For the report, as they come up.
+        self.ignored: Counter[str] = Counter()
+        self.remarks: Counter[str] = Counter()
+        self.warnings: list[str] = []
         self._notation = Notation(reading.zone, reading.date_format, reading.decimal)
         try:
-            self.layout = layout = _layout(source, reading)
-            observers = self._notation.observers(lambda: layout.line)
+            self.layout = layout = layout or _layout(source, reading)
+            self._notation.marks.unit = self._notation.times.detector.unit = layout.unit
+            observers = self._by_field(self._notation.observers(lambda: layout.line))
             for field in self.constants.keys() & observers.keys():
                 observers[field](self.constants[field])
-            layout.observe(observers)
+            layout.observe({field: observer for field, observer in observers.items() if not self._is_typed(field)})
             self.mapping, self.passed_over = layout.mapping()
             self.notes = self._notation.settle(layout.point_explains)
+        except MissingColumn as error:
+            raise Unmapped(source, error) from None
         except MappingError as error:
             raise source.unusable(str(error)) from None
         self.description = layout.description
-        converters = self._notation.converters()
+        converters = self.converters()
         try:
             self.constant_values = {field: converters[field](text) for field, text in self.constants.items()}
         except Rejected as reason:
             raise RankdeckError(f"--set {reason}") from None
+        if (mark := currency_in(map(self.constants.get, MONEY))) and "currency" not in {*self.mapping, *self.constants}:
+            self.constant_values["currency"] = mark
+
+    def _by_field(self, usual: Converters) -> Converters:
+        read_as = self.reading.columns.schema.read_as
+        return {field: usual[like] for field, like in read_as.items() if like in usual} if read_as else usual
+
+    def _is_typed(self, field: str) -> bool:
+        """Whether it is a number that Parquet stores as one, which leaves no doubt of its notation."""
+        layout, read_as = self.layout, self.reading.columns.schema.read_as or {}
+        if not isinstance(layout, Table) or not isinstance(layout.grid, Parquet) or field not in layout.positions:
+            return False
+        return read_as.get(field, field) in NUMBERS and layout.positions[field][0] in layout.grid.numeric
 
     def converters(self) -> Converters:
-        return self._notation.converters()
+        converters = self._by_field(self._notation.converters())
+        return converters | dict.fromkeys(filter(self._is_typed, converters), Decimal)
+
+    def count_ignored(self, reason: Ignored) -> None:
+        heading = str(reason)
+        self.ignored[heading if heading in self.ignored or len(self.ignored) < MOST_HEADINGS else "of other types"] += 1
 
     def records(self) -> Iterator[Record]:
         """Each row's line, and its fields or why it can't be read. A field without a value may be there as None."""
         for line, fields in self.layout.records(self.converters()):
             if self.constant_values and not isinstance(fields, Rejected):
                 fields |= self.constant_values
+                if FORMERLY in fields:
+                    fields[FORMERLY] = fields[FORMERLY] | self.constant_values
             yield line, fields
 
 
-def _layout(source: Source, reading: Reading) -> Table | JsonLines:
+def json_in(source: Source) -> JsonTexts | None:
+    """None for a table, as a Parquet file without nested columns is."""
     if source.read(4).startswith(WORKBOOK_SIGNATURES):
-        return tables.in_workbook(source, reading.columns, reading.has_header, reading.sheet)
+        return None
+    if parquet.is_parquet(source):
+        return file if (file := Parquet(source)).nested else None
     head = list(islice(filter(None, map(str.strip, source.lines())), LINES_THAT_TELL_THE_FORMAT))
     if head and JSON_ARRAY.match(head[0]):
-        raise MappingError("this is a JSON array; write one object a line, as `jq -c '.[]'` does")
+        return ArrayItems(source)
     if any(map(JSON_OBJECT.match, head)):
-        return JsonLines(source, reading.columns)
-    return tables.in_text(source, reading.columns, reading.has_header)
+        return Lines(source)
+    if head and (head[-1] == "[" or head[-1].startswith('[{"')):
+        raise source.unusable(f"a line stands before the JSON array; remove it: {shown(head[0])}")
+    return None
+
+
+def _layout(source: Source, reading: Reading) -> Table | JsonLines:
+    columns, choice, start = reading.columns, reading.choice, source.read(4)
+    if start.startswith(WORKBOOK_SIGNATURES):
+        return tables.in_workbook(source, columns, reading.has_header, reading.sheet, choice)
+    texts: JsonTexts | None
+    if parquet.is_parquet(source):
+        texts = Parquet(source)
+        if not _needs_nesting(texts, reading):
+            return Table(texts, columns, True, choice)
+    elif not (texts := json_in(source)):
+        return tables.in_text(source, columns, reading.has_header, choice)
+    if columns.schema.read_as:
+        raise MappingError(f"--source {reading.source_name} reads products from the platform's CSV export, not JSON")
+    return (JsonEvents if columns.schema is EVENTS else JsonLines)(source, columns, texts, choice)
+
+
+def _needs_nesting(file: Parquet, reading: Reading) -> bool:
+    columns = reading.columns
+    paths = [path for path in [*columns.paths(), *reading.choice.columns] if "." in path and path not in file.names]
+    roots = {name_key(path.partition(".")[0]) for path in paths}
+    leads_inside = any(name_key(name) in roots or name in ENVELOPES for name in file.names)
+    return not columns.schema.read_as and (leads_inside or bool(columns.recognised(list(file.nested))))

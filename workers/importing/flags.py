@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ import click
 from rankdeck.errors import RankdeckError
 from rankdeck.rules import vocabulary
 from rankdeck.settings import Settings
+from workers.importing.choosing import Choice
 from workers.importing.columns import Columns, Schema, name_key
 from workers.importing.files import Reading
 from workers.importing.numbers import MARK_NAMES
@@ -23,10 +25,17 @@ SHARED = [
     ),
     click.option("--no-header", is_flag=True, help="The first row is data; columns are numbered from 1."),
     click.option("--set", "constants", metavar="FIELD=VALUE", multiple=True, help="A value for every row."),
+    click.option(
+        "--source", metavar="NAME", help="shopify, woocommerce, segment, ..., or the path of a source's file."
+    ),
+    click.option(
+        "--where", metavar="COLUMN=VALUE", multiple=True, help="Take only such rows; COLUMN!=VALUE leaves them out."
+    ),
     click.option("--date-format", metavar="FORMAT", help="DMY, MDY, YMD or a pattern such as '%d/%m/%Y %H:%M'."),
     click.option("--decimal", type=click.Choice(list(MARKS)), help="The decimal mark, for numbers such as 1.234."),
     click.option("--encoding", metavar="NAME", help="For a file not in UTF-8: cp949, cp1252, utf-16, ..."),
     click.option("--sheet", metavar="NAME", help="The sheet to read, where several would do."),
+    click.option("--rejects", metavar="FILE", help="List every rejected row in this file."),
     click.option("--dry-run", is_flag=True, help="Report what would happen, and write nothing."),
     click.option("--json", "as_json", is_flag=True, help="Print the counts as JSON, and all else on standard error."),
 ]
@@ -50,10 +59,15 @@ class Flags:
     sheet: str | None
     dry_run: bool
     as_json: bool
+    source: str | None = None
+    where: tuple[str, ...] = ()
+    rejects: str | None = None
 
     def __post_init__(self) -> None:
         if self.files.count("-") > 1:
             raise RankdeckError("standard input (-) can be read only once")
+        if self.rejects and any(_is_same_file(self.rejects, name) for name in self.files):
+            raise RankdeckError(f"--rejects {self.rejects} would overwrite a file that is being imported")
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
         except (LookupError, ValueError):
@@ -68,9 +82,21 @@ class Flags:
                 raise RankdeckError(f"--set {field}: this field can't be the same in every row")
             if not value:
                 raise RankdeckError(f"--set {field}= has no value; to leave the field out, use --column {field}=")
-        columns = Columns(schema, chosen, constants, settings.fields)
-        mark = MARKS.get(self.decimal or "")
-        return Reading(columns, settings.zone, not self.no_header, self.date_format, mark, self.sheet)
+        columns = Columns(schema, chosen, constants, {} if schema.read_as else settings.fields)
+        mark, choice = MARKS.get(self.decimal or ""), Choice(self.where)
+        return Reading(columns, settings.zone, not self.no_header, self.date_format, mark, self.sheet, choice)
+
+    @property
+    def maps(self) -> bool:
+        """Whether the user has said what the columns are."""
+        return bool(self.columns or self.constants or self.no_header)
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    try:
+        return Path(one).samefile(other)
+    except (OSError, ValueError):
+        return False
 
 
 def _pair(flag: str, argument: str) -> tuple[str, str]:
@@ -83,7 +109,7 @@ def _pair(flag: str, argument: str) -> tuple[str, str]:
 def _by_field(flag: str, arguments: tuple[str, ...], schema: Schema) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, value in (_pair(flag, argument) for argument in arguments):
-        field = schema.names.get(name_key(name))
+        field = name if name in schema.fields else schema.names.get(name_key(name))
         if field is None:
             raise RankdeckError(f"{flag} {name}={value}: before the = comes a field: {', '.join(schema.fields)}")
         if found.setdefault(field, value) != value:

@@ -21,6 +21,7 @@ class FormatDetector(Generic[T]):
         self.evidence = ""  # the value that last ruled a convention out
         self._disputes: dict[tuple[str, str], str] = {}  # the first value on which two conventions differ
         self._stated = False
+        self.unit = "line"  # what the file's rows are numbered as
 
     def state(self, convention: str) -> None:
         """The user's word, which no value overrules."""
@@ -31,10 +32,10 @@ class FormatDetector(Generic[T]):
             return
         if not self.possible <= readings.keys():
             self.possible &= readings.keys()
-            self.evidence = _place(text, line)
+            self.evidence = self._place(text, line)
         for pair in combinations(readings, 2):
             if pair not in self._disputes and readings[pair[0]] != readings[pair[1]]:
-                self._disputes[pair] = _place(text, line)
+                self._disputes[pair] = self._place(text, line)
 
     @property
     def disputed(self) -> bool:
@@ -52,6 +53,5 @@ class FormatDetector(Generic[T]):
         meanings = {value for name, value in readings.items() if name in self.possible or not self.possible}
         return meanings.pop() if len(meanings) == 1 else None
 
-
-def _place(text: str, line: int) -> str:
-    return f"{shown(text)} on line {line}" if line else f"{shown(text)} in --set"
+    def _place(self, text: str, line: int) -> str:
+        return f"{shown(text)} on {self.unit} {line}" if line else f"{shown(text)} in --set"

@@ -1,16 +1,20 @@
-"""JSON Lines: a message a line, in any of the shapes that Kafka's may have."""
+"""Messages in JSON, one a line or otherwise, and which of their keys holds which field."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.reading import MAX_DEPTH, Fields, parse_json, parse_message
-from workers.importing.cells import IDS, Converters
+from rankdeck.rules.fields import FAULT, LINES, FieldFinder, at_path
+from rankdeck.rules.json_text import Fields, parse_message, unquoted
+from workers.importing.cells import IDS, MONEY, VISITORS, Converters, currency_in
+from workers.importing.choosing import EVERY_ROW, Choice
 from workers.importing.columns import Columns, MappingError, name_key, only
-from workers.importing.row_readers import CUT_OFF
-from workers.importing.source import LINE_ENDS, Source
+from workers.importing.formats.json_texts import JsonTexts, Lines
+from workers.importing.formats.row_readers import CUT_OFF
+from workers.importing.source import Source
 from workers.importing.tables import Record
 
 ENVELOPES = ("data", "payload")
@@ -18,13 +22,63 @@ MESSAGE_NAMES = (*vocabulary.FIELDS, *vocabulary.FIELD_SYNONYMS)  # in order of 
 MOST_REMEMBERED = 1000  # sets of keys, and keys that are passed over
 
 
-class JsonLines:
-    description = "JSON Lines"
+class Messages:
+    """A file's messages as they are written."""
+
     point_explains = ".,"
 
-    def __init__(self, source: Source, columns: Columns) -> None:
-        self.source, self.columns = source, columns
+    def __init__(self, texts: JsonTexts, choice: Choice) -> None:
+        self.texts, self.choice = texts, choice
+        self.description, self.unit = texts.description, texts.unit
         self.line = 0
+        self._unmet = set(choice.columns)
+
+    def parsed(self) -> Iterator[Record]:
+        for line, text in self.texts.texts():
+            self.line = line
+            try:
+                yield self.line, text if isinstance(text, Rejected) else parse_message(text)
+            except Rejected as reason:
+                cut = "not JSON" in str(reason) and isinstance(text, bytes) and self.texts.is_cut_off(text)
+                yield self.line, Rejected(CUT_OFF) if cut else reason
+
+    def exclusion(self, message: Fields) -> Rejected | None:
+        cells = [_value_at(message, column) for column in self.choice.columns]
+        if self._unmet:
+            self._unmet -= {column for column in self._unmet if _has(message, column)}
+        return self.choice.exclusion(cells)
+
+    def check_choice(self) -> None:
+        """Once every message has been through `exclusion`."""
+        if self._unmet:
+            raise MappingError(f"--where {min(self._unmet)}: no {self.unit} has that key")
+
+
+def _value_at(message: Fields, path: str) -> Any:
+    """As for a field, the path may begin inside `payload` or `data`."""
+    places = ([path], path, *(f"{name}.{path}" for name in reversed(ENVELOPES)))
+    return next((value for place in places if (value := at_path(message, place)) is not None), None)
+
+
+def _has(message: Fields, path: str) -> bool:
+    """Even if it is null."""
+    within, _, last = path.rpartition(".")
+    holders = [_value_at(message, within)] if within else [message, *(at_path(message, name) for name in ENVELOPES)]
+    keys = {name_key(key) for holder in holders if type(holder) is dict for key in holder}
+    return name_key(last) in keys or _value_at(message, path) is not None
+
+
+def _watching(observer: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: observer(value) or value
+
+
+class JsonLines(Messages):
+    def __init__(
+        self, source: Source, columns: Columns, texts: JsonTexts | None = None, choice: Choice = EVERY_ROW
+    ) -> None:
+        super().__init__(texts or Lines(source), choice)
+        self.source, self.columns = source, columns
+        self.paths = columns.paths()
         self._plans: dict[tuple[str, ...], list[tuple[str, str]]] = {}
         self._used: dict[str, dict[str, None]] = {}  # each field's keys, in the order met
         self._unused: dict[str, None] = {}
@@ -33,48 +87,74 @@ class JsonLines:
         """Each field's keys, and the keys that are passed over. Known only once the file has been read."""
         keys = [*(key for some in self._used.values() for key in some), *self._unused]
         if not keys:
-            raise MappingError("no line holds a JSON object with fields; JSON Lines has one whole object a line")
+            raise MappingError(f"no {self.unit} holds a JSON object with fields; JSON Lines has a whole one a line")
         for field, key in self.columns.chosen.items():
             if key and field not in self._used:
-                raise MappingError(f"--column {field}={key}: no line has that key")
+                raise MappingError(f"--column {field}={key}: no {self.unit} has that key")
+        self.check_choice()
         self.columns.require(set(self._used), keys)
-        return {field: " or ".join(some) for field, some in self._used.items()}, list(self._unused)
+        steps = {step for key in keys if key in self.paths for step in key.split(".")}
+        unused = [key for key in self._unused if key not in steps]
+        return {field: " or ".join(some) for field, some in self._used.items()}, unused
 
     def observe(self, observers: Converters) -> None:
-        deque(self.records(observers), maxlen=0)
+        watchers = {field: _watching(observer) for field, observer in observers.items()}
+        deque(self._records(watchers, choosing=False), maxlen=0)
 
     def records(self, converters: Converters) -> Iterator[Record]:
-        # Ids stay as they are, so that they are the same here and on Kafka.
-        converters = {field: convert for field, convert in converters.items() if field not in IDS}
-        for line, text in enumerate(self.source.lines(), 1):
-            self.line = line
-            if text.isspace() or not text:
-                continue
-            try:
-                yield line, self._fields(parse_message(text.encode(errors="surrogateescape")), converters)
-            except Rejected as reason:
-                cut = "not JSON" in str(reason) and not text.endswith(LINE_ENDS)
-                yield line, Rejected(CUT_OFF) if cut else reason
+        return self._records(converters, choosing=True)
 
-    def _fields(self, message: dict[str, Any], converters: Converters, outermost: bool = True) -> Fields:
+    def _records(self, converters: Converters, choosing: bool) -> Iterator[Record]:
+        # Ids stay as they are, so that they are the same here and on Kafka.
+        converters = {field: convert for field, convert in converters.items() if field not in (*IDS, *VISITORS)}
+        for line, message in self.parsed():
+            if isinstance(message, Rejected):
+                yield line, message
+            elif self.choice and (exclusion := self.exclusion(message)) and choosing:
+                yield line, exclusion
+            else:
+                try:
+                    yield line, self._read(message, converters)
+                except Rejected as reason:
+                    yield line, reason
+
+    def _read(self, message: Fields, converters: Converters) -> Fields:
+        return self._fields(message, converters, self.paths)
+
+    def _fields(self, message: Fields, converters: Converters, paths: dict[str, str], trail: str = "") -> Fields:
+        """Of one object, to which `trail` leads. Those of a message's envelopes are under the envelopes' names."""
         keys = tuple(message)
+        found = [(key, field, message[key]) for key, field in self._plans.get(keys) or self._plan(keys)]
         fields: Fields = {}
-        for key, field in self._plans.get(keys) or self._plan(keys):
-            value = message[key]
+        marks = {}
+        for key, field, value in [*self._along(paths, message, trail), *found] if paths else found:
             if value is None or field in fields:
                 continue
-            if field == "orderedProducts" and type(value) is list:
-                value = [self._fields(item, converters, False) if type(item) is dict else item for item in value]
+            if field == LINES and type(value) is list:
+                within = f"{trail}{key}."
+                value = [self._fields(v, converters, paths, within) if type(v) is dict else v for v in value]
             elif type(value) is str and field in converters:
+                if field in MONEY:
+                    marks[field] = value
                 value = converters[field](value)
+            elif field in VISITORS and type(value) not in (str, int):  # the event counts all the same
+                continue
             fields[field] = value
-        for name in ENVELOPES if outermost else ():
-            inner = message.get(name)
-            if type(inner) is str and inner.lstrip()[:1] in ("{", '"'):
-                inner = parse_json(inner, name, MAX_DEPTH - 1)
-            if type(inner) is dict:
-                fields[name] = self._fields(inner, converters, False)
+        if marks and fields.get("currency") is None and (mark := currency_in([marks.get(name) for name in MONEY])):
+            fields["currency"] = mark
+        for name in () if trail else ENVELOPES:
+            if name in message and type(inner := unquoted(message[name], name)) is dict:
+                fields[name] = self._fields(inner, converters, paths, f"{name}.")
         return fields
+
+    def _along(self, paths: dict[str, str], message: Fields, trail: str) -> Iterator[tuple[str, str, Any]]:
+        """A path may begin at this object, or at any that holds it."""
+        for path, field in paths.items():
+            starts = (trail, trail.partition(".")[2])
+            rest = next((path.removeprefix(start) for start in starts if start and path.startswith(start)), path)
+            if (value := at_path(message, rest)) is not None:
+                self._used.setdefault(field, {})[path] = None
+                yield rest, field, value
 
     def _plan(self, keys: tuple[str, ...]) -> list[tuple[str, str]]:
         """Keys and their fields. Of two for one field, the first with a value counts."""
@@ -84,7 +164,7 @@ class JsonLines:
         for field, positions in self.columns.candidates(keys, taken).items():
             matching = [keys[position] for position in positions]
             exact = [name for name in (field, *MESSAGE_NAMES) if name in matching]
-            plan += [(key, field) for key in exact or [keys[only(field, positions, keys)]]]
+            plan += [(key, field) for key in exact or _best(field, matching) or [keys[only(field, positions, keys)]]]
 
         for key, field in plan:
             self._used.setdefault(field, {})[key] = None
@@ -94,3 +174,16 @@ class JsonLines:
             used = {*ENVELOPES, *(key for key, _ in plan)}
             self._unused |= dict.fromkeys(key for key in keys if key not in used)
         return plan
+
+
+def _best(field: str, names: list[str]) -> list[str]:
+    """Other spellings of one field, in the order in which a stream takes them. Empty if it has none."""
+    ranked: list[str] = []
+    with suppress(KeyError):
+        while len(rest := [name for name in names if name not in ranked]) > 1:
+            winners = FieldFinder().find({name: name for name in rest})
+            if FAULT in winners:
+                return []
+            ranked.append(winners[field])
+        return ranked + rest
+    return []

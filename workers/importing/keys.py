@@ -4,10 +4,11 @@ The ledger keeps these for good. Any change to how they are derived makes a repe
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from hashlib import blake2b
 
 import msgspec
+import numpy as np
 
 from rankdeck.rules.events import Event
 
@@ -15,6 +16,9 @@ HOUR = 3_600_000_000
 DIGEST_BYTES = 12
 COUNT_BYTES = 4
 BUCKETS = 1 << 18
+LONGEST_MERGED = 1 << 21  # digests in a run; merging takes three times their room
+HALVES = np.dtype([("head", "<u8"), ("tail", "<u4")])
+KEY = np.dtype([("hour", ">u4"), ("digest", f"V{DIGEST_BYTES}")])
 
 _HASHER = blake2b(digest_size=DIGEST_BYTES)
 _pack = msgspec.msgpack.Encoder().encode
@@ -41,22 +45,59 @@ class DigestCounter:
         return before
 
 
+class _FirstDigests:
+    """For each value of a digest's first 8 bytes, the other 4 of the first digest that had it. Kept in sorted runs."""
+
+    def __init__(self) -> None:
+        self._runs: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def add(self, heads: np.ndarray, tails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Says of each digest whether it is the first with its head, and whether it equals that one."""
+        distinct, firsts, among = np.unique(heads, return_index=True, return_inverse=True)
+        first_tails, is_new = tails[firsts], np.ones(len(distinct), bool)
+        for run_heads, run_tails in self._runs:
+            places = run_heads.searchsorted(distinct).clip(max=len(run_heads) - 1)
+            found = run_heads[places] == distinct
+            first_tails[found], is_new[found] = run_tails[places[found]], False
+        if is_new.any():
+            self._keep(distinct[is_new], first_tails[is_new])
+        is_first = np.zeros(len(heads), bool)
+        is_first[firsts[is_new]] = True
+        return is_first, first_tails[among] == tails
+
+    def _keep(self, heads: np.ndarray, tails: np.ndarray) -> None:
+        while self._runs and len(self._runs[-1][0]) < min(2 * len(heads), LONGEST_MERGED):
+            heads, tails = map(np.concatenate, zip(self._runs.pop(), (heads, tails), strict=True))
+            order = heads.argsort(kind="stable")
+            heads, tails = heads[order], tails[order]
+        self._runs.append((heads, tails))
+
+
 class RowKeys:
     """For one file. Equal rows get different keys, and the nth of them gets the same key in any file."""
 
     def __init__(self) -> None:
-        self._seen = DigestCounter()
+        self._firsts, self._others = _FirstDigests(), DigestCounter()
 
     def next(self, event: Event) -> bytes:
         return self.of([event])[0]
 
-    def of(self, events: Iterable[Event]) -> list[bytes]:
+    def of(self, events: Sequence[Event]) -> list[bytes]:
         """For the file's next events."""
-        keys, new_hasher, seen = [], _HASHER.copy, self._seen.add
+        digests, new_hasher = [], _HASHER.copy
         for event in events:
             hasher = new_hasher()  # copying is twice as fast as making one
             hasher.update(_pack((event.kind, event.at, event.lines, event.user, event.order)))
-            if before := seen(digest := hasher.digest()):
-                digest = blake2b(digest + before.to_bytes(COUNT_BYTES), digest_size=DIGEST_BYTES).digest()
-            keys.append((event.at // HOUR).to_bytes(4) + digest)  # the hour keeps neighbours together in an index
-        return keys
+            digests.append(hasher.digest())
+        halves = np.frombuffer(b"".join(digests), HALVES)
+        is_first, equals_first = self._firsts.add(halves["head"], halves["tail"])
+        keys = np.empty(len(digests), KEY)
+        keys["hour"] = np.array([event.at for event in events], np.int64) // HOUR  # keeps neighbours together
+        keys["digest"] = halves.view(KEY["digest"])
+        for place in np.flatnonzero(~is_first).tolist():
+            digest = digests[place]
+            if before := int(equals_first[place]) + self._others.add(digest):
+                keys["digest"][place] = blake2b(
+                    digest + before.to_bytes(COUNT_BYTES), digest_size=DIGEST_BYTES
+                ).digest()
+        return keys.view(f"V{KEY.itemsize}").tolist()

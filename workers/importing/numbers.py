@@ -27,13 +27,22 @@ def _notation(mark: str, separator: str) -> re.Pattern[str]:
 NOTATIONS = {POINT: _notation(POINT, COMMA), COMMA: _notation(COMMA, POINT)}
 
 
+def _plain(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+
+
+def currency(text: str) -> str | None:
+    """The symbol or code beside a number. Of two, as in `$5 CAD`, the code."""
+    if len(text) > LONGEST or not DRESSED.fullmatch(text := _plain(text)):
+        return None
+    return max(re.findall(CURRENCY, text), key=len, default=None)
+
+
 def readings(text: str) -> dict[str, Decimal]:
     """What the text means under each decimal mark that fits it."""
     if len(text) > LONGEST:
         return {}
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
-    dressed = DRESSED.fullmatch(text)
+    dressed = DRESSED.fullmatch(text := _plain(text))
     if not dressed or text.count("(") != text.count(")"):
         return {}
     sign = "-" if "-" in dressed["before"] + dressed["inside"] + dressed["after"] or "(" in text else ""

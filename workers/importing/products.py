@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import groupby
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.catalogue import Patch
@@ -14,11 +15,16 @@ from rankdeck.rules.reading import Fields
 from rankdeck.rules.variants import Parents, new_parents, parent_faults
 from workers.importing.descriptions import ATTRIBUTES, label
 from workers.importing.events import OnRejected, reworded
+from workers.importing.exports import shopify_products, woocommerce_products
+from workers.importing.exports.families import Entry, Taken
 from workers.importing.files import CheckedFile
+from workers.importing.outcomes import Ignored
 from workers.importing.product_fields import READERS
 
 PRICE_STEP = Decimal("0.0001")
 TOTALS = ("total", "totals", "grand total", "subtotal", "sum", "합계", "총계")
+NO_PRODUCTS = "it lists no products, and --sync would make them all inactive"
+EXPORT_READERS = {"shopify": shopify_products.read, "woocommerce": woocommerce_products.read}
 
 
 def patch_from(fields: Fields) -> Patch:
@@ -65,7 +71,7 @@ class Listing:
     def __init__(self, sync: bool) -> None:
         self.sync = sync
         self.patches: dict[str, Patch] = {}
-        self.accepted = self.rejected = 0
+        self.accepted = self.ignored = self.rejected = 0
         self.complete = True  # whether every row's product is known
         self._spared: set[str] = set()
         self._parent_rows: dict[str, tuple[CheckedFile, int]] = {}  # where each product's parentId was given
@@ -77,24 +83,47 @@ class Listing:
             raise RankdeckError(f"--set {reworded(reason)}") from None
         before = self.accepted
         for line, fields in file.records():
-            try:
-                if isinstance(fields, Rejected):
-                    raise fields
-                patch = patch_from(fields)
-                if len(file.mapping) > 1 and _is_remark(patch, file.constants):
-                    raise Rejected(f"this looks like a remark, not a product: {values.shown(patch['id'])}")
-            except Rejected as reason:
-                self._reject(fields)
-                on_rejected(file, line, reworded(reason))
-                continue
-            self.accepted += 1
-            product = patch["id"]
-            self.patches[product] = followed_by(self.patches.get(product, {"active": True} if self.sync else {}), patch)
-            if patch.get("parent_id"):
-                self._parent_rows[product] = file, line
-                self._spared.add(patch["parent_id"])  # it is sold for as long as its variants are
+            self._take(Entry(file, line, fields), on_rejected)
         if self.sync and self.accepted == before:
-            raise file.source.unusable("it lists no products, and --sync would make them all inactive")
+            raise file.source.unusable(NO_PRODUCTS)
+
+    def read_all(self, files: list[CheckedFile], on_rejected: OnRejected) -> None:
+        """The files of a platform's export are read together, since a product in one may take an id from another's."""
+        for platform, group in groupby(files, lambda file: file.reading.source_name):
+            some, before = list(group), self.accepted
+            if not platform:
+                for file in some:
+                    self.read(file, on_rejected)
+                continue
+            for entry in EXPORT_READERS[platform](some):
+                self._take(entry, on_rejected)
+            if self.sync and self.accepted == before:
+                raise some[0].source.unusable(NO_PRODUCTS)
+
+    def _take(self, entry: Entry, on_rejected: OnRejected) -> None:
+        file, line, fields = entry
+        if isinstance(fields, Ignored):
+            self.ignored += 1
+            file.count_ignored(fields)
+            return
+        try:
+            if isinstance(fields, Rejected):
+                raise fields
+            patch = patch_from(fields)
+            if file.reading.source_name:
+                patch.setdefault("parent_id", None)  # an export says so of every product
+            elif len(file.mapping) > 1 and _is_remark(patch, file.constants):
+                raise Rejected(f"this looks like a remark, not a product: {values.shown(patch['id'])}")
+        except Rejected as reason:
+            self._reject(fields)
+            on_rejected(file, line, reworded(reason))
+            return
+        self.accepted += 1
+        product = patch["id"]
+        self.patches[product] = followed_by(self.patches.get(product, {"active": True} if self.sync else {}), patch)
+        if patch.get("parent_id"):
+            self._parent_rows[product] = file, line
+            self._spared.add(patch["parent_id"])  # it is sold for as long as its variants are
 
     def _reject(self, fields: Fields | Rejected) -> None:
         self.rejected += 1
@@ -102,7 +131,7 @@ class Listing:
             with suppress(Rejected):
                 self._spared.add(values.product_id(fields.get("productId")))
                 return
-        self.complete = False
+        self.complete &= isinstance(fields, Taken)
 
     def check_parents(self, parents: Parents, on_rejected: OnRejected) -> None:
         """Rejects the products whose parents would make a second level. That may leave others without a place."""

@@ -30,6 +30,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def placed(file: CheckedFile, line: int, text: str) -> str:
+    return f"{file.source.name}, {file.layout.unit} {line}: {text}"
+
+
 def _some(names: list[str]) -> str:
     more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
     return ", ".join(names[:MOST_NAMED]) + more
@@ -54,7 +58,7 @@ class Report(logging.Handler):
         self.warn(record.getMessage())
 
     def rejected(self, file: CheckedFile, line: int, reason: str) -> None:
-        self.warn(f"{file.source.name}, line {line}: {reason}")
+        self.warn(placed(file, line, reason))
 
     def mappings(self, files: list[CheckedFile]) -> None:
         """Files that are read alike are described once."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from rankdeck.rules.events import Rejected
 from workers.importing.cells import PADDING, text_of
-from workers.importing.row_readers import CUT_OFF, Block, EvenRows
+from workers.importing.formats.row_readers import CUT_OFF, Block, EvenRows
 
 
 class RowScreen:

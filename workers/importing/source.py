@@ -63,9 +63,23 @@ class Source:
         with self._opened() as (_, contents):
             return contents.read(most)
 
+    def unless_gzipped(self) -> IO[bytes] | None:
+        """The file itself, which stays open until `cleanup` closes."""
+        with self._explained():
+            stored = self.cleanup.enter_context(self._path.open("rb"))
+            return None if stored.peek(2).startswith(GZIP) else stored
+
     def pieces(self) -> Iterator[bytes]:
         with self._opened() as (_, contents):
             while piece := contents.read(1 << 20):
+                yield piece
+
+    def text_pieces(self) -> Iterator[str]:
+        """For a format in which lines mean nothing."""
+        with self._opened() as (stored, contents):
+            text = io.TextIOWrapper(contents, self.encoding or "utf-8")
+            while piece := text.read(MAX_MESSAGE_BYTES):
+                self.on_progress(stored.tell() / self.size)
                 yield piece
 
     def lines(self) -> Iterator[str]:

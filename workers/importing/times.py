@@ -7,7 +7,10 @@ from decimal import Decimal
 from functools import lru_cache
 
 from rankdeck.errors import RankdeckError
+from rankdeck.rules.times import BRACKETED, zone_named
 from workers.importing.format_detector import FormatDetector, Unreadable
+
+Written = str | int | Decimal | list[int]
 
 ORDERS = {"DMY": ("%d %m %Y", "%d %m %y"), "MDY": ("%m %d %Y", "%m %d %y"), "YMD": ("%y %m %d",)}
 ORDER_NAMES = {"DMY": "day first", "MDY": "month first", "YMD": "year first"}
@@ -18,6 +21,7 @@ EXCEL_DAYS = (36526, 73051)  # this century; as epoch times they would be refuse
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?", re.ASCII)
 ISO_IN_UTC = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) UTC", re.ASCII)  # common enough for a short cut
+ARRAY = re.compile(r"\[ ?\d{4}(, ?\d{1,9}){2,6} ?\]", re.ASCII)  # as Jackson writes a time
 EPOCH = re.compile(r"\d+([.,]\d+)?|\d{1,3}([,. ]\d{3}){3,}", re.ASCII)
 COMPACT = re.compile(r"(20\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?)?", re.ASCII)
 CLOCK = re.compile(
@@ -64,9 +68,10 @@ class Times:
     def observe(self, text: str, line: int) -> None:
         self_evident = text.isdigit() or ISO.fullmatch(text) or ISO_IN_UTC.fullmatch(text)
         if not (self._stated or self_evident or len(text) > LONGEST):
-            self.detector.observe(day_readings(_split(text)[0]), text, line)
+            zoned = BRACKETED.fullmatch(text)
+            self.detector.observe(day_readings(_split(zoned["time"] if zoned else text)[0]), text, line)
 
-    def read(self, text: str) -> str | int | Decimal:
+    def read(self, text: str) -> Written:
         if len(text) > LONGEST:
             return Unreadable(text)
         if self._pattern:
@@ -75,6 +80,10 @@ class Times:
                 return (moment.replace(tzinfo=UTC) if text.endswith(("Z", "UTC", "GMT")) else moment).isoformat()
         if ISO.fullmatch(text):
             return text
+        if ARRAY.fullmatch(text):
+            return list(map(int, re.findall(r"\d+", text)))
+        if (zoned := BRACKETED.fullmatch(text)) and type(local := self.read(zoned["time"])) is str:
+            return f"{local}[{zoned['zone']}]"
         if (utc := ISO_IN_UTC.fullmatch(text)) and day_readings(utc[1]):
             return f"{utc[1]}T{utc[2]}.0Z"
         if compact := COMPACT.fullmatch(text):
@@ -99,12 +108,10 @@ class Times:
             if clock["hours"]:
                 return f"{local}{clock['hours'][0]}{clock['hours'][1:]:0>2}:{clock['minutes'] or '00'}"
             return local + ("Z" if zone else "")
-        # Abbreviations mean different zones in different countries, so only the shop's own are read.
-        for fold in (0, 1):
-            with suppress(ValueError, OverflowError):
-                moment = datetime.fromisoformat(local).replace(tzinfo=self.zone, fold=fold)
-                if moment.tzname() == zone:
-                    return moment.isoformat()
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(local)
+            if named := zone_named(zone, moment, self.zone):
+                return moment.replace(tzinfo=named).isoformat()
         return None
 
 

@@ -1,8 +1,10 @@
 """Where an import's batches go: into the ledger, or, in a dry run, only into a count."""
 
+import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, astuple
 from functools import partial
 from typing import TypeVar
@@ -16,13 +18,15 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import merging
 from rankdeck.ledger.models import ImportRun
 from rankdeck.ledger.recording import Outcome, Plan, record
-from rankdeck.lifecycle import tune_interpreter
+from rankdeck.lifecycle import in_background, tune_interpreter
+from rankdeck.rules.events import Event
 from workers.importing.events import Batch
 from workers.importing.keys import DigestCounter
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 120
+FOLD_LOOK_SECONDS = 0.25
 PRODUCTS_PER_BATCH = 2000
 ACTOR = "import"
 
@@ -45,10 +49,36 @@ def update_catalogue(ledger: Ledger, patches: Iterable[Patch], only_gaps: bool =
     return sum(sum(patiently(step)) for step in steps)
 
 
+@contextmanager
+def folding_meanwhile(ledger: Ledger) -> Iterator[None]:
+    """Folding is mostly MySQL's work, which it can do while the next rows are read."""
+    stop = threading.Event()
+
+    def keep_folding() -> None:
+        while not stop.wait(FOLD_LOOK_SECONDS):
+            with suppress(RankdeckError):  # the writer meets it too, and says so
+                folding.fold_if_due(ledger)
+        ledger.disconnect()
+
+    in_background(keep_folding)
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def _take_former_keys(ledger: Ledger, batch: Batch) -> None:
+    if batch.former_keys:
+        known = dedupe.known(ledger, [key for _, key in batch.former_keys])
+        for event, key in batch.former_keys:
+            if key in known:
+                event.key = key
+
+
 class Recorder:
-    def __init__(self, ledger: Ledger, names: list[str]) -> None:
+    def __init__(self, ledger: Ledger, names: list[str], mappings: list[str] | None = None) -> None:
         self.ledger, self.outcome = ledger, Outcome()
-        self.import_id = imports.start(ledger, names)
+        self.import_id = imports.start(ledger, names, mappings)
 
     def add_all(self, batches: Iterable[Batch]) -> None:
         """Reads the next batch while MySQL works on this one."""
@@ -69,6 +99,7 @@ class Recorder:
     def _add_once(self, batch: Batch) -> None:
         folding.fold_if_due(self.ledger, folding.OVERDUE)
         merging.merge_if_overdue(self.ledger)
+        _take_former_keys(self.ledger, batch)
         plan = Plan(self.ledger, batch.events, self.import_id)
         with self.ledger.change():
             run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
@@ -101,11 +132,17 @@ class Rehearsal:
             self._add(batch)
 
     def _add(self, batch: Batch) -> None:
+        if self.ledger:
+            patiently(partial(_take_former_keys, self.ledger, batch))
         keys = [event.key for event in batch.events]
         known = patiently(partial(dedupe.known, self.ledger, keys)) if self.ledger else set()
-        fresh = [event for event in batch.events if event.key not in known and not self._seen.add(event.key)]
-        unpriced = sum(event.unpriced for event in fresh)
-        self.outcome += Outcome(len(fresh), len(keys) - len(fresh), batch.ignored, batch.rejected, unpriced)
+        messages: list[list[Event]] = []  # each one's new events
+        for event in batch.events:
+            messages += [] if event.continues else [[]]
+            if event.key not in known and not self._seen.add(event.key):
+                messages[-1].append(event)
+        applied, unpriced = sum(map(bool, messages)), sum(event.unpriced for new in messages for event in new)
+        self.outcome += Outcome(applied, len(messages) - applied, batch.ignored, batch.rejected, unpriced)
 
     def finish(self, descriptions: Iterable[Patch]) -> int:
         return 0

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_MESSAGE_BYTES
+from workers.importing.formats.workbooks import Workbook
 from workers.importing.source import LINE_ENDS, UNDECODED, Source
-from workers.importing.workbooks import Workbook
 
 Row = tuple[int, list[Any] | Rejected]
 
@@ -45,6 +45,8 @@ class Block(NamedTuple):
 
 
 class DelimitedText:
+    unit = "line"
+
     def __init__(self, source: Source, delimiter: str) -> None:
         self.source, self.delimiter = source, delimiter
         self.description = f"separated by {DELIMITERS[delimiter]}"
@@ -143,7 +145,7 @@ class DelimitedText:
 
 
 class Worksheet:
-    point_explains = ""
+    point_explains, unit = "", "line"
     unfinished = False
 
     def __init__(self, source: Source, name: str, workbook: Workbook | None = None) -> None:

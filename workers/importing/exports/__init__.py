@@ -1,0 +1,1 @@
+"""The tables that shop platforms export, whose rows make sense only together."""

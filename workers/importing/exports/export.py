@@ -1,0 +1,58 @@
+"""What each platform's export is described by, and what their readers share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rankdeck.rules import values
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.reading import Fields
+from workers.importing.cells import id_in
+from workers.importing.choosing import CHOSEN_BY
+from workers.importing.columns import Schema, name_key
+from workers.importing.files import CheckedFile
+from workers.importing.tables import Table
+
+# Exports put an apostrophe before what a spreadsheet would take for a number or a formula.
+GUARDED = re.compile(r"'(?=[-+=@.\d])")
+
+
+class Export(NamedTuple):
+    platform: str  # its name for --source
+    title: str
+    schema: Schema
+    signs: Sequence[Sequence[str]]  # a header that has all the columns of one of these is this export's
+
+    def fits(self, header: Sequence[str]) -> bool:
+        keys = set(map(name_key, header))
+        return any(keys.issuperset(map(name_key, columns)) for columns in self.signs)
+
+
+def schema_of(columns: Mapping[str, Sequence[str]], required: Sequence[str], read_as: Mapping[str, str]) -> Schema:
+    """`columns` has each field's titles, the best first. A field that is not in `read_as` is plain text."""
+    aliases = {title: field for field, titles in columns.items() for title in titles}
+    texts = dict.fromkeys(columns, "productName") | {"productId": "sku"}
+    return Schema(tuple(columns), tuple(required), aliases, texts | dict(read_as))
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if GUARDED.match(text) else text
+
+
+def product_id_in(cell: Any) -> str | None:
+    """Raises Rejected."""
+    if type(cell) is str and GUARDED.match(cell):  # so no spreadsheet has changed it
+        return values.fitted_id(cell[1:])
+    text = None if cell is None else id_in("productId", cell)
+    return values.fitted_id(text) if text else None
+
+
+def exclusion(file: CheckedFile, row: Fields, head: Fields, shared: re.Pattern[str]) -> Rejected | None:
+    """By --where. In the columns that `shared` matches, a row has the values of the `head` of its order or product."""
+    if CHOSEN_BY not in row:
+        return None
+    table: Table = file.layout
+    cells = zip(table.choice_positions, row[CHOSEN_BY], head[CHOSEN_BY], strict=True)
+    return table.choice.exclusion(
+        [first if shared.match(name_key(table.header[n])) else own for n, own, first in cells]
+    )

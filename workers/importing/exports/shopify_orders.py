@@ -1,0 +1,196 @@
+"""Shopify's order export. Each order becomes the event that its webhooks give, so that the two count once."""
+
+import math
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from rankdeck.rules import values
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.fields import LINES
+from rankdeck.rules.reading import EventReader, Fields
+from rankdeck.rules.vocabulary import CANCEL, ORDER
+from workers.importing.cells import id_in
+from workers.importing.descriptions import Descriptions
+from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
+from workers.importing.exports.order_rows import Row, by_order
+from workers.importing.files import CheckedFile
+from workers.importing.outcomes import AFTER_CUTOVER, NO_PRODUCT, Accepted, Ignored, Outcome
+
+COLUMNS = {
+    "orderId": ["Id"],
+    "orderName": ["Name"],
+    "occurredAt": ["Created at"],
+    "status": ["Financial Status"],
+    "cancelledAt": ["Cancelled at", "Canceled at"],
+    "paymentMethod": ["Payment Method"],
+    "currency": ["Currency"],
+    "subtotal": ["Subtotal"],
+    "orderDiscount": ["Discount Amount"],
+    "productId": ["Lineitem sku"],
+    "productName": ["Lineitem name"],
+    "brandName": ["Vendor"],
+    "quantity": ["Lineitem quantity"],
+    "unitPrice": ["Lineitem price"],
+    "discount": ["Lineitem discount"],
+    "userId": [],
+}
+AMOUNTS = ("subtotal", "orderDiscount", "quantity", "unitPrice", "discount")
+SHOPIFY_ORDERS = Export(
+    "shopify",
+    "Shopify's order export",
+    schema_of(
+        COLUMNS,
+        ["orderName", "occurredAt", "productId", "productName", "quantity", "unitPrice"],
+        dict.fromkeys(AMOUNTS, "price") | {"occurredAt": "occurredAt", "cancelledAt": "word", "currency": "currency"},
+    ),
+    [["Name", "Lineitem quantity", "Lineitem price"]],
+)
+WITHOUT = {
+    "orderId": "Id, so its orders are known by Name, and count again if they also come with their Id",
+    "status": "Financial Status, so refunded and voided orders count as sales",
+    "cancelledAt": "Cancelled at, so cancelled orders count as sales",
+    "subtotal": "Subtotal, so discount codes do not come off the revenue",
+}
+OF_THE_ORDER = re.compile("(?!lineitem|vendor)")
+UNDONE = ("cancelled", "canceled", "voided", "expired", "failed", "refunded", "deleted")
+TIP = re.compile("tips?|gratuity|trinkgeld|pourboire|propina|mancia|fooi|gorjeta|dricks|チップ|팁|小费", re.IGNORECASE)
+TEST_GATEWAY = "bogus"
+CENT = Decimal("0.01")
+
+CANCELS = "Orders that were cancelled, voided or refunded, taken as cancels"
+PARTLY_REFUNDED = "Partly refunded orders, which count in full since the export does not say what came back"
+UNEXPLAINED = "Orders whose Subtotal is lower than Discount Amount explains, with the rest taken as a discount too"
+
+
+class Line(NamedTuple):
+    fields: Fields
+    product: str | None  # None for a tip, or an item that was typed in
+    quantity: Decimal
+    amount: Decimal  # after its own discount
+    discount: Decimal
+
+
+def _amount(fields: Fields, name: str) -> Decimal | None:
+    return None if fields.get(name) is None else Decimal(values.number(fields[name], COLUMNS[name][0]))
+
+
+class ShopifyOrders:
+    def __init__(self, file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions) -> None:
+        self.file, self.reader, self.now, self.descriptions = file, reader, now, descriptions
+        self._has = {*file.mapping, *file.constants}
+        file.warnings += [
+            f"{file.source.name} has no column {loss}" for n, loss in WITHOUT.items() if n not in self._has
+        ]
+
+    def outcomes(self) -> Iterator[tuple[int, Outcome]]:
+        """One for each order: all its lines count, or none."""
+        for rows in by_order(self.file.records()):
+            if isinstance(rows, tuple):
+                yield rows
+                continue
+            head = next((row for row in rows if row.is_head), rows[0])
+            try:
+                yield head.line, self._read(head, rows)
+            except Rejected as reason:
+                name = head.fields.get("orderName")
+                where = f"{',' if ':' in str(reason) else ':'} in order {values.shown(name)}" if name else ""
+                yield head.line, Rejected(f"{reason}{where}")
+
+    def _read(self, head: Row, rows: list[Row]) -> Outcome:
+        order = head.fields
+        exclusions = [exclusion(self.file, row.fields, order, OF_THE_ORDER) for row in rows]
+        if exclusions[0] and all(exclusions):
+            return exclusions[0]
+        if not any(row.fields.get(name) for row in rows for name in ("productId", "productName", "occurredAt")):
+            raise Rejected("this is a remark or a row of totals, not an order")
+        if not order.get("orderName"):
+            raise Rejected("the order's Name is empty")
+        if not head.is_head and {"status", "subtotal"} & self._has:
+            raise Rejected("the order's first row, which has its status and Subtotal, is missing")
+        if TEST_GATEWAY in (order.get("paymentMethod") or "").lower():
+            return Ignored("as test orders")
+        status, order_id = (order.get("status") or "").lower(), self._id(order)
+        fields = {name: order.get(name) for name in ("occurredAt", "currency", "userId")} | {"orderId": order_id}
+        if status in UNDONE or order.get("cancelledAt"):
+            return self._accepted(CANCEL, fields | {"eventId": f"shopify:{order_id}:cancel"}, [CANCELS])
+
+        lines = [self._line(row.fields) for row in rows]
+        chosen = [line for line, left_out in zip(lines, exclusions, strict=True) if not left_out and line.quantity]
+        products = [line for line in chosen if line.product]
+        self.file.remarks[NO_PRODUCT] += len(chosen) - len(products)
+        if not products:
+            return Ignored("as orders without a product")
+        share, is_explained = _discount_share(order, lines)
+        if any(row.before_broken for row in rows) and (share or not is_explained):
+            raise Rejected("the order may lack a line, since the row after one of its own can't be read")
+        units = math.ceil(sum(line.quantity for line in chosen))
+        items = [line.fields | {"productId": line.product} for line in products]
+        fields |= {"eventId": f"shopify:{order_id}:{units}", "version": units, LINES: list(map(_sold, items))}
+        fields["discount"] = share * sum(line.amount for line in products) if share else None
+        remarks = [PARTLY_REFUNDED] * (status.replace(" ", "_") == "partially_refunded")
+        outcome = self._accepted(ORDER, fields, remarks + [UNEXPLAINED] * (not is_explained))
+        if isinstance(outcome, Accepted):
+            self.descriptions.vote({LINES: items})
+        return outcome
+
+    def _accepted(self, kind: int, fields: Fields, remarks: list[str]) -> Outcome:
+        if (event := self.reader.read_kind(kind, fields, self.now)) is None:
+            return AFTER_CUTOVER
+        self.file.remarks.update(remarks)
+        return Accepted([event], [event])
+
+    def _id(self, order: Fields) -> str:
+        written = order.get("orderId" if "orderId" in self._has else "orderName")
+        try:
+            order_id = written and id_in("orderId", unguarded(written))
+        except Rejected:
+            raise Rejected(
+                "Id was changed by a spreadsheet; import the file as Shopify sent it or, if this is the only source of"
+                f" these orders, add --source shopify --column orderId=Name: {values.shown(written)}"
+            ) from None
+        if not order_id:
+            raise Rejected("the order's Id is empty")
+        return order_id
+
+    def _line(self, fields: Fields) -> Line:
+        quantity, price = _amount(fields, "quantity"), _amount(fields, "unitPrice")
+        if quantity is None or price is None:
+            raise Rejected(f"Lineitem {'quantity' if quantity is None else 'price'} is empty")
+        if quantity < 0:
+            raise Rejected(f"Lineitem quantity is negative: {quantity}")
+        name = unguarded(fields.get("productName") or "")
+        product = product_id_in(fields.get("productId"))
+        if not product and (fields.get("brandName") if "brandName" in self._has else not TIP.fullmatch(name)):
+            product = product_id_in(fields.get("productName"))
+            if not product:
+                raise Rejected("a line has neither Lineitem sku nor Lineitem name")
+        discount = (quantity and _amount(fields, "discount")) or Decimal()
+        return Line(fields | {"productName": name or None}, product, quantity, quantity * price - discount, discount)
+
+
+def _sold(item: Fields) -> Fields:
+    return {name: item.get(name) for name in ("productId", "quantity", "unitPrice", "discount")}
+
+
+def _discount_share(order: Fields, lines: list[Line]) -> tuple[Decimal, bool]:
+    """The part of each line's amount that the order's discounts take, and whether Discount Amount covers them.
+
+    Subtotal takes in the items that were typed in, but no tip. Only the sums can tell a tip that was renamed.
+    """
+    subtotal, stated = _amount(order, "subtotal"), _amount(order, "orderDiscount")
+    if subtotal is None:
+        return Decimal(), True
+    products = sum((line.amount for line in lines if line.product), Decimal())
+    others = [line for line in lines if not line.product]
+    every = products + sum(line.amount for line in others)
+    tips = sum(line.amount for line in others if TIP.fullmatch(line.fields["productName"] or ""))
+    bases = [every - tips, products, every, *(every - line.amount for line in others)]
+    bases = [base for base in bases if base >= subtotal - CENT * len(lines)]
+    if not bases or subtotal < 0:
+        raise Rejected(f"Subtotal does not fit the order's lines, as when rows were removed: {subtotal} for {every}")
+    own = sum(line.discount for line in lines)
+    base = next((base for base in bases if base + own - subtotal == stated), bases[0])
+    discount = max(base - subtotal, Decimal())
+    return discount / base if discount else discount, stated is None or discount <= stated + CENT * len(lines)

@@ -1,0 +1,103 @@
+"""Shopify's product export, with its older or its newer header."""
+
+import re
+from collections.abc import Iterator
+
+from rankdeck.rules import values
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.reading import Fields
+from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
+from workers.importing.exports.families import Entry, Family, entries
+from workers.importing.files import CheckedFile
+from workers.importing.outcomes import Ignored
+
+OPTIONS = ("option1", "option2", "option3")
+COLUMNS = {
+    "handle": ["Handle", "URL handle"],
+    "productName": ["Title"],
+    "brandName": ["Vendor"],
+    "category": ["Product Category", "Standardized Product Type", "Standard Product Type"],
+    "productType": ["Type", "Custom Product Type"],
+    "status": ["Status"],
+    "published": ["Published", "Published on online store"],
+    "productId": ["Variant SKU", "SKU"],
+    "price": ["Variant Price", "Price"],
+    **{option: [f"{option} Value"] for option in OPTIONS},
+}
+SHOPIFY_PRODUCTS = Export(
+    "shopify",
+    "Shopify's product export",
+    schema_of(COLUMNS, ["handle", "productName", "productId"], {"price": "price", "published": "active"}),
+    [["Handle", "Title", "Variant SKU"], ["URL handle", "Title", "SKU"]],
+)
+OF_THE_PRODUCT = re.compile("title|body|description|vendor|.*category|.*type|tags|published|status|giftcard")
+# An unlisted product is for those who have its link, and on no list.
+IS_ACTIVE = {"active": True, "draft": False, "archived": False, "unlisted": False}
+ONLY_VARIANT = ("Default Title", "Default")
+NO_CATEGORY = "uncategorized"
+ONLY_AN_IMAGE = Ignored("as rows that hold only an image")
+
+Row = tuple[CheckedFile, int, Fields]
+
+
+def read(files: list[CheckedFile]) -> Iterator[Entry]:
+    """The files of one export, which Shopify splits when it is large."""
+    by_handle: dict[str, list[Row]] = {}
+    for file in files:
+        for line, fields in file.records():
+            if isinstance(fields, Rejected):
+                yield Entry(file, line, fields)
+            elif fields.get("handle"):
+                by_handle.setdefault(fields["handle"], []).append((file, line, fields))
+            else:
+                yield Entry(file, line, Rejected("the row has no Handle"))
+    families = []
+    for rows in by_handle.values():
+        file, line, head = next((row for row in reversed(rows) if row[2].get("productName")), rows[0])
+        variants = []
+        for row in rows:
+            if left_out := exclusion(row[0], row[2], head, OF_THE_PRODUCT) or _if_only_an_image(row[2]):
+                yield Entry(row[0], row[1], left_out)
+            else:
+                variants.append(row)
+        if not variants:
+            continue
+        try:
+            product = _product(head)
+        except Rejected as reason:
+            yield from (Entry(file, line, reason) for file, line, _ in variants)
+            continue
+        families.append(Family(Entry(file, line, product), [Entry(f, n, _variant(v, product)) for f, n, v in variants]))
+    yield from entries(families)
+
+
+def _if_only_an_image(row: Fields) -> Ignored | None:
+    is_variant = any(row.get(name) is not None for name in ("productName", "productId", "price", *OPTIONS))
+    return None if is_variant else ONLY_AN_IMAGE
+
+
+def _product(head: Fields) -> Fields:
+    if not head.get("productName"):
+        raise Rejected(f"the product's first row, which has its Title, is missing: {values.shown(head['handle'])}")
+    status = head.get("status")
+    if status and status.lower() not in IS_ACTIVE:
+        raise Rejected(f"Status must be {', '.join(IS_ACTIVE)} or empty: {values.shown(status)}")
+    categories = [name for name in map(head.get, ("category", "productType")) if name and name.lower() != NO_CATEGORY]
+    return {
+        "productId": product_id_in(head["handle"]),
+        "productName": unguarded(head["productName"]),
+        "brandName": head.get("brandName") and unguarded(head["brandName"]),
+        "categories": list(dict.fromkeys(map(unguarded, categories))) or None,
+        "active": IS_ACTIVE[status.lower()] if status else head.get("published"),  # older exports have no Status
+    }
+
+
+def _variant(row: Fields, product: Fields) -> Fields | Rejected:
+    """Its name is that of an order's line, by which a variant without a SKU is known."""
+    options = " / ".join(unguarded(row[option]) for option in OPTIONS if row.get(option))
+    name = product["productName"] + (f" - {options}" if options and options not in ONLY_VARIANT else "")
+    try:
+        variant = product_id_in(row.get("productId")) or values.fitted_id(name)
+    except Rejected as reason:
+        return reason
+    return {"productId": variant, "productName": name, "price": row.get("price")}

@@ -1,0 +1,1 @@
+"""What an import finds that its user should hear of."""

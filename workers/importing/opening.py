@@ -1,0 +1,107 @@
+"""How each file is to be read: by the flags, by a named source, or as the export that it turns out to be."""
+
+from dataclasses import replace
+
+from rankdeck.errors import RankdeckError
+from rankdeck.rules.reading import EventReader
+from rankdeck.settings import Settings
+from rankdeck.sources.definition import Source as NamedSource
+from rankdeck.sources.loading import load_source
+from workers.importing.columns import EVENTS, NEVER_BY_NAME, Schema, name_key
+from workers.importing.exports.export import Export
+from workers.importing.exports.shopify_orders import SHOPIFY_ORDERS
+from workers.importing.exports.shopify_products import SHOPIFY_PRODUCTS
+from workers.importing.exports.woocommerce_products import WOOCOMMERCE_PRODUCTS
+from workers.importing.files import CheckedFile, Unmapped, json_in
+from workers.importing.flags import Flags
+from workers.importing.formats.json_texts import JsonTexts
+from workers.importing.named_messages import NamedMessages, fitting
+from workers.importing.source import Source
+from workers.importing.tables import Table
+
+EXPORTS = {"events": [SHOPIFY_ORDERS], "products": [SHOPIFY_PRODUCTS, WOOCOMMERCE_PRODUCTS]}
+LOST_ROW_BY_ROW = {"events": "cancelled orders and discounts", "products": "variants and drafts"}
+
+
+class Opener:
+    def __init__(self, flags: Flags, schema: Schema, settings: Settings) -> None:
+        """Raises RankdeckError for flags that no file could suit."""
+        self.flags, self.schema, self.settings = flags, schema, settings
+        self._command = "events" if schema is EVENTS else "products"
+        self._exports = {export.platform: export for export in EXPORTS[self._command]}
+        if not flags.source:
+            flags.reading(schema, settings)
+        elif schema is EVENTS:
+            self._named = load_source(flags.source, settings.sources)
+        elif flags.source not in self._exports:
+            raise RankdeckError(f"--source {flags.source}: products come from {' or '.join(self._exports)}")
+
+    def checked(self, source: Source) -> CheckedFile:
+        try:
+            file = self._by_name(source, self.flags.source) if self.flags.source else self._by_flags(source)
+        except Unmapped as refusal:
+            return self._recognised(source, refusal)
+        if not self.flags.source:
+            self._advise(file)
+        return file
+
+    def _by_flags(self, source: Source) -> CheckedFile:
+        return CheckedFile(source, self.flags.reading(self.schema, self.settings))
+
+    def _by_name(self, source: Source, name: str) -> CheckedFile:
+        if self.schema is EVENTS and (texts := json_in(source)):
+            return self._as_messages(source, texts, self._named)
+        if name not in self._exports:
+            raise source.unusable(f"--source {name} reads messages in JSON, and this is a table: map it with --column")
+        return self._as_export(source, self._exports[name])
+
+    def _as_export(self, source: Source, export: Export) -> CheckedFile:
+        reading = replace(self.flags.reading(export.schema, self.settings), source_name=export.platform)
+        file = CheckedFile(source, reading)
+        file.description = f"{export.title}, {file.description}"
+        return file
+
+    def _as_messages(self, source: Source, texts: JsonTexts, named: NamedSource) -> CheckedFile:
+        flags = self.flags
+        if flags.maps or flags.date_format or flags.decimal:
+            raise source.unusable(
+                "a source of messages says itself where their fields are and how they are written: drop --column,"
+                " --set, --no-header, --date-format and --decimal, or change a copy of"
+                f" `rankdeck source show {named.name}`"
+            )
+        reading = replace(flags.reading(EVENTS, self.settings), source_name=named.name)
+        file = CheckedFile(source, reading, NamedMessages(texts, reading.choice, named))
+        file.description += f", read by the source {named.name}"
+        return file
+
+    def _recognised(self, source: Source, refusal: Unmapped) -> CheckedFile:
+        for command, exports in EXPORTS.items():
+            for export in (export for export in exports if export.fits(refusal.names)):
+                is_ours = command == self._command
+                if is_ours and not self.flags.maps and not self.flags.source:
+                    file = self._as_export(source, export)
+                    file.warnings.insert(0, f"{source.name} is {export.title}, and is read as with {_flag(export)}")
+                    return file
+                if not is_ours or export.platform != self.flags.source:
+                    advice = f"rankdeck import {command} {_flag(export)}"
+                    raise RankdeckError(f"{refusal}. It looks like {export.title}: use {advice}")
+        if self.schema is EVENTS and not self.flags.maps and not self.flags.source and (texts := json_in(source)):
+            if name := fitting(texts, EventReader(self.settings.zone)):
+                file = self._as_messages(source, texts, load_source(name))
+                file.warnings.append(f"{source.name} fits a named source, and is read as with --source {name}")
+                return file
+        raise refusal
+
+    def _advise(self, file: CheckedFile) -> None:
+        """A file that the flags suit is read by them, as it always was."""
+        for export in self._exports.values():
+            if isinstance(file.layout, Table) and export.fits(file.layout.header):
+                lost = f"whose {LOST_ROW_BY_ROW[self._command]} are lost when it is read row by row"
+                file.warnings.append(f"{file.source.name} looks like {export.title}, {lost}: use {_flag(export)}")
+        for column in file.passed_over:
+            if name_key(column) in NEVER_BY_NAME and self.schema is EVENTS and "discount" not in file.mapping:
+                file.notes.append(f"if {column} is an amount off the line, add --column discount={column}")
+
+
+def _flag(export: Export) -> str:
+    return f"--source {export.platform}"
