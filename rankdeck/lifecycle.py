@@ -14,7 +14,7 @@ from rankdeck.errors import RankdeckError, StoreDown, log
 
 GRACE_SECONDS = 3
 RETRY_SECONDS = 1
-M_MMAP_THRESHOLD = -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def stop_on_signal() -> threading.Event:
@@ -51,9 +51,11 @@ def tune_interpreter() -> None:
     # Batches are many small objects without cycles, which the collector would walk again and again.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    # Left alone, glibc raises this threshold, and each thread then keeps the largest tables that it ever made.
+    # Left alone, glibc raises these, and each thread then keeps the largest tables that it ever made. Lower, every
+    # batch would fault its buffers in anew.
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 1 << 19)
+        for option, size in {M_MMAP_THRESHOLD: 8 << 20, M_TRIM_THRESHOLD: 16 << 20}.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:

@@ -33,13 +33,18 @@ def unpack(packed: bytes) -> list[Event]:
     return _decode(blobs.unseal(packed, FORMAT)[1])
 
 
+def _line_counts(events: list[Event]) -> list[int]:
+    return [len(event.lines) or 1 for event in events]
+
+
 def by_rows(events: list[Event], most: int | None = None) -> Iterator[list[Event]]:
-    """Cuts them into rows' worths."""
-    lines_to, first = list(accumulate([len(event.lines) or 1 for event in events], initial=0)), 0
-    while first < len(events):
-        end = max(bisect_right(lines_to, lines_to[first] + (most or EVENTS_PER_ROW)) - 1, first + 1)
-        yield events[first:end]
-        first = end
+    """Cuts them into rows' worths, each only when it is wanted: its events are then still in the processor's cache."""
+    first, most = 0, most or EVENTS_PER_ROW
+    while some := events[first : first + most]:
+        if sum(lines := _line_counts(some)) > most:
+            some = some[: max(bisect_right(list(accumulate(lines)), most), 1)]
+        yield some
+        first += len(some)
 
 
 def by_lifetime(events: list[Event], import_id: int | None) -> list[tuple[int, list[Event]]]:
@@ -59,7 +64,7 @@ def order_number(order: str | None) -> int:
 
 
 def _contents(events: list[Event]) -> dict[str, Any]:
-    times, lines = [event.at for event in events], sum([len(event.lines) for event in events])
+    times, lines = [event.at for event in events], sum(_line_counts(events))
     return {
         "event_count": len(events),
         "first_at": min(times),

@@ -4,8 +4,10 @@ Updating a row is the dearest thing that MySQL does for an event. So a batch com
 the entries of several seconds are summed and written together, under a lock that ingestion does not take.
 """
 
+from collections import defaultdict
 from datetime import date
 from decimal import Decimal
+from operator import itemgetter
 
 from peewee import chunked, fn
 
@@ -18,8 +20,11 @@ from rankdeck.rules.periods import hour_start
 FOLD_SECONDS = 10
 ROWS_PER_FOLD = 100_000
 ROWS_PER_STATEMENT = 5000
-OVERDUE = 6  # times the above: a writer that finds this much unfolded does the folding itself, which slows it down
+BEHIND = 5  # times the above: how long the aggregator waits during a backlog, in which the same rows change again
+OVERDUE = 10  # likewise: a writer that finds this much unfolded does the folding itself, which slows it down
 
+OF_VIEWS = ("views", "visitors")
+_of_views = itemgetter(*map(COLUMNS.index, OF_VIEWS))
 _ALL_COUNTS = ",".join("{}" if scale == 1 else f"{{}}*{Decimal(1) / scale:f}" for scale in SCALES)
 
 
@@ -28,7 +33,7 @@ def fold_if_due(ledger: Ledger, patience: int = 1) -> None:
     oldest, rows = waiting.where(Journal.position > journal.folded_position(ledger)).tuples().first(ledger)
     if oldest and (abs(ledger.clock() - oldest) > FOLD_SECONDS * patience or rows > ROWS_PER_FOLD * patience):
         _fold_some(ledger)
-        if patience > 1:  # no aggregator is keeping up, so none may be purging either
+        if patience >= OVERDUE:  # no aggregator is keeping up, so none may be purging either
             journal.purge_step(ledger)
 
 
@@ -68,30 +73,32 @@ def _write(ledger: Ledger, hours: HourlyCounts, position: int) -> None:
 def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, ProductCounts]) -> None:
     """Built by hand, from integers, dates and hex alone: a query builder would cost more than MySQL does."""
     # Most products were only viewed, and MySQL's cost grows with the number of columns.
-    viewed, others = [], []
+    viewed, others, lessened = [], [], defaultdict(list)
     for moment in sorted(groups):
         start, products = f"('{moment}',x'", groups[moment]
         for product in sorted(products):
             counts = products[product]
-            if any(counts[1:]):
-                others.append(f"{start}{product.encode().hex()}',{_ALL_COUNTS.format(*counts)})")
+            views, visitors = _of_views(counts)
+            if views > 0 and visitors >= 0 and counts.count(0) == len(counts) - 1 - bool(visitors):
+                viewed.append(f"{start}{product.encode().hex()}',{views},{visitors})")
             else:
-                viewed.append(f"{start}{product.encode().hex()}',{counts[0]})")
-    for rows, columns in ((viewed, COLUMNS[:1]), (others, COLUMNS)):
+                others.append(f"{start}{product.encode().hex()}',{_ALL_COUNTS.format(*counts)})")
+                if min(counts) < 0 or not any(counts):
+                    lessened[moment].append(product.encode())
+    for rows, columns in ((viewed, OF_VIEWS), (others, COLUMNS)):
         sums = ",".join(f"{column} = {column} + VALUES({column})" for column in columns)
         insert = f"INSERT INTO {table} ({time_column},product_id,{','.join(columns)}) VALUES "
         for first in range(0, len(rows), ROWS_PER_STATEMENT):
             values = ",".join(rows[first : first + ROWS_PER_STATEMENT])
             ledger.execute_sql(f"{insert}{values} ON DUPLICATE KEY UPDATE {sums}")
-    _drop_zeros(ledger, table, time_column, groups)
+    _drop_zeros(ledger, table, time_column, lessened)
 
 
-def _drop_zeros(ledger: Ledger, table: str, time_column: str, groups: dict[date, ProductCounts]) -> None:
+def _drop_zeros(ledger: Ledger, table: str, time_column: str, lessened: dict[date, list[bytes]]) -> None:
     """So that what was taken back leaves no row."""
     zero = " AND ".join(f"{column} = 0" for column in COLUMNS)
-    for moment, products in groups.items():
-        lessened = [product.encode() for product, counts in products.items() if min(counts) < 0 or not any(counts)]
-        for some in chunked(lessened, ROWS_PER_STATEMENT):
+    for moment, products in lessened.items():
+        for some in chunked(products, ROWS_PER_STATEMENT):
             ledger.defer(
                 f"DELETE FROM {table} WHERE {time_column} = %s AND product_id IN %s AND {zero}", [moment, some]
             )

@@ -58,13 +58,14 @@ def latest(ledger: Ledger, kind: str, states: Iterable[str] = STATES) -> Job | N
 def claim(ledger: Ledger, kinds: Iterable[str], owner: str) -> Job | None:
     """The oldest unfinished job of these kinds, even one that a dead aggregator began. For the leader alone."""
     unfinished = Job.state.in_([QUEUED, RUNNING])
-    job = Job.select().where(unfinished, Job.kind.in_(list(kinds))).order_by(Job.id).first(ledger)
-    if job is None:
+    oldest = "SELECT MIN(id) FROM operator_job WHERE state IN %s AND kind IN %s"  # written out, since every lane polls
+    ((job_id,),) = ledger.execute_sql(oldest, [[QUEUED, RUNNING], list(kinds)])
+    if job_id is None:
         return None
     with ledger.change():
         if not presence.is_leader(ledger, owner):
             return None
-        if (job := Job.select().where(Job.id == job.id, unfinished).for_update().first(ledger)) is None:
+        if (job := Job.select().where(Job.id == job_id, unfinished).for_update().first(ledger)) is None:
             return None
         claimed = {"state": RUNNING, "owner": owner, "started_at": job.started_at or ledger.clock()}
         Job.update(**claimed, tries=Job.tries + (job.owner != owner)).where(Job.id == job.id).execute(ledger)

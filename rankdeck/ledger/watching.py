@@ -3,7 +3,6 @@
 Statements are built by hand, from integers, dates and hex alone, and before the ledger's lock is taken.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from datetime import date, datetime
 
@@ -11,7 +10,7 @@ import numpy as np
 from peewee import chunked
 
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.counting import column
+from rankdeck.rules.counting import column, sums_by
 from rankdeck.rules.people import Marks, Visits, digests
 from rankdeck.rules.vocabulary import ORDER, VIEW
 
@@ -56,19 +55,14 @@ def traffic(ledger: Ledger, visits: Visits) -> list[str]:
 
 def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
     """A price's row names its latest buyer, until any line at that price is taken back."""
-    lines, sold = visits.lines, Counter[tuple[int, str, int]]()
-    buyers: dict[tuple[int, str, int], str | None] = {}
-    columns = lines.hour[rows] // 24, lines.line[rows], lines.event[rows], lines.sign[rows]
-    for day, number, event, sign in zip(*(each.tolist() for each in columns), strict=True):
+    lines, values = visits.lines, []
+    alike = lines.hour[rows] // 24 * len(lines.distinct) + lines.line[rows]
+    latest = dict(zip(alike.tolist(), rows.tolist(), strict=True))
+    for label, times in zip(*(each.tolist() for each in sums_by(alike, lines.sign[rows])), strict=True):
+        day, number = divmod(label, len(lines.distinct))
         product, quantity, amount = lines.distinct[number]
-        sold[key := (day, product, amount // quantity)] += sign
-        buyers[key] = lines.events[event].user if sign > 0 else None
-    dates = {day: str(date.fromordinal(day)) for day in {key[0] for key in sold}}
-    values = [
-        f"('{dates[day]}',{_text(product)},{price},{times},{_text(buyers[day, product, price])})"
-        for (day, product, price), times in sorted(sold.items())
-        if times and price
-    ]
+        buyer = lines.events[lines.event[latest[label]]].user if times > 0 else None
+        values.append(f"('{date.fromordinal(day)}',{_text(product)},{amount // quantity},{times},{_text(buyer)})")
     changes = "line_count = line_count + VALUES(line_count), user_id = VALUES(user_id)"
     return _upserts("sale_price", "product_id, unit_price, line_count, user_id", values, changes)
 

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from msgspec import Struct
 
 AMOUNT_SCALE = 10**4
-_HASHER = blake2b(digest_size=16)
+EVENT_HASHER = blake2b(digest_size=16)
 
 # Product, quantity, and amount in ten-thousandths. A negative quantity marks a refund; the amount is never negative.
 Line = tuple[str, int, int]
@@ -36,6 +36,6 @@ class Event(Struct, array_like=True, gc=False):
 
 
 def event_key(event_id: str) -> bytes:
-    hasher = _HASHER.copy()  # twice as fast as making one
+    hasher = EVENT_HASHER.copy()  # twice as fast as making one
     hasher.update(event_id.encode())
     return hasher.digest()

@@ -24,7 +24,16 @@ times = st.sampled_from(
 near = st.sampled_from([-86_400_001, -86_400_000, 3_600_000, 3_600_001]).map(lambda ms: int(NOW) * 1000 + ms)
 kinds = st.sampled_from(["like", "unlike", "cart", "order", "refund", "ORDER_COMPLETED", "wished", "?"])
 names = st.sampled_from([*VIEW, "userId", "orderId", "price", "quantity", "delta", "liked", "payload", "other"])
-changes = st.fixed_dictionaries({}, optional={"eventType": kinds, "occurredAt": times | near})
+prices = st.sampled_from([0, -1, 25000, 19.99, 0.00005, 10**12, "12", "1_2"])
+changes = st.fixed_dictionaries(
+    {},
+    optional={
+        "eventType": kinds | st.just("order"),
+        "price": prices,
+        "quantity": st.integers(-1, 2),
+        "occurredAt": times | near,
+    },
+)
 messages = st.one_of(
     st.builds(lambda a, b: json.dumps(VIEW | a | b).encode(), changes, st.dictionaries(names, odd, max_size=2)),
     st.sampled_from(

@@ -16,6 +16,7 @@ from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.timetable import ROUTINES
 from rankdeck.stores import Stores
 from workers.aggregator.freshness import SETTLE_SECONDS, Freshness
+from workers.aggregator.pace import is_behind
 from workers.aggregator.session import LeaderSession
 
 LEASE_RENEWAL_SECONDS = 1
@@ -44,13 +45,13 @@ class Aggregator:
         """For running without threads: one round of its duties. A leader's `session` is stepped apart."""
         for duty in self.scheduler.jobs:
             duty.run()
-        self._as_leader(folding.fold_if_due, self.ledger)
+        self._as_leader(self._fold)
         self._as_leader(merging.step, self.ledger)
 
     def run(self) -> None:
         self._on_threads = True
         in_background(repeat, self.freshness.step, self.stop, SETTLE_SECONDS)
-        in_background(repeat, partial(self._as_leader, folding.fold_if_due, self.ledger), self.stop, 1)
+        in_background(repeat, partial(self._as_leader, self._fold), self.stop, 1)
         in_background(repeat, partial(self._as_leader, self._merge_ids), self.stop, 1)
         try:
             with suppress(StoreDown):
@@ -103,6 +104,9 @@ class Aggregator:
             "completeUntil": self.freshness.complete_until,
             "troubles": [*self.freshness.troubles, *session.troubles],
         }
+
+    def _fold(self) -> None:
+        folding.fold_if_due(self.ledger, folding.BEHIND if is_behind(self.freshness.lag) else 1)
 
     def _merge_ids(self) -> None:
         while self.session and not self.stop.is_set() and merging.step(self.ledger):

@@ -5,9 +5,14 @@ from collections import deque
 from rankdeck.host import Clock
 
 BEHIND_MESSAGES = 20_000
-WINDOW_SECONDS = 2
-ROWS_PER_SECOND_HELD = 4000  # each so many journal rows a second hold the counts back for a second
-MAX_HELD_SECONDS = 10
+WINDOW_SECONDS = 4
+ROWS_PER_SECOND_HELD = 400  # each so many journal rows a second hold the counts back for a second
+MESSAGES_PER_SECOND_HELD = 10_000  # but only while so many more are waiting
+MAX_HELD_SECONDS = 20
+
+
+def is_behind(lag: int | None) -> bool:
+    return (lag or 0) > BEHIND_MESSAGES
 
 
 class Pace:
@@ -31,12 +36,13 @@ class Pace:
 
     def is_due(self, lag: int | None) -> bool:
         """`lag` is how many messages the workers are behind. Having said yes, it starts to count anew."""
-        if (lag or 0) > BEHIND_MESSAGES:
+        if is_behind(lag):
             now = self._monotonic()
             if self._held_since is None:
                 self._held_since = now
             rate = sum(rows for _, rows in self._arrivals) / WINDOW_SECONDS
-            if now - self._held_since < min(rate / ROWS_PER_SECOND_HELD, MAX_HELD_SECONDS):
+            allowed = min(rate / ROWS_PER_SECOND_HELD, (lag or 0) / MESSAGES_PER_SECOND_HELD, MAX_HELD_SECONDS)
+            if now - self._held_since < allowed:
                 return False
         self._held_since = None
         return True

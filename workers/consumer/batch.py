@@ -15,7 +15,7 @@ from rankdeck.rules.plain_messages import read_plain
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.topics import TopicReaders
 
-MAX_MESSAGES = 30_000
+MAX_MESSAGES = 50_000
 MAX_BYTES = 12 << 20
 
 
@@ -117,9 +117,9 @@ class Batch:
         """A partition's end lies past its last message where transaction markers or compaction leave a gap."""
         self.next[partition] = max(self.next[partition], offset)
 
-    def commit(self, ledger: Ledger) -> None:
+    def commit(self, ledger: Ledger, plan: Plan | None = None) -> None:
         """Takes effect once at most: a second try, by any worker, raises OffsetsMoved."""
-        plan = Plan(ledger, self.events)
+        plan = plan or Plan(ledger, self.events)
         with ledger.change():
             offsets.check(ledger, self.start, self.trails)
             record(ledger, self.events, self.ignored, len(self.letters), plan=plan)

@@ -13,6 +13,7 @@ from rankdeck.errors import StoreDown, log
 from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
 from rankdeck.ledger import offsets
 from rankdeck.ledger.offsets import Bookmark, Offset, Trail
+from rankdeck.ledger.planning import Plan
 from rankdeck.sources.topics import headers_of
 from rankdeck.stores import Stores
 from workers.consumer.batch import Batch
@@ -50,8 +51,14 @@ class Rejoin(Exception):
 
 def _stretches(messages: list[Any]) -> Iterator[tuple[Partition | None, list[Any]]]:
     """Consecutive messages of one partition; or, with None, consecutive notices."""
-    start = 0
-    for partition, alike in groupby([None if m.error() is not None else (m.topic(), m.partition()) for m in messages]):
+    if not messages:
+        return
+    kind, start = type(messages[0]), 0  # mapping its methods takes half the time of a loop
+    if list(map(kind.error, messages)).count(None) == len(messages) and len(set(map(kind.topic, messages))) == 1:
+        groups: Any = (((messages[0].topic(), n), alike) for n, alike in groupby(map(kind.partition, messages)))
+    else:
+        groups = groupby([None if m.error() is not None else (m.topic(), m.partition()) for m in messages])
+    for partition, alike in groups:
         end = start + len(list(alike))
         yield partition, messages[start:end]
         start = end
@@ -114,7 +121,8 @@ class Membership:
             for partition, message in latest.items():
                 if message.offset() >= batch.start[partition].next:
                     batch.trails[partition] = batch.trails[partition].passing(landmark_of(message))
-            self._commit = self._committer.submit(batch.commit, self.ledger)
+            # Planned here, so that reading the next batch fills just the time that MySQL takes over this one.
+            self._commit = self._committer.submit(batch.commit, self.ledger, Plan(self.ledger, batch.events))
             self.position, self._trails = batch.end, batch.trails
             if not self._overlap:
                 self._await_commit()
@@ -154,7 +162,8 @@ class Membership:
     def _read(
         self, batch: Batch, partition: Partition, some: list[Any], now: float, latest: dict[Partition, Any]
     ) -> None:
-        numbers, values = [each.offset() for each in some], [each.value() for each in some]
+        kind = type(some[0])  # its methods, mapped, cost less than a call on each message
+        numbers, values = list(map(kind.offset, some)), list(map(kind.value, some))
         try:
             times, headers = partial(_record_time, some, now), lambda index: headers_of(some[index])
             batch.add_all(partition, numbers, values, times, now, headers)
