@@ -54,7 +54,7 @@ def _stretches(messages: list[Any]) -> Iterator[tuple[Partition | None, list[Any
     if not messages:
         return
     kind, start = type(messages[0]), 0  # mapping its methods takes half the time of a loop
-    if list(map(kind.error, messages)).count(None) == len(messages) and len(set(map(kind.topic, messages))) == 1:
+    if not any(map(kind.error, messages)) and len(set(map(kind.topic, messages))) == 1:
         groups: Any = (((messages[0].topic(), n), alike) for n, alike in groupby(map(kind.partition, messages)))
     else:
         groups = groupby([None if m.error() is not None else (m.topic(), m.partition()) for m in messages])
