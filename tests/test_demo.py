@@ -16,7 +16,7 @@ import pytest
 from console.client import Client
 from loadtest.installation import eventually
 from rankdeck.demo import history
-from rankdeck.demo.shop import BOT_PRODUCT, BOT_USER, generate
+from rankdeck.demo.shop import BOT_PRODUCT, BOT_USER, RISER, generate
 from rankdeck.demo.traffic import Traffic
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader, parse_message
@@ -112,16 +112,31 @@ def start_demo(stack, monkeypatch):
         demo.communicate()
 
 
-def test_the_bot_can_be_caught_and_the_next_demo_starts_afresh_even_after_a_kill(stack, start_demo):
+def names(api, **board):
+    return [item["productName"] for item in eventually(lambda: api.get("/api/v1/rankings", **board)).data]
+
+
+def assert_the_story(api):
+    assert names(api)[0] == BOT_PRODUCT
+    assert BOT_PRODUCT not in names(api, formula="popular", size=100)
+    assert [suspect["userId"] for suspect in api.get("/admin/v1/suspects").data] == [str(BOT_USER)]
+    assert names(api, period="trending")[0] == RISER
+    tops = names(api, formula="best-sellers", period="30d", category="Fashion > Tops", size=100)
+    assert sorted(tops) == sorted(each.name for each in generate().articles if each.category == "Fashion > Tops")
+    home = eventually(lambda: api.get("/api/v1/shelves/home")).data
+    assert [item["reason"] for item in home] == ["ranked"] * 2 + ["pinned"] + ["ranked"] * 9
+    assert max(Counter(item["brandName"] for item in home).values()) == 2
+
+
+def test_the_story_holds_the_bot_can_be_caught_and_the_next_demo_starts_afresh_even_after_a_kill(stack, start_demo):
     def leaders():
-        return [item["productName"] for item in api.get("/api/v1/rankings", size=15).data]
+        return names(api, size=15)
 
     servers = [stack.pid(name) for name in NAMES]
     first, api = start_demo()
     second = subprocess.run(DEMO, capture_output=True, text=True)
     assert (second.returncode, "already running" in second.stderr) == (2, True)
-    assert BOT_PRODUCT in leaders()
-    assert eventually(lambda: api.get("/api/v1/rankings", formula="best-sellers", period="30d")).data
+    assert_the_story(api)
     api.call("POST", "/admin/v1/jobs", {"kind": "void", "where": {"userId": BOT_USER}})
     eventually(lambda: assert_none(BOT_PRODUCT in leaders()))
 

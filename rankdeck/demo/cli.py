@@ -10,7 +10,6 @@ from pathlib import Path
 import click
 
 from rankdeck.demo.running import PERIODS, RANKDECK, Demo, running_demo
-from rankdeck.demo.shop import SECOND_SHELF
 from rankdeck.lifecycle import silence_output
 
 LABEL = "generated shop"
@@ -64,8 +63,12 @@ def _serve(running: Demo) -> int:
         "In another terminal:\n\n"
         f"  export RANKDECK_API_URL={running.url} RANKDECK_TOKEN={running.token}\n"
         "  rankdeck console\n"
-        f"  rankdeck top --period weekly --formula {SECOND_SHELF[0]}\n"
-        f"  rankdeck void --product {running.shop.bot_product.id} --dry-run    # who is pushing this product?\n"
+        "  rankdeck top                      # a bot has taken first place...\n"
+        "  rankdeck suspects                 # ...is named...\n"
+        "  rankdeck top --formula popular    # ...and gets nowhere where people count\n"
+        "  rankdeck shelf show home\n"
+        "  rankdeck top --period trending\n"
+        "  rankdeck report --last-week\n"
     )
     while True:
         running.processes.check()
@@ -77,9 +80,9 @@ def _serve(running: Demo) -> int:
 def demo(no_console: bool) -> None:
     """Watch a generated shop's rankings move, through the local Kafka, MySQL and Redis.
 
-    It has six weeks of history, live traffic, a product that takes off and a bot to catch. It starts afresh each time,
-    in its own database, topics and keys, and of your settings reads only RANKDECK_HOME. Quitting stops what it started.
-    Without a terminal it prints the three boards and exits.
+    It has six weeks of history, live traffic, a home shelf, a product that trends and a bot to catch. It starts
+    afresh each time, in its own database, topics and keys, and of your settings reads only RANKDECK_HOME. Quitting
+    stops what it started. Without a terminal it prints the three boards and exits.
     """
     for number in ENDINGS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup

@@ -1,40 +1,47 @@
 """Six weeks of the generated shop's past, written straight into the ledger.
 
-Three million views, one event each, would take minutes. So an event here bundles what one product got in one hour, as
-lines, and the quieter products of older days get theirs in fewer and larger bundles.
+Three million views, one event each, would take minutes. So trade is made up in *bundles*: one event has what a product
+got in an hour, as lines, and the quieter products of older days get theirs in fewer and larger bundles. Today's are then
+shared out among customers. Earlier days leave only their counts, as they would once their events had been purged.
 """
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
+import msgspec
 from peewee import chunked
 
-from rankdeck.demo.shop import BOT_USER, SECOND_SHELF, SEED, Article, Shop, views_in_hour
-from rankdeck.ledger import catalogue, event_store, formulas, imports, metrics
+from rankdeck.demo.shop import BOT_USER, CUSTOMERS, FORMULAS, SEED, Article, Shop, views_in_hour
+from rankdeck.ledger import catalogue, formulas, imports, journal, metrics, shelves
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.recording import record
+from rankdeck.rules.counts import COLUMNS, HourlyCounts, addends_of
 from rankdeck.rules.events import AMOUNT_SCALE, Event, event_key
 from rankdeck.rules.periods import DAY, Span, hour_number
+from rankdeck.rules.presets import PRESETS
 from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.variants import under_parents
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, VIEW
-from rankdeck.rules.weights import DEFAULT_WEIGHTS
+from rankdeck.rules.weights import DEFAULT_WEIGHTS, Weights
 
 ACTOR = "demo"
 DAYS = 42
 HOUR = timedelta(hours=1)
-EVENTS_PER_BATCH = 5000
+EVENTS_PER_BATCH = 20_000
 LIKES_PER_VIEW, CARTS_PER_VIEW = 0.03, 0.05
 RECENT = timedelta(hours=30)
 RECENT_BUNDLE, OLD_BUNDLE = 8, 250  # the fewest views in a bundle, on average
-TAKE_OFF, TAKE_OFF_FACTOR = timedelta(hours=4), 9
-BOT_RANK, BOT_RUN = 4, timedelta(minutes=50)
+VIEWS_PER_VISITOR = 1.5
+PEOPLE = {VIEW: "visitors", LIKE: "likers", CART: "carters", ORDER: "buyers"}
+TAKE_OFF, TAKE_OFF_VIEWS = timedelta(hours=6), 700  # an hour, at its height
+BOT_LEAD, BOT_RUN = 1.2, timedelta(minutes=50)
 BOT_EVENT = "view-0"
 
 
 def _event(event_id: str, kind: int, moment: datetime, article: Article, times: int = 1) -> Event:
-    line = str(article.id), 1, article.price * AMOUNT_SCALE if kind == ORDER else 0
+    line = str(article.sku), 1, article.price * AMOUNT_SCALE if kind == ORDER else 0
     at, hour = int(moment.timestamp() * 10**6), hour_number(moment.date(), moment.hour)
     return Event(event_key(event_id), event_id, kind, at, hour, (line,) * times)
 
@@ -46,13 +53,14 @@ def _hour_of_trade(shop: Shop, start: datetime, now: datetime, chance: random.Ra
     for article in shop.articles:
         expected = views * article.appeal_on(day)
         if article is shop.riser:
-            expected *= 1 + TAKE_OFF_FACTOR * max(0, 1 - (now - start - length) / TAKE_OFF)
+            expected += TAKE_OFF_VIEWS * (length / HOUR) * max(0, 1 - (now - start - length) / TAKE_OFF)
         if chance.random() * bundle < expected:
             seen, moment = max(expected, bundle) * chance.uniform(0.7, 1.3), start + length * chance.random()
             rates = {VIEW: 1, LIKE: LIKES_PER_VIEW, CART: CARTS_PER_VIEW, ORDER: article.orders_per_view}
+            chosen = article.in_any_size(chance)
             for kind, rate in rates.items():
                 if times := int(seen * rate + chance.random()):
-                    yield _event(f"past-{start:%Y%m%d%H}-{article.id}-{kind}", kind, moment, article, times)
+                    yield _event(f"past-{start:%Y%m%d%H}-{article.id}-{kind}", kind, moment, chosen, times)
 
 
 def trade(shop: Shop, start: datetime, end: datetime, now: datetime) -> Iterator[Event]:
@@ -66,18 +74,37 @@ def _midnight(moment: datetime) -> datetime:
     return moment.replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-def _forget_events(ledger: Ledger) -> None:
-    """Leaves only the counts, as purging does in time. Every void would otherwise read millions of lines."""
-    while event_store.purge_step(ledger, ledger.clock() + 1):
-        pass
+def _people_in(bundle: Event) -> int:
+    return math.ceil(len(bundle.lines) / (VIEWS_PER_VISITOR if bundle.kind == VIEW else 1))
+
+
+def _counts(bundles: Iterable[Event]) -> HourlyCounts:
+    hours: HourlyCounts = {}
+    for bundle in bundles:
+        product, quantity, amount = bundle.lines[0]
+        counts = hours.setdefault(bundle.hour, {}).setdefault(product, [0] * len(COLUMNS))
+        for place, addend in addends_of(bundle.kind, quantity, amount):
+            counts[place] += addend * len(bundle.lines)
+        counts[COLUMNS.index(PEOPLE[bundle.kind])] += _people_in(bundle)
+    return hours
+
+
+def _shared_out(bundles: Iterable[Event]) -> Iterator[Event]:
+    """An event for each customer. An hour's bundles of a product share a moment, so buyers are among visitors."""
+    for bundle in bundles:
+        people = _people_in(bundle)
+        for number in range(people):
+            event_id, user = f"{bundle.id}-{number}", str(CUSTOMERS[(bundle.at + number) % len(CUSTOMERS)])
+            lines = bundle.lines[number::people]
+            yield Event(event_key(event_id), event_id, bundle.kind, bundle.at, bundle.hour, lines, user)
 
 
 def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
-    """As many as put its product high on today's board, whatever the hour."""
+    """As many as put its product first on today's board, whatever the hour."""
     scoring = Scorer.of(Span("daily", now.date()), DEFAULT_WEIGHTS, {})
     with ledger.snapshot():
-        totals = sorted(metrics.totals(ledger, scoring).values(), reverse=True)
-    views = math.ceil(scoring.score(totals[BOT_RANK - 1]) / DEFAULT_WEIGHTS.view)
+        best = max(under_parents(metrics.totals(ledger, scoring), catalogue.parents(ledger)).values())
+    views = math.ceil(BOT_LEAD * scoring.score(best) / DEFAULT_WEIGHTS.view)
     run = min(BOT_RUN, now - _midnight(now))
     events = [_event(f"view-{n}", VIEW, now - run * n / views, shop.bot_product) for n in range(views)]
     for event in events:
@@ -86,14 +113,15 @@ def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
 
 
 def write(ledger: Ledger, shop: Shop, now: datetime) -> None:
-    catalogue.update(ledger, [article.entry for article in shop.articles], ACTOR)
-    formulas.put(ledger, *SECOND_SHELF, ACTOR)
-    yesterday = _midnight(now) - DAY
-    for events in chunked(trade(shop, _midnight(now) - DAY * DAYS, yesterday, now), EVENTS_PER_BATCH):
-        record(ledger, events)
-    _forget_events(ledger)
-    import_id = imports.start(ledger, ["generated history since yesterday"])
-    for events in chunked(trade(shop, yesterday, now, now), EVENTS_PER_BATCH):
+    catalogue.update(ledger, shop.catalogue, ACTOR)
+    for name in FORMULAS:
+        formulas.put(ledger, name, msgspec.convert(PRESETS[name].weights, Weights), ACTOR)
+    for name, shelf in shop.shelves.items():
+        shelves.put(ledger, name, shelf, ACTOR)
+    midnight = _midnight(now)
+    journal.append(ledger, journal.Change(counts=_counts(trade(shop, midnight - DAY * DAYS, midnight, now))))
+    import_id = imports.start(ledger, ["generated history of today"])
+    for events in chunked(_shared_out(trade(shop, midnight, now, now)), EVENTS_PER_BATCH):
         record(ledger, events, import_id=import_id)
     imports.finish(ledger, import_id)
     record(ledger, _bot_views(ledger, shop, now))

@@ -2,12 +2,13 @@
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cached_property
 
 from rankdeck.ledger.catalogue import Patch
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.shelves import Fill, Pin, Shelf
 
 SEED = 7
 FIRST_ID = 101
@@ -16,7 +17,8 @@ RISER = "Linen shirt"
 BOT_PRODUCT = "Plastic shoehorn"
 BOT_USER = 90417
 CUSTOMERS = range(1000, 60_000)
-SECOND_SHELF = "best-sellers", Weights(unit=1)
+FORMULAS = ("popular", "best-sellers")  # presets, under their own names
+PINNED_PLACE = 70  # in appeal: it would never reach the home shelf by itself
 
 # Category: its brands, and its articles with their Korean names and usual prices in thousands of won.
 RANGE = {
@@ -70,6 +72,7 @@ STYLES = {
     "Digital": "Wireless 무선, Pocket 포켓, Studio 스튜디오, Retro 레트로, Sport 스포츠, Travel 여행용",
 }
 KOREAN_SHARE = 0.3
+SIZES = dict.fromkeys(("Fashion > Tops", "Fashion > Outerwear", "Fashion > Trousers"), ("S", "M", "L"))
 
 # Visits in each hour of the day and on each day from Monday, relative to one another.
 HOURS = (8, 5, 3, 2, 1.5, 2, 3, 5, 8, 9, 10, 11, 14, 13, 10, 10, 10, 10, 11, 13, 16, 19, 18, 13)
@@ -87,6 +90,19 @@ class Article:
     price: int
     appeal: float  # its usual share of the views
     phase: float = 0  # where it stands in its own slow rise and fall
+    size: str | None = None  # of a variant
+
+    @property
+    def sku(self) -> int | str:
+        """What its events name."""
+        return f"{self.id}-{self.size}" if self.size else self.id
+
+    @cached_property
+    def variants(self) -> list["Article"]:
+        return [replace(self, size=size) for size in SIZES.get(self.category, ()) if not self.size]
+
+    def in_any_size(self, chance: random.Random) -> "Article":
+        return chance.choice(self.variants) if self.variants else self
 
     def appeal_on(self, day: date) -> float:
         return self.appeal * (1 + 0.45 * math.sin(self.phase + math.tau * day.toordinal() / SEASON_DAYS))
@@ -99,7 +115,10 @@ class Article:
     @property
     def entry(self) -> Patch:
         labels = {"name": self.name, "brand": self.brand, "category": self.category}
-        return {"id": str(self.id), **labels, "price": Decimal(self.price)}
+        entry = {"id": str(self.sku), **labels, "price": Decimal(self.price)}
+        if self.size:
+            entry |= {"name": f"{self.name}, {self.size}", "parent_id": str(self.id), "attributes": {"size": self.size}}
+        return entry
 
 
 @dataclass(frozen=True)
@@ -107,6 +126,19 @@ class Shop:
     articles: list[Article]  # the most appealing first
     riser: Article
     bot_product: Article
+
+    @property
+    def catalogue(self) -> list[Patch]:
+        return [each.entry for article in self.articles for each in (article, *article.variants)]
+
+    @property
+    def shelves(self) -> dict[str, Shelf]:
+        pin = Pin(str(self.articles[PINNED_PLACE].id), slot=3, label="sponsored")
+        fill = Fill("30d"), Fill("30d", category="parent")
+        return {
+            "home": Shelf("popular", max_per_brand=2, pins=(pin,), fill=fill),
+            "trending": Shelf(period="trending", size=6),
+        }
 
 
 def views_in_hour(moment: datetime) -> float:

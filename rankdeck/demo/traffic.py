@@ -12,12 +12,12 @@ from rankdeck.demo.shop import BOT_USER, CUSTOMERS, Article, Shop
 
 CATALOGUE_TOPIC, ORDER_TOPIC = TOPICS = ("demo-catalog-events", "demo-order-events")
 VISITS_A_SECOND = 10
-RISER_SHARE, RISER_HALF_LIFE = 0.25, 600  # seconds
+RISER_SHARE, RISER_HALF_LIFE = 0.15, 600  # seconds
 # A few products at a time are on the front page, where they sell well enough to pass their neighbours.
 FEATURED, FEATURED_AMONG, FEATURED_SHARE, FEATURED_SECONDS = 3, 30, 0.35, 7
 EAGERNESS = 5
 DUPLICATE_SHARE, BAD_SHARE = 0.01, 0.003
-BOT_BURST, BOT_PAUSE_SECONDS = 25, 10
+BOT_BURST, BOT_PAUSE_SECONDS = 20, 2  # enough to stay ahead of the riser
 FAULTS: tuple[dict[str, Any], ...] = (
     {"eventType": "WISHLIST_ADDED"},
     {"productId": None},
@@ -80,7 +80,7 @@ class Traffic:
             article, eagerness = self.chance.choice(self._featured), EAGERNESS
         else:
             article, eagerness = self._any_article(), 1
-        user = self.chance.choice(CUSTOMERS)
+        article, user = article.in_any_size(self.chance), self.chance.choice(CUSTOMERS)
         messages = [self._view(article, user, now)]
         if self._happens(0.03):
             delta = -1 if self._happens(0.1) else 1
@@ -90,7 +90,7 @@ class Traffic:
         if self._happens(article.orders_per_view * eagerness):
             messages += [Message(ORDER_TOPIC, value) for value in self._purchase(article, user, now)]
         if self._happens(0.001):
-            returned = self._any_article()
+            returned = self._any_article().in_any_size(self.chance)
             messages.append(Message(ORDER_TOPIC, self._flat("REFUNDED", returned, user, now, price=returned.price)))
         return messages
 
@@ -106,8 +106,8 @@ class Traffic:
         if shape == 1:
             line = {"quantity": quantity, "unitPrice": article.price, "totalPrice": quantity * article.price}
             return [self._enveloped("PRODUCT_ORDERED", article, user, now, **line)]
-        basket = [article, *(self._any_article() for _ in range(self.chance.randrange(2)))]
-        lines = [{"productId": bought.id, "price": bought.price, "quantity": 1} for bought in basket]
+        basket = [article, *(self._any_article().in_any_size(self.chance) for _ in range(self.chance.randrange(2)))]
+        lines = [{"productId": bought.sku, "price": bought.price, "quantity": 1} for bought in basket]
         order = {"orderId": next(self._serials), "userId": user, "orderedProducts": lines}
         return [
             msgspec.json.encode({"eventId": next(self._serials), "type": kind, "payload": order})
@@ -118,12 +118,12 @@ class Traffic:
         return {"eventId": uuid.UUID(int=self.chance.getrandbits(128), version=4), "eventType": kind}
 
     def _flat(self, kind: str, article: Article, user: int, now: float, **more: object) -> bytes:
-        fields = {"productId": article.id, "memberId": user, "occurredAt": int(now * 1000)}
+        fields = {"productId": article.sku, "memberId": user, "occurredAt": int(now * 1000)}
         return msgspec.json.encode(self._heading(kind) | fields | more)
 
     def _enveloped(self, kind: str, article: Article, user: int, now: float, **more: object) -> bytes:
-        payload = {"productId": article.id, "userId": user, **more}
-        fields = {"aggregateId": article.id, "occurredAt": round(now, 3), "payload": payload}
+        payload = {"productId": article.sku, "userId": user, **more}
+        fields = {"aggregateId": article.sku, "occurredAt": round(now, 3), "payload": payload}
         return msgspec.json.encode(self._heading(kind) | fields)
 
     def _faulty(self, fault: dict[str, Any], now: float) -> Message:
