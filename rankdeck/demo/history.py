@@ -1,8 +1,8 @@
 """Six weeks of the generated shop's past, written straight into the ledger.
 
 Three million views, one event each, would take minutes. So trade is made up in *bundles*: one event has what a product
-got in an hour, as lines, and the quieter products of older days get theirs in fewer and larger bundles. Today's are then
-shared out among customers. Earlier days leave only their counts, as they would once their events had been purged.
+got in an hour, as lines, and the quieter products of older days get theirs in fewer and larger bundles. Today's are
+then shared out among customers. Earlier days leave only their counts, as they would once their events had been purged.
 """
 
 import math
