@@ -30,3 +30,8 @@ def test_every_link_within_the_manual_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append((page.name, path, anchor))
     assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
