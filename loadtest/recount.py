@@ -75,7 +75,7 @@ def _share(when: date, period: str, day: date, carry_over: float, rates: Mapping
     return Fraction(inside[period])
 
 
-def _people(acts: list[Act]) -> list[Act]:
+def first_acts(acts: list[Act]) -> list[Act]:
     """Each person's first act of a day in each role, with the role as its kind."""
     firsts: dict[object, Act] = {}
     for act in sorted(acts, key=lambda act: act.at.hour):
@@ -115,7 +115,7 @@ def recount(
     if period == "trending":
         return _ranked(_trending(acts, day, hour))
     if weights.keys() & {"visitor", "liker", "carter", "buyer"}:
-        acts += _people(acts)
+        acts += first_acts(acts)
     alike = Counter(
         (act.at.date(), act.kind, act.quantity, act.cents, act.product)
         for act in acts

@@ -21,7 +21,11 @@ from rankdeck.lifecycle import in_background, repeat
 from rankdeck.stack import Stack
 
 SETTLE_SECONDS = 90
-FORMULAS: dict[str, dict[str, Any]] = {"default": DEFAULT_WEIGHTS, "sales": {"unit": 1, "amount": 1, "logAmount": 3}}
+FORMULAS: dict[str, dict[str, Any]] = {
+    "default": DEFAULT_WEIGHTS,
+    "sales": {"unit": 1, "amount": 1, "logAmount": 3},
+    "people": {"visitor": 1, "liker": 0.1, "carter": 0.01, "buyer": 0.001},
+}
 POLLED = [
     *({"period": period} for period in ("daily", "weekly", "monthly", "7d")),
     {"period": "30d", "formula": "sales"},
@@ -37,7 +41,8 @@ def _stock(shop: Installation) -> None:
     products = [f"anchor-{n}" for n in range(ANCHORS)] + [str(n) for n in range(1, PRODUCTS + 1)]
     patches = [{"productId": key, "category": "Home > Lamps" if _in_home(key) else "Toys"} for key in products]
     shop.api.call("PATCH", "/admin/v1/products", patches)
-    shop.api.call("PUT", "/admin/v1/formulas/sales", FORMULAS["sales"])
+    for name in ("sales", "people"):
+        shop.api.call("PUT", f"/admin/v1/formulas/{name}", FORMULAS[name])
 
 
 def _board_checks(shop: Installation, acts: list[Act]) -> Iterator[Callable[[], None]]:
@@ -51,7 +56,8 @@ def _board_checks(shop: Installation, acts: list[Act]) -> Iterator[Callable[[], 
     past = [
         {"period": p, "date": now.date() - timedelta(n)} for p, n in [("daily", 1), ("weekly", 14), ("monthly", 31)]
     ]
-    queries: list[Any] = [*POLLED, *past, {"period": "hourly", "hour": now.hour}]
+    people = [{"period": "30d", "formula": "people"}, {"period": "hourly", "hour": now.hour, "formula": "people"}]
+    queries: list[Any] = [*POLLED, *past, {"period": "hourly", "hour": now.hour}, *people]
     for asked in queries:
         weights = FORMULAS[asked.get("formula", "default")]
         board = recount(acts, asked["period"], asked.get("date", now.date()), asked.get("hour"), weights)

@@ -132,7 +132,7 @@ def mysql_restored(scene: Scene, process: Process, call: Call) -> object:
     scene.servers.restore(scene.backup[0])
     scene.witness.go_back(scene.backup[1])
     scene.checked_jobs = min(scene.checked_jobs, max((row[0] for row in scene.backup[0]["operator_job"]), default=0))
-    return f"to {len(scene.model.remembered)} remembered events"
+    return f"to {len(scene.model.kept)} kept events"
 
 
 # Those that also come by themselves, between two quiet points.

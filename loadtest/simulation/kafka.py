@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import TIMESTAMP_CREATE_TIME, KafkaError, TopicPartition
 
-from loadtest.simulation.model import Deed
+from loadtest.simulation.deeds import Deed
 from loadtest.simulation.turns import Process
-from loadtest.simulation.world import World
+from loadtest.simulation.world import STATES_TOPIC, World
 from rankdeck.errors import Health
 from rankdeck.kafka import Extent, Extents, Partition, Tip, Topic
 
@@ -86,7 +86,9 @@ class Cluster:
         self.logs |= {(topic, number): Log() for number in range(PARTITIONS)}
 
     def send(self, deed: Deed) -> None:
-        log = self.world.random.choice(list(self.logs.values()))
+        log = self.world.random.choice(
+            [log for key, log in self.logs.items() if (key[0] == STATES_TOPIC) == bool(deed.version)]
+        )
         log.records.append(Record(next(self.serials), deed, log.epoch, self.world.now, len(log.records) < log.longest))
         log.longest = max(log.longest, len(log.records))
 

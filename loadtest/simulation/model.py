@@ -1,44 +1,20 @@
 """What the ledger should hold. It shares no code with the product."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from loadtest.recount import DEFAULT_WEIGHTS, Act, recount
+from loadtest.recount import DEFAULT_WEIGHTS, ROLES, Act, recount
+from loadtest.simulation.deeds import IGNORED, SALES, Deed
 
-AHEAD_SECONDS = 3600  # an event that is further ahead of the clock is rejected
 COUNTERS = ("applied", "duplicate", "ignored", "rejected", "unpriced")
-IGNORED, BAD = "ORDER_COMPLETED", "no-such-type"
 
 Scores = list[tuple[str, float]]
-
-
-class Deed(NamedTuple):
-    """A message, or a row of a file."""
-
-    tag: str  # its eventId if it is `named`. Sent as its orderId too, by which it is known among voided events.
-    named: bool
-    kind: str
-    at: datetime
-    user: str
-    lines: tuple[tuple[str, int, int | None], ...]  # product, quantity, and the unit price in cents
-
-    def message(self) -> bytes:
-        fields = {"eventType": self.kind, "occurredAt": self.at.isoformat(), "userId": self.user, "orderId": self.tag}
-        items = [
-            {"productId": product, "quantity": quantity} | ({} if cents is None else {"price": cents / 100})
-            for product, quantity, cents in self.lines
-        ]
-        contents: dict[str, Any] = {"items": items} if len(items) > 1 else items[0]
-        return json.dumps(fields | contents | ({"eventId": self.tag} if self.named else {})).encode()
-
-    def is_rejected(self, now: float) -> bool:
-        return self.kind == BAD or (self.kind != IGNORED and self.at.timestamp() > now + AHEAD_SECONDS)
+Visit = tuple[str, str, date]  # a person, a product and a day
 
 
 class Counted(NamedTuple):
@@ -48,6 +24,12 @@ class Counted(NamedTuple):
     since: float = 0
     serial: int = 0
     lasting: bool = False  # of a voided event: whether an import had met its id
+    out: frozenset[str] = frozenset()  # the products whose lines a cancel or a newer state has taken out
+
+    def visits(self) -> set[Visit]:
+        deed = self.deed
+        products = {line[0] for line in deed.lines} - self.out if deed.kind in ROLES else ()
+        return {(deed.person, product, deed.at.date()) for product in products}
 
     def matches(self, where: dict[str, Any], *states: "Model") -> bool:
         """A product takes in those that are its variants in any of the states."""
@@ -55,6 +37,10 @@ class Counted(NamedTuple):
         family = (member for state in states for member in state.family(where["productId"]))
         return (
             where.get("userId", deed.user) == deed.user
+            and where.get("orderId", deed.order) == deed.order
+            and ("eventId" not in where or (deed.named and where["eventId"] == deed.tag))
+            and ("anonymous" not in where or deed.user is None)
+            and (deed.kind != "cancel" or not where.keys() & {"anonymous", "productId"})
             and where.get("topic", self.topic) == self.topic
             and where.get("importId", self.import_id) == self.import_id
             and where.get("from", deed.at).timestamp() <= deed.at.timestamp()
@@ -120,17 +106,20 @@ class Acts:
 
 @lru_cache(maxsize=10_000)
 def _together(*family: Acts) -> Acts:
-    """As if they had been done to one product, and by other people for each variant."""
-    acts = ((serial, act) for member in family for serial, act in member.acts)
-    return Acts(
-        (serial, act._replace(product="", user=act.user and f"{act.product} {act.user}")) for serial, act in acts
-    )
+    """As if they had been done to one product. People still count for each variant, since its visits are its own."""
+    return Acts((serial, act._replace(product="")) for member in family for serial, act in member.acts)
+
+
+def _taken_out(event: Counted, rulings: list[Counted]) -> frozenset[str]:
+    deed = event.deed
+    return frozenset(line[0] for line in deed.lines if any(each.deed.takes_out(deed, line[0]) for each in rulings))
 
 
 class Job(NamedTuple):
     kind: str
     params: dict[str, Any]
     owed: frozenset[int] = frozenset()  # the serials of events, or the ids of letters, that it must have dealt with
+    last_letter: int = 0  # when it was asked for
     last_serial: int | None = None  # when a void first took something
 
 
@@ -138,8 +127,10 @@ class Job(NamedTuple):
 class Model:
     counters: Counter[str] = field(default_factory=Counter)
     acts: dict[str, Acts] = field(default_factory=dict)  # by product
-    remembered: dict[str, Counted] = field(default_factory=dict)  # by tag
-    lasting: set[str] = field(default_factory=set)  # tags that an import has met
+    kept: dict[str, Counted] = field(default_factory=dict)  # by tag
+    visits: dict[Visit, str] = field(default_factory=dict)  # that are remembered, each with the user that its acts have
+    blocked: set[str] = field(default_factory=set)
+    lasting: set[str] = field(default_factory=set)  # tags that an import has met, and so outlive their events
     voided: dict[tuple[int, str], Counted] = field(default_factory=dict)  # by job and tag
     letters: dict[int, Counted] = field(default_factory=dict)  # by id
     records: set[int] = field(default_factory=set)  # of Kafka, that have been read
@@ -161,35 +152,68 @@ class Model:
         deed = event.deed
         if deed.is_rejected(now):
             outcome = "rejected"
-        elif deed.kind == IGNORED:
+        elif deed.kind == IGNORED or deed.user in self.blocked:
             outcome = "ignored"
         else:
             outcome = "applied" if self.count(event) else "duplicate"
         self.counters[outcome] += 1
-        if outcome == "applied" and deed.kind in ("order", "refund"):
+        if outcome == "applied" and deed.kind in SALES:
             self.counters["unpriced"] += any(cents is None for _, _, cents in deed.lines)
         return outcome
+
+    @property
+    def remembered(self) -> set[str]:
+        return self.kept.keys() | self.lasting
 
     def count(self, event: Counted) -> bool:
         """Unless its id is remembered."""
         deed = event.deed
+        is_new = deed.tag not in self.kept and deed.tag not in self.lasting
         if event.import_id or event.lasting:
             self.lasting.add(deed.tag)
-        if deed.tag in self.remembered:
-            return False
-        self.serial += 1
-        self.remembered[deed.tag] = event._replace(serial=self.serial)
-        for product, quantity, cents in deed.lines:
-            act = Act(deed.tag, deed.kind, product, deed.at, quantity, cents or 0, deed.user)
-            self.acts[product] = Acts([*self.acts.get(product, Acts()).acts, (self.serial, act)])
-        return True
+        if is_new:
+            self.serial += 1
+            self.kept[deed.tag] = event = event._replace(serial=self.serial)
+            others = self._of_order(deed.order)
+            self._recount(event, _taken_out(event, others))
+            for other in others:
+                if other is not event and (out := other.out | _taken_out(other, [event])) != other.out:
+                    self._recount(other, out)
+        return is_new
 
     def void(self, job_id: int, tag: str, now: float) -> None:
-        event = self.remembered.pop(tag)
-        for product, _, _ in event.deed.lines:
-            self.acts[product] = Acts(each for each in self.acts[product].acts if each[0] != event.serial)
+        event = self.kept.pop(tag)
+        self._take_acts(event)
         self.voided[job_id, tag] = event._replace(since=now, lasting=tag in self.lasting)
         self.lasting.discard(tag)
+        if event.deed.kind == "cancel" or event.deed.version:
+            for other in (others := self._of_order(event.deed.order)):
+                self._recount(other, _taken_out(other, others))
+
+    def rename(self, tag: str, stand_in: str) -> None:
+        """Its visits go with it, so whatever the user does later is another person's."""
+        event = self.kept[tag]
+        self.kept[tag] = event._replace(deed=event.deed._replace(user=stand_in))
+        for visit in event.visits() & self.visits.keys():
+            self.visits[stand_in, *visit[1:]] = self.visits.pop(visit)
+
+    def _of_order(self, order: str | None) -> list[Counted]:
+        return [event for event in self.kept.values() if event.deed.order == order] if order else []
+
+    def _take_acts(self, event: Counted) -> None:
+        for product in {line[0] for line in event.deed.lines} & self.acts.keys():
+            self.acts[product] = Acts(each for each in self.acts[product].acts if each[0] != event.serial)
+
+    def _recount(self, event: Counted, out: frozenset[str]) -> None:
+        deed = event.deed
+        self._take_acts(event)
+        self.kept[deed.tag] = event._replace(out=out)
+        for product, quantity, cents in deed.lines if deed.kind != "cancel" else ():
+            if product not in out:
+                visit, unique = (deed.person, product, deed.at.date()), f"{event.serial} {self.serial} {product}"
+                user = self.visits.setdefault(visit, unique) if deed.kind in ROLES else None
+                act = Act(deed.tag, deed.kind, product, deed.at, quantity, cents or 0, user)
+                self.acts[product] = Acts([*self.acts.get(product, Acts()).acts, (event.serial, act)])
 
     def rules(self, formula: str) -> Rules | None:
         weights = self.formulas.get(formula)

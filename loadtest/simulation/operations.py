@@ -8,13 +8,14 @@ from typing import Any
 import msgspec
 
 from loadtest.simulation.boards import board_of
-from loadtest.simulation.model import Deed, Job, Model
+from loadtest.simulation.deeds import Deed
+from loadtest.simulation.model import Job, Model
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS, USERS
 from loadtest.simulation.witness import require
-from loadtest.simulation.world import DAY, KEEP_DAYS
+from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import catalogue, folding, formulas, jobs
+from rankdeck.ledger import blocks, catalogue, folding, formulas, jobs
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader, parse_message
@@ -31,6 +32,8 @@ FORMULAS: list[dict[str, float]] = [
     {"view": 1, "like": 2.5, "cart": 0.3, "carryOver": 0.5},
     {"view": 0.000001, "order": 3, "unit": 0.25, "logAmount": 1.5},
     {"view": 0.1, "amount": 0.7, "amountUnit": 7, "carryOver": 0.333333},
+    {"visitor": 0.1, "liker": 0.2, "carter": 0.3, "buyer": 0.7, "carryOver": 0.9},
+    {"visitor": 1, "buyer": 100, "view": 0.001},
 ]
 
 
@@ -55,7 +58,7 @@ def request(scene: Scene, action: Callable[[Ledger], object], effect: Callable[[
 def submit(scene: Scene, kind: str, owed: Callable[[Model], Any] = lambda _: (), /, **params: Any) -> dict[str, Any]:
     def effect(model: Model) -> None:
         (((job_id,),),) = scene.servers.query("SELECT MAX(id) FROM operator_job")
-        model.jobs[job_id] = Job(kind, params, frozenset(owed(model)))
+        model.jobs[job_id] = Job(kind, params, frozenset(owed(model)), max(model.letters, default=0))
         scene.world.note(f"job {job_id} is {kind}")
 
     request(scene, lambda ledger: jobs.submit(ledger, kind, params, OPERATOR), effect)
@@ -72,7 +75,8 @@ def send(scene: Scene) -> object:
 
 @operation(3)
 def send_voided_again(scene: Scene) -> object:
-    deeds = [event.deed for event in scene.model.voided.values() if event.deed.named and scene.world.chance(0.3)]
+    tags = {tag for _, tag in scene.model.voided}
+    deeds = [deed for deed in scene.traffic.named if deed.tag in tags and scene.world.chance(0.3)]
     for deed in deeds:
         scene.cluster.send(deed)
     return " ".join(deed.tag for deed in deeds)
@@ -115,11 +119,14 @@ def import_a_file(scene: Scene) -> object:
     return " ".join(row.tag for row in rows)
 
 
-@operation(4)
+@operation(6)
 def void(scene: Scene) -> object:
     random, now = scene.random, scene.world.local
     filters: dict[str, Any] = {
         "userId": random.choice(USERS),
+        "anonymous": True,
+        "orderId": random.choice([deed.order for deed in scene.traffic.orders[-20:]] or ["none"]),
+        "eventId": random.choice([deed.tag for deed in scene.traffic.orders[-20:]] or ["none"]),
         "productId": random.choice(PRODUCTS),
         "topic": random.choice(scene.settings.all_topics),
         "importId": random.choice([*scene.model.rows_imported, 1]),
@@ -130,7 +137,7 @@ def void(scene: Scene) -> object:
     dry = scene.world.chance(0.1)
 
     def owed(model: Model) -> list[int]:
-        return [event.serial for event in model.remembered.values() if event.matches(where, model) and not dry]
+        return [event.serial for event in model.kept.values() if event.matches(where, model) and not dry]
 
     submit(scene, "void", owed, where=where, dryRun=dry)
     return {name: str(value) for name, value in where.items()}
@@ -140,6 +147,25 @@ def void(scene: Scene) -> object:
 def restore(scene: Scene) -> object:
     voids = [job_id for job_id, job in scene.model.jobs.items() if job.kind == "void"]
     return voids and submit(scene, "restore", jobId=scene.random.choice(voids[-3:]))
+
+
+@operation(2)
+def block_or_unblock(scene: Scene) -> object:
+    if blocked := sorted(scene.model.blocked)[: scene.random.randint(0, 2)]:
+        user = blocked[-1]
+        request(scene, lambda ledger: blocks.unblock(ledger, user, OPERATOR), lambda model: model.blocked.discard(user))
+        return f"unblocks {user}"
+    user = scene.random.choice(USERS)
+    request(scene, lambda ledger: blocks.block(ledger, user, OPERATOR), lambda model: model.blocked.add(user))
+    return f"blocks {user}"
+
+
+@operation(2)
+def forget(scene: Scene) -> object:
+    def owed(model: Model) -> list[int]:
+        return [event.serial for event in model.kept.values()]
+
+    return submit(scene, "forget", owed, userId=scene.random.choice(USERS))
 
 
 @operation(1.5)
@@ -247,7 +273,7 @@ def _patch(scene: Scene, changes: dict[str, dict[str, Any]]) -> object:
         model.catalogue = after or {}
         for job_id, job in model.jobs.items():
             if job.kind == "void":  # which need not take a variant that has left its product
-                still = (each.serial for each in model.remembered.values() if each.matches(job.params["where"], model))
+                still = (each.serial for each in model.kept.values() if each.matches(job.params["where"], model))
                 model.jobs[job_id] = job._replace(owed=job.owed.intersection(still))
 
     def action(ledger: Ledger) -> None:
@@ -281,7 +307,7 @@ def near_a_turn_of_period(scene: Scene) -> object:
 
 @operation(1)
 def days_pass(scene: Scene) -> object:
-    scene.world.epoch += scene.random.choice([1, KEEP_DAYS - 1, KEEP_DAYS + 0.1]) * DAY
+    scene.world.epoch += scene.random.choice([1, KEEP_DAYS - 1, KEEP_DAYS + 0.1, ORDER_DAYS + 0.1]) * DAY
     submit(scene, "purge")
     return scene.world.local
 

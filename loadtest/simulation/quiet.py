@@ -3,10 +3,11 @@
 import json
 from typing import NamedTuple
 
-from loadtest.simulation import shelves
+from loadtest.simulation import shelves, visits
 from loadtest.simulation.model import COUNTERS, Job
 from loadtest.simulation.roles import actor_for
 from loadtest.simulation.scene import Scene
+from loadtest.simulation.traffic import USERS
 from loadtest.simulation.turns import Broken
 from loadtest.simulation.witness import require
 
@@ -46,9 +47,13 @@ def settle(scene: Scene) -> None:
     scene.witness.compare_counters(counters)
     require(letters == ((len(scene.model.letters),) * 2,), f"{letters} are kept of {len(scene.model.letters)} letters")
     scene.witness.compare_ids([deed.tag for deed in scene.traffic.named])
+    excess = visits.difference(scene.own_stores.ledger, scene.model)
+    require(not excess, f"the ledger's counts are off by {excess}")
     _check_jobs(scene)
     _expire_leftovers(scene)
     world.trace.reached["quiet points"] += 1
+    for event in scene.model.kept.values():
+        world.trace.reached["sales seen cancelled or replaced"] += bool(event.out)
 
 
 def _work_left(scene: Scene) -> Work | None:
@@ -76,8 +81,11 @@ def _check_jobs(scene: Scene) -> None:
         if error:
             require(any(excuse in error for excuse in EXCUSES), f"job {job_id} ({kind}) has failed: {error}")
         elif kind == "void":
-            owed = (event for event in model.remembered.values() if event.serial in job.owed)
-            left = [event.deed.tag for event in owed if event.import_id or not scene.witness.may_expire(event)]
+            owed = (event for event in model.kept.values() if event.serial in job.owed)
+            # A forget that was cancelled has renamed events, but not the voids that waited.
+            left = [event.deed.tag for event in owed if job.params["where"].get("userId") in (None, event.deed.user)]
+        elif kind == "forget":
+            left = job.params["userId"] in USERS and "it has not ended as it should"
         elif kind == "restore":
             left = [tag for void, tag in model.voided if void == job.params["jobId"] and void < job_id]
         elif kind == "replay-dead-letters":

@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from loadtest.simulation.world import KEEP_DAYS
+from loadtest.simulation.world import KEEP_DAYS, ORDER_DAYS, STATES_TOPIC
 from rankdeck import boards
 from rankdeck.host import Host
 from rankdeck.settings import Settings
@@ -45,9 +45,11 @@ class Servers:
             "mysql_url": f"{self.stack.url('mysql').rpartition('/')[0]}/{self.name}",
             "redis_url": self.stack.url("redis"),
             "redis_prefix": self.name,
-            "topics": "shop",
+            "topics": f"shop,{STATES_TOPIC}",
+            "sources": {STATES_TOPIC: str(Path(__file__).with_name("states.toml"))},
             "timezone": zone,
             "keep_days": KEEP_DAYS,
+            "order_days": ORDER_DAYS,
         }
         return Settings(**values | more)
 

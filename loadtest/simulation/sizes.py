@@ -8,6 +8,7 @@ from unittest.mock import patch
 # Each episode takes one of the values.
 SIZES: dict[str, tuple[object, ...]] = {
     "rankdeck.ledger.event_store.EVENTS_PER_ROW": (3, 10, 40),
+    "rankdeck.ledger.event_store.ORDERS_PER_ROW": (2, 500),
     "rankdeck.ledger.folding.ROWS_PER_FOLD": (5, 30, 1000),
     "rankdeck.ledger.folding.ROWS_PER_STATEMENT": (10, 1000),
     "rankdeck.ledger.id_runs.layout.KEYS_PER_PAGE": (2, 8),
@@ -16,6 +17,10 @@ SIZES: dict[str, tuple[object, ...]] = {
     "rankdeck.ledger.id_runs.merging.PAGES_PER_STEP": (3, 8, 30),
     "rankdeck.ledger.id_runs.merging.RUNS_PER_MERGE": (3, 6),
     "rankdeck.ledger.id_runs.merging.SMALL_RUN": (2, 300),
+    "rankdeck.ledger.id_runs.visit_lookup.ENTRY_ROOM": (0, 400, 10**8),
+    "rankdeck.ledger.id_runs.visit_lookup.FEWEST_FOR_WHOLE_RUNS": (2, 5000),
+    "rankdeck.ledger.id_runs.visit_lookup.FILTER_ROOM": (2000, 10**8),
+    "rankdeck.ledger.id_runs.visit_lookup.PAGES_PER_READ": (3, 1000),
     "rankdeck.ledger.planning.FEWEST_PLANNED": (1, 1, 5),
     "rankdeck.ledger.event_store.EVENTS_PER_PURGE": (20, 1000),
     "rankdeck.ledger.journal.KEEP_BYTES": (2000, 10**8),
@@ -28,6 +33,7 @@ SIZES: dict[str, tuple[object, ...]] = {
     "workers.aggregator.shelves.store.AT_ONCE": (4, 6000),
     "workers.aggregator.shelves.store.FEW": (1, 3),
     "workers.aggregator.trips.Trip.__init__.__defaults__": ((11, False), (30, False), (2500, False)),  # its room
+    "workers.jobs.forgetting.LETTERS_PER_STEP": (2, 500),
     "workers.jobs.replay.LETTERS_PER_STEP": (2, 500),
 }
 

@@ -2,14 +2,15 @@
 
 from datetime import datetime
 
-from loadtest.simulation.model import BAD, IGNORED, Deed
+from loadtest.simulation.deeds import BAD, IGNORED, SALES, Deed, Line
 from loadtest.simulation.world import DAY, World
 
 PRODUCTS = [*(f"p{n}" for n in range(9)), "P1", "램프 'x'"]
 USERS = ["ann", "bo", "cy", "di", "bot"]
+USER_FIELDS = {"userId": 5, "anonymousId": 1, "sessionId": 1}
 CATEGORIES = ["Home", "Home > Lamps", "Toys"]
 BRANDS = ["Acme", "Birch"]
-KINDS = {"view": 10, "like": 3, "unlike": 1, "cart": 2, "order": 5, "refund": 1, IGNORED: 1, BAD: 0.5}
+KINDS = {"view": 10, "like": 3, "unlike": 1, "cart": 2, "order": 5, "refund": 1, "cancel": 2.5, IGNORED: 1, BAD: 0.5}
 LATENESS = {0: 12, 3600: 3, DAY: 3, 9 * DAY: 1, -5000: 1.5}  # the last is rejected, until its time has nearly come
 CENTS = [1999, 250_000, 1_000_000, None]
 
@@ -19,27 +20,49 @@ class Traffic:
         self.world, self.random = world, world.random
         self.named: list[Deed] = []
         self.files: list[list[Deed]] = []
-        self._made = 0
+        self.orders: list[Deed] = []  # the deeds that name one
+        self._made: list[Deed] = []
 
-    def _new(self, named: bool, may_be_early: bool = True) -> Deed:
+    def _recent(self, deeds: list[Deed]) -> Deed:
+        return self.random.choice(deeds[-self.random.choice([5, 40, 10_000]) :])
+
+    def _lines(self, kind: str, first: str) -> tuple[Line, ...]:
         random = self.random
-        kind, late = self.world.pick(KINDS), self.world.pick(LATENESS)
-        late = late if may_be_early else abs(late)
-        at = datetime.fromtimestamp(int(self.world.now - late * random.uniform(0.75, 1)), self.world.zone)
-        lines: list[tuple[str, int, int | None]] = [(random.choice(PRODUCTS), 1, None)]
-        if kind in ("order", "refund"):
-            products = random.choices(PRODUCTS, k=random.choice([1, 1, 2, 5]))
-            lines = [(product, random.randint(1, 2), random.choice(CENTS)) for product in products]
-        self._made += 1
-        deed = Deed(f"e{self._made}", named, kind, at, random.choice(USERS), tuple(lines))
-        if named:
-            self.named.append(deed)
+        if kind not in SALES:
+            return () if kind == "cancel" and self.world.chance(0.6) else ((first, 1, None),)
+        products = [first, *random.choices(PRODUCTS, k=random.choice([0, 0, 1, 4]))]
+        return tuple((product, random.randint(1, 2), random.choice(CENTS)) for product in products)
+
+    def _new(self, named: bool, streamed: bool = True) -> Deed:
+        world, random, number = self.world, self.random, len(self._made) + 1
+        kind, late = world.pick(KINDS), world.pick(LATENESS)
+        late = late if streamed else abs(late)
+        at = datetime.fromtimestamp(int(world.now - late * random.uniform(0.75, 1)) - 1, world.zone)
+        user, product, order = random.choice([*USERS, None, None]), random.choice(PRODUCTS), None
+        if world.chance({"order": 0.85, "refund": 0.85, "cancel": 1}.get(kind, 0.05)):
+            order = f"o{number}"
+        # It follows up an order, which may so far have only a cancel; or a visit, in any hour of that day.
+        follows_order = order and self.orders and world.chance(0.4 if kind == "order" else 0.8)
+        if follows_order or (self._made and world.chance(0.4)):
+            earlier = self._recent(self.orders if follows_order else self._made)
+            order = earlier.order if follows_order else order
+            user, product = earlier.user, random.choice(earlier.lines)[0] if earlier.lines else product
+            at = min(earlier.at.replace(hour=random.randrange(4, 24), fold=0), at) if world.chance(0.7) else at
+        at, field = at.replace(microsecond=number), world.pick(USER_FIELDS)
+        deed = Deed(named, kind, at, self._lines(kind, product), user, field, order)
+        if streamed and order and kind in ("order", "cancel") and int(order[1:]) % 3 == 0 and world.chance(0.9):
+            lines, version = deed.lines if kind == "order" else (), random.randint(1, 5) * 10**6 + number
+            deed = deed._replace(named=True, lines=lines, version=version)
+        self._made.append(deed)
+        self.named += [deed] if deed.named else []
+        self.orders += [deed] if order else []
         return deed
 
     def _again(self) -> Deed:
         """Mostly a recent one. Now and then it is corrected."""
-        deed = self.random.choice(self.named[-self.random.choice([5, 40, 10_000]) :])
-        return deed._replace(lines=((self.random.choice(PRODUCTS), 1, 1999),)) if self.world.chance(0.1) else deed
+        deed = self._recent(self.named)
+        is_corrected = not deed.version and self.world.chance(0.1)
+        return deed._replace(lines=((self.random.choice(PRODUCTS), 1, 1999),)) if is_corrected else deed
 
     def message(self) -> Deed:
         return self._again() if self.named and self.world.chance(0.3) else self._new(self.world.chance(0.8))
@@ -52,5 +75,5 @@ class Traffic:
             self._again() if self.named and self.world.chance(0.4) else self._new(self.world.chance(0.6), False)
             for _ in range(self.random.choice([3, 15, 40]))
         ]
-        self.files.append([row for row in rows if row.at.timestamp() <= self.world.now])
+        self.files.append([row for row in rows if row.at.timestamp() <= self.world.now and not row.version])
         return self.files[-1]

@@ -10,13 +10,15 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import date
 
+from loadtest.simulation import visits
+from loadtest.simulation.deeds import Deed, tag_at
 from loadtest.simulation.kafka import Cluster
-from loadtest.simulation.model import COUNTERS, Counted, Deed, Model
+from loadtest.simulation.model import COUNTERS, Counted, Model
 from loadtest.simulation.servers import Servers
 from loadtest.simulation.turns import Actor, Broken
-from loadtest.simulation.world import DAY, KEEP_DAYS, World
+from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS, World
 from rankdeck.ledger import dedupe, event_store
-from rankdeck.rules.events import event_key
+from rankdeck.rules.events import Event, event_key
 from rankdeck.stores import Stores
 
 LETTER_DAYS = 30
@@ -32,7 +34,7 @@ QUERIES = (
     "SELECT id, applied + duplicate + ignored + rejected FROM import_run ORDER BY id",
     "SELECT job_id, events FROM voided_batch ORDER BY id",
     "SELECT id, payload FROM dead_letter ORDER BY id",
-    "SELECT id, kind, params FROM operator_job WHERE state = 'running'",
+    "SELECT id, kind, params, checkpoint FROM operator_job WHERE state = 'running'",
 )
 
 
@@ -61,7 +63,7 @@ class Witness:
         if not any("rankdeck_ledger FOR UPDATE" in statement for statement in statements):
             return
         (counters,), offsets, imports, voided, letters, jobs = self.servers.query(*QUERIES)
-        self._running = {kind: (job_id, json.loads(params)) for job_id, kind, params in jobs}
+        self._running = {kind: (job_id, json.loads(params)) for job_id, kind, params, _ in jobs}
         # A step may have read the clock at its start, and long before it commits.
         model, stamp = self.model, min(actor.began_at, self.world.clock_of(actor.process))
         before = model.counters.copy()
@@ -73,6 +75,9 @@ class Witness:
         rejected = self._follow_stream(actor, offsets, stamp)
         self._follow_import(actor, imports, stamp)
         self._follow_voids(actor, voided, stamp)
+        forgetting = [(job[0], json.loads(job[3])["standIn"]) for job in jobs if job[1] == "forget" and job[3]]
+        if forgetting and actor.role == "void":
+            self._follow_forgetting(*forgetting[0], voided, dict(letters))
         self._follow_letters(actor, dict(letters), rejected, stamp)
         if actor.role == "purge":
             self._follow_expiry()
@@ -80,7 +85,7 @@ class Witness:
             self.compare_ids([event.deed.tag for event in model.voided.values() if event.deed.named])
         if model != self.history[-1]:
             self.history.append(model.copy())
-            self.world.note(f"commits; {len(model.remembered)} are remembered {dict(model.counters - before) or ''}")
+            self.world.note(f"commits; {len(model.kept)} are kept {dict(model.counters - before) or ''}")
         self.compare_counters(counters)
 
     def compare_counters(self, counters: tuple) -> None:
@@ -88,12 +93,16 @@ class Witness:
         require(found == expected, f"the ledger's counters are {found}, and should be {expected}")
 
     def compare_ids(self, ids: list[str]) -> None:
-        known, expected = self.known(ids), self.model.remembered.keys() & ids
+        known, expected = self.known(ids), self.model.remembered.intersection(ids)
         require(known <= expected, f"these ids should be free to count: {sorted(known - expected)}")
         require(known >= expected, f"these ids are forgotten: {sorted(expected - known)}")
 
-    def may_expire(self, event: Counted) -> bool:
-        return event.since <= self.world.now - KEEP_DAYS * DAY
+    def _is_older(self, event: Counted, days: int) -> bool:
+        return event.since <= self.world.now - days * DAY
+
+    def _kept(self) -> dict[str, Event]:
+        (rows,) = self.servers.query("SELECT events FROM event_batch")
+        return {tag_at(event.at): event for (packed,) in rows for event in event_store.unpack(packed)}
 
     def _follow_stream(self, actor: Actor, rows: tuple, stamp: float) -> list[Counted]:
         model, delivered, batch = self.model, self.cluster.delivered.get(actor.process, {}), []
@@ -116,28 +125,29 @@ class Witness:
         model = self.model
         for import_id, done in rows:
             for deed in self.file[model.rows_imported.get(import_id, 0) : done]:
-                streamed = deed.tag in model.remembered and deed.tag not in model.lasting
+                streamed = deed.tag in model.kept and deed.tag not in model.lasting
                 model.receive(Counted(deed, None, import_id, stamp), self.world.now)
                 self.world.trace.reached["rows that met a streamed twin"] += streamed
             model.rows_imported[import_id] = done
 
     def _follow_voids(self, actor: Actor, rows: tuple, stamp: float) -> None:
         model, reached = self.model, self.world.trace.reached
-        aside = Counter((job_id, event.order or "") for job_id, packed in rows for event in event_store.unpack(packed))
+        aside = Counter((job_id, tag_at(event.at)) for job_id, packed in rows for event in event_store.unpack(packed))
         require(max(aside.values(), default=1) == 1, f"an event is set aside twice: {aside.most_common(1)}")
         for job_id, tag in [key for key in aside if key not in model.voided]:
-            job, event = model.jobs[job_id], model.remembered.get(tag)
+            job, event = model.jobs[job_id], model.kept.get(tag)
             selected = event and event.matches(job.params["where"], model, *self.history)
             require(selected, f"void {job_id} takes {tag}, which is {event}")
             job = model.jobs[job_id] = job._replace(last_serial=job.last_serial or model.serial)
             require(not job.params.get("dryRun"), f"void {job_id} is a dry run, and takes {tag}")
             require(event and event.serial <= (job.last_serial or 0), f"void {job_id} takes {tag}, which came later")
+            reached["cancels voided"] += model.kept[tag].deed.kind == "cancel"
             model.void(job_id, tag, stamp)
             reached["events voided"] += 1
         for job_id, tag in [key for key in model.voided if key not in aside]:
             event = model.voided.pop((job_id, tag))
             if actor.role == "purge":
-                require(self.may_expire(event), f"{tag} is purged too soon after void {job_id}")
+                require(self._is_older(event, KEEP_DAYS), f"{tag} is purged too soon after void {job_id}")
             else:
                 asked = self._running.get("restore", (0, {}))[1].get("jobId")
                 require(asked == job_id, f"{tag} of void {job_id} is restored unasked")
@@ -159,12 +169,54 @@ class Witness:
         require([found[key] for key in new] == expected, f"the dead letters should have gained just {expected}")
         model.letters |= dict(zip(new, rejected, strict=True))
 
-    def _follow_expiry(self) -> None:
+    def _follow_forgetting(self, job_id: int, stand_in: str, voided: tuple, letters: dict[int, bytes]) -> None:
+        model, reached = self.model, self.world.trace.reached
+        user = model.jobs[job_id].params["userId"]
+
+        def is_renamed(event: Counted, found: Event) -> bool:
+            change = event.deed.user, found.user
+            require(change in ((found.user,) * 2, (user, stand_in)), f"forgetting {user} changes a user: {change}")
+            return found.user != event.deed.user
+
+        for tag, found in self._kept().items():
+            if is_renamed(model.kept[tag], found):
+                model.rename(tag, stand_in)
+                reached["events renamed"] += 1
+        for void_id, found in ((void_id, each) for void_id, packed in voided for each in event_store.unpack(packed)):
+            if is_renamed(event := model.voided[key := (void_id, tag_at(found.at))], found):
+                model.voided[key] = event._replace(deed=event.deed._replace(user=stand_in))
+        for letter_id in [key for key, letter in model.letters.items() if letter.deed.user == user]:
+            if letter_id not in letters:
+                del model.letters[letter_id]
+                reached["letters forgotten"] += 1
+        if user != stand_in == self._running["forget"][1]["userId"]:
+            self._end_forgetting(job_id, user, stand_in)
+
+    def _end_forgetting(self, job_id: int, user: str, stand_in: str) -> None:
         model = self.model
-        old = [tag for tag, event in model.remembered.items() if event.deed.named and self.may_expire(event)]
-        for tag in sorted(set(old) - model.lasting - self.known(old)):
-            del model.remembered[tag]
-            self.world.trace.reached["ids expired"] += 1
+        job = model.jobs[job_id]
+        left = [event for event in model.kept.values() if event.serial in job.owed] + list(model.voided.values())
+        left += [letter for key, letter in model.letters.items() if key <= job.last_letter]
+        require(not (tags := [each.deed.tag for each in left if each.deed.user == user]), f"{tags} still name {user}")
+        model.blocked.discard(user)
+        for key, each in model.jobs.items():
+            if each.params.get("userId") == user:
+                model.jobs[key] = each._replace(params=each.params | {"userId": stand_in})
+            elif each.params.get("where", {}).get("userId") == user:
+                where = each.params["where"] | {"userId": stand_in}
+                model.jobs[key] = each._replace(params=each.params | {"where": where})
+
+    def _follow_expiry(self) -> None:
+        model, reached = self.model, self.world.trace.reached
+        if gone := sorted(model.kept.keys() - self._kept().keys()):
+            for event in map(model.kept.pop, gone):
+                is_old = self._is_older(event, ORDER_DAYS if event.deed.order else KEEP_DAYS)
+                require(is_old and not event.import_id, f"{event.deed.tag} is purged too soon")
+                reached["events with an order expired" if event.deed.order else "events expired"] += 1
+        bare = sorted(model.visits.keys() - {visit for event in model.kept.values() for visit in event.visits()})
+        for visit in set(bare) - visits.remembered(self.ledger, bare):
+            del model.visits[visit]
+            reached["visits gone"] += 1
 
     def known(self, ids: list[str]) -> set[str]:
         """Those that the ledger would take for duplicates."""

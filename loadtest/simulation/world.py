@@ -13,7 +13,8 @@ from loadtest.simulation.turns import Process, Turns
 
 Choice = TypeVar("Choice")
 
-KEEP_DAYS = 3
+KEEP_DAYS, ORDER_DAYS = 3, 6
+STATES_TOPIC = "states"  # whose messages are each an order's whole state
 DAY = 86400
 LAST_STEPS = 60
 ZONES = ("Asia/Seoul", "Europe/Berlin", "Asia/Kolkata", "America/Sao_Paulo")

@@ -1,0 +1,64 @@
+"""What the model knows of a message. It shares no code with the product."""
+
+import json
+from datetime import datetime
+from typing import Any, NamedTuple
+
+AHEAD_SECONDS = 3600  # an event that is further ahead of the clock is rejected
+IGNORED, BAD = "ORDER_COMPLETED", "no-such-type"
+SALES = ("order", "refund")
+
+Line = tuple[str, int, int | None]  # product, quantity, and the unit price in cents
+
+
+def tag_at(microseconds: int) -> str:
+    """The last digits of its time tell each deed from all others, though it have no id."""
+    return f"e{microseconds % 10**6}"
+
+
+class Deed(NamedTuple):
+    """A message, or a row of a file."""
+
+    named: bool  # whether its tag is sent, as its eventId
+    kind: str
+    at: datetime
+    lines: tuple[Line, ...]  # a cancel without any is for its whole order
+    user: str | None = None
+    user_field: str = "userId"
+    order: str | None = None
+    version: int | None = None  # if it is its order's whole state
+
+    @property
+    def tag(self) -> str:
+        return tag_at(self.at.microsecond)
+
+    @property
+    def person(self) -> str:
+        return self.user or (f"order {self.order}" if self.order else "anonymous")
+
+    def message(self) -> bytes:
+        items = [
+            {"productId": product, "quantity": quantity} | ({} if cents is None else {"price": cents / 100})
+            for product, quantity, cents in self.lines
+        ]
+        fields: dict[str, Any] = {
+            "eventId": self.tag if self.named else None,
+            "eventType": self.kind,
+            "occurredAt": self.at.isoformat(),
+            self.user_field: self.user,
+            "orderId": self.order,
+            "version": self.version,
+            **(items[0] if len(items) == 1 else {"items": items or None}),
+        }
+        return json.dumps({name: value for name, value in fields.items() if value is not None}).encode()
+
+    def is_rejected(self, now: float) -> bool:
+        return self.kind == BAD or (self.kind != IGNORED and self.at.timestamp() > now + AHEAD_SECONDS)
+
+    def takes_out(self, other: "Deed", product: str) -> bool:
+        """Whether it keeps a line of another deed of its order from counting."""
+        if other.kind not in SALES:
+            return False
+        if self.version and other.version:
+            return self.version > other.version
+        return self.kind == "cancel" and (not self.lines or any(line[0] == product for line in self.lines))
