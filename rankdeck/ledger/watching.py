@@ -61,7 +61,7 @@ def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
     for label, times in zip(*(each.tolist() for each in sums_by(alike, lines.sign[rows])), strict=True):
         day, number = divmod(label, len(lines.distinct))
         product, quantity, amount = lines.distinct[number]
-        buyer = lines.events[lines.event[latest[label]]].user if times > 0 else None
+        buyer = lines.events[int(lines.event[latest[label]])].user if times > 0 else None
         values.append(f"('{date.fromordinal(day)}',{_text(product)},{amount // quantity},{times},{_text(buyer)})")
     changes = "line_count = line_count + VALUES(line_count), user_id = VALUES(user_id)"
     return _upserts("sale_price", "product_id, unit_price, line_count, user_id", values, changes)

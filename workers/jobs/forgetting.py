@@ -1,5 +1,6 @@
 """The job that replaces a user's id with a random stand-in, wherever a user field holds it. No count changes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from workers.jobs.context import Context, Result
 from workers.jobs.selection import Selection, search
 
 BATCHES_PER_STEP = 100
+SEARCHES_WITHOUT_LOCK = 3  # each through what came during the one before
 LETTERS_PER_STEP = 500
 BYTES_PER_STEP = 4 << 20
 JOBS_WITH_USERS = ("void", "forget")
@@ -36,10 +38,8 @@ class _Forgetting:
         self.user, self.stand_in = context.params["userId"], done["standIn"]
 
     def run(self) -> Result:
-        ledger, up_to, searched = self.ledger, self.ledger.head().position, -1
-        for _ in range(2):  # the second time, through what came during the first
-            self._in_kept_events(searched, up_to)
-            searched, up_to = up_to, ledger.head().position
+        ledger = self.ledger
+        self._in_kept_events()
         self._in_voided_events()
         self._in_dead_letters()
         with ledger.change():
@@ -56,16 +56,25 @@ class _Forgetting:
         self.done[name] += more
         self.context.report(0, dict(self.done))
 
-    def _in_kept_events(self, after: int, up_to: int) -> None:
-        """Many batches at a time, so that a visit and all its events nearly always change hands together."""
-        selection, waiting = Selection({"userId": self.user}, self.ledger.zone), list[int]()
-        selection.batches &= EventBatch.position > after
-        for batch_ids, _ in search(self.context, selection, up_to):
-            if len(waiting := waiting + batch_ids) >= BATCHES_PER_STEP:
+    def _in_kept_events(self) -> None:
+        """Many batches at a time, and the last with all that came meanwhile: a visit changes hands with its events."""
+        waiting, searched = list[int](), -1
+        for _ in range(SEARCHES_WITHOUT_LOCK):
+            up_to = self.ledger.head().position
+            for batch_id in self._their_batches(searched, up_to):
+                waiting.append(batch_id)
+                if len(waiting) >= BATCHES_PER_STEP:
+                    self._rewrite(waiting)
+                    waiting = []
+            searched = up_to
+        with self.ledger.change() as head:
+            if waiting := [*waiting, *self._their_batches(searched, head.position)]:
                 self._rewrite(waiting)
-                waiting = []
-        if waiting:
-            self._rewrite(waiting)
+
+    def _their_batches(self, after: int, up_to: int) -> Iterator[int]:
+        selection = Selection({"userId": self.user}, self.ledger.zone)
+        selection.batches &= EventBatch.position > after
+        return (batch_id for batch_ids, _ in search(self.context, selection, up_to) for batch_id in batch_ids)
 
     def _rewrite(self, batch_ids: list[int]) -> None:
         ledger, theirs = self.ledger, list[Event]()
