@@ -78,6 +78,17 @@ def test_a_ledger_of_release_1_opens_whole(old_shop):
     shop.shows([("3", 4.0), ("4", 2.1), ("2", 0.6), ("5", 0.2)])
 
 
+def test_the_people_in_kept_events_are_worked_out_and_not_counted_again(old_shop):
+    shop, ledger = old_shop, old_shop.stores.ledger
+    shop.stores.migrate_ledger()
+    shop.record([shop.act("like", "2"), shop.act("cart", "2"), shop.act("order", "4", user="ann")])
+    folding.fold_all(ledger)
+    for table in ("product_metric_hourly", "product_metrics_daily"):
+        people = shop.sql(f"SELECT product_id, visitors, likers, carters, buyers FROM {table} WHERE visitors")
+        # The bot's views of 3 had been voided, and all who name nobody are one person.
+        assert sorted(people) == [(b"1", 1, 0, 0, 1), (b"2", 1, 1, 1, 0), (b"4", 2, 0, 0, 2), (b"9", 1, 1, 0, 0)]
+
+
 def test_what_release_1_stored_is_exempt_from_the_bounds_until_an_operator_says_otherwise(old_shop):
     old_shop.stores.migrate_ledger()
     for table, column in (("dead_letter", "rejected_at"), ("audit_entry", "changed_at")):
