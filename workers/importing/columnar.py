@@ -100,7 +100,7 @@ class ColumnarReader:
 
         def events(amounts: Sequence[int], users: Sequence[str | None]) -> list[Event]:
             lines = zip(zip(products, quantities, amounts, strict=True), strict=True)
-            return list(map(Event, keys, names, kinds, times, hours, lines, users, orders, unpriced))  # type: ignore[arg-type]
+            return list(map(Event, keys, names, kinds, times, hours, lines, users, orders, unpriced))
 
         people = users
         for field in VISITORS:

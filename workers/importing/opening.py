@@ -85,11 +85,11 @@ class Opener:
                 if not is_ours or export.platform != self.flags.source:
                     advice = f"rankdeck import {command} {_flag(export)}"
                     raise RankdeckError(f"{refusal}. It looks like {export.title}: use {advice}")
-        if self.schema is EVENTS and not self.flags.maps and not self.flags.source and (texts := json_in(source)):
-            if name := fitting(texts, EventReader(self.settings.zone)):
-                file = self._as_messages(source, texts, load_source(name))
-                file.warnings.append(f"{source.name} fits a named source, and is read as with --source {name}")
-                return file
+        may_guess = self.schema is EVENTS and not self.flags.maps and not self.flags.source
+        if may_guess and (texts := json_in(source)) and (name := fitting(texts, EventReader(self.settings.zone))):
+            file = self._as_messages(source, texts, load_source(name))
+            file.warnings.append(f"{source.name} fits a named source, and is read as with --source {name}")
+            return file
         raise refusal
 
     def _advise(self, file: CheckedFile) -> None:

@@ -51,7 +51,8 @@ def exclusion(file: CheckedFile, row: Fields, head: Fields, shared: re.Pattern[s
     """By --where. In the columns that `shared` matches, a row has the values of the `head` of its order or product."""
     if CHOSEN_BY not in row:
         return None
-    table: Table = file.layout
+    table = file.layout
+    assert isinstance(table, Table)
     cells = zip(table.choice_positions, row[CHOSEN_BY], head[CHOSEN_BY], strict=True)
     return table.choice.exclusion(
         [first if shared.match(name_key(table.header[n])) else own for n, own, first in cells]

@@ -102,7 +102,8 @@ def _ids(row: Fields) -> Fields:
 def _is_active(published: str | None) -> bool | None:
     if published is None:
         return None
-    meanings = set(numbers.readings(unguarded(published)).values()) or {TRUTH.get(published.lower())}
+    meanings: set[object] = set(numbers.readings(unguarded(published)).values())
+    meanings = meanings or {TRUTH.get(published.lower())}
     if len(meanings) > 1 or not meanings <= set(STATES):
         raise Rejected(f"Published must be 1, or else 0, -1 or 2: {values.shown(published)}")
     return meanings == {PUBLISHED}
