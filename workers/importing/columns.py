@@ -107,7 +107,8 @@ class Columns:
         """Each field's position: one, or a date's and a time's."""
         found = {name: self._positions(name, column, header) for name, column in self.chosen.items() if column}
         taken = {position for positions in found.values() for position in positions}
-        for name, positions in self.candidates(header, taken).items():
+        # An export's column keeps its own meaning, since its reader needs that too.
+        for name, positions in self.candidates(header, set() if self.schema.read_as else taken).items():
             if self.schema.read_as or name in UNKEYED_FIELDS:
                 positions = self._best_named(positions, header)
             if name != "orderedProducts":  # a cell holds no list
