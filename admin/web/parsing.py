@@ -21,7 +21,10 @@ WORDING = {
     "Unknown field.": "is unknown",
     "Missing data for required field.": "is required",
     "Field may not be null.": "may not be null",
-    "Invalid input type.": "has the wrong shape: products must be an array of objects, and all else an object",
+    "Invalid input type.": "must be an object",
+}
+WORDING_FOR_A_BODY = WORDING | {
+    "Invalid input type.": "the body has the wrong shape: products must be an array of objects, and all else an object"
 }
 
 
@@ -46,7 +49,7 @@ def _faults(messages: Any, path: str = "") -> Iterator[str]:
             yield from _faults(inner, path + step)
     else:
         for message in messages:
-            yield f"{path.lstrip('.')} {WORDING.get(message, message)}".strip()
+            yield f"{path.lstrip('.')} {(WORDING if path else WORDING_FOR_A_BODY).get(message, message)}".strip()
 
 
 def parameters(query_string: str) -> dict[str, str]:

@@ -38,10 +38,23 @@ def _list(each: Field, most: int = MAX_VALUES) -> Field:
     return _bounded(List, list, f"an array of at most {most:,} values", most, each)
 
 
+class _Named(Dict):
+    """Names a fault by its path in the request, which has no `key` or `value`."""
+
+    def _deserialize(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super()._deserialize(*arguments, **options)
+        except ValidationError as error:
+            faults: dict[str, Any] = error.messages_dict
+        if bad_names := [fault["key"][0] for fault in faults.values() if "key" in fault]:
+            raise ValidationError(f"has a name that {bad_names[0]}")
+        raise ValidationError({name: fault["value"] for name, fault in faults.items()})
+
+
 def _attributes() -> Field:
     expected = f"an object of at most {MAX_ATTRIBUTES} names, each with an array of values"
     names = fields.text(MAX_LABEL, str.strip, least=1)
-    return _bounded(Dict, dict, expected, MAX_ATTRIBUTES, keys=names, values=_list(fields.text(MAX_ATTRIBUTE)))
+    return _bounded(_Named, dict, expected, MAX_ATTRIBUTES, keys=names, values=_list(fields.text(MAX_ATTRIBUTE)))
 
 
 def _categories() -> Field:

@@ -7,7 +7,7 @@ import click
 from console import text
 from console.client import Refused, path_part
 from console.commands.common import Group, api, given, json_option, paging_options, read, together
-from console.commands.output import note_more, note_stale, print_json, say, table
+from console.commands.output import note_more, note_stale, print_json, remark, say, table
 from console.commands.shelf_words import RULES, changed, from_file, rule_words
 from console.equivalents import command
 from console.export import patiently
@@ -57,7 +57,8 @@ def _show_items(title: str, items: list[Json], meta: Json, narrowing: Json, as_j
     if as_json:
         print_json({"meta": meta, "data": items})
     else:
-        say(" · ".join([title, meta["period"], *given(narrowing).values()]), bold=True)
+        formula = [meta["formula"]] if meta["formula"] != "default" else []
+        say(" · ".join([title, meta["period"], *formula, *given(narrowing).values()]), bold=True)
         columns = "slot", "reason", "productId", "productName", "brandName", "label"
         rows = [(*map(item.get, columns), text.score(item["score"])) for item in items]
         empty = "It is empty. `rankdeck shelf why` tells what keeps a product out."
@@ -80,6 +81,18 @@ def _save(name: str, before: Json | None, rules: object, as_json: bool) -> None:
     """Refused if someone else has changed the shelf since it was read, whose change would be lost."""
     after = api().call("PUT", _path(name), rules, ifVersion=before["version"] if before else 0).data
     _report(name, before, after, as_json)
+
+
+def _warn_of_a_doubtful_pin(product: str) -> None:
+    """It is saved all the same, since a campaign may be set up before its product is."""
+    try:
+        item = read("/admin/v1/explain", productId=product).data
+    except Refused as refusal:
+        if refusal.status == 404:
+            remark(f"{product} is not in the catalogue, and has no events. Check its id: its slot would have no name.")
+    else:
+        if item["hidden"] or not item["active"]:
+            remark(f"{item['productId']} is {'hidden' if item['hidden'] else 'not active'}, so its pin does not show.")
 
 
 def _rules_of_version(name: str, version: int) -> Json:
@@ -174,6 +187,7 @@ def pin(name: str, product: str, start: str | None, also: bool, as_json: bool, *
     others = [each for each in before["rules"]["pins"] if also or each["productId"] != product]
     new = given({"productId": product, "from": start, **details})
     _save(name, before, before["rules"] | {"pins": [*others, new]}, as_json)
+    _warn_of_a_doubtful_pin(product)
 
 
 @shelf.command()

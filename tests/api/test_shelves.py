@@ -181,7 +181,11 @@ def test_bad_rules_are_refused_by_their_field(shop):
         "where.brand must be an array": {"where": {"brand": "Aro"}},
         "where.category[0] must be text": {"where": {"category": [" > "]}},
         "where.minPrice is above where.maxPrice": {"where": {"minPrice": 2, "maxPrice": 1}},
-        "except.attributes.size.value[0] must be text": {"except": {"attributes": {"size": [42]}}},
+        "except.attributes.size[0] must be text": {"except": {"attributes": {"size": [42]}}},
+        "where.attributes.gender must be an array": {"where": {"attributes": {"gender": "f"}}},
+        "where.attributes has a name that must be text of 1": {"where": {"attributes": {" ": ["f"]}}},
+        "fill[0] must be an object": {"fill": ["30d"]},
+        "the body has the wrong shape": [],
         "except.productId must be an array of at most 1,000": {"except": {"productId": ["a"] * 1001}},
         "pins[1].slot is also that of pins[0]": {"pins": [a | {"until": "2027-01-02"}, b | {"from": "2027-01-01"}]},
         "pins[1].productId is also that of pins[0]": {"pins": [a, a | {"slot": 2}]},
@@ -230,4 +234,9 @@ def test_the_commands(stocked):
     assert "has no pin for ad" in run("unpin", "home", "ad", status=1)
     assert "--version 4" in run("delete", "home") and "deleted" in run("history", "home")
     run("set", "home", "--version", "1")
+    stocked.catalogue({"productId": "b1", "hidden": True})
+    for product, warning in {"b1": "b1 is hidden", "da": "da is not in the catalogue", "a1": ""}.items():
+        said = CliRunner().invoke(rankdeck, ["shelf", "pin", "home", product], env=stocked.env).stderr
+        assert said.partition(",")[0] == warning
+        run("unpin", "home", product)
     assert "already has" in run("set", "home", "--file", "-", input=json.dumps(original).encode("utf-8-sig"))
