@@ -97,12 +97,13 @@ def _report_room(shop: Installation, ids: int) -> None:
     (used, free), (events, _) = (
         ledger.execute_sql(query, [shop.name, names]).fetchone() for names in (ID_TABLES, ["event_batch"])
     )
-    runs = [run for run in tables.all_runs(ledger) if run.state == tables.LIVE]
-    filters = sum(run.pages for run in runs) * layout.FILTER_BYTES_PER_PAGE
-    print(
-        f"  bytes an id: {used / ids:.1f} on disk, {free / ids:.1f} free in its files, {filters / ids:.1f} in a worker"
-    )
-    print(f"  bytes an event's contents: {events / ids:.1f}; {len(runs)} runs")
+    runs = tables.live_runs(ledger)
+    of_ids = [run for run in runs if not run.holds_visits]
+    share = sum(run.pages for run in of_ids) / sum(run.pages for run in runs)  # visits lie in the same tables
+    filters = sum(run.pages for run in of_ids) * layout.FILTER_BYTES_PER_PAGE
+    print(f"  bytes an id: {used * share / ids:.1f} on disk, {filters / ids:.1f} in a worker; {len(of_ids)} runs")
+    print(f"  bytes an event: {used * (1 - share) / ids:.1f} for its visit, {events / ids:.1f} for its contents,")
+    print(f"    and {free / ids:.1f} that merges have left free in the files of ids and visits")
 
 
 def lasting(new_shop: Callable[[], Installation]) -> None:

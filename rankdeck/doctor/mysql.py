@@ -19,7 +19,8 @@ from rankdeck.stores import Stores
 TIMEOUT = 3
 OLDEST = {"MySQL": (8, 0, 17), "MariaDB": (10, 5, 0)}
 PACKET_MIB = 64
-CONNECTIONS_PER_API_PROCESS, OTHER_CONNECTIONS = 35, 20
+CONNECTIONS_PER_API_PROCESS = 45  # one a thread: 32 answer requests, and the rest serve status, reports and previews
+OTHER_CONNECTIONS = 40  # two workers and two aggregators
 CLOCK_TOLERANCE = 5
 TLS_REQUIRED = 3159
 # These are prepared and never run, so the server itself weighs its roles and wildcards.
