@@ -197,6 +197,9 @@ class Model:
         for visit in event.visits() & self.visits.keys():
             self.visits[stand_in, *visit[1:]] = self.visits.pop(visit)
 
+    def visits_of_kept(self) -> set[Visit]:
+        return {visit for event in self.kept.values() for visit in event.visits()}
+
     def _of_order(self, order: str | None) -> list[Counted]:
         return [event for event in self.kept.values() if event.deed.order == order] if order else []
 

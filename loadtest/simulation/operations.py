@@ -123,7 +123,7 @@ def import_a_file(scene: Scene) -> object:
 def void(scene: Scene) -> object:
     random, now = scene.random, scene.world.local
     filters: dict[str, Any] = {
-        "userId": random.choice(USERS),
+        "userId": random.choice(sorted({event.deed.user or USERS[0] for event in scene.model.kept.values()}) or USERS),
         "anonymous": True,
         "orderId": random.choice([deed.order for deed in scene.traffic.orders[-20:]] or ["none"]),
         "eventId": random.choice([deed.tag for deed in scene.traffic.orders[-20:]] or ["none"]),

@@ -49,6 +49,9 @@ def settle(scene: Scene) -> None:
     scene.witness.compare_ids([deed.tag for deed in scene.traffic.named])
     excess = visits.difference(scene.own_stores.ledger, scene.model)
     require(not excess, f"the ledger's counts are off by {excess}")
+    needed = scene.model.visits_of_kept()
+    lost = needed - visits.remembered(scene.own_stores.ledger, sorted(needed))
+    require(not lost, f"these visits have kept events, and are forgotten: {sorted(lost)}")
     _check_jobs(scene)
     _expire_leftovers(scene)
     world.trace.reached["quiet points"] += 1

@@ -213,7 +213,7 @@ class Witness:
                 is_old = self._is_older(event, ORDER_DAYS if event.deed.order else KEEP_DAYS)
                 require(is_old and not event.import_id, f"{event.deed.tag} is purged too soon")
                 reached["events with an order expired" if event.deed.order else "events expired"] += 1
-        bare = sorted(model.visits.keys() - {visit for event in model.kept.values() for visit in event.visits()})
+        bare = sorted(model.visits.keys() - model.visits_of_kept())
         for visit in set(bare) - visits.remembered(self.ledger, bare):
             del model.visits[visit]
             reached["visits gone"] += 1
