@@ -8,6 +8,7 @@ from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.ledger import event_store
 from rankdeck.rules.naming_users import names_user
+from workers.jobs import forgetting
 
 PEOPLE = {"visitor": 1, "buyer": 100}
 
@@ -122,6 +123,22 @@ def test_a_forgotten_user_is_nowhere_and_their_counts_can_still_be_taken_back(se
     shop.job("restore", jobId=void["id"])
     shop.shows([("a", 2), ("b", 1)], formula="people")
     shop.job("void", where={"userId": stand_in})
+    shop.shows([("a", 1)], formula="people")
+
+
+def test_a_forget_takes_in_the_events_that_come_while_it_searches(served, monkeypatch):
+    shop, search = served, forgetting.search
+
+    def search_while_ann_goes_on(context, *arguments):
+        yield from search(context, *arguments)
+        if not context.ledger.holds_lock:
+            shop.record(views(shop, "a", "ann", 1))
+
+    monkeypatch.setattr(forgetting, "search", search_while_ann_goes_on)
+    shop.record(views(shop, "a", "ann", 1) + views(shop, "a", "bo", 1))
+    result = shop.job("forget", userId="ann")["result"]
+    assert result["events"] == 1 + forgetting.SEARCHES_WITHOUT_LOCK
+    shop.job("void", where={"userId": result["standIn"]})
     shop.shows([("a", 1)], formula="people")
 
 
