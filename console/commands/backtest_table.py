@@ -66,6 +66,9 @@ def _show_suggestion(result: Json) -> None:
     say(f"It was chosen on {text.dates(result['searched'])}, before the days above. Each person counts once a day.")
     if best := max(result["candidates"], key=lambda candidate: candidate["lines"], default=None):
         say(_verdict(suggestion["lines"], best["lines"], f"{_name(best)} as {best['period']}"))
+    richest = max(result["candidates"], key=lambda candidate: candidate["revenue"], default=suggestion)
+    if richest["revenue"] > suggestion["revenue"] * (1 + LEVEL):
+        say(f"{_name(richest)} as {richest['period']} caught more revenue, which a few large orders can decide.")
     say(f"To store it: {formula_command(SUGGESTED_NAME, weights)}")
     say(f"To see it:   {command('top', '--formula', SUGGESTED_NAME, '--period', period, '--date', result['to'])}")
 

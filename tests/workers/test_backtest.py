@@ -69,6 +69,16 @@ def test_a_suggestion_is_chosen_on_the_first_half_and_measured_on_the_second(sho
     assert "--suggest --candidate 'unit=1 daily' --candidate 'like=1 7d'" in shop.run("jobs", job["id"]).stdout
 
 
+def test_a_candidate_that_caught_more_revenue_than_the_suggestion_is_named(shop):
+    sales = [("cheap", "ann", 100), ("cheap", "bo", 100), ("dear", "cy", 900)]
+    days = [shop.now - timedelta(back) for back in range(1, 6)]
+    shop.record(
+        [shop.act("order", product, at, cents=cents, user=user) for product, user, cents in sales for at in days]
+    )
+    shown = shop.serve("aggregator", "api").run("backtest", "--suggest", "--size", 1, "--candidate", "revenue").stdout
+    assert "100% more order lines" in shown and "revenue (preset) as daily caught more revenue" in shown
+
+
 def test_an_empty_ledger_has_nothing_to_measure(shop):
     result = shop.serve("aggregator", "api").job("backtest", suggest=True)["result"]
     assert [(each["formula"], each["period"], each["lines"]) for each in result["candidates"]] == [
