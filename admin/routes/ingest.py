@@ -44,9 +44,12 @@ def _headers(source: str | None) -> dict[str, str]:
 
 
 def _check(message: bytes, headers: dict[str, str]) -> None:
-    now = api.clock()
-    events = api.stores.topic_readers.read(api.settings.http_topic, message, headers, now, int(now * 10**6))
-    if not all(event.id for event in events):
+    now, readers, topic = api.clock(), api.stores.topic_readers, api.settings.http_topic
+    events = readers.read(topic, message, headers, now, int(now * 10**6))
+    has_ids = all(event.id for event in events)
+    if not events and not readers.source_of(topic, headers):  # it is ignored now, and may not be when it is read
+        has_ids = readers.reader.finder.find(readers.decoded(message), headers).get("eventId") is not None
+    if not has_ids:
         raise Rejected("eventId is missing, and without it a retry would count twice")
 
 

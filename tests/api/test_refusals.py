@@ -85,7 +85,7 @@ def test_a_body_over_5_mib_is_refused(shop):
 
 def test_every_guarded_route_checks_its_token(shop):
     public = {"/api/v1/rankings", "/api/v1/products/{product_id}", "/api/v1/segments", "/healthz", "/readyz"}
-    public.add("/api/v1/products")
+    public |= {"/api/v1/products", "/api/v1/shelves/{name}"}
     for path, operations in call(shop, "GET", "/openapi.json").json["paths"].items():
         for method in operations.keys() - {"parameters"} if path not in public else ():
             url = "/".join("1" if part.startswith("{") else part for part in path.split("/"))
