@@ -3,6 +3,10 @@
 import re
 from pathlib import Path
 
+import click
+
+from rankdeck.__main__ import rankdeck
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
@@ -35,3 +39,14 @@ def test_every_link_within_the_manual_leads_somewhere():
 def test_the_readme_links_to_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_commands_page_names_every_command():
+    def names(group, *path):
+        for name in group.list_commands(click.Context(group)):
+            command = group.get_command(click.Context(group), name)
+            yield from names(command, *path, name) if isinstance(command, click.Group) else [" ".join([*path, name])]
+
+    page, commands = (ROOT / "docs/commands.md").read_text(), list(names(rankdeck))
+    assert len(commands) > 50
+    assert [name for name in commands if not re.search(rf"(`|rankdeck ){name}\b", page)] == []

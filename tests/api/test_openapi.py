@@ -26,3 +26,12 @@ def test_the_manual_needs_nothing_from_elsewhere(shop):
     http = shop.serve("api").app.test_client()
     assets = re.findall(r'(?:src|href)="([^"]+)"', http.get("/docs").text)
     assert len(assets) >= 2 and all(path.startswith("/docs/") and http.get(path).status_code == 200 for path in assets)
+
+
+def test_the_api_page_names_every_route(shop):
+    def unnamed(text):
+        return re.sub(r"<\w+>|\{\w+\}", "*", text)
+
+    paths = shop.serve("api").app.test_client().get("/openapi.json").json["paths"]
+    page = unnamed((Path(__file__).parents[2] / "docs/api.md").read_text())
+    assert len(paths) > 30 and [path for path in paths if unnamed(path.removeprefix("/admin/v1")) not in page] == []
