@@ -80,3 +80,15 @@ def discard_command(letter_id: int | None = None, cause: str | None = None) -> s
 
 def export_command(query: Mapping[str, Any], path: object) -> str:
     return command("top", *_options(query), "--csv", path)
+
+
+def report_command(query: Mapping[str, Any], path: object) -> str:
+    return command("report", *_options(query), "--csv", path)
+
+
+def pin_command(shelf: str, product: str, details: Mapping[str, Any] | None) -> str:
+    """None removes the product's pins."""
+    verb = "unpin" if details is None else "pin"
+    if product.startswith("-"):
+        return command("shelf", verb, *_options(details or {}), "--", shelf, product)
+    return command("shelf", verb, shelf, product, *_options(details or {}))

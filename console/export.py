@@ -1,4 +1,4 @@
-"""Whole boards, and CSV that is safe to open in a spreadsheet."""
+"""Whole boards and reports, and CSV that is safe to open in a spreadsheet."""
 
 import csv
 import io
@@ -15,12 +15,14 @@ import click
 from console.client import Client, Refused, Reply
 from console.text import number, printable
 from rankdeck.errors import RankdeckError
+from rankdeck.rules.report_terms import REPORTED
 
 COLUMNS = ("rank", "previousRank", "productId", "productName", "brandName", "category", "price", "score")
 FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 PAGE_SIZE = 100
 MAX_PASSES = 3
 PATIENCE_SECONDS = 30
+REPORT_PATIENCE_SECONDS = 600  # a year of a large shop takes minutes
 RETRY_SECONDS = 0.5
 MOVEMENT_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5)
 STANDARD_OUTPUT = Path("-")
@@ -119,3 +121,22 @@ def export_board(client: Client, query: Mapping[str, Any], path: Path, progress:
     items, meta = whole_board(client, query, progress)
     write_csv(path, [COLUMNS, *([item[column] for column in COLUMNS] for item in items)])
     return Exported(len(items), meta)
+
+
+def report_page(client: Client, query: Mapping[str, Any]) -> Reply:
+    return patiently(partial(client.get, "/admin/v1/report", **query), REPORT_PATIENCE_SECONDS)
+
+
+def export_report(client: Client, query: Mapping[str, Any], path: Path) -> int:
+    """Returns how many rows it wrote."""
+    headings = ["key", "name", *REPORTED, *(f"previous{field[0].upper()}{field[1:]}" for field in REPORTED)]
+    lines = {}  # by key, since under traffic a row may come on two pages
+    for page in count(1):
+        rows, meta = report_page(client, {**query, "page": page, "size": PAGE_SIZE})
+        for row in rows:
+            figures = (each[field] for each in (row, row["previous"]) for field in REPORTED)
+            lines[row["key"]] = [row["key"], row["name"], *figures]
+        if page * PAGE_SIZE >= meta["total"]:
+            break
+    write_csv(path, [headings, *lines.values()])
+    return len(lines)

@@ -103,6 +103,12 @@ def board_title(meta: Json) -> str:
     return f"{period.capitalize()} · {span}{hour}"
 
 
+def suspicion(suspect: Json) -> str:
+    if suspect["kind"] == "person":
+        return f"sent {suspect['share']:.0%} of today's events"
+    return f"paid {number(suspect['unitPrice'])}, listed at {number(suspect['cataloguePrice'])}"
+
+
 def job_outcome(job: Json) -> str:
     """How a job ended, or how far it has come, in one line."""
     if job.get("cancelled"):

@@ -1,11 +1,11 @@
 """Finding who games the rankings, blocking them, and forgetting a user."""
 
 from typing import Any
-from urllib.parse import quote
 
 import click
 
 from console import text
+from console.client import path_part
 from console.commands.common import api, at_terminal, command, confirm, json_option, paging_options, read, yes_option
 from console.commands.following import job_options, run
 from console.commands.output import note_more, print_json, say, table
@@ -15,13 +15,7 @@ from console.equivalents import block_command, job_command
 def _block_path(user: str) -> str:
     if not user:
         raise click.UsageError("USER is empty.")
-    return f"/admin/v1/blocks/{quote(user, safe='').replace('.', '%2E')}"
-
-
-def _why(suspect: dict[str, Any]) -> str:
-    if suspect["kind"] == "person":
-        return f"sent {suspect['share']:.0%} of today's events"
-    return f"paid {text.number(suspect['unitPrice'])}, listed at {text.number(suspect['cataloguePrice'])}"
+    return f"/admin/v1/blocks/{path_part(user)}"
 
 
 def _remedy(suspect: dict[str, Any]) -> str:
@@ -41,7 +35,8 @@ def suspects(as_json: bool) -> None:
         print_json(found)
         return
     rows = [
-        (s["productId"], s["productName"], s["userId"] or "(nobody)", text.count(s["events"]), _why(s)) for s in found
+        (s["productId"], s["productName"], s["userId"] or "(nobody)", text.count(s["events"]), text.suspicion(s))
+        for s in found
     ]
     table(["Id~", "Product~", "User~", ">Events", "Why"], rows, "No suspects today.")
     for remedy in list(dict.fromkeys(map(_remedy, found)))[:5]:

@@ -1,8 +1,6 @@
 """`rankdeck report`."""
 
-from collections.abc import Iterator
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +11,18 @@ from console import text
 from console.client import Reply
 from console.commands.common import api, check_one_output, command, csv_option, json_option, paging_options
 from console.commands.output import note_more, print_json, say, table
-from console.export import PAGE_SIZE, STANDARD_OUTPUT, patiently, write_csv
+from console.export import STANDARD_OUTPUT, export_report, report_page
+from console.report_words import IN_ROWS, change, dates_before, difference, figure, label
 from rankdeck.rules.periods import Span
 from rankdeck.rules.report_terms import GROUPINGS, REPORTED
 
 MOVERS_SHOWN = 5
-PATIENCE_SECONDS = 600  # a year of a large shop takes minutes
-IN_ROWS = ("views", "buyers", "units", "revenue")
 
 Json = dict[str, Any]
 
 
 def _read(query: Json, **more: object) -> Reply:
-    return patiently(lambda: api().get("/admin/v1/report", **query | more), PATIENCE_SECONDS)
+    return report_page(api(), query | more)
 
 
 def _last_week() -> Json:
@@ -58,8 +55,7 @@ def report(last_week: bool, file: Path | None, as_json: bool, **query: Any) -> N
     if as_json:
         print_json({"meta": meta, "data": rows})
         return
-    before = text.dates({"from": meta["previousFrom"], "to": meta["previousTo"]})
-    say(f"Report · {text.dates(meta)} · against {before}", bold=True)
+    say(f"Report · {text.dates(meta)} · against {dates_before(meta)}", bold=True)
     if not meta["total"]:
         say("Nothing was counted on these days: try another --from and --to.")
         return
@@ -70,28 +66,14 @@ def report(last_week: bool, file: Path | None, as_json: bool, **query: Any) -> N
     note_more(meta)
 
 
-def _figure(field: str, value: float, with_cents: bool) -> str:
-    return f"{value:,.2f}" if with_cents and field == "revenue" else text.count(value)
-
-
-def _has_cents(totals: Json) -> bool:
-    return bool(totals["revenue"] % 1 or totals["previous"]["revenue"] % 1)
-
-
-def _change(row: Json, field: str) -> Text:
-    now, before = row[field], row["previous"][field]
-    if now == before:
-        return Text("=", "dim")
-    return Text(f"{now / before - 1:+,.0%}" if before > 0 else text.NOTHING, "green" if now > before else "red")
-
-
 def _comparison(row: Json, field: str, totals: Json) -> list[object]:
-    figures = (_figure(field, each[field], _has_cents(totals)) for each in (row, row["previous"]))
-    return [*figures, _change(row, field)]
+    gain = difference(row, field)
+    changed = Text(change(row, field), "green" if gain > 0 else "red" if gain else "dim")
+    return [figure(row, field, totals), figure(row["previous"], field, totals), changed]
 
 
 def _heading(field: str) -> str:
-    return f">{REPORTED[field].label.capitalize()}"
+    return f">{label(field)}"
 
 
 def _name_headings(by: str) -> list[str]:
@@ -105,7 +87,7 @@ def _names(row: Json, by: str) -> list[object]:
 def _show_totals(totals: Json) -> None:
     say()
     counted = [field for field in REPORTED if totals[field] or totals["previous"][field]]
-    rows = [(_heading(field)[1:], *_comparison(totals, field, totals)) for field in counted]
+    rows = [(label(field), *_comparison(totals, field, totals)) for field in counted]
     table(["In all", ">Now", ">Before", ">Change"], rows)
 
 
@@ -118,7 +100,7 @@ def _show_rows(rows: list[Json], meta: Json) -> None:
         [
             [
                 *_names(row, by),
-                *(_figure(f, row[f], _has_cents(totals)) for f in others),
+                *(figure(row, f, totals) for f in others),
                 *_comparison(row, sort, totals),
             ]
             for row in rows
@@ -138,22 +120,9 @@ def _show_movers(query: Json, meta: Json) -> None:
             )
 
 
-def _every_row(query: Json) -> Iterator[Json]:
-    for page in count(1):
-        rows, meta = _read(query, page=page, size=PAGE_SIZE)
-        yield from rows
-        if page * PAGE_SIZE >= meta["total"]:
-            return
-
-
 def _export(query: Json, file: Path, as_json: bool) -> None:
-    headings = ["key", "name", *REPORTED, *(f"previous{field[0].upper()}{field[1:]}" for field in REPORTED)]
-    rows = {  # by key, since under traffic a row may come on two pages
-        row["key"]: [row["key"], row["name"], *(each[field] for each in (row, row["previous"]) for field in REPORTED)]
-        for row in _every_row(query)
-    }
-    write_csv(file, [headings, *rows.values()])
+    rows = export_report(api(), query, file)
     if as_json:
-        print_json({"file": str(file), "rows": len(rows)})
+        print_json({"file": str(file), "rows": rows})
     elif file != STANDARD_OUTPUT:
-        say(f"Wrote {text.count(len(rows), 'row')} to {file}")
+        say(f"Wrote {text.count(rows, 'row')} to {file}")

@@ -67,12 +67,22 @@ def changed(rules: Json, words: Iterable[str]) -> Json:
     return rules
 
 
-def _words(path: str, value: Any) -> Iterator[str]:
+def _flat(path: str, value: Any) -> Iterator[tuple[str, list[str]]]:
     if isinstance(value, dict):
         for name, inner in value.items():
-            yield from _words(f"{path}.{name}", inner)
-    elif value is not None:
-        yield from (shlex.quote(f"{path[1:]}={each}") for each in (value if isinstance(value, list) else [value]))
+            yield from _flat(f"{path}.{name}", inner)
+    elif value not in (None, []):
+        yield path[1:], list(map(str, value if isinstance(value, list) else [value]))
+
+
+def rule_values(rules: Json) -> dict[str, list[str]]:
+    """Each rule that is set, with its values as `changed` reads them. Pins are no such rule."""
+    steps = [
+        ",".join(f"formula:{value}" if field == "formula" else value for field, value in step.items())
+        or rules["period"]
+        for step in rules["fill"]
+    ]
+    return dict(_flat("", rules | {"fill": steps, "pins": None}))
 
 
 def _pin(pin: Json) -> str:
@@ -83,11 +93,13 @@ def _pin(pin: Json) -> str:
 def rule_words(rules: Json | None) -> str:
     if rules is None:
         return "deleted"
-    steps = [
-        ",".join(f"formula:{value}" if field == "formula" else value for field, value in step.items())
-        or rules["period"]
-        for step in rules["fill"]
-    ]
-    formula = None if rules["formula"] == "default" else rules["formula"]
-    words = " ".join(_words("", rules | {"formula": formula, "fill": steps, "pins": None}))
+    said = (f"{rule}={value}" for rule, values in rule_values(rules).items() for value in values)
+    words = shlex.join(word for word in said if word != "formula=default")
     return f"{words}; pinned: {', '.join(map(_pin, rules['pins']))}" if rules["pins"] else words
+
+
+def altered_rules(before: Json | None, after: Json | None) -> list[tuple[str, str, str]]:
+    """Each rule that differs, with what it was and what it is."""
+    was, now = (rule_values(r) | {"pins": list(map(_pin, r["pins"]))} if r else {} for r in (before, after))
+    worded = ((rule, *(", ".join(each.get(rule, ())) or "none" for each in (was, now))) for rule in was | now)
+    return [(rule, old, new) for rule, old, new in worded if old != new]

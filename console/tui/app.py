@@ -1,7 +1,8 @@
-"""The console: one screen with seven views, and dialogs on top."""
+"""The console: one screen with nine views, and dialogs on top."""
 
 from collections.abc import Iterable
 from functools import partial
+from importlib import import_module
 
 from textual.app import SystemCommand
 from textual.binding import Binding
@@ -20,6 +21,7 @@ class Console(Deck):
     TITLE = "rankdeck"
     CSS_PATH = "console.tcss"
     BINDINGS = [Binding("ctrl+c", "quit", show=False, priority=True)]
+    COMMANDS = Deck.COMMANDS | {lambda: import_module("console.tui.palette").Products}
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
 
@@ -51,6 +53,9 @@ class Console(Deck):
                     yield SystemCommand(binding.tooltip, f"Key: {self.get_key_display(binding)}", run)
             for number, (name, title) in enumerate(TITLES.items(), 1):
                 yield SystemCommand(f"Go to {title}", f"Key: {number}", partial(self.frame.action_view, name))
+            yield SystemCommand("Suspects and blocked users", "Key: !", self.frame.action_suspects)
+            if self.undo:
+                yield SystemCommand("Undo the last change", "Key: U", self.frame.action_undo)
             yield SystemCommand("Help", "Key: ?", self.frame.action_help)
         yield SystemCommand("Switch between light and dark", "Key: t", self.action_toggle_dark)
         yield SystemCommand("Quit", "Key: q", self.action_quit)

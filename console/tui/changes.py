@@ -6,7 +6,7 @@ from pathlib import Path
 
 from console import equivalents, text
 from console.client import path_part
-from console.export import export_board
+from console.export import export_board, export_report
 from console.tui.dialogs.confirm import Change, Outcome, Report, run_job
 from console.tui.remote import Json, Remote, in_thread
 
@@ -74,6 +74,45 @@ def restore(voided: Json) -> Change:
     return job("Restore?", says, {"kind": "restore", "jobId": voided["id"]})
 
 
+def block(user: str, events: int) -> Change:
+    async def make(remote: Remote, report: Report) -> Outcome:
+        await remote.call("PUT", f"/admin/v1/blocks/{path_part(user)}")
+        done = await run_job(remote, {"kind": "void", "where": {"userId": user}}, report)
+        undo = unblock(user, done if (done["result"] or {}).get("events") else None)
+        return Outcome(f"Blocked {user}. {text.job_outcome(done)}", done["state"] == "succeeded", undo)
+
+    says = (
+        f"Ignores all that {user} sends from now on, and takes back their {text.count(events, 'kept event')}. "
+        "Both can be undone."
+    )
+    return Change("Block this user?", says, equivalents.block_command(user), make, destructive=True)
+
+
+def unblock(user: str, voided: Json | None = None) -> Change:
+    """With the void that went with the block, also restores that."""
+    restoring = restore(voided) if voided else None
+
+    async def make(remote: Remote, report: Report) -> Outcome:
+        await remote.call("DELETE", f"/admin/v1/blocks/{path_part(user)}")
+        restored = await restoring.make(remote, report) if restoring else Outcome("")
+        return Outcome(f"Unblocked {user}. {restored.words}".strip(), restored.good)
+
+    then = restoring.says if restoring else "What was voided stays so, until it is restored in view 7."
+    command = equivalents.block_command(user, blocked=False) + (f" && {restoring.command}" if restoring else "")
+    return Change("Unblock this user?", f"Counts what {user} sends from now on. {then}", command, make)
+
+
+def cancel(running: Json) -> Change:
+    number = running["id"]
+
+    async def make(remote: Remote, _: Report) -> Outcome:
+        await remote.call("POST", f"/admin/v1/jobs/{number}/cancel")
+        return Outcome(f"Job {number} is cancelled")
+
+    says = f"Stops job {number}, the {running['kind']} that {running['requestedBy']} asked for. What it has done stays."
+    return Change("Cancel this job?", says, equivalents.command("jobs", number, "--cancel"), make, destructive=True)
+
+
 def hide(product: Json, hidden: bool) -> Change:
     name = text.product_name(product)
 
@@ -116,6 +155,10 @@ def set_formula(name: str, weights: Json | None, before: Json | None) -> Change:
     return Change(title, says, equivalents.formula_command(name, weights), make, destructive=not weights)
 
 
+def _writes(name: str, path: Path, overwrites: bool) -> str:
+    return f"Writes the whole of {name} to {path}{', replacing the file that is there' * overwrites}."
+
+
 def export(board: Json, name: str, path: Path, overwrites: bool) -> Change:
     async def make(remote: Remote, report: Report) -> Outcome:
         loop = asyncio.get_running_loop()
@@ -126,5 +169,19 @@ def export(board: Json, name: str, path: Path, overwrites: bool) -> Change:
         exported = await in_thread(lambda: export_board(remote.client, board, path, progress))
         return Outcome(f"Wrote {text.count(exported.products, 'product')} to {path}")
 
-    says = f"Writes the whole of {name} to {path}{', replacing the file that is there' * overwrites}."
+    says = _writes(name, path, overwrites)
     return Change("Export?", says, equivalents.export_command(board, path), make, destructive=overwrites)
+
+
+def export_rows(query: Json, name: str, path: Path, overwrites: bool) -> Change:
+    async def make(remote: Remote, _: Report) -> Outcome:
+        rows = await in_thread(lambda: export_report(remote.client, query, path))
+        return Outcome(f"Wrote {text.count(rows, 'row')} to {path}")
+
+    return Change(
+        "Export?",
+        _writes(name, path, overwrites),
+        equivalents.report_command(query, path),
+        make,
+        destructive=overwrites,
+    )

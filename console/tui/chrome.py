@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from console import text
 from console.tui.telemetry import OUTCOMES, Telemetry
 from console.tui.widgets.chart import short, sparkline
-from console.tui.widgets.lines import Line, Span, first_fitting, gap, joined, prose, span, spread, width_of
+from console.tui.widgets.lines import Line, Span, caution, first_fitting, gap, joined, prose, span, spread, width_of
 
 DOT = Span(" · ", "muted")
 # Where the API's advice is a command that has a key here.
 KEYS_INSTEAD = {"run `rankdeck drift --repair`": "press `4`, then `r`", "see `rankdeck jobs`": "press `7`, then `s`"}
+SEE_SUSPECTS = ": see `rankdeck suspects`"
+RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"  # a tab's number, where there is no room for a space after it
 
 
 def _freshness(telemetry: Telemetry) -> Line:
@@ -57,18 +59,29 @@ def tabs(telemetry: Telemetry, titles: Mapping[str, str], current: str, width: i
     status = telemetry.status
     badges = {"dead_letters": status.get("deadLetters"), "jobs": sum((status.get("jobs") or {}).values())}
 
-    def tab(number: int, name: str, title: str, pad: str) -> Line:
-        badge = f" ({short(count)})" if (count := badges.get(name)) else ""
+    def tab(number: int, name: str, title: str, pad: str, badge: str) -> Line:
+        mark = f"{number} " if badge.startswith(" ") else RAISED[number]
+        badge = badge.format(short(count)) if (count := badges.get(name)) else ""
         if name == current:
-            return [Span(f" {number} {title}{badge} ", "bold paper on-blue", str(number))]
-        parts = (f"{pad}{number} ", "gold"), (title, ""), (badge + pad, "muted")
+            return [Span(f" {mark}{title}{badge} ", "bold paper on-blue", str(number))]
+        parts = (pad + mark, "gold"), (title, ""), (badge + pad, "muted")
         return [Span(words, ink, str(number)) for words, ink in parts]
 
-    def row(names: Mapping[str, str], pad: str, apart: int) -> Line:
-        return joined((tab(n, *named, pad) for n, named in enumerate(names.items(), 1)), gap(apart))
+    def row(names: Mapping[str, str], pad: str, apart: int, badge: str = " ({})") -> Line:
+        return joined((tab(n, *named, pad, badge) for n, named in enumerate(names.items(), 1)), gap(apart))
 
     brief = {**titles, "dead_letters": "Letters"}
-    return first_fitting((row(titles, " ", 1), row(titles, " ", 0), row(brief, " ", 0), row(brief, "", 1)), width)
+    styles = (titles, " ", 1), (titles, " ", 0), (brief, " ", 0), (brief, "", 1), (brief, "", 1, "({})")
+    line = first_fitting((row(*style) for style in (*styles, (brief, "", 1, "•"))), width)
+    return line if line[0].text.startswith(" ") or width_of(line) >= width else [gap(), *line]
+
+
+def warning(telemetry: Telemetry, width: int) -> Line:
+    """The first one, on one line: unlike a problem, it may stand all day."""
+    first, *others = telemetry.warnings or [""]
+    more = [span(f"  +{len(others)}", "muted")] * bool(others)
+    look = [*more, span("  ! ", "bold gold", "exclamation_mark"), span("Look", "", "exclamation_mark")]
+    return spread(caution(prose(first.removesuffix(SEE_SUSPECTS))), look, width)
 
 
 def alarm(telemetry: Telemetry) -> Line:

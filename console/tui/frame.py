@@ -9,10 +9,11 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
 from textual.widget import Widget
+from textual.widgets import Input
 
 from console.tui import chrome
 from console.tui.dialogs.help import Help
-from console.tui.remote import Feed
+from console.tui.remote import Feed, Json
 from console.tui.view import Part, View
 from console.tui.widgets.canvas import Canvas, Prose
 from console.tui.widgets.keys import Hint, KeyBar, hints_of, key
@@ -30,6 +31,8 @@ TITLES = {
     "dead_letters": "Dead letters",
     "formulas": "Formulas",
     "jobs": "Jobs",
+    "shelves": "Shelves",
+    "report": "Report",
 }
 
 
@@ -38,6 +41,8 @@ class Frame(Screen[None], Part):
     BINDINGS = [
         *(key(str(number), f"view('{name}')") for number, name in enumerate(TITLES, 1)),
         Binding("slash", "find", show=False),  # without priority, so that a view's own comes first
+        Binding("u,U", "undo", show=False),
+        key("exclamation_mark", "suspects"),
         key("question_mark", "help", "Help"),
         key("q", "app.quit", "Quit"),
         key("t", "app.toggle_dark"),
@@ -63,12 +68,16 @@ class Frame(Screen[None], Part):
             Canvas(lambda width, _: [chrome.tabs(telemetry, TITLES, self.current, width)], id="tabs"),
             Canvas(lambda width, _: [chrome.pulse(telemetry, width)], id="pulse"),
         )
+        self._warning = Canvas(lambda width, _: [chrome.warning(telemetry, width)], id="warning")
         self._keys = KeyBar(self._hints)
-        yield from (*self._bars[:2], self._alarm, Container(id="views"), self._bars[2], self._keys)
+        yield from (*self._bars[:2], self._alarm, self._warning, Container(id="views"), self._bars[2], self._keys)
 
     def _hints(self) -> list[Hint]:
-        read_only = self.telemetry.read_only
-        return (hints_of(self.view, read_only) if self.current else []) + hints_of(self, read_only)
+        own = self.view.hints() if self.current else []
+        if self.deck.undo and not isinstance(self.focused, Input):
+            taken = any(binding.key == "u" for binding in Binding.make_bindings(self.view.BINDINGS))
+            own.insert(min(len(own), 2), Hint("U" if taken else "u", "Undo"))
+        return own + hints_of(self, self.telemetry.read_only)
 
     async def on_mount(self) -> None:
         self._status.start()
@@ -96,7 +105,10 @@ class Frame(Screen[None], Part):
     def _redraw(self) -> None:
         alarm = chrome.alarm(self.telemetry)
         self._alarm.say(*[alarm] * bool(alarm))
-        for bar in self._bars:
+        warned = bool(self.telemetry.warnings) and not alarm
+        if warned != self._warning.display:
+            self._warning.display = warned
+        for bar in (*self._bars, self._warning):
             bar.redraw()
         if self.current:
             self.view.status_changed()
@@ -116,7 +128,7 @@ class Frame(Screen[None], Part):
             self.view.display = False
         self.current = name
         self.view.display = True
-        self.set_focus(self._last_focused.get(name) or self.view.query("Table").exclude("Listing").first(), False)
+        self.set_focus(self._last_focused.get(name) or self.view.first_focus, False)
         self.view.wake()
         self._bars[1].redraw()
         self._keys.redraw()
@@ -124,10 +136,18 @@ class Frame(Screen[None], Part):
     def changed(self) -> None:
         self.view.changed()
         self.view.wake()
+        self._keys.redraw()
 
     async def action_find(self) -> None:
         await self.action_view("boards")
         await cast("BoardsView", self.view).action_find()
+
+    async def show_product(self, match: Json) -> None:
+        await self.action_view("boards")
+        await cast("BoardsView", self.view).show_product(match)
+
+    async def action_suspects(self) -> None:
+        await self.app.push_screen(import_module("console.tui.views.suspects").SuspectsDialog())
 
     async def action_help(self) -> None:
         await self.app.push_screen(Help(TITLES[self.current], self.view))

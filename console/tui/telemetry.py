@@ -67,6 +67,10 @@ class Telemetry:
         return self.status.get("role") == "viewer"
 
     @property
+    def warnings(self) -> list[str]:
+        return self.status.get("warnings", [])
+
+    @property
     def now(self) -> datetime:
         """On the shop's clock, once the API has told it."""
         if not self.status:

@@ -7,9 +7,12 @@ from typing import Any, cast
 from textual.app import App
 from textual.containers import Container
 from textual.dom import DOMNode
+from textual.screen import Screen
+from textual.widget import Widget
 
 from console.tui.remote import Feed, Remote
 from console.tui.telemetry import Telemetry
+from console.tui.widgets.keys import Hint, hints_of
 
 READ_ONLY = "This token may only read. To change things, set RANKDECK_TOKEN to the operator token."
 TYPING_PAUSE = 0.25
@@ -22,6 +25,7 @@ class Deck(App[None]):
     label: str
     remote: Remote
     telemetry: Telemetry
+    undo: Callable[[], Screen[None]] | None = None  # asks whether to undo the last change that can be undone
 
 
 class Part(DOMNode):
@@ -44,6 +48,12 @@ class Part(DOMNode):
             self.app.notify(READ_ONLY, title="Read-only", severity="warning", markup=False)
         return not self.telemetry.read_only
 
+    async def action_undo(self) -> None:
+        if self.deck.undo:
+            await self.app.push_screen(self.deck.undo())
+        else:
+            self.app.notify("There is nothing to undo.")
+
     def changed(self) -> None:
         """The operator has changed something: a screen can show that without waiting for its next poll."""
 
@@ -65,6 +75,13 @@ class View(Container, Part):
 
     ABOUT = ""
     feeds: tuple[Feed, ...] = ()
+
+    @property
+    def first_focus(self) -> Widget:
+        return self.query("Table").exclude("Listing").first()
+
+    def hints(self) -> list[Hint]:
+        return hints_of(self, self.telemetry.read_only)
 
     def wake(self) -> None:
         self.status_changed()

@@ -83,6 +83,7 @@ def _status():
         "ageSeconds": 0.4,
         "stale": False,
         "problems": [],
+        "warnings": [],
         "events": {"applied": 142_000, "duplicate": 1_420, "ignored": 310, "rejected": 3, "unpriced": 12},
         "rates": {"applied": 120.0, "duplicate": 2.0, "ignored": 1.0, "rejected": 0.0},
         "lag": 40,
@@ -120,6 +121,52 @@ def _jobs():
         job(2, "drift-check", {"repair": True}, drift),
         job(1, "restore", {"jobId": 9}, None, state="failed", error="its events are no longer kept"),
     ]
+
+
+def _backtest():
+    def shares(lines, **named):
+        return {"lines": lines, "revenue": lines * 1.5, **named}
+
+    usual = [shares(n, formula="default", weights=USUAL, period=p) for n, p in ((0.04, "daily"), (0.05, "7d"))]
+    result = {"from": "2026-03-01", "to": "2026-04-14", "size": 20, "candidates": usual, "hindsight": shares(0.08)}
+    result |= {"sold": {"days": 45, "orderLines": 9000, "revenue": 4e8}, "notes": ["This measures prediction."]}
+    weights = dict.fromkeys(USUAL, 0) | {"amountUnit": 1, "carryOver": 0.8, "visitor": 0.1, "buyer": 1}
+    return job(0, "backtest", {}, result | {"suggestion": shares(0.06, weights=weights, period="daily")})
+
+
+def _shelf():
+    pins = [{"productId": "3", "slot": 1, "label": "sponsored"}]
+    pins.append({"productId": "2", "slot": 2, "from": ago(days=-3), "until": ago(days=-5)})
+    rules = {"formula": "default", "period": "daily", "size": 4, "where": {"minPrice": 20000}, "except": {}}
+    rules |= {"maxPerBrand": 1, "pins": pins, "fill": [{"period": "30d", "category": "parent"}]}
+    return {"name": "home", "version": 3, "rules": rules, "changedAt": ago(hours=2), "changedBy": "operator mina"}
+
+
+def shelved(_api, _query):
+    coat, _, tote, lamp, _ = items()
+    placed = (tote, "pinned", "sponsored"), (coat, "ranked", None), (lamp, "ranked", None)
+    slots = [item | {"slot": n, "reason": why, "label": label} for n, (item, why, label) in enumerate(placed, 1)]
+    return Reply(slots, {"period": "daily", "formula": "default", "asOf": ago(), "stale": False})
+
+
+def report(_api, query):
+    def figures(units, price):
+        counts = {"views": units * 40, "likes": units * 3, "carts": units * 2, "orderLines": units, "units": units}
+        return counts | {"revenue": units * price, "visitors": units * 30, "buyers": units}
+
+    by, place = query.get("by", "product"), {"product": 1, "brand": 2, "category": 3}
+    sold = zip(PRODUCTS[1:4], ((60, 40), (30, 45), (8, 0)), strict=True)
+    rows = [
+        {"key": p[0] if by == "product" else p[place[by]], "name": p[place[by]], "previous": figures(before, p[4])}
+        | figures(now, p[4])
+        for p, (now, before) in sold
+    ]
+    totals = {name: sum(row[name] for row in rows) for name in rows[0]["previous"]}
+    totals["previous"] = {name: sum(row["previous"][name] for row in rows) for name in totals}
+    if way := query.get("movers"):
+        rows = [row for row in rows if (row["units"] > row["previous"]["units"]) == (way == "up")]
+    days = {"from": "2026-04-06", "to": "2026-04-12", "previousFrom": "2026-03-30", "previousTo": "2026-04-05"}
+    return Reply(rows, _page(rows).meta | days | {"by": by, "sort": "revenue", "totals": totals})
 
 
 def _letter(number):
@@ -189,6 +236,15 @@ EVENT = {"eventId": "e-1", "kind": "order", "occurredAt": ago(minutes=9), "appli
 EVENT |= {"userId": "ann", "orderId": "o-77", "lines": [{"productId": "2", "quantity": 2, "amount": 78000}]}
 EVENT |= {"topic": "orders", "partition": 0, "offset": 47000, "importId": None}
 CAUSES = [{"cause": "eventType is unknown", "letters": 2}, {"cause": "the message is not JSON", "letters": 1}]
+SUSPECT = {
+    "kind": "person",
+    "productId": "1",
+    "productName": "Wool coat",
+    "userId": "bot",
+    "events": 190,
+    "share": 0.95,
+}
+BLOCK = {"userId": "crawler-3", "blockedAt": ago(days=2), "blockedBy": "operator mina"}
 ROUTES = {
     ("GET", "/api/v1/rankings"): lambda api, query: board(query),
     ("GET", "/api/v1/products/*"): CannedApi.place,
@@ -206,9 +262,19 @@ ROUTES = {
     ),
     ("POST", "/admin/v1/preview"): CannedApi.preview,
     ("GET", "/admin/v1/jobs"): lambda api, query: _page(
-        [j for j in api.jobs if query.get("kind") in (None, j["kind"])]
+        [_backtest()]
+        if query.get("kind") == "backtest"
+        else [j for j in api.jobs if query.get("kind") in (None, j["kind"])]
     ),
     ("GET", "/admin/v1/jobs/*"): lambda api, query: api.jobs[0],
     ("POST", "/admin/v1/jobs"): lambda api, query: next(j for j in api.jobs if j["kind"] == query["kind"]),
     ("GET", "/admin/v1/audit"): lambda api, query: _page(api.audit),
+    ("GET", "/admin/v1/suspects"): lambda api, query: [SUSPECT],
+    ("GET", "/admin/v1/blocks"): lambda api, query: _page([BLOCK]),
+    ("GET", "/api/v1/products"): lambda api, query: [items()[int(n) - 1] for n in query.get("ids", "1").split(",")],
+    ("GET", "/admin/v1/shelves"): lambda api, query: [_shelf()],
+    ("GET", "/api/v1/shelves/*"): shelved,
+    ("POST", "/admin/v1/shelves/preview"): shelved,
+    ("GET", "/admin/v1/shelves/*/explain"): lambda api, query: {"slot": 1, "reason": "It is pinned to slot 1."},
+    ("GET", "/admin/v1/report"): report,
 }

@@ -14,6 +14,7 @@ from tests.console.canned import CannedApi
 WIDE, NARROW = (140, 40), (80, 24)
 # Those that are bound to something, by the names that Textual gives them.
 KEY_NAMES = {"/": "slash", "?": "question_mark", ":": "colon", "[": "left_square_bracket", "]": "right_square_bracket"}
+KEY_NAMES["!"] = "exclamation_mark"
 
 
 class Operator:

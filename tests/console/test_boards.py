@@ -21,7 +21,7 @@ async def test_boards_follow_events_and_the_cursor_stays_on_its_product(stocked,
         await operator.press("end")
         await operator.is_on("123", "Tote")
         await operator.press("/", *"coat", "enter")
-        await operator.is_on("121 new  Coat")
+        await operator.is_on("121 new  Coat", "Aro")
         await operator.press("enter")
         await operator.sees("Product 1", "Places", "monthly 121")
     assert asked_jobs(stocked) == []  # `c`, typed right after `/`, is also the key for carry-over
@@ -37,6 +37,8 @@ async def test_a_board_is_chosen_by_date_period_formula_category_and_brand(stock
         await operator.sees(str(yesterday.date()), "1 product", without=["Coat"])
         await operator.press("]")
         await operator.sees("Date now", "Coat")
+        await operator.press("d", *"yesterday", "enter")
+        await operator.sees(str(yesterday.date()), "1 product", without=["Coat"])
         await operator.press("d", *"2020-13-01", "enter")
         await operator.sees("must be written as")
         await operator.press("escape", "d", *"20200105", "enter")
@@ -51,6 +53,10 @@ async def test_a_board_is_chosen_by_date_period_formula_category_and_brand(stock
         await operator.sees("Weekly ·", "Coat", without=["Daily ·"])
         await operator.press("p", *"30", "enter")
         await operator.sees("30d ·", "4 products")
+        await operator.press("T")
+        await operator.sees("Trending · to", "Nothing is trending")
+        await operator.press("T")
+        await operator.sees("24h · to", "Coat")
 
 
 async def test_rebuild_and_carry_over_ask_first_and_report(stocked, console):
@@ -120,6 +126,36 @@ async def test_a_bot_is_found_voided_and_restored_from_its_product(stocked, cons
         await operator.press("u")
         await operator.confirm("rankdeck restore", "Restored 20 events")
     stocked.shows(polluted)
+
+
+async def test_a_suspect_is_marked_and_two_keys_from_a_void_or_a_block(stocked, console):
+    stocked.record([stocked.act("view", product, user="bot") for product in "3" * 120 + "2"])
+    polluted = [("3", 12.2), ("1", 0.6), ("2", 0.5)]
+    async with console(NARROW) as operator:
+        await operator.sees("⚑ User bot sent 99%", "⚑ Tote")
+        await operator.press("home")
+        await operator.sees("B Block  V Void")
+        await operator.press("V")
+        await operator.sees("Takes back 120 events", "$ rankdeck void --user bot --product 3")
+        await operator.press("escape", "B")
+        await operator.confirm("rankdeck block bot", "Blocked bot. Voided 121 events")
+        stocked.shows([("1", 0.6), ("2", 0.4), ("3", 0.2)])
+        assert [row["userId"] for row in stocked.api.get("/admin/v1/blocks").data] == ["bot"]
+        await operator.press("escape")
+        await operator.sees("u Undo", without=["⚑"])
+        await operator.press("u")
+        await operator.confirm("rankdeck unblock bot && rankdeck restore", "Unblocked bot. Restored 121 events")
+        await operator.press("escape", "u")
+        await operator.sees("nothing to undo")
+        stocked.api.call("PUT", "/admin/v1/blocks/eve")
+        await operator.press("!")
+        await operator.sees("eve")
+        await operator.press("tab")
+        await operator.is_on("eve")
+        await operator.press("enter")
+        await operator.confirm("rankdeck unblock eve", "Unblocked eve")
+    stocked.shows(polluted)
+    assert stocked.api.get("/admin/v1/blocks").data == []
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ async def test_a_viewer_sees_everything_and_is_told_why_keys_do_nothing(stocked,
     stocked.send([b"junk"])
     async with console(role="viewer") as operator:
         await operator.sees("viewer (read-only)", "Coat", "Dead letters (1)")
-        for view, keys in {"1": "rchwv", "4": "cra", "5": "rx", "6": "anx", "7": "vu"}.items():
+        for view, keys in {"1": "rchwvBV", "4": "cra", "5": "rx", "6": "anxb", "7": "vux", "8": "pPxnD"}.items():
             for key in keys:
                 operator.app.clear_notifications()
                 await operator.sees(without=["may only read"])
@@ -69,7 +69,7 @@ async def test_a_board_that_is_being_computed_says_so_and_then_fills(stocked, co
 async def test_every_view_opens_before_the_api_does_and_an_empty_shop_says_what_to_do(shop, console):
     async with console(NARROW) as operator:
         await operator.sees("UNREACHABLE", "rankdeck up")
-        for view in "2345671":
+        for view in "234567891":
             await operator.press(view, "down", "enter", "escape", "x", "escape", "u", "escape", "?")
             await operator.sees("Help ·")
             await operator.press("escape")
@@ -127,6 +127,12 @@ async def test_the_mouse_the_palette_and_the_theme_work(stocked, console):
         await operator.sees("Refresh the mv_ tables", without=["Check for drift now"])
         await operator.press("enter")
         await operator.sees("$ rankdeck aggregate")
+        await operator.press("escape", ":")
+        await operator.sees("Check for drift now")
+        await operator.press(*"tolda")
+        await operator.sees("Tote · 3 · Tolda", "#3 today")
+        await operator.press("enter")
+        await operator.sees("Product 3", "Places")
 
 
 def test_quitting_does_not_wait_for_a_request_that_hangs():
@@ -163,6 +169,25 @@ def test_no_figure_of_a_score_is_ever_cut():
     for width in range(30, 80):
         first = "".join(part.text for part in breakdown({"score": 8_641_975.2, "parts": [revenue]}, width, 5)[0])
         assert "123,456,789,012" in first and "8,641,975.2" in first
+
+
+@pytest.mark.parametrize(
+    "points, shown",
+    [
+        ([0.25, 0.25, 0.25], ["0.2", "0.3", "0.3", "0.8"]),
+        ([1250.5, 0.004, -2], ["1,250.500", "0.004", "-2.000", "1,248.504"]),
+    ],
+)
+def test_the_parts_of_a_score_have_one_rounding_and_add_up(points, shown):
+    parts = [{"name": "view", "count": 1, "weight": 1, "points": each} for each in points]
+    lines = breakdown({"score": sum(points), "parts": parts}, 36, 4)
+    assert [line[-1].text for line in lines] == shown
+
+
+def test_a_part_that_takes_points_away_is_not_drawn_as_a_gain():
+    parts = [{"name": "like", "count": count, "weight": 1, "points": count} for count in (30, -10)]
+    gain, loss, _ = ("".join(part.text for part in line) for line in breakdown({"score": 20, "parts": parts}, 60, 3))
+    assert "━━━━━━━━━───   75%" in gain and "─────────━━━  -25%" in loss
 
 
 def test_weights_are_read_as_people_type_them():

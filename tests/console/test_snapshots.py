@@ -23,8 +23,10 @@ VIEWS = {
     "dedupe": ("3", ["Applied · 142,000", "Duplicate · 1,420", "142,000 ids", "e-3"]),
     "drift": ("4", ["1 of 10 entries differed and were repaired", "9,999", "1,250.5", "too high"]),
     "dead_letters": ("5", ["3 letters", "the message is not JSON", '"eventType": "WISHED"']),
-    "formulas": ("6", ["Weights · default", "liked", "carryOver", "10000", "edit a weight to compare"]),
+    "formulas": ("6", ["Weights · default", "liked", "carryOver", "buyer", "edit a weight to compare", "20% more"]),
     "jobs": ("7", ["Voided 200 events", "Running, 40% done", "$ rankdeck void --product 1", "Failed: its events"]),
+    "shelves": ("8", ["home · as shoppers see it", "3 of 4 slots", "from 18 Apr", "30d parent", "It is pinned to"]),
+    "report": ("9", ["6–12 Apr 2026 · against 30 Mar–5 Apr 2026", "3,602,000", "▲50%", "▼33%"]),
 }
 DIALOGS = {
     "product": ("w", ["Product 1 · price 189,000", "95.0%", "of 200 kept events", "monthly"]),
@@ -89,6 +91,23 @@ async def test_the_dialogs_look_as_before(canned_console):
         await operator.press("v", "enter")
         await operator.sees("Takes back 200 events", "$ rankdeck void --product 1", "bot")
         await looks_as_before(operator, "void")
+
+
+async def test_a_suspect_and_the_editing_of_a_shelf_look_as_before(canned, canned_console):
+    canned.status["warnings"] = ["User bot sent 95% of today's events for product 1 (190): see `rankdeck suspects`"]
+    steps = {
+        "suspect": ("1", ["⚑ Wool coat", "⚑ bot sent 95%", "B Block  V Void"]),
+        "suspects": ("!", ["Today's suspects", "190", "crawler-3"]),
+        "block": ("B", ["takes back their 200 kept", "$ rankdeck block bot"]),
+        "shelf_editor": ("escape escape 8", ["3 of 4 slots"], "e", ["home · preview", "not applied", "How many slots"]),
+        "pin": ("escape", ["3 of 4 slots"], "p", ["Pin Canvas tote [sale] on home", "sponsored"]),
+    }
+    async with canned_console(NARROW) as operator:
+        for name, step in steps.items():
+            for keys, shown in zip(step[::2], step[1::2], strict=True):
+                await operator.press(*keys.split())
+                await operator.sees(*shown)
+            await looks_as_before(operator, name)
 
 
 async def test_the_product_dialog_uses_a_wide_screen_as_before(canned_console):

@@ -139,3 +139,17 @@ async def test_jobs_show_voids_after_a_dry_run_and_restore_them(stocked, console
         await operator.sees("with scheduled runs", "Nothing had expired")
     assert [kind for kind, params in asked_jobs(stocked) if not params.get("dryRun")] == ["void", "restore"]
     stocked.shows([("1", 0.6), ("2", 0.4), ("3", 0.2)])
+
+
+async def test_a_waiting_job_is_cancelled(shop, console):
+    shop.serve("api")
+    number = shop.submit("rebuild")
+    async with console(NARROW) as operator:
+        await operator.press("7")
+        await operator.is_on("rebuild", "Waiting")
+        await operator.press("x")
+        await operator.confirm(f"rankdeck jobs {number} --cancel", "is cancelled")
+        await operator.press("escape")
+        await operator.is_on("rebuild", "Cancelled")
+        await operator.press("x")
+        await operator.sees("Select a job that is waiting or running")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from textual import events
 from textual.app import ComposeResult
@@ -127,6 +128,10 @@ class Confirm(Dialog):
         except RankdeckError as error:
             outcome = Outcome(f"Not done: {error}", good=False)
         self.outcome = outcome
+        if outcome.undo:
+            app.undo = partial(Confirm, outcome.undo)
+        elif outcome.good and isinstance(app.undo, partial) and self.change is app.undo.args[0]:
+            app.undo = None
         for screen in app.screen_stack:
             if isinstance(screen, Part):
                 screen.changed()

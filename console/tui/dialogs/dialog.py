@@ -23,6 +23,13 @@ class Field(Input):
             self.action_delete_left()
 
 
+def step_among(fields: list[Field], step: int) -> None:
+    """Moves the focus on from the one that has it, round and round."""
+    screen = fields[0].screen
+    at = next(n for n, field in enumerate(fields) if field is screen.focused)
+    screen.set_focus(fields[(at + step) % len(fields)])
+
+
 class Dialog(ModalScreen[None], Part):
     BINDINGS = [key("escape", "close"), key("q", "app.quit")]
 
@@ -44,6 +51,10 @@ class Dialog(ModalScreen[None], Part):
 
     def on_mount(self) -> None:
         self.set_focus(next(iter(self.focus_chain), None))
+
+    def give_way(self, successor: "Dialog") -> None:
+        if self.is_active:
+            self.app.switch_screen(successor)
 
     def action_close(self) -> None:
         if self.is_active:

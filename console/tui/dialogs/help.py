@@ -10,11 +10,13 @@ from console.tui.widgets.lines import Line, prose, span
 from console.tui.widgets.scrolling import Pager
 
 EVERYWHERE = {
-    "1 to 7": "Go to a view",
+    "1 to 9": "Go to a view",
     "↑ ↓ j k": "Move; also PgUp, PgDn, Home, End and the mouse",
     "Tab": "Go to the next panel",
     "Esc": "Back out of a dialog or a field",
-    ": Ctrl+P": "Open the command palette",
+    "u U": "Undo the last change; in views 6 and 7, only U",
+    "!": "List the suspects, other warnings and blocked users",
+    ": Ctrl+P": "Open the palette, which finds commands and products",
     "t": "Switch between light and dark",
     "q": "Quit",
 }

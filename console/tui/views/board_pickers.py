@@ -1,26 +1,30 @@
-"""The lists and forms by which the Boards view is steered."""
+"""The lists and forms by which the views are steered."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from textual.app import App
 
 from console import equivalents, text
 from console.tui import changes
-from console.tui.dialogs.confirm import Confirm
+from console.tui.dates import read_day
+from console.tui.dialogs.confirm import Change, Confirm
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.dialogs.picker import Picker, among
 from console.tui.remote import Json, Remote
+from console.tui.view import Deck
 from console.tui.views.board_table import name_cell, rank_cell, score_cell
 from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, plain
 from rankdeck.rules.periods import PERIOD_NAMED
+from rankdeck.rules.presets import PRESETS
 
 PERIODS = {name: period.about for name, period in PERIOD_NAMED.items()}
-YEARS = range(2000, 3000)
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
 MOST_MATCHES = 100
 NAMED = (Column("", plain("name"), share=1), Column("", plain("about", "muted"), share=2))
 Pick = Callable[[Json], Any]
@@ -31,6 +35,13 @@ def period_picker(pick: Pick) -> Picker:
         return [{"name": name, "about": about} for name, about in PERIODS.items()]
 
     return Picker("Period", NAMED, among(load), pick)
+
+
+def preset_picker(pick: Pick) -> Picker:
+    async def load() -> list[Json]:
+        return [{"name": name, **preset._asdict()} for name, preset in PRESETS.items()]
+
+    return Picker("Presets", (NAMED[0]._replace(share=0), NAMED[1]), among(load), pick, verb="Try it")
 
 
 def formula_picker(remote: Remote, pick: Pick) -> Picker:
@@ -63,7 +74,9 @@ def _standing(match: Json) -> Line:
     return score_cell(match)
 
 
-def product_picker(remote: Remote, board: Json, pick: Pick, hidden: bool = False) -> Picker:
+def product_picker(
+    remote: Remote, board: Json, pick: Pick, hidden: bool = False, title: str = "Find a product", verb: str = "Go to it"
+) -> Picker:
     async def search(words: str) -> list[Json]:
         return (await remote.get("/admin/v1/products", q=words, hidden=hidden, size=MOST_MATCHES, **board)).data
 
@@ -77,29 +90,31 @@ def product_picker(remote: Remote, board: Json, pick: Pick, hidden: bool = False
     prompt = "Part of a name or a brand, or an id"
     if hidden:
         return Picker("Hidden products", columns, search, pick, prompt, "No such product is hidden.", "Unhide")
-    return Picker("Find a product", columns, search, pick, prompt, "No product matches.", "Go to it")
+    return Picker(title, columns, search, pick, prompt, "No product matches.", verb)
 
 
-def read_date(answer: str) -> date:
-    try:
-        day = date.fromisoformat(answer)
-    except ValueError:
-        raise ValueError("The date must be written as 2026-04-15 or 20260415.") from None
-    if day.year not in YEARS:
-        raise ValueError(f"The year must be {YEARS[0]} to {YEARS[-1]}.")
-    return day
+def read_name(answer: str, kind: str, taken: Iterable[Json]) -> str:
+    """Of a new formula or shelf."""
+    if not NAME.fullmatch(answer):
+        raise ValueError("A name is 1 to 40 letters, digits, '-', '_' or '.', and starts with a letter or digit.")
+    if any(row["name"] == answer for row in taken):
+        raise ValueError(f"There is a {kind} named {answer} already.")
+    return answer
 
 
-def date_form(day: date, go: Callable[[date], Any]) -> Form:
+def read_date(answer: str, today: date | None = None) -> date:
+    return read_day(answer, today or date.today())
+
+
+def date_form(day: date, go: Callable[[date], Any], today: date | None = None) -> Form:
+    about = "Any day in the period: a date, yesterday, friday or 3 days ago."
     questions = [Question("date", "Date", str(day))]
-    return Form(
-        "Go to a date", "Any day in the period.", questions, lambda given: partial(go, read_date(given["date"]))
-    )
+    return Form("Go to a date", about, questions, lambda given: partial(go, read_date(given["date"], today)))
 
 
 def carry_over_form(app: App, day: date) -> Form:
     def read(answers: dict[str, str]) -> Step:
-        chosen = read_date(answers["date"])
+        chosen = read_date(answers["date"], cast(Deck, app).telemetry.now.date())
         try:
             rate = float(answers["rate"]) if answers["rate"] else None
         except ValueError:
@@ -116,7 +131,9 @@ def carry_over_form(app: App, day: date) -> Form:
     return Form("Carry over", about, questions, read)
 
 
-def export_form(app: App, board: Json, name: str) -> Form:
+def file_form(app: App, suggested: str, export: Callable[[Path, bool], Change]) -> Form:
+    """`export` takes the file, and whether there is one already."""
+
     def read(answers: dict[str, str]) -> Step:
         if not answers["file"]:
             raise ValueError("Name a file.")
@@ -125,8 +142,12 @@ def export_form(app: App, board: Json, name: str) -> Form:
             exists = path.expanduser().exists()
         except (OSError, RuntimeError) as error:
             raise ValueError(f"That file can't be used: {error}") from None
-        return partial(app.push_screen, Confirm(changes.export(board, name, path, exists)))
+        return partial(app.push_screen, Confirm(export(path, exists)))
 
+    about = "A file on this machine, safe to open in a spreadsheet."
+    return Form("Export as CSV", about, [Question("file", "File", suggested)], read)
+
+
+def export_form(app: App, board: Json, name: str) -> Form:
     suggested = "-".join(str(board[part]) for part in ("formula", "period", "date", "hour") if part in board)
-    questions = [Question("file", "File", f"rankings-{suggested}.csv")]
-    return Form("Export as CSV", "A file on this machine, safe to open in a spreadsheet.", questions, read)
+    return file_form(app, f"rankings-{suggested}.csv", partial(changes.export, board, name))

@@ -8,12 +8,13 @@ from console.tui.remote import Feed, Json, is_passing
 from console.tui.view import MOVING_PAUSE, Part
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
-from console.tui.widgets.lines import Line, span
+from console.tui.widgets.lines import Line, caution, fit, span, width_of
 from console.tui.widgets.table import Column, Table, plain
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.periods import PERIOD_NAMED
 
 PODIUM = 3
+ID_WIDTH = 10
 MOVEMENT_INKS = {"▲": "good", "▼": "bad", "n": "violet", "=": "muted"}
 
 
@@ -42,19 +43,28 @@ def name_cell(item: Json) -> Line:
     return [span(text.product_name(item))]
 
 
+def id_cell(item: Json) -> Line:
+    """Empty where the id stands in for the name."""
+    cell = [span(item["productId"] if item["productName"] else "", "muted")]
+    return fit(cell, min(width_of(cell), ID_WIDTH))
+
+
 def score_cell(item: Json) -> Line:
     return [span(text.score(item["score"]))]
 
 
 class BoardTable(Table, Part):
+    roomy = 68
+
     def __init__(self, period: str, choice: Callable[[], Json]) -> None:
         """`choice` gives the date, formula and segment, which the boards share."""
         columns = (
             Column("", rank_cell, right=True, least=2),
             Column("", self._movement, least=4),
-            Column("", name_cell, share=2),
-            Column("", plain("brandName", "muted"), share=1, needs=56),
-            Column("", plain("category", "muted"), share=2, needs=96),
+            Column("", self._name_cell, share=5),
+            Column("", plain("brandName", "muted"), share=2, needs=48),
+            Column("", id_cell, needs=48),
+            Column("", plain("category", "muted"), share=5, needs=96),
             Column("", lambda item: meter(item["score"] / self._best, 10, "blue/80"), needs=68),
             Column("", score_cell, right=True),
         )
@@ -62,10 +72,19 @@ class BoardTable(Table, Part):
         self.period, self.choice = period, choice
         self.meta: Json = {}
         self.note = ""
+        self.suspects: dict[str, Json] = {}  # today's, by product
         self._best = 1.0
         self._sought: Json | None = None
         self.feed = Feed(self, self._load, self._failed)
         self.needs_rows = lambda: self.feed.start(MOVING_PAUSE)
+
+    def suspect(self, item: Json | None) -> Json | None:
+        """Only on a board that today's events count on."""
+        found = self.suspects.get(product_key(item)) if item and self.meta else None
+        return found if found and self.meta["from"] <= str(self.telemetry.now.date()) <= self.meta["to"] else None
+
+    def _name_cell(self, item: Json) -> Line:
+        return caution([span(text.product_name(item), "gold")]) if self.suspect(item) else name_cell(item)
 
     def _movement(self, item: Json) -> Line:
         return movement_cell(item["rank"], item["previousRank"], self.meta.get("previousReady", False))
@@ -130,6 +149,8 @@ class BoardTable(Table, Part):
     def _why_empty(self, query: Json) -> str:
         if query.get("category") or query.get("brand"):
             return "No product of this category and brand has a score here. `Esc` shows them all."
+        if self.period == "trending":
+            return "Nothing is trending. That takes 3 people or more in 24 hours, and more than usual."
         if query.get("date"):
             return "Nothing was counted in this period. `Esc` goes back to now."
         return "No product has a score yet. Send events to Kafka, or load some with `rankdeck import events FILE`."

@@ -8,21 +8,24 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from console.tui import changes
+from console.tui.dates import YEARS
 from console.tui.dialogs.confirm import Confirm
-from console.tui.remote import Json
+from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, View, needs_operator
 from console.tui.views import board_pickers as pickers
-from console.tui.views.board_table import BoardTable
+from console.tui.views.board_table import BoardTable, product_key
 from console.tui.views.product import ProductDialog
 from console.tui.views.story import Story
-from console.tui.views.voiding import void_form
+from console.tui.views.suspects import SUSPECTS, SUSPECTS_SECONDS, accusation, suspect_hints, void_suspect
+from console.tui.views.voiding import block_sender, void_form
 from console.tui.widgets.canvas import Canvas
-from console.tui.widgets.keys import key
-from console.tui.widgets.lines import Line, first_fitting, gap, joined, span
+from console.tui.widgets.keys import Choice, Hint, choices_line, key
+from console.tui.widgets.lines import Line
 from console.tui.widgets.table import Table
 from rankdeck.rules.periods import DAY, PERIOD_NAMED, Span
 
 SIDE_BY_SIDE_WIDTH = 120
+USUAL_PERIODS = ("daily", "weekly", "monthly")
 
 
 def _span_at(period: str, moment: datetime) -> Span:
@@ -41,26 +44,29 @@ def stepped(period: str, moment: datetime, steps: int) -> datetime:
 class BoardsView(View):
     ABOUT = (
         "The rankings as storefronts get them, refreshed every second. ▲ and ▼ compare with the period before. "
-        "For a product that looks wrong, `w` shows who drove it; from there their events can be voided."
+        "⚑ marks a suspect. For any product that looks wrong, `w` shows who drove it, to void or block."
     )
     BINDINGS = [
         key("r", "rebuild", "Rebuild", "Rebuild this board from the ledger"),
         key("c", "carry_over", "Carry over", "Carry scores over to tomorrow"),
         key("slash", "find", "Find", "Find a product"),
         key("enter", "details", "Details", "Show the product's details"),
+        key("T", "trending", "Trending", "Show what is trending, then the last 24 hours, then go back"),
         key("h", "hide", "Hide", "Hide the product"),
         key("w", "who", "Who", "See who drove the product"),
         key("left_square_bracket", "step(-1)", "Date", shown_as="[ ]"),
         key("left_square_bracket", "step(-1)", "", "Go one period back", "["),
         key("right_square_bracket", "step(1)", "", "Go one period forward", "]"),
         key("v", "void", "Void", "Void events of the product"),
+        key("B", "block", "", "Block the suspect behind this product, and void their events"),
+        key("V", "void_suspect", "", "Void the suspect's events on this product"),
         key("H", "hidden", "Hidden", "List the hidden products, and unhide one"),
         key("e", "export", "Export", "Export this board as CSV"),
         key("left,shift+tab", "neighbour(-1)"),
         key("tab", "neighbour(1)"),
         key("right", "neighbour(1)", "", "Go to the next board", "← →"),
         key("d", "date", "", "Go to a date"),
-        key("p", "period", "", "Choose this board's period: hourly, 7d, 30d…"),
+        key("p", "period", "", "Choose this board's period: hourly, 24h, trending, 7d…"),
         key("f", "formula", "", "Choose a formula"),
         key("g", "segment('category')", "", "Narrow to a category"),
         key("b", "segment('brand')", "", "Narrow to a brand"),
@@ -70,22 +76,55 @@ class BoardsView(View):
     def __init__(self) -> None:
         super().__init__()
         self.choice: Json = {}  # date, hour, formula, category and brand, where they are not the default
-        self.tables = [BoardTable(period, lambda: self.choice) for period in ("daily", "weekly", "monthly")]
+        self.tables = [BoardTable(period, lambda: self.choice) for period in USUAL_PERIODS]
         self.table = self.tables[0]
         self.story = Story(lambda: (self.table.selected, self.table.query_now), on_board=True)
         self.bar = Canvas(lambda width, _: [self._choices(width)], id="choices")
+        self.story.warning = self._accusation
+        self.suspects = Feed(self, self._load_suspects, seconds=SUSPECTS_SECONDS)
+        self._warnings = 0
         self._awake = False
 
     def compose(self) -> ComposeResult:
         yield from (self.bar, Horizontal(*self.tables), self.story)
 
     def wake(self) -> None:
-        self._awake = True
+        self._awake, self._warnings = True, -1
         self._arrange()
+        self.status_changed()
+
+    def status_changed(self) -> None:
+        """The status warns of every suspect, so they are asked for only while it does."""
+        before, self._warnings = self._warnings, len(self.telemetry.warnings)
+        if before != self._warnings and self._warnings:
+            self.suspects.start()
+        elif before != self._warnings:
+            self.suspects.stop()
+            self._mark([])
+
+    async def _load_suspects(self) -> None:
+        self._mark((await self.remote.get(SUSPECTS)).data)
+
+    def _mark(self, suspects: list[Json]) -> None:
+        for table in self.tables:
+            table.suspects = {product_key(suspect): suspect for suspect in reversed(suspects)}
+            table.redraw()
+        self.story.redraw()
+        self.refresh_bindings()
+
+    @property
+    def suspect(self) -> Json | None:
+        return self.table.suspect(self.table.selected)
+
+    def _accusation(self) -> Line:
+        return accusation(self.suspect) if self.suspect else []
+
+    def hints(self) -> list[Hint]:
+        return [*(suspect_hints(self.suspect, self.telemetry.read_only) if self.suspect else []), *super().hints()]
 
     def sleep(self) -> None:
         self._awake = False
-        for feed in (*self.story.feeds, *(table.feed for table in self.tables)):
+        for feed in (self.suspects, *self.story.feeds, *(table.feed for table in self.tables)):
             feed.stop()
 
     def on_resize(self) -> None:
@@ -98,6 +137,7 @@ class BoardsView(View):
         wide = self.app.size.width >= SIDE_BY_SIDE_WIDTH
         for n, table in enumerate(self.tables):
             table.display = wide or table is self.table
+            table.set_class(table is self.table, "-chosen")
             table.stays_on_top = table is not self.table  # the others keep showing their leaders
             table.note = "" if wide else f"← {self.tables[n - 1].period}  {self.tables[(n + 1) % 3].period} →"
             table.label()
@@ -111,24 +151,14 @@ class BoardsView(View):
     def _choices(self, width: int) -> Line:
         choice = self.choice
         hour = f" {choice['hour']:02}:00" if "hour" in choice and PERIOD_NAMED[self.table.period].by_hour else ""
-        entries = (
-            ("p", "Period", None, self.table.period),
-            ("d", "Date", choice.get("date") and choice["date"] + hour, "now"),
-            ("f", "Formula", choice.get("formula"), "default"),
-            ("g", "Category", choice.get("category"), "all"),
-            ("b", "Brand", choice.get("brand"), "all"),
+        choices = (
+            Choice("p", "Period", None, self.table.period),
+            Choice("d", "Date", choice.get("date") and choice["date"] + hour, "now"),
+            Choice("f", "Formula", choice.get("formula"), "default"),
+            Choice("g", "Category", choice.get("category"), "all"),
+            Choice("b", "Brand", choice.get("brand"), "all"),
         )
-
-        def line(usual_too: bool, apart: int) -> Line:
-            chips = []
-            for letter, label, chosen, usual in entries:
-                named = [span(f"{label} ", "muted", letter)] if usual_too or not chosen else []
-                value = [span(f" {chosen} ", "bold paper on-violet", letter)] if chosen else [span(usual, "", letter)]
-                chips.append([span(f"{letter} ", "bold gold", letter), *named, *(value if usual_too or chosen else [])])
-            reset = [span("Esc ", "bold gold", "escape"), span("Reset", "muted", "escape")] if choice else []
-            return joined([*chips, reset], gap(apart))
-
-        return first_fitting((line(True, 4), line(True, 2), line(False, 2), line(False, 1)), width)
+        return choices_line(choices, width)
 
     def _choose(self, **values: object) -> None:
         self.choice = {name: value for name, value in (self.choice | values).items() if value is not None}
@@ -140,6 +170,8 @@ class BoardsView(View):
     def _moved(self, event: Table.Moved) -> None:
         if event.table is self.table and self._awake:
             self.story.reload(MOVING_PAUSE)
+            if self.table.suspects:
+                self.refresh_bindings()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, BoardTable) and event.widget is not self.table and event.widget.has_focus:
@@ -161,7 +193,7 @@ class BoardsView(View):
     def action_step(self, steps: int) -> None:
         period, now = self.table.period, self.telemetry.now
         moment = stepped(period, self.moment, steps)
-        if moment.year not in pickers.YEARS:
+        if moment.year not in YEARS:
             return
         if _span_at(period, moment) == _span_at(period, now):
             self._choose(date=None, hour=None)
@@ -176,15 +208,19 @@ class BoardsView(View):
         async def go(day: date) -> None:
             self._choose(date=None if day == self.telemetry.now.date() else str(day), hour=None)
 
-        await self.app.push_screen(pickers.date_form(self.moment.date(), go))
+        await self.app.push_screen(pickers.date_form(self.moment.date(), go, self.telemetry.now.date()))
+
+    def _show_period(self, period: str) -> None:
+        self.table.period = period
+        self.table.start_over()
+        self._arrange()
 
     async def action_period(self) -> None:
-        def pick(period: Json) -> None:
-            self.table.period = period["name"]
-            self.table.start_over()
-            self._arrange()
+        await self.app.push_screen(pickers.period_picker(lambda period: self._show_period(period["name"])))
 
-        await self.app.push_screen(pickers.period_picker(pick))
+    def action_trending(self) -> None:
+        usual = USUAL_PERIODS[self.tables.index(self.table)]
+        self._show_period({"trending": "24h", "24h": usual}.get(self.table.period, "trending"))
 
     async def action_formula(self) -> None:
         def pick(formula: Json) -> None:
@@ -204,6 +240,10 @@ class BoardsView(View):
                 self.app.push_screen(ProductDialog(match, self.table.query_now))
 
         await self.app.push_screen(pickers.product_picker(self.remote, self.table.query_now, pick))
+
+    async def show_product(self, match: Json) -> None:
+        self.table.seek(match)
+        await self.app.push_screen(ProductDialog(match, self.table.query_now))
 
     async def action_hidden(self) -> None:
         def pick(match: Json) -> None:
@@ -226,6 +266,17 @@ class BoardsView(View):
     async def action_void(self) -> None:
         where = {"productId": self.table.selected["productId"]} if self.table.selected else {}
         await self.app.push_screen(void_form(self.app, where))
+
+    @needs_operator
+    async def action_block(self) -> None:
+        await (block_sender(self.app, self.suspect) if self.suspect else self.action_who())
+
+    @needs_operator
+    async def action_void_suspect(self) -> None:
+        if self.suspect:
+            await self.app.push_screen(void_suspect(self.suspect, self.telemetry.now.date()))
+        else:
+            await self.action_who()
 
     @needs_operator
     async def action_hide(self) -> None:

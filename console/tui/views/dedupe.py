@@ -55,7 +55,7 @@ class DedupeView(View):
         events, dedupe = telemetry.status.get("events"), telemetry.status.get("dedupe")
         for name, tile in self.tiles.items():
             if events:
-                pace = f"{short(telemetry.rate(name))}/s, {telemetry.share(name):.1%} of late"
+                pace = f"{short(telemetry.rate(name))}/s, {telemetry.share(name):.1%} in 10 min"
                 caption(
                     tile,
                     f"{name.capitalize()} · {events[name]:,}",

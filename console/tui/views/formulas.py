@@ -1,6 +1,5 @@
 """Weights beside the ranks that they would give."""
 
-import re
 from functools import partial
 
 from textual import on
@@ -16,17 +15,17 @@ from console.tui.dialogs.form import Form, Question, Step
 from console.tui.dialogs.picker import Picker, among
 from console.tui.remote import Feed, Json
 from console.tui.view import TYPING_PAUSE, View, needs_operator
-from console.tui.views.board_pickers import period_picker
+from console.tui.views.backtest import Backtest, question
+from console.tui.views.board_pickers import period_picker, preset_picker, read_name
 from console.tui.views.board_table import movement_cell, name_cell, product_key, rank_cell, score_cell
 from console.tui.views.weights import NAME_WIDTH, WeightsEditor
 from console.tui.widgets.canvas import Canvas, caption
-from console.tui.widgets.keys import key
-from console.tui.widgets.lines import Line, span, verdict
+from console.tui.widgets.keys import Hint, key
+from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, Listing, Table, actor, plain
 from rankdeck.errors import RankdeckError
 
 FORMULAS = "/admin/v1/formulas"
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
 PREVIEWED = 50
 PREVIEW_SECONDS = 10  # a preview is summed from the ledger
 MOST_VERSIONS = 100
@@ -49,12 +48,17 @@ PROPOSED_COLUMNS = (
 class FormulasView(View):
     ABOUT = (
         "A formula is a named set of weights; storefronts pick one with ?formula=NAME. "
-        "Typing in a weight only previews it: nothing changes until you apply and confirm."
+        "Typing in a weight only previews it: nothing changes until you apply and confirm. "
+        "The visitor, liker, carter and buyer weights count a person once a day, so a bot gains little. "
+        "A backtest shows how much of each day's sales was on the top of the evening before."
     )
     BINDINGS = [
         key("enter", "proceed", "Edit / apply", "Edit the weights; from a field, apply them"),
+        key("P", "preset", "Presets", "Try a preset's weights"),
+        key("b", "backtest", "Backtest", "Run a backtest, with the typed weights if there are any"),
+        key("s", "suggestion", "", "Try the backtest's suggestion; Enter tries any of its rows"),
         key("a", "apply", "", "Apply the typed weights"),
-        key("escape", "back", "Back", "Leave the fields; again, drop what was typed"),
+        key("escape", "back", "", "Leave the fields; again, drop what was typed"),
         key("u", "earlier", "Earlier", "Go back to earlier weights"),
         key("n", "create", "New", "Save the typed weights as a new formula"),
         key("x", "delete", "Delete", "Delete this formula"),
@@ -76,10 +80,23 @@ class FormulasView(View):
         self.current = Listing("Current", now, product_key, id="current")
         self.proposed = Table("Proposed", PROPOSED_COLUMNS, lambda item: item["rank"])
         self.preview = Feed(self, self._preview, self._not_previewed, PREVIEW_SECONDS)
-        self.feeds = Feed(self, self._load, self.formulas.failed, seconds=3), self.preview
+        self.backtest = Backtest()
+        self.feeds = Feed(self, self._load, self.formulas.failed, seconds=3), self.preview, self.backtest.feed
         self.equation = Canvas(lambda width, _: self.editor.equation(width), "Score", id="equation")
         editing = Vertical(self.formulas, self.editor, self.equation, id="editor")
-        yield from (Horizontal(editing, self.current, self.proposed), self.versions)
+        effects = Vertical(Horizontal(self.current, self.proposed), self.backtest)
+        yield from (Horizontal(editing, effects), self.versions)
+
+    def hints(self) -> list[Hint]:
+        locked, usual = self.telemetry.read_only, super().hints()
+        if isinstance(self.screen.focused, Input):
+            return [*usual, Hint("escape", "Back")]
+        if self.backtest.table.has_focus:
+            usual[0] = Hint("enter", "Try these")
+        if not self.editor.edited:
+            return usual
+        draft = [Hint("a", "Apply", locked=locked), Hint("n", "Save as new", locked=locked), Hint("escape", "Drop")]
+        return [*draft, *(hint for hint in usual if hint.key != "n")]
 
     async def _versions(self, name: str) -> list[Json]:
         return (await self.remote.get(f"{FORMULAS}/{path_part(name)}/versions", size=MOST_VERSIONS)).data
@@ -105,13 +122,14 @@ class FormulasView(View):
         self.editor.fill(formula["weights"])
         caption(self.editor, f"Weights · {formula['name']}")
         caption(self.versions, f"Versions · {formula['name']}")
-        for feed in self.feeds if self.display else ():
+        for feed in self.feeds[:2] if self.display else ():
             feed.start(TYPING_PAUSE / 2)
 
     @on(Input.Changed)
     def _typed(self) -> None:
         self.editor.annotate()
         self.equation.redraw()
+        self.refresh_bindings()
         if self.display:
             caption(self.proposed, subtitle="computing…")
             self.preview.start(TYPING_PAUSE)
@@ -128,9 +146,7 @@ class FormulasView(View):
         try:
             weights = self.editor.weights()
         except ValueError as error:
-            self.proposed.clear()
-            self.proposed.empty = verdict(False, str(error))
-            self.proposed.redraw()
+            self.proposed.refuse(str(error))
             caption(self.proposed, subtitle="")
             return
         items, meta = await self.remote.call("POST", "/admin/v1/preview", board | {"weights": weights})
@@ -148,8 +164,46 @@ class FormulasView(View):
     def action_proceed(self) -> None:
         if isinstance(field := self.screen.focused, Input):
             field.call_later(self.call_later, self.action_apply)  # behind any characters that it has yet to take
+        elif field is self.backtest.table:
+            self._try(self.backtest.table.selected)
         else:
             self.screen.set_focus(next(iter(self.editor.fields.values())))
+
+    def _try(self, choice: Json | None) -> None:
+        """Types a preset's weights, or those of a backtest's row, and previews them in the row's period."""
+        if choice and "weights" in choice and self.editor.saved:
+            self.period = choice.get("period", self.period)
+            self.editor.fill({"amountUnit": 1} | choice["weights"])
+            self.screen.set_focus(self.formulas)
+            self.preview.start()
+
+    async def action_preset(self) -> None:
+        await self.app.push_screen(preset_picker(self._try))
+
+    def action_suggestion(self) -> None:
+        if self.backtest.suggestion:
+            self._try(self.backtest.suggestion)
+        else:
+            self.notify("There is no suggestion yet: b runs a backtest.")
+
+    @needs_operator
+    async def action_backtest(self) -> None:
+        params = {}
+        if self.editor.edited:
+            if not (weights := self._typed_weights()):
+                return
+            rivals = {"weights": weights}, {"formula": self.formulas.selected["name"]}
+            periods = dict.fromkeys((self.period, "7d"))
+            params["candidates"] = [rival | {"period": period} for rival in rivals for period in periods]
+        await self.app.push_screen(question(self.deck, params))
+
+    def _typed_weights(self) -> Json | None:
+        """Or None, once what is wrong with them has been said."""
+        try:
+            return self.editor.weights()
+        except ValueError as error:
+            self.notify(str(error), severity="error", markup=False)
+            return None
 
     def action_back(self) -> None:
         if self.screen.focused is not self.formulas:
@@ -174,12 +228,7 @@ class FormulasView(View):
 
     @needs_operator
     async def action_apply(self) -> None:
-        if formula := self.formulas.selected:
-            try:
-                weights = self.editor.weights()
-            except ValueError as error:
-                self.notify(str(error), severity="error", markup=False)
-                return
+        if (formula := self.formulas.selected) and (weights := self._typed_weights()):
             if weights == formula["weights"]:
                 self.notify("These are the weights in force. Change one first.")
             else:
@@ -201,13 +250,7 @@ class FormulasView(View):
     @needs_operator
     async def action_create(self) -> None:
         def read(answers: dict[str, str]) -> Step:
-            name = answers["name"]
-            if not NAME.fullmatch(name):
-                raise ValueError(
-                    "A name is 1 to 40 letters, digits, '-', '_' or '.', and starts with a letter or digit."
-                )
-            if any(formula["name"] == name for formula in self.formulas.rows.values()):
-                raise ValueError(f"There is a formula named {name} already.")
+            name = read_name(answers["name"], "formula", self.formulas.rows.values())
             self._created = name
             return partial(self._propose, name, self.editor.weights(), None)
 

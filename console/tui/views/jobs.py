@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from console import equivalents, text
+from console.commands.shelf_words import altered_rules
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.remote import Feed, Json
@@ -16,7 +17,7 @@ from console.tui.views.voiding import most_affected, void_form
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import key
-from console.tui.widgets.lines import Line, gap, span
+from console.tui.widgets.lines import Line, gap, prose, span
 from console.tui.widgets.scrolling import Pager
 from console.tui.widgets.table import Column, Listing, Table, actor, plain
 
@@ -42,6 +43,8 @@ def _brief(value: Any) -> str:
 def difference(change: Json) -> Line:
     """What an audited change altered, from what to what."""
     before, after = change["before"], change["after"]
+    if change["action"].endswith("-shelf"):
+        return [span("; ".join(f"{rule} {was} → {now}" for rule, was, now in altered_rules(before, after)), "muted")]
     if isinstance(after, dict) and after.keys() == {change["target"]}:  # one product's fields
         before, after = before.get(change["target"]), after[change["target"]]
     elif change["action"] == "update-products":
@@ -67,6 +70,7 @@ class JobsView(View):
     BINDINGS = [
         key("v", "void", "Void events", "Void events, after a dry run"),
         key("u", "restore", "Restore", "Undo the selected void"),
+        key("x", "cancel", "Cancel job", "Cancel the selected job"),
         key("s", "scheduled", "Scheduled runs", "Show or leave out the scheduled runs"),
         key("tab", "app.focus_next", "Next panel"),
     ]
@@ -155,6 +159,8 @@ class JobsView(View):
         lines = [_outcome(job), [span("$ ", "muted"), span(command)]]
         if job["kind"] == "void" and job["result"]:
             lines += most_affected(job["result"])
+        elif job["kind"] == "backtest" and job["result"]:
+            lines.append(prose("View `6` shows the latest backtest, beside the weights.", "muted"))
         elif job["kind"] in ("rebuild", "drift-check") and job["result"]:
             for board in job["result"]["boards"]:
                 entries = text.count(board.get("products", board.get("checked")), "entry", "entries")
@@ -182,3 +188,10 @@ class JobsView(View):
             await self.app.push_screen(Confirm(changes.restore(job)))
         else:
             self.notify("Select the void that you want to undo.", severity="warning")
+
+    @needs_operator
+    async def action_cancel(self) -> None:
+        if (job := self.jobs.selected) and not job["finishedAt"]:
+            await self.app.push_screen(Confirm(changes.cancel(job)))
+        else:
+            self.notify("Select a job that is waiting or running.", severity="warning")

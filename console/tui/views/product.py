@@ -13,7 +13,7 @@ from console.tui.remote import Feed, Json
 from console.tui.view import needs_operator
 from console.tui.views.board_table import in_period, movement_cell, rank_cell, score_cell
 from console.tui.views.story import Story
-from console.tui.views.voiding import EVENTS, DryRun, dry_run, void_form
+from console.tui.views.voiding import EVENTS, DryRun, block_sender, dry_run, senders, sent_by, user_name, void_form
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import Hint, key
@@ -29,7 +29,7 @@ PLACE_COLUMNS = (
     Column("", score_cell, right=True, share=1),
 )
 DRIVER_COLUMNS = (
-    Column("User", plain("userId"), share=1),
+    Column("User", lambda user: [span(user_name(user))], share=1),
     EVENTS,
     Column("Share", lambda user: [span(f"{user['share']:.1%}")], right=True),
     Column("", lambda user: meter(user["share"], 20, "gold"), needs=56),
@@ -37,7 +37,7 @@ DRIVER_COLUMNS = (
 
 
 class ProductDialog(Dialog):
-    BINDINGS = [key("w", "who"), key("v", "void"), key("h", "hide")]
+    BINDINGS = [key("w", "who"), key("v", "void"), key("h", "hide"), key("B", "block"), key("u,U", "undo")]
 
     def __init__(self, item: Json, board: Json, who: bool = False) -> None:
         price = "" if item.get("price") is None else f" · price {text.number(item['price'])}"
@@ -45,7 +45,7 @@ class ProductDialog(Dialog):
         self.item, self.board, self.asked = item, board, who
         self.story = Story(lambda: (item, board))
         self.places = Listing("Places", PLACE_COLUMNS, lambda place: place["period"], id="places")
-        self.drivers = Table("Who drove it", DRIVER_COLUMNS, lambda user: user["userId"], id="drivers")
+        self.drivers = Table("Who drove it", DRIVER_COLUMNS, user_name, id="drivers")
 
     def contents(self) -> ComposeResult:
         yield self.story
@@ -53,9 +53,10 @@ class ProductDialog(Dialog):
 
     def hints(self) -> list[Hint]:
         locked, explained = self.telemetry.read_only, self.story.explained
+        of_user = [Hint("enter", "Void this user's events"), Hint("B", "Block")]
         return [
-            *([Hint("enter", "Void this user's events")] if self.drivers.total else []),
-            Hint("w", "Who drove it", locked=locked),
+            *(of_user if self.drivers.total else [Hint("w", "Who drove it", locked=locked)]),
+            *[Hint("u", "Undo")] * bool(self.deck.undo),
             Hint("v", "Void…", locked=locked),
             Hint("h", "Unhide" if explained and explained["hidden"] else "Hide", locked=locked),
             Hint("escape", "Close"),
@@ -70,7 +71,7 @@ class ProductDialog(Dialog):
 
     async def _load_places(self) -> None:
         path, places = f"/api/v1/products/{path_part(self.item['productId'])}", []
-        for period in PERIODS:
+        for period in dict.fromkeys((*PERIODS, self.board["period"])):
             item, meta = await self.remote.get(path, **in_period(self.board, period))
             places.append(item | {"period": period, "previousReady": meta.get("previousReady", False)})
         self.places.show(places)
@@ -83,7 +84,7 @@ class ProductDialog(Dialog):
 
         self.drivers.clear("Counting…")
         if result := await dry_run(self.remote, {"productId": self.item["productId"]}, say):
-            users = [user | {"share": user["events"] / result["events"]} for user in result["users"]]
+            users = [user | {"share": user["events"] / result["events"]} for user in senders(result)]
             self.drivers.show(users, "None of its events names a user. `v` voids by time, topic or import.")
             caption(self.drivers, subtitle=f"of {text.count(result['events'], 'kept event')}")
         self.keys.redraw()
@@ -94,11 +95,16 @@ class ProductDialog(Dialog):
 
     @on(Table.Chosen)
     async def _void_user(self, event: Table.Chosen) -> None:
-        await self.app.push_screen(DryRun({"userId": event.row["userId"], "productId": self.item["productId"]}))
+        await self.app.push_screen(DryRun(sent_by(event.row) | {"productId": self.item["productId"]}))
+
+    @needs_operator
+    async def action_block(self) -> None:
+        if self.drivers.selected:
+            await block_sender(self.app, self.drivers.selected)
 
     @needs_operator
     async def action_void(self) -> None:
-        user = {"userId": self.drivers.selected["userId"]} if self.drivers.selected else {}
+        user = sent_by(self.drivers.selected) if self.drivers.selected else {}
         await self.app.push_screen(void_form(self.app, {"productId": self.item["productId"], **user}))
 
     @needs_operator

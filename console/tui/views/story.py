@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from datetime import datetime
+from itertools import accumulate, pairwise
 
 from console import text
 from console.tui.remote import Feed, Json, excuse
@@ -15,14 +16,24 @@ from rankdeck.errors import RankdeckError
 from rankdeck.rules.periods import LIVE_PERIODS
 
 HOURS = 24
-SHARE_WIDTH = 22
+MOST_DECIMALS = 6
+SHARE_WIDTH = 23
 HISTORY_SECONDS = 5
 DISPUTE_SECONDS = 2.5
 NARROWING = ("date", "formula", "category", "brand")
 
 
 def _figure(value: float) -> str:
-    return text.count(value) if value == int(value) or abs(value) >= 1000 else text.score(value)
+    return text.count(value) if value == int(value) else f"{value:,.2f}"
+
+
+def _rounded(parts: list[Json], score: float) -> tuple[list[Json], int]:
+    """The parts with equally many decimals, enough for none to read as 0, and such that they add up to the score."""
+    least = min((abs(part["points"]) for part in parts if part["points"]), default=1)
+    decimals = next((n for n in range(1, MOST_DECIMALS) if least >= 10**-n), MOST_DECIMALS)
+    sums = [0, *(round(so_far, decimals) for so_far in accumulate(part["points"] for part in parts[:-1]))]
+    steps = pairwise([*sums, round(score, decimals)])
+    return [part | {"points": after - before} for part, (before, after) in zip(parts, steps, strict=False)], decimals
 
 
 def _weight(value: float) -> str:
@@ -36,6 +47,7 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
     if len(parts) >= height > 1:
         parts = sorted(parts, key=lambda part: -abs(part["points"]))
         parts[height - 2 :] = [{"name": "others", "points": sum(part["points"] for part in parts[height - 2 :])}]
+    parts, decimals = _rounded(parts, score)
     whole = sum(abs(part["points"]) for part in parts) or 1
     total = {"name": "score", "points": score}
 
@@ -43,14 +55,16 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
         return "bold gold" if part is total else ""
 
     def share(part: Json) -> Line:
-        fraction = abs(part["points"]) / whole
-        return [] if part is total else [*meter(fraction, 12, "violet"), span(f"{fraction:5.0%}", "muted")]
+        fraction = part["points"] / whole
+        # What is taken away grows from the other end.
+        bar = meter(-fraction, 12, "bad")[::-1] if fraction < 0 else meter(fraction, 12, "violet")
+        return [] if part is total else [*bar, span(f"{fraction:6.0%}", "bad" if fraction < 0 else "muted")]
 
     columns = (
         Column("", lambda part: [span(text.part_name(part), ink(part))]),
         Column("", lambda part: [span(_figure(part["count"]))] if "count" in part else [], right=True, share=1),
         Column("", lambda part: [span(f"× {_weight(part['weight'])}", "muted")] if "count" in part else []),
-        Column("", lambda part: [span(text.score(part["points"]), ink(part))], right=True),
+        Column("", lambda part: [span(f"{part['points']:,.{decimals}f}", ink(part))], right=True),
     )
     needed = sum(max(width_of(column.cell(part)) for part in [*parts, total]) + 1 for column in columns) - 1
     shares = [Column("", share)] if width >= needed + SHARE_WIDTH else []
@@ -67,6 +81,7 @@ class Story(Canvas, Part):
         super().__init__(title="Why this score")
         self.subject, self.on_board = subject, on_board
         self.drifted = False
+        self.warning: Callable[[], Line] = list
         self._disputed: tuple[object, float] = None, 0
         self.explained: Json | None = None
         self.hours: list[Json] = []
@@ -126,10 +141,9 @@ class Story(Canvas, Part):
     def paint(self, width: int, height: int) -> list[Line]:
         if self.explained is None:
             return centred([span(self.message, "muted")], width, height)
-        if self.drifted:
-            warning = prose("✗ The board's score is not the ledger's, below: `4` then `c` checks for drift", "bold bad")
-            return [warning, *self._figures(self.explained, width, height - 1)]
-        return self._figures(self.explained, width, height)
+        drift = prose("✗ The board's score is not the ledger's, below: `4` then `c` checks for drift", "bold bad")
+        warnings = [line] if (line := drift if self.drifted else self.warning()) else []
+        return [*warnings, *self._figures(self.explained, width, height - len(warnings))]
 
     def _figures(self, explained: Json, width: int, height: int) -> list[Line]:
         chart_width = AXIS_WIDTH + HOURS * max((width - 72) // HOURS, 1)

@@ -8,14 +8,14 @@ from textual.app import App, ComposeResult
 
 from console import text
 from console.tui import changes
-from console.tui.dialogs.confirm import Confirm, progress_line, run_job
+from console.tui.dialogs.confirm import Change, Confirm, progress_line, run_job
 from console.tui.dialogs.dialog import Dialog
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.remote import Json, Remote
 from console.tui.widgets.canvas import Prose
 from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import Line, beside, span, verdict
-from console.tui.widgets.table import Column, layout, plain
+from console.tui.widgets.table import Column, layout
 from rankdeck.errors import RankdeckError
 
 QUESTIONS = (
@@ -25,6 +25,9 @@ QUESTIONS = (
     Question("to", "Until", example="that moment is left out"),
     Question("topic", "Topic"),
     Question("importId", "Import id"),
+    Question("orderId", "Order id"),
+    Question("eventId", "Event id"),
+    Question("anonymous", "Anonymous", example="yes: only events without a user"),
 )
 MOST_LISTED = 5
 LIST_WIDTH = 32
@@ -33,13 +36,32 @@ EVENTS = Column("Events", lambda row: [span(text.count(row["events"]))], right=T
 
 def void_form(app: App, where: Json) -> Form:
     def read(answers: dict[str, str]) -> Step:
-        given = {name: answer for name, answer in answers.items() if answer}
+        given: Json = {name: answer for name, answer in answers.items() if answer}
+        if (anonymous := given.pop("anonymous", "no").lower()) not in ("yes", "y", "no", "n"):
+            raise ValueError("Anonymous must be yes, or empty.")
+        given |= {"anonymous": True} if anonymous.startswith("y") else {}
         if not given:
             raise ValueError("Fill in at least one field.")
         return partial(app.push_screen, DryRun(given))
 
     about = "Takes back the kept events that match every field you fill in. A dry run comes first."
-    return Form("Void events", about, [q._replace(value=str(where.get(q.name, ""))) for q in QUESTIONS], read)
+    filled = where | {"anonymous": "yes" if where.get("anonymous") else ""}
+    return Form("Void events", about, [q._replace(value=str(filled.get(q.name, ""))) for q in QUESTIONS], read)
+
+
+def user_name(row: Json) -> str:
+    return "(anonymous)" if row["userId"] is None else row["userId"]
+
+
+def sent_by(row: Json) -> Json:
+    """The part of a void's `where` that selects this user's events, or those without a user."""
+    return {"anonymous": True} if row["userId"] is None else {"userId": row["userId"]}
+
+
+def senders(result: Json) -> list[Json]:
+    """Of a void's events, the busiest first."""
+    nameless = [{"userId": None, "events": result["anonymous"]}] if result.get("anonymous") else []
+    return sorted([*result["users"], *nameless], key=lambda row: -row["events"])
 
 
 def most_affected(result: Json) -> list[Line]:
@@ -50,7 +72,8 @@ def most_affected(result: Json) -> list[Line]:
     products = listing(
         Column("Products most affected", lambda row: [span(text.product_name(row))], share=1), result["products"]
     )
-    return beside(products, LIST_WIDTH + 3, listing(Column("Users", plain("userId"), share=1), result["users"]))
+    users = listing(Column("Users", lambda row: [span(user_name(row))], share=1), senders(result))
+    return beside(products, LIST_WIDTH + 3, users)
 
 
 async def dry_run(remote: Remote, where: Json, say: Callable[[Line], object]) -> Json | None:
@@ -85,18 +108,30 @@ class DryRun(Dialog):
         self.run_worker(self._count())
 
     async def _count(self) -> None:
-        app, where = self.app, self.where
-        if result := await dry_run(self.remote, where, self.state.say):
-            others: dict[str, tuple[str, Step]] = {"e": ("Edit", lambda: app.push_screen(void_form(app, where)))}
-            if where.keys() == {"userId", "productId"}:
-                others["a"] = "This user on all products", lambda: app.push_screen(DryRun({"userId": where["userId"]}))
-            change = replace(changes.void(where, result["events"]), details=most_affected(result), others=others)
-            self.call_later(self._ask, Confirm(change))
+        if result := await dry_run(self.remote, self.where, self.state.say):
+            self.call_later(self.give_way, Confirm(replace(self.change(result), details=most_affected(result))))
 
-    def _ask(self, question: Confirm) -> None:
-        if self.is_active:
-            self.app.switch_screen(question)
+    def change(self, result: Json) -> Change:
+        app, where = self.app, self.where
+        others: dict[str, tuple[str, Step]] = {"e": ("Edit", lambda: app.push_screen(void_form(app, where)))}
+        if where.keys() == {"userId", "productId"}:
+            others["a"] = "This user on all products", lambda: app.push_screen(DryRun({"userId": where["userId"]}))
+        return replace(changes.void(where, result["events"]), others=others)
 
     async def action_edit(self) -> None:
         self.action_close()
         await self.app.push_screen(void_form(self.app, self.where))
+
+
+class BlockDryRun(DryRun):
+    """Counts what a block would void."""
+
+    def change(self, result: Json) -> Change:
+        return changes.block(self.where["userId"], result["events"])
+
+
+async def block_sender(app: App, row: Json) -> None:
+    if row["userId"] is None:
+        app.notify("These events name no user, so there is nobody to block. They can be voided.", severity="warning")
+    else:
+        await app.push_screen(BlockDryRun(sent_by(row)))

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from console import text
-from console.tui.dialogs.dialog import Field
+from console.tui.dialogs.dialog import Field, step_among
 from console.tui.remote import Json
 from console.tui.widgets.canvas import Canvas, Prose, caption
 from console.tui.widgets.keys import key
@@ -17,7 +17,7 @@ from console.tui.widgets.lines import Line, first_fitting, span, wrap
 from rankdeck.rules.counts import COUNTS
 from rankdeck.rules.weights import FORMULA_FIELDS, Weights
 
-_MEANING_OF = {count.weight: count.per for count in COUNTS} | {
+_MEANING_OF = {c.weight: f"per {c.weight}, once a day" if c.of_people else c.per for c in COUNTS} | {
     "amountUnit": "of revenue",
     "carryOver": "of the day before's score",
 }
@@ -123,6 +123,4 @@ class WeightsEditor(Vertical):
         ]
 
     def action_step(self, step: int) -> None:
-        fields = list(self.fields.values())
-        at = next(n for n, field in enumerate(fields) if field is self.screen.focused)
-        self.screen.set_focus(fields[(at + step) % len(fields)])
+        step_among(list(self.fields.values()), step)

@@ -1,6 +1,6 @@
 """The row of keys that work just now."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from textual.binding import Binding
@@ -8,7 +8,7 @@ from textual.dom import DOMNode
 from textual.widgets import Input
 
 from console.tui.widgets.canvas import Canvas
-from console.tui.widgets.lines import Line, Span, first_fitting, gap, joined, spread, width_of
+from console.tui.widgets.lines import Line, Span, first_fitting, gap, joined, span, spread, width_of
 
 SHOWN_AS = {"escape": "Esc", "enter": "Enter", "slash": "/", "question_mark": "?", "tab": "Tab"}
 ALWAYS = ("question_mark", "q")
@@ -68,3 +68,25 @@ class KeyBar(Canvas):
         others = [hint.line() for hint in hints if hint.key not in ALWAYS]
         choices = (joined(others[:count], gap(2)) for count in range(len(others), -1, -1))
         return [spread(first_fitting(choices, width - width_of(last) - 2 * bool(last)), last, width)]
+
+
+class Choice(NamedTuple):
+    """Something that a key chooses, such as a date."""
+
+    key: str
+    label: str
+    chosen: str | None
+    usual: str
+
+
+def choices_line(choices: Sequence[Choice], width: int) -> Line:
+    def line(usual_too: bool, apart: int) -> Line:
+        chips = []
+        for letter, label, chosen, usual in choices:
+            named = [span(f"{label} ", "muted", letter)] if usual_too or not chosen else []
+            value = [span(f" {chosen} ", "bold paper on-violet", letter)] if chosen else [span(usual, "", letter)]
+            chips.append([span(f"{letter} ", "bold gold", letter), *named, *(value if usual_too or chosen else [])])
+        reset = [span("Esc ", "bold gold", "escape"), span("Reset", "muted", "escape")]
+        return joined([*chips, reset * any(choice.chosen for choice in choices)], gap(apart))
+
+    return first_fitting((line(True, 4), line(True, 2), line(False, 2), line(False, 1)), width)

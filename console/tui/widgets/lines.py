@@ -117,5 +117,9 @@ def beside(left: list[Line], left_width: int, right: list[Line]) -> list[Line]:
     return [fit(one, left_width) + other for one, other in zip(left, right, strict=True)]
 
 
+def caution(words: Line) -> Line:
+    return [span("⚑ ", "bold gold"), *words]
+
+
 def verdict(good: bool, words: str) -> Line:
     return [span(f"{'✓' if good else '✗'} {words}", "good" if good else "bold bad")]

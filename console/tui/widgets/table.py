@@ -10,7 +10,7 @@ from textual.geometry import Size
 from textual.message import Message
 
 from console.tui.remote import Json, Remote, excuse
-from console.tui.widgets.lines import Line, Span, centred, fit, gap, inked, prose, span, width_of
+from console.tui.widgets.lines import Line, Span, centred, fit, gap, inked, prose, span, verdict, width_of
 from console.tui.widgets.scrolling import Scrolling
 from rankdeck.errors import RankdeckError
 
@@ -36,7 +36,9 @@ def actor(field: str, ink: str = "muted") -> Callable[[Json], Line]:
     return lambda row: [span(row[field].removeprefix("operator "), ink)]
 
 
-def layout(columns: Sequence[Column], rows: Iterable[Any], width: int) -> tuple[Line, list[Line]]:
+def layout(
+    columns: Sequence[Column], rows: Iterable[Any], width: int, roomy: int = ROOMY_WIDTH
+) -> tuple[Line, list[Line]]:
     """The heading and the rows, each exactly that wide."""
     shown = [column for column in columns if column.needs <= width]
     cells = [[column.cell(row) for column in shown] for row in rows]
@@ -44,7 +46,7 @@ def layout(columns: Sequence[Column], rows: Iterable[Any], width: int) -> tuple[
         0 if column.share else max(len(column.title), column.least, *(width_of(row[n]) for row in cells))
         for n, column in enumerate(shown)
     ]
-    between = 2 if width >= ROOMY_WIDTH else 1
+    between = 2 if width >= roomy else 1
     spare, shares = max(width - sum(widths) - between * (len(shown) - 1), 0), sum(c.share for c in shown)
     for n, column in enumerate(shown):
         if column.share:
@@ -62,6 +64,7 @@ def layout(columns: Sequence[Column], rows: Iterable[Any], width: int) -> tuple[
 
 class Table(Scrolling):
     BINDINGS = [Binding("enter", "choose", show=False, priority=True)]
+    roomy = ROOMY_WIDTH
 
     @dataclass
     class Moved(Message):
@@ -155,6 +158,12 @@ class Table(Scrolling):
         self.empty = [span(excuse(error), "muted")]
         self.redraw()
 
+    def refuse(self, why: str) -> None:
+        """In place of the rows, which would mislead."""
+        self.clear()
+        self.empty = verdict(False, why)
+        self.redraw()
+
     def _put_cursor(self, index: int) -> None:
         self.cursor = max(min(index, self.total - 1), 0)
         self.selected = self.rows.get(self.cursor)
@@ -198,7 +207,7 @@ class Table(Scrolling):
             return centred(self.empty, width, height)
         self._keep_cursor_in_sight()
         held = {index: self.rows[index] for index in self.in_sight if index in self.rows}
-        heading, laid_out = layout(self.columns, held.values(), width - 2)
+        heading, laid_out = layout(self.columns, held.values(), width - 2, self.roomy)
         drawn = dict(zip(held, laid_out, strict=True))
         lines = []
         for index in self.in_sight:

@@ -1,0 +1,106 @@
+"""The latest backtest, beside the weights."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from console import text
+from console.backtest_words import HINDSIGHT, SUGGESTION, in_reading_order, measure, standings, verdict_on_suggestion
+from console.equivalents import weight_words
+from console.tui import changes
+from console.tui.dates import read_day
+from console.tui.dialogs.confirm import Confirm
+from console.tui.dialogs.form import Form, Question, Step
+from console.tui.remote import Feed, Json
+from console.tui.view import Deck, Part
+from console.tui.widgets.canvas import Prose, caption
+from console.tui.widgets.chart import meter
+from console.tui.widgets.lines import Line, prose, span
+from console.tui.widgets.table import Column, Table
+
+INKS = {SUGGESTION: "bold gold", HINDSIGHT: "muted"}
+POLL_SECONDS = 3
+
+
+def _share(field: str) -> Callable[[Json], Line]:
+    return lambda row: [span(f"{row[field]:.1%}", INKS.get(row["name"], ""))]
+
+
+COLUMNS = (
+    Column("Weights", lambda row: [span(row["name"], INKS.get(row["name"], ""))], share=1),
+    Column("Period", lambda row: [span(row.get("period"), "muted")]),
+    Column("Revenue", _share("revenue"), right=True, needs=56),
+    Column("Order lines", _share("lines"), right=True),
+    Column("", lambda row: meter(row["bar"], 16, "muted" if row["name"] == HINDSIGHT else "blue/80"), needs=68),
+)
+
+
+def question(app: Deck, params: Json) -> Confirm:
+    days = f"{params['from']} to {params['to']}" if params.get("from") and params.get("to") else "the last 90 days"
+    compared = "the typed weights and those in force" if params.get("candidates") else "every formula"
+    says = (
+        f"Replays {days}. It searches the first half for the weights that best foretell the next day's sales, "
+        f"and measures them against {compared} on the second. It changes nothing."
+    )
+    change = changes.job("Run a backtest?", says, {"kind": "backtest", **params, "suggest": True})
+    return Confirm(replace(change, others={"e": ("Edit the days", lambda: app.push_screen(_form(app, params)))}))
+
+
+def _form(app: Deck, params: Json) -> Form:
+    def read(answers: dict[str, str]) -> Step:
+        today = app.telemetry.now.date()
+        days = {end: str(read_day(answers[end], today)) if answers[end] else None for end in ("from", "to")}
+        if days["from"] and not days["to"]:
+            days["to"] = str(read_day("yesterday", today))
+        return partial(app.push_screen, question(app, params | days | {"size": answers["size"] or None}))
+
+    questions = (
+        Question("from", "From", example="90 days ago"),
+        Question("to", "To", example="yesterday"),
+        Question("size", "Top", example="20: how many first places are measured"),
+    )
+    filled = [each._replace(value=params.get(each.name) or "") for each in questions]
+    return Form("Backtest", "Both days are included.", filled, read)
+
+
+class Backtest(Vertical, Part):
+    def __init__(self) -> None:
+        super().__init__(id="backtest", classes="panel")
+        caption(self, "Backtest")
+        self.table = Table("", COLUMNS, lambda row: (row["name"], row.get("period")), id="standings")
+        self.notes = Prose()
+        self.result: Json = {}
+        self.feed = Feed(self, self._load, self.table.failed, POLL_SECONDS)
+
+    def compose(self) -> ComposeResult:
+        yield from (self.table, self.notes)
+
+    @property
+    def suggestion(self) -> Json | None:
+        return self.result.get(SUGGESTION) if self.table.total else None
+
+    async def _load(self) -> None:
+        jobs = (await self.remote.get("/admin/v1/jobs", kind="backtest", state="succeeded", size=1)).data
+        result = jobs[0]["result"] if jobs else {}
+        if not result:
+            self.table.show([], "`b` replays history, to see which weights would have foretold sales best.")
+        elif result != self.result:
+            self.result, sold = result, result["sold"]["orderLines"] > 0
+            self.table.cursor, self.table.selected = 0, None
+            self.table.show(standings(result) if sold else [], result["notes"][0])
+            self.set_class(sold, "-measured")
+            caption(self, f"Backtest · {text.dates(result)}", "prediction, not sales caused" * sold)
+            self.notes.say(*self._notes(result) if sold else ())
+            self.refresh_bindings()
+
+    def _notes(self, result: Json) -> list[Line]:
+        """The last of the result's own notes is the caveat, which the border carries."""
+        notes = [[span(f"{measure(result)}.", "muted")], *([span(note, "gold")] for note in result["notes"][:-1])]
+        if not (suggestion := result.get(SUGGESTION)):
+            return notes
+        words = " ".join(weight_words(in_reading_order(suggestion["weights"])))
+        offer = [*prose("`s` tries the suggestion: "), span(f"{words}, as {suggestion['period']}. ", "bold")]
+        return [[*offer, span(verdict_on_suggestion(result))], *notes]

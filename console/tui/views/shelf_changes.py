@@ -1,0 +1,153 @@
+"""Changes to a shelf: each is tried first, so that the question can say which products come and go."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+
+from console import text
+from console.client import path_part
+from console.commands.shelf_words import altered_rules
+from console.equivalents import command, pin_command
+from console.tui.dialogs.confirm import Change, Confirm, Outcome, Report
+from console.tui.dialogs.dialog import Dialog
+from console.tui.remote import Feed, Json, Remote, excuse, is_passing
+from console.tui.views.board_table import product_key
+from console.tui.views.shelf_editor import with_edits
+from console.tui.widgets.canvas import Prose
+from console.tui.widgets.keys import Hint
+from console.tui.widgets.lines import Line, facts, fit, span, verdict
+from rankdeck.errors import RankdeckError
+
+SHELVES = "/admin/v1/shelves"
+MOST_NAMED = 4
+MOST_RULES = 5
+WIDTH = 70
+
+
+def shelf_path(shelf: Json) -> str:
+    return f"{SHELVES}/{path_part(shelf['name'])}"
+
+
+def _saving(
+    shelf: Json, rules: Json | None, title: str, says: str, line: str, saved: Callable[[], object] = lambda: None
+) -> Change:
+    """Without rules, deletes it. A shelf that does not exist has the version 0.
+
+    Refused if someone else has changed the shelf since it was read, whose change would be lost.
+    """
+    name = shelf["name"]
+
+    async def make(remote: Remote, _: Report) -> Outcome:
+        condition = {"ifVersion": shelf["version"]} if rules else {}
+        after = (await remote.call("PUT" if rules else "DELETE", shelf_path(shelf), rules, **condition)).data
+        saved()
+        undo = going_back(after if rules else after | {"version": 0}, shelf) if shelf["version"] else deletion(after)
+        return Outcome(f"{name} is now at version {after['version']}" if rules else f"{name} is deleted", undo=undo)
+
+    return Change(title, says, line, make, destructive=not rules)
+
+
+def deletion(shelf: Json) -> Change:
+    says = f"Storefronts that ask for /api/v1/shelves/{shelf['name']} will get 404."
+    return _saving(shelf, None, "Delete this shelf?", says, command("shelf", "delete", shelf["name"]))
+
+
+def going_back(shelf: Json, earlier: Json) -> Change:
+    name, version = shelf["name"], earlier["version"]
+    says = f"Gives {name} the rules and pins of version {version} again."
+    change = _saving(shelf, earlier["rules"], "Go back?", says, command("shelf", "set", name, "--version", version))
+    altered = altered_rules(shelf["rules"], earlier["rules"])[:MOST_RULES]
+    pairs = ((rule, [span(f"{was} → ", "muted"), span(now, "bold")]) for rule, was, now in altered)
+    return replace(change, details=[fit(line, WIDTH) for line in facts(pairs, 10**6)])
+
+
+class Proposal(NamedTuple):
+    shelf: Json
+    rules: Json
+    change: Change
+    later: Json | None = None  # the rules as they will act, where that is not at once
+
+
+def editing(shelf: Json, words: list[str], saved: Callable[[], object]) -> Proposal:
+    name, rules = shelf["name"], with_edits(shelf["rules"], words)
+    if shelf["version"]:
+        title, says = "Apply these rules?", f"Shoppers see {name} under these rules within 2 s."
+    else:
+        title, says = "Create this shelf?", f"Storefronts can then ask for /api/v1/shelves/{name}."
+    return Proposal(shelf, rules, _saving(shelf, rules, title, says, command("shelf", "set", name, *words), saved))
+
+
+def excluded(shelf: Json) -> list[str]:
+    return shelf["rules"]["except"].get("productId", [])
+
+
+def excluding(shelf: Json, item: Json, leave_out: bool = True) -> Proposal:
+    name, product = shelf["name"], product_key(item)
+    ids = [each for each in excluded(shelf) if each != product] + [product] * leave_out
+    words = [f"except.productId={each}" for each in ids or [""]]
+    if leave_out:
+        title, says = "Exclude this product?", f"Keeps {text.product_name(item)} off {name}. It stays on the boards."
+    else:
+        title, says = "Let this product back?", f"Lets {text.product_name(item)} compete for a slot of {name} again."
+    rules = with_edits(shelf["rules"], words)
+    return Proposal(shelf, rules, _saving(shelf, rules, title, says, command("shelf", "set", name, *words)))
+
+
+def repinning(shelf: Json, item: Json, pin: Json | None, says: str) -> Proposal:
+    """In place of any pins that the product has. Without a pin, only removes those."""
+    product = product_key(item)
+    pins = [each for each in shelf["rules"]["pins"] if each["productId"] != product]
+    rules = shelf["rules"] | {"pins": [*pins, {"productId": product, **pin}] if pin else pins}
+    title = "Pin this product?" if pin else "Unpin this product?"
+    return Proposal(shelf, rules, _saving(shelf, rules, title, says, pin_command(shelf["name"], product, pin)))
+
+
+def _named(items: list[Json], ink: str) -> Line:
+    names = ", ".join(f"{text.product_name(item)} (slot {item['slot']})" for item in items[:MOST_NAMED])
+    return [span(names, ink), span(f" and {len(items) - MOST_NAMED} more" * (len(items) > MOST_NAMED), "muted")]
+
+
+def comings_and_goings(before: list[Json], after: list[Json]) -> list[Line]:
+    was, now = ({product_key(item): item for item in items} for items in (before, after))
+    came, went = ([item for key, item in one.items() if key not in other] for one, other in ((now, was), (was, now)))
+    moved = [item for key, item in now.items() if key in was and item["slot"] != was[key]["slot"]]
+    moved.sort(key=lambda item: item["reason"] != "pinned")
+    groups = ("Comes in", came, "good"), ("Goes out", went, "bad"), ("Moves", moved, "")
+    lines = facts(((label, _named(items, ink)) for label, items, ink in groups if items), WIDTH)
+    return lines or [[span("The same products keep the same slots.", "muted")]]
+
+
+class Trial(Dialog):
+    """Gives way to the question, unless the API refuses the rules."""
+
+    def __init__(self, proposal: Proposal) -> None:
+        super().__init__("Preview")
+        self.proposal, self.state = proposal, Prose([span("Working out the shelf. Nothing changes yet.", "muted")])
+        self.feed = Feed(self, self._try, self._failed, seconds=3600)
+
+    def contents(self) -> ComposeResult:
+        yield self.state
+
+    def hints(self) -> list[Hint]:
+        return [Hint("escape", "Back")]
+
+    def on_mount(self) -> None:
+        self.feed.start()
+
+    async def _items(self, rules: Json) -> list[Json]:
+        return (await self.remote.call("POST", f"{SHELVES}/preview", rules)).data
+
+    async def _try(self) -> None:
+        shelf, rules, change, later = self.proposal
+        after = await self._items(rules)
+        before = await self._items(shelf["rules"]) if shelf["version"] else []
+        when = [[span("When it starts, if the board stays as it is:", "muted")]] if later else []
+        details = [*when, *comings_and_goings(before, await self._items(later) if later else after)]
+        self.call_later(self.give_way, Confirm(replace(change, details=details)))
+
+    def _failed(self, error: RankdeckError) -> None:
+        self.state.say(verdict(False, excuse(error) if is_passing(error) else str(error)))
+        if not is_passing(error):
+            self.feed.stop()

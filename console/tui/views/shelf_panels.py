@@ -1,0 +1,91 @@
+"""The panels of the Shelves view."""
+
+from contextlib import suppress
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from console import text
+from console.tui.remote import Json
+from console.tui.view import Part
+from console.tui.views.board_table import id_cell, name_cell, score_cell
+from console.tui.views.pins import pin_state
+from console.tui.views.shelf_editor import RULES, as_typed
+from console.tui.widgets.canvas import Canvas
+from console.tui.widgets.lines import Line, facts, span
+from console.tui.widgets.table import Column, Table, plain
+from rankdeck.errors import RankdeckError
+
+MOST_NAMED = 100  # that one request takes
+REASON_INKS = {"pinned": "bold violet", "fill": "gold"}
+
+
+def _rank(item: Json) -> Line:
+    return [span(f"#{item['rank']:,}", "muted")]
+
+
+def _reason(item: Json) -> Line:
+    if item["reason"] == "ranked" and item["rank"]:
+        return _rank(item)
+    return [span(item["reason"], REASON_INKS.get(item["reason"], "muted"))]
+
+
+def _product(item: Json) -> Line:
+    """In a preview, `comes` marks one that is not on the shelf now."""
+    name = [span(f"+ {text.product_name(item)}", "good")] if item.get("comes") else name_cell(item)
+    return name + ([span(f" {item['label']}", "italic violet")] if item.get("label") else [])
+
+
+SLOT = Column("Slot", plain("slot", "bold"), right=True)
+DETAILS = (
+    Column("Product", _product, share=5),
+    Column("Brand", plain("brandName", "muted"), share=2, needs=40),
+    Column("Category", plain("category", "muted"), share=3, needs=80),
+    Column("Id", id_cell, needs=56),
+    Column("Price", lambda item: [span(text.number(item["price"]), "muted")], right=True, needs=68),
+    Column("Score", score_cell, right=True, needs=60),
+)
+ITEM_COLUMNS = (SLOT, Column("Why", _reason, least=6), *DETAILS)
+PASSED_COLUMNS = (Column("", lambda _: [], least=len(SLOT.title)), Column("Rank", _rank, least=6), *DETAILS)
+
+
+class Sidebar(Vertical, Part):
+    """The shelves, and one's rules and pins."""
+
+    def __init__(self) -> None:
+        super().__init__(id="side")
+        listed = (
+            Column("", plain("name"), share=1),
+            Column("", lambda shelf: [span(f"v{shelf['version']}", "muted")], right=True),
+            Column("", lambda shelf: [span(self.telemetry.clock(shelf["changedAt"]), "muted")], needs=36),
+        )
+        pinned = (
+            SLOT._replace(title=""),
+            Column("", name_cell, share=1),
+            Column("", lambda pin: pin_state(pin, self.telemetry.now), right=True),
+        )
+        self.shelves = Table("Shelves", listed, lambda shelf: shelf["name"], id="shelves")
+        self.rules = Canvas(lambda width, _: self._rules(width), "Rules")
+        self.pins = Table("Pins", pinned, lambda pin: (pin["productId"], pin.get("from")), id="pins")
+        self._names: dict[str, str | None] = {}  # of pinned products
+
+    def compose(self) -> ComposeResult:
+        yield from (self.shelves, self.rules, self.pins)
+
+    def _rules(self, width: int) -> list[Line]:
+        typed = as_typed(self.shelves.selected["rules"]) if self.shelves.selected else {}
+        return facts(((RULES[rule].label, [span(value)]) for rule, value in typed.items() if value), width)
+
+    def describe(self) -> None:
+        pins = self.shelves.selected["rules"]["pins"] if self.shelves.selected else []
+        named = [pin | {"productName": self._names.get(pin["productId"])} for pin in pins]
+        self.pins.show(sorted(named, key=lambda pin: pin["slot"]), "No pins.")
+        self.rules.redraw()
+
+    async def name_the_pins(self) -> None:
+        unnamed = {pin["productId"] for pin in self.pins.rows.values()} - self._names.keys()
+        if ids := [each for each in unnamed if "," not in each][:MOST_NAMED]:
+            with suppress(RankdeckError):  # their ids stand in meanwhile
+                found = (await self.remote.get("/api/v1/products", ids=",".join(ids))).data
+                self._names |= {each: item["productName"] for each, item in zip(ids, found, strict=False)}
+                self.describe()

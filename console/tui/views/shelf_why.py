@@ -1,0 +1,56 @@
+"""Why a product is on a shelf, or is not."""
+
+from textual.app import ComposeResult
+
+from console import text
+from console.tui.dialogs.dialog import Dialog
+from console.tui.remote import Feed, Json, Remote, excuse
+from console.tui.view import needs_operator
+from console.tui.views.board_table import product_key
+from console.tui.views.pins import pin_form
+from console.tui.views.shelf_changes import Trial, excluded, excluding, shelf_path
+from console.tui.widgets.canvas import Prose
+from console.tui.widgets.keys import Hint, key
+from console.tui.widgets.lines import span, verdict
+
+WHY_SECONDS = 10  # it is worked out from the ledger
+
+
+async def ask_why(remote: Remote, shelf: Json, item: Json, narrowing: Json) -> Json:
+    return (await remote.get(f"{shelf_path(shelf)}/explain", productId=item["productId"], **narrowing)).data
+
+
+class WhyDialog(Dialog):
+    BINDINGS = [key("p", "pin"), key("i", "include")]
+
+    def __init__(self, shelf: Json, item: Json, narrowing: Json) -> None:
+        super().__init__(f"{text.product_name(item)} · {item['productId']}")
+        self.shelf, self.item, self.narrowing = shelf, item, narrowing
+        self.answer = Prose([span("Working it out…", "muted")])
+        self.is_excluded = product_key(item) in excluded(shelf)
+
+    def contents(self) -> ComposeResult:
+        yield self.answer
+
+    def hints(self) -> list[Hint]:
+        locked = self.telemetry.read_only
+        back = [Hint("i", "Let it back in", locked=locked)] * self.is_excluded
+        return [*back, Hint("p", "Pin it", locked=locked), Hint("escape", "Close")]
+
+    def on_mount(self) -> None:
+        Feed(self, self._ask, lambda error: self.answer.say(verdict(False, excuse(error))), WHY_SECONDS).start()
+
+    async def _ask(self) -> None:
+        why = await ask_why(self.remote, self.shelf, self.item, self.narrowing)
+        place = f"In slot {why['slot']} of" if why["slot"] else "Not on"
+        shelf = " · ".join([self.shelf["name"], *self.narrowing.values()])
+        self.answer.say(verdict(bool(why["slot"]), f"{place} {shelf}"), [], [span(why["reason"])])
+
+    @needs_operator
+    async def action_pin(self) -> None:
+        self.give_way(pin_form(self.deck, self.shelf, self.item))
+
+    @needs_operator
+    async def action_include(self) -> None:
+        if self.is_excluded:
+            self.give_way(Trial(excluding(self.shelf, self.item, leave_out=False)))
