@@ -9,6 +9,7 @@ from console.client import path_part
 from console.export import export_board, export_report
 from console.tui.dialogs.confirm import Change, Outcome, Report, run_job
 from console.tui.remote import Json, Remote, in_thread
+from rankdeck.errors import RankdeckError
 
 
 def job(title: str, says: str, body: Json) -> Change:
@@ -77,7 +78,10 @@ def restore(voided: Json) -> Change:
 def block(user: str, events: int) -> Change:
     async def make(remote: Remote, report: Report) -> Outcome:
         await remote.call("PUT", f"/admin/v1/blocks/{path_part(user)}")
-        done = await run_job(remote, {"kind": "void", "where": {"userId": user}}, report)
+        try:
+            done = await run_job(remote, {"kind": "void", "where": {"userId": user}}, report)
+        except RankdeckError as error:
+            return Outcome(f"Blocked {user}, but check in view 7 whether the void ran: {error}", False, unblock(user))
         undo = unblock(user, done if (done["result"] or {}).get("events") else None)
         return Outcome(f"Blocked {user}. {text.job_outcome(done)}", done["state"] == "succeeded", undo)
 

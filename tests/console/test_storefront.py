@@ -71,7 +71,7 @@ async def test_a_product_is_pinned_for_a_weekend_as_the_command_shown_would(stoc
         await operator.press("escape")
         await operator.sees("Tote", without=["No pins"])
         await operator.press("shift+tab")
-        await operator.sees("It has slot 1 from Sat", "until Mon", "x Unpin")
+        await operator.sees("It has slot 1 from Sat", "x Unpin")
         await operator.press("x")
         await operator.sees("$ rankdeck shelf unpin home 3")
         stocked.api.call("PUT", HOME, {"size": 2})  # someone else

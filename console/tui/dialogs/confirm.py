@@ -17,11 +17,12 @@ from console.tui.view import Part
 from console.tui.widgets.canvas import Prose
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import Hint, key
-from console.tui.widgets.lines import Line, gap, span, verdict
+from console.tui.widgets.lines import Line, fit, gap, span, verdict, width_of
 from rankdeck.errors import RankdeckError
 
 POLL_SECONDS = 0.3
 METER_WIDTH = 24
+LONGEST_COMMAND = 400  # beyond which it would push the keys off a small screen
 
 Report = Callable[[float, str], object]  # the share done, and how it stands
 
@@ -81,9 +82,9 @@ class Confirm(Dialog):
         self.set_class(change.destructive, "-destructive")
 
     def contents(self) -> ComposeResult:
-        change = self.change
+        change, command = self.change, [span(self.change.command, "bold")]
         yield Prose([span(change.says)], *([[], *change.details] if change.details else []))
-        yield Prose([span("$ ", "muted"), span(change.command, "bold")], id="command")
+        yield Prose([span("$ ", "muted"), *fit(command, min(width_of(command), LONGEST_COMMAND))], id="command")
         yield self.state
 
     def hints(self) -> list[Hint]:

@@ -29,9 +29,13 @@ def _share(field: str) -> Callable[[Json], Line]:
     return lambda row: [span(f"{row[field]:.1%}", INKS.get(row["name"], ""))]
 
 
+def _weights(row: Json) -> Line:
+    return [span("best possible" if row["name"] == HINDSIGHT else row["name"], INKS.get(row["name"], ""))]
+
+
 COLUMNS = (
-    Column("Weights", lambda row: [span(row["name"], INKS.get(row["name"], ""))], share=1),
-    Column("Period", lambda row: [span(row.get("period"), "muted")]),
+    Column("Weights", _weights, share=1),
+    Column("Period", lambda row: [span(row.get("period", "hindsight"), "muted")]),
     Column("Revenue", _share("revenue"), right=True, needs=56),
     Column("Order lines", _share("lines"), right=True),
     Column("", lambda row: meter(row["bar"], 16, "muted" if row["name"] == HINDSIGHT else "blue/80"), needs=68),
@@ -71,12 +75,12 @@ class Backtest(Vertical, Part):
         super().__init__(id="backtest", classes="panel")
         caption(self, "Backtest")
         self.table = Table("", COLUMNS, lambda row: (row["name"], row.get("period")), id="standings")
-        self.notes = Prose()
+        self.notes, self.doubts = Prose(id="notes"), Prose()
         self.result: Json = {}
         self.feed = Feed(self, self._load, self.table.failed, POLL_SECONDS)
 
     def compose(self) -> ComposeResult:
-        yield from (self.table, self.notes)
+        yield from (self.table, self.doubts, self.notes)
 
     @property
     def suggestion(self) -> Json | None:
@@ -94,13 +98,14 @@ class Backtest(Vertical, Part):
             self.set_class(sold, "-measured")
             caption(self, f"Backtest · {text.dates(result)}", "prediction, not sales caused" * sold)
             self.notes.say(*self._notes(result) if sold else ())
+            doubts = result["notes"][:-1] if sold else []  # the last is the caveat, which the border carries
+            self.doubts.say(*([span(doubt, "gold")] for doubt in doubts))
             self.refresh_bindings()
 
     def _notes(self, result: Json) -> list[Line]:
-        """The last of the result's own notes is the caveat, which the border carries."""
-        notes = [[span(f"{measure(result)}.", "muted")], *([span(note, "gold")] for note in result["notes"][:-1])]
+        notes = [[span(f"{measure(result)}.", "muted")]]
         if not (suggestion := result.get(SUGGESTION)):
             return notes
         words = " ".join(weight_words(in_reading_order(suggestion["weights"])))
-        offer = [*prose("`s` tries the suggestion: "), span(f"{words}, as {suggestion['period']}. ", "bold")]
-        return [[*offer, span(verdict_on_suggestion(result))], *notes]
+        offer = [*prose("`s` tries the suggestion: "), span(f"{words}, as {suggestion['period']}", "bold")]
+        return [offer, [span(verdict_on_suggestion(result))], *notes]

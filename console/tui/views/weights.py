@@ -71,7 +71,7 @@ class WeightsEditor(Vertical):
 
     def _note(self, name: str, width: int, _height: int) -> list[Line]:
         if self.saved and self.fields[name].value != (saved := written(self.saved.get(name, 0))):
-            return [[span(f"was {saved}", "gold")]]
+            return [first_fitting(([span(f"was {saved}", "gold")], [span(saved, "gold strike")]), width)]
         return [first_fitting(([span(MEANINGS[name], "muted")], []), width if width > 16 else 0)]
 
     def fill(self, weights: Json) -> None:
