@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from console import text
-from console.backtest_words import HINDSIGHT, SUGGESTION, in_reading_order, measure, standings, verdict_on_suggestion
+from console.backtest_words import HINDSIGHT, SUGGESTION, in_reading_order, measure, standings, verdicts_on_suggestion
 from console.equivalents import weight_words
 from console.tui import changes
 from console.tui.dates import read_day
@@ -108,4 +108,4 @@ class Backtest(Vertical, Part):
             return notes
         words = " ".join(weight_words(in_reading_order(suggestion["weights"])))
         offer = [*prose("`s` tries the suggestion: "), span(f"{words}, as {suggestion['period']}", "bold")]
-        return [offer, [span(verdict_on_suggestion(result))], *notes]
+        return [offer, *([span(verdict)] for verdict in verdicts_on_suggestion(result)), *notes]
