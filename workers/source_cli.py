@@ -3,34 +3,30 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import datetime, tzinfo
 from decimal import Decimal
 from functools import partial
-from itertools import chain
 
 import click
-import msgspec
 
 from rankdeck.doctor.messages import latest
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.currencies import mix_warning
 from rankdeck.rules.events import AMOUNT_SCALE, Event, Rejected
-from rankdeck.rules.json_text import MAX_DEPTH, parse_json, parse_message
 from rankdeck.rules.vocabulary import CANCEL, KIND_NAMES, ORDER, REFUND
 from rankdeck.settings import load_settings
 from rankdeck.sources.loading import known_sources, load_source
-from rankdeck.sources.reader import SourceReader, unwrapped
+from rankdeck.sources.reader import SourceReader, parse_record, unwrapped
 from rankdeck.sources.topics import TopicReaders, headers_of, open_registry
 from rankdeck.stores import Stores
-from workers.importing import source as files
+from workers.importing.files import json_in
 from workers.importing.report import printable
+from workers.importing.source import Source
 
 LONGEST_SHOWN = 200
-MAX_DOCUMENT_BYTES = 16 << 20
 
 Trial = tuple[str, bytes, Callable[[], list[Event]]]  # a record's place, its text, and what reads it
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 @click.group()
@@ -63,7 +59,7 @@ def show(name: str) -> None:
 def try_source(name: str, file: str | None, topic: str | None, last: int) -> None:
     """Print each record beside what it would count as. Nothing is written.
 
-    NAME is a source's name or path. FILE is JSON Lines, or one JSON object or array; - is standard input.
+    NAME is a source's name or path. FILE is JSON in any form that an import reads; - is standard input.
     """
     if (file is None) == (topic is None):
         raise click.UsageError("Give either a FILE or --topic.")
@@ -120,34 +116,16 @@ def _described(event: Event, zone: tzinfo) -> str:
 
 
 def _in_file(path: str | None, reader: SourceReader, cleanup: ExitStack) -> Iterator[Trial]:
-    def read(text: bytes) -> list[Event]:
-        message, headers = (None, None) if text.strip() == b"null" else unwrapped(parse_message(text))
+    def read(text: bytes | Rejected) -> list[Event]:
+        if isinstance(text, Rejected):
+            raise text
+        message, headers = unwrapped(parse_record(text))
         return reader.read(message, now := time.time(), int(now * 10**6), headers)
 
-    for place, text in _records(files.Source(path or "-", None, cleanup)):
-        yield place, text, partial(read, text)
-
-
-def _records(file: files.Source) -> Iterator[tuple[str, bytes]]:
-    lines = ((n, line.strip().encode(errors="surrogateescape")) for n, line in enumerate(file.lines(), 1))
-    filled = ((f"line {n}", line) for n, line in lines if line)
-    if (first := next(filled, None)) is None:
-        return
-    if first[1][:1] not in (b"{", b"[", b'"'):
-        raise file.unusable("this is not JSON; try a table with `rankdeck import events --source NAME --dry-run`")
-    if first[1][:1] == b"[" or not first[1].endswith((b"}", b'"')):  # one document, not a record a line
-        whole = bytearray(first[1])
-        for _, line in filled:
-            whole += line
-            if len(whole) > MAX_DOCUMENT_BYTES:
-                raise file.unusable("it is one document of over 16 MiB; try a part of it, or JSON Lines")
-        with suppress(Rejected):
-            document = parse_json(bytes(whole), depth=MAX_DEPTH + 1)
-            for n, record in enumerate(document if type(document) is list else [document], 1):
-                yield f"record {n}", _encode(record)
-            return
-        raise file.unusable("it is neither JSON Lines nor one JSON document")
-    yield from chain([first], filled)
+    if not (texts := json_in(file := Source(path or "-", None, cleanup))):
+        raise file.unusable("this holds no messages; try a table with `rankdeck import events --source NAME --dry-run`")
+    for number, text in texts.texts():
+        yield f"{texts.unit} {number}", b"" if isinstance(text, Rejected) else text, partial(read, text)
 
 
 def _in_topic(stores: Stores, reader: SourceReader, topic: str, last: int) -> Iterator[Trial]:

@@ -75,7 +75,7 @@ def find_event(event_id: str) -> Response:
     lines = [EventLine(api.public_id(key), quantity, amount / AMOUNT_SCALE) for key, quantity, amount in event.lines]
     occurred, applied, kind = api.local(event.at / 10**6), api.local(batch.applied_at), KIND_NAMES[event.kind]
     origin = event.topic, event.partition, event.offset, batch.import_id
-    return respond(AppliedEvent(event.id, kind, occurred, applied, event.user, event.order, lines, *origin))
+    return respond(AppliedEvent(event_id, kind, occurred, applied, event.user, event.order, lines, *origin))
 
 
 @routes.get("/imports")

@@ -132,4 +132,5 @@ def main(sizes: tuple[int, ...], ids: bool, against: Path | None = None, rounds:
                 measure(shop, rows, ids)
 
 
-main()
+if __name__ == "__main__":
+    main()

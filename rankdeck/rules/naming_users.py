@@ -1,4 +1,4 @@
-"""Whether a message that could not be read is a certain user's. It may be cut off, or not be JSON at all."""
+"""Where a user is named outside an event's user field."""
 
 import json
 import re
@@ -12,6 +12,7 @@ _COLON = rf"{_QUOTE}\s*:\s*"
 
 
 def names_user(message: bytes, user: str, renames: Mapping[str, str]) -> bool:
+    """For a message that could not be read. It may be cut off, or not be JSON at all."""
     own = [re.escape(name.rpartition(".")[2]) for name, field in renames.items() if field in (*USER_FIELDS, "memberId")]
     nested = rf"(?:customer|user){_COLON}\{{[^{{}}]{{0,2000}}?{_QUOTE}id"
     once = {json.dumps(user, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
@@ -20,3 +21,9 @@ def names_user(message: bytes, user: str, renames: Mapping[str, str]) -> bool:
     field = rf"{_QUOTE}(?i:{'|'.join([_NAMES, nested, *own])}){_COLON}"
     pattern = rf"{field}(?:{_QUOTE}(?:{value})(?:{_QUOTE}|$)|(?:{value})(?:\.0*)?\s*(?:[,}}\]]|$))"
     return bool(re.search(pattern, message.decode(errors="replace")))
+
+
+def without_user(event_id: str, user: str, stand_in: str) -> str:
+    """Producers build ids from a user's, as in `ann-1745550000`, and so may a source's `key`, which escapes it."""
+    spellings = map(re.escape, (user, user.replace("%", "%25").replace(":", "%3A")))
+    return re.sub(rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])", stand_in, event_id)

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 
+from rankdeck.rules.naming_users import USER_FIELDS
 from rankdeck.rules.reading import kind_named
 from rankdeck.rules.vocabulary import name_key
 from rankdeck.sources.expressions import BadExpression, Expression, Node, as_object, compiled, parsed
@@ -63,6 +64,7 @@ class Rule:
     when: Expression | None
     fields: Expression | None  # an object in which fields are found by their usual names
     values: Expression  # gives the fields
+    people: Expression  # gives those of them that name a user
     lines: Expression | None
     line_when: Expression | None
     line_values: Expression | None
@@ -120,6 +122,7 @@ class Source:
             when=when,
             fields=fields,
             values=self._values(where, texts, EVENT_FIELDS),
+            people=self._values(where, {name: texts[name] for name in USER_FIELDS if name in texts}, EVENT_FIELDS),
             lines=lines,
             line_when=line_when,
             line_values=self._values(where + "line.", line_texts, LINE_FIELDS, line_size) if line_texts else None,

@@ -1,13 +1,14 @@
 """From a message to its events, as a source says."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.fields import LINES, Headers
-from rankdeck.rules.json_text import Fields, unquoted
+from rankdeck.rules.json_text import Fields, parse_message, unquoted
 from rankdeck.rules.reading import IGNORED, YEAR_2000, EventReader
 from rankdeck.rules.vocabulary import KINDS, ORDER, REFUND, name_key, type_key
 from rankdeck.sources.definition import Rule, Source, header_key
@@ -19,6 +20,11 @@ LONGEST_TYPE = 100
 LONGEST_CAUSE = 250  # the dead letters' column
 # What an expression raises on a value of a type that its author did not expect.
 MISFITS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError)
+
+
+def parse_record(text: bytes | None) -> Fields:
+    """Of a file. Kafka's tools print a tombstone as `null`."""
+    return {"value": None} if text and text.strip() == b"null" else parse_message(text)
 
 
 def unwrapped(record: Fields) -> tuple[Any, Headers | None]:
@@ -57,6 +63,14 @@ class SourceReader:
             raise self._advised(reason) from None
         except MISFITS as error:
             raise Rejected(f"the source {self.source.name[:60]} met a value it can't use: {str(error)[:200]}") from None
+
+    def people(self, message: Fields, headers: Headers | None = None) -> Iterator[Fields]:
+        """Objects with whatever user fields can be made out, even in a message that is rejected."""
+        for rule in self.source.rules:
+            with suppress(*MISFITS):
+                yield rule.people(document := self._document(message, headers, 0))
+                if rule.fields and type(inner := unquoted(rule.fields(document), "the event's data")) is dict:
+                    yield self.reader.finder.find(inner)
 
     def _document(self, message: Fields, headers: Headers | None, received: int) -> Fields:
         wanted, named = self.source.headers, {}

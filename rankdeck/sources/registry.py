@@ -2,6 +2,8 @@
 
 import json
 import time
+from contextlib import suppress
+from http import HTTPStatus
 from io import BytesIO
 from typing import Any
 from uuid import UUID
@@ -72,7 +74,7 @@ class Registry:
             schema = self._client.get_schema(name) if type(name) is int else self._client.get_schema_by_guid(str(name))
             texts = self._with_references(schema, {})
         except Exception as error:
-            if isinstance(error, SchemaRegistryError) and error.error_code == NO_SUCH_SCHEMA:
+            if isinstance(error, SchemaRegistryError) and self._has_no_such_schema(error):
                 return f"the Schema Registry has no schema of the message's id: {name}"
             self._failure = time.monotonic() + PAUSE_SECONDS, self.health.failed(error)
             raise self._failure[1] from None
@@ -81,6 +83,13 @@ class Registry:
             self._shapes.clear()
         self._shapes[frame] = shape = _shape_of(schema.schema_type or "AVRO", texts)
         return shape
+
+    def _has_no_such_schema(self, error: SchemaRegistryError) -> bool:
+        """An older registry knows no GUIDs, and answers as it would for a wrong URL. Its other paths tell which."""
+        if error.error_code != NO_SUCH_SCHEMA and error.http_status_code == HTTPStatus.NOT_FOUND:
+            with suppress(Exception):
+                return bool(self._client.get_schema_types())
+        return error.error_code == NO_SUCH_SCHEMA
 
     def _with_references(self, schema: Schema, seen: dict[Any, None]) -> list[str]:
         """Those to which it refers come first."""

@@ -8,6 +8,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.fields import Headers
 from rankdeck.rules.json_text import MAX_MESSAGE_BYTES, Fields, parse_message
+from rankdeck.rules.naming_users import USER_FIELDS, names_user
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.values import shown
 from rankdeck.sources.loading import BUILT_IN, is_path, known_sources, load_source
@@ -104,6 +105,18 @@ class TopicReaders:
     ) -> list[Event]:
         is_empty = not value or value == b"null"
         return source.read(None if is_empty else self.decoded(value, headers), now, record_time, headers)
+
+    def is_from(self, user: str, topic: str, value: bytes, headers: Headers | None) -> bool:
+        """Whether a message that was rejected is this user's. Raises StoreDown while the registry is away."""
+        if names_user(value, user, self.reader.renames):
+            return True
+        with suppress(Rejected):
+            message, source = self.decoded(value, headers), self.source_of(topic, headers)
+            found = source.people(message, headers) if source else [self.reader.finder.find(message)]
+            return any(
+                str(fields[name]) == user for fields in found for name in USER_FIELDS if fields.get(name) is not None
+            )
+        return False
 
     def decoded(self, value: bytes | None, headers: Headers | None = None) -> Fields:
         if value and headers and SCHEMA_HEADER in headers and len(value) <= MAX_MESSAGE_BYTES:

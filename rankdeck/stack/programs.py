@@ -8,7 +8,7 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from rankdeck.errors import RankdeckError
@@ -55,7 +55,12 @@ def java_home() -> Path:
 
 
 def kafka_classpath() -> str:
-    return str(_once(f"Kafka {KAFKA_VERSION}", _fetch_kafka) / "jars/*")
+    return str(from_maven(f"Kafka {KAFKA_VERSION}", KAFKA_POM) / "*")
+
+
+def from_maven(title: str, pom: str) -> Path:
+    """The folder that holds a POM's dependencies."""
+    return _once(title, partial(_fetch_with_maven, title, pom)) / "jars"
 
 
 def kafka_command(main_class: str, *arguments: str | Path) -> list[str]:
@@ -138,10 +143,10 @@ def _trust_options(folder: Path) -> str:
     return "-Djavax.net.ssl.trustStore=trust.p12"
 
 
-def _fetch_kafka(folder: Path) -> None:
+def _fetch_with_maven(title: str, pom: str, folder: Path) -> None:
     env = os.environ | {"JAVA_HOME": str(java_home())}
     env["MAVEN_OPTS"] = f"-XX:TieredStopAtLevel=1 {_trust_options(folder)} {env.get('MAVEN_OPTS', '')}"
-    (folder / "pom.xml").write_text(KAFKA_POM)
+    (folder / "pom.xml").write_text(pom)
     command = [_maven(env), "--batch-mode", "--strict-checksums", "--update-snapshots", COPY_JARS]
     command += [f"-Dmaven.repo.local={cache_folder() / 'maven'}", "-DoutputDirectory=jars", "-DincludeScope=runtime"]
     log = folder / "maven.log"
@@ -155,7 +160,7 @@ def _fetch_kafka(folder: Path) -> None:
         error = re.search(r"\[ERROR\] (.{1,300})", log.read_text(errors="replace"))
         reason = error[1] if error else f"exit status {maven.returncode}"
         raise RankdeckError(
-            f"cannot download Kafka with Maven ({reason}); check the network and your Maven settings, or see {log}"
+            f"cannot download {title} with Maven ({reason}); check the network and your Maven settings, or see {log}"
         )
 
 

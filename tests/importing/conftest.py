@@ -2,6 +2,7 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -34,8 +35,10 @@ def sold(events):
 
 @pytest.fixture
 def check_file(tmp_path):
+    numbers = count()
+
     def check(contents, schema, fields="", **given):
-        path = tmp_path / f"export{len(list(tmp_path.iterdir()))}"
+        path = tmp_path / f"export{next(numbers)}"
         path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
         flags, settings = Flags(files=(str(path),), **NO_FLAGS | given), Settings(timezone="Asia/Seoul", fields=fields)
         source = Source(str(path), flags.encoding, cleanup)

@@ -21,6 +21,7 @@ ORDER = {"eventType": "order", "productId": "007", "occurredAt": "2026-04-13 10:
 VIEW = {"eventType": "view", "productId": "셔츠", "occurredAt": "2026-04-25 09:00:00", "note": '"], ['}
 ARRAYS = {
     "on one line": json.dumps([ORDER, VIEW]),
+    "indented objects": "".join(json.dumps(each, indent=2) + "\n" for each in (ORDER, VIEW)),
     "indented": "\ufeff" + json.dumps([ORDER, VIEW], indent=2, ensure_ascii=False).replace("\n", "\r\n"),
     "encoded twice": json.dumps([json.dumps(ORDER), json.dumps(VIEW)]),
     "joined": json.dumps([ORDER]) + "\n[]" + json.dumps([VIEW]),

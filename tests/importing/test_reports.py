@@ -6,7 +6,9 @@ import re
 import pytest
 
 from rankdeck.errors import RankdeckError
+from rankdeck.ledger import blocks
 from tests.importing.test_event_files import workbook
+from tests.sources.samples import ROW, change
 
 AT = "2026-04-13 10:30"
 VIEWS = ("type=view", f"timestamp={AT}")
@@ -113,3 +115,17 @@ def test_a_named_source_reads_messages_and_counts_what_it_ignores(read_events):
         read_events(contents, source="segment", columns=("userId=a",))
     with pytest.raises(RankdeckError, match="this is a table"):
         read_events(HEADER, source="segment")
+
+
+def test_a_file_s_tombstone_is_ignored_as_a_topic_s_is(read_events):
+    read = read_events(json.dumps(change("c", after=ROW)) + "\nnull\n", source="debezium")
+    assert (len(read.events), read.rejected, read.file.ignored) == (1, {}, {"of type 'tombstone'": 1})
+
+
+def test_a_dry_run_counts_as_the_import_does_where_a_user_is_blocked(shop, tmp_path):
+    (tmp_path / "a.csv").write_text("type,sku,timestamp,userId\norder,A,2026-04-13,bot\norder,A,2026-04-13,ann\n")
+    blocks.block(shop.stores.ledger, "bot", "operator")
+    for flags in (["--dry-run"], []):
+        report = shop.run("import", "events", "a.csv", *flags).stdout
+        assert "1 applied, 0 duplicate, 1 ignored" in report and "Ignored: 1 of blocked users" in report
+        assert "No price on 1 event:" in report

@@ -168,3 +168,9 @@ def test_an_order_counts_once_and_a_newer_export_corrects_an_older_one(shop, tmp
     edited = export(order(1, 170, JUG, (*TRAY[:3], 2, 70, 0)), order(2, 70, TRAY, status="refunded"))
     assert units_after(edited) == {"JUG": 2, "TRAY": 2}
     assert units_after(export(order(1, 30, JUG), order(2, 70, TRAY))) == {"JUG": 2, "TRAY": 2}
+
+
+def test_orders_whose_ids_were_rounded_to_one_are_not_taken_for_repeats(read_events):
+    text = export(order(1, 30, JUG), order(2, 30, JUG)).replace("5100000000001", "5100000000000")
+    read = read_events(text.replace("5100000000002", "5100000000000"))
+    assert len(read.events) == 1 and "Id was changed by a spreadsheet" in read.rejected[3]

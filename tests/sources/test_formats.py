@@ -7,13 +7,16 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import SerializationContext
 
 from loadtest.installation import eventually, free_port
 from rankdeck.errors import StoreDown
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.topics import TopicReaders, open_registry
-from tests.sources.registry import avro, record, stand_in
+from tests.sources.registry import apicurio, avro, record, stand_in
 from tests.sources.samples import AT, NOW, ROW, TIME, change, told
 from workers.consumer import membership
 
@@ -28,7 +31,8 @@ SALE = record(
     items={"type": "array", "items": LINE},
 )
 JARS = {"sku": "JAR", "qty": 2, "price": Decimal("9.25")}
-SOLD = avro(SALE, {"event_id": "e", "event_type": "ORDER", "timestamp": datetime.fromisoformat(TIME), "items": [JARS]})
+SALE_OF_JARS = {"event_id": "e", "event_type": "ORDER", "timestamp": datetime.fromisoformat(TIME), "items": [JARS]}
+SOLD = avro(SALE, SALE_OF_JARS)
 VIEW = json.dumps({"eventId": "v", "eventType": "view", "productId": "JAR"}).encode()
 
 
@@ -50,13 +54,25 @@ def test_framed_json_needs_no_registry_and_avro_names_the_setting():
         read(b"\0\0\0\0\7" + SOLD)
 
 
-def test_avro_is_read_as_its_json_would_be(registry):
-    read, frame = reading(registry.url), registry.add(SALE)
-    (event,) = read(frame + SOLD)
-    assert told([event]) == ["order JAR 2/18.5"] and (event.id, event.at) == ("e", AT * 10**6)
-    assert read(SOLD, {"__value_schema_id": frame.hex()}) == [event]
-    referring = json.loads(json.dumps(SALE).replace(json.dumps(LINE), '"Line"'))
-    assert read(registry.add(referring, references=[("Line", registry.add(LINE))]) + SOLD) == [event]
+@pytest.mark.servers
+def test_avro_is_read_as_its_json_would_be_through_a_real_registry(tmp_path):
+    with apicurio(tmp_path) as url:
+        client, read = SchemaRegistryClient({"url": url}), reading(url)
+        value = AvroSerializer(client, json.dumps(SALE))(SALE_OF_JARS, SerializationContext("sales", "value"))
+        (event,) = read(value)
+        assert told([event]) == ["order JAR 2/18.5"] and (event.id, event.at) == ("e", AT * 10**6)
+        assert read(SOLD, {"__value_schema_id": value[:5].hex()}) == [event]
+
+        client.register_schema("line", Schema(json.dumps(LINE), "AVRO"))
+        referring = json.dumps(SALE).replace(json.dumps(LINE), '"Line"')
+        number = client.register_schema("sale", Schema(referring, "AVRO", [SchemaReference("Line", "line", 1)]))
+        assert read(number.to_bytes(5) + SOLD) == [event]
+
+        for unknown in (b"\0\0\0\0\x63", b"\0\xff\xff\xff\xff", b"\1" + bytes(16)):  # none may hold up its partition
+            with pytest.raises(Rejected, match="no schema of the message's id"):
+                read(unknown + SOLD)
+        with pytest.raises(StoreDown):
+            reading(url + "/mistyped")(value)
 
 
 def test_a_source_reads_avro_too(registry):

@@ -1,11 +1,17 @@
 """Sources through Kafka, HTTP, a replay and the commands."""
 
 import json
+from base64 import b64encode
+from datetime import UTC
 
 import httpx
+import pytest
 
 from loadtest.installation import eventually
-from tests.sources.samples import JARS, ONE_OF_EACH, track
+from rankdeck.ledger import event_store
+from rankdeck.rules.reading import EventReader
+from rankdeck.sources.topics import TopicReaders
+from tests.sources.samples import JARS, ONE_OF_EACH, change, cloud_event, ga4, track
 
 CE_HEADERS = {"ce_specversion": "1.0", "ce_id": "1", "ce_source": "/shop", "ce_type": "view"}
 
@@ -74,3 +80,34 @@ def test_a_shown_source_can_be_tried_on_a_saved_message(shop):
     (shop.folder / "mine.toml").write_text(shop.run("source", "show", "woocommerce").stdout)
     (shop.folder / "order.json").write_text(json.dumps(ONE_OF_EACH["woocommerce"], indent=2), "utf-8-sig")
     assert "order JAR × 2 = 21.6;" in shop.run("source", "try", "mine.toml", "order.json").stdout
+
+
+def test_a_user_who_came_through_a_source_is_forgotten_in_ids_and_dead_letters(shop, tmp_path):
+    (path := tmp_path / "till.toml").write_text(
+        '[[event]]\nkind = "view"\neventId = "key(card.holder, n)"\nuserId = "card.holder"\nproductId = "thing"'
+    )
+    shop.configure(sources=f"{shop.topic}={path}")
+    shop.serve()
+    seen = {"card": {"holder": "annika"}, "n": 1, "thing": "JAR"}
+    shop.send(encoded(seen, seen, seen | {"thing": None}, {"card": {"holder": "bo"}}))
+    shop.counts(applied=1, duplicate=1, rejected=2)
+    assert shop.job("forget", userId="annika")["result"]["deadLetters"] == 1
+    stored = [shop.sql(f"SELECT * FROM {table}") for (table,) in shop.sql("SHOW TABLES")]
+    kept = [event_store.unpack(blob) for (blob,) in shop.sql("SELECT events FROM event_batch")]
+    assert "annika" not in repr([stored, kept])
+    shop.send(encoded(seen))
+    shop.counts(applied=1, duplicate=2)
+
+
+@pytest.mark.parametrize("source", ["segment", "ga4", "cloudevents", "debezium", "shopify", "woocommerce"])
+def test_a_rejected_message_in_a_source_s_shape_is_known_for_its_user_s(source):
+    message = {
+        "segment": track("Order Completed") | {"userId": 77},
+        "ga4": ga4("purchase", user_id="77"),
+        "cloudevents": cloud_event("view", None, data_base64=b64encode(b'{"user_id": 77}').decode()),
+        "debezium": change("d", before={"member_id": 77}),
+        "shopify": {"customer": {"consent": {"state": "none"}, "id": 77}, "id": 78},
+        "woocommerce": {"id": 78, "customer_id": 77},
+    }[source]
+    readers = TopicReaders(EventReader(UTC), {"topic": source})
+    assert [readers.is_from(user, "topic", *encoded(message), None) for user in ("77", "78")] == [True, False]

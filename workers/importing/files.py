@@ -17,7 +17,7 @@ from workers.importing.cells import MONEY, NUMBERS, Converters, Notation, curren
 from workers.importing.choosing import EVERY_ROW, Choice
 from workers.importing.columns import EVENTS, Columns, MappingError, MissingColumn, name_key
 from workers.importing.formats import parquet
-from workers.importing.formats.json_texts import ArrayItems, JsonTexts, Lines
+from workers.importing.formats.json_texts import ArrayItems, IndentedObjects, JsonTexts, Lines
 from workers.importing.formats.parquet import Parquet
 from workers.importing.formats.row_readers import WORKBOOK_SIGNATURES
 from workers.importing.json_events import JsonEvents
@@ -28,7 +28,9 @@ from workers.importing.tables import Record, Table
 
 LINES_THAT_TELL_THE_FORMAT = 2  # the first may be a title
 MOST_HEADINGS = 200
+AVRO_SIGNATURE = b"Obj\x01"
 JSON_ARRAY = re.compile(r'\[\s*(\{|"\{|\]?$)')
+INDENTED = re.compile(r'\{(\s*"[^\n]*[,{])?\n"(?!\{)')
 JSON_OBJECT = re.compile(r'\{\s*("[^"]|\}|$)|"\{\s*\\"')
 
 
@@ -116,13 +118,17 @@ class CheckedFile:
 
 def json_in(source: Source) -> JsonTexts | None:
     """None for a table, as a Parquet file without nested columns is."""
-    if source.read(4).startswith(WORKBOOK_SIGNATURES):
+    if (start := source.read(4)).startswith(WORKBOOK_SIGNATURES):
         return None
+    if start == AVRO_SIGNATURE:
+        raise source.unusable("Avro is read from Kafka, not from a file: export it as JSON or Parquet")
     if parquet.is_parquet(source):
         return file if (file := Parquet(source)).nested else None
     head = list(islice(filter(None, map(str.strip, source.lines())), LINES_THAT_TELL_THE_FORMAT))
     if head and JSON_ARRAY.match(head[0]):
         return ArrayItems(source)
+    if head and INDENTED.match("\n".join(head)):
+        return IndentedObjects(source)
     if any(map(JSON_OBJECT.match, head)):
         return Lines(source)
     if head and (head[-1] == "[" or head[-1].startswith('[{"')):

@@ -26,6 +26,7 @@ class Messages:
     """A file's messages as they are written."""
 
     point_explains = ".,"
+    parse = staticmethod(parse_message)
 
     def __init__(self, texts: JsonTexts, choice: Choice) -> None:
         self.texts, self.choice = texts, choice
@@ -37,7 +38,7 @@ class Messages:
         for line, text in self.texts.texts():
             self.line = line
             try:
-                yield self.line, text if isinstance(text, Rejected) else parse_message(text)
+                yield self.line, text if isinstance(text, Rejected) else self.parse(text)
             except Rejected as reason:
                 cut = "not JSON" in str(reason) and isinstance(text, bytes) and self.texts.is_cut_off(text)
                 yield self.line, Rejected(CUT_OFF) if cut else reason

@@ -8,7 +8,7 @@ from itertools import islice
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.definition import Source
-from rankdeck.sources.reader import SourceReader, fitting_source, unwrapped
+from rankdeck.sources.reader import SourceReader, fitting_source, parse_record, unwrapped
 from workers.importing.cells import Converters
 from workers.importing.choosing import EVERY_ROW, Choice
 from workers.importing.columns import MappingError
@@ -30,6 +30,8 @@ def fitting(texts: JsonTexts, reader: EventReader) -> str | None:
 
 
 class NamedMessages(Messages):
+    parse = staticmethod(parse_record)
+
     def __init__(self, texts: JsonTexts, choice: Choice, named: Source) -> None:
         super().__init__(texts, choice)
         self.named = named

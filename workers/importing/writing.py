@@ -12,12 +12,12 @@ from typing import TypeVar
 from peewee import chunked
 
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.ledger import catalogue, dedupe, folding, imports
+from rankdeck.ledger import blocks, catalogue, dedupe, folding, imports
 from rankdeck.ledger.catalogue import Patch
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import merging
 from rankdeck.ledger.models import ImportRun
-from rankdeck.ledger.recording import Outcome, Plan, record
+from rankdeck.ledger.recording import Outcome, Plan, outcome_of, record
 from rankdeck.lifecycle import in_background, tune_interpreter
 from rankdeck.rules.events import Event
 from workers.importing.events import Batch
@@ -118,6 +118,14 @@ class Recorder:
         return filled
 
 
+def _standing(ledger: Ledger, batch: Batch) -> tuple[set[bytes], frozenset[str]]:
+    """Those of its keys that the ledger knows, and the users who are blocked."""
+    _take_former_keys(ledger, batch)
+    with ledger.snapshot():
+        blocked = blocks.users(ledger, ledger.head())
+    return dedupe.known(ledger, [event.key for event in batch.events]), blocked
+
+
 class Rehearsal:
     """Counts as a Recorder would, and writes nothing. Without a ledger, nothing has been counted yet."""
 
@@ -132,17 +140,14 @@ class Rehearsal:
             self._add(batch)
 
     def _add(self, batch: Batch) -> None:
-        if self.ledger:
-            patiently(partial(_take_former_keys, self.ledger, batch))
-        keys = [event.key for event in batch.events]
-        known = patiently(partial(dedupe.known, self.ledger, keys)) if self.ledger else set()
-        messages: list[list[Event]] = []  # each one's new events
+        known, blocked = patiently(partial(_standing, self.ledger, batch)) if self.ledger else (set(), frozenset())
+        fresh: list[Event] = []
+        repeated: list[Event] = []
         for event in batch.events:
-            messages += [] if event.continues else [[]]
-            if event.key not in known and not self._seen.add(event.key):
-                messages[-1].append(event)
-        applied, unpriced = sum(map(bool, messages)), sum(event.unpriced for new in messages for event in new)
-        self.outcome += Outcome(applied, len(messages) - applied, batch.ignored, batch.rejected, unpriced)
+            if event.user not in blocked:
+                (repeated if event.key in known or self._seen.add(event.key) else fresh).append(event)
+        self.outcome += outcome_of(batch.events, fresh, repeated)
+        self.outcome += Outcome(ignored=batch.ignored, rejected=batch.rejected)
 
     def finish(self, descriptions: Iterable[Patch]) -> int:
         return 0

@@ -1,15 +1,16 @@
 """The job that replaces a user's id with a random stand-in, wherever a user field holds it. No count changes."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from rankdeck.ledger import blocks, dead_letters, dedupe, event_store, journal, visits, watching
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import AuditEntry, DeadLetter, EventBatch, Job, VoidedBatch
+from rankdeck.ledger.models import AuditEntry, DeadLetter, EventBatch, Head, Job, VoidedBatch
 from rankdeck.rules.events import Event
-from rankdeck.rules.naming_users import names_user
+from rankdeck.rules.naming_users import without_user
 from workers.jobs.context import Context, Result
 from workers.jobs.selection import Selection, search
 
@@ -42,15 +43,24 @@ class _Forgetting:
         self._in_kept_events()
         self._in_voided_events()
         self._in_dead_letters()
-        with ledger.change():
+        with ledger.change() as head:
             blocks.unblock(ledger, self.user, self.context.job.requested_by)
             watching.rename(ledger, self.user, self.stand_in)
             self._in_jobs_and_audit(ledger)
+            notes = [note for note in head.recent_duplicates or () if self._cleared(note["eventId"]) == note["eventId"]]
+            ledger.defer(Head.update(recent_duplicates=notes))
             self.context.report(1)
         return self.done
 
     def _renamed(self, events: list[Event]) -> list[Event]:
-        return [replace(event, user=self.stand_in) if event.user == self.user else event for event in events]
+        """Their keys stay, so an event that is sent again is still a duplicate."""
+        return [
+            replace(event, user=self.stand_in, id=self._cleared(event.id)) if event.user == self.user else event
+            for event in events
+        ]
+
+    def _cleared(self, event_id: str) -> str:
+        return without_user(event_id, self.user, self.stand_in)
 
     def _count(self, name: str, more: int) -> None:
         self.done[name] += more
@@ -99,10 +109,10 @@ class _Forgetting:
                     self._count("events", theirs)
 
     def _in_dead_letters(self) -> None:
-        ledger, after, renames = self.ledger, 0, self.context.stores.settings.fields
+        ledger, after, is_theirs = self.ledger, 0, partial(self.context.stores.topic_readers.is_from, self.user)
         while some := dead_letters.sizes(ledger, DeadLetter.id > after, LETTERS_PER_STEP, BYTES_PER_STEP):
-            letters = DeadLetter.select(DeadLetter.id, DeadLetter.payload).where(DeadLetter.id.in_(list(some)))
-            if theirs := [n for n, text in letters.tuples().execute(ledger) if names_user(text, self.user, renames)]:
+            letters = DeadLetter.select().where(DeadLetter.id.in_(list(some))).execute(ledger)
+            if theirs := [each.id for each in letters if is_theirs(each.topic, bytes(each.payload), each.headers)]:
                 with ledger.change():
                     left = dead_letters.sizes(ledger, DeadLetter.id.in_(theirs), LETTERS_PER_STEP, 2 * BYTES_PER_STEP)
                     self._count("deadLetters", dead_letters.remove(ledger, left))

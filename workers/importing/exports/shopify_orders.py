@@ -57,6 +57,7 @@ OF_THE_ORDER = re.compile("(?!lineitem|vendor)")
 UNDONE = ("cancelled", "canceled", "voided", "expired", "failed", "refunded", "deleted")
 TIP = re.compile("tips?|gratuity|trinkgeld|pourboire|propina|mancia|fooi|gorjeta|dricks|チップ|팁|小费", re.IGNORECASE)
 TEST_GATEWAY = "bogus"
+ROUNDED = "0000"  # how an Id ends that a spreadsheet has shortened, and then written out again
 CENT = Decimal("0.01")
 
 CANCELS = "Orders that were cancelled, voided or refunded, taken as cancels"
@@ -80,6 +81,7 @@ class ShopifyOrders:
     def __init__(self, file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions) -> None:
         self.file, self.reader, self.now, self.descriptions = file, reader, now, descriptions
         self._has = {*file.mapping, *file.constants}
+        self._round_ids: dict[str, str] = {}  # each one's order's name
         file.warnings += [
             f"{file.source.name} has no column {loss}" for n, loss in WITHOUT.items() if n not in self._has
         ]
@@ -142,9 +144,12 @@ class ShopifyOrders:
         return Accepted([event], [event])
 
     def _id(self, order: Fields) -> str:
-        written = order.get("orderId" if "orderId" in self._has else "orderName")
+        name = order["orderName"]
+        written = order.get("orderId") if "orderId" in self._has else name
         try:
             order_id = written and id_in("orderId", unguarded(written))
+            if order_id and order_id.endswith(ROUNDED) and self._round_ids.setdefault(order_id, name) != name:
+                raise Rejected("two orders have one Id")
         except Rejected:
             raise Rejected(
                 "Id was changed by a spreadsheet; import the file as Shopify sent it or, if this is the only source of"

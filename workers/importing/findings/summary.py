@@ -24,6 +24,8 @@ def tell_of_events(
     report: Report, import_id: int | None, outcome: Outcome, files: list[CheckedFile], seen: Descriptions, filled: int
 ) -> None:
     counts = {name: n for name, n in asdict(outcome).items() if name != "unpriced"}
+    if blocked := outcome.ignored - sum(file.ignored.total() for file in files):
+        files[0].ignored["of blocked users"] = blocked
     tell_counts(report, f"Import {import_id}" if import_id else DRY_RUN, counts, files)
     if seen.hours:
         first, last = (hour_start(hour).date() for hour in (min(seen.hours), max(seen.hours)))

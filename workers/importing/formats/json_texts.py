@@ -1,4 +1,4 @@
-"""The text of each message in a file of JSON: one a line, or the items of an array."""
+"""The text of each message in a file of JSON: one a line, the items of an array, or indented objects."""
 
 import json
 import re
@@ -62,6 +62,21 @@ class ArrayItems:
                     raise self.source.unusable(f"a comma is missing after item {number} of the JSON array")
         if window.upcoming():
             raise self.source.unusable(f"something follows the end of the JSON array, after item {number}")
+
+
+class IndentedObjects(ArrayItems):
+    """One after another, as a browser or `jq` prints them."""
+
+    description = "indented JSON"
+
+    def texts(self) -> Iterator[tuple[int, bytes | Rejected]]:
+        window, number = _Window(self.source), 0
+        while window.upcoming():
+            number += 1
+            try:
+                yield number, window.item().encode()
+            except ValueError as fault:
+                raise self.source.unusable(f"item {number} {fault}") from None
 
 
 class _Window:
