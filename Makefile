@@ -1,5 +1,6 @@
 PYTHON_FOR_VENV ?= python3
 PYTHON = .venv/bin/python
+PYTEST = $(PYTHON) -m pytest --numprocesses 2 --dist loadfile
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: demo install test test-fast check format simulate chaos load bench bench-scale bench-import bench-console screenshot wheel-check
@@ -10,10 +11,10 @@ demo: .venv/installed  ## Watch a generated shop
 install: .venv/installed  ## Only create .venv
 
 test: .venv/installed-dev  ## Run the tests, against real servers
-	$(PYTHON) -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-fast: .venv/installed-dev  ## Run the tests that need no server
-	$(PYTHON) -m pytest -m "not servers" $(ARGS)
+	$(PYTEST) -m "not servers" $(ARGS)
 
 check: .venv/installed-dev  ## Lint, check types and check the direction of imports
 	$(PYTHON) -m ruff check .
