@@ -11,6 +11,7 @@ from locust import FastHttpUser, LoadTestShape, between, events, task
 from locust.argument_parser import LocustArgumentParser
 
 WARM_UP_SECONDS = 10
+WHOLE_SHELF, NARROW_SHELF = SHELF_READS = "shelf", "narrow shelf"
 # Stages of (seconds, users), after the warm-up.
 PROFILES = {
     "smoke": [(15, 5)],
@@ -33,7 +34,10 @@ class Profile(LoadTestShape):
         runner: Any = self.runner
         stages, elapsed = PROFILES[runner.environment.parsed_options.shape], self.get_run_time() - WARM_UP_SECONDS
         if elapsed >= 0 and not self.warm:
+            # A board may be built on demand meanwhile, but a shelf has no such excuse.
+            kept = {key: error for key, error in runner.stats.errors.items() if error.name in SHELF_READS}
             runner.stats.reset_all()
+            runner.stats.errors |= kept
         self.warm = elapsed >= 0
         for seconds, users in stages:
             if (elapsed := elapsed - seconds) < 0:
@@ -96,9 +100,9 @@ class Shopper(FastHttpUser):
 
     @task(4)
     def shelf(self) -> None:
-        self.read_a_shelf("shelf")
+        self.read_a_shelf(WHOLE_SHELF)
 
     @task(2)
     def category_shelf(self) -> None:
         if self.categories:
-            self.read_a_shelf("narrow shelf", f"category={random.choice(self.categories)}")
+            self.read_a_shelf(NARROW_SHELF, f"category={random.choice(self.categories)}")
