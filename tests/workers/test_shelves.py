@@ -175,3 +175,21 @@ def test_a_crawler_leaves_little_behind_and_deleted_shelves_nothing(stepped, sma
     put(shop, "home", None)
     publisher.run(2)
     assert not shop.redis.keys(f"{shop.name}:shelves:*") and month not in follower.kept
+
+
+def test_a_reader_is_served_though_the_whole_shelves_are_due_faster_than_they_are_made(stepped, monkeypatch):
+    shop, publisher = stepped()
+    for number in range(publishing.VIEWS_PER_TRIP + 5):
+        put(shop, f"s{number}", {})
+    current(shop, publisher, "s0")
+    made, copy_of, asked = [], publishing.ShelfPublisher._copy_of, View("s0", ("Shoes", ""))
+
+    def slowly(self, view):
+        made.append(view)
+        self._wholes_are_due = len(made) < 100
+        return copy_of(self, view)
+
+    monkeypatch.setattr(publishing.ShelfPublisher, "_copy_of", slowly)
+    monkeypatch.setattr(publishing, "SLICE_SECONDS", 0)
+    current(shop, publisher, *asked)
+    assert made.index(asked) < 5

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, suppress
 from datetime import datetime
+from itertools import cycle
 
 from rankdeck.boards.shelves import ShelfCopy, ShelfWriter
 from rankdeck.rules.boards import EVERYTHING, Board, upcoming
@@ -85,21 +86,27 @@ class ShelfPublisher:
             self._review_at = -math.inf
 
     async def _copy(self) -> None:
-        """Until nothing is due. A view that is not ready is passed over, for its reader asks again."""
-        waiting = deque[View]()
+        """Until nothing is due. A view that is not ready is passed over, for its reader asks again.
+
+        The two queues take turns, so that on a busy host neither starves the other.
+        """
+        wholes, asked = deque[View](), deque[View]()
+        turns = cycle([asked, wholes])
         while True:
             names = self.follower.shelves if self._wholes_are_due else None
-            waiting.extendleft(view for view in map(View, names or ()) if view not in waiting)
+            wholes.extend([view for view in map(View, names or ()) if view not in wholes])
             self._wholes_are_due = False
             copies, deadline = dict[View, ShelfCopy](), self._monotonic() + SLICE_SECONDS
-            while waiting and self._monotonic() < deadline:
+            while queue := next(turns) or next(turns):
                 with suppress(NotSummed, NotLevel):
-                    if copy := self._copy_of(view := waiting.popleft()):
+                    if copy := self._copy_of(view := queue.popleft()):
                         copies[view] = copy
+                if self._monotonic() >= deadline:
+                    break
             keep = MAX_COPIES if self.builder.room.admits(OTHERS) else MAX_COPIES_WHEN_SHORT
-            asked = self.writer.send(copies, names, self._ledger.clock(), keep, VIEWS_PER_TRIP - len(waiting))
-            waiting.extend(view for view in asked if view not in copies and view not in waiting)
-            if not waiting:
+            wanted = self.writer.send(copies, names, self._ledger.clock(), keep, VIEWS_PER_TRIP - len(asked))
+            asked.extend([view for view in wanted if view not in copies and view not in asked])
+            if not wholes and not asked:
                 return
             await asyncio.sleep(0)
 
