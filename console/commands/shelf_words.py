@@ -98,8 +98,15 @@ def rule_words(rules: Json | None) -> str:
     return f"{words}; pinned: {', '.join(map(_pin, rules['pins']))}" if rules["pins"] else words
 
 
-def altered_rules(before: Json | None, after: Json | None) -> list[tuple[str, str, str]]:
-    """Each rule that differs, with what it was and what it is."""
+def _alteration(was: list[str], now: list[str]) -> str:
+    gone, came = (", ".join(each for each in one if each not in other) for one, other in ((was, now), (now, was)))
+    if gone and came:
+        return f"{gone} → {came}"
+    return f"without {gone}" if gone else f"with {came}" if came else f"in the order {', '.join(now)}"
+
+
+def altered_rules(before: Json | None, after: Json | None) -> list[tuple[str, str]]:
+    """Each rule that differs, and how."""
     was, now = (rule_values(r) | {"pins": list(map(_pin, r["pins"]))} if r else {} for r in (before, after))
-    worded = ((rule, *(", ".join(each.get(rule, ())) or "none" for each in (was, now))) for rule in was | now)
-    return [(rule, old, new) for rule, old, new in worded if old != new]
+    values = ((rule, was.get(rule, []), now.get(rule, [])) for rule in was | now)
+    return [(rule, _alteration(old, new)) for rule, old, new in values if old != new]

@@ -76,12 +76,17 @@ def tabs(telemetry: Telemetry, titles: Mapping[str, str], current: str, width: i
     return line if line[0].text.startswith(" ") or width_of(line) >= width else [gap(), *line]
 
 
+def warning_words(words: str) -> Line:
+    """One that names a suspect holds a user's id, in which a backtick is only a backtick."""
+    return caution([span(words.removesuffix(SEE_SUSPECTS))] if words.endswith(SEE_SUSPECTS) else prose(words))
+
+
 def warning(telemetry: Telemetry, width: int) -> Line:
     """The first one, on one line: unlike a problem, it may stand all day."""
     first, *others = telemetry.warnings or [""]
     more = [span(f"  +{len(others)}", "muted")] * bool(others)
     look = [*more, span("  ! ", "bold gold", "exclamation_mark"), span("Look", "", "exclamation_mark")]
-    return spread(caution(prose(first.removesuffix(SEE_SUSPECTS))), look, width)
+    return spread(warning_words(first), look, width)
 
 
 def alarm(telemetry: Telemetry) -> Line:

@@ -4,6 +4,7 @@ import pty
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 from rich.cells import cell_len
@@ -14,6 +15,7 @@ from console.client import Client
 from console.tui.views.story import breakdown
 from console.tui.views.weights import read_weights
 from console.tui.widgets.lines import fit, span, width_of, wrap
+from tests.console.canned import ROUTES, items
 from tests.console.conftest import NARROW, asked_jobs
 
 HOSTILE = "[/bold]\x1b[2J[@click=app.quit]x"
@@ -133,6 +135,19 @@ async def test_the_mouse_the_palette_and_the_theme_work(stocked, console):
         await operator.sees("Tote · 3 · Tolda", "#3 today")
         await operator.press("enter")
         await operator.sees("Product 3", "Places")
+
+
+async def test_the_palettes_commands_do_not_wait_for_its_products(canned_console, monkeypatch):
+    async with canned_console(NARROW) as operator:
+        await operator.sees("daily #1 of 5")
+        answering = threading.Event()
+        monkeypatch.setitem(ROUTES, ("GET", "/admin/v1/products"), lambda *_: answering.wait() and items())
+        await operator.press(":")
+        await operator.sees("Carry scores over")
+        await operator.press(*"shelves")
+        await operator.sees("Go to Shelves", without=["Carry scores over"])
+        answering.set()
+        await operator.sees("Go to Shelves", "Canvas tote [sale] · 3 · Tolda")
 
 
 def test_quitting_does_not_wait_for_a_request_that_hangs():

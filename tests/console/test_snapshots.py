@@ -31,7 +31,7 @@ VIEWS = {
             "carryOver",
             "buyer",
             "edit a weight to compare",
-            "s Try the suggestion",
+            "s Suggestion",
             "6.0%",
         ],
     ),

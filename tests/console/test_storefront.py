@@ -52,6 +52,7 @@ async def test_a_shelf_is_made_edited_with_a_preview_and_asked_why(stocked, cons
         await operator.press("escape")
         await operator.sees("There is no shelf yet")
         await operator.press("u")
+        await operator.sees("with 1")
         await operator.confirm("rankdeck shelf set home --version 3", "version 5")
     assert rules_of(stocked)["maxPerBrand"] == 1
 

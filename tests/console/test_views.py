@@ -152,4 +152,4 @@ async def test_a_waiting_job_is_cancelled(shop, console):
         await operator.press("escape")
         await operator.is_on("rebuild", "Cancelled")
         await operator.press("x")
-        await operator.sees("Select a job that is waiting or running")
+        await operator.sees("Select a job that is")

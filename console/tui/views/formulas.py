@@ -94,7 +94,7 @@ class FormulasView(View):
         if self.backtest.table.has_focus:
             usual[0] = Hint("enter", "Try these")
         if not self.editor.edited:
-            return [usual[0], *[Hint("s", "Try the suggestion")] * bool(self.backtest.suggestion), *usual[1:]]
+            return [usual[0], *[Hint("s", "Suggestion")] * bool(self.backtest.suggestion), *usual[1:]]
         draft = [Hint("a", "Apply", locked=locked), Hint("n", "Save as new", locked=locked), Hint("escape", "Drop")]
         return [*draft, *(hint for hint in usual if hint.key != "n")]
 

@@ -44,7 +44,7 @@ def difference(change: Json) -> Line:
     """What an audited change altered, from what to what."""
     before, after = change["before"], change["after"]
     if change["action"].endswith("-shelf"):
-        return [span("; ".join(f"{rule} {was} → {now}" for rule, was, now in altered_rules(before, after)), "muted")]
+        return [span("; ".join(f"{rule} {how}" for rule, how in altered_rules(before, after)), "muted")]
     if isinstance(after, dict) and after.keys() == {change["target"]}:  # one product's fields
         before, after = before.get(change["target"]), after[change["target"]]
     elif change["action"] == "update-products":

@@ -6,13 +6,14 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from console import text
+from console.tui.chrome import warning_words
 from console.tui.remote import Json
 from console.tui.telemetry import OUTCOMES
 from console.tui.view import View
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.chart import meter, timeline
 from console.tui.widgets.keys import key
-from console.tui.widgets.lines import Line, caution, facts, gap, joined, prose, span, verdict
+from console.tui.widgets.lines import Line, facts, gap, joined, prose, span, verdict
 from console.tui.widgets.scrolling import Pager
 from console.tui.widgets.table import Column, Table, plain
 
@@ -114,5 +115,5 @@ class PipelineView(View):
             known.append(("Lost", [span(f"Kafka deleted {text.count(lost, 'message')} unread", "bold bad")]))
         known.append(("Version", [span(status["version"])]))
         problems = [[span("✗ ", "bold bad"), *prose(problem)] for problem in status["problems"]]
-        warnings = [caution(prose(warning)) for warning in self.telemetry.warnings]
+        warnings = map(warning_words, self.telemetry.warnings)
         return [joined(stores, gap()), *problems, *warnings, *facts(known, max(self.health.size.width - 1, 30))]

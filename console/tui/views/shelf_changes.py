@@ -17,12 +17,12 @@ from console.tui.views.board_table import product_key
 from console.tui.views.shelf_editor import with_edits
 from console.tui.widgets.canvas import Prose
 from console.tui.widgets.keys import Hint
-from console.tui.widgets.lines import Line, facts, fit, span, verdict
+from console.tui.widgets.lines import Line, facts, span, verdict
 from rankdeck.errors import RankdeckError
 
 SHELVES = "/admin/v1/shelves"
 MOST_NAMED = 4
-MOST_RULES = 5
+MOST_LINES = 8
 WIDTH = 70
 
 
@@ -58,9 +58,8 @@ def going_back(shelf: Json, earlier: Json) -> Change:
     name, version = shelf["name"], earlier["version"]
     says = f"Gives {name} the rules and pins of version {version} again."
     change = _saving(shelf, earlier["rules"], "Go back?", says, command("shelf", "set", name, "--version", version))
-    altered = altered_rules(shelf["rules"], earlier["rules"])[:MOST_RULES]
-    pairs = ((rule, [span(f"{was} → ", "muted"), span(now, "bold")]) for rule, was, now in altered)
-    return replace(change, details=[fit(line, WIDTH) for line in facts(pairs, 10**6)])
+    lines = facts(((rule, [span(how)]) for rule, how in altered_rules(shelf["rules"], earlier["rules"])), WIDTH)
+    return replace(change, details=lines[:MOST_LINES] + [[span("…", "muted")]] * (len(lines) > MOST_LINES))
 
 
 class Proposal(NamedTuple):
