@@ -1,18 +1,19 @@
 """`make bench-import`: rows a second and peak memory of `rankdeck import events`, beside running live boards."""
 
-import json
 import os
 import random
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryFile
 
 import click
+import psutil
 from pyarrow import csv, parquet
 
 from loadtest.bench.liveness import delays, percentiles
@@ -49,6 +50,17 @@ def generate(path: Path, rows: int, with_ids: bool) -> None:
                 file.write(f"{event_id}{kind},{product},{chance.randrange(USERS)},{moment},{sale}\n")
 
 
+def peak_megabytes(process: subprocess.Popen) -> float:
+    """Of it and its children together, until it ends."""
+    peak, root = 0, psutil.Process(process.pid)
+    while True:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in [root, *root.children()]))
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.25)
+            return peak / 10**6
+
+
 def measure(shop: Installation, rows: int, with_ids: bool) -> None:
     """Times the whole command, start-up and folding included."""
     path = shop.folder / "events.csv"
@@ -56,27 +68,33 @@ def measure(shop: Installation, rows: int, with_ids: bool) -> None:
     open_shop(shop, Workload(1, 100), past_days=0)
     with delays(shop, seconds_apart=0.5) as live:
         started = time.monotonic()
-        _, status, usage = os.wait4(shop.spawn("import", "rankdeck", "import", "events", str(path)).pid, 0)
+        peak = peak_megabytes(shop.spawn("import", "rankdeck", "import", "events", str(path)))
         seconds = time.monotonic() - started
     path.unlink()
-    assert status == 0 and shop.api.get("/admin/v1/imports").data[0]["applied"] == rows, "some rows were not applied"
+    assert shop.api.get("/admin/v1/imports").data[0]["applied"] == rows, "some rows were not applied"
     kind = "with random ids" if with_ids else "without ids"
-    click.echo(f"{rows:,} rows {kind}: {seconds:.0f} s, {rows / seconds:,.0f} rows/s, {usage.ru_maxrss / 1000:.0f} MB")
+    click.echo(f"{rows:,} rows {kind}: {seconds:.0f} s, {rows / seconds:,.0f} rows/s, {peak:.0f} MB")
     click.echo(f"  produce to visible meanwhile: {percentiles(live)}")
 
 
-def time_alone(shop: Installation, program: list[str], path: Path, rows: int) -> tuple[float, float]:
-    """Seconds, and the command's own processor seconds. The program makes its ledger itself, and nothing else runs."""
+def time_alone(shop: Installation, program: list[str], path: Path, rows: int) -> tuple[float, ...]:
+    """Seconds, the command's and MySQL's processor seconds, and megabytes. The program makes its own ledger."""
     env = {name: value for name, value in shop.env.items() if name != "PYTHONPATH"}
     env |= {"PYTHONPATH": str(CHECKOUT)} if program == OURS else {}
-    run = partial(subprocess.run, env=env, cwd=shop.folder, capture_output=True, text=True)
-    run([*program, "migrate"])  # if it fails, so does the import
-    started, before = time.monotonic(), os.times()
-    done = run([*program, "import", "events", str(path), "--json"])
-    seconds, after = time.monotonic() - started, os.times()
-    if done.returncode or json.loads(done.stdout)["applied"] != rows:
-        raise click.ClickException(f"{program[0]} did not apply every row: {done.stdout}{done.stderr[-500:]}")
-    return seconds, after.children_user + after.children_system - before.children_user - before.children_system
+    subprocess.run([*program, "migrate"], env=env, cwd=shop.folder, capture_output=True)  # the import would fail too
+    mysql = psutil.Process(shop.stack.pid("mysql"))
+
+    def clocks() -> tuple[float, ...]:
+        return time.monotonic(), sum(os.times()[2:4]), sum(mysql.cpu_times()[:2])
+
+    before, command = clocks(), [*program, "import", "events", str(path)]
+    with TemporaryFile("w+") as output:
+        peak = peak_megabytes(subprocess.Popen(command, env=env, cwd=shop.folder, stdout=output, stderr=output))
+        taken = [after - start for start, after in zip(before, clocks(), strict=True)]
+        output.seek(0)
+        if f": {rows:,} applied" not in (report := output.read()):
+            raise click.ClickException(f"{program[0]} did not apply every row: {report[-1000:]}")
+    return *taken, peak
 
 
 def as_parquet(path: Path) -> Path:
@@ -92,7 +110,7 @@ def compare(stack: Stack, folder: Path, other: Path | None, rows: int, with_ids:
     programs = {"this checkout": (OURS, path)}
     programs |= {str(other): ([str(other)], path)} if other else {}
     programs |= {"this checkout with Parquet": (OURS, as_parquet(path))} if pq else {}
-    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in programs}
+    runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in programs}
     for _ in range(rounds):
         for name, (program, file) in programs.items():
             with Installation(stack, folder) as shop:
@@ -102,10 +120,11 @@ def compare(stack: Stack, folder: Path, other: Path | None, rows: int, with_ids:
     click.echo(f"{rows:,} rows {'with random ids' if with_ids else 'without ids'}, median of {rounds}:")
     medians = []
     for name, timings in runs.items():
-        seconds, processor = map(median, zip(*timings, strict=True))
+        seconds, own, mysql, peak = map(median, zip(*timings, strict=True))
         medians.append(seconds)
-        each = ", ".join(f"{taken:.1f}" for taken, _ in timings)
-        click.echo(f"  {name}: {rows / seconds:,.0f} rows/s, {seconds:.1f} s ({each}), {processor:.1f} s of own CPU")
+        each = ", ".join(f"{taken:.1f}" for taken, *_ in timings)
+        click.echo(f"  {name}: {rows / seconds:,.0f} rows/s, {seconds:.1f} s ({each}), {peak:.0f} MB")
+        click.echo(f"    CPU time: {own:.1f} s of its own, {mysql:.1f} s of MySQL's")
     if other:
         click.echo(f"  this checkout is {medians[1] / medians[0]:.2f}x as fast")
     if pq:

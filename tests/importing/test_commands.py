@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.recording import Outcome
-from workers.importing import cli, writing
+from workers.importing import cli, writing, writing_aside
 
 HEADER = "eventType,productId,occurredAt,quantity,price,productName\n"
 ROWS = "order,007,2025-04-13 10:30,2,1.5,Lamp\n" * 2 + "order,8,2025-04-13 10:31,,,Mug\n"
@@ -62,11 +62,22 @@ def test_an_import_that_loses_mysql_says_so_and_is_finished_by_running_it_again(
     monkeypatch.setattr(writing, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr("workers.importing.events.LINES_PER_BATCH", 1)
     monkeypatch.setattr("workers.importing.source.BLOCK_CHARACTERS", 1)
-    for module, name in ((signal, "signal"), (cli, "_tune_interpreter"), (cli.log, "addHandler")):
+    for module, name in ((signal, "signal"), (cli, "tune_interpreter"), (cli.log, "addHandler")):
         monkeypatch.setattr(module, name, lambda *_: None)  # these would outlast the test
     stopped = CliRunner().invoke(cli.import_, ["events", "a.csv"], env=shop.env)
     assert stopped.exit_code == 3 and "run the same command again" in stopped.stderr
     assert "2 applied, 1 duplicate" in shop.run("import", "events", "a.csv").stdout
+
+
+def test_a_large_file_is_written_by_a_second_process_whose_failure_is_the_import_s(shop, tmp_path):
+    (tmp_path / "a.csv").write_text(HEADER + ROWS * (writing_aside.LEAST_BYTES // len(ROWS) + 1) + "view,,,,,\n")
+    rows = (tmp_path / "a.csv").read_text().count("\n") - 2
+    shop.sql("ALTER TABLE event_batch ADD CONSTRAINT refuses CHECK (event_count < 0)")
+    stopped = shop.run("import", "events", "a.csv")
+    assert stopped.returncode == 3 and "run the same command again" in stopped.stderr
+    shop.sql("ALTER TABLE event_batch DROP CONSTRAINT refuses")
+    assert f"{rows:,} applied, 0 duplicate, 0 ignored, 1 rejected" in shop.run("import", "events", "a.csv").stdout
+    shop.counts(applied=rows)
 
 
 def test_a_commit_whose_reply_is_lost_is_counted_once(shop, read_events, monkeypatch):

@@ -1,6 +1,5 @@
 """`rankdeck import events` and `rankdeck import products`."""
 
-import gc
 import json
 import logging
 import signal
@@ -17,6 +16,7 @@ from rankdeck.errors import RankdeckError, log
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.recording import Outcome
+from rankdeck.lifecycle import tune_interpreter
 from rankdeck.rules.currencies import mix_warning
 from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings, load_settings
@@ -33,6 +33,7 @@ from workers.importing.products import Listing
 from workers.importing.report import Report, counted, printable
 from workers.importing.source import Source
 from workers.importing.writing import Recorder, Rehearsal, folding_meanwhile, patiently, update_catalogue
+from workers.importing.writing_aside import LEAST_BYTES, AsideRecorder
 
 SOME_REJECTED, UNFINISHED, INTERRUPTED = 1, 3, 130
 
@@ -67,9 +68,10 @@ def events(types: tuple[str, ...], **given: Any) -> None:
         with gathered(report, flags.rejects) as rejections:
             ledger, sources = _ledger(stores, flags.dry_run, report), [file.source for file in files]
             names, mappings = [each.name for each in sources], sorted(set(map(overlaps.fingerprint, files)))
-            target = Recorder(ledger, names, mappings) if ledger and not flags.dry_run else Rehearsal(ledger)
+            recorder = AsideRecorder if sum(each.size for each in sources) >= LEAST_BYTES else Recorder
+            target = recorder(ledger, names, mappings) if ledger and not flags.dry_run else Rehearsal(ledger)
             rows = chain.from_iterable(batches(file, reader, now, descriptions, rejections.add) for file in files)
-            _tune_interpreter()
+            tune_interpreter()
             with _writing(report), report.progress("Importing", sources):
                 with folding_meanwhile(target.ledger) if isinstance(target, Recorder) else nullcontext():
                     target.add_all(rows)
@@ -155,12 +157,6 @@ def _ledger(stores: Stores, dry_run: bool, report: Report) -> Ledger | None:
     finally:
         log.disabled = False
     return stores.ledger
-
-
-def _tune_interpreter() -> None:
-    sys.setswitchinterval(0.0005)  # the writer holds the ledger's lock, so it must not wait long for the reading thread
-    gc.freeze()
-    gc.set_threshold(50_000)  # rows make many short-lived objects, and no cycles
 
 
 def _exists(stores: Stores) -> bool:

@@ -5,7 +5,8 @@ the rows of that shape differ from its event only in ids and time. A row with an
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress, repeat
+from itertools import compress, count, repeat
+from operator import itemgetter, not_
 from typing import Any, NamedTuple
 
 from rankdeck.rules import values
@@ -19,6 +20,7 @@ from workers.importing.files import CheckedFile
 from workers.importing.formats.row_readers import Block, EvenRows
 from workers.importing.outcomes import Accepted, Outcome, outcome_of
 from workers.importing.tables import Table
+from workers.importing.times import ISO
 
 SHAPE = ("eventType", "quantity", "unitPrice", "totalPrice", "discount", "currency", "delta", "liked")
 ROW_IDS = ("eventId", "productId", "userId", "orderId", *VISITORS)
@@ -38,6 +40,7 @@ class Shape(NamedTuple):
 
 
 DOUBTFUL = Shape(-1, 0, 0, 0, False)
+PARTS_OF_SHAPE = [itemgetter(place) for place in range(len(DOUBTFUL))]  # `zip(*shapes)` makes an iterator for each row
 
 
 def suits(file: CheckedFile) -> bool:
@@ -55,6 +58,7 @@ class ColumnarReader:
         self._fields_of = self.table.row_reader(self._converters)
         self._earliest = max(YEAR_2000, reader.since)
         self._latest = min(int((now + CLOCK_TOLERANCE) * 10**6), reader.until - 1)
+        self._is_as_written = (lambda cell: None) if file.reading.date_format else ISO.fullmatch
         self._known: dict[tuple[str, ...], Shape] = {}
 
     def outcomes(self) -> Iterator[tuple[int, Outcome]]:
@@ -90,7 +94,8 @@ class ColumnarReader:
         ids = {field: self._ids(field, cells[field], doubtful) for field in ROW_IDS if field in cells}
         products, users, orders = (ids.get(field, nothing) for field in ("productId", "userId", "orderId"))
         doubtful.update(() if all(products) else _places(products, None))
-        kinds, quantities, amounts, keyed_amounts, unpriced = zip(*self._shapes(block, cells), strict=True)
+        shapes = self._shapes(block, cells)
+        kinds, quantities, amounts, keyed_amounts, unpriced = (list(map(part, shapes)) for part in PARTS_OF_SHAPE)
         doubtful.update(_places(kinds, DOUBTFUL.kind))
         keys: Any = repeat(b"")
         names: Any = repeat("")
@@ -118,7 +123,7 @@ class ColumnarReader:
             self._known.clear()
         written = list(zip(*(cells[field] for field in SHAPE if field in cells), strict=True))
         shapes: list[Any] = list(map(self._known.get, written))
-        for place in () if all(shapes) else _places(shapes, None):
+        for place in () if all(shapes) else list(compress(count(), map(not_, shapes))):
             shapes[place] = self._known.get(written[place]) or self._learn(written[place], block.rows[place])
         return shapes
 
@@ -149,7 +154,7 @@ class ColumnarReader:
     def _instant(self, cell: str) -> int:
         """0 unless the rules would count an event of this time."""
         try:
-            written = self._converters["occurredAt"](cell)
+            written = cell if self._is_as_written(cell) else self._converters["occurredAt"](cell)
             at = 0 if written is None else values.instant(written, self.reader.zone)
         except Rejected:
             return 0

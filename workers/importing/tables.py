@@ -1,9 +1,10 @@
 """A table's header, and its rows as fields."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Container, Iterator
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from statistics import median_high
 from typing import Any
 
@@ -17,10 +18,12 @@ from workers.importing.formats.parquet import Parquet
 from workers.importing.formats.row_readers import DELIMITERS, Block, DelimitedText, EvenRows, Worksheet, worksheets
 from workers.importing.screening import RowScreen
 from workers.importing.source import Source
+from workers.importing.times import ISO
 
 Record = tuple[int, Fields | Rejected]
 HEAD_ROWS = 100  # the header is among these
 CACHED_CHOICES = 100
+SELF_EVIDENT = re.compile(rf"\d*|{ISO.pattern}", re.ASCII)  # such a cell says nothing of a file's notation
 
 
 def _filled(cells: list[Any]) -> int:
@@ -149,8 +152,9 @@ class Table:
         for block in self.blocks():
             sights = []
             for place, (field, cells) in enumerate(self.columns_of(block, observers).items()):
-                first_lines = dict(zip(reversed(cells), reversed(block.lines), strict=True))
-                sights += [(line, place, field, cell) for cell, line in first_lines.items() if cell]
+                if telling := set(filterfalse(SELF_EVIDENT.fullmatch, set(cells))):
+                    first_lines = dict(zip(reversed(cells), reversed(block.lines), strict=True))
+                    sights += [(first_lines[cell], place, field, cell) for cell in telling]
             for self.line, _, field, cell in sorted(sights):
                 observers[field](cell)
 

@@ -67,7 +67,7 @@ def folding_meanwhile(ledger: Ledger) -> Iterator[None]:
         stop.set()
 
 
-def _take_former_keys(ledger: Ledger, batch: Batch) -> None:
+def take_former_keys(ledger: Ledger, batch: Batch) -> None:
     if batch.former_keys:
         known = dedupe.known(ledger, [key for _, key in batch.former_keys])
         for event, key in batch.former_keys:
@@ -76,9 +76,12 @@ def _take_former_keys(ledger: Ledger, batch: Batch) -> None:
 
 
 class Recorder:
-    def __init__(self, ledger: Ledger, names: list[str], mappings: list[str] | None = None) -> None:
+    def __init__(
+        self, ledger: Ledger, names: list[str], mappings: list[str] | None = None, import_id: int | None = None
+    ) -> None:
+        """With `import_id`, it writes for an import that has been started and has nothing yet."""
         self.ledger, self.outcome = ledger, Outcome()
-        self.import_id = imports.start(ledger, names, mappings)
+        self.import_id = import_id or imports.start(ledger, names, mappings)
 
     def add_all(self, batches: Iterable[Batch]) -> None:
         """Reads the next batch while MySQL works on this one."""
@@ -99,7 +102,7 @@ class Recorder:
     def _add_once(self, batch: Batch) -> None:
         folding.fold_if_due(self.ledger, folding.OVERDUE)
         merging.merge_if_overdue(self.ledger)
-        _take_former_keys(self.ledger, batch)
+        take_former_keys(self.ledger, batch)
         plan = Plan(self.ledger, batch.events, self.import_id)
         with self.ledger.change():
             run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
@@ -120,7 +123,7 @@ class Recorder:
 
 def _standing(ledger: Ledger, batch: Batch) -> tuple[set[bytes], frozenset[str]]:
     """Those of its keys that the ledger knows, and the users who are blocked."""
-    _take_former_keys(ledger, batch)
+    take_former_keys(ledger, batch)
     with ledger.snapshot():
         blocked = blocks.users(ledger, ledger.head())
     return dedupe.known(ledger, [event.key for event in batch.events]), blocked
