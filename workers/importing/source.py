@@ -18,7 +18,6 @@ from rankdeck.rules.reading import MAX_MESSAGE_BYTES
 
 GZIP = b"\x1f\x8b"
 LINE_ENDS = ("\n", "\r")
-LINES_PER_PROGRESS = 4096
 BLOCK_CHARACTERS = 1 << 15  # a block's cells then stay in the processor's cache
 UNDECODED = re.compile("[\ud800-\udfff]+")
 

@@ -24,9 +24,9 @@ def is_parquet(source: Source) -> bool:
 
 
 class ColumnRows(EvenRows):
-    """Rows that are kept as columns. Those that were not read are empty."""
+    """Rows kept as each column's distinct texts and places among them. Columns that were not read are empty."""
 
-    def __init__(self, columns: dict[int, list[str]], width: int, size: int) -> None:
+    def __init__(self, columns: dict[int, tuple[list[str], np.ndarray]], width: int, size: int) -> None:
         self._columns, self.width, self._size = columns, width, size
 
     def __len__(self) -> int:
@@ -34,12 +34,13 @@ class ColumnRows(EvenRows):
 
     def __getitem__(self, place: Any) -> Any:
         row, place = [""] * self.width, range(self._size)[place]
-        for position, cells in self._columns.items():
-            row[position] = cells[place]
+        for position, (texts, places) in self._columns.items():
+            row[position] = texts[places[place]]
         return row
 
     def column(self, position: int) -> list[str]:
-        return self._columns[position]
+        texts, places = self._columns[position]
+        return np.array(texts, object)[places].tolist()
 
 
 class Parquet:
@@ -75,9 +76,9 @@ class Parquet:
         """Only these columns are read, and each call must ask for the same."""
         wanted = sorted(positions)
         for lines, encoded in self._unpacked(["columns", *map(str, wanted)]):
-            columns = [np.array(texts, object)[places].tolist() for texts, places in encoded]
+            columns = [(texts, places) for texts, places, _ in encoded]
             rows = ColumnRows(dict(zip(wanted, columns, strict=True)), len(self.names), len(lines))
-            if sum(max(map(len, texts)) for texts, _ in encoded) > MAX_MESSAGE_BYTES:
+            if sum(longest for *_, longest in encoded) > MAX_MESSAGE_BYTES:
                 yield Block(lines, [Rejected(TOO_LONG) if sum(map(len, r)) > MAX_MESSAGE_BYTES else r for r in rows])
             else:
                 yield Block(lines, rows)

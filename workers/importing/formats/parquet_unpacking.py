@@ -1,7 +1,8 @@
 """Unpacks the Parquet file on standard input: `python -m … columns POSITION…`, or `python -m … json`.
 
-Standard output gets pickles, each a number of rows and their contents: for each column its distinct texts and every
-row's place among them, or for each row its JSON (empty if over the limit). A ValueError says why it cannot go on.
+Standard output gets pickles, each a number of rows and their contents: for each column its distinct texts, every
+row's place among them and a length that none exceeds; or for each row its JSON (empty if over the limit). A ValueError
+says why it cannot go on.
 """
 
 import math
@@ -16,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rankdeck.rules.reading import MAX_MESSAGE_BYTES
+from rankdeck.rules.json_text import MAX_MESSAGE_BYTES
 
 ROWS_PER_BLOCK, ROWS_PER_JSON_BLOCK = 4096, 256
 BUFFER_BYTES = 1 << 20
@@ -64,12 +65,21 @@ def _text(value: Any) -> str:
     return value.hex() if type(value) is bytes else str(value).lower()
 
 
-def _encoded(column: Any) -> tuple[list[str], Any]:
-    encoded = column.dictionary_encode(null_encoding="encode")
-    distinct = encoded.dictionary
+def _encoded(column: Any, in_utc: bool) -> tuple[list[str], Any, int]:
+    if pa.types.is_timestamp(column.type):  # each is written out only once
+        encoded = column.dictionary_encode(null_encoding="encode")
+        distinct = _plain(encoded.dictionary, in_utc)
+    else:
+        encoded = _plain(column, in_utc).dictionary_encode(null_encoding="encode")
+        distinct = encoded.dictionary
     if pa.types.is_integer(distinct.type):
         distinct = distinct.cast(pa.string())
-    return list(map(_text, distinct.to_pylist())), encoded.indices.to_numpy().astype(np.uint16)
+    if pa.types.is_string(distinct.type) and distinct.nbytes < MAX_MESSAGE_BYTES:
+        texts, longest = distinct.fill_null("").to_numpy(zero_copy_only=False).tolist(), distinct.nbytes
+    else:
+        texts = list(map(_text, distinct.to_pylist()))
+        longest = max(map(len, texts))
+    return texts, encoded.indices.to_numpy().astype(np.uint16), longest
 
 
 def unpacked(contents: IO[bytes], positions: list[int] | None) -> Iterator[tuple[int, list[Any]]]:
@@ -83,7 +93,7 @@ def unpacked(contents: IO[bytes], positions: list[int] | None) -> Iterator[tuple
         return
     names = [file.schema_arrow.names[position] for position in positions]
     for batch in file.iter_batches(ROWS_PER_BLOCK, columns=names, use_threads=False):
-        yield len(batch), [_encoded(_plain(batch.column(name), in_utc)) for name in names]
+        yield len(batch), [_encoded(batch.column(name), in_utc) for name in names]
 
 
 if __name__ == "__main__":
