@@ -22,9 +22,9 @@ LONGEST_CAUSE = 250  # the dead letters' column
 MISFITS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError)
 
 
-def parse_record(text: bytes | None) -> Fields:
+def parse_record(message: bytes | None) -> Fields:
     """Of a file. Kafka's tools print a tombstone as `null`."""
-    return {"value": None} if text and text.strip() == b"null" else parse_message(text)
+    return {"value": None} if message and message.strip() == b"null" else parse_message(message)
 
 
 def unwrapped(record: Fields) -> tuple[Any, Headers | None]:
