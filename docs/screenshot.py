@@ -1,4 +1,4 @@
-"""Draws docs/console.svg: the console, on a running demo shop."""
+"""Draws docs/console.svg: the console's Boards and Shelves views, on a running demo shop."""
 
 import asyncio
 import tempfile
@@ -18,8 +18,9 @@ from rankdeck.demo.cli import LABEL
 from rankdeck.demo.running import running_demo
 
 PICTURE = Path(__file__).with_name("console.svg")
-COLUMNS, ROWS = 132, 34
+COLUMNS, ROWS = 140, 20  # of each view
 WATCH_SECONDS = 35  # until the sparkline is full
+LOAD_SECONDS = 5
 WIDTH, HEIGHT, MARGIN = 9, 20, 10  # a cell's size, and the frame's
 FONTS = "ui-monospace,SFMono-Regular,Menlo,Consolas,DejaVu Sans Mono,monospace"
 
@@ -56,7 +57,9 @@ def _draw(segment: Segment, x: int, y: int, paper: str) -> Iterator[str]:
         words = "".join(characters)
         run = cell_len(words) * WIDTH
         if kind in STROKES:
-            yield f'<path fill="none" stroke="{ink}" d="M{x} {y}{STROKES[words[0]].format(run=run)}"/>'
+            starts = [x] if kind == "─" else range(x, x + run, WIDTH)
+            path = "".join(f"M{start} {y}{STROKES[words[0]].format(run=run)}" for start in starts)
+            yield f'<path fill="none" stroke="{ink}" d="{path}"/>'
         elif kind in FILLS:
             yield f'<path class="f" fill="{ink}" d="M{x} {y}{FILLS[words[0]].format(run=run)}"/>'
         elif kind != " ":
@@ -66,10 +69,10 @@ def _draw(segment: Segment, x: int, y: int, paper: str) -> Iterator[str]:
 
 
 def as_svg(strips: list[Strip], paper: str) -> str:
-    width, height = COLUMNS * WIDTH + 2 * MARGIN, ROWS * HEIGHT + 2 * MARGIN
+    width, height = COLUMNS * WIDTH + 2 * MARGIN, len(strips) * HEIGHT + 2 * MARGIN
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}">',
-        "<title>The Rankdeck console: daily, weekly and monthly boards of a generated shop</title>",
+        "<title>The Rankdeck console: a bot tops a generated shop's daily board, and misses its shelf</title>",
         f"<style>text{{font-size:15px;font-family:{FONTS}}}.b{{font-weight:bold}}.f{{shape-rendering:crispEdges}}</style>",
         f'<rect width="{width}" height="{height}" rx="10" fill="{paper}"/>',
     ]
@@ -86,7 +89,10 @@ async def photograph(client: Client) -> str:
     app = Console(client, LABEL)
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
         await pilot.pause(WATCH_SECONDS)
-        return as_svg(capture(app.screen), str(app.current_theme.background))
+        boards = capture(app.screen)
+        await pilot.press("8")
+        await pilot.pause(LOAD_SECONDS)
+        return as_svg([*boards, Strip([]), *capture(app.screen)], str(app.current_theme.background))
 
 
 if __name__ == "__main__":

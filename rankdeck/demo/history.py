@@ -36,7 +36,7 @@ RECENT_BUNDLE, OLD_BUNDLE = 8, 250  # the fewest views in a bundle, on average
 VIEWS_PER_VISITOR = 1.5
 PEOPLE = {VIEW: "visitors", LIKE: "likers", CART: "carters", ORDER: "buyers"}
 TAKE_OFF, TAKE_OFF_VIEWS = timedelta(hours=6), 700  # an hour, at its height
-BOT_LEAD, BOT_RUN = 1.2, timedelta(minutes=50)
+BOT_LEAD, BOT_RUN = 100, timedelta(minutes=50)  # the lead is in points, so that it lasts just after midnight too
 BOT_EVENT = "view-0"
 
 
@@ -104,7 +104,7 @@ def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
     scoring = Scorer.of(Span("daily", now.date()), DEFAULT_WEIGHTS, {})
     with ledger.snapshot():
         best = max(under_parents(metrics.totals(ledger, scoring), catalogue.parents(ledger)).values())
-    views = math.ceil(BOT_LEAD * scoring.score(best) / DEFAULT_WEIGHTS.view)
+    views = math.ceil((scoring.score(best) + BOT_LEAD) / DEFAULT_WEIGHTS.view)
     run = min(BOT_RUN, now - _midnight(now))
     events = [_event(f"view-{n}", VIEW, now - run * n / views, shop.bot_product) for n in range(views)]
     for event in events:

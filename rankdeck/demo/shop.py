@@ -18,7 +18,7 @@ BOT_PRODUCT = "Plastic shoehorn"
 BOT_USER = 90417
 CUSTOMERS = range(1000, 60_000)
 FORMULAS = ("popular", "best-sellers")  # presets, under their own names
-PINNED_PLACE = 70  # in appeal: it would never reach the home shelf by itself
+PINNED_PLACE = 72  # in appeal: it would never reach the home shelf by itself
 
 # Category: its brands, and its articles with their Korean names and usual prices in thousands of won.
 RANGE = {
