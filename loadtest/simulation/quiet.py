@@ -3,6 +3,8 @@
 import json
 from typing import NamedTuple
 
+from msgspec import msgpack
+
 from loadtest.simulation import shelves, visits
 from loadtest.simulation.model import COUNTERS, Job
 from loadtest.simulation.roles import actor_for
@@ -103,8 +105,11 @@ def _expire_leftovers(scene: Scene) -> None:
     """Boards that no publisher follows any more go, as they would in time. So all that stay are current."""
     redis = scene.servers.redis
     epoch = redis.hget(scene.own_stores.boards.publisher, "epoch")
+    is_ahead = False  # a stamp keeps the time of its board's last change, by whatever clock that had
     for stamp in (key for key in scene.servers.redis_keys() if ":stamp:" in key):
-        if epoch.encode() not in redis.execute_command("GET", stamp, NEVER_DECODE=True):
+        if epoch.encode() not in (packed := redis.execute_command("GET", stamp, NEVER_DECODE=True)):
             redis.unlink(stamp, stamp.replace(":stamp:", ":"))
+        else:
+            is_ahead |= float(msgpack.decode(packed).get("asOf") or 0) > scene.world.now
     scene.readers.earliest = len(scene.witness.history) - 1
-    scene.world.clock_was_ahead = False
+    scene.world.clock_was_ahead &= is_ahead
