@@ -95,7 +95,7 @@ def _report_room(shop: Installation, ids: int) -> None:
         " WHERE table_schema = %s AND table_name IN %s"
     )
     (used, free), (events, _) = (
-        ledger.execute_sql(query, [shop.name, names]).fetchone() for names in (ID_TABLES, ["event_batch"])
+        map(int, ledger.execute_sql(query, [shop.name, names]).fetchone()) for names in (ID_TABLES, ["event_batch"])
     )
     runs = tables.live_runs(ledger)
     of_ids = [run for run in runs if not run.holds_visits]
