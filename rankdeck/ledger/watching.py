@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from datetime import date, datetime
 
 import numpy as np
-from peewee import chunked
 
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.counting import column, sums_by
@@ -33,8 +32,9 @@ def _text(text: str | None) -> str:
 
 
 def _upserts(table: str, columns: str, rows: list[str], changes: str) -> Iterator[str]:
-    for some in chunked(rows, ROWS_PER_STATEMENT):
-        yield f"INSERT INTO {table} (metric_date, {columns}) VALUES {','.join(some)} ON DUPLICATE KEY UPDATE {changes}"
+    for first in range(0, len(rows), ROWS_PER_STATEMENT):
+        values = ",".join(rows[first : first + ROWS_PER_STATEMENT])
+        yield f"INSERT INTO {table} (metric_date, {columns}) VALUES {values} ON DUPLICATE KEY UPDATE {changes}"
 
 
 def traffic(ledger: Ledger, visits: Visits) -> list[str]:

@@ -73,6 +73,12 @@ class CatalogueIndex:
                 for product in products
                 if product not in unlisted and (score := millionths(total(product, 0))) > 0
             }
+        if (members := self._members.get(segment)) is not None:
+            return {
+                product: score / MICRO
+                for product in members.intersection(products)
+                if (score := millionths(total(product, 0))) > 0
+            }
         placement, uncatalogued = self._placement.get, self._uncatalogued
         return {
             product: score / MICRO

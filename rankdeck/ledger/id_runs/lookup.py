@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from peewee import chunked
 
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import layout, tables
@@ -83,7 +82,8 @@ def look_up(
         return {}
     filters = filters_of(ledger).for_runs(ledger, live, list(probed.values()), len(keys))
     found: Places = defaultdict(list)
-    for candidates in chunked(_candidates(keys, probed.values(), filters), PAGES_PER_READ):
+    unread = _candidates(keys, probed.values(), filters)
+    while candidates := list(islice(unread, PAGES_PER_READ)):  # peewee's `chunked` pads each chunk, which is slow
         wanted = {run_id: {page for _, page, _ in some} for run_id, some in groupby(candidates, lambda each: each[0])}
         pages = {(run_id, page): entries for run_id, page, entries in tables.read_pages(ledger, wanted)}
         for run_id, page, key in candidates:
