@@ -18,6 +18,7 @@ from admin.web.fields import FORMULA_NAME
 from admin.web.page_cache import Rendered
 from admin.web.parsing import Blueprint, parse_query, repetitions
 from admin.web.shelf_fields import NarrowingSchema
+from admin.web.waiting_room import WAITED
 from rankdeck.boards.reader import Extract
 from rankdeck.rules.boards import Segment
 from rankdeck.rules.shelves import View
@@ -74,7 +75,8 @@ def shelf(name: str) -> Response:
     query_string = request.environ.get("QUERY_STRING", "")
     if (view := _view(name, query_string)) is None:
         raise unknown_shelf(name)
-    body, headers = _render(api.shelves.get(view), api, repetitions(query_string))
+    shown = api.shelves.get(view, request.environ.get(WAITED, 0))
+    body, headers = _render(shown, api, repetitions(query_string))
     return Response(body, headers=headers)
 
 

@@ -25,7 +25,8 @@ from rankdeck.rules.shelves import Shelf, View
 
 RENEWAL_SECONDS = 0.5  # that a reader waits for a new copy, where there is an older one
 FIRST_SECONDS, FIRST_SECONDS_IN_A_CROWD = 5, 1  # where there is none
-MAX_WAITING = 12  # of the server's threads, beyond which it is a crowd
+# Of the server's threads, beyond which it is a crowd. Readers of narrowed shelves have a waiting room in front of them.
+MAX_WAITING, MAX_WAITING_NARROWED = 4, 24
 POLL_SECONDS, MAX_POLL_SECONDS = 0.012, 0.1
 UNATTENDED_SECONDS = 60  # for which the copy of a publisher that has gone will do
 RECOMPUTE_SECONDS = 1
@@ -75,6 +76,7 @@ class Shelves:
         self.reader, self.ledger, self.computed, self.clock = reader, ledger, computed, ledger.clock
         self._last_good = _LastGood()
         self._waiting = threading.Semaphore(MAX_WAITING)
+        self._waiting_narrowed = threading.Semaphore(MAX_WAITING_NARROWED)
         self._skip_redis_until = 0.0
         self._thread = ThreadPoolExecutor(1, "shelves")
         self._computing: dict[View, Future[None]] = {}
@@ -89,12 +91,13 @@ class Shelves:
             for view, found in zip(views, self._look(views), strict=True)
         ]
 
-    def get(self, view: View) -> Shown:
+    def get(self, view: View, waited: float = 0) -> Shown:
         """Raises StoreDown only where no store that has the shelf can be reached."""
-        started, (found,) = time.monotonic(), self._look([view])
+        started, (found,) = time.monotonic() - waited, self._look([view])
         if not (found and found.is_known):
             self._require(view, found)
-        has_turn = self._waiting.acquire(blocking=False)
+        turns = self._waiting if view.segment == EVERYTHING else self._waiting_narrowed
+        has_turn = turns.acquire(blocking=False)
         try:
             deadline = started + self._patience(view, found, has_turn)
             found = self._await_renewal(view, found, deadline)
@@ -105,7 +108,7 @@ class Shelves:
                 shown = self._from_ledger(view, shown, deadline)
         finally:
             if has_turn:
-                self._waiting.release()
+                turns.release()
         return self._without_the_gone(shown) if shown else self._empty(view)
 
     def _look(self, views: list[View]) -> list[Found | None]:
@@ -133,7 +136,7 @@ class Shelves:
     def _patience(self, view: View, found: Found | None, has_turn: bool) -> float:
         if not (found and found.copy) and not self._last_good.get(view):
             return FIRST_SECONDS if has_turn else FIRST_SECONDS_IN_A_CROWD
-        return RENEWAL_SECONDS if found and (found.keeps_up or (has_turn and not found.is_known)) else 0
+        return RENEWAL_SECONDS if found and has_turn and (found.keeps_up or not found.is_known) else 0
 
     def _await_renewal(self, view: View, found: Found | None, deadline: float) -> Found | None:
         pause = POLL_SECONDS

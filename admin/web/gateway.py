@@ -6,6 +6,7 @@ Granian's own WSGI mode reads a body on the request's thread, with no deadline a
 import asyncio
 import io
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -16,8 +17,9 @@ from werkzeug.exceptions import ClientDisconnected, HTTPException, RequestTimeou
 
 from admin.web.batches import Batches
 from admin.web.event_loop import on_a_thread
-from admin.web.page_cache import LOOKED, PageCache
+from admin.web.page_cache import LOOKED, Page, PageCache
 from admin.web.parsing import MAX_BODY_BYTES
+from admin.web.waiting_room import WAITED, WaitingRoom, is_narrowed
 
 
 class _BodyWanted(BaseException):
@@ -38,25 +40,36 @@ class Gateway:
         self._threads = ThreadPoolExecutor(threads)
         self._caches = [(cache, Batches(cache.published)) for cache in pages.layers()]
         self._room = threads * MAX_BODY_BYTES  # for all the bodies that are in memory
+        self._waiting = WaitingRoom(seats=max(threads * 3 // 4, 1))
 
     async def __rsgi__(self, scope: Scope, protocol: HTTPProtocol) -> None:
         """The app first runs without the body, so that none is taken from a client that it refuses anyway.
 
         A view that reads its body therefore starts twice, and must change nothing before it has read it.
         """
+        is_seated, waited = False, 0.0
         for cache, published in self._caches if scope.method == "GET" else ():
             if (address := cache.address(scope.path, _as_in_wsgi(scope.query_string))) is not None:
                 headers = scope.headers
                 page = cache.fresh(address, origin := headers.get("origin"))
                 if not page and origin is None:
                     page = await published.ask(address)
+                if not page and is_narrowed(address):
+                    came = time.monotonic()
+                    outcome = await self._waiting.wait(published, address)
+                    is_seated, waited = outcome is True, time.monotonic() - came
+                    page = outcome if isinstance(outcome, Page) and origin is None else None
                 if page:
                     protocol.response_bytes(*page.answer(headers.get("if-none-match")))
                     return
-        environ = _environ(scope) | {LOOKED: True}
-        with suppress(_BodyWanted):
-            await on_a_thread(self._threads, self._answer, protocol, environ, _AbsentBody(_BodyWanted))
-            return
+        environ = _environ(scope) | {LOOKED: True, WAITED: waited}
+        try:
+            with suppress(_BodyWanted):
+                await on_a_thread(self._threads, self._answer, protocol, environ, _AbsentBody(_BodyWanted))
+                return
+        finally:
+            if is_seated:
+                self._waiting.seats.release()
         await asyncio.sleep(0)  # on to the loop
         await self._answer_with_body(protocol, environ)
 
