@@ -61,6 +61,9 @@ def freeze(scene: Scene, process: Process, call: Call) -> object:
 def clock_jumps(scene: Scene, process: Process, call: Call) -> object:
     host = scene.world.mysql if scene.world.chance(0.2) else process
     host.skew = scene.random.choice([8 * DAY, 8 * DAY, 7200, 30, -30, -3600])
+    others = scene.world.processes.values() if host is scene.world.mysql else [scene.world.mysql]
+    if host.skew > 0 and any(scene.world.clock_of(other) > scene.world.now for other in others):
+        host.skew = -30  # were both ahead, nothing could tell that from time having passed
     scene.world.clock_was_ahead |= host.skew > 0 and host.name.startswith("aggregator")
     host.skewed_until = scene.world.elapsed + scene.random.choice([2, 20])
     return f"{host.name} by {host.skew} s, until {host.skewed_until:.2f}"
