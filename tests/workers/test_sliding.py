@@ -7,7 +7,7 @@ import pytest
 from tests.api.test_spans import add_visitors
 
 
-@pytest.mark.parametrize("moment, trend", [("12:48", 3.464102), ("23:48", 1.224745)], ids=["at noon", "at midnight"])
+@pytest.mark.parametrize("moment, trend", [("12:48", 4.041452), ("23:48", 1.632993)], ids=["at noon", "at midnight"])
 def test_the_next_board_is_there_as_the_hour_turns(stepped, moment, trend):
     shop, publisher = stepped(f"2026-05-20T{moment}:00+00:00")
     shop.record([shop.act("like", "stays"), shop.act("like", "leaves", shop.now - timedelta(hours=23))])
@@ -25,7 +25,7 @@ def test_the_next_board_is_there_as_the_hour_turns(stepped, moment, trend):
         publisher.step(60)
         publisher.run(0.5)
     shop.record([shop.act("view", "stays")])
-    add_visitors(shop, 0, stays=1)
+    add_visitors(shop, 0, stays=1)  # seven in all, with the anonymous person who liked and viewed it
     publisher.run(1)
 
     publisher.clock.now += 60
