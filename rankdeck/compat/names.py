@@ -20,7 +20,10 @@ GONE: dict[str, tuple[str, ...]] = {
 
 # Modules that still exist, and where some of their contents went.
 MOVED: dict[str, tuple[str, ...]] = {
+    "admin.routes.products": ("rankdeck.ledger.catalogue",),
     "admin.routes.status_report": tuple(f"admin.routes.status_{part}" for part in ("answer", "partitions", "problems")),
+    "console.tui.views.board_pickers": ("console.tui.dates",),
+    "console.tui.views.formulas": ("console.tui.views.board_pickers",),
     "rankdeck.ledger.database": ("rankdeck.host", "rankdeck.ledger.refusals"),
     "rankdeck.ledger.schema": ("rankdeck.ledger.definition", _ADAPTERS),
     "rankdeck.rules.counts": ("rankdeck.rules.counting",),

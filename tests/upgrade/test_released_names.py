@@ -49,6 +49,12 @@ def test_every_released_name_is_there_and_takes_its_old_arguments_in_their_old_o
     assert changed == []
 
 
+def test_constants_that_moved_keep_their_old_paths():
+    assert resolve_name("admin.routes.products:PRODUCTS_PER_TRANSACTION") == 2000
+    assert resolve_name("console.tui.views.board_pickers:YEARS") == range(2000, 3000)
+    assert resolve_name("console.tui.views.formulas:NAME").fullmatch("best-sellers")
+
+
 def test_scoring_is_made_and_read_as_it_was():
     old = import_module("rankdeck.rules.scoring")
     scoring = old.Scoring.of(Span("hourly", MONDAY, 9), old.DEFAULT_WEIGHTS, {})
