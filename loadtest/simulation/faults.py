@@ -57,15 +57,21 @@ def freeze(scene: Scene, process: Process, call: Call) -> object:
     return f"{seconds} s"
 
 
+def _purge_would_be_misled(scene: Scene) -> bool:
+    """With MySQL's clock and an aggregator's both ahead, a purge that is asked for takes it that time has passed."""
+    world = scene.world
+    ahead = [each for each in (world.mysql, *world.processes.values()) if world.clock_of(each) > world.now]
+    return world.mysql in ahead and any(each.name.startswith("aggregator") for each in ahead)
+
+
 @fault(3)
 def clock_jumps(scene: Scene, process: Process, call: Call) -> object:
     host = scene.world.mysql if scene.world.chance(0.2) else process
     host.skew = scene.random.choice([8 * DAY, 8 * DAY, 7200, 30, -30, -3600])
-    others = scene.world.processes.values() if host is scene.world.mysql else [scene.world.mysql]
-    if host.skew > 0 and any(scene.world.clock_of(other) > scene.world.now for other in others):
-        host.skew = -30  # were both ahead, nothing could tell that from time having passed
-    scene.world.clock_was_ahead |= host.skew > 0 and host.name.startswith("aggregator")
     host.skewed_until = scene.world.elapsed + scene.random.choice([2, 20])
+    if _purge_would_be_misled(scene):
+        host.skew = -30
+    scene.world.clock_was_ahead |= host.skew > 0 and host.name.startswith("aggregator")
     return f"{host.name} by {host.skew} s, until {host.skewed_until:.2f}"
 
 
