@@ -37,6 +37,8 @@ class Operator:
             character = key if len(key) == 1 else None
             self.app.post_message(events.Key(KEY_NAMES.get(key, key), character))
         await self.pilot.pause(0.05)
+        # Until a picker has its answer, later keys would go into its field, and the view behind it is what shows.
+        await self.until(lambda: not getattr(self.app.screen, "awaits_answer", False), "the picker has no answer")
 
     async def until(self, holds, what, seconds=20):
         """`what` says what is wrong, or is a function that does."""

@@ -43,7 +43,7 @@ async def test_a_shelf_is_made_edited_with_a_preview_and_asked_why(stocked, cons
         await operator.press("escape")
         await operator.sees("Not ids")
         await operator.press("w", *"coat", "enter")
-        await operator.sees("excluded by except.productId")
+        await operator.sees("Not on home", "excluded by except.productId", "Let it back in")
         await operator.press("i")
         await operator.confirm("rankdeck shelf set home except.productId=", "version 3")
         assert rules_of(stocked)["except"] == {}

@@ -58,7 +58,7 @@ class Picker(Dialog):
         self.field, self.choices = Field(placeholder=prompt), Choices("", columns, id)
         self.feed = Feed(self, self._search, self.choices.failed, seconds=3600)
         self._answered: str | None = None
-        self._entered = False
+        self.awaits_answer = False  # Enter came ahead of it
 
     def contents(self) -> ComposeResult:
         yield from (self.field, self.choices)
@@ -77,7 +77,7 @@ class Picker(Dialog):
         found = await self.search(words.strip())
         self._answered, self.choices.cursor, self.choices.selected = words, 0, None
         self.choices.show(found, self.nothing)
-        if self._entered:
+        if self.awaits_answer:
             self.on_input_submitted()
 
     def action_move(self, lines: int) -> None:
@@ -85,8 +85,8 @@ class Picker(Dialog):
 
     def on_input_submitted(self) -> None:
         """Enter ahead of the answer waits for it, rather than taking a match of the earlier text."""
-        self._entered = self._answered != self.field.value
-        if not self._entered:
+        self.awaits_answer = self._answered != self.field.value
+        if not self.awaits_answer:
             self.choices.action_choose()
 
     @on(Table.Chosen)
