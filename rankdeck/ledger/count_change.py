@@ -1,6 +1,7 @@
 """What some events add to the counts and what others take from them, people included."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -28,8 +29,8 @@ class CountChange:
         """`added` has events by their lifetime."""
         self._ledger, groups = ledger, [*(events for _, events in added), removed]
         sizes = [len(events) for events in groups]
-        lines = LineColumns([e for events in groups for e in events], np.repeat([1] * len(added) + [-1], sizes))
-        self.counts, self._visits = lines.summed(), Visits(lines)
+        lines = LineColumns(list(chain(*groups)), np.repeat([1] * len(added) + [-1], sizes))
+        self._visits = Visits(lines)
         self._lifetimes = np.full(len(self._visits.keys), VISITS_OF[STREAMED])
         of_row = np.repeat([*(lifetime for lifetime, _ in added), STREAMED], sizes)[lines.event[self._visits.rows]]
         for lifetime in (ORDERED, IMPORTED):
@@ -42,7 +43,7 @@ class CountChange:
     def _count_people(self) -> None:
         self._before = self._found.marks
         self._after = self._before.plus(self._visits.change)
-        self._visits.add_people(self.counts, self._before, self._after)
+        self.counts = self._visits.lines.summed(self._visits.people(self._before, self._after))
         self._entry = journal.pack(journal.Change(counts=self.counts))
         self._runs = visits.rewritten(self._found, self._after, self._lifetimes)
         self._busy = watching.busy_people(self._ledger, self._visits, self._before, self._after)
@@ -50,7 +51,6 @@ class CountChange:
     def catch_up(self, head: Head, live: list[Run], since: int) -> None:
         """Under the lock: allows for what other writers have done to the same visits after a position."""
         if self._found.look(self._ledger, head, live, since):
-            self._visits.add_people(self.counts, self._after, self._before)
             self._count_people()
 
     def write(self) -> int:

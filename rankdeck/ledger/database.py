@@ -23,7 +23,7 @@ from rankdeck.troubles import Trouble
 FROZEN_WRITER_SECONDS = 10  # MySQL drops a writer that goes quiet for this long, which frees the lock
 PING_AFTER_IDLE_SECONDS = 1
 ANSWER_SECONDS = 20  # for all but `patient` statements. It is beyond the longest wait for a lock.
-MAX_DEFERRED_BYTES = 4 << 20
+MAX_DEFERRED_BYTES = 1 << 20  # the driver copies them several times, which is quicker within the processor's cache
 # Written out, since every transaction asks, and building the query costs more than MySQL's answer.
 HEAD_SQL = "SELECT *, (SELECT MAX(position) FROM journal) AS newest_entry FROM rankdeck_ledger"
 NO_LEDGER = "MySQL has no ledger yet: run `rankdeck migrate`"

@@ -47,11 +47,16 @@ def by_rows(events: list[Event], most: int | None = None) -> Iterator[list[Event
         first += len(some)
 
 
+def lifetimes(import_id: int | None) -> tuple[int, int]:
+    """Of events without an order, and of those with one."""
+    return (STREAMED, ORDERED) if import_id is None else (IMPORTED, IMPORTED)
+
+
 def by_lifetime(events: list[Event], import_id: int | None) -> list[tuple[int, list[Event]]]:
     """Those without an order, and those with one."""
     ordered = [event for event in events if event.order is not None]
     plain = [event for event in events if event.order is None] if ordered else events
-    return list(zip((STREAMED, ORDERED) if import_id is None else (IMPORTED, IMPORTED), (plain, ordered), strict=True))
+    return list(zip(lifetimes(import_id), (plain, ordered), strict=True))
 
 
 def lifetime_of(batch: EventBatch) -> int:

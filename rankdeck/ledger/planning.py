@@ -1,7 +1,10 @@
 """The work of recording some events that can be done before the ledger's lock is taken, which is nearly all."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from itertools import compress, count
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from rankdeck.ledger import blocks, dedupe, event_store, journal, orders
 from rankdeck.ledger.count_change import CountChange
@@ -11,9 +14,16 @@ from rankdeck.ledger.id_runs.layout import Stretch
 from rankdeck.ledger.id_runs.lookup import Places, look_up
 from rankdeck.ledger.id_runs.tables import IMPORTED, PROMOTED, Run
 from rankdeck.ledger.models import Head
+from rankdeck.rules.counting import column
 from rankdeck.rules.events import Event
 
 FEWEST_PLANNED = 300  # fewer events cost less under the lock than a snapshot's round trips do
+
+Item = TypeVar("Item")
+
+
+def _chosen(items: list[Item], wanted: np.ndarray) -> list[Item]:
+    return list(compress(items, wanted.tobytes()))
 
 
 class Packed(NamedTuple):
@@ -62,31 +72,34 @@ class Plan:
     def _from_scratch(self, ledger: Ledger, head: Head) -> Packed:
         blocked = () if self._despite_blocks else blocks.users(ledger, head)
         events = [event for event in self.events if event.user not in blocked] if blocked else self.events
-        firsts: dict[bytes, Event] = {}
-        self._firsts, self._again = firsts, []
-        for event in events:
-            if event.key in firsts:
-                self._again.append(event)
-            else:
-                firsts[event.key] = event
-        self._keys = [*firsts, *orders.probes([event for event in events if event.order is not None])]
+        self._events, self._event_keys = events, [event.key for event in events]
+        self._firsts: dict[bytes, int] = {}  # where each key first comes
+        self._is_first = column(map(self._firsts.setdefault, self._event_keys, count()), len(events)) == np.arange(
+            len(events)
+        )
+        self._has_order = np.array([event.order is not None for event in events], bool)
+        self._keys = [*self._firsts, *orders.probes(_chosen(events, self._has_order))]
         live = tables.live_runs(ledger)
         self._places = {key: sorted(found) for key, found in look_up(ledger, head, self._keys, live=live).items()}
         return self._pack(ledger, head, live, self._places)
 
     def _pack(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Packed:
-        new = self._firsts.copy()
-        known = [new.pop(key) for key in places if key in new]
-        fresh = list(new.values())
-        (plain_lifetime, plain), (order_lifetime, ordered) = event_store.by_lifetime(fresh, self.import_id)
-        ordered, revisions = orders.rule(ledger, ordered, places)
+        events, met = self._events, [self._firsts[key] for key in places if key in self._firsts]
+        is_new = self._is_first.copy()
+        is_new[met] = False
+        is_plain, known = is_new & ~self._has_order, [events[index] for index in met]
+        plain_lifetime, order_lifetime = event_store.lifetimes(self.import_id)
+        plain = _chosen(events, is_plain)
+        ordered, revisions = orders.rule(ledger, _chosen(events, is_new & self._has_order), places)
+        fresh = _chosen(events, is_new) if ordered else plain
         added = [(plain_lifetime, plain), (order_lifetime, ordered), *((r.lifetime, [r.after]) for r in revisions)]
         counts = CountChange(ledger, head, live, added, [revision.before for revision in revisions])
         # An import's ids are remembered for good, and so are those of its rows that had been streamed.
         lasting = self._promoted if self.import_id is None else [event.key for event in known]
         twins = [k for k in lasting if not any(place.lifetime in (IMPORTED, PROMOTED) for place in places.get(k, ()))]
         keys = {PROMOTED: twins, order_lifetime: [event.key for event in ordered] + orders.index_keys(ordered)}
-        keys[plain_lifetime] = keys.get(plain_lifetime, []) + [event.key for event in plain]
+        keys[plain_lifetime] = keys.get(plain_lifetime, []) + _chosen(self._event_keys, is_plain)
         ids = {lifetime: dedupe.lay_out(some) for lifetime, some in keys.items() if some}
         rows = event_store.rows_of(plain, ordered)
-        return Packed(fresh, known + self._again, counts, rows, revisions, ids, len(fresh) + len(twins))
+        repeated = known + _chosen(events, ~self._is_first)
+        return Packed(fresh, repeated, counts, rows, revisions, ids, len(fresh) + len(twins))

@@ -9,8 +9,8 @@ from datetime import date, datetime
 import numpy as np
 
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.counting import column, sums_by
-from rankdeck.rules.people import Marks, Visits, digests
+from rankdeck.rules.counting import sums_by
+from rankdeck.rules.people import ANONYMOUS, Marks, Visits, digests
 from rankdeck.rules.vocabulary import ORDER, VIEW
 
 BUSY_EVENTS = 8  # from which a visit is noted, and again at each doubling
@@ -42,7 +42,7 @@ def traffic(ledger: Ledger, visits: Visits) -> list[str]:
     lines = visits.lines
     rows = visits.rows[_is_recent(ledger, lines.hour[visits.rows] // 24)]
     days, signs, viewed = lines.hour[rows] // 24, lines.sign[rows], lines.kind[rows] == VIEW
-    anonymous = column(map(len, visits.persons), len(visits.persons))[lines.event[rows]] == 0
+    anonymous = (visits.persons == digests([ANONYMOUS])).all(axis=1)[lines.event[rows]]
     parts = signs, signs * anonymous, signs * viewed, signs * (anonymous & viewed)
     sums = [
         f"('{date.fromordinal(day)}',{','.join(str(part[days == day].sum()) for part in parts)})"
@@ -56,11 +56,13 @@ def traffic(ledger: Ledger, visits: Visits) -> list[str]:
 def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
     """A price's row names its latest buyer, until any line at that price is taken back."""
     lines, values = visits.lines, []
-    alike = lines.hour[rows] // 24 * len(lines.distinct) + lines.line[rows]
+    days = lines.hour[rows] // 24
+    alike = (days * len(lines.products) + lines.product[rows]) * len(lines.sales) + lines.sale[rows]
     latest = dict(zip(alike.tolist(), rows.tolist(), strict=True))
     for label, times in zip(*(each.tolist() for each in sums_by(alike, lines.sign[rows])), strict=True):
-        day, number = divmod(label, len(lines.distinct))
-        product, quantity, amount = lines.distinct[number]
+        rest, sale = divmod(label, len(lines.sales))
+        day, number = divmod(rest, len(lines.products))
+        product, (quantity, amount) = lines.products[number], lines.sales[sale]
         buyer = lines.events[int(lines.event[latest[label]])].user if times > 0 else None
         values.append(f"('{date.fromordinal(day)}',{_text(product)},{amount // quantity},{times},{_text(buyer)})")
     changes = "line_count = line_count + VALUES(line_count), user_id = VALUES(user_id)"
@@ -73,9 +75,9 @@ def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> 
     doubled = np.frexp(was // BUSY_EVENTS)[1] != np.frexp(now // BUSY_EVENTS)[1]
     lines, rows = visits.lines, []
     for visit in np.flatnonzero(doubled & _is_recent(ledger, visits.day)).tolist():
-        event, line = lines.event[visits.sample[visit]], lines.line[visits.sample[visit]]
-        day, person = date.fromordinal(visits.day[visit]), digests([visits.persons[event]]).tobytes().hex()
-        product, user = _text(lines.distinct[line][0]), _text(lines.events[event].user)
+        event, number = lines.event[visits.sample[visit]], lines.product[visits.sample[visit]]
+        day, person = date.fromordinal(visits.day[visit]), visits.persons[event].tobytes().hex()
+        product, user = _text(lines.products[number]), _text(lines.events[event].user)
         rows.append(f"('{day}',{product},x'{person}',{user},{now[visit]})")
     return list(_upserts("busy_visit", "product_id, person, user_id, events", rows, "events = VALUES(events)"))
 

@@ -2,18 +2,37 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from rankdeck.rules.counts import COUNTS, HourlyCounts, addends_of
-from rankdeck.rules.events import Event, Line
+from rankdeck.rules.events import Event
 
 KIND_ROOM = 8  # beyond the number of every kind
+
+Value = TypeVar("Value", bound=Hashable)
 
 
 def column(values: Iterable[int], length: int) -> np.ndarray:
     return np.fromiter(values, np.int64, length)
+
+
+def numbered(values: Iterable[Value], length: int) -> tuple[list[Value], np.ndarray]:
+    """The distinct values as they first come, and which of those each is."""
+    firsts: dict[Value, int] = {}
+    first = column(map(firsts.setdefault, values, itertools.count()), length)
+    return list(firsts), (np.cumsum(first == np.arange(length)) - 1)[first]
+
+
+class Addends(NamedTuple):
+    """Columns of what is to be added to the counts, and where."""
+
+    cell: np.ndarray  # an hour * the number of products + a product's number
+    place: np.ndarray  # in `Counts`
+    addend: np.ndarray
 
 
 class LineColumns:
@@ -27,27 +46,37 @@ class LineColumns:
         self.sign = np.broadcast_to(signs, len(events))[self.event]
         self.kind = column([event.kind for event in events], len(events))[self.event]
         self.hour = column([event.hour for event in events], len(events))[self.event]
-        firsts: dict[Line, int] = {}
-        first = column(map(firsts.setdefault, itertools.chain.from_iterable(lines), itertools.count()), len(self.event))
-        self.distinct = list(firsts)
-        self.line = (np.cumsum(first == np.arange(len(first))) - 1)[first]  # which of those it is
+        rows = list(itertools.chain.from_iterable(lines))
+        self.products, self.product = numbered(map(itemgetter(0), rows), len(rows))
+        self.sales, self.sale = numbered(map(itemgetter(1, 2), rows), len(rows))  # quantities with amounts
 
-    def summed(self) -> HourlyCounts:
-        """Per hour and product, people apart."""
+    def summed(self, *more: Addends) -> HourlyCounts:
+        """Per hour and product. People are not in it, unless `more` has them."""
+        cells, places, addends = map(np.concatenate, zip(self._addends(), *more, strict=True))
+        cells, row = np.unique(cells, return_inverse=True)
+        table = np.zeros((len(cells), len(COUNTS)), addends.dtype)
+        np.add.at(table.reshape(-1), row * len(COUNTS) + places, addends)
+        hour, product = np.divmod(cells, len(self.products))
+        rows = zip(map(self.products.__getitem__, product.tolist()), table.tolist(), strict=True)
         hours: HourlyCounts = defaultdict(dict)
-        distinct, zeros, last = self.distinct, [0] * len(COUNTS), None
-        alike, sums = sums_by((self.hour * KIND_ROOM + self.kind) * len(distinct) + self.line, self.sign)
-        moments, numbers = np.divmod(alike, len(distinct))
-        for moment, number, times in zip(moments.tolist(), numbers.tolist(), sums.tolist(), strict=True):
-            if moment != last:
-                last, kind, products = moment, moment % KIND_ROOM, hours[moment // KIND_ROOM]
-            product, quantity, amount = distinct[number]
-            counts = products.get(product)
-            if counts is None:
-                counts = products[product] = zeros.copy()
-            for place, addend in addends_of(kind, quantity, amount):
-                counts[place] += addend * times
+        for number, size in zip(*(each.tolist() for each in np.unique(hour, return_counts=True)), strict=True):
+            hours[number] = dict(itertools.islice(rows, size))
         return hours
+
+    def _addends(self) -> Addends:
+        """Lines of one kind, quantity and amount add the same, which is worked out once."""
+        sorts, sort = np.unique(self.sale * KIND_ROOM + self.kind, return_inverse=True)
+        cells, cell = np.unique(self.hour * len(self.products) + self.product, return_inverse=True)
+        alike, times = sums_by(cell * len(sorts) + sort, self.sign)
+        cell, sort = np.divmod(alike, len(sorts))
+        values = [addends_of(each % KIND_ROOM, *self.sales[each // KIND_ROOM]) for each in sorts.tolist()]
+        largest = max((abs(addend) for each in values for _, addend in each), default=0)
+        table = np.zeros((len(sorts), len(COUNTS)), np.int64 if largest * len(self.sign) < 2**63 else object)
+        for number, each in enumerate(values):
+            for place, addend in each:
+                table[number, place] = addend
+        line, places = np.nonzero((table != 0)[sort])
+        return Addends(cells[cell[line]], places, table[sort[line], places] * times[line])
 
 
 def sums_by(labels: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

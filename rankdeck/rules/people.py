@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from rankdeck.rules.counting import KIND_ROOM, LineColumns, column, sums_by
-from rankdeck.rules.counts import COUNTS, HourlyCounts
+from rankdeck.rules.counting import KIND_ROOM, Addends, LineColumns, column, sums_by
+from rankdeck.rules.counts import COUNTS
 from rankdeck.rules.events import Event
 
 CODES = 256  # a mark's code is its hour of the day, and then its kind
@@ -94,13 +94,12 @@ class Visits:
 
     def __init__(self, lines: LineColumns) -> None:
         self.lines = lines
-        self.persons = persons_of(lines.events)
-        quantities = column([line[1] for line in lines.distinct], len(lines.distinct))
-        self.rows = rows = np.flatnonzero(quantities[lines.line] > 0)
+        self.persons = digests(persons_of(lines.events))  # of each event
+        quantities = column([quantity for quantity, _ in lines.sales], len(lines.sales))
+        self.rows = rows = np.flatnonzero(quantities[lines.sale] > 0)
         days, hours = np.divmod(lines.hour[rows], 24)
-        persons = digests(self.persons).take(lines.event[rows], axis=0)
-        products = product_digests([line[0] for line in lines.distinct]).take(lines.line[rows], axis=0)
-        keys = visit_keys(persons, products, days)
+        products = product_digests(lines.products).take(lines.product[rows], axis=0)
+        keys = visit_keys(self.persons.take(lines.event[rows], axis=0), products, days)
         order, begins = grouped(keys)
         self.of_row = np.empty(len(rows), np.int64)
         self.of_row[order] = np.cumsum(begins) - 1
@@ -108,22 +107,14 @@ class Visits:
         self.sample = rows[order[begins]]  # one line of each
         self.change = Marks.of(self.of_row, hours * KIND_ROOM + lines.kind[rows], lines.sign[rows])
 
-    def add_people(self, hours: HourlyCounts, before: Marks, after: Marks) -> None:
-        """Adds to the counts the difference that going from some marks to others makes."""
-        distinct, cells, addends = self.lines.distinct, [], []
+    def people(self, before: Marks, after: Marks) -> Addends:
+        """The difference to the counts that going from some marks to others makes."""
+        products, product, parts = len(self.lines.products), self.lines.product[self.sample], []
         for marks, way in ((before, -1), (after, 1)):
             for place, sign, slots in marks.firsts():
                 visits, codes = np.divmod(slots, CODES)
-                moment = (self.day[visits] * 24 + codes // KIND_ROOM) * len(COUNTS) + place
-                cells.append(moment * len(distinct) + self.lines.line[self.sample[visits]])
-                addends.append(np.full(len(slots), sign * way))
-        changed, sums = sums_by(np.concatenate(cells), np.concatenate(addends))
-        moments, numbers = np.divmod(changed, len(distinct))
-        last = None
-        for moment, number, addend in zip(moments.tolist(), numbers.tolist(), sums.tolist(), strict=True):
-            if moment != last:
-                last, place, products = moment, moment % len(COUNTS), hours.setdefault(moment // len(COUNTS), {})
-            counts = products.get(product := distinct[number][0])
-            if counts is None:
-                counts = products[product] = [0] * len(COUNTS)
-            counts[place] += addend
+                cells = (self.day[visits] * 24 + codes // KIND_ROOM) * products + product[visits]
+                parts.append((cells, np.full(len(slots), place), np.full(len(slots), sign * way)))
+        cells, places, addends = map(np.concatenate, zip(*parts, strict=True))
+        changed, sums = sums_by(cells * len(COUNTS) + places, addends)
+        return Addends(*np.divmod(changed, len(COUNTS)), sums)

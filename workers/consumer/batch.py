@@ -2,6 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import compress, count
+from operator import not_
 
 from rankdeck.kafka import Partition
 from rankdeck.ledger import dead_letters, offsets
@@ -103,7 +105,7 @@ class Batch:
             return
         events = read_plain(self.reader, values[skipped:], now, partition, offsets[skipped:])
         start = 0
-        for end in [*(n for n, event in enumerate(events) if event is None), len(events)]:
+        for end in [*compress(count(), map(not_, events)), len(events)]:
             if end > start:
                 self.events += events[start:end]  # type: ignore[arg-type]
                 self.messages += end - start
