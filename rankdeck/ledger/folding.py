@@ -20,8 +20,8 @@ from rankdeck.rules.periods import hour_start
 FOLD_SECONDS = 10
 ROWS_PER_FOLD = 100_000
 ROWS_PER_STATEMENT = 5000
-BEHIND = 5  # times the above: how long the aggregator waits during a backlog, in which the same rows change again
-OVERDUE = 10  # likewise: a writer that finds this much unfolded does the folding itself, which slows it down
+BEHIND = 10  # times the above: how long the aggregator waits during a backlog, in which the same rows change again
+OVERDUE = 15  # likewise: a writer that finds this much unfolded does the folding itself, which slows it down
 
 OF_VIEWS = ("views", "visitors")
 _of_views = itemgetter(*map(COLUMNS.index, OF_VIEWS))

@@ -12,8 +12,10 @@ from rankdeck.ledger import catalogue, folding, formulas, metrics
 from rankdeck.rules.boards import Board
 from rankdeck.rules.periods import Span
 from rankdeck.rules.weights import Weights
+from tests.workers.stepping import StillClock
+from workers.aggregator import published, wanted
 from workers.aggregator import publisher as publishing
-from workers.aggregator import wanted
+from workers.aggregator.pace import LAST_BATCH_SECONDS, Pace
 
 
 @pytest.fixture
@@ -194,3 +196,26 @@ def test_a_long_write_lets_a_hidden_product_go_first_and_is_announced_at_its_end
     assert publisher.read(monthly) == []
     publisher.until(lambda: publisher.reader.as_of() > began)
     assert publisher.read(monthly) == recount(acts[1:], "monthly", shop.today)
+
+
+def test_a_long_write_begins_with_each_boards_leaders(stepped, monkeypatch):
+    monkeypatch.setattr(publishing, "LIVE_ENTRIES_PER_STEP", 100)
+    monkeypatch.setattr(published, "LONG_WRITE", 500)
+    monkeypatch.setattr(published, "LEADERS", 5)
+    shop, publisher = stepped()
+    publisher.publish()
+    views, likes = [shop.act("view", str(n)) for n in range(1000)], [shop.act("like", str(n)) for n in range(5)]
+    acts = shop.record(views + likes)
+    publisher.step()
+    for period in ("daily", "weekly", "monthly"):
+        shown = publisher.read(publisher.board(period))
+        assert len(shown) < 1000 and shown[:5] == recount(acts, period, shop.today)[:5]
+
+
+def test_only_a_backlogs_last_counts_overtake_a_write():
+    clock = StillClock()
+    pace = Pace(clock)
+    assert not pace.is_due(0, is_writing=True) and not pace.is_due(1_000_000, is_writing=True)
+    assert pace.is_due(0, is_writing=True)
+    clock.now += LAST_BATCH_SECONDS
+    assert not pace.is_due(0, is_writing=True) and pace.is_due(0)

@@ -9,15 +9,15 @@ from typing import Any
 import schedule
 
 from rankdeck.errors import StoreDown, log
-from rankdeck.ledger import folding, jobs, samples
-from rankdeck.ledger.id_runs import lookup, merging, visit_lookup
+from rankdeck.ledger import samples
+from rankdeck.ledger.id_runs import merging
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.timetable import ROUTINES
 from rankdeck.stores import Stores
 from workers.aggregator.freshness import SETTLE_SECONDS, Freshness
-from workers.aggregator.pace import is_behind
 from workers.aggregator.session import LeaderSession
+from workers.aggregator.upkeep import Upkeep
 
 LEASE_RENEWAL_SECONDS = 1
 DUE_CHECK_SECONDS = 5
@@ -30,6 +30,7 @@ class Aggregator:
         self.lease = Lease(self.ledger)
         self.heartbeat = Heartbeat(self.ledger, "aggregator")
         self.freshness = Freshness(stores)
+        self.upkeep = Upkeep(self.ledger, self.freshness)
         self.session: LeaderSession | None = None
         self._on_threads = False
         self.scheduler = schedule.Scheduler()
@@ -37,21 +38,20 @@ class Aggregator:
         self.scheduler.every(samples.SAMPLE_SECONDS).seconds.do(self._as_leader, self._sample)
         # What is due is decided against the ledger, so that runs are neither repeated nor lost across restarts.
         for routine in ROUTINES:
-            self.scheduler.every(DUE_CHECK_SECONDS).seconds.do(
-                self._as_leader, jobs.submit_if_due, self.ledger, routine
-            ).tag("routine")
+            check = self.scheduler.every(DUE_CHECK_SECONDS).seconds
+            check.do(self._as_leader, self.upkeep.submit_if_due, routine).tag("routine")
 
     def step(self) -> None:
         """For running without threads: one round of its duties. A leader's `session` is stepped apart."""
         for duty in self.scheduler.jobs:
             duty.run()
-        self._as_leader(self._fold)
+        self._as_leader(self.upkeep.fold)
         self._as_leader(merging.step, self.ledger)
 
     def run(self) -> None:
         self._on_threads = True
         in_background(repeat, self.freshness.step, self.stop, SETTLE_SECONDS)
-        in_background(repeat, partial(self._as_leader, self._fold), self.stop, 1)
+        in_background(repeat, partial(self._as_leader, self.upkeep.fold), self.stop, 1)
         in_background(repeat, partial(self._as_leader, self._merge_ids), self.stop, 1)
         try:
             with suppress(StoreDown):
@@ -105,14 +105,8 @@ class Aggregator:
             "troubles": [*self.freshness.troubles, *session.troubles],
         }
 
-    def _fold(self) -> None:
-        folding.fold_if_due(self.ledger, folding.BEHIND if is_behind(self.freshness.lag) else 1)
-
     def _merge_ids(self) -> None:
-        while self.session and not self.stop.is_set() and merging.step(self.ledger):
-            pass
-        lookup.free_idle_filters(self.ledger)
-        visit_lookup.free_idle_memory(self.ledger)
+        self.upkeep.merge(lambda: self.session and not self.stop.is_set())
 
     def _sample(self) -> None:
         samples.take(self.ledger, self.freshness.lag)

@@ -53,6 +53,7 @@ class Freshness:
         self.stores = stores
         self.reading = Reading(None, 0)
         self.lag: int | None = None
+        self.position: int | None = None  # of the journal, when the lag was measured
         self.troubles: list[Trouble] = []
         self.complete_until: list[tuple[str, int, float | None]] = []
         self._backlogs: dict[Partition, Backlog] = {}
@@ -93,7 +94,7 @@ class Freshness:
             if working and (unnoticed_cut or read_to < extent.end):
                 waiting[key] = read_to
             lag += max(written - read_to, 0)
-        self._probed_at, self.lag = probed_at, lag
+        self._probed_at, self.lag, self.position = probed_at, lag, position
         self.complete_until = [(*key, backlog.complete_until) for key, backlog in self._backlogs.items()]
         self.troubles = self._holdups.among(extents, waiting, cuts)
 

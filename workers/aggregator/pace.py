@@ -1,5 +1,6 @@
 """How long counts may gather before they are written."""
 
+import math
 from collections import deque
 
 from rankdeck.host import Clock
@@ -9,6 +10,7 @@ WINDOW_SECONDS = 4
 ROWS_PER_SECOND_HELD = 400  # each so many journal rows a second hold the counts back for a second
 MESSAGES_PER_SECOND_HELD = 10_000  # but only while so many more are waiting
 MAX_HELD_SECONDS = 20
+LAST_BATCH_SECONDS = 2  # by when a backlog's last counts have come, once it no longer shows as one
 
 
 def is_behind(lag: int | None) -> bool:
@@ -26,6 +28,7 @@ class Pace:
         self._monotonic = monotonic
         self._arrivals: deque[tuple[float, int]] = deque()
         self._held_since: float | None = None
+        self._behind_at = -math.inf
 
     def note(self, rows: int) -> None:
         now = self._monotonic()
@@ -34,10 +37,16 @@ class Pace:
         while self._arrivals and self._arrivals[0][0] < now - WINDOW_SECONDS:
             self._arrivals.popleft()
 
-    def is_due(self, lag: int | None) -> bool:
-        """`lag` is how many messages the workers are behind. Having said yes, it starts to count anew."""
+    def is_due(self, lag: int | None, is_writing: bool = False) -> bool:
+        """`lag` is how many messages the workers are behind. Having said yes, it starts to count anew.
+
+        Counts wait until those before them are written, or the boards might never be level. A backlog's last don't.
+        """
+        now = self._monotonic()
         if is_behind(lag):
-            now = self._monotonic()
+            self._behind_at = now
+            if is_writing:
+                return False
             if self._held_since is None:
                 self._held_since = now
             rate = sum(rows for _, rows in self._arrivals) / WINDOW_SECONDS
@@ -45,4 +54,4 @@ class Pace:
             if now - self._held_since < allowed:
                 return False
         self._held_since = None
-        return True
+        return not is_writing or now - self._behind_at < LAST_BATCH_SECONDS

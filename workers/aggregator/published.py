@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
+from heapq import nlargest
 from typing import Any
 
 import msgspec
@@ -19,6 +20,8 @@ LIVE, LAZY = "live", "lazy"
 TIME_TO_LIVE = {LIVE: 2 * 86400, LAZY: 600}
 DRAFT_TIME_TO_LIVE = 60
 ENTRIES_PER_STEP = 2000  # of reading a board back
+LEADERS = 500  # of a board with more than LONG_WRITE changes waiting: its first pages are written ahead of the rest
+LONG_WRITE = 8000
 
 
 class PublishedKey:
@@ -27,7 +30,7 @@ class PublishedKey:
     def __init__(self, writer: BoardWriter, place: Place, unwritten: set[str], lane: str) -> None:
         self.writer, self.place, self.lane = writer, place, lane
         self.unwritten = unwritten  # its own from here on
-        self.urgent: set[str] = set()  # those of them that entered or left by the catalogue, and go first
+        self.urgent: set[str] = set()  # those of them that go first: leaders, and what the catalogue let in or out
         self.draft: str | None = f"{writer.server.prefix}:draft:{writer.host.token(8)}"
         self.size = 0
         self.written_at = 0.0
@@ -130,6 +133,12 @@ class PublishedBoard(PublishedKey):
         self.catalogue, self.board, self.totals = follower.catalogue, board, totals
         super().__init__(writer, writer.server.place(board), self.catalogue.candidates(totals, board.segment), lane)
         totals.watch(board.segment, self)
+
+    def note(self, products: Collection[str], urgent: bool = False) -> None:
+        super().note(products, urgent)
+        if len(self.unwritten) > LONG_WRITE and not self.draft:
+            totals = self.totals.totals
+            self.urgent.update(nlargest(LEADERS, filter(totals.__contains__, products), key=totals.__getitem__))
 
     def members(self, products: Collection[str]) -> tuple[Collection[str], list[Any]]:
         scores = self.catalogue.scores(self.totals, self.board.segment, products)

@@ -94,7 +94,7 @@ class Publisher:
         except StoreDown as error:  # the boards stay as they are, and are still looked after
             self._follow_at, self._is_following = self._monotonic() + RETRY_SECONDS, False
             self.stalls.failed(error)
-        if not self.is_busy and self._pace.is_due(self.freshness.lag):
+        if self._pace.is_due(self.freshness.lag, self.is_busy):
             self.follower.settle()
             self._as_of, self._position = self._read_as_of, self.follower.position.number
         if self.follower.rules is not rules:
@@ -102,7 +102,7 @@ class Publisher:
             self._review_at = -math.inf
 
     def _write_live(self) -> None:
-        """With them go the products that were hidden or moved, on any board, the news and the readers' wishes."""
+        """With them go any board's urgent products, the news and the readers' wishes."""
         published, server = self.builder.published, self.writer.server
         live = [published[board] for board in self.wanted.live if board in published]
         trip = Trip[PublishedKey](self.writer, ENTRIES_PER_TRIP)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 from peewee import chunked
@@ -12,6 +13,7 @@ from rankdeck.ledger.id_runs.layout import ENTRY, KEY_BYTES
 from rankdeck.ledger.id_runs.tables import BUILDING, LIFETIMES, LIVE, RETIRED, VISITS_OF, Run
 
 RUNS_PER_MERGE = 10
+MOST_PER_MERGE = 100  # where so many have piled up
 FEWEST_PER_MERGE = 4  # where more would be too large
 SMALL_RUN = 300  # all below this count as one size
 ALIKE = 5.6  # runs whose sizes are within this factor are merged with each other
@@ -71,10 +73,12 @@ def _due(runs: list[Run], rewrite: bool) -> Iterator[list[Run]]:
         limit = min(max(USUAL_LIMIT, _size(alike) // SHARE_OF_ALL), HARD_LIMIT)
         for band in _bands(alike):
             for start in range(len(band) - RUNS_PER_MERGE + 1):
-                group = band[start : start + RUNS_PER_MERGE]
+                group = list(takewhile(lambda run: run.merges_into is None, band[start : start + MOST_PER_MERGE]))
+                if len(group) < RUNS_PER_MERGE:
+                    continue
                 while _size(group) > limit:
                     group.pop()
-                if len(group) >= FEWEST_PER_MERGE and all(run.merges_into is None for run in group):
+                if len(group) >= FEWEST_PER_MERGE:
                     yield group
                     break
 

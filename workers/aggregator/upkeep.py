@@ -1,0 +1,49 @@
+"""The leader's care of the ledger. It yields to workers that are draining a backlog, each chore within a bound."""
+
+import math
+from collections.abc import Callable
+
+from rankdeck.ledger import folding, jobs
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.id_runs import lookup, merging, tables, visit_lookup
+from rankdeck.rules.timetable import Routine
+from workers.aggregator.freshness import Freshness
+from workers.aggregator.pace import is_behind
+
+CALM_SECONDS = 3  # without a commit that leaves the workers behind, after which a drain is over
+ROUTINE_WAIT_SECONDS = 240
+CROWDED_RUNS = 150  # from which look-ups lose more than merging costs
+
+
+class Upkeep:
+    def __init__(self, ledger: Ledger, freshness: Freshness) -> None:
+        self.ledger, self.freshness, self._monotonic = ledger, freshness, ledger.host.monotonic
+        self._position: int | None = None
+        self._drain_began = self._drained_at = -math.inf
+
+    def _is_draining(self) -> bool:
+        """A backlog that no worker takes is no reason to wait."""
+        now, position = self._monotonic(), self.freshness.position
+        if self._position not in (None, position) and is_behind(self.freshness.lag):
+            if now - self._drained_at >= CALM_SECONDS:
+                self._drain_began = now
+            self._drained_at = now
+        self._position = position
+        return now - self._drained_at < CALM_SECONDS
+
+    def fold(self) -> None:
+        folding.fold_if_due(self.ledger, folding.BEHIND if self._is_draining() else 1)
+
+    def merge(self, goes_on: Callable[[], object]) -> None:
+        """Runs that have waited are merged in one go, so their keys are written again once and not twice."""
+        is_crowded = self._is_draining() and len(tables.all_runs(self.ledger)) >= CROWDED_RUNS
+        while goes_on() and (is_crowded or not self._is_draining()) and merging.step(self.ledger):
+            pass
+        lookup.free_idle_filters(self.ledger)
+        visit_lookup.free_idle_memory(self.ledger)
+
+    def submit_if_due(self, routine: Routine) -> None:
+        """One with a time of day keeps it."""
+        may_wait = self._is_draining() and self._monotonic() - self._drain_began < ROUTINE_WAIT_SECONDS
+        if routine.daily_at or not may_wait:
+            jobs.submit_if_due(self.ledger, routine)
