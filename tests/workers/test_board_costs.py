@@ -8,11 +8,12 @@ import pytest
 from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.boards.writer import BoardWriter
-from rankdeck.ledger import catalogue, folding, formulas, metrics
+from rankdeck.ledger import catalogue, folding, formulas, metrics, offsets
 from rankdeck.rules.boards import Board
 from rankdeck.rules.periods import Span
 from rankdeck.rules.weights import Weights
 from tests.workers.stepping import StillClock
+from workers.aggregator import pace as pacing
 from workers.aggregator import published, wanted
 from workers.aggregator import publisher as publishing
 from workers.aggregator.pace import LAST_BATCH_SECONDS, Pace
@@ -159,11 +160,12 @@ def pour(shop, publisher, acts, entries):
         publisher.step(0.05)
 
 
-def test_a_drain_is_written_seldom_but_a_hidden_product_leaves_at_once(stepped, trips):
+def test_a_drain_is_written_seldom_but_a_hidden_product_leaves_at_once(stepped, trips, monkeypatch):
     shop, publisher = stepped()
     acts, boards = shop.record([shop.act("like", "banned")]), [publisher.board("daily"), publisher.board("7d")]
     publisher.publish(*boards)
     publisher.freshness.lag, began = 1_000_000, publisher.clock()
+    monkeypatch.setattr(publisher.freshness, "update_lag", lambda: None)
     trips.clear()
     pour(shop, publisher, acts, 10)
     catalogue.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
@@ -174,6 +176,28 @@ def test_a_drain_is_written_seldom_but_a_hidden_product_leaves_at_once(stepped, 
     publisher.freshness.lag = 0
     publisher.step()
     assert publisher.read(boards[0]) == recount(acts[1:], "daily", shop.today)
+
+
+def test_a_backlogs_end_is_noticed_without_another_probe(stepped, monkeypatch):
+    monkeypatch.setattr(pacing, "BEHIND_MESSAGES", 10)
+    shop, publisher = stepped()
+    acts, ledger = shop.emit([shop.act("view", "1") for _ in range(30)]), shop.stores.ledger
+    publisher.publish()
+    publisher.freshness.step(), publisher.freshness.step()
+    assert publisher.freshness.lag == 30
+    ends = shop.stores.kafka.extents(shop.settings.all_topics)
+    with ledger.change():
+        offsets.save(ledger, {key: offsets.Offset(topic_id=end.topic_id, next=end.end) for key, end in ends.items()})
+    shop.record(acts)
+    publisher.step()
+    assert publisher.freshness.lag == 0
+
+
+@pytest.mark.parametrize(("lag", "is_due"), [(pacing.LAST_MESSAGES, True), (2 * pacing.LAST_MESSAGES, False)])
+def test_counts_are_written_as_a_backlog_nears_its_end(lag, is_due):
+    pace = Pace(StillClock())
+    pace.note(50_000)
+    assert pace.is_due(lag) is is_due
 
 
 def test_counts_are_not_held_back_while_the_workers_keep_up(stepped):

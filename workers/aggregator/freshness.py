@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rankdeck.errors import StoreDown
 from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, same_topic
 from rankdeck.ledger import offsets, presence
+from rankdeck.ledger.offsets import Offset
 from rankdeck.stores import Stores
 from rankdeck.troubles import Trouble
 from workers.aggregator.holdups import CUT_SHOWN_SECONDS, Holdups
@@ -48,6 +49,13 @@ class Backlog:
         return self.marks[0][0] if self.marks else self.probed_at
 
 
+def _lag(extents: Extents, stored: dict[Partition, Offset]) -> int:
+    return sum(
+        max(extents.tips[key].written - offsets.unread_from(stored.get(key), extent), 0)
+        for key, extent in extents.items()
+    )
+
+
 class Freshness:
     def __init__(self, stores: Stores) -> None:
         self.stores = stores
@@ -58,6 +66,7 @@ class Freshness:
         self.complete_until: list[tuple[str, int, float | None]] = []
         self._backlogs: dict[Partition, Backlog] = {}
         self._probed_at: float | None = None
+        self._extents = Extents()  # as of then
         self._probe: tuple[float, Extents] | None = None
         self._holdups = Holdups(stores.host.monotonic)
 
@@ -75,6 +84,10 @@ class Freshness:
                 self.troubles = self._holdups.without_kafka(str(error))
             raise
 
+    def update_lag(self) -> None:
+        """Without waiting for the next probe, so that a backlog's end is noticed at once."""
+        self.lag = _lag(self._extents, offsets.stored(self.stores.ledger))
+
     def _compare(self, probed_at: float, extents: Extents) -> None:
         ledger = self.stores.ledger
         with ledger.snapshot():
@@ -84,7 +97,7 @@ class Freshness:
         # A partition that can't be read may hold anything, so it stays where it was, and holds `asOf` there.
         topic_ids = dict.fromkeys(extents.unreadable, NO_TOPIC_ID) | {k: e.topic_id for k, e in extents.items()}
         self._backlogs = {key: self._backlog(key, topic_id) for key, topic_id in topic_ids.items()}
-        lag, waiting = 0, {}
+        waiting = {}
         for key, extent in extents.items():
             backlog, written = self._backlogs[key], extents.tips[key].written
             read_to = offsets.unread_from(stored.get(key), extent)
@@ -93,8 +106,8 @@ class Freshness:
                 backlog.update(probed_at, written, read_to)
             if working and (unnoticed_cut or read_to < extent.end):
                 waiting[key] = read_to
-            lag += max(written - read_to, 0)
-        self._probed_at, self.lag, self.position = probed_at, lag, position
+        self._probed_at, self._extents = probed_at, extents
+        self.lag, self.position = _lag(extents, stored), position
         self.complete_until = [(*key, backlog.complete_until) for key, backlog in self._backlogs.items()]
         self.troubles = self._holdups.among(extents, waiting, cuts)
 

@@ -9,6 +9,7 @@ BEHIND_MESSAGES = 20_000
 WINDOW_SECONDS = 4
 ROWS_PER_SECOND_HELD = 400  # each so many journal rows a second hold the counts back for a second
 MESSAGES_PER_SECOND_HELD = 10_000  # but only while so many more are waiting
+LAST_MESSAGES = 120_000  # of a backlog, which hold nothing back: most is then written by its end
 MAX_HELD_SECONDS = 20
 LAST_BATCH_SECONDS = 2  # by when a backlog's last counts have come, once it no longer shows as one
 
@@ -50,7 +51,9 @@ class Pace:
             if self._held_since is None:
                 self._held_since = now
             rate = sum(rows for _, rows in self._arrivals) / WINDOW_SECONDS
-            allowed = min(rate / ROWS_PER_SECOND_HELD, (lag or 0) / MESSAGES_PER_SECOND_HELD, MAX_HELD_SECONDS)
+            allowed = min(
+                rate / ROWS_PER_SECOND_HELD, ((lag or 0) - LAST_MESSAGES) / MESSAGES_PER_SECOND_HELD, MAX_HELD_SECONDS
+            )
             if now - self._held_since < allowed:
                 return False
         self._held_since = None

@@ -16,7 +16,7 @@ from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.rules.boards import Board, live_boards, upcoming
 from workers.aggregator.builder import BoardBuilder, CheckFailed, Evicted
 from workers.aggregator.freshness import Freshness
-from workers.aggregator.pace import Pace
+from workers.aggregator.pace import Pace, is_behind
 from workers.aggregator.published import LAZY, LIVE, PublishedKey
 from workers.aggregator.room import DETAILS, OTHERS
 from workers.aggregator.shelves.publishing import COPYING, ORDERING, TASKS, ShelfPublisher
@@ -85,7 +85,9 @@ class Publisher:
             return
         (as_of, position), rules = self.freshness.reading, self.follower.rules
         try:
-            self._pace.note(self.follower.read())
+            self._pace.note(rows := self.follower.read())
+            if rows and is_behind(self.freshness.lag):
+                self.freshness.update_lag()
             self._is_following = True
             if self.follower.position.number >= position:
                 self._read_as_of = as_of
