@@ -13,7 +13,7 @@ from loadtest.bench.backlog import Backlog, moment_when
 from loadtest.bench.memory import peak_megabytes
 from loadtest.installation import Installation, eventually
 from rankdeck.ledger import recording
-from rankdeck.ledger.id_runs import layout, tables
+from rankdeck.ledger.id_runs import layout, merging, tables
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.reading import MINUTE
 from rankdeck.rules.vocabulary import VIEW
@@ -21,6 +21,7 @@ from workers.consumer.batch import MAX_MESSAGES
 
 EVENTS_A_ROUND, ROUNDS = 2_000_000, 15
 ID_TABLES = ("id_run", "id_page", "id_filter", "id_forgotten")
+FEW_UNPURGED = 20  # transactions, for heartbeats always leave some
 
 
 class Drain(NamedTuple):
@@ -88,7 +89,12 @@ def _microseconds_under_the_lock(shop: Installation) -> float:
 
 
 def _report_room(shop: Installation, ids: int) -> None:
+    """At rest: a merge holds its keys twice, and MySQL frees deleted rows some time later."""
     ledger = shop.stores.ledger
+    while merging.step(ledger):
+        pass
+    unpurged = "SELECT count FROM information_schema.innodb_metrics WHERE name = 'trx_rseg_history_len'"
+    moment_when(lambda: ledger.execute_sql(unpurged).fetchone()[0] < FEW_UNPURGED)
     ledger.execute_sql(f"ANALYZE TABLE {', '.join(ID_TABLES)}, event_batch")
     query = (
         "SELECT SUM(data_length + index_length), SUM(data_free) FROM information_schema.tables"

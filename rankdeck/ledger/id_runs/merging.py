@@ -108,6 +108,7 @@ def _begin(ledger: Ledger, sources: list[Run]) -> Run:
         if ledger.execute_sql(claim, [target.id, [run.id for run in sources], LIVE]).rowcount < len(sources):
             raise _Raced
         tables.add_run(ledger, target)
+        tables.mark_end(ledger, target)
     return target
 
 

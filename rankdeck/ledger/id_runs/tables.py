@@ -67,6 +67,14 @@ def add_run(ledger: Ledger, run: Run) -> None:
     ledger.defer(f"INSERT INTO id_run ({', '.join(Run._fields)}) VALUES %s", [tuple(run)])
 
 
+def mark_end(ledger: Ledger, run: Run) -> None:
+    """An empty page after the last, written first. InnoDB then fills its own pages with an eighth more.
+
+    It leaves room in each for the row that follows those being inserted, which would be another run's full page.
+    """
+    ledger.defer("INSERT INTO id_page (run_id, page, entries) VALUES %s", [(run.id, run.pages, b"")])
+
+
 def add_stretch(ledger: Ledger, run_id: int, stretch: Stretch) -> None:
     rows = [f"({run_id},{n},x'{page.hex()}')" for n, page in enumerate(stretch.pages, stretch.first_page) if page]
     for some in chunked(rows, PAGES_PER_STATEMENT):
