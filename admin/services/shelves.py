@@ -53,8 +53,11 @@ class _LastGood:
     def _place(self, view: View) -> dict[View, Shown]:
         return self._whole if view.segment == EVERYTHING else self._narrowed
 
+    def as_fetched(self, view: View) -> Shown | None:
+        return self._place(view).get(view)
+
     def get(self, view: View) -> Shown | None:
-        shown = self._place(view).get(view)
+        shown = self.as_fetched(view)
         return shown and Shown(replace(shown.copy, as_of=None), shown.details)
 
     def put(self, view: View, shown: Shown) -> Shown:
@@ -148,8 +151,12 @@ class Shelves:
 
     def _best(self, view: View, found: Found | None) -> Shown | None:
         kept = self._last_good.get(view)
-        if not (found and (copy := found.copy)) or (kept and not found.is_current and kept.copy.made_at > copy.made_at):
+        if not (found and (copy := found.copy)):
             return kept
+        if kept and not found.is_current and kept.copy.made_at > copy.made_at:
+            # From the publisher at work, it is one that another reader has fetched meanwhile, and not a stand-in.
+            is_fetched = found.is_attended and kept.copy.epoch == copy.epoch
+            return (self._last_good.as_fetched(view) if is_fetched else None) or kept
         try:
             ids = [slot.product_id for slot in copy.slots]
             details = catalogue.get(self.ledger, ids) if found.details is None else found.details

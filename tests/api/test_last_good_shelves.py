@@ -1,0 +1,26 @@
+"""A reader finds an older copy of a shelf than the process has seen."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from admin.services.shelves import Shelves
+from rankdeck.boards.shelves import Found, ShelfCopy
+from rankdeck.rules.shelves import View
+
+NOW = 1000
+
+
+def found(made_at, epoch, is_current):
+    copy = ShelfCopy([], "daily", "default", made_at, as_of=made_at, epoch=epoch)
+    return Found(is_attended=True, is_known=True, is_current=is_current, keeps_up=False, copy=copy, details={})
+
+
+@pytest.mark.parametrize(("epoch", "as_of"), [("the same", NOW), ("another", None)])
+def test_the_newer_copy_is_shown_and_is_stale_only_if_it_is_another_publishers(epoch, as_of):
+    replies = iter([found(NOW, "the same", is_current=True), found(NOW - 2, epoch, is_current=False)])
+    reader = SimpleNamespace(read=lambda views, now: [next(replies)])
+    shelves = Shelves(reader, SimpleNamespace(clock=lambda: NOW), None)
+    shelves.if_current([View("home")])
+    copy = shelves.get(View("home")).copy
+    assert (copy.made_at, copy.as_of) == (NOW, as_of)
