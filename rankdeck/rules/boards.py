@@ -15,7 +15,7 @@ Segment = tuple[str, str]  # category and brand; empty for any
 EVERYTHING: Segment = ("", "")
 
 
-class Board(Struct, frozen=True, array_like=True):
+class Board(Struct, frozen=True, array_like=True, cache_hash=True):
     span: Span
     formula: str = DEFAULT_FORMULA
     segment: Segment = EVERYTHING

@@ -71,8 +71,8 @@ class BoardBuilder:
         return LIVE if board in self.wanted.live else LAZY
 
     def _unpublished(self, whole: Board, totals: RunningTotals | None) -> list[Board]:
-        boards = filter(self.room.admits, self.wanted.of(whole))
-        return [board for board in boards if board not in self.published or self.published[board].totals is not totals]
+        key_of, boards = self.published.get, self.wanted.of(whole)
+        return [b for b in boards if ((key := key_of(b)) is None or key.totals is not totals) and self.room.admits(b)]
 
     def is_published(self, whole: Board) -> bool:
         totals = self.follower.kept.get(whole)

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import attrgetter
 
 from rankdeck.host import Clock
 from rankdeck.rules.boards import Board
@@ -62,7 +63,7 @@ class WantedBoards:
 
     def of(self, whole: Board) -> list[Board]:
         """The wanted boards that are this one or narrow it."""
-        return sorted(self._narrowings.get(whole, ()), key=lambda board: board.segment)
+        return sorted(self._narrowings.get(whole, ()), key=attrgetter("segment"))
 
     def unread_for(self, whole: Board) -> float:
         return self._monotonic() - max((self._read_at[board] for board in self._narrowings.get(whole, ())), default=0)
