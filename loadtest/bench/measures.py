@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
@@ -36,7 +36,7 @@ def compare(title: str, rounds: dict[str, list[float]]) -> None:
     ours = statistics.median(rounds["Rankdeck"])
     for name, figures in rounds.items():
         median, each = statistics.median(figures), ", ".join(f"{figure:,.0f}" for figure in figures)
-        ratio = "" if name == "Rankdeck" else f"   Rankdeck is {ours / median:.1f}x"
+        ratio = "" if name == "Rankdeck" else f"   Rankdeck is {ours / median:.2f}x"
         print(f"  {name:28}{median:10,.0f}   ({each}){ratio}")
 
 
@@ -69,14 +69,20 @@ def serve(new_shop: NewShop) -> None:
         shop.configure(bind=binds["ZREVRANGE and two queries"])
         shop.spawn("usual-api", "loadtest.bench.usual_api")
         eventually(partial(shop.client("viewer").get, "/api/v1/rankings"), 120)
-        kinds = {"A hot page": pages.hot_page(), "Pages never the same twice": pages.never_the_same(PRODUCTS // 20)}
-        for title, paths in kinds.items():
-            rounds: dict[str, list[float]] = {name: [] for name in binds}
-            for _ in range(ROUNDS):
-                for name, bind in binds.items():
-                    pages.requests_per_second(bind, paths, 0.5)
-                    rounds[name].append(pages.requests_per_second(bind, paths, PAGE_SECONDS))
-            compare(f"{title}, requests/s", rounds)
+        shop.configure(bind=(bare := f"127.0.0.1:{free_port()}"))
+        shop.spawn("bare-server", "loadtest.bench.bare_server", f"http://{binds['Rankdeck']}/api/v1/rankings")
+        eventually(partial(shop.client("viewer").get, "/api/v1/rankings"), 120)
+        _compare_pages("A hot page", pages.hot_page(), binds | {"the HTTP server alone": bare})
+        _compare_pages("Pages never the same twice", pages.never_the_same(PRODUCTS // 20), binds)
+
+
+def _compare_pages(title: str, paths: Iterator[str], binds: dict[str, str]) -> None:
+    rounds: dict[str, list[float]] = {name: [] for name in binds}
+    for _ in range(ROUNDS):
+        for name, bind in binds.items():
+            pages.requests_per_second(bind, paths, 0.5)
+            rounds[name].append(pages.requests_per_second(bind, paths, PAGE_SECONDS))
+    compare(f"{title}, requests/s", rounds)
 
 
 def live(new_shop: NewShop) -> None:
