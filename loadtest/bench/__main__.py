@@ -5,7 +5,7 @@ import click
 from loadtest.bench.distance import distance
 from loadtest.bench.flink import flink
 from loadtest.bench.history import backtest, report
-from loadtest.bench.lasting import lasting, workers
+from loadtest.bench.lasting import lasting, unbroken, workers
 from loadtest.bench.measures import MEASURES
 from loadtest.bench.shelves import shelves
 from loadtest.bench.variants import variants
@@ -13,7 +13,8 @@ from loadtest.installation import Installation
 from loadtest.servers import own_stack
 
 ONLY_WHEN_NAMED = {
-    measure.__name__: measure for measure in (flink, lasting, workers, distance, variants, backtest, report, shelves)
+    measure.__name__: measure
+    for measure in (flink, lasting, unbroken, workers, distance, variants, backtest, report, shelves)
 }
 
 

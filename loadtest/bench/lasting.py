@@ -19,7 +19,7 @@ from rankdeck.rules.reading import MINUTE
 from rankdeck.rules.vocabulary import VIEW
 from workers.consumer.batch import MAX_MESSAGES
 
-EVENTS_A_ROUND, ROUNDS = 2_000_000, 15
+EVENTS_A_ROUND, ROUNDS, UNBROKEN_ROUNDS = 2_000_000, 15, 8
 ID_TABLES = ("id_run", "id_page", "id_filter", "id_forgotten")
 FEW_UNPURGED = 20  # transactions, for heartbeats always leave some
 
@@ -121,6 +121,15 @@ def lasting(new_shop: Callable[[], Installation]) -> None:
             print(f"Up to {backlog.events:,} ids: {rates[-1] / rates[0]:.2f} of the first; {done}", flush=True)
         _report_room(shop, backlog.events)
         print(f"  under the ledger's lock: {_microseconds_under_the_lock(shop):.2f} µs an event")
+
+
+def unbroken(new_shop: Callable[[], Installation]) -> None:
+    """A backlog so long that merges and folds can't wait for its end."""
+    for rounds in (1, UNBROKEN_ROUNDS):
+        with new_shop() as shop:
+            backlog = serving(shop)
+            backlog.send(rounds * EVENTS_A_ROUND)
+            print(f"{backlog.events:,} events in one drain: {drain(backlog)}", flush=True)
 
 
 def workers(new_shop: Callable[[], Installation]) -> None:
