@@ -64,8 +64,8 @@ class Witness:
             return
         (counters,), offsets, imports, voided, letters, jobs = self.servers.query(*QUERIES)
         self._running = {kind: (job_id, json.loads(params)) for job_id, kind, params, _ in jobs}
-        # A step may have read the clock at its start, and long before it commits.
-        model, stamp = self.model, min(actor.began_at, self.world.clock_of(actor.process))
+        # A step may have read the clock at its start, and long before it commits. A stamp from the future is mended.
+        model, stamp = self.model, min(actor.began_at, self.world.clock_of(actor.process), self.world.now)
         before = model.counters.copy()
         if actor.role == "operator" and self.intent:
             self.intent(model)
