@@ -14,6 +14,8 @@ from rankdeck.rules.people import ANONYMOUS, Marks, Visits, digests
 from rankdeck.rules.vocabulary import ORDER, VIEW
 
 BUSY_EVENTS = 8  # from which a visit is noted, and again at each doubling
+SURE_EVENTS = 32  # fewer matter only when summed over a product's variants
+MOST_SLIGHT_NOTES = 1000  # of those in one batch, the busiest: a row for each of a crowd would slow a drain to a third
 MAX_USER = 1000  # characters that are noted
 ROWS_PER_STATEMENT = 2000
 TRAFFIC_COLUMNS = ("events", "anonymous_events", "views", "anonymous_views")
@@ -73,8 +75,10 @@ def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> 
     """The statements that note the visits with many events."""
     was, now = (marks.per_visit(len(visits.keys)) for marks in (before, after))
     doubled = np.frexp(was // BUSY_EVENTS)[1] != np.frexp(now // BUSY_EVENTS)[1]
-    lines, rows = visits.lines, []
-    for visit in np.flatnonzero(doubled & _is_recent(ledger, visits.day)).tolist():
+    is_noted, lines, rows = doubled & _is_recent(ledger, visits.day), visits.lines, []
+    slight = np.flatnonzero(is_noted & (was < now) & (now < SURE_EVENTS))
+    is_noted[slight[np.argsort(-now[slight], kind="stable")[MOST_SLIGHT_NOTES:]]] = False
+    for visit in np.flatnonzero(is_noted).tolist():
         event, number = lines.event[visits.sample[visit]], lines.product[visits.sample[visit]]
         day, person = date.fromordinal(visits.day[visit]), visits.persons[event].tobytes().hex()
         product, user = _text(lines.products[number]), _text(lines.events[event].user)

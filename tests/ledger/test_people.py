@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rankdeck.host import Host
-from rankdeck.ledger import blocks, event_store, folding, imports, planning, recording
+from rankdeck.ledger import blocks, event_store, folding, imports, planning, recording, suspects, watching
 from rankdeck.ledger.id_runs import merging, visit_layout, visit_lookup
 from rankdeck.ledger.models import EventBatch
 from rankdeck.rules import people
@@ -177,3 +177,25 @@ def test_visits_keep_their_keys():
 def test_keys_that_begin_alike_stay_apart():
     order, begins = people.grouped(np.array([[1, 2, low] for low in (3, 4, 3, 4)], "<u4"))
     assert sorted(order[:2]) == [0, 2] and begins.tolist() == [True, False, True, False]
+
+
+def test_a_busy_crowd_leaves_few_notes_and_hides_no_bot(shop, monkeypatch):
+    monkeypatch.setattr(watching, "MOST_SLIGHT_NOTES", 2)
+    sent = {f"u{n}": 8 + n for n in range(10)} | {f"bot{n}": 100 for n in range(3)}
+    shop.record([shop.act("view", "1", user=user) for user, times in sent.items() for _ in range(times)])
+    noted = dict(shop.sql("SELECT user_id, events FROM busy_visit"))
+    assert noted == {"u9": 17, "u8": 16, "bot0": 100, "bot1": 100, "bot2": 100}
+    assert [each.user for each in suspects.find(shop.stores.ledger, lambda count: ["1"])] == []
+    shop.record([shop.act("view", "1", user="bot1") for _ in range(400)])
+    assert [each.user for each in suspects.find(shop.stores.ledger, lambda count: ["1"])] == ["bot1"]
+
+
+def test_a_regular_is_sought_only_in_the_newest_run_that_has_them(shop, monkeypatch):
+    monkeypatch.setattr(visit_lookup, "FEWEST_FOR_WHOLE_RUNS", 1)
+    monkeypatch.setattr(planning, "FEWEST_PLANNED", 1)
+    for name in range(5):
+        recording.record(shop.stores.ledger, [event(name, VIEW, user="ann")])
+    searched, find = [], visit_layout.find
+    monkeypatch.setattr(visit_layout, "find", lambda words, keys: searched.append(len(keys)) or find(words, keys))
+    recording.record(shop.stores.ledger, [event(5, VIEW, user="ann")])
+    assert searched == [1]

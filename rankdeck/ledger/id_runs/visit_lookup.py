@@ -103,6 +103,7 @@ class Search:
             if run.id in filters:
                 hashed = self._hashed if len(visits) == len(self.keys) else Hashed(*(c[visits] for c in self._hashed))
                 visits = visits[hashed.maybe_in(filters[run.id])]
+            visits = visits[self.position[visits] < run.last_position]  # a regular's are in many older runs too
             if len(visits) and run.id in entries:
                 self._take(head, run, entries[run.id], visits)
             elif len(visits):
