@@ -100,10 +100,13 @@ class Search:
         rounds: list[dict[Run, np.ndarray]] = [{}, {}]
         expected = np.zeros(len(self.keys), bool)
         for run, visits in sought.items():
+            is_open = self.position < run.last_position  # a regular's visit is in many older runs too
+            if 2 * np.count_nonzero(is_open) < len(is_open):  # otherwise the filter thins them more cheaply
+                visits = visits[is_open[visits]]
             if run.id in filters:
                 hashed = self._hashed if len(visits) == len(self.keys) else Hashed(*(c[visits] for c in self._hashed))
                 visits = visits[hashed.maybe_in(filters[run.id])]
-            visits = visits[self.position[visits] < run.last_position]  # a regular's are in many older runs too
+            visits = visits[is_open[visits]]
             if len(visits) and run.id in entries:
                 self._take(head, run, entries[run.id], visits)
             elif len(visits):
