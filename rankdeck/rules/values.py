@@ -22,6 +22,7 @@ MICROSECOND = timedelta(microseconds=1)
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 EXACT = Context(prec=100, rounding=ROUND_HALF_UP)
 HUGE = 10**40  # Values are held to this before any arithmetic, which on 1e999999 would not end.
+_HUGE = Decimal(HUGE)  # converting it for each comparison would cost more than reading the number
 RENAME_HINT = "if the producer has another name for it, set RANKDECK_FIELDS"
 
 
@@ -66,11 +67,9 @@ def fitted_id(text: str, longest: int = MAX_PRODUCT_ID) -> str:
 def number(value: Any, field: str) -> int | Decimal:
     if type(value) is str and len(value) < 100 and NUMBER.fullmatch(value.strip()):
         value = Decimal(value)
-    if type(value) is not int and type(value) is not Decimal:
-        raise Rejected(f"{field} must be a number: {shown(value)}")
-    if not -HUGE < value < HUGE:
-        raise Rejected(f"{field} is too large: {shown(value)}")
-    return value
+    if (type(value) is int and abs(value) < HUGE) or (type(value) is Decimal and value.copy_abs() < _HUGE):
+        return value
+    raise Rejected(f"{field} {'is too large' if type(value) in (int, Decimal) else 'must be a number'}: {shown(value)}")
 
 
 def instant(value: Any, zone: tzinfo) -> int:
@@ -94,7 +93,9 @@ def instant(value: Any, zone: tzinfo) -> int:
         return int(EXACT.multiply(epoch, scale)) // (1 if epoch < 10**17 else 1000)
     if moment is None:
         raise Rejected(f"occurredAt must be ISO 8601 or an epoch time: {shown(value)}")
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - EPOCH) // MICROSECOND
+    if not moment.tzinfo:
+        moment = datetime.combine(moment, moment.time(), zone)  # `replace` takes several times as long
+    return (moment - EPOCH) // MICROSECOND
 
 
 def sale(fields: dict[str, Any], refund: bool, rate: int | Decimal = 1) -> tuple[Line, bool]:

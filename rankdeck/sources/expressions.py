@@ -81,7 +81,14 @@ class _Writer:
     """Its methods take a node and the variable that holds the node's input, and give a Python expression."""
 
     def __init__(self, objects: set[str]) -> None:
-        self.names: dict[str, Any] = {"__builtins__": {}, "type": type, "dict": dict, "list": list, "len": len}
+        self.names: dict[str, Any] = {
+            "__builtins__": {},
+            "type": type,
+            "dict": dict,
+            "list": list,
+            "len": len,
+            "bool": bool,
+        }
         self._objects = objects  # variables that are known to hold one
 
     def _name(self, value: Any = None) -> str:
@@ -161,6 +168,8 @@ class _Writer:
         negation = "not " * (node["value"] == "ne")
         if any(child["type"] == "literal" and type(child["value"]) is str for child in node["children"]):
             return f"({negation}{left} == {right})"
+        if (last := node["children"][1])["type"] == "literal" and type(last["value"]) is int:
+            return f"({negation}(({(kept := self._name())} := {left}) == {right} and type({kept}) is not bool))"
         return f"({negation}{self._name(equal)}({left}, {right}))"
 
     def _call(self, node: Node, of: str) -> str:

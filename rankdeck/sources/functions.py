@@ -42,14 +42,15 @@ def _to_number(value: Any) -> int | Decimal | None:
         return None
 
 
+def _add(one: int | Decimal, other: int | Decimal) -> int | Decimal:
+    return one + other if type(one) is int and type(other) is int else EXACT.add(one, other)
+
+
 def _sum(items: Any) -> int | Decimal:
-    total: int | Decimal = 0
-    for item in map(_number, _of(items, list)):
-        total = total + item if type(total) is int and type(item) is int else EXACT.add(total, item)
-    return total
+    return reduce(_add, map(_number, [0, *_of(items, list)]))
 
 
-def _arithmetic(operation: Callable[[Any, Any], Decimal]) -> Callable[[Any, Any], Decimal | None]:
+def _arithmetic(operation: Callable[[Any, Any], int | Decimal]) -> Callable[[Any, Any], int | Decimal | None]:
     return lambda one, other: None if one is None or other is None else operation(_number(one), _number(other))
 
 
@@ -111,7 +112,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "type": lambda value: TYPES.get(type(value), "null"),
     "values": lambda fields: list(_of(fields, dict).values()),
     # Ours. `if` is among the expressions, since it evaluates only the branch that it takes.
-    "add": _arithmetic(EXACT.add),
+    "add": _arithmetic(_add),
     "subtract": _arithmetic(EXACT.subtract),
     "multiply": _arithmetic(EXACT.multiply),
     "divide": _arithmetic(EXACT.divide),

@@ -1,6 +1,7 @@
 """A shop's own source: the language, its bounds, and mistakes in the file."""
 
 import json
+from decimal import Decimal
 
 import jmespath
 import pytest
@@ -35,6 +36,13 @@ def test_an_expression_gives_what_the_jmespath_package_does(text, a, b):
     except (jmespath.exceptions.JMESPathError, TypeError, ValueError):
         return
     assert json.dumps(compiled(parsed(text))(document)) == json.dumps(expected)
+
+
+@pytest.mark.parametrize(
+    "value, is_zero", [(0, True), (Decimal("0.0"), True), (False, False), ("0", False), ([], False)]
+)
+def test_only_a_number_equals_a_number(value, is_zero):
+    assert compiled(parsed("[a == `0`, a != `0`]"))({"a": value}) == [is_zero, not is_zero]
 
 
 def test_every_function_of_the_language_is_there():
