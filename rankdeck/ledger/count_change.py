@@ -41,12 +41,12 @@ class CountChange:
         self._count_people()
 
     def _count_people(self) -> None:
-        self._before = self._found.marks
-        self._after = self._before.plus(self._visits.change)
-        self.counts = self._visits.lines.summed(self._visits.people(self._before, self._after))
+        before = self._found.marks
+        after = before.plus(self._visits.change)
+        self.counts = self._visits.lines.summed(self._visits.people(before, after))
         self._entry = journal.pack(journal.Change(counts=self.counts))
-        self._runs = visits.rewritten(self._found, self._after, self._lifetimes)
-        self._busy = watching.busy_people(self._ledger, self._visits, self._before, self._after)
+        self._runs = visits.rewritten(self._found, after, self._lifetimes)
+        self._busy = watching.busy_people(self._ledger, self._visits, before, after)
 
     def catch_up(self, head: Head, live: list[Run], since: int) -> None:
         """Under the lock: allows for what other writers have done to the same visits after a position."""

@@ -1,7 +1,7 @@
 """The work of recording some events that can be done before the ledger's lock is taken, which is nearly all."""
 
 from collections.abc import Collection
-from itertools import compress, count
+from itertools import compress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from rankdeck.ledger.id_runs.layout import Stretch
 from rankdeck.ledger.id_runs.lookup import Places, look_up
 from rankdeck.ledger.id_runs.tables import IMPORTED, PROMOTED, Run
 from rankdeck.ledger.models import Head
-from rankdeck.rules.counting import column
+from rankdeck.rules.counting import first_places
 from rankdeck.rules.events import Event
 
 FEWEST_PLANNED = 300  # fewer events cost less under the lock than a snapshot's round trips do
@@ -73,10 +73,8 @@ class Plan:
         blocked = () if self._despite_blocks else blocks.users(ledger, head)
         events = [event for event in self.events if event.user not in blocked] if blocked else self.events
         self._events, self._event_keys = events, [event.key for event in events]
-        self._firsts: dict[bytes, int] = {}  # where each key first comes
-        self._is_first = column(map(self._firsts.setdefault, self._event_keys, count()), len(events)) == np.arange(
-            len(events)
-        )
+        self._firsts, first = first_places(self._event_keys, len(events))
+        self._is_first = first == np.arange(len(events))
         self._has_order = np.array([event.order is not None for event in events], bool)
         self._keys = [*self._firsts, *orders.probes(_chosen(events, self._has_order))]
         live = tables.live_runs(ledger)

@@ -20,10 +20,15 @@ def column(values: Iterable[int], length: int) -> np.ndarray:
     return np.fromiter(values, np.int64, length)
 
 
+def first_places(values: Iterable[Value], length: int) -> tuple[dict[Value, int], np.ndarray]:
+    """Where a value first comes: by distinct value, and for each of them in turn."""
+    firsts: dict[Value, int] = {}
+    return firsts, column(map(firsts.setdefault, values, itertools.count()), length)
+
+
 def numbered(values: Iterable[Value], length: int) -> tuple[list[Value], np.ndarray]:
     """The distinct values as they first come, and which of those each is."""
-    firsts: dict[Value, int] = {}
-    first = column(map(firsts.setdefault, values, itertools.count()), length)
+    firsts, first = first_places(values, length)
     return list(firsts), (np.cumsum(first == np.arange(length)) - 1)[first]
 
 
