@@ -7,7 +7,6 @@ from functools import partial
 
 from loadtest.simulation.turns import Actor, Process
 from loadtest.simulation.world import World
-from rankdeck.ledger.id_runs import merging
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator
 from workers.aggregator.session import LeaderSession
@@ -66,9 +65,7 @@ class AggregatorProcess:
                 self._sessions.append(session)
 
     def _merge(self) -> None:
-        for _ in range(self.world.random.choice([1, 4, 15])):
-            if not merging.step(self.role.ledger):
-                return
+        self.role.upkeep.merge(range(self.world.random.choice([1, 4, 15])))
 
     def _publish(self) -> None:
         session = self._sessions[0]

@@ -25,7 +25,13 @@ SIZES: dict[str, tuple[object, ...]] = {
     "rankdeck.ledger.planning.FEWEST_PLANNED": (1, 1, 5),
     "rankdeck.ledger.event_store.EVENTS_PER_PURGE": (20, 1000),
     "rankdeck.ledger.journal.KEEP_BYTES": (2000, 10**8),
+    "rankdeck.ledger.watching.BUSY_EVENTS": (2, 8),
+    "rankdeck.ledger.watching.MOST_SLIGHT_NOTES": (1, 1000),
     "workers.aggregator.follower.ENTRIES_PER_READ": (2, 10),
+    "workers.aggregator.pace.BEHIND_MESSAGES": (0, 0, 10, 20_000),
+    "workers.aggregator.pace.LAST_MESSAGES": (0, 20),
+    "workers.aggregator.pace.MESSAGES_PER_SECOND_HELD": (2,),
+    "workers.aggregator.pace.ROWS_PER_SECOND_HELD": (1,),
     "workers.aggregator.published.ENTRIES_PER_STEP": (3, 6, 1000),
     "workers.aggregator.published.LEADERS": (1, 3),
     "workers.aggregator.published.LONG_WRITE": (2, 8000),
@@ -36,6 +42,7 @@ SIZES: dict[str, tuple[object, ...]] = {
     "workers.aggregator.shelves.store.AT_ONCE": (4, 6000),
     "workers.aggregator.shelves.store.FEW": (1, 3),
     "workers.aggregator.trips.Trip.__init__.__defaults__": ((11, False), (30, False), (2500, False)),  # its room
+    "workers.aggregator.upkeep.CROWDED_RUNS": (8, 150),
     "workers.jobs.forgetting.LETTERS_PER_STEP": (2, 500),
     "workers.jobs.replay.LETTERS_PER_STEP": (2, 500),
 }

@@ -1,5 +1,6 @@
 """The ledger's upkeep gives way to a drain, but not for long."""
 
+import itertools
 from types import SimpleNamespace
 
 import pytest
@@ -29,7 +30,7 @@ class Drain:
                 self.shop.record([self.shop.act("view", "1")])
                 self.freshness.position = self.ledger.head().position
             self.upkeep.fold()
-            self.upkeep.merge(lambda: True)
+            self.upkeep.merge(itertools.count())
             for routine in ROUTINES:
                 self.upkeep.submit_if_due(routine)
 

@@ -10,7 +10,6 @@ import schedule
 
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger import samples
-from rankdeck.ledger.id_runs import merging
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.timetable import ROUTINES
@@ -46,7 +45,7 @@ class Aggregator:
         for duty in self.scheduler.jobs:
             duty.run()
         self._as_leader(self.upkeep.fold)
-        self._as_leader(merging.step, self.ledger)
+        self._as_leader(self.upkeep.merge, range(1))
 
     def run(self) -> None:
         self._on_threads = True
@@ -106,7 +105,7 @@ class Aggregator:
         }
 
     def _merge_ids(self) -> None:
-        self.upkeep.merge(lambda: self.session and not self.stop.is_set())
+        self.upkeep.merge(iter(lambda: self.session is None or self.stop.is_set(), True))
 
     def _sample(self) -> None:
         samples.take(self.ledger, self.freshness.lag)

@@ -61,7 +61,7 @@ class Freshness:
         self.stores = stores
         self.reading = Reading(None, 0)
         self.lag: int | None = None
-        self.position: int | None = None  # of the journal, when the lag was measured
+        self.position: int | None = None  # of the journal, at the last probe
         self.troubles: list[Trouble] = []
         self.complete_until: list[tuple[str, int, float | None]] = []
         self._backlogs: dict[Partition, Backlog] = {}

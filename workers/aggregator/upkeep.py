@@ -1,7 +1,7 @@
 """The leader's care of the ledger. It yields to workers that are draining a backlog, each chore within a bound."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable
 
 from rankdeck.ledger import folding, jobs
 from rankdeck.ledger.database import Ledger
@@ -34,11 +34,12 @@ class Upkeep:
     def fold(self) -> None:
         folding.fold_if_due(self.ledger, folding.BEHIND if self._is_draining() else 1)
 
-    def merge(self, goes_on: Callable[[], object]) -> None:
-        """Runs that have waited are merged in one go, so their keys are written again once and not twice."""
+    def merge(self, turns: Iterable[object]) -> None:
+        """A step for each turn. Runs that have waited are merged in one go, so their keys are rewritten only once."""
         is_crowded = self._is_draining() and len(tables.all_runs(self.ledger)) >= CROWDED_RUNS
-        while goes_on() and (is_crowded or not self._is_draining()) and merging.step(self.ledger):
-            pass
+        for _ in turns:
+            if (self._is_draining() and not is_crowded) or not merging.step(self.ledger):
+                break
         lookup.free_idle_filters(self.ledger)
         visit_lookup.free_idle_memory(self.ledger)
 
