@@ -19,7 +19,7 @@ from workers.importing.keys import RowKeys
 from workers.importing.named_messages import NamedMessages
 from workers.importing.outcomes import Accepted, Ignored, Outcome, outcome_of
 
-LINES_PER_BATCH = 30_000  # as the worker's, which waits for the ledger's lock while one is written
+LINES_PER_BATCH = 30_000  # a worker waits for the ledger's lock while one is written
 
 # The rules advise a producer; an import has flags for the same ends.
 ADVICE = {
