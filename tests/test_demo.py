@@ -99,6 +99,7 @@ def assert_none(found):
 @pytest.fixture
 def start_demo(stack, monkeypatch):
     monkeypatch.setenv("RANKDECK_HOME", str(stack.home))
+    on_hang_up = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # or tests under nohup would start demos that ignore it
     demos = []
 
     def start():
@@ -107,6 +108,7 @@ def start_demo(stack, monkeypatch):
         return demos[-1], Client(*re.findall(r"=(\S+)", line))
 
     yield start
+    signal.signal(signal.SIGHUP, on_hang_up)
     for demo in demos:
         demo.terminate()
         demo.communicate()
