@@ -10,6 +10,7 @@ import redis
 
 from loadtest.installation import eventually
 from rankdeck.boards.reader import NotPublished
+from rankdeck.boards.writer import BoardWriter
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import formulas
 from rankdeck.rules.weights import Weights
@@ -29,9 +30,18 @@ def own_server(tmp_path_factory):
 
 
 @pytest.fixture
-def crowded(stepped, own_server):
+def crowded(stepped, own_server, monkeypatch):
     """A Redis of its own, with four live boards of about 500 KB each."""
-    shop, publisher = stepped(redis_url=own_server)
+    (shop, publisher), send = stepped(redis_url=own_server), BoardWriter.send
+
+    def send_and_sweep(*arguments):
+        """Redis counts its scripts' garbage as used, and that may be two such boards' worth."""
+        try:
+            return send(*arguments)
+        finally:
+            shop.redis.eval("collectgarbage()", 0)
+
+    monkeypatch.setattr(BoardWriter, "send", send_and_sweep)
     shop.record([shop.act("view", f"{n:064}") for n in range(PRODUCTS)])
     publisher.publish()
     yield shop, publisher
@@ -107,7 +117,7 @@ def test_what_an_earlier_publisher_left_gives_way_to_the_live_boards(crowded):
 def test_a_redis_that_evicts_live_boards_is_named_as_full(crowded):
     shop, publisher = crowded
     shop.redis.config_set("maxmemory-policy", "volatile-lru")
-    leave_room(shop, -1.5)
+    leave_room(shop, -0.3)
     publisher.until(lambda: "redis-full" in publisher.troubles)
     shows_a_new_like(shop, publisher, "new", "daily")
 
