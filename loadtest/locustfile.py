@@ -95,8 +95,8 @@ class Shopper(FastHttpUser):
         if options.shelves:
             path = f"/api/v1/shelves/{random.choice(options.shelves.split(','))}?{query}"
             with self.client.get(path, name=name, catch_response=True) as answer:
-                if answer.status_code == 200 and answer.json()["meta"]["stale"]:
-                    answer.failure("stale")
+                if answer.status_code == 200 and (meta := answer.json()["meta"])["stale"]:
+                    answer.failure("stale" if meta["asOf"] else "stale, with no asOf")
 
     @task(4)
     def shelf(self) -> None:

@@ -24,7 +24,7 @@ from rankdeck.rules.products import Product, placements
 from rankdeck.rules.shelves import Shelf, View
 
 RENEWAL_SECONDS = 0.5  # that a reader waits for a new copy, where there is an older one
-FIRST_SECONDS, FIRST_SECONDS_IN_A_CROWD = 5, 1  # where there is none
+FIRST_SECONDS, FIRST_SECONDS_IN_A_CROWD = 5, 1  # where there is none, or only a stale one
 # Of the server's threads, beyond which it is a crowd. Readers of narrowed shelves have a waiting room in front of them.
 MAX_WAITING, MAX_WAITING_NARROWED = 4, 24
 POLL_SECONDS, MAX_POLL_SECONDS = 0.012, 0.1
@@ -139,7 +139,10 @@ class Shelves:
     def _patience(self, view: View, found: Found | None, has_turn: bool) -> float:
         if not (found and found.copy) and not self._last_good.get(view):
             return FIRST_SECONDS if has_turn else FIRST_SECONDS_IN_A_CROWD
-        return RENEWAL_SECONDS if found and has_turn and (found.keeps_up or not found.is_known) else 0
+        if not (found and has_turn and (found.keeps_up or not found.is_known)):
+            return 0
+        is_too_old = found.copy and self.clock() - found.copy.made_at > UNATTENDED_SECONDS
+        return FIRST_SECONDS if is_too_old else RENEWAL_SECONDS
 
     def _await_renewal(self, view: View, found: Found | None, deadline: float) -> Found | None:
         pause = POLL_SECONDS

@@ -37,6 +37,7 @@ SIZES: dict[str, tuple[object, ...]] = {
     "workers.aggregator.published.LONG_WRITE": (2, 8000),
     "workers.aggregator.publisher.ENTRIES_PER_TRIP": (30, 2500),
     "workers.aggregator.publisher.LIVE_ENTRIES_PER_STEP": (30, 8000),
+    "workers.aggregator.shelves.orders.MAX_ELIGIBLE": (3, 5000),
     "workers.aggregator.shelves.orders.PRODUCTS_PER_SLICE": (3, 2000),
     "workers.aggregator.shelves.orders.SPARES": (0, 1),
     "workers.aggregator.shelves.store.AT_ONCE": (4, 6000),

@@ -1,9 +1,10 @@
 -- Copies of shelves, with their products' details. It asks the publisher for those that are due.
 -- Returns for each view {attended, known, current, keeps up, the copy or '', a JSON array of details or ''}.
-local publisher, wholes, narrowed, _, asked, details, details_stamp = unpack(KEYS)
+local publisher, wholes, narrowed, _, queue, details, details_stamp = unpack(KEYS)
 local request = cmsgpack.unpack(ARGV[1])
 local state = redis.call('HMGET', publisher, 'epoch', 'beat')
-local attended = state[2] and redis.call('TIME')[1] - state[2] < 5
+local time = redis.call('TIME')
+local attended = state[2] and time[1] - state[2] < 5
 -- Ages are taken on the publisher's clock alone, so that hosts need not agree.
 local publishers_now = tonumber(redis.call('HGET', wholes, ':now'))
 
@@ -31,20 +32,26 @@ local function details_of(copy)
   return '[' .. table.concat(found, ',') .. ']'
 end
 
+-- While copies queue, their readers look seldom, and would miss a copy that was made for them.
+local _, first_asked = unpack(redis.call('ZRANGE', queue, 0, 0, 'WITHSCORES'))
+local grace = first_asked and math.min(math.max(time[1] - first_asked, 0), request.ages.grace) or 0
+
 local function flag(value) return value and 1 or 0 end
 
-local replies = {}
+local replies, whole_ages = {}, {}
 for i, view in ipairs(request.views) do
   local whole = redis.call('HGET', wholes, view.name)
   local text = whole and (view.whole and whole or redis.call('HGET', narrowed, view.view))
   local copy = decoded(text)
   local old = age(copy)
   if copy and copy.changes_at and copy.changes_at <= request.now then old = math.huge end
-  if whole and attended and old > request.ages.renewal and redis.call('SCARD', asked) < 2000 then
-    redis.pcall('SADD', asked, view.view) -- a Redis that is full still serves
+  if whole and attended and old > request.ages.renewal and redis.call('ZCARD', queue) < 2000 then
+    -- A Redis that is full still serves.
+    redis.pcall('ZADD', queue, 'NX', string.format('%d.%06d', time[1], time[2]), view.view)
   end
-  local current = old <= request.ages.greatest
-  local keeps_up = current or age(decoded(whole)) <= request.ages.behind
+  local current = old <= request.ages.greatest + (view.whole and 0 or grace)
+  if not current then whole_ages[view.name] = whole_ages[view.name] or age(decoded(whole)) end
+  local keeps_up = current or whole_ages[view.name] <= request.ages.behind
   replies[i] = {flag(attended), flag(whole), flag(current), flag(keeps_up), copy and text or '',
     copy and details_of(copy) or ''}
 end

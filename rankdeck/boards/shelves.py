@@ -18,7 +18,9 @@ from rankdeck.rules.shelving import Placed, Reason
 
 # A copy's age, in seconds: from which a read asks for the next, and from which it waits for that.
 RENEWAL_AGE, GREATEST_AGE = 0.5, 1.25
+MAX_GRACE = 2  # a narrowed one may be older than that by as long as the queue for copies takes
 BEHIND_AGE = 3  # of a shelf's whole copy, which is renewed unasked: the publisher is still building what it needs
+QUEUE_SECONDS = 4  # after which a view loses its place among those that are asked for
 TIME_TO_LIVE = 2 * 86400
 
 
@@ -61,7 +63,7 @@ class _Keys(NamedTuple):
     whole: str  # hash: each shelf's copy, by its name. Fields that begin with a colon are the publisher's notes.
     narrowed: str  # hash: copies by their view
     written: str  # sorted set: those views, by when they were written
-    asked: str  # set: views that readers want renewed
+    queue: str  # sorted set: views that readers want renewed, by when they first asked
 
 
 def _keys(server: BoardServer) -> _Keys:
@@ -84,7 +86,7 @@ class ShelfReader:
 
     def read(self, views: Sequence[View], now: float) -> list[Found]:
         """In one round trip, which also asks for those that are due."""
-        ages = {"renewal": RENEWAL_AGE, "greatest": GREATEST_AGE, "behind": BEHIND_AGE}
+        ages = {"renewal": RENEWAL_AGE, "greatest": GREATEST_AGE, "grace": MAX_GRACE, "behind": BEHIND_AGE}
         request = {"views": list(map(_address, views)), "now": now, "ages": ages, "format": FORMAT}
         with self.server.reached():
             replies = self._script(self._keys, [msgspec.msgpack.encode(request)])
@@ -117,7 +119,7 @@ class ShelfWriter:
             "epoch": self.boards.epoch,
             "now": repr(now),
         }
-        limits = {"keep": keep, "take": take, "ttl": TIME_TO_LIVE}
+        limits = {"keep": keep, "take": take, "ttl": TIME_TO_LIVE, "patience": QUEUE_SECONDS}
         with self.boards.server.reached():
             try:
                 asked = self._script(self._keys, [msgspec.msgpack.encode(step | limits)])
@@ -131,7 +133,7 @@ class ShelfWriter:
         return views
 
     def drop_narrowed(self) -> None:
-        self.boards.drop(self._keys.narrowed, self._keys.written, self._keys.asked)
+        self.boards.drop(self._keys.narrowed, self._keys.written, self._keys.queue)
 
     def drop_all(self) -> None:
         self.boards.drop(*self._keys[1:])

@@ -1,5 +1,5 @@
--- Stores copies of shelves, drops the oldest narrowed ones, and returns some views that readers have asked for.
-local publisher, wholes, narrowed, written, asked = unpack(KEYS)
+-- Stores copies of shelves, drops the oldest narrowed ones, and returns the views that readers asked for first.
+local publisher, wholes, narrowed, written, queue = unpack(KEYS)
 local step = cmsgpack.unpack(ARGV[1])
 if redis.call('HGET', publisher, 'epoch') ~= step.epoch then return {} end
 redis.call('HSET', wholes, ':now', step.now)
@@ -20,6 +20,7 @@ end
 -- If one of the two was evicted, nothing would bound the other.
 if redis.call('HLEN', narrowed) ~= redis.call('ZCARD', written) then redis.call('UNLINK', narrowed, written) end
 for _, each in ipairs(step.copies) do
+  redis.call('ZREM', queue, each.view) -- its reader went on asking while it was being made
   if each.whole then
     redis.call('HSET', wholes, each.name, each.copy)
   else
@@ -32,4 +33,10 @@ for _, view in ipairs(redis.call('ZREVRANGE', written, step.keep, -1)) do
   redis.call('ZREM', written, view)
 end
 for _, key in ipairs({wholes, narrowed, written}) do redis.call('EXPIRE', key, step.ttl) end
-return step.take > 0 and redis.call('SPOP', asked, step.take) or {}
+
+-- Or under overload every copy would come just after its reader had given up.
+redis.call('ZREMRANGEBYSCORE', queue, '-inf', redis.call('TIME')[1] - step.patience)
+if step.take <= 0 then return {} end
+local first = redis.call('ZRANGE', queue, 0, step.take - 1)
+redis.call('ZREMRANGEBYRANK', queue, 0, step.take - 1)
+return first

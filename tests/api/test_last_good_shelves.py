@@ -1,4 +1,4 @@
-"""A reader finds an older copy of a shelf than the process has seen."""
+"""A reader finds a copy of a shelf that is not the newest."""
 
 from types import SimpleNamespace
 
@@ -24,3 +24,12 @@ def test_the_newer_copy_is_shown_and_is_stale_only_if_it_is_another_publishers(e
     shelves.if_current([View("home")])
     copy = shelves.get(View("home")).copy
     assert (copy.made_at, copy.as_of) == (NOW, as_of)
+
+
+@pytest.mark.parametrize(("age", "made_at"), [(10, NOW - 10), (3600, NOW)])
+def test_a_reader_who_has_queued_takes_an_older_copy_unless_it_is_stale(age, made_at):
+    old = found(NOW - age, "the same", is_current=False)._replace(keeps_up=True)
+    replies = iter([old, found(NOW, "the same", is_current=True)])
+    reader = SimpleNamespace(read=lambda views, now: [next(replies)])
+    shelves = Shelves(reader, SimpleNamespace(clock=lambda: NOW), None)
+    assert shelves.get(View("home", ("Shoes", "")), waited=1).copy.made_at == made_at

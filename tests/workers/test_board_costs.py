@@ -50,6 +50,7 @@ def test_a_crawler_over_empty_dates_sums_nothing_and_evicts_nothing(stepped, mon
     shop, publisher = stepped()
     acts, home = with_history(shop), publisher.board("30d")
     publisher.publish(home, home.previous)
+    publisher.run(1)  # for the board before that, which reading it has asked for
     days_read.clear()
     for back in range(40):
         crawled = publisher.board("daily", shop.today - timedelta(100 + 2 * back))

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from loadtest.plain_shelf import plain_shelf
 from loadtest.recount import recount
 from loadtest.workload import Workload
-from rankdeck.boards.shelves import ShelfReader
+from rankdeck.boards.shelves import QUEUE_SECONDS, ShelfReader
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, formulas, shelves
 from rankdeck.rules.boards import EVERYTHING
@@ -193,3 +193,63 @@ def test_a_reader_is_served_though_the_whole_shelves_are_due_faster_than_they_ar
     monkeypatch.setattr(publishing, "SLICE_SECONDS", 0)
     current(shop, publisher, *asked)
     assert made.index(asked) < 5
+
+
+@pytest.fixture
+def queueing(stepped, monkeypatch):
+    """A shop with a shelf, and the categories that have been copied, whose readers ask again meanwhile."""
+    shop, publisher = stepped()
+    put(shop, "home", {})
+    current(shop, publisher, "home")
+    copied, copy_of = [], publishing.ShelfPublisher._copy_of
+
+    def watched(self, view):
+        if view.segment != EVERYTHING:
+            copied.append(view.segment[0])
+            look(shop, *view)
+        return copy_of(self, view)
+
+    monkeypatch.setattr(publishing.ShelfPublisher, "_copy_of", watched)
+    monkeypatch.setattr(publishing, "VIEWS_PER_TRIP", 3)
+    return shop, publisher, copied
+
+
+def ask_long_ago(shop, category, seconds):
+    queue = f"{shop.name}:shelves:queue"
+    look(shop, "home", (category, ""))
+    shop.redis.zincrby(queue, -seconds, shop.redis.zrange(queue, -1, -1)[0])
+
+
+def test_each_category_is_copied_once_in_the_order_of_asking_unless_its_reader_has_given_up(queueing):
+    shop, publisher, copied = queueing
+    ask_long_ago(shop, "gone", QUEUE_SECONDS + 2)
+    categories = Random(1).sample([f"c{number}" for number in range(12)], 12)
+    for category in [*categories, *reversed(categories)]:
+        look(shop, "home", (category, ""))
+    publisher.run(2)
+    assert copied == categories
+
+
+def test_a_categorys_copy_lasts_longer_while_others_queue(queueing):
+    shop, publisher, _ = queueing
+    current(shop, publisher, "home", ("Shoes", ""))
+    publisher.run(2)
+    assert not look(shop, "home", ("Shoes", "")).is_current
+    ask_long_ago(shop, "Hats", 3)
+    assert look(shop, "home", ("Shoes", "")).is_current
+
+
+def test_a_category_has_what_changed_since_the_whole_board_was_last_ordered(stepped, small_sizes, monkeypatch):
+    shop, publisher = stepped()
+    patches = [{"id": f"p{number:02}", "category": f"c{number % 2}", "price": 9} for number in range(40)]
+    catalogue.update(shop.stores.ledger, [*patches[1:], patches[0] | {"price": 1}], "test")
+    views(shop, **{patch["id"]: 1 for patch in patches})
+    put(shop, "cheap", {"where": {"maxPrice": 5}})
+    assert ids(current(shop, publisher, "cheap")) == ["p00"]
+
+    monkeypatch.setattr(publishing, "REVIEW_SECONDS", 3600)
+    publisher.run(1)
+    catalogue.update(shop.stores.ledger, [{"id": "p02", "price": 1}], "test")
+    views(shop, p02=1, p04=2)
+    copy = current(shop, publisher, "cheap", ("c0", ""))
+    assert [(slot.product_id, slot.rank) for slot in copy.slots] == [("p02", 2), ("p00", 20)]

@@ -57,11 +57,16 @@ class CatalogueIndex:
                 groups[segment].add(product)
         return groups
 
+    def members(self, segment: Segment) -> set[str]:
+        """The products that are listed in a category, a brand or both. Not to be changed."""
+        category, brand = segment
+        if category and brand:
+            return self.members((category, "")) & self.members(("", brand))
+        return self._members.get(segment, set())
+
     def candidates(self, totals: RunningTotals, segment: Segment) -> set[str]:
         """All the products on a segment's board, and perhaps some that are not."""
-        category, brand = segment
-        narrowing = [self._members.get(part, set()) for part in ((category, ""), ("", brand)) if part != EVERYTHING]
-        return set.intersection(*narrowing) & totals.totals.keys() if narrowing else set(totals.totals)
+        return set(totals.totals) if segment == EVERYTHING else self.members(segment) & totals.totals.keys()
 
     def scores(self, totals: RunningTotals, segment: Segment, products: Collection[str]) -> dict[str, float]:
         """The scores of those of `products` that are on the segment's board."""

@@ -100,6 +100,12 @@ async def flush_gently(keys: Sequence[PublishedKey]) -> None:
     """Writes what is out of date now, letting the live boards go first."""
     for trip in trips(keys[0].writer, (key for key in keys if key.unwritten)):
         trip.send_whole()
+        await _give_way_after(trip)
+
+
+async def _give_way_after(trip: Trip) -> None:
+    """Not after a short one: on a busy host, a category's first reader would wait a long turn for each."""
+    if trip.room <= 0:
         await asyncio.sleep(0)
 
 
@@ -175,7 +181,7 @@ async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> d
                 del cursors[key]
                 results[key].checked = len(seen[key])
                 unseen[key] = key.catalogue.candidates(truth, key.board.segment) - seen.pop(key)
-        await asyncio.sleep(0)
+        await _give_way_after(trip)
     for key, products in unseen.items():
         await _look_up(key, products, truth, results[key])
     return results

@@ -1,6 +1,6 @@
 """One copy of a shelf, from what the publisher has in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -30,6 +30,8 @@ class Copying:
 
     def __init__(self, store: OrderStore, catalogue: Catalogue, shelf: Shelf, now: datetime) -> None:
         self.store, self.catalogue, self.shelf, self.now = store, catalogue, shelf, now
+        self._conditions = Conditions(shelf, catalogue, now.date())
+        self._criteria = _criteria(shelf, self._conditions)
         self._rankings: dict[Board, Ranking] = {}
         self._instants = [store.as_of]
 
@@ -40,54 +42,59 @@ class Copying:
         as_of = None if None in self._instants else min(filter(None, self._instants))
         copy = ShelfCopy(slots, shelf.period, shelf.formula, now, shelf.next_pin_change(now), as_of)
         with suppress(NotSummed, NotLevel):
-            before = {board: self._ranking(board.previous) for board in dict.fromkeys(each.board for each in shown)}
+            before = {board: self._before(board) for board in dict.fromkeys(each.board for each in shown)}
             for slot, placed in zip(slots, shown, strict=True):
                 slot.previous_rank = before[placed.board].place(slot.product_id)[0]
             copy.previous_ready = True
         return copy
 
-    def _ranking(self, board: Board, totals: RunningTotals | None = None) -> Ranking:
+    def _ranking(self, board: Board, totals: RunningTotals | None) -> Ranking:
         if board not in self._rankings:
-            follower = self.store.follower
-            if (summed := totals or follower.kept.get(board.whole)) is None:
+            if totals is None:
                 raise NotSummed
-            name = summed, board.segment, None
-            self._rankings[board] = self.store.level(name, lambda: Ranking(follower.catalogue, summed, board.segment))
+            self._rankings[board] = self.store.ranking(totals, board.segment)
             self._instants.append(self._rankings[board].as_of)
         return self._rankings[board]
 
-    def _current(self, board: Board) -> Ranking:
+    def _before(self, board: Board) -> Ranking:
+        return self._ranking(board.previous, self.store.follower.kept.get(board.previous.whole))
+
+    def _totals(self, board: Board) -> RunningTotals:
         """Until a span that could not be prepared has been summed, the one that was last shown stands in."""
         kept, last_shown, series = self.store.follower.kept, self.store.last_shown, series_of(board)
         if board.whole in kept:
             last_shown[series] = board.whole
         else:
             self._instants.append(None)
-        return self._ranking(board, kept.get(last_shown.get(series, board.whole)))
+        if (totals := kept.get(last_shown.get(series, board.whole))) is None:
+            raise NotSummed
+        return totals
 
     def place(self, board: Board, product: str) -> tuple[int, float] | tuple[None, None]:
-        return self._current(board).place(product)
+        return (self._rankings.get(board) or self._ranking(board, self._totals(board))).place(product)
 
     def ranked(self, board: Board) -> Iterator[str]:
         """Most shelves are full after a few of the leaders. One that is not gets a shortlist, and keeps to it."""
-        ranking = self._current(board)
+        totals = self._totals(board)
+        if (few := self.store.few_candidates(totals, board.segment, self._criteria)) is not None:
+            yield from few
+            return
+        ranking = self._ranking(board, totals)
         if ranking.size <= stores.FEW:
             yield from ranking
             return
-        conditions = Conditions(self.shelf, self.catalogue, self.now.date())
-        name: Name = ranking.totals, board.segment, self._criteria(conditions)
+        name: Name = totals, board.segment, self._criteria
         if name not in self.store:
             yield from islice(ranking, stores.FEW)
         shortlist = self.store.level(
-            name, lambda: Shortlist(ranking.index, ranking.totals, board.segment, self.shelf, conditions)
+            name, lambda: Shortlist(ranking.index, totals, board.segment, self.shelf, self._conditions)
         )
         self._instants.append(shortlist.as_of)
         yield from shortlist
 
-    def _criteria(self, conditions: Conditions) -> object:
-        """All that decides a shortlist, which pins and fill do not."""
-        shelf = self.shelf
-        today = None if shelf.where.new_within_days is None else conditions.today
-        return msgspec.json.encode(
-            (shelf.where, shelf.excepted, shelf.size, shelf.max_per_brand, today)
-        ), conditions.excluded
+
+def _criteria(shelf: Shelf, conditions: Conditions) -> Hashable:
+    """All that decides a shortlist, which pins and fill do not."""
+    today = None if shelf.where.new_within_days is None else conditions.today
+    rules = shelf.where, shelf.excepted, shelf.size, shelf.max_per_brand, today
+    return msgspec.json.encode(rules), conditions.excluded

@@ -4,28 +4,33 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from operator import itemgetter
+from struct import Struct
 
 from sortedcontainers import SortedList
 
-from rankdeck.rules.boards import Segment
+from rankdeck.rules.boards import EVERYTHING, Segment
 from rankdeck.rules.shelves import Shelf
 from rankdeck.rules.shelving import Catalogue, Conditions, brand_of, most_of_a_brand
 from workers.aggregator.catalogue_index import CatalogueIndex
 from workers.aggregator.totals import RunningTotals
 
 PRODUCTS_PER_SLICE = 2000
+MAX_ELIGIBLE = 5000
 SPARES = 10  # of each brand on a shortlist, so that a few may fall or go before it must be made again
 
 Key = tuple[float, str]  # the greatest is first, as in Redis
+SCORE = Struct(">d")  # whose bytes sort as numbers above 0 do
 
 
 class Order:
-    def __init__(self, index: CatalogueIndex, totals: RunningTotals, segment: Segment) -> None:
+    def __init__(
+        self, index: CatalogueIndex, totals: RunningTotals, segment: Segment, unfiled: set[str] | None = None
+    ) -> None:
         self.index, self.totals, self.segment = index, totals, segment
-        self._start_again()
+        self._start_again(unfiled)
 
-    def _start_again(self) -> None:
-        self._changed = self.index.candidates(self.totals, self.segment)
+    def _start_again(self, unfiled: set[str] | None = None) -> None:
+        self._changed = self.index.candidates(self.totals, self.segment) if unfiled is None else unfiled
         self._pass: list[str] = []  # what is left of the changes that were known when it began
         self._pass_as_of: float | None = None
         self.as_of: float | None = None
@@ -37,6 +42,9 @@ class Order:
     @property
     def backlog(self) -> int:
         return len(self._changed) + len(self._pass)
+
+    def unfiled_among(self, products: set[str]) -> set[str]:
+        return products & self._changed | products.intersection(self._pass)
 
     def advance(self, as_of: float | None) -> bool:
         """Files one slice, and says whether that ended a pass. The totals hold all that came before `as_of`."""
@@ -58,31 +66,43 @@ class Order:
 
 
 class Ranking(Order):
-    """A whole board."""
+    """A whole board. A key is a score's bytes and then an id's: those sort as a `Key` does, and twice as fast."""
 
-    def __init__(self, index: CatalogueIndex, totals: RunningTotals, segment: Segment) -> None:
-        super().__init__(index, totals, segment)
-        self._scores: dict[str, float] = {}
+    def __init__(
+        self, index: CatalogueIndex, totals: RunningTotals, segment: Segment, unfiled: set[str] | None = None
+    ) -> None:
+        super().__init__(index, totals, segment, unfiled)
+        self._key_of: dict[str, bytes] = {}
         self._keys = SortedList()
 
+    def narrowed(self, segment: Segment) -> "Ranking":
+        """Takes over this one's keys, which is several times cheaper than scoring the segment's products."""
+        members = self.index.members(segment)
+        part = Ranking(self.index, self.totals, segment, self.unfiled_among(members))
+        key_of = self._key_of.get
+        part._key_of = {product: key for product in members if (key := key_of(product))}
+        part._keys.update(part._key_of.values())
+        return part
+
     def _file(self, products: list[str]) -> None:
-        for product in self._scores.keys() & products:
-            self._keys.remove((self._scores.pop(product), product))
-        scores = self.index.scores(self.totals, self.segment, products)
-        self._scores |= scores
-        self._keys.update(zip(scores.values(), scores, strict=True))
+        for product in self._key_of.keys() & products:
+            self._keys.remove(self._key_of.pop(product))
+        scores, pack = self.index.scores(self.totals, self.segment, products), SCORE.pack
+        keys = {product: pack(score) + product.encode() for product, score in scores.items()}
+        self._key_of |= keys
+        self._keys.update(keys.values())
 
     @property
     def size(self) -> int:
-        return len(self._scores)
+        return len(self._key_of)
 
     def __iter__(self) -> Iterator[str]:
-        return map(itemgetter(1), reversed(self._keys))
+        return (key[SCORE.size :].decode() for key in reversed(self._keys))
 
     def place(self, product: str) -> tuple[int, float] | tuple[None, None]:
-        if (score := self._scores.get(product)) is None:
+        if (key := self._key_of.get(product)) is None:
             return None, None
-        return self.size - self._keys.bisect_left((score, product)), score
+        return self.size - self._keys.bisect_left(key), SCORE.unpack_from(key)[0]
 
 
 class Shortlist(Order):
@@ -97,11 +117,17 @@ class Shortlist(Order):
         self.shelf, self.conditions = shelf, conditions
         super().__init__(index, totals, segment)
 
-    def _start_again(self) -> None:
-        super()._start_again()
+    def _start_again(self, unfiled: set[str] | None = None) -> None:
+        super()._start_again(unfiled)
         self._best: dict[str, list[Key]] = defaultdict(list)  # by brand, the worst first
         self._cuts: dict[str, Key] = {}
         self._filed: dict[str, tuple[str, Key]] = {}
+        self._eligible: set[str] | None = set()  # all that were ever found so, until they are too many to keep
+
+    def candidates(self, segment: Segment) -> set[str] | None:
+        """Every eligible product of a narrower board, and perhaps some others. None if it can't tell."""
+        members = self.index.members(segment)
+        return None if self._eligible is None else members & self._eligible | self.unfiled_among(members)
 
     def _file(self, products: list[str]) -> None:
         for product in self._filed.keys() & products:
@@ -109,6 +135,10 @@ class Shortlist(Order):
             self._best[brand].remove(key)
         entry, objection = Catalogue(self.index.products).entry, self.conditions.objection
         eligible = [product for product in products if not objection(entry(product))]
+        if self._eligible is not None:
+            self._eligible.update(eligible)
+            if len(self._eligible) > MAX_ELIGIBLE or self.segment != EVERYTHING:
+                self._eligible = None
         for product, score in self.index.scores(self.totals, self.segment, eligible).items():
             brand, key = brand_of(entry(product)) if self.shelf.max_per_brand else "", (score, product)
             if brand not in self._cuts or key > self._cuts[brand]:

@@ -22,7 +22,7 @@ from workers.aggregator.shelves.store import NotLevel, OrderStore
 
 SUMMING, ORDERING, COPYING = TASKS = "the shelves' sums", "the shelves' orders", "shelves"
 REVIEW_SECONDS = 0.7
-SLICE_SECONDS = 0.01
+SLICE_SECONDS, MAX_SLICE_SECONDS = 0.01, 0.05
 VIEWS_PER_TRIP = 50
 MAX_COPIES, MAX_COPIES_WHEN_SHORT = 20_000, 200  # narrowed ones in Redis
 
@@ -88,24 +88,29 @@ class ShelfPublisher:
     async def _copy(self) -> None:
         """Until nothing is due. A view that is not ready is passed over, for its reader asks again.
 
-        The two queues take turns, so that on a busy host neither starves the other.
+        The two queues take turns, so that on a busy host neither starves the other. A slice lasts as long as the
+        publisher's other work took since the last, so that it does not starve both.
         """
         wholes, asked = deque[View](), deque[View]()
-        turns = cycle([asked, wholes])
+        turns, paused_at = cycle([asked, wholes]), self._monotonic()
         while True:
             names = self.follower.shelves if self._wholes_are_due else None
             wholes.extend([view for view in map(View, names or ()) if view not in wholes])
             self._wholes_are_due = False
-            copies, deadline = dict[View, ShelfCopy](), self._monotonic() + SLICE_SECONDS
+            copies, started = dict[View, ShelfCopy](), self._monotonic()
+            deadline = started + min(max(started - paused_at, SLICE_SECONDS), MAX_SLICE_SECONDS)
             while queue := next(turns) or next(turns):
                 with suppress(NotSummed, NotLevel):
                     if copy := self._copy_of(view := queue.popleft()):
                         copies[view] = copy
                 if self._monotonic() >= deadline:
                     break
+            paused_at = self._monotonic()
             keep = MAX_COPIES if self.builder.room.admits(OTHERS) else MAX_COPIES_WHEN_SHORT
             wanted = self.writer.send(copies, names, self._ledger.clock(), keep, VIEWS_PER_TRIP - len(asked))
-            asked.extend([view for view in wanted if view not in copies and view not in asked])
+            for view in wanted:
+                if view not in (queue := wholes if view.segment == EVERYTHING else asked):
+                    queue.append(view)
             if not wholes and not asked:
                 return
             await asyncio.sleep(0)

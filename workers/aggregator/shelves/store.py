@@ -69,9 +69,31 @@ class OrderStore:
             raise NotLevel
         return cast(AnyOrder, order)
 
+    def ranking(self, totals: RunningTotals, segment: Segment) -> Ranking:
+        """Raises NotLevel."""
+        return self.level((totals, segment, None), lambda: self._new_ranking(totals, segment))
+
+    def _new_ranking(self, totals: RunningTotals, segment: Segment) -> Ranking:
+        index, whole = self.follower.catalogue, self._nearly_level((totals, EVERYTHING, None))
+        if isinstance(whole, Ranking) and len(index.members(segment)) <= AT_ONCE:
+            return whole.narrowed(segment)
+        return Ranking(index, totals, segment)
+
+    def few_candidates(self, totals: RunningTotals, segment: Segment, criteria: Hashable) -> list[str] | None:
+        """The best first, where the whole board's shortlist knows that only those of a segment can be eligible."""
+        whole = self._nearly_level((totals, EVERYTHING, criteria)) if segment != EVERYTHING else None
+        if not isinstance(whole, Shortlist) or (found := whole.candidates(segment)) is None or len(found) > FEW:
+            return None
+        scores = self.follower.catalogue.scores(totals, segment, found)
+        return sorted(scores, key=lambda product: (scores[product], product), reverse=True)
+
+    def _nearly_level(self, name: Name) -> Order | None:
+        kept = self._kept.get(name)
+        return kept.order if kept and kept.order.backlog <= AT_ONCE else None
+
     def _add(self, name: Name, order: Order) -> _Kept:
         kept = _Kept(order)
-        if order.backlog > FEW:
+        if order.size + order.backlog > FEW:
             self._kept[name] = kept
             order.totals.watch(order.segment, order)
         return kept
