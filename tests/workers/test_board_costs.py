@@ -244,3 +244,17 @@ def test_only_a_backlogs_last_counts_overtake_a_write():
     assert pace.is_due(0, is_writing=True)
     clock.now += LAST_BATCH_SECONDS
     assert not pace.is_due(0, is_writing=True) and pace.is_due(0)
+
+
+@pytest.mark.parametrize(("products", "is_small"), [(50, True), (9000, False)])
+def test_only_a_large_board_gives_way_while_it_is_written_and_read_back(stepped, trips, products, is_small):
+    shop, publisher = stepped()
+    shop.record([shop.act("view", str(number)) for number in range(products)])
+    publisher.publish()
+    builder = publisher.session.builder
+    totals = builder.follower.kept[board := publisher.board("daily")]
+    draft = published.PublishedBoard(builder.writer, builder.follower, board, totals, published.LIVE)
+    for work in (draft.flush_gently(), draft.differences(totals)):
+        trips.clear()
+        turns = [len(trips) for _ in work.__await__()]  # how many round trips it had made by each
+        assert trips and (turns == [] if is_small else set(turns) >= set(range(1, max(len(trips), 3))))

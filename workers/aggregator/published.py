@@ -100,13 +100,8 @@ async def flush_gently(keys: Sequence[PublishedKey]) -> None:
     """Writes what is out of date now, letting the live boards go first."""
     for trip in trips(keys[0].writer, (key for key in keys if key.unwritten)):
         trip.send_whole()
-        await _give_way_after(trip)
-
-
-async def _give_way_after(trip: Trip) -> None:
-    """Not after a short one: on a busy host, a category's first reader would wait a long turn for each."""
-    if trip.room <= 0:
-        await asyncio.sleep(0)
+        if trip.room <= 0:  # not after the last: on a busy host, a small board's reader would wait a long turn for it
+            await asyncio.sleep(0)
 
 
 def swap_in(drafts: Sequence[PublishedKey]) -> None:
@@ -181,7 +176,8 @@ async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> d
                 del cursors[key]
                 results[key].checked = len(seen[key])
                 unseen[key] = key.catalogue.candidates(truth, key.board.segment) - seen.pop(key)
-        await _give_way_after(trip)
+        if cursors or trip.room <= 0:
+            await asyncio.sleep(0)
     for key, products in unseen.items():
         await _look_up(key, products, truth, results[key])
     return results
