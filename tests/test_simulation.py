@@ -33,7 +33,7 @@ def test_a_broken_guarantee_fails_with_the_command_that_replays_it(stack):
 
     assert run.returncode == 1, run.stdout + run.stderr
     *_, last_step, failure, replay = run.stdout.splitlines()
-    assert re.match(r"FAILED after .*(counters are|a second time|skips offset|are not counted)", failure)
+    assert re.match(r"FAILED after .*(counters are|a second time|skips offset|are not counted|have gained)", failure)
     again = simulate(stack, *re.search(r'make simulate ARGS="(.*)"', replay)[1].split(), program=program)
     assert f"{last_step}\nFAILED" in again.stdout
     assert failure.partition(": ")[2] in again.stdout
