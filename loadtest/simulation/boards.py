@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from itertools import dropwhile
 
-from loadtest.simulation.model import Question
+from loadtest.simulation.model import Model, Question, Rules
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS
 from loadtest.simulation.turns import Broken
 from loadtest.simulation.wiring import Wiring
@@ -28,6 +29,14 @@ def board_of(question: Question) -> Board:
     else:
         span = Span.containing(question.period, question.day, question.hour or 0)
     return Board(span, question.formula, (question.category, question.brand))
+
+
+def _has_stood(product: str, score: float | None, question: Question, rules: Rules, states: list[Model]) -> bool:
+    """The latest state is first. The catalogue goes ahead of counts that are held back, so a listing may be newer."""
+    if score is None:
+        return any(state.score(product, question, rules) is None for state in states)
+    until_listed = dropwhile(lambda state: not state.lists(product, question), states)
+    return any(state.earned(product, question, rules) == score for state in until_listed)
 
 
 class Readers:
@@ -67,11 +76,7 @@ class Readers:
         states, misfits = self.witness.history[self.earliest :][::-1], []
         recent = self.witness.history[self._earliest_as_of(extract.as_of) :][::-1]
         for rules in filter(None, dict.fromkeys(state.rules(question.formula) for state in states)):
-            wrong = (
-                product
-                for product in PRODUCTS
-                if all(state.score(product, question, rules) != found.get(product) for state in recent)
-            )
+            wrong = (each for each in PRODUCTS if not _has_stood(each, found.get(each), question, rules, recent))
             if (product := next(wrong, None)) is None:
                 return
             misfits.append(product)

@@ -224,8 +224,14 @@ class Model:
 
     def score(self, product: str, question: Question, rules: Rules) -> float | None:
         """None if it is not on the board."""
-        listed = question.admits(self.catalogue.get(product, Listing(active=not self.catalogue_only)))
-        family = [self.acts[member] for member in self.family(product) if member in self.acts] if listed else []
+        return self.earned(product, question, rules) if self.lists(product, question) else None
+
+    def lists(self, product: str, question: Question) -> bool:
+        return question.admits(self.catalogue.get(product, Listing(active=not self.catalogue_only)))
+
+    def earned(self, product: str, question: Question, rules: Rules) -> float | None:
+        """Its score, were it listed."""
+        family = [self.acts[member] for member in self.family(product) if member in self.acts]
         return _together(*family).score(question, rules) if family else None
 
     def family(self, product: str) -> list[str]:
