@@ -63,6 +63,8 @@ class Connection:
         return cursor
 
     def close(self) -> None:
+        if result := getattr(self.driver, "_result", None):
+            result.unbuffered_active = False  # or PyMySQL would try to read a stream's rest, and print a traceback
         with suppress(pymysql.Error):
             self.driver.close()
         self._drop_line()

@@ -177,6 +177,20 @@ class Ledger(peewee.MySQLDatabase):
         with self.patient(), self._connected() as connection:
             yield from self._send(connection, sql, None, pymysql.cursors.SSCursor).fetchall_unbuffered()
 
+    def scan(self, sql: str) -> Iterator[tuple]:
+        """As `stream`, for rows that flow steadily, as in an index's order. Each has a statement's time to come.
+
+        A worker may have no other connection in use, by which to notice that MySQL has gone silent.
+        """
+        with self._connected() as connection:
+            cursor = self._send(connection, sql, None, pymysql.cursors.SSCursor)
+            while True:
+                with connection.within(ANSWER_SECONDS):
+                    row = cursor.fetchone()
+                if row is None:
+                    return
+                yield row
+
     @contextmanager
     def patient(self) -> Iterator[None]:
         """For statements whose time grows with the ledger."""

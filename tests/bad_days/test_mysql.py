@@ -1,11 +1,14 @@
 """MySQL as it fails when someone else runs it."""
 
+import gc
 import logging
 import socket
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,6 +17,7 @@ from loadtest.endpoint import Endpoint
 from loadtest.installation import eventually
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import connection, database
+from rankdeck.ledger.id_runs import tables
 from rankdeck.lifecycle import in_background
 from rankdeck.stack import Stack
 from workers.aggregator import aggregator
@@ -80,6 +84,30 @@ def test_a_long_statement_is_waited_for_until_another_finds_the_server_silent(sh
         endpoint.silence()
         eventually(lambda: shop.sql("SELECT 1"))
         assert isinstance(long_sum.exception(20), StoreDown)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_scan_may_take_long_but_ends_when_its_rows_stop_coming(shop, endpoint):
+    # Each row is too large to wait in MySQL's buffer, but for its end.
+    rows = " UNION ALL ".join(["SELECT SLEEP(0.5), REPEAT('x', 100000)"] * 9)
+    assert len(list(shop.stores.ledger.scan(rows))) == 9
+    next(scan := shop.stores.ledger.scan(rows))
+    endpoint.silence()
+    with pytest.raises(StoreDown):
+        list(scan)
+    gc.collect()
+
+
+@pytest.mark.parametrize(
+    "read", [partial(tables.read_filters, sizes={1: 8}), partial(tables.read_whole, run=SimpleNamespace(id=1))]
+)
+def test_a_worker_that_reads_ids_needs_no_other_connection_to_find_the_server_silent(shop, endpoint, read):
+    def read_into_silence():
+        with shop.stores.ledger.snapshot():
+            endpoint.silence()
+            read(shop.stores.ledger)
+
+    assert isinstance(ThreadPoolExecutor(1).submit(read_into_silence).exception(20), StoreDown)
 
 
 def test_a_publisher_that_is_stuck_loses_the_lead(shop, monkeypatch):

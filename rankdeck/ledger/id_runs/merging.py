@@ -156,7 +156,7 @@ def _forgotten(ledger: Ledger, target: Run, wanted: range) -> set[bytes]:
     """The entries, among the wanted pages, that were forgotten before the merge began."""
     query = f"SELECT position, forgotten_keys FROM id_forgotten WHERE {_of(target)} AND id <= {target.forgotten_to}"
     found: set[bytes] = set()
-    for rows in chunked(ledger.stream(query), 100):
+    for rows in chunked(ledger.scan(query), 100):
         steps = np.repeat([at - target.first_position for at, _ in rows], [len(keys) // KEY_BYTES for _, keys in rows])
         entries = layout.entries_of(b"".join(keys for _, keys in rows), steps)
         page = layout.hashed(entries["key"]).among(target.pages)

@@ -89,7 +89,7 @@ def read_filters(ledger: Ledger, sizes: Mapping[int, int]) -> dict[int, np.ndarr
     query = (
         f"SELECT run_id, words FROM id_filter WHERE run_id IN ({','.join(map(str, sizes))}) ORDER BY run_id, first_page"
     )
-    for run_id, words in ledger.stream(query) if sizes else ():
+    for run_id, words in ledger.scan(query) if sizes else ():
         filters[run_id][filled[run_id] : filled[run_id] + len(words)] = words
         filled[run_id] += len(words)
     if filled != sizes:
@@ -99,7 +99,7 @@ def read_filters(ledger: Ledger, sizes: Mapping[int, int]) -> dict[int, np.ndarr
 
 def read_whole(ledger: Ledger, run: Run) -> bytearray:
     entries = bytearray()
-    for (page,) in ledger.stream(f"SELECT entries FROM id_page WHERE run_id = {run.id} ORDER BY page"):
+    for (page,) in ledger.scan(f"SELECT entries FROM id_page WHERE run_id = {run.id} ORDER BY page"):
         entries += page
     return entries
 
