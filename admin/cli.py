@@ -95,6 +95,8 @@ def api() -> None:
         if schema.usable_version(stores.ledger) is None:
             stores.migrate_ledger()
     stores.ledger.disconnect()
+    if settings.api_nice:
+        os.nice(settings.api_nice)  # only now, since the local servers would inherit it
     log.info("serving http://%s, with its manual at /docs", settings.bind)
     with tempfile.TemporaryDirectory(prefix="rankdeck-metrics-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder

@@ -94,6 +94,7 @@ class Settings(BaseSettings):
     api_connections: int = Field(default=8192, ge=1, le=1_000_000)
     api_idle_seconds: int = Field(default=75, ge=1, le=86_400)
     api_body_seconds: int = Field(default=30, ge=1, le=3600)
+    api_nice: int = Field(default=5, ge=0, le=19)
     api_http2: bool = False
     cors_origins: Words = []
     log_format: Literal["text", "json"] = "text"

@@ -1,5 +1,7 @@
+import os
 from datetime import timedelta
 
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -105,6 +107,13 @@ def test_dead_letters_are_grouped_paged_and_discarded(shop):
     assert shop.api.call("DELETE", "/admin/v1/dead-letters", cause=types["cause"]).data == {"discarded": 3}
     assert shop.api.call("DELETE", f"/admin/v1/dead-letters/{letter['id']}").data == {"discarded": 1}
     assert (shop.status()["deadLetters"], shop.status()["events"]["rejected"]) == (0, 4)
+
+
+@pytest.mark.parametrize(("setting", "lowered_by"), [({}, 5), ({"api_nice": "0"}, 0)])
+def test_readers_give_way_to_the_publisher_on_a_shared_host(shop, setting, lowered_by):
+    shop.configure(**setting)
+    serving = psutil.Process(shop.start("api").pid).children()
+    assert {process.nice() for process in serving} == {min(os.nice(0) + lowered_by, 19)}
 
 
 def test_metrics_count_requests_over_all_processes(shop):
