@@ -66,7 +66,7 @@ def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
 
 def parents(ledger: Ledger) -> dict[str, str]:
     """Each variant's parent. `rules.variants.under_parents` sums totals by it."""
-    rows = ledger.stream("SELECT product_id, parent_id FROM catalogue_product WHERE parent_id IS NOT NULL")
+    rows = ledger.scan("SELECT product_id, parent_id FROM catalogue_product WHERE parent_id IS NOT NULL")
     return {variant.decode(): parent.decode() for variant, parent in rows}
 
 

@@ -16,7 +16,7 @@ import pytest
 from loadtest.endpoint import Endpoint
 from loadtest.installation import eventually
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import connection, database
+from rankdeck.ledger import catalogue, connection, database
 from rankdeck.ledger.id_runs import tables
 from rankdeck.lifecycle import in_background
 from rankdeck.stack import Stack
@@ -99,9 +99,14 @@ def test_a_scan_may_take_long_but_ends_when_its_rows_stop_coming(shop, endpoint)
 
 
 @pytest.mark.parametrize(
-    "read", [partial(tables.read_filters, sizes={1: 8}), partial(tables.read_whole, run=SimpleNamespace(id=1))]
+    "read",
+    [
+        partial(tables.read_filters, sizes={1: 8}),
+        partial(tables.read_whole, run=SimpleNamespace(id=1)),
+        catalogue.parents,
+    ],
 )
-def test_a_worker_that_reads_ids_needs_no_other_connection_to_find_the_server_silent(shop, endpoint, read):
+def test_a_worker_or_an_import_needs_no_other_connection_to_find_the_server_silent(shop, endpoint, read):
     def read_into_silence():
         with shop.stores.ledger.snapshot():
             endpoint.silence()
