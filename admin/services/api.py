@@ -7,7 +7,7 @@ from flask import current_app
 from werkzeug.exceptions import BadRequest
 from werkzeug.local import LocalProxy
 
-from admin.services.boards import Boards
+from admin.services.boards import STALE_SECONDS, Boards
 from admin.services.computed import ComputedBoards
 from admin.services.computed_shelves import ComputedShelves
 from admin.services.latency import Latency
@@ -26,7 +26,6 @@ from rankdeck.stores import Stores
 
 QUERY_SECONDS = 20
 LOOK_UP_SECONDS = 2
-STALE_SECONDS = 60
 
 
 def date_range(query: dict[str, Any], most_days: int = MAX_RANGE_DAYS) -> Span:

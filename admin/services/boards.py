@@ -22,8 +22,9 @@ WAIT_SECONDS = 2
 POLL_SECONDS = 0.025
 POLL_BACK_OFF = 1.3  # waiting readers would otherwise take the processor from the publisher
 MAX_WAITING = 16  # of the server's threads, so that a crawler leaves some for boards that are ready
-NARROWING_SECONDS = 2  # beyond that number, for a segment of a live board, which needs no summing
+NARROWING_SECONDS = WAIT_SECONDS  # beyond that number, for a segment of a live board, which needs no summing
 REDIS_RETRY_SECONDS = 1
+STALE_SECONDS = 60
 LAST_GOOD_PAGES = 2000
 LAST_GOOD_SECONDS = 60  # how old a copy may stand in while the publisher builds the board
 

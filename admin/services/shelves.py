@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from werkzeug.exceptions import NotFound
 
-from admin.services.boards import POLL_BACK_OFF, REDIS_RETRY_SECONDS
+from admin.services.boards import POLL_BACK_OFF, REDIS_RETRY_SECONDS, STALE_SECONDS
 from admin.services.computed import NotReady
 from admin.services.computed_shelves import ComputedShelves
 from rankdeck.boards.shelves import Found, ShelfCopy, ShelfReader
@@ -141,8 +141,8 @@ class Shelves:
             return FIRST_SECONDS if has_turn else FIRST_SECONDS_IN_A_CROWD
         if not (found and has_turn and (found.keeps_up or not found.is_known)):
             return 0
-        is_too_old = found.copy and self.clock() - found.copy.made_at > UNATTENDED_SECONDS
-        return FIRST_SECONDS if is_too_old else RENEWAL_SECONDS
+        is_stale = found.copy and self.clock() - found.copy.made_at > STALE_SECONDS
+        return FIRST_SECONDS if is_stale else RENEWAL_SECONDS
 
     def _await_renewal(self, view: View, found: Found | None, deadline: float) -> Found | None:
         pause = POLL_SECONDS

@@ -33,8 +33,10 @@ local function details_of(copy)
 end
 
 -- While copies queue, their readers look seldom, and would miss a copy that was made for them.
-local _, first_asked = unpack(redis.call('ZRANGE', queue, 0, 0, 'WITHSCORES'))
-local grace = first_asked and math.min(math.max(time[1] - first_asked, 0), request.ages.grace) or 0
+local function grace()
+  local _, first_asked = unpack(redis.call('ZRANGE', queue, 0, 0, 'WITHSCORES'))
+  return first_asked and math.min(math.max(time[1] - first_asked, 0), request.ages.grace) or 0
+end
 
 local function flag(value) return value and 1 or 0 end
 
@@ -49,7 +51,7 @@ for i, view in ipairs(request.views) do
     -- A Redis that is full still serves.
     redis.pcall('ZADD', queue, 'NX', string.format('%d.%06d', time[1], time[2]), view.view)
   end
-  local current = old <= request.ages.greatest + (view.whole and 0 or grace)
+  local current = old <= request.ages.greatest or not view.whole and old <= request.ages.greatest + grace()
   if not current then whole_ages[view.name] = whole_ages[view.name] or age(decoded(whole)) end
   local keeps_up = current or whole_ages[view.name] <= request.ages.behind
   replies[i] = {flag(attended), flag(whole), flag(current), flag(keeps_up), copy and text or '',
