@@ -60,7 +60,7 @@ def _load_app(_: str) -> Any:
     app = create_app(Stores(settings))
     in_background(_upgrade, Stores(settings))
     gc.freeze()
-    return Gateway(app, cast(PageCache, app.wsgi_app), THREADS, settings.api_body_seconds)
+    return Gateway(app, cast(PageCache, app.wsgi_app), THREADS, settings.api_body_seconds, settings.api_nice)
 
 
 def _upgrade(stores: Stores) -> None:
@@ -95,8 +95,6 @@ def api() -> None:
         if schema.usable_version(stores.ledger) is None:
             stores.migrate_ledger()
     stores.ledger.disconnect()
-    if settings.api_nice:
-        os.nice(settings.api_nice)  # only now, since the local servers would inherit it
     log.info("serving http://%s, with its manual at /docs", settings.bind)
     with tempfile.TemporaryDirectory(prefix="rankdeck-metrics-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder

@@ -5,10 +5,12 @@ Granian's own WSGI mode reads a body on the request's thread, with no deadline a
 
 import asyncio
 import io
+import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from wsgiref.types import WSGIApplication, WSGIEnvironment
 
@@ -35,9 +37,13 @@ class _AbsentBody(io.RawIOBase):
 
 
 class Gateway:
-    def __init__(self, app: WSGIApplication, pages: PageCache, threads: int, body_seconds: float) -> None:
+    def __init__(
+        self, app: WSGIApplication, pages: PageCache, threads: int, body_seconds: float, nice: int = 0
+    ) -> None:
         self.app, self.pages, self.body_seconds = app, pages, body_seconds
-        self._threads = ThreadPoolExecutor(threads)
+        # On Linux a priority is a thread's own, so pages from memory and from Redis keep theirs.
+        give_way = partial(os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0) + nice)
+        self._threads = ThreadPoolExecutor(threads, initializer=give_way if nice else None)
         self._caches = [(cache, Batches(cache.published)) for cache in pages.layers()]
         self._room = threads * MAX_BODY_BYTES  # for all the bodies that are in memory
         self._waiting = WaitingRoom(seats=max(threads * 3 // 4, 1))

@@ -113,7 +113,10 @@ def test_dead_letters_are_grouped_paged_and_discarded(shop):
 def test_readers_give_way_to_the_publisher_on_a_shared_host(shop, setting, lowered_by):
     shop.configure(**setting)
     serving = psutil.Process(shop.start("api").pid).children()
-    assert {process.nice() for process in serving} == {min(os.nice(0) + lowered_by, 19)}
+    threads = [thread.id for process in serving for thread in process.threads()]
+    usual = os.nice(0)
+    assert {process.nice() for process in serving} == {usual}
+    assert max(os.getpriority(os.PRIO_PROCESS, thread) for thread in threads) == min(usual + lowered_by, 19)
 
 
 def test_metrics_count_requests_over_all_processes(shop):
