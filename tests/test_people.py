@@ -142,6 +142,25 @@ def test_a_forget_takes_in_the_events_that_come_while_it_searches(served, monkey
     shop.shows([("a", 1)], formula="people")
 
 
+def test_a_user_who_comes_back_between_a_forgets_steps_is_still_one_person(served, monkeypatch):
+    shop, rewrite = served, forgetting._Forgetting._rewrite
+    returns = [views(shop, "a", "ann", 1) + views(shop, "b", "ann", 1)]
+
+    def rewrite_while_ann_comes_back(job, batch_ids):
+        rewrite(job, batch_ids)
+        if returns:
+            shop.record(returns.pop())
+
+    monkeypatch.setattr(forgetting, "BATCHES_PER_STEP", 1)
+    monkeypatch.setattr(forgetting._Forgetting, "_rewrite", rewrite_while_ann_comes_back)
+    shop.record(views(shop, "a", "ann", 1) + views(shop, "a", "bo", 1))
+    result = shop.job("forget", userId="ann")["result"]
+    assert result["events"] == 3
+    shop.shows([("a", 2), ("b", 1)], formula="people")
+    shop.job("void", where={"userId": result["standIn"]})
+    shop.shows([("a", 1)], formula="people")
+
+
 @pytest.mark.parametrize(
     ("message", "user", "is_theirs"),
     [

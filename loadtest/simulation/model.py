@@ -191,11 +191,14 @@ class Model:
                 self._recount(other, _taken_out(other, others))
 
     def rename(self, tag: str, stand_in: str) -> None:
-        """Its visits go with it, so whatever the user does later is another person's."""
+        """Its visits go with it, so whatever the user does later is another person's, until that is renamed too."""
         event = self.kept[tag]
         self.kept[tag] = event._replace(deed=event.deed._replace(user=stand_in))
         for visit in event.visits() & self.visits.keys():
-            self.visits[stand_in, *visit[1:]] = self.visits.pop(visit)
+            user, product = self.visits.pop(visit), visit[1]
+            if (heir := self.visits.setdefault((stand_in, *visit[1:]), user)) != user:
+                acts = self.acts[product].acts
+                self.acts[product] = Acts((n, act._replace(user=heir) if act.user == user else act) for n, act in acts)
 
     def visits_of_kept(self) -> set[Visit]:
         return {visit for event in self.kept.values() for visit in event.visits()}

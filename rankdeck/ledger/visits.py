@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import layout, tables, visit_layout
 from rankdeck.ledger.id_runs.layout import Stretch
@@ -38,19 +39,24 @@ def rewritten(found: Search, marks: Marks, lifetimes: np.ndarray) -> list[Rewrit
     return runs
 
 
-def hand_over(ledger: Ledger, head: Head, events: list[Event], renamed: list[Event], position: int) -> None:
-    """Gives the whole of these events' visits to the person that `renamed` has, changing no count. Call as `add`."""
-    old, new = (Visits(LineColumns(some)) for some in (events, renamed))
+def hand_over(ledger: Ledger, head: Head, events: list[Event], renamed: list[Event]) -> None:
+    """Gives the whole of these events' visits to the person that `renamed` has. Call inside a `ledger.change()`.
+
+    Where that person has the visit already, the two were counted apart, and become one.
+    """
+    old, new = (Visits(LineColumns(some, signs=0)) for some in (events, renamed))
     heir = np.empty(len(old.keys), np.int64)
     heir[old.of_row] = new.of_row
     live, giving, taking = tables.live_runs(ledger), Search(old.keys, old.day), Search(new.keys, new.day)
     for each in (giving, taking):
         each.look(ledger, head, live)
-    given, lifetimes = giving.marks, np.zeros(len(heir), np.int64)
+    lifetimes = np.zeros(len(heir), np.int64)
     lifetimes[heir] = giving.lifetime
-    taken = taking.marks.plus(Marks.of(heir[given.visit], given.code, given.events))
-    emptied = rewritten(giving, Marks(given.slot[:0], given.events[:0]), giving.lifetime)
-    add(ledger, emptied + rewritten(taking, taken, lifetimes), position)
+    given = Marks.of(heir[giving.marks.visit], giving.marks.code, giving.marks.events)
+    taken, nothing = taking.marks.plus(given), Marks(given.slot[:0], given.events[:0])
+    counts = new.lines.summed(new.people(given, taken), new.people(taking.marks, nothing))
+    position = journal.append(ledger, journal.Change(counts=counts))
+    add(ledger, rewritten(giving, nothing, giving.lifetime) + rewritten(taking, taken, lifetimes), position)
 
 
 def add(ledger: Ledger, runs: list[Rewritten], position: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rankdeck.ledger import blocks, dead_letters, dedupe, event_store, journal, visits, watching
+from rankdeck.ledger import blocks, dead_letters, dedupe, event_store, visits, watching
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import AuditEntry, DeadLetter, EventBatch, Head, Job, VoidedBatch
 from rankdeck.rules.events import Event
@@ -93,7 +93,7 @@ class _Forgetting:
                 events = event_store.unpack(batch.events)
                 theirs += [event for event in events if event.user == self.user]
                 event_store.keep_only(ledger, batch, self._renamed(events))
-            visits.hand_over(ledger, head, theirs, self._renamed(theirs), journal.append(ledger, journal.Change()))
+            visits.hand_over(ledger, head, theirs, self._renamed(theirs))
             dedupe.note_change(ledger, head)
             self._count("events", len(theirs))
 
