@@ -46,6 +46,9 @@ def _run_locust(shop: Installation, profile: str) -> bool:
             counts = f"{row['Request Count']:>10}{row['Failure Count']:>8}{float(row['Requests/s']):12.0f}"
             if int(row["Request Count"]):
                 click.echo(f"{row['Name']:12}{counts}{row['50%']:>8}{row['95%']:>8}{row['99%']:>8}")
+    with Path(f"{report}_exceptions.csv").open() as table:
+        for row in csv.DictReader(table):
+            click.echo(f"Shoppers broke off {row['Count']} times on {row['Message']}:\n{row['Traceback']}", err=True)
     click.echo(f"Report: {report}.html")
     return run.returncode == 0
 

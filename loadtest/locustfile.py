@@ -4,6 +4,7 @@
 """
 
 import random
+import time
 from typing import Any
 from urllib.parse import quote
 
@@ -54,11 +55,16 @@ class Shopper(FastHttpUser):
 
     def on_start(self) -> None:
         if not Shopper.pages:
-            top = self.client.get("/api/v1/rankings?size=100", name="set-up").json()
-            segments = self.client.get("/api/v1/segments", name="set-up").json()["data"]
+            top, segments = self.learn("/api/v1/rankings?size=100"), self.learn("/api/v1/segments")["data"]
             Shopper.products = [quote(str(item["productId"]), safe="") for item in top["data"]]
             Shopper.categories = [quote(category["name"]) for category in segments["categories"]]
             Shopper.pages = top["meta"]["total"] // 20 + 1
+
+    def learn(self, path: str) -> Any:
+        """Waits out a 503, which still counts as an error once the warm-up is over."""
+        while (answer := self.client.get(path, name="set-up")).status_code == 503:
+            time.sleep(1)
+        return answer.json()
 
     def read(self, name: str, query: str) -> None:
         self.client.get(f"/api/v1/rankings?{query}", name=name)
