@@ -2,6 +2,7 @@
 
 import json
 import resource
+import select
 import signal
 import socket
 import subprocess
@@ -119,7 +120,14 @@ def test_bodies_in_memory_are_bounded_and_give_their_room_back(shop, connect):
     def answers(status):
         assert post().status_code == status
 
-    eventually(lambda: answers(503))
+    def is_full():
+        # A post that takes the room of an upload's last bytes gets that upload refused.
+        for refused in select.select(uploads, [], [], 0)[0]:
+            refused.close()
+            uploads[uploads.index(refused)] = connect(request)
+        answers(503)
+
+    eventually(is_full)
     for connection in uploads:
         connection.close()
     eventually(lambda: answers(202))
