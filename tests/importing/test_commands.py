@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.recording import Outcome
-from workers.importing import cli, writing, writing_aside
+from workers.importing import cli, command, events_command, writing, writing_aside
 
 HEADER = "eventType,productId,occurredAt,quantity,price,productName\n"
 ROWS = "order,007,2025-04-13 10:30,2,1.5,Lamp\n" * 2 + "order,8,2025-04-13 10:31,,,Mug\n"
@@ -62,7 +62,7 @@ def test_an_import_that_loses_mysql_says_so_and_is_finished_by_running_it_again(
     monkeypatch.setattr(writing, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr("workers.importing.events.LINES_PER_BATCH", 1)
     monkeypatch.setattr("workers.importing.source.BLOCK_CHARACTERS", 1)
-    for module, name in ((signal, "signal"), (cli, "tune_interpreter"), (cli.log, "addHandler")):
+    for module, name in ((signal, "signal"), (events_command, "tune_interpreter"), (command.log, "addHandler")):
         monkeypatch.setattr(module, name, lambda *_: None)  # these would outlast the test
     stopped = CliRunner().invoke(cli.import_, ["events", "a.csv"], env=shop.env)
     assert stopped.exit_code == 3 and "run the same command again" in stopped.stderr
