@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 11. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 12. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -27,7 +27,11 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     expired_to        BIGINT NOT NULL DEFAULT 0,  -- the position up to which streamed events and their ids are gone
     id_changes        BIGINT NOT NULL DEFAULT 0,  -- how often ids have gone, or kept events or blocks have changed
     orders_expired_to BIGINT NOT NULL DEFAULT 0,  -- as expired_to, for those with an orderId
-    blocks_stamp      BIGINT NOT NULL DEFAULT 0   -- random, and new whenever blocked_user changes
+    blocks_stamp      BIGINT NOT NULL DEFAULT 0,  -- random, and new whenever blocked_user or erased_user changes
+    shop              TEXT,                       -- JSON: the shop's own settings, apart from its zone
+    parents_stamp     BIGINT NOT NULL DEFAULT 0,  -- random, and new whenever a product's parent changes
+    recounted_stamp   BIGINT NOT NULL DEFAULT 0,  -- the parents_stamp under which all kept events' people are counted
+    catalogue_synced  BOOLEAN NOT NULL DEFAULT FALSE
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The last hour's changes, numbered without gaps. The publisher follows them, and their counts are folded into the
@@ -102,10 +106,12 @@ CREATE TABLE IF NOT EXISTS id_forgotten (
     KEY by_position (position)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- Empty. Schema 1 kept a row here for each id, and programs written against it may name the table.
-CREATE TABLE IF NOT EXISTS event_handled (
-    event_key BINARY(16) NOT NULL PRIMARY KEY,  -- BLAKE2b of the eventId
-    position  BIGINT NOT NULL
+-- The latest time of occurrence among each topic's events whose ids have expired. An earlier event may be a repeat.
+CREATE TABLE IF NOT EXISTS topic_expiry (
+    topic    VARCHAR(249) NOT NULL,
+    lifetime TINYINT NOT NULL,
+    until_at BIGINT NOT NULL,  -- epoch microseconds
+    PRIMARY KEY (topic, lifetime)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- Events that a void job took back, until they are restored or KEEP_DAYS pass.
@@ -125,6 +131,15 @@ CREATE TABLE IF NOT EXISTS blocked_user (
     user_id    TEXT NOT NULL,
     blocked_at DATETIME(6) NOT NULL,
     blocked_by VARCHAR(255) NOT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Users who were forgotten, so that their events are renamed again when they are read again.
+CREATE TABLE IF NOT EXISTS erased_user (
+    user_hash BINARY(16) NOT NULL PRIMARY KEY,  -- BLAKE2b of the id, under hash_key
+    hash_key  BINARY(16) NOT NULL,              -- random
+    stand_in  VARCHAR(64) NOT NULL,
+    until_at  BIGINT NOT NULL,                  -- epoch microseconds: it applies to events that occurred by then
+    blocked   BOOLEAN NOT NULL                  -- when they were forgotten
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- This table and the next two hold the last three days, for finding suspects. An event counts once for each product.
@@ -249,7 +264,8 @@ CREATE TABLE IF NOT EXISTS import_run (
     ignored     BIGINT NOT NULL DEFAULT 0,
     rejected    BIGINT NOT NULL DEFAULT 0,
     unpriced    BIGINT NOT NULL DEFAULT 0,
-    mappings    TEXT  -- JSON: a fingerprint of each way in which its files were read
+    mappings    TEXT,  -- JSON: a fingerprint of each way in which its files were read
+    kind        VARCHAR(10) NOT NULL DEFAULT 'events'  -- or products
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS catalogue_product (
@@ -264,7 +280,30 @@ CREATE TABLE IF NOT EXISTS catalogue_product (
     categories  TEXT,                            -- JSON: all of them, where there is more than `category`
     released_at DATE,
     attributes  MEDIUMTEXT,                      -- JSON
+    image_url   VARCHAR(2000),
+    url         VARCHAR(2000),
+    in_stock    BOOLEAN,                         -- NULL: unknown
+    compare_at_price DECIMAL(17, 4),
+    own_values  MEDIUMTEXT,                      -- JSON: a parent's own values, where its variants' stand in their place
     KEY by_parent (parent_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- What an import changed in the catalogue, so that it can be undone.
+CREATE TABLE IF NOT EXISTS catalogue_change (
+    id        BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    import_id BIGINT NOT NULL,
+    voided_by BIGINT,             -- a job
+    body      LONGBLOB NOT NULL,  -- its format's number, then zstd of JSON
+    KEY by_import (import_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The product ids under which a platform's stable id for a product has been seen.
+CREATE TABLE IF NOT EXISTS product_alias (
+    stable_id  VARBINARY(256) NOT NULL,
+    product_id VARBINARY(256) NOT NULL,
+    seen_at    BIGINT NOT NULL,  -- epoch microseconds: the latest
+    PRIMARY KEY (stable_id, product_id),
+    KEY by_product (product_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- Products that were listed, unlisted or re-parented since the aggregate job last looked for the periods that this changes.

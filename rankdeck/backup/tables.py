@@ -14,7 +14,7 @@ from rankdeck.ledger.database import version_fault
 from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
 from rankdeck.ledger.schema import UPGRADE_RIGHTS
 
-FORMER_TABLES = ("process_heartbeat",)  # of released schemas, and no longer in schema.sql
+FORMER_TABLES = ("process_heartbeat", "event_handled")  # of released schemas, and no longer in schema.sql
 LEDGER_TABLES = frozenset([*table_definitions(), *FORMER_TABLES])
 INCOMING, OUTGOING = "rankdeck_new_", "rankdeck_old_"  # before a table's name, on either side of a load's swap
 UNFINISHED_LOAD = "rankdeck_unfinished_load"  # there from the swap until the loaded ledger has been upgraded

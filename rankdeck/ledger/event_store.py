@@ -18,7 +18,7 @@ from rankdeck.rules.events import Event, event_key
 ROWS_PER_READ = 20
 ROWS_PER_PURGE = 200
 EVENTS_PER_PURGE = 100_000
-FORMAT = 3  # raise it when `Event` changes
+FORMAT = 4  # raise it when `Event` changes
 EVENTS_PER_ROW = 2500  # an event of several lines counts as so many
 ORDERS_PER_ROW = 500  # fewer, since a cancel writes its order's row again
 

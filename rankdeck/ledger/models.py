@@ -55,6 +55,10 @@ class Head(Outcomes):
     id_changes: Any = BigIntegerField()
     orders_expired_to: Any = BigIntegerField()
     blocks_stamp: Any = BigIntegerField()
+    shop: Any = JsonField(null=True)
+    parents_stamp: Any = BigIntegerField()
+    recounted_stamp: Any = BigIntegerField()
+    catalogue_synced: Any = BooleanField()
 
     class Meta:
         table_name = "rankdeck_ledger"
@@ -126,9 +130,13 @@ class IdForgotten(Table):
     forgotten_keys = BlobField()
 
 
-class EventHandled(Table):
-    event_key = BlobField(primary_key=True)
-    position = BigIntegerField()
+class TopicExpiry(Table):
+    topic = CharField()
+    lifetime = IntegerField()
+    until_at = BigIntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("topic", "lifetime")
 
 
 class VoidedBatch(Table):
@@ -145,6 +153,14 @@ class BlockedUser(Table):
     user_id: Any = TextField()
     blocked_at: Any = InstantField()
     blocked_by: Any = CharField()
+
+
+class ErasedUser(Table):
+    user_hash = BlobField(primary_key=True)
+    hash_key = BlobField()
+    stand_in = CharField()
+    until_at = BigIntegerField()
+    blocked = BooleanField()
 
 
 class DayTraffic(Table):
@@ -250,6 +266,7 @@ class ImportRun(Outcomes):
     finished_at: Any = InstantField(null=True)
     unpriced = BigIntegerField()
     mappings: Any = JsonField(null=True)
+    kind = CharField()
 
 
 class CatalogueProduct(Table):
@@ -264,6 +281,27 @@ class CatalogueProduct(Table):
     categories: Any = JsonField(null=True)
     released_at = DateField(null=True)
     attributes: Any = JsonField(null=True)
+    image_url = CharField(null=True)
+    url = CharField(null=True)
+    in_stock = BooleanField(null=True)
+    compare_at_price = DecimalField(null=True)
+    own_values: Any = JsonField(null=True)
+
+
+class CatalogueChange(Table):
+    id = BigAutoField()
+    import_id = BigIntegerField()
+    voided_by = BigIntegerField(null=True)
+    body = BlobField()
+
+
+class ProductAlias(Table):
+    stable_id: Any = ProductIdField()
+    product_id: Any = ProductIdField()
+    seen_at = BigIntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("stable_id", "product_id")
 
 
 class RelistedProduct(Table):

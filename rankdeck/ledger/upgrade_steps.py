@@ -96,6 +96,47 @@ def remember_mappings(upgrade: Upgrade) -> None:
     upgrade.add_columns("import_run", "mappings TEXT")
 
 
+def make_room_for_settings_and_stock(upgrade: Upgrade) -> None:
+    """Making room for the shop's settings, pictures and stock, erasures and undoing imports"""
+    upgrade.add_columns(
+        "rankdeck_ledger",
+        "shop TEXT",
+        "parents_stamp BIGINT NOT NULL DEFAULT 0",
+        "recounted_stamp BIGINT NOT NULL DEFAULT 0",
+        "catalogue_synced BOOLEAN NOT NULL DEFAULT FALSE",
+    )
+    upgrade.add_columns("import_run", "kind VARCHAR(10) NOT NULL DEFAULT 'events'")
+    upgrade.add_columns(
+        "catalogue_product",
+        "image_url VARCHAR(2000)",
+        "url VARCHAR(2000)",
+        "in_stock BOOLEAN",
+        "compare_at_price DECIMAL(17, 4)",
+        "own_values MEDIUMTEXT",
+    )
+    upgrade.create_table(
+        "topic_expiry",
+        "topic VARCHAR(249) NOT NULL, lifetime TINYINT NOT NULL, until_at BIGINT NOT NULL,"
+        " PRIMARY KEY (topic, lifetime)",
+    )
+    upgrade.create_table(
+        "erased_user",
+        "user_hash BINARY(16) NOT NULL PRIMARY KEY, hash_key BINARY(16) NOT NULL, stand_in VARCHAR(64) NOT NULL,"
+        " until_at BIGINT NOT NULL, blocked BOOLEAN NOT NULL",
+    )
+    upgrade.create_table(
+        "catalogue_change",
+        "id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY, import_id BIGINT NOT NULL, voided_by BIGINT,"
+        " body LONGBLOB NOT NULL, KEY by_import (import_id)",
+    )
+    upgrade.create_table(
+        "product_alias",
+        "stable_id VARBINARY(256) NOT NULL, product_id VARBINARY(256) NOT NULL, seen_at BIGINT NOT NULL,"
+        " PRIMARY KEY (stable_id, product_id), KEY by_product (product_id)",
+    )
+    upgrade.sql("DROP TABLE IF EXISTS event_handled")
+
+
 # By the version that each brings.
 STEPS: dict[int, Callable[[Upgrade], None]] = {
     2: stop_first_release,
@@ -108,4 +149,5 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     9: make_room_for_shelves,
     10: keep_letters_headers,
     11: remember_mappings,
+    12: make_room_for_settings_and_stock,
 }

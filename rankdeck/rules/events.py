@@ -33,6 +33,18 @@ class Event(Struct, array_like=True, gc=False):
     continues: bool = False  # it came in one message with the event before it, and the two have one outcome
     state_at: int | None = None  # an order or cancel that is its order's whole state as of then: only the newest counts
     standing: tuple[Line, ...] | None = None  # the ledger's note of the lines that still count, where some don't
+    # The rest concern sales, refunds and cancels that have an order: see orders.py. Amounts are as in a line.
+    route: str | None = None  # "source:TYPE", by which it came. A plain message's source is empty.
+    total: int | None = None  # a sale's: what the whole order cost, with shipping and tax. A refund's: all it paid back
+    refunded: int | None = None  # a state's: the sum that has been paid back so far
+    part: str | None = None  # a state's: it is of this row of the order alone
+    past_cutover: bool = (
+        False  # it lies on the other side of RANKDECK_CUTOVER, so it only amends an order that is known
+    )
+    stable_ids: tuple[str | None, ...] | None = None  # the platform's lasting id for each line's product
+    # The ledger's own notes.
+    withdrawn: bool = False  # it stands in for a sale that was voided or blocked, and counts nothing
+    counted_under: tuple[str, ...] | None = None  # where a line is a variant's: for each, whose people it counts among
 
 
 def event_key(event_id: str) -> bytes:

@@ -41,7 +41,7 @@ def test_a_batch_that_fails_at_its_last_step_leaves_nothing(shop):
     with pytest.raises(StoreDown):
         batch.commit(shop.stores.ledger)
     shop.counts(0, applied=0, rejected=0, position=0)
-    assert not shop.sql("SELECT 1 FROM event_handled UNION SELECT 1 FROM journal WHERE count_rows")
+    assert not shop.sql("SELECT 1 FROM id_run UNION SELECT 1 FROM journal WHERE count_rows")
 
 
 def test_the_largest_sales_weights_and_rates_neither_overflow_nor_round(shop):

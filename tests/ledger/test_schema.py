@@ -45,10 +45,10 @@ def test_an_interrupted_first_migration_is_finished(shop):
 
 def test_another_programs_tables_are_refused_and_left_alone(unmigrated, shop):
     shop.sql(f"CREATE DATABASE {unmigrated.name}")
-    unmigrated.sql("CREATE TABLE event_handled (id INT)")
-    with pytest.raises(RankdeckError, match="event_handled"):
+    unmigrated.sql("CREATE TABLE dead_letter (id INT)")
+    with pytest.raises(RankdeckError, match="dead_letter"):
         unmigrated.stores.migrate_ledger()
-    assert schema.existing_tables(unmigrated.stores.ledger) == {"event_handled"}
+    assert schema.existing_tables(unmigrated.stores.ledger) == {"dead_letter"}
 
 
 def test_another_programs_redis_prefix_is_refused(unmigrated):
