@@ -8,10 +8,10 @@ import msgspec
 from peewee import SQL, chunked, fn
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import audit, journal
+from rankdeck.ledger import audit, dedupe, journal
 from rankdeck.ledger.connection import PACKED_BYTES
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import CatalogueProduct
+from rankdeck.ledger.models import CatalogueProduct, Head
 from rankdeck.ledger.product_rows import AS_JSON, COLUMNS, from_json, from_row, to_row
 from rankdeck.rules.products import Patch, Product, one_each, patched, placements
 from rankdeck.rules.variants import in_safe_order, new_parents, parent_faults
@@ -181,7 +181,7 @@ def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = F
     Returns how many were created and how many changed. It holds the ledger's lock: pass a few thousand at a time.
     Parents are checked under that lock, so no two writers make a cycle between them. Raises ParentRefused.
     """
-    with ledger.change():
+    with ledger.change() as head:
         patches = _checked(ledger, patches)
         before = get(ledger, [patch["id"] for patch in patches])
         after: dict[str, Product] = {}
@@ -196,6 +196,10 @@ def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = F
         changed = [product for product in after.values() if product != before.get(product.id)]
         for products in _in_parts(changed, PRODUCTS_PER_STATEMENT, bulk):
             _save(ledger, products, before, actor)
+        if any(p.parent_id != (before[p.id].parent_id if p.id in before else None) for p in changed):
+            head.parents_stamp = ledger.host.random.getrandbits(62) + 1  # a count could repeat after a restore
+            ledger.defer(Head.update(parents_stamp=head.parents_stamp))
+            dedupe.note_change(ledger, head)
     created = len(after) - len(before)
     return created, len(changed) - created
 
