@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from flask import Response
-from werkzeug.exceptions import BadRequest, Conflict, NotFound
+from werkzeug.exceptions import Conflict, NotFound
 
 from admin.services.api import api
 from admin.web.envelope import Answer, PageMeta, answers, respond
@@ -85,10 +85,9 @@ def list_blocks(query: dict[str, Any]) -> Response:
 def block_user(user_id: str) -> Response:
     """Block a user
 
-    From this answer on, their events are `ignored`. Those already counted stay until a void takes them.
+    From this answer on, their events are `ignored`. Those already counted stay until a void takes them. An id of
+    over 1,000 characters may be given whole, or in the short form in which suspects and blocks list it.
     """
-    if len(user_id) > blocks.MAX_USER:
-        raise BadRequest(f"userId must have at most {blocks.MAX_USER:,} characters")
     try:
         return respond(_present(blocks.block(api.ledger, user_id, actor())))
     except blocks.TooMany as error:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, tzinfo
 from decimal import ROUND_HALF_UP, Decimal
 from functools import partial
 from typing import Any
@@ -28,6 +29,8 @@ from rankdeck.rules.products import (
 from rankdeck.rules.weights import FORMULA_FIELDS, MAX_AMOUNT_UNIT, MAX_WEIGHT, Weights, check_weight
 
 DATE = re.compile(r"^(19|2[0-9])[0-9]{2}([0-9]{4}|-[0-9]{2}-[0-9]{2})$")
+# A number that would fall before 1974, other than 0; or yyyyMMdd with a time of day run on.
+NOT_AN_EPOCH_TIME = re.compile(r"(?!0$)\d{1,8}(\.\d*)?|20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d){0,2}")
 FORMULA_NAME = re.compile(r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")
 MAX_ID = 2**63 - 1
 
@@ -89,12 +92,31 @@ def flag(**options: Any) -> fields.Field:
     return _field(fields.Boolean, "true or false", {}, lambda value: str(value).lower(), **spellings, **options)
 
 
-def day(**options: Any) -> fields.Field:
-    def read(value: Any) -> date:
-        found = DATE.match(str(value) if type(value) is int else value)
-        return date.fromisoformat(found.string if found else "")
+def _day(value: Any) -> date:
+    found = DATE.match(str(value) if type(value) is int else value)
+    return date.fromisoformat(found.string if found else "")
 
-    return read_by(read, "a date, as yyyyMMdd or yyyy-MM-dd", {"type": "string", "pattern": DATE.pattern}, **options)
+
+def day(**options: Any) -> fields.Field:
+    return read_by(_day, "a date, as yyyyMMdd or yyyy-MM-dd", {"type": "string", "pattern": DATE.pattern}, **options)
+
+
+def instant(zone: Callable[[], tzinfo], **options: Any) -> fields.Field:
+    """A date stands for its start. Digits that look like a mistyped date are refused, not taken for an epoch time."""
+
+    def read(value: Any) -> datetime:
+        written = str(value).strip()
+        with suppress(ValueError):
+            return datetime.combine(_day(written), time(), zone()).astimezone(UTC)
+        if NOT_AN_EPOCH_TIME.fullmatch(written):
+            raise ValueError
+        try:
+            return values.EPOCH + values.MICROSECOND * values.instant(value, zone())
+        except OverflowError:
+            raise ValueError from None
+
+    expected = "a date, as yyyyMMdd or yyyy-MM-dd, a time in ISO 8601, or an epoch time"
+    return read_by(read, expected, {"type": ["string", "number"]}, **options)
 
 
 def product_id(**options: Any) -> fields.Field:

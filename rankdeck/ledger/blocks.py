@@ -7,9 +7,9 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import audit, dedupe
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import BlockedUser, Head
+from rankdeck.rules.user_ids import short_user
 
 MAX_BLOCKS = 100_000
-MAX_USER = 1000  # characters
 
 _known: WeakKeyDictionary[Ledger, tuple[int, frozenset[str]]] = WeakKeyDictionary()
 
@@ -18,19 +18,26 @@ class TooMany(RankdeckError):
     pass
 
 
+class _Blocked(frozenset[str]):
+    """Of short forms, among which it also finds whole ids."""
+
+    def __contains__(self, user: object) -> bool:
+        return isinstance(user, str) and super().__contains__(short_user(user))
+
+
 def _key(user: str) -> bytes:
-    return blake2b(user.encode(), digest_size=16).digest()
+    return blake2b(short_user(user).encode(), digest_size=16).digest()
 
 
 def audit_target(user: str) -> str:
-    return f"user {user}"[:255]
+    return f"user {short_user(user)}"[:255]
 
 
 def users(ledger: Ledger, head: Head) -> frozenset[str]:
     """Call in a snapshot or under the ledger's lock, with its head."""
     stamp, blocked = _known.get(ledger, (0, frozenset()))
     if stamp != head.blocks_stamp:
-        blocked = frozenset(user for (user,) in ledger.execute_sql("SELECT user_id FROM blocked_user"))
+        blocked = _Blocked(user for (user,) in ledger.execute_sql("SELECT user_id FROM blocked_user"))
         _known[ledger] = head.blocks_stamp, blocked
     return blocked
 
@@ -40,6 +47,7 @@ def get(ledger: Ledger, user: str) -> BlockedUser | None:
 
 
 def block(ledger: Ledger, user: str, actor: str) -> BlockedUser:
+    user = short_user(user)
     with ledger.change() as head:
         if blocked := get(ledger, user):
             return blocked
@@ -56,7 +64,7 @@ def unblock(ledger: Ledger, user: str, actor: str) -> bool:
     """False if they were not blocked."""
     with ledger.change() as head:
         if found := BlockedUser.delete().where(BlockedUser.user_key == _key(user)).execute(ledger):
-            audit.note(ledger, actor, "unblock", audit_target(user), before={"userId": user})
+            audit.note(ledger, actor, "unblock", audit_target(user), before={"userId": short_user(user)})
             _note_change(ledger, head)
     return bool(found)
 
