@@ -13,7 +13,7 @@ import msgspec
 from rankdeck.rules.events import EVENT_HASHER, Event
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MAX_MESSAGE_BYTES, MINUTE, YEAR_2000, EventReader
 from rankdeck.rules.values import MAX_EVENT_ID, instant, product_id, sale
-from rankdeck.rules.vocabulary import ORDER, VIEW
+from rankdeck.rules.vocabulary import ORDER, VIEW, route_of
 
 PATIENCE = 20  # misses beyond the hits, after which the rest are not tried
 
@@ -80,10 +80,12 @@ def read_plain(
         else:
             user = plain.memberId if plain.userId is None else plain.userId
             user = None if user is None else f"{user}" or None
-            order = None if plain.orderId is None else f"{plain.orderId}" or None
             hasher, name = new_hasher(), f"{plain.eventId}"
             hasher.update(name.encode())
-            events.append(
-                Event(hasher.digest(), name, kind, at, hour, lines, user, order, unpriced, topic, partition, offset)
-            )
+            event = Event(hasher.digest(), name, kind, at, hour, lines, user, None, unpriced, topic, partition, offset)
+            if plain.orderId is not None and (order := f"{plain.orderId}"):
+                event.order = order
+                if kind == ORDER:
+                    event.route = route_of("", plain.eventType)
+            events.append(event)
     return events + [None] * (len(messages) - len(events))

@@ -1,6 +1,7 @@
 """From a producer's message to an Event."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import partial
 from typing import Any
@@ -12,7 +13,20 @@ from rankdeck.rules.fields import FAULT, LINES, FieldFinder, Headers
 from rankdeck.rules.json_text import MAX_DEPTH, MAX_MESSAGE_BYTES, Fields, parse_json, parse_message
 from rankdeck.rules.periods import hour_number
 from rankdeck.rules.values import MAX_LINES
-from rankdeck.rules.vocabulary import CANCEL, FIELDS, IGNORE, KINDS, LIKE, ORDER, REFUND, TYPE_NAMES, UNLIKE, type_key
+from rankdeck.rules.vocabulary import (
+    CANCEL,
+    COMPLETED,
+    FIELDS,
+    IGNORE,
+    KINDS,
+    LIKE,
+    ORDER,
+    REFUND,
+    TYPE_NAMES,
+    UNLIKE,
+    route_of,
+    type_key,
+)
 
 __all__ = ["MAX_DEPTH", "MAX_MESSAGE_BYTES", "EventReader", "Fields", "parse_json", "parse_message"]
 
@@ -24,6 +38,7 @@ MEMO_SIZE = 100_000
 NOT_OBJECTS = "orderedProducts (or items) must be a list of objects"
 # A message with no other names than these needs no search for its fields.
 USUAL_NAMES = frozenset(FIELDS) - {LINES} | {"memberId", "price", "currency"}
+OF_SOURCES = frozenset(["version", "part", "total", "refunded"])
 
 
 def kind_named(name: str) -> int:
@@ -31,7 +46,10 @@ def kind_named(name: str) -> int:
 
 
 class EventReader:
-    """Applies one shop's vocabulary and zone. Events outside `since` to `until` (excluded) are ignored."""
+    """Applies one shop's vocabulary and zone.
+
+    Events outside `since` to `until` (excluded) are ignored, but for those that amend an order: see `past_cutover`.
+    """
 
     def __init__(
         self,
@@ -85,11 +103,18 @@ class EventReader:
             kind = self.kind_of(name)
         return self.read_kind(kind, fields, now, fallback_time)
 
-    def read_kind(self, kind: int, fields: Fields, now: float, fallback_time: int | None = None) -> Event | None:
-        """As `read_mapped`, whatever the eventType."""
-        if kind == IGNORED:
-            return None
+    def read_kind(
+        self, kind: int, fields: Fields, now: float, fallback_time: int | None = None, route: str | None = None
+    ) -> Event | None:
+        """As `read_mapped`, whatever the eventType. The default `route` is that of a plain message.
+
+        Beside an orderId, `fields` may have what only sources give: `version`, `part`, `total` and `refunded`.
+        """
         get = fields.get
+        if kind == IGNORED:
+            if not (self.is_completion(get("eventType")) and names_a_sale(fields)):
+                return None
+            kind = ORDER
         written = get("occurredAt")
         at = fallback_time if written is None else values.instant(written, self.zone)
         if at is None:
@@ -98,7 +123,8 @@ class EventReader:
             raise Rejected(f"occurredAt is before 2000: {values.shown(written or at)}")
         if at > (now + CLOCK_TOLERANCE) * 10**6:
             raise Rejected(f"occurredAt is over an hour ahead of the clock: {values.shown(written or at)}")
-        if not self.since <= at < self.until:
+        past_cutover = not self.since <= at < self.until
+        if past_cutover and not _amends(kind, fields):
             return None
         if FAULT in fields:
             raise fields[FAULT]
@@ -115,6 +141,8 @@ class EventReader:
 
         if kind == CANCEL:
             lines, unpriced = _cancelled(fields), False
+        elif kind == REFUND and _is_sum_only(fields):
+            lines, unpriced, fields = (), False, fields | {"total": _first(get("total"), get("totalPrice"))}
         elif kind >= ORDER:
             lines, unpriced = self._sales(fields, kind == REFUND)
         else:
@@ -137,9 +165,29 @@ class EventReader:
             raise values.missing("orderId")
         hour = self.hours_by_minute.get(at // MINUTE) or self.hour_of(at // MINUTE)
         event = Event(key, event_id, kind, at, hour, lines, user or None, order, unpriced)
-        if "version" in fields:
-            event.state_at = fields["version"]
+        if order is not None and kind >= ORDER:
+            event.route = route or route_of("", f"{get('eventType') or ''}")
+            if past_cutover or not OF_SOURCES.isdisjoint(fields):
+                self._describe_order(event, fields, past_cutover)
         return event
+
+    def is_completion(self, name: Any) -> bool:
+        """Whether it is the type that is ignored unless it `names_a_sale`."""
+        return type(name) is str and type_key(name) == COMPLETED and COMPLETED not in self.own_kinds
+
+    def _describe_order(self, event: Event, fields: Fields, past_cutover: bool) -> None:
+        event.state_at, event.part, event.past_cutover = fields.get("version"), fields.get("part"), past_cutover
+        event.total, event.refunded = self._sum(fields, "total"), self._sum(fields, "refunded") or None
+        if past_cutover and event.kind == ORDER and event.state_at is None:
+            event.lines = tuple(line for line in event.lines if line[1] < 0)
+
+    def _sum(self, fields: Fields, name: str) -> int | None:
+        """In the shop's currency. Its sign is ignored, since some platforms write refunds as negative."""
+        if fields.get(name) in (None, ""):
+            return None
+        line = {"productId": name, "totalPrice": values.number(fields[name], name)}
+        rate = 1 if (currency := fields.get("currency")) is None else self.currencies.rate(currency)
+        return values.sale(line, True, rate)[0][2]
 
     def kind_of(self, name: Any) -> int:
         if name is None:
@@ -200,6 +248,37 @@ class EventReader:
         if (discount := fields.get("discount")) is not None:
             return values.discounted(lines, discount, refund, rate), unpriced
         return tuple(lines), unpriced
+
+
+def _first(one: Any, other: Any) -> Any:
+    return other if one is None else one
+
+
+def _lines_as_written(fields: Fields) -> list[Fields]:
+    items = fields.get(LINES)
+    return [item for item in items if type(item) is dict] if items and type(items) is list else [fields]
+
+
+def names_a_sale(fields: Fields) -> bool:
+    has_order = fields.get("orderId") not in (None, "")
+    return has_order and any(line.get("productId") not in (None, "") for line in _lines_as_written(fields))
+
+
+def _is_sum_only(refund: Fields) -> bool:
+    if refund.get(LINES) or refund.get("productId") is not None or refund.get("orderId") in (None, ""):
+        return False
+    return _first(refund.get("total"), refund.get("totalPrice")) not in (None, "")
+
+
+def _amends(kind: int, fields: Fields) -> bool:
+    """Whether it is a cancel, a refund or a state of an order."""
+    if kind < ORDER or fields.get("orderId") in (None, ""):
+        return False
+    if kind != ORDER or fields.get("version") is not None:
+        return True
+    with suppress(Rejected):
+        return any(values.number(line.get("quantity") or 1, "quantity") < 0 for line in _lines_as_written(fields))
+    return False
 
 
 def _items(fields: Fields) -> list[Fields]:

@@ -1,11 +1,14 @@
 """The kinds of event, and the names that producers give them and their fields."""
 
 import re
+import sys
+from functools import lru_cache
 
 VIEW, LIKE, UNLIKE, CART, ORDER, REFUND, CANCEL = range(7)
 KINDS = {"view": VIEW, "like": LIKE, "unlike": UNLIKE, "cart": CART, "order": ORDER, "refund": REFUND, "cancel": CANCEL}
 KIND_NAMES = list(KINDS)
 IGNORE = "ignore"
+COMPLETED = "ORDER_COMPLETED"  # an order if it has an orderId and a product; else it only tells of one
 
 TYPE_NAMES = {
     **dict.fromkeys(["VIEW", "VIEWED", "PV"], "view"),
@@ -15,7 +18,7 @@ TYPE_NAMES = {
     **dict.fromkeys(["ORDER", "ORDERED", "PURCHASE", "BUY", "PAYMENT_COMPLETED"], "order"),
     **dict.fromkeys(["REFUND", "REFUNDED"], "refund"),
     **{order + name: "cancel" for order in ("", "ORDER_") for name in ("CANCEL", "CANCELLED", "CANCELED")},
-    "ORDER_COMPLETED": IGNORE,
+    COMPLETED: IGNORE,
 }
 
 # A field's second name, which counts where the first is absent.
@@ -44,3 +47,9 @@ def name_key(name: object) -> str:
 def type_key(name: str) -> str:
     """The spelling under which a type name is looked up."""
     return name.strip().upper().removeprefix("PRODUCT_")
+
+
+@lru_cache(maxsize=1000)
+def route_of(source: str, type_name: str) -> str:
+    """See `Event.route`. Events share the text."""
+    return sys.intern(f"{source}:{type_key(type_name)}")

@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo, available_timezones
 import msgspec
 
 from rankdeck.rules.naming_users import USER_FIELDS
-from rankdeck.rules.reading import kind_named
+from rankdeck.rules.reading import OF_SOURCES, kind_named
 from rankdeck.rules.vocabulary import name_key
 from rankdeck.sources.expressions import BadExpression, Expression, Node, as_object, compiled, parsed
 from rankdeck.sources.growth import MOST, growth
 
-LINE_FIELDS = ("productId", "quantity", "unitPrice", "totalPrice", "discount", "currency")
-EVENT_FIELDS = (*LINE_FIELDS, "eventId", "occurredAt", "userId", "anonymousId", "orderId", "liked", "version")
+LINE_FIELDS = ("productId", "quantity", "unitPrice", "totalPrice", "discount", "currency", "stableId")
+EVENT_FIELDS = (*LINE_FIELDS, "eventId", "occurredAt", "userId", "anonymousId", "orderId", "liked", *sorted(OF_SOURCES))
 MOST_EVENTS = 20
 
 Texts = dict[str, Any]
@@ -68,6 +68,7 @@ class Rule:
     lines: Expression | None
     line_when: Expression | None
     line_values: Expression | None
+    has_stable_ids: bool
 
 
 def header_key(name: str) -> str:
@@ -126,6 +127,7 @@ class Source:
             lines=lines,
             line_when=line_when,
             line_values=self._values(where + "line.", line_texts, LINE_FIELDS, line_size) if line_texts else None,
+            has_stable_ids="stableId" in texts or "stableId" in line_texts,
         )
 
     def _let(self, name: str, text: str) -> Expression:

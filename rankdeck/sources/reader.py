@@ -9,8 +9,8 @@ from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.fields import LINES, Headers
 from rankdeck.rules.json_text import Fields, parse_message, unquoted
-from rankdeck.rules.reading import IGNORED, YEAR_2000, EventReader
-from rankdeck.rules.vocabulary import KINDS, ORDER, REFUND, name_key, type_key
+from rankdeck.rules.reading import IGNORED, YEAR_2000, EventReader, names_a_sale
+from rankdeck.rules.vocabulary import KINDS, ORDER, REFUND, name_key, route_of, type_key
 from rankdeck.sources.definition import Rule, Source, header_key
 from rankdeck.sources.loading import BUILT_IN, load_source
 
@@ -86,11 +86,15 @@ class SourceReader:
         if source.fits and not source.fits(document):
             raise Rejected(f"the message is not one that the source {source.name[:60]} reads")
         name, kind = source.type(document) if source.type else None, IGNORED
+        only_if_sale = False
         if source.reads_type:
             if type(name) is not str or (kind := self._kinds.get(name)) is None:  # type: ignore[assignment]
                 kind = self._kind_of(name)
             if kind == IGNORED:
-                return self._ignored(name)
+                if source.kinds or not self.reader.is_completion(name):
+                    return self._ignored(name)
+                kind, only_if_sale = ORDER, True
+        route = route_of(source.name, f"{name}" if source.reads_type else "")
         for applies, because in source.refusals:
             if applies(document):
                 raise Rejected(because[:LONGEST_CAUSE])
@@ -98,15 +102,24 @@ class SourceReader:
         for rule in self._rules[kind]:
             if rule.when and not rule.when(document):
                 continue
-            if (fields := self._fields(rule, document)) is None:
+            if (fields := self._fields(rule, document)) is None or (only_if_sale and not names_a_sale(fields)):
                 continue
-            if event := self.reader.read_kind(kind if rule.kind is None else rule.kind, fields, now, fallback_time):
-                if rule.undo and event.kind in (ORDER, REFUND):
-                    event.lines = tuple([(product, -units, amount) for product, units, amount in event.lines])
-                    event.kind = REFUND if event.lines[0][1] < 0 else ORDER
-                event.continues = bool(events)
-                events.append(event)
+            event = self.reader.read_kind(kind if rule.kind is None else rule.kind, fields, now, fallback_time, route)
+            if not event or (rule.undo and event.past_cutover):
+                continue
+            if rule.undo and event.kind in (ORDER, REFUND) and event.lines:
+                event.lines = tuple([(product, -units, amount) for product, units, amount in event.lines])
+                event.kind = REFUND if event.lines[0][1] < 0 else ORDER
+            if rule.has_stable_ids:
+                event.stable_ids = self._stable_ids(event, fields)
+            event.continues = bool(events)
+            events.append(event)
         return events or self._ignored(name)
+
+    def _stable_ids(self, event: Event, fields: Fields) -> tuple[str | None, ...] | None:
+        written = [line.get("stableId") for line in fields.get(LINES) or [fields]]
+        ids = tuple([None if each in (None, "") else stable_id(self.source.name, each) for each in written])
+        return ids if any(ids) and len(ids) == len(event.lines) else None
 
     def _kind_of(self, name: Any) -> int:
         """The shop's names come first. A source that lists its types ignores all others."""
@@ -131,6 +144,8 @@ class SourceReader:
             fields["occurredAt"] = at if at >= YEAR_2000 else fields["occurredAt"]  # which is then rejected
         if fields.get("version") is not None:
             fields["version"] = _version(fields)
+        if fields.get("part") is not None:
+            fields["part"] = values.fitted_id(values.identifier(fields["part"], "part"), values.MAX_EVENT_ID)
         if rule.lines and (items := rule.lines(document)):
             if type(items) is not list or len(items) > values.MAX_LINES:
                 raise Rejected(f"the lines must be a list of up to {values.MAX_LINES:,} objects")
@@ -158,6 +173,11 @@ class SourceReader:
         cause = cause.replace(values.RENAME_HINT, f"`rankdeck source show {self.source.name[:60]}` says where it looks")
         advice = [advice for words, advice in self.source.advice.items() if words in cause]
         return Rejected("; ".join([cause, *advice])[:LONGEST_CAUSE] + colon + value)
+
+
+def stable_id(source: str, written: Any) -> str:
+    """See `Event.stable_ids`."""
+    return values.fitted_id(f"{source}:{values.identifier(written, 'stableId')}")
 
 
 def _version(fields: Fields) -> int:

@@ -202,3 +202,40 @@ def test_any_fields_end_in_an_outcome(valid, changes):
 def test_any_bytes_end_in_an_outcome(start, cut, noise):
     valid = json.dumps(ORDER).encode()
     assert ends_well(valid[:start] + noise + valid[start + cut :])
+
+
+SALE = {"eventType": "ordered", "orderId": 9, "productId": "JAR", "price": 5, "occurredAt": VIEW["occurredAt"]}
+
+
+def test_only_what_concerns_an_order_has_a_route():
+    messages = [SALE, SALE | {"eventType": "Refund"}, SALE | {"eventType": "cart"}, SALE | {"orderId": None}]
+    assert [read(message).route for message in messages] == [":ORDERED", ":REFUND", None, None]
+
+
+@pytest.mark.parametrize(
+    "changes, lines",
+    [
+        ({}, None),
+        ({"quantity": "many"}, None),
+        ({"eventType": "refund", "orderId": None}, None),
+        ({"eventType": "refund"}, (("JAR", -1, 50_000),)),
+        ({"eventType": "cancel", "productId": None}, ()),
+        ({"items": [{"sku": "JAR"}, {"sku": "LID", "quantity": -1}]}, (("LID", -1, 0),)),
+    ],
+)
+def test_what_amends_an_order_crosses_the_cutover(changes, lines):
+    event = read(SALE | changes, until=datetime.fromisoformat(VIEW["occurredAt"]))
+    assert event is None if lines is None else (event.past_cutover, event.lines) == (True, lines)
+
+
+def test_order_completed_is_an_order_if_it_has_an_order_and_a_product():
+    completed = SALE | {"eventType": "order_completed"}
+    assert (read(completed).kind, read(completed).route) == (read(SALE).kind, ":ORDER_COMPLETED")
+    assert read(completed | {"productId": None, "items": [{"sku": "LID"}]}).lines[0][0] == "LID"
+    assert read(completed | {"orderId": None}) is read(completed | {"productId": None, "items": [{}]}) is None
+    assert read(completed, types={"ORDER_COMPLETED": "ignore"}) is None
+
+
+def test_a_refund_may_name_only_its_order_and_a_sum():
+    refund = read(SALE | {"eventType": "refund", "productId": None, "totalPrice": "-2.5"})
+    assert (refund.lines, refund.total) == ((), 25_000)
