@@ -63,6 +63,7 @@ class Installation:
             "group": self.name,
             "redis_prefix": self.name,
             "timezone": noon_zone(),
+            "public_scores": "true",
             "bind": f"127.0.0.1:{free_port()}",
             **{f"{role}_token": f"{role}-{secrets.token_hex(8)}" for role in ("operator", "viewer", "ingest")},
         }

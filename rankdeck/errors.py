@@ -7,6 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 SETTLED_SECONDS = 5
+NO_TIMEZONE = (
+    "the shop has no time zone, so nothing is counted yet: set RANKDECK_TIMEZONE,"
+    " or run `rankdeck shop set timezone=Europe/London` with the shop's"
+)
 
 log = logging.getLogger("rankdeck")
 log.addHandler(logging.NullHandler())
@@ -21,6 +25,13 @@ class StoreDown(RankdeckError):
 
     store = ""  # its name, if it failed itself
     code = 0  # the server's number for the error, if it gave one
+
+
+class NoTimezone(StoreDown):
+    """Nothing can be counted yet. Long-running processes wait, as for a store."""
+
+    def __init__(self) -> None:
+        super().__init__(NO_TIMEZONE)
 
 
 class Health:

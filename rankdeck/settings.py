@@ -14,9 +14,11 @@ import platformdirs
 from pydantic import BeforeValidator, Field, FilePath, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from rankdeck.errors import RankdeckError
+from rankdeck.errors import NoTimezone, RankdeckError
 from rankdeck.redis_url import parse_redis_url
 from rankdeck.rules import vocabulary
+from rankdeck.rules.currencies import currency_mark
+from rankdeck.rules.shop import Shop, zone_name
 
 PREFIX = "RANKDECK_"
 KAFKA_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
@@ -38,12 +40,6 @@ def _pairs(text: Any) -> Any:
 def _is_address(text: str) -> bool:
     host, _, port = text.rpartition(":")
     return bool(host) and "/" not in host and port.isdecimal() and 0 < int(port) < 65536
-
-
-def _currency_code(text: str) -> str:
-    if not re.fullmatch("[A-Z]{3}", code := text.strip().upper()):
-        raise ValueError(f"{text!r} is not a currency's code, such as EUR")
-    return code
 
 
 def _check_url(url: str, schemes: tuple[str, ...], example: str) -> None:
@@ -75,18 +71,19 @@ class Settings(BaseSettings):
     topics: Words = ["catalog-events", "order-events"]
     group: str = "rankdeck"
     redis_prefix: str = "ranking"
-    timezone: str = "Asia/Seoul"
+    timezone: str | None = None
     event_types: Pairs = {}
     fields: Pairs = {}
     sources: Pairs = {}
     schema_registry_url: Secret = None
     currency: str | None = None
     rates: Annotated[dict[str, Rate], NoDecode, BeforeValidator(_pairs)] = {}
-    cutover: datetime | None = None
+    public_scores: bool | None = None
+    cutover: datetime | None = None  # without an offset, on the shop's clock
     catalogue_only: bool = False
     numeric_ids: bool = False
     keep_days: int = Field(default=7, ge=1, le=3650)
-    order_days: int = Field(default=90, ge=1, le=3650)
+    order_days: int | None = Field(default=None, ge=1, le=3650)
     board_budget: int = Field(default=2_000_000, ge=1)
     bind: str = "127.0.0.1:8000"
     api_url: str | None = None
@@ -107,6 +104,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator("mysql_url", "redis_url", "api_url", "schema_registry_url")
+    @classmethod
+    def _lower_schemes(cls, urls: str | None) -> str | None:
+        return urls and re.sub(r"(?:^|(?<=,))\s*[A-Za-z+]+://", lambda found: found[0].strip().lower(), urls)
 
     @field_validator("mysql_url")
     @classmethod
@@ -168,11 +170,8 @@ class Settings(BaseSettings):
 
     @field_validator("timezone")
     @classmethod
-    def _zone(cls, name: str) -> str:
-        try:
-            return ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"{name!r} is not a time zone; use a name such as Asia/Seoul") from None
+    def _zone(cls, name: str | None) -> str | None:
+        return name and zone_name(name)
 
     @field_validator("event_types")
     @classmethod
@@ -195,12 +194,12 @@ class Settings(BaseSettings):
     @field_validator("currency")
     @classmethod
     def _currency(cls, code: str | None) -> str | None:
-        return code and _currency_code(code)
+        return code and currency_mark(code)
 
     @field_validator("rates")
     @classmethod
     def _rates(cls, rates: dict[str, Decimal]) -> dict[str, Decimal]:
-        return {_currency_code(code): rate for code, rate in rates.items()}
+        return {currency_mark(code): rate for code, rate in rates.items()}
 
     @field_validator("operator_token", "viewer_token", "ingest_token", "token")
     @classmethod
@@ -222,12 +221,18 @@ class Settings(BaseSettings):
             raise ValueError(f"{PREFIX}RATES needs {PREFIX}CURRENCY, the currency into which they convert")
         if self.rates.get(self.currency or "", 1) != 1:
             raise ValueError(f"{PREFIX}RATES gives {self.currency}, the shop's own currency, a rate other than 1")
-        if self.cutover and not self.cutover.tzinfo:
-            self.cutover = self.cutover.replace(tzinfo=self.zone)
         return self
 
     @property
+    def shop(self) -> Shop:
+        """Those of the shop's own settings that are given here, and so win over the ledger's."""
+        return Shop(self.timezone, self.currency, self.rates, self.public_scores)
+
+    @property
     def zone(self) -> ZoneInfo:
+        """RANKDECK_TIMEZONE's. The shop's, wherever it was set, is `Ledger.zone`."""
+        if not self.timezone:
+            raise NoTimezone
         return ZoneInfo(self.timezone)
 
     @property

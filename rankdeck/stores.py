@@ -1,22 +1,29 @@
 """The one place where settings become connections."""
 
 import time
+from contextlib import closing, suppress
+from datetime import timedelta, timezone, tzinfo
 from functools import cached_property
+from typing import Any, cast
 
 from confluent_kafka import Producer
 
 from rankdeck.boards.server import BoardServer
-from rankdeck.errors import log
+from rankdeck.errors import StoreDown, log
 from rankdeck.host import THIS_HOST, Clock, Host
 from rankdeck.kafka import Kafka
 from rankdeck.ledger import schema
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.database import Ledger, stored_shop
 from rankdeck.ledger.upgrading import OnProgress
-from rankdeck.rules.currencies import Currencies
+from rankdeck.rules.currencies import Currencies, Unconverted
 from rankdeck.rules.reading import EventReader
+from rankdeck.rules.shop import Shop
 from rankdeck.settings import Settings
 from rankdeck.sources.topics import TopicReaders, open_registry
 from rankdeck.stack import NAMES, Stack
+
+# Until the shop has a zone, no time without an offset may be refused for lying in the future.
+EASTERNMOST = timezone(timedelta(hours=14))
 
 
 class Stores:
@@ -25,6 +32,7 @@ class Stores:
     def __init__(self, settings: Settings, clock: Clock = time.time, host: Host = THIS_HOST) -> None:
         self.settings, self.clock, self.host = settings, clock, host
         self._stack = Stack(settings.home)
+        self._checking: TopicReaders | None = None
 
     def address(self, store: str) -> str:
         return self.settings.addresses[store] or self._stack.url(store)
@@ -34,7 +42,7 @@ class Stores:
         return self.new_ledger()
 
     def new_ledger(self, timeout: float = 600) -> Ledger:
-        return Ledger(self.address("mysql"), self.settings.zone, self.clock, timeout, self.host)
+        return Ledger(self.address("mysql"), self.settings.shop, self.clock, timeout, self.host)
 
     @cached_property
     def boards(self) -> BoardServer:
@@ -48,17 +56,54 @@ class Stores:
     def currencies(self) -> Currencies:
         return Currencies(self.settings.currency, self.settings.rates)
 
-    def stream_reader(self) -> EventReader:
+    def read_shop(self) -> Shop:
+        """The shop's settings now. The ledger need not exist, or be up to date. Raises StoreDown."""
+        with closing(self.new_ledger(timeout=3)) as ledger:
+            head = schema.any_head(ledger)
+        return self.ledger.variables.over(stored_shop(head) if head else Shop())
+
+    def known_shop(self) -> Shop:
+        """As `read_shop`, but with only the variables while MySQL is away."""
+        with suppress(StoreDown):
+            return self.read_shop()
+        return self.ledger.variables
+
+    def copy_zone(self) -> None:
+        """Into Redis, for an API that starts while MySQL is away."""
+        with self.boards.reached() as client:
+            client.hset(self.boards.publisher, "timezone", self.ledger.zone.key)
+
+    def copied_zone(self) -> str | None:
+        with self.boards.reached() as client:
+            return cast(str | None, client.hget(self.boards.publisher, "timezone"))
+
+    def reader(self, zone: tzinfo, currencies: Currencies) -> EventReader:
         settings = self.settings
-        return EventReader(
-            settings.zone, settings.event_types, settings.fields, settings.cutover, currencies=self.currencies
-        )
+        return EventReader(zone, settings.event_types, settings.fields, settings.cutover, currencies=currencies)
+
+    def stream_reader(self) -> EventReader:
+        """By the shop's settings as the ledger last gave them. Raises NoTimezone."""
+        return self.reader(self.ledger.zone, self.ledger.shop.currencies())
+
+    def counting_readers(self) -> TopicReaders:
+        """By the shop's settings now, which `shop.confirm` checks again before what they read is recorded."""
+        self.ledger.head()
+        return self._topic_readers(self.stream_reader())
+
+    @property
+    def topic_readers(self) -> TopicReaders:
+        """For checking messages, not for counting them: they convert no amounts, and need neither MySQL nor a zone."""
+        zone = self.ledger.shop.zone or EASTERNMOST
+        if not self._checking or self._checking.reader.zone != zone:
+            self._checking = self._topic_readers(self.reader(zone, Unconverted()))
+        return self._checking
+
+    def _topic_readers(self, reader: EventReader) -> TopicReaders:
+        return TopicReaders(reader, self.settings.sources, self.settings.http_topic, self._registry)
 
     @cached_property
-    def topic_readers(self) -> TopicReaders:
-        settings = self.settings
-        registry = open_registry(settings.schema_registry_url)
-        return TopicReaders(self.stream_reader(), settings.sources, settings.http_topic, registry)
+    def _registry(self) -> Any:
+        return open_registry(self.settings.schema_registry_url)
 
     def start_local(self, *stores: str) -> None:
         """Starts those of the named stores (by default, all) that are local and not running."""

@@ -64,7 +64,7 @@ class Status(Answer, kw_only=True):
     version: str = VERSION
     role: str
     now: datetime
-    timezone: str
+    timezone: str | None
     stores: dict[str, Literal["up", "down"]]
     as_of: datetime | None
     age_seconds: float | None

@@ -7,17 +7,19 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
+import msgspec
 import peewee
 import pymysql
 from pymysql.constants import ER
 
-from rankdeck.errors import SETTLED_SECONDS, Health, RankdeckError, StoreDown
+from rankdeck.errors import SETTLED_SECONDS, Health, NoTimezone, RankdeckError, StoreDown
 from rankdeck.host import THIS_HOST, Clock, Host
 from rankdeck.ledger.address import connection_arguments
 from rankdeck.ledger.connection import SESSION, Connection
 from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.ledger.models import Head
 from rankdeck.ledger.refusals import TRANSIENT_ERRORS, WRONG_SCHEMA, trouble_of
+from rankdeck.rules.shop import Shop
 from rankdeck.troubles import Trouble
 
 FROZEN_WRITER_SECONDS = 10  # MySQL drops a writer that goes quiet for this long, which frees the lock
@@ -40,6 +42,10 @@ def version_fault(version: int, upgrading: object = None) -> str | None:
     return None
 
 
+def stored_shop(head: Head) -> Shop:
+    return Shop(timezone=head.timezone).over(msgspec.convert(head.shop or {}, Shop))
+
+
 class _ThreadState(threading.local):
     connection: Connection | None = None
     locked_head: Head | None = None
@@ -58,9 +64,11 @@ class Ledger(peewee.MySQLDatabase):
     """
 
     def __init__(
-        self, url: str, zone: ZoneInfo, clock: Clock = time.time, timeout: float = 600, host: Host = THIS_HOST
+        self, url: str, variables: Shop, clock: Clock = time.time, timeout: float = 600, host: Host = THIS_HOST
     ) -> None:
-        self.zone, self.clock, self.host = zone, clock, host
+        """`variables` are the shop's settings from the environment, which win over the ledger's."""
+        self.variables, self.clock, self.host = variables, clock, host
+        self.last_shop = Shop()  # as stored, when the head was last read
         self.health = Health("MySQL")
         self._thread = _ThreadState()
         self._last_failure: tuple[float, Trouble | None] = 0, None
@@ -300,10 +308,27 @@ class Ledger(peewee.MySQLDatabase):
         if "journal_position" not in row:
             raise self._failed(str(version_fault(row["schema_version"])))
         row["schema_1_stop"], row["position"] = row["position"], row.pop("journal_position")
-        return Head(
-            **row | {name: Head.upgrading.python_value(row[name]) for name in ("recent_duplicates", "upgrading")}
-        )
+        documents = {name: Head.shop.python_value(row.get(name)) for name in ("recent_duplicates", "upgrading", "shop")}
+        head = Head(**row | documents)
+        self.last_shop = stored_shop(head)
+        return head
+
+    @property
+    def shop(self) -> Shop:
+        """As of the last transaction or `head()`. It does no I/O."""
+        return self.variables.over(self.last_shop)
+
+    def shop_in(self, head: Head) -> Shop:
+        return self.variables.over(stored_shop(head))
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """As of the last transaction or `head()`. Raises NoTimezone."""
+        name = self.variables.timezone or self.last_shop.timezone or self.shop_in(self.head()).timezone
+        if not name:
+            raise NoTimezone
+        return ZoneInfo(name)
 
     def check_zone(self, stored: str | None) -> None:
-        if stored not in (None, self.zone.key):
-            raise RankdeckError(f"RANKDECK_TIMEZONE is {self.zone.key}, but the ledger counts in {stored}")
+        if stored and self.variables.timezone not in (None, stored):
+            raise RankdeckError(f"RANKDECK_TIMEZONE is {self.variables.timezone}, but the ledger counts in {stored}")

@@ -136,6 +136,10 @@ def bound_older_step(ledger: Ledger) -> int:
     return len(newest)
 
 
+def any_with(ledger: Ledger, cause: str) -> bool:
+    return DeadLetter.select().where(DeadLetter.cause == cause).exists(ledger)
+
+
 def causes(ledger: Ledger) -> list[tuple[str, int]]:
     """Each cause and how many letters have it, the commonest first."""
     count = fn.COUNT(SQL("*"))

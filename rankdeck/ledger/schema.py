@@ -46,6 +46,20 @@ def stored_version(ledger: Ledger) -> int | None:
     return Head.select(Head.schema_version).scalar(ledger) if HEAD_TABLE in existing_tables(ledger) else None
 
 
+def any_head(ledger: Ledger) -> Head | None:
+    """The zone and the shop's settings in a ledger of any schema. It creates nothing."""
+    try:
+        cursor = ledger.execute_sql(f"SELECT * FROM {HEAD_TABLE}")
+    except StoreDown as error:
+        if error.code in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
+            return None
+        raise
+    if (values := cursor.fetchone()) is None:
+        return None
+    row = dict(zip((column[0] for column in cursor.description), values, strict=True))
+    return Head(timezone=row["timezone"], shop=Head.shop.python_value(row.get("shop")))
+
+
 def usable_version(ledger: Ledger) -> int | None:
     """Refuses a ledger that no upgrade would make usable."""
     _create_database(ledger)

@@ -1,14 +1,16 @@
 """Amounts in other currencies than the shop's."""
 
+import re
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any
+from unicodedata import category
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.values import shown
 
-MOST_SEEN = 20
-LONGEST_MARK = 8
+MOST_REMEMBERED = 200
+NO_RATE = "currency has no rate"  # the cause of such dead letters
 
 _DOLLARS = {
     "USD": "US",
@@ -45,26 +47,80 @@ def mix_warning(marks: Collection[str]) -> str | None:
     )
 
 
+def currency_mark(written: Any) -> str:
+    """A code, or a symbol that may stand for several. Raises ValueError."""
+    mark = _spelled(written)
+    is_symbol = mark in _USERS or (len(mark) <= 3 and mark[:-1].isascii() and mark and category(mark[-1]) == "Sc")
+    if not is_symbol and not re.fullmatch("[A-Z]{3}", mark):
+        raise ValueError(f"{shown(written)} is not a currency's code, such as EUR")
+    return _USERS[mark] if len(_USERS.get(mark, "")) == 3 else mark
+
+
+def _spelled(written: Any) -> str:
+    return str(written).translate(_FULL_WIDTH).strip(" .").upper()
+
+
+def common(one: str, other: str) -> str | None:
+    """What two marks can both stand for: `$` and USD give USD."""
+    both = _meanings(one) & _meanings(other)
+    return both.pop() if len(both) == 1 else one if both else None
+
+
+class NoRate(Rejected):
+    def __init__(self, mark: str, own: str) -> None:
+        super().__init__(f"{NO_RATE}: {mark}; give its worth in {own} with `rankdeck shop set rates.{mark}=RATE`")
+        self.mark, self.own = mark, own
+
+
 class Currencies:
+    """Converts into the shop's `own` currency. If it has none, the first that is met becomes it."""
+
+    seen: frozenset[str] = frozenset()
+
     def __init__(self, own: str | None = None, rates: Mapping[str, Decimal] | None = None) -> None:
-        """A rate is what one unit of a currency is worth in the shop's `own`. Without that, nothing is converted."""
-        self._rates: dict[str, int | Decimal] = {**(rates or {}), own: 1} if own else {}
-        self.seen: frozenset[str] = frozenset()  # codes and symbols, while nothing is converted
+        """A rate is what one unit of a currency is worth in `own`."""
+        self.own, self.named, self.rates = own, own is not None, dict(rates or {})
+        self.unrated: set[str] = set()  # some of those that were met
+        self._known: dict[str, int | Decimal] = {}
 
     def rate(self, written: Any) -> int | Decimal:
         """Takes a currency's code or symbol."""
-        if type(written) is str and (written in self.seen or written in self._rates):
-            return self._rates.get(written, 1)
-        mark = str(written).translate(_FULL_WIDTH).strip(" .").upper()
-        if not mark:
+        if type(written) is str and written in self._known:
+            return self._known[written]
+        if not _spelled(written):
             return 1
-        if not self._rates:
-            if len(mark) <= LONGEST_MARK and mark.isprintable() and len(self.seen) < MOST_SEEN:
-                self.seen |= {mark}
+        try:
+            mark = currency_mark(written)
+        except ValueError:
+            raise Rejected(f"currency must be a code, such as EUR, or a symbol: {shown(written)}") from None
+        rate = self._rate_of(mark)
+        if len(self._known) < MOST_REMEMBERED and type(written) is str and len(written) < 10:
+            self._known[written] = rate
+        return rate
+
+    def _rate_of(self, mark: str) -> int | Decimal:
+        if mark == self.own:
             return 1
-        known = sorted(_meanings(mark) & self._rates.keys())
-        if not known:
-            raise Rejected(f"currency has no rate; add one to RANKDECK_RATES: {shown(written)}")
-        if len(known) > 1:
-            raise Rejected(f"currency must be a code where several share its symbol: {mark} is {' or '.join(known)}")
-        return self._rates[known[0]]
+        if mark in self.rates:
+            return self.rates[mark]
+        others = sorted(code for code in self.rates if code != self.own and code in _meanings(mark))
+        own = common(self.own or mark, mark)
+        if len(meant := [own, *others] if own else others) > 1:
+            raise Rejected(
+                f"currency must be a code where several share its symbol: {mark} is {' or '.join(sorted(meant))}"
+            )
+        if others:
+            return self.rates[others[0]]
+        if not own:
+            if len(self.unrated) < MOST_REMEMBERED:
+                self.unrated.add(mark)
+            raise NoRate(mark, str(self.own))
+        self.own = own
+        return 1
+
+
+class Unconverted(Currencies):
+    """For checking messages that something else will count."""
+
+    def _rate_of(self, mark: str) -> int | Decimal:
+        return 1

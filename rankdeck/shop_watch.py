@@ -1,0 +1,69 @@
+"""The shop's own settings, for requests that must not wait for MySQL."""
+
+import threading
+import time
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
+from rankdeck.errors import NoTimezone, RankdeckError, StoreDown
+from rankdeck.ledger.database import Ledger
+from rankdeck.lifecycle import in_background, repeat
+from rankdeck.rules.shop import Shop
+from rankdeck.stores import Stores
+
+POLL_SECONDS = 0.5
+TRUSTED_SECONDS = 10  # after which scores that were public may no longer be
+UTC = ZoneInfo("UTC")
+
+
+class ShopWatch:
+    """No property does any I/O: a thread follows the ledger, unless variables settle everything."""
+
+    def __init__(self, stores: Stores, ledger: Ledger) -> None:
+        self._stores, self._ledger, self._variables = stores, ledger, stores.settings.shop
+        self._shop = self._variables
+        self._read_at: float | None = None
+        self._lock = threading.Lock()
+        if not self._variables.timezone:
+            self._poll()
+        if not self._variables.timezone or self._variables.public_scores is None:
+            in_background(repeat, self._poll, threading.Event(), POLL_SECONDS)
+
+    @property
+    def public_scores(self) -> bool:
+        """False while it is not known."""
+        if self._variables.public_scores is not None:
+            return self._variables.public_scores
+        is_fresh = self._read_at is not None and time.monotonic() - self._read_at < TRUSTED_SECONDS
+        return is_fresh and bool(self._shop.public_scores)
+
+    @property
+    def timezone(self) -> str | None:
+        return self._shop.timezone
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """Raises StoreDown while there is none."""
+        if zone := self._shop.zone:
+            return zone
+        raise NoTimezone if self._read_at else StoreDown("MySQL is unavailable, and has the shop's time zone")
+
+    @property
+    def display_zone(self) -> ZoneInfo:
+        """For showing times and naming today's boards. Without a zone, no event has been counted."""
+        return self._shop.zone or UTC
+
+    def refresh(self) -> Shop:
+        with self._lock:  # or an older answer could overwrite a newer one
+            self._shop, self._read_at = self._ledger.shop_in(self._ledger.head()), time.monotonic()
+            self._stores.ledger.last_shop = self._ledger.last_shop
+            return self._shop
+
+    def _poll(self) -> None:
+        try:
+            self.refresh()
+        except RankdeckError:
+            if not self._shop.timezone:
+                with suppress(StoreDown):
+                    self._stores.ledger.last_shop = Shop(timezone=self._stores.copied_zone())
+                    self._shop = self._stores.ledger.shop
