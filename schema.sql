@@ -28,10 +28,10 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     id_changes        BIGINT NOT NULL DEFAULT 0,  -- how often ids have gone, or kept events or blocks have changed
     orders_expired_to BIGINT NOT NULL DEFAULT 0,  -- as expired_to, for those with an orderId
     blocks_stamp      BIGINT NOT NULL DEFAULT 0,  -- random, and new whenever blocked_user or erased_user changes
-    shop              TEXT,                       -- JSON: the shop's own settings, apart from its zone
+    shop              TEXT,                       -- JSON: the shop's own settings
     parents_stamp     BIGINT NOT NULL DEFAULT 0,  -- random, and new whenever a product's parent changes
-    recounted_stamp   BIGINT NOT NULL DEFAULT 0,  -- the parents_stamp under which all kept events' people are counted
-    catalogue_synced  BOOLEAN NOT NULL DEFAULT FALSE
+    catalogue_synced  BOOLEAN NOT NULL DEFAULT FALSE,
+    upgraded_at       BIGINT NOT NULL DEFAULT 0   -- epoch microseconds: when a ledger that had events came to schema 12
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The last hour's changes, numbered without gaps. The publisher follows them, and their counts are folded into the
@@ -45,8 +45,8 @@ CREATE TABLE IF NOT EXISTS journal (
     bytes_to   BIGINT NOT NULL DEFAULT 0  -- the head's journal_bytes, with this entry
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- The events that were applied, up to 2,500 a row. Streamed ones stay for KEEP_DAYS, or with an orderId for
--- ORDER_DAYS, and imported ones for good.
+-- The events that were applied, up to 2,500 a row. Streamed ones without an orderId stay for KEEP_DAYS, and
+-- the others for good, unless ORDER_DAYS is set.
 CREATE TABLE IF NOT EXISTS event_batch (
     id          BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
     position    BIGINT NOT NULL,              -- of the journal entry that counted them
@@ -123,6 +123,13 @@ CREATE TABLE IF NOT EXISTS voided_batch (
     events    LONGBLOB NOT NULL,
     promoted  MEDIUMBLOB,  -- the keys of those whose ids an import had made permanent
     KEY by_job (job_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The sales that were voided, or whose user was blocked. Their refunds take nothing back.
+CREATE TABLE IF NOT EXISTS withdrawn_sale (
+    order_key BINARY(16) NOT NULL,  -- a hash of the orderId
+    sold_at   BIGINT NOT NULL,      -- epoch microseconds
+    PRIMARY KEY (order_key, sold_at)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- Users whose events are ignored.
@@ -285,6 +292,7 @@ CREATE TABLE IF NOT EXISTS catalogue_product (
     in_stock    BOOLEAN,                         -- NULL: unknown
     compare_at_price DECIMAL(17, 4),
     own_values  MEDIUMTEXT,                      -- JSON: a parent's own values, where its variants' stand in their place
+    renamed     BOOLEAN NOT NULL DEFAULT FALSE,  -- it is a former id of the product that parent_id names
     KEY by_parent (parent_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 

@@ -57,8 +57,8 @@ class Head(Outcomes):
     blocks_stamp: Any = BigIntegerField()
     shop: Any = JsonField(null=True)
     parents_stamp: Any = BigIntegerField()
-    recounted_stamp: Any = BigIntegerField()
     catalogue_synced: Any = BooleanField()
+    upgraded_at: Any = BigIntegerField()
 
     class Meta:
         table_name = "rankdeck_ledger"
@@ -146,6 +146,14 @@ class VoidedBatch(Table):
     import_id = BigIntegerField(null=True)
     events = BlobField()
     promoted: Any = BlobField(null=True)
+
+
+class WithdrawnSale(Table):
+    order_key = BlobField()
+    sold_at = BigIntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("order_key", "sold_at")
 
 
 class BlockedUser(Table):
@@ -286,6 +294,7 @@ class CatalogueProduct(Table):
     in_stock = BooleanField(null=True)
     compare_at_price = DecimalField(null=True)
     own_values: Any = JsonField(null=True)
+    renamed = BooleanField()
 
 
 class CatalogueChange(Table):

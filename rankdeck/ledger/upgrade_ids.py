@@ -1,18 +1,20 @@
-"""The upgrade step that turns a row for each id into runs."""
+"""The upgrade step that turns a row for each id into runs, in their format 1."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from hashlib import shake_128
+from zlib import crc32
 
 import numpy as np
+from xxhash import xxh3_128_digest
 
-from rankdeck.ledger import event_store, orders
-from rankdeck.ledger.id_runs import layout, tables
-from rankdeck.ledger.id_runs.tables import Run
-from rankdeck.ledger.models import EventBatch
+from rankdeck.ledger.upgrade_events import AT, KEY, LINES, ORDER, StoredEvent, end_of_step, pack, stored_batches
 from rankdeck.ledger.upgrading import Upgrade
 
 KEYS_PER_STEP = 300_000
-ROWS_PER_READ = 2000
+PAGES_PER_STATEMENT = 1000
+ORDERS_PER_ROW = 500
+STREAMED, IMPORTED, ORDERED = 0, 1, 3
+KEYS_PER_PAGE, BLOCKS_PER_PAGE = 96, 24
 
 TABLES = {
     "id_run": (
@@ -54,39 +56,65 @@ def gather_ids_into_runs(upgrade: Upgrade) -> None:
     upgrade.sql("TRUNCATE TABLE event_handled")
 
 
-def end_of_step(upgrade: Upgrade, room: int) -> int | None:
-    """The position that takes in about so many events after the checkpoint's."""
-    query = "SELECT position, event_count FROM event_batch WHERE position > %s ORDER BY position LIMIT %s"
-    end = None
-    for position, events in upgrade.sql(query, upgrade.checkpoint["position"], ROWS_PER_READ):
-        if room > 0:
-            end, room = position, room - events
-    return end
-
-
-def batches_between(upgrade: Upgrade, after: int, end: int) -> Iterator[EventBatch]:
-    query = "SELECT id FROM event_batch WHERE position BETWEEN %s AND %s"
-    return event_store.batches(upgrade.ledger, [row_id for (row_id,) in upgrade.sql(query, after + 1, end)])
-
-
 def _gather(upgrade: Upgrade, after: int, end: int) -> int:
     """Returns how many ids there were."""
-    ledger, ids = upgrade.ledger, 0
-    gathered: dict[int, list[np.ndarray]] = defaultdict(list)
-    for batch in batches_between(upgrade, after, end):
-        events = event_store.unpack(batch.events)
+    ids, gathered = 0, defaultdict[int, list[bytes]](list)
+    for row, position, import_id, events in stored_batches(upgrade, after, end):
         ids += len(events)
-        (_, plain), (_, ordered) = groups = event_store.by_lifetime(events, batch.import_id)
-        for lifetime, some in groups:
-            if keys := [event.key for event in some] + orders.index_keys(some):
-                gathered[lifetime].append(layout.entries_of(keys, batch.position - after - 1))
-        if ordered or any(len(event.lines) > 1 for event in plain):
-            event_store.keep_only(ledger, batch, plain)
-            rows = event_store.rows_of([], ordered)
-            event_store.insert(ledger, batch.position, rows, batch.import_id, batch.applied_at)
-    for lifetime, parts in gathered.items():
-        entries = np.concatenate(parts)
-        run = Run(tables.new_run_id(ledger), lifetime, after + 1, end, layout.pages_for(len(entries)), len(entries))
-        tables.add_run(ledger, run)
-        tables.add_stretch(ledger, run.id, layout.lay_out(entries, run.pages))
+        plain, ordered = [e for e in events if e[ORDER] is None], [e for e in events if e[ORDER] is not None]
+        order_keys = [xxh3_128_digest(order.encode(), 1) for order in {event[ORDER] for event in ordered}]
+        step = (position - after - 1).to_bytes(4, "little")
+        for lifetime, keys in ((STREAMED, [e[KEY] for e in plain]), (ORDERED, [e[KEY] for e in ordered] + order_keys)):
+            gathered[lifetime if import_id is None else IMPORTED] += [key + step for key in keys]
+        if ordered or any(len(event[LINES]) > 1 for event in plain):
+            ordered.sort(key=_order_number)
+            for first in range(0, len(ordered), ORDERS_PER_ROW):
+                some = ordered[first : first + ORDERS_PER_ROW]
+                _copy_row(upgrade, row, some, _order_number(some[0]), _order_number(some[-1]))
+            if plain:
+                _copy_row(upgrade, row, plain, None, None)
+            upgrade.sql("DELETE FROM event_batch WHERE id = %s", row)
+    for lifetime, entries in gathered.items():
+        if entries:
+            _write_run(upgrade, lifetime, after + 1, end, b"".join(entries))
     return ids
+
+
+def _order_number(event: StoredEvent) -> int:
+    return crc32(event[ORDER].encode())
+
+
+def _copy_row(upgrade: Upgrade, row: int, events: list[StoredEvent], *order_numbers: int | None) -> None:
+    """With other events."""
+    times, lines = [event[AT] for event in events], sum(len(event[LINES]) for event in events)
+    upgrade.sql(
+        "INSERT INTO event_batch (position, applied_at, import_id, event_count, first_at, last_at, events, line_count,"
+        " first_order, last_order) SELECT position, applied_at, import_id, %s, %s, %s, %s, %s, %s, %s"
+        " FROM event_batch WHERE id = %s",
+        *(len(events), min(times), max(times), pack(events), lines, *order_numbers, row),
+    )
+
+
+def _write_run(upgrade: Upgrade, lifetime: int, first_position: int, last_position: int, packed: bytes) -> None:
+    """An entry is a key and a number of positions after the first. The key's hash gives its page and filter bits."""
+    entries = np.frombuffer(packed, [("high", "<u8"), ("low", "<u8"), ("step", "<u4")])
+    odd = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], "<u8")
+    spots = (entries["low"] ^ entries["high"] * odd[0]) * odd[1] >> 32
+    bits = (entries["high"] ^ entries["low"] * odd[2]) * odd[0] >> 32
+    order, pages = np.argsort(spots), -(-len(entries) // KEYS_PER_PAGE)
+    entries, bits, blocks = entries[order], bits[order], spots[order].astype(np.int64) * (pages * BLOCKS_PER_PAGE) >> 32
+    six_bits = np.frombuffer(shake_128(b"rankdeck").digest(6 << 16), np.uint8).reshape(-1, 6) % 64
+    masks = np.bitwise_or.reduce(np.uint64(1) << six_bits.astype("<u8"), axis=1)
+    words = np.zeros(pages * BLOCKS_PER_PAGE * 2, "<u8")
+    np.bitwise_or.at(words, blocks * 2, masks[bits >> 16])
+    np.bitwise_or.at(words, blocks * 2 + 1, masks[bits & 0xFFFF])
+    run = upgrade.ledger.host.random.getrandbits(63)
+    upgrade.sql(
+        "INSERT INTO id_run VALUES (%s, %s, %s, %s, %s, %s, 'live', 0, NULL, 0, 0, 1, 0, 0)",
+        *(run, lifetime, first_position, last_position, pages, len(entries)),
+    )
+    upgrade.sql("INSERT INTO id_filter VALUES (%s, 0, %s)", run, words.tobytes())
+    split = np.split(entries, np.searchsorted(blocks, np.arange(1, pages) * BLOCKS_PER_PAGE))
+    rows = [f"({run},{number},x'{page.tobytes().hex()}')" for number, page in enumerate(split) if len(page)]
+    for first in range(0, len(rows), PAGES_PER_STATEMENT):
+        upgrade.sql("INSERT INTO id_page VALUES " + ",".join(rows[first : first + PAGES_PER_STATEMENT]))

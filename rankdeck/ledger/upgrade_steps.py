@@ -1,12 +1,13 @@
 """The steps from each schema version to the next. Any of them may be cut off at any point, and is then run again.
 
-A released step never changes. The first line of its docstring is shown while it runs.
+A released step never changes, so it uses only SQL and its own code. The first line of its docstring is shown while it
+runs.
 """
 
 from collections.abc import Callable
 
 from rankdeck.ledger.upgrade_ids import gather_ids_into_runs
-from rankdeck.ledger.upgrade_people import count_people
+from rankdeck.ledger.upgrade_people import make_room_for_people
 from rankdeck.ledger.upgrading import Upgrade
 
 
@@ -102,9 +103,11 @@ def make_room_for_settings_and_stock(upgrade: Upgrade) -> None:
         "rankdeck_ledger",
         "shop TEXT",
         "parents_stamp BIGINT NOT NULL DEFAULT 0",
-        "recounted_stamp BIGINT NOT NULL DEFAULT 0",
         "catalogue_synced BOOLEAN NOT NULL DEFAULT FALSE",
+        "upgraded_at BIGINT NOT NULL DEFAULT 0",
     )
+    now = int(upgrade.ledger.clock() * 10**6)
+    upgrade.sql("UPDATE rankdeck_ledger SET upgraded_at = %s WHERE timezone IS NOT NULL", now)
     upgrade.add_columns("import_run", "kind VARCHAR(10) NOT NULL DEFAULT 'events'")
     upgrade.add_columns(
         "catalogue_product",
@@ -113,6 +116,7 @@ def make_room_for_settings_and_stock(upgrade: Upgrade) -> None:
         "in_stock BOOLEAN",
         "compare_at_price DECIMAL(17, 4)",
         "own_values MEDIUMTEXT",
+        "renamed BOOLEAN NOT NULL DEFAULT FALSE",
     )
     upgrade.create_table(
         "topic_expiry",
@@ -134,7 +138,30 @@ def make_room_for_settings_and_stock(upgrade: Upgrade) -> None:
         "stable_id VARBINARY(256) NOT NULL, product_id VARBINARY(256) NOT NULL, seen_at BIGINT NOT NULL,"
         " PRIMARY KEY (stable_id, product_id), KEY by_product (product_id)",
     )
+    upgrade.create_table(
+        "withdrawn_sale", "order_key BINARY(16) NOT NULL, sold_at BIGINT NOT NULL, PRIMARY KEY (order_key, sold_at)"
+    )
     upgrade.sql("DROP TABLE IF EXISTS event_handled")
+    _note_expired_topics(upgrade)
+    if upgrade.sql("SELECT 1 FROM catalogue_product WHERE parent_id IS NOT NULL LIMIT 1").rowcount:
+        upgrade.sql("UPDATE rankdeck_ledger SET parents_stamp = 1")
+        upgrade.queue_job("recount-people")
+
+
+def _note_expired_topics(upgrade: Upgrade) -> None:
+    """Which ids have expired was not noted. If a purge has taken any, they came before the oldest that are kept."""
+    purged = "SELECT 1 FROM operator_job WHERE kind = 'purge' AND JSON_EXTRACT(result, '$.eventBatches') > 0 LIMIT 1"
+    aged = "SELECT 1 FROM formula_version WHERE changed_at < UTC_TIMESTAMP() - INTERVAL 90 DAY LIMIT 1"
+    if not upgrade.sql(purged).rowcount:
+        return
+    for lifetime, has_order in [(0, False), (3, True)][: 1 + upgrade.sql(aged).rowcount]:
+        upgrade.sql(
+            "INSERT INTO topic_expiry SELECT topic, %s, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', COALESCE("
+            "(SELECT MIN(applied_at) FROM event_batch WHERE import_id IS NULL AND (first_order IS NOT NULL) = %s),"
+            " MAX(moved_at))) FROM kafka_offset WHERE next_offset > 0 GROUP BY topic",
+            lifetime,
+            has_order,
+        )
 
 
 # By the version that each brings.
@@ -143,7 +170,7 @@ STEPS: dict[int, Callable[[Upgrade], None]] = {
     3: recognise_logs,
     4: bound_what_grows,
     5: gather_ids_into_runs,
-    6: count_people,
+    6: make_room_for_people,
     7: widen_catalogue,
     8: make_room_for_packed_days,
     9: make_room_for_shelves,

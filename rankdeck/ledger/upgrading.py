@@ -1,16 +1,11 @@
 """What an upgrade step is given. MySQL commits DDL by itself, so each of these can be repeated."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from rankdeck.ledger import event_store, journal
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import EventBatch, Head
-from rankdeck.rules.counting import count
-from rankdeck.rules.counts import COLUMNS
-
-COUNT_TABLES = ("product_metric_hourly", "product_metrics_daily", "mv_product_rank_weekly", "mv_product_rank_monthly")
 
 OnProgress = Callable[[str, float], None]  # what is being done, and how much of it, from 0 to 1
 
@@ -27,7 +22,7 @@ class Upgrade:
         """For long steps. Inside `ledger.writing()`, the checkpoint commits with the work."""
         self.checkpoint = checkpoint
         state = {"version": self.version, "about": self.about, "progress": progress, "checkpoint": checkpoint}
-        Head.update(upgrading=state).execute(self.ledger)
+        self.sql("UPDATE rankdeck_ledger SET upgrading = %s", json.dumps(state))
         self.on_progress(self.about, progress)
 
     def sql(self, statement: str, *values: object) -> Any:
@@ -43,22 +38,14 @@ class Upgrade:
         if missing := [definition for definition in definitions if not self.has(table, definition.split()[0])]:
             self.sql(f"ALTER TABLE {table} " + ", ".join(f"ADD COLUMN {definition}" for definition in missing))
 
-    def add_count(self, column: str) -> None:
-        """Makes room for a whole-numbered row of COUNTS, and counts it for the events that are still kept.
-
-        Otherwise a void would subtract what had never been added. It uses the checkpoint, so give it a step of its own.
-        """
-        for table in COUNT_TABLES:
-            self.add_columns(table, f"{column} BIGINT NOT NULL DEFAULT 0")
-        ((last,),) = self.sql("SELECT MAX(id) FROM event_batch")
-        while batches := event_store.some_batches(self.ledger, EventBatch.id > (self.checkpoint or 0)):
-            hours = count(event for batch in batches for event in event_store.unpack(batch.events))
-            for products in hours.values():
-                for counts in products.values():
-                    counts[:] = [n * (name == column) for name, n in zip(COLUMNS, counts, strict=True)]
-            with self.ledger.change():
-                journal.append(self.ledger, journal.Change(counts=hours))
-                self.report(batches[-1].id / last, batches[-1].id)
+    def queue_job(self, kind: str) -> None:
+        """For what takes today's code, such as a recount. It runs once the ledger has the final schema."""
+        if not self.sql("SELECT 1 FROM operator_job WHERE kind = %s AND state = 'queued'", kind).rowcount:
+            self.sql(
+                "INSERT INTO operator_job (kind, params, state, requested_by, created_at)"
+                " VALUES (%s, '{}', 'queued', 'migrate', UTC_TIMESTAMP(6))",
+                kind,
+            )
 
     def create_table(self, name: str, columns: str) -> None:
         """Empty. One that is there already was left behind when an older backup was loaded over this database."""

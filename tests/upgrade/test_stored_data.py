@@ -1,10 +1,12 @@
 """What a release stored opens whole."""
 
+import inspect
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import count
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -17,7 +19,6 @@ from rankdeck.ledger import blobs, event_store, folding, imports, journal, schem
 from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.ledger.upgrade_steps import STEPS
-from rankdeck.ledger.upgrading import COUNT_TABLES, Upgrade
 from rankdeck.rules.boards import Board
 from rankdeck.rules.counts import COLUMNS
 from rankdeck.rules.periods import Span
@@ -82,6 +83,7 @@ def test_the_people_in_kept_events_are_worked_out_and_not_counted_again(old_shop
     shop, ledger = old_shop, old_shop.stores.ledger
     shop.stores.migrate_ledger()
     shop.record([shop.act("like", "2"), shop.act("cart", "2"), shop.act("order", "4", user="ann")])
+    assert shop.serve("aggregator", "api").await_job(3)["result"] == {"events": 6}
     folding.fold_all(ledger)
     for table in ("product_metric_hourly", "product_metrics_daily"):
         people = shop.sql(f"SELECT product_id, visitors, likers, carters, buyers FROM {table} WHERE visitors")
@@ -209,21 +211,6 @@ def test_a_long_step_waits_for_writers_shows_progress_and_resumes_while_boards_a
     assert seen == [(part, [("1", 0.2)]) for part in range(4)] and ("Moving data", 0.75) in said
 
 
-def test_a_new_count_is_worked_out_for_the_events_that_are_kept(shop):
-    ledger = shop.stores.ledger
-    shop.record([shop.act(kind, "1") for kind in ("view", "cart", "cart")])
-    folding.fold_all(ledger)
-    for table in COUNT_TABLES:
-        shop.sql(f"ALTER TABLE {table} DROP COLUMN carts")
-    with ledger.migrating():
-        upgrade = Upgrade(ledger, SCHEMA_VERSION, "Adding carts", lambda *_: None)
-        for _ in range(2):
-            upgrade.add_count("carts")
-        shop.sql("UPDATE rankdeck_ledger SET upgrading = NULL")
-    folding.fold_all(ledger)
-    assert shop.sql("SELECT views, carts FROM product_metrics_daily") == ((1, 2),)
-
-
 def test_another_releases_unfinished_ledger_is_not_taken_for_this_ones(old_shop):
     old_shop.sql("DELETE FROM rankdeck_ledger")
     with pytest.raises(RankdeckError, match="another release"):
@@ -257,3 +244,9 @@ def test_a_board_of_another_format_is_a_missing_board(shop, monkeypatch):
     monkeypatch.setattr("rankdeck.boards.reader.FORMAT", 99)
     with pytest.raises(NotPublished):
         BoardReader(shop.stores.boards).page(board, 0, 1)
+
+
+def test_the_steps_use_none_of_the_code_that_later_releases_may_change():
+    source = "".join(path.read_text() for path in Path(inspect.getfile(STEPS[2])).parent.glob("upgrad*"))
+    imported = set(re.findall(r"^from (rankdeck\S*) import", source, re.M))
+    assert {name for name in imported if ".upgrad" not in name} == {"rankdeck.ledger.database"}
