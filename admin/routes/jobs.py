@@ -1,6 +1,6 @@
 """Asking for jobs, and following them."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from flask import Response
@@ -18,7 +18,6 @@ from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.ledger import formulas, jobs, models
 from rankdeck.ledger.rank_tables import TABLES
-from rankdeck.rules import values
 from rankdeck.rules.periods import DAY
 
 routes = Blueprint("Jobs", __name__, url_prefix="/admin/v1/jobs", description="Run by the leading aggregator.")
@@ -34,23 +33,13 @@ KINDS = {
     "restore": ("jobId",),
     "forget": ("userId",),
     "backtest": ("from", "to", "size", "candidates", "suggest"),
+    "recount-people": (),
     "purge": ("beforeUpgrade",),
 }
 REQUIRED = {"void": "where", "restore": "jobId", "forget": "userId"}
 
 
-def _instant(value: Any) -> datetime:
-    try:
-        return (values.EPOCH + values.MICROSECOND * values.instant(value, api.zone)).astimezone(UTC)
-    except OverflowError:
-        raise ValueError from None
-
-
-def instant() -> marshmallow_fields.Field:
-    return fields.read_by(_instant, "ISO 8601 or an epoch time", {"type": ["string", "number"]})
-
-
-class WhereSchema(Schema.from_dict({"from": instant(), "to": instant()})):  # type: ignore[misc]
+class WhereSchema(Schema.from_dict({name: fields.instant(lambda: api.zone) for name in ("from", "to")})):  # type: ignore[misc]
     productId = fields.product_id()
     userId = fields.identifier()
     topic = fields.text(249, least=1)

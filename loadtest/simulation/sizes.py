@@ -26,7 +26,6 @@ SIZES: dict[str, tuple[object, ...]] = {
     "rankdeck.ledger.event_store.EVENTS_PER_PURGE": (20, 1000),
     "rankdeck.ledger.journal.KEEP_BYTES": (2000, 10**8),
     "rankdeck.ledger.watching.BUSY_EVENTS": (2, 8),
-    "rankdeck.ledger.watching.MOST_SLIGHT_NOTES": (1, 1000),
     "workers.aggregator.follower.ENTRIES_PER_READ": (2, 10),
     "workers.aggregator.pace.BEHIND_MESSAGES": (0, 0, 10, 20_000),
     "workers.aggregator.pace.LAST_MESSAGES": (0, 20),

@@ -1,7 +1,6 @@
 """The ids that the ledger remembers. An event whose key is among them is a duplicate."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import layout, tables
@@ -42,25 +41,15 @@ def add(ledger: Ledger, laid_out: Stretch, lifetime: int, position: int) -> None
         filters_of(ledger).words[run.id] = laid_out.words
 
 
-def remember(ledger: Ledger, keys: list[bytes], position: int) -> set[bytes]:
-    """Adds distinct keys that have no events, and returns those that were there already."""
-    with ledger.change() as head:
-        seen = set(look_up(ledger, head, keys))
-        new = [key for key in keys if key not in seen]
-        add(ledger, lay_out(new), STREAMED, position)
-        note_change(ledger, head)  # `remembered` is for its caller to raise
-    return seen
-
-
-def forget(ledger: Ledger, events: list[Event], places: Iterable[Place] | None = None) -> set[bytes]:
-    """`places`, where each of them came, spares looking them up. Returns the keys that had been promoted."""
+def forget(ledger: Ledger, events: list[Event], places: list[Place]) -> set[bytes]:
+    """`places` has where each of them came. Returns the keys that had been promoted."""
     keys = [event.key for event in events]
     with ledger.change() as head:
         going: dict[Place, list[bytes]] = defaultdict(list)
-        for key, place in zip(keys, places or (), strict=False):
+        for key, place in zip(keys, places, strict=True):
             going[place].append(key)
-        if not going or any(place.lifetime != IMPORTED for place in going):
-            for key, found in look_up(ledger, head, keys, lifetimes=[PROMOTED] if going else tables.LIFETIMES).items():
+        if any(place.lifetime != IMPORTED for place in going):
+            for key, found in look_up(ledger, head, keys, lifetimes=[PROMOTED]).items():
                 for each in found:
                     going[each].append(key)
         for (lifetime, position), some in going.items():

@@ -52,13 +52,6 @@ def lifetimes(import_id: int | None) -> tuple[int, int]:
     return (STREAMED, ORDERED) if import_id is None else (IMPORTED, IMPORTED)
 
 
-def by_lifetime(events: list[Event], import_id: int | None) -> list[tuple[int, list[Event]]]:
-    """Those without an order, and those with one."""
-    ordered = [event for event in events if event.order is not None]
-    plain = [event for event in events if event.order is None] if ordered else events
-    return list(zip(lifetimes(import_id), (plain, ordered), strict=True))
-
-
 def lifetime_of(batch: EventBatch) -> int:
     return IMPORTED if batch.import_id is not None else STREAMED if batch.first_order is None else ORDERED
 
@@ -93,10 +86,6 @@ def insert(
     for row in rows:
         columns = ", ".join(["position", "applied_at", "import_id", *row])
         ledger.defer(f"INSERT INTO event_batch ({columns}) VALUES %s", [(position, stamp, import_id, *row.values())])
-
-
-def store(ledger: Ledger, position: int, events: list[Event], import_id: int | None) -> None:
-    insert(ledger, position, rows_of(*(some for _, some in by_lifetime(events, import_id))), import_id)
 
 
 def keep_only(ledger: Ledger, batch: EventBatch, events: list[Event]) -> None:
@@ -138,6 +127,23 @@ def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatc
     return list(EventBatch.select().where(EventBatch.id.in_(ids)).order_by(EventBatch.id).execute(ledger))
 
 
+def expired_until(ledger: Ledger, head: Head) -> dict[tuple[str | None, int], int]:
+    """By topic and lifetime, the latest time of occurrence among the events whose ids have expired."""
+    rows = ledger.execute_sql("SELECT topic, lifetime, until_at FROM topic_expiry") if head.expired_to else ()
+    return {(topic, lifetime): until_at for topic, lifetime, until_at in rows}
+
+
+def _note_expiry(ledger: Ledger, lifetime: int, going: Expression) -> None:
+    latest: dict[str, int] = {}
+    for batch in EventBatch.select(EventBatch.events).where(going).execute(ledger):
+        for event in unpack(batch.events):
+            if event.topic and event.at > latest.get(event.topic, 0):
+                latest[event.topic] = event.at
+    for topic, at in latest.items():
+        insert = "INSERT INTO topic_expiry (topic, lifetime, until_at) VALUES %s"
+        ledger.defer(f"{insert} ON DUPLICATE KEY UPDATE until_at = GREATEST(until_at, %s)", [(topic, lifetime, at), at])
+
+
 def _expire_some(ledger: Ledger, head: Head, lifetime: int, before: float, up_to: int) -> int:
     done = expired_to(head, lifetime)
     chosen = EventBatch.import_id.is_null() & EventBatch.first_order.is_null(lifetime == STREAMED)
@@ -153,6 +159,7 @@ def _expire_some(ledger: Ledger, head: Head, lifetime: int, before: float, up_to
         return 0
     chosen &= EventBatch.position <= up_to
     events = EventBatch.select(fn.SUM(EventBatch.event_count)).where(chosen).scalar(ledger)
+    _note_expiry(ledger, lifetime, chosen)
     dedupe.expire(ledger, lifetime, up_to, events or 0)
     return EventBatch.delete().where(chosen).execute(ledger)
 
@@ -161,11 +168,13 @@ def purge_step(ledger: Ledger, before: float, orders_before: float | None = None
     """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went.
 
     They go in the order in which they came, so a batch stamped by a clock that was behind waits for its turn. Those
-    with an order never go ahead of the others, since their visits may hold the others' marks.
+    with an order never go ahead of the others, since their visits may hold the others' marks. Without `orders_before`,
+    they stay.
     """
     with ledger.change() as head:
         gone = _expire_some(ledger, head, STREAMED, before, head.position)
-        gone += _expire_some(ledger, head, ORDERED, before if orders_before is None else orders_before, head.expired_to)
+        if orders_before is not None:
+            gone += _expire_some(ledger, head, ORDERED, orders_before, head.expired_to)
         if Job.select().where(Job.kind == "restore", Job.state == "running").exists(ledger):  # it was begun in time
             return gone
         return gone + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)

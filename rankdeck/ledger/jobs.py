@@ -32,6 +32,12 @@ def submit(ledger: Ledger, kind: str, params: dict[str, Any], actor: str) -> int
     return job_id
 
 
+def submit_once(ledger: Ledger, kind: str) -> None:
+    """Queues a job that a change has made necessary, unless one is waiting. Call under the ledger's lock."""
+    if not Job.select().where(Job.state == QUEUED, Job.kind == kind).exists(ledger):
+        _insert(ledger, kind, {}, SCHEDULE)
+
+
 def submit_if_due(ledger: Ledger, routine: Routine) -> None:
     """Queues a routine once per due time, whoever asks. However many were missed, the latest stands for all."""
     due, _ = routine.around(ledger.clock(), ledger.zone)

@@ -1,12 +1,12 @@
-"""Kept events by their order, and what cancels and newer states do to them.
+"""Kept events by their order, and what new or voided events change in them. The rules are in `rules/orders.py`.
 
-The runs of ids also hold a key for each order, and another for each order that has a ruling: see `rules/orders.py`.
-Such a key only says at which position to look.
+The runs of ids hold a key for each order, which says at which positions to look. A second key marks the orders that
+have more than simple sales, so that an import's sales need not read its earlier ones.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from peewee import chunked
@@ -15,11 +15,21 @@ from xxhash import xxh3_128_digest
 from rankdeck.ledger import event_store
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs.lookup import Places, look_up
-from rankdeck.ledger.models import EventBatch, Head
+from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED
+from rankdeck.ledger.models import Head
 from rankdeck.rules.events import Event
-from rankdeck.rules.orders import as_sent, can_be_overruled, is_ruling, overruled
+from rankdeck.rules.orders import IMPORTS, Arrival, is_sale, is_simple_sale, route_of, settled, with_expired_cancels
+from rankdeck.rules.vocabulary import ORDER
 
-POSITIONS_PER_READ = 2000
+MAX_EVENTS = 20_000  # with one orderId. Each batch that adds to an order reads all of it.
+PER_STATEMENT = 2000
+ROWS_PER_READ = 200
+
+
+class Kept(NamedTuple):
+    row: int
+    lifetime: int
+    event: Event
 
 
 class Revision(NamedTuple):
@@ -35,7 +45,7 @@ def order_key(order: str) -> bytes:
     return xxh3_128_digest(order.encode(), 1)
 
 
-def _ruling_key(order: str) -> bytes:
+def _amended_key(order: str) -> bytes:
     return xxh3_128_digest(order.encode(), 2)
 
 
@@ -43,66 +53,152 @@ def _orders(events: Iterable[Event]) -> set[str]:
     return {event.order for event in events if event.order is not None}
 
 
-def index_keys(events: list[Event]) -> list[bytes]:
-    """Those to store with these events."""
-    return [*map(order_key, _orders(events)), *map(_ruling_key, _orders(filter(is_ruling, events)))]
+def _amended(events: Iterable[Event], imported: bool) -> set[str]:
+    """The orders for which these events are more than simple sales."""
+    return _orders(
+        event
+        for event in events
+        if event.kind >= ORDER
+        and (not is_simple_sale(event) or (imported and event.route and route_of(event, True) != IMPORTS))
+    )
 
 
-def probes(events: list[Event]) -> list[bytes]:
-    """Those to look up before these events are counted."""
-    overruling, open_to_it = _orders(filter(is_ruling, events)), _orders(filter(can_be_overruled, events))
-    return [*map(order_key, overruling), *map(_ruling_key, open_to_it)]
+def probes(events: Iterable[Event]) -> list[bytes]:
+    """The keys to look up before these events are counted."""
+    return list(map(order_key, _orders(events)))
 
 
-def _kept(ledger: Ledger, keys: Mapping[str, bytes], places: Places) -> Iterator[tuple[EventBatch, Event]]:
-    """Takes orders, each with a key. Gives their events at the positions of that key."""
-    wanted: dict[int, list[int]] = defaultdict(list)
-    orders = {order for order, key in keys.items() if key in places}
-    for number, order in sorted((event_store.order_number(order), order) for order in orders):
-        for place in places[keys[order]]:
-            wanted[place.position].append(number)
-    rows, query = [], "SELECT id, position, first_order, last_order FROM event_batch WHERE position IN %s"
-    for positions in chunked(sorted(wanted), POSITIONS_PER_READ):
-        for row, position, first, last in ledger.execute_sql(f"{query} AND first_order IS NOT NULL", [positions]):
-            if bisect_left(wanted[position], first) < bisect_left(wanted[position], last + 1):
-                rows.append(row)
-    for batch in event_store.batches(ledger, rows):
-        yield from ((batch, event) for event in event_store.unpack(batch.events) if event.order in orders)
+def index_keys(events: list[Event], withdrawn: list[Event], imported: bool) -> list[bytes]:
+    """The keys to store with these events, and for these sales of blocked users."""
+    return [*probes([*events, *withdrawn]), *map(_amended_key, _amended(events, imported))]
 
 
-def _rulings(events: Iterable[Event]) -> dict[str | None, list[Event]]:
-    by_order = defaultdict(list)
-    for event in filter(is_ruling, events):
-        by_order[event.order].append(event)
-    return dict(by_order)
+def _unsettled(ledger: Ledger, head: Head, orders: set[str], places: Places, imported: bool) -> set[str]:
+    """Those of the orders whose kept events could change what a simple sale counts, or be changed by it."""
+    found = {order: some for order in orders if (some := places.get(order_key(order)))} if places else {}
+    if not imported:
+        return set(found)
+    only_imported = {order for order, some in found.items() if all(place.lifetime == IMPORTED for place in some)}
+    amended = look_up(ledger, head, list(map(_amended_key, only_imported)))
+    return {order for order in found if order not in only_imported or _amended_key(order) in amended}
 
 
-def rule(ledger: Ledger, fresh: list[Event], places: Places) -> tuple[list[Event], list[Revision]]:
-    """Takes new events that have an order, and where their `probes` were found.
+class Orders:
+    """Some orders' kept events. Make it in a snapshot or under the ledger's lock."""
 
-    Returns them as they count, and what they change in those that are kept.
-    """
-    new = _rulings(fresh)
-    open_to_it = {order: _ruling_key(order) for order in _orders(filter(can_be_overruled, fresh))}
-    rulings = _rulings([*(event for _, event in _kept(ledger, open_to_it, places)), *fresh])
-    revisions = [
-        Revision(batch.id, event_store.lifetime_of(batch), event, after)
-        for batch, event in _kept(ledger, {order: order_key(order) for order in new if order is not None}, places)
-        if (after := overruled(event, new[event.order])) is not event
-    ]
-    return [overruled(e, rulings[e.order]) if e.order in rulings else e for e in fresh], revisions
+    def __init__(self, ledger: Ledger, orders: set[str], places: Places) -> None:
+        """`places` has where their keys were found."""
+        self.kept: dict[str | None, list[Kept]] = {order: [] for order in sorted(orders)}
+        self._withdrawn: dict[str | None, list[int]] = defaultdict(list)
+        keys = {order_key(order): order for order in orders}
+        self._read_kept(ledger, {keys[key]: places[key] for key in keys.keys() & places.keys()})
+        for some in chunked(sorted(keys), PER_STATEMENT):
+            query = "SELECT order_key, sold_at FROM withdrawn_sale WHERE order_key IN %s"
+            for key, sold_at in ledger.execute_sql(query, [some]):
+                self._withdrawn[keys[key]].append(sold_at)
+
+    @classmethod
+    def to_add(
+        cls, ledger: Ledger, head: Head, events: list[Event], withdrawn: list[Event], places: Places, imported: bool
+    ) -> "Orders":
+        """Those that new events, or blocked users' sales, may change. `places` has where their `probes` were found."""
+        sales = [event for event in events if event.kind >= ORDER]
+        orders = _amended(sales, imported) | _orders(withdrawn)
+        orders |= _unsettled(ledger, head, _orders(sales) - orders, places, imported)
+        if not imported and len({event.route for event in sales}) > 1:
+            first: dict[str | None, str | None] = {}
+            orders |= _orders(event for event in sales if first.setdefault(event.order, event.route) != event.route)
+        return cls(ledger, orders, places)
+
+    @classmethod
+    def to_take_back(cls, ledger: Ledger, head: Head, events: list[Event]) -> "Orders":
+        """Those that voiding these events may change."""
+        sales = [event for event in events if event.kind >= ORDER and event.order is not None]
+        places = look_up(ledger, head, probes(sales))
+        orders = _amended(sales, imported=False)
+        return cls(ledger, orders | _unsettled(ledger, head, _orders(sales) - orders, places, imported=True), places)
+
+    def _read_kept(self, ledger: Ledger, places: dict[str, list]) -> None:
+        """In the order of arrival, and no further than one event past the limit."""
+        numbers: dict[int, list[int]] = defaultdict(list)
+        for number, order in sorted((event_store.order_number(order), order) for order in places):
+            for place in places[order]:
+                numbers[place.position].append(number)
+        rows, query = [], "SELECT position, id, first_order, last_order FROM event_batch WHERE position IN %s"
+        for positions in chunked(sorted(numbers), PER_STATEMENT):
+            for position, row, first, last in ledger.execute_sql(f"{query} AND first_order IS NOT NULL", [positions]):
+                if bisect_left(numbers[position], first) < bisect_left(numbers[position], last + 1):
+                    rows.append((position, row))
+        wanted = set(places)
+        query = "SELECT id, import_id, events FROM event_batch WHERE id IN %s ORDER BY position, id"
+        for some in chunked([row for _, row in sorted(rows)], ROWS_PER_READ):
+            for row, import_id, packed in ledger.execute_sql(query, [some]) if wanted else ():
+                for event in event_store.unpack(packed):
+                    if event.order in wanted and event.kind >= ORDER:
+                        kept = self.kept[event.order]
+                        kept.append(Kept(row, ORDERED if import_id is None else IMPORTED, event))
+                        if len(kept) > MAX_EVENTS:
+                            wanted.discard(event.order)
+
+    def beyond_limit(self, events: list[Event]) -> list[Event]:
+        """Those of the new events for which their order has no room."""
+        sizes, beyond = {order: len(kept) for order, kept in self.kept.items()}, []
+        for event in events if sizes else ():
+            if event.order in sizes and event.kind >= ORDER:
+                sizes[event.order] += 1
+                if sizes[event.order] > MAX_EVENTS:
+                    beyond.append(event)
+        return beyond
+
+    def settle(
+        self, added: list[Event], imported: bool, withdrawn: list[Event], gone: Collection[bytes] = ()
+    ) -> tuple[list[Event], list[Revision]]:
+        """Takes new events, sales that will not count, and the keys of kept events that go.
+
+        Returns the new events as they count, and what changes in the kept ones that stay.
+        """
+        if not self.kept:
+            return added, []
+        new, newly_withdrawn = defaultdict(list), defaultdict(list)
+        for event in added:
+            if event.order in self.kept and event.kind >= ORDER:
+                new[event.order].append(Arrival(event, imported))
+        for sale in withdrawn:
+            newly_withdrawn[sale.order].append(sale.at)
+        counted, revisions = dict[bytes, Event](), []
+        for order, kept in self.kept.items():
+            if len(kept) > MAX_EVENTS:  # only part of it was read
+                continue
+            stored = [Arrival(each.event, each.lifetime == IMPORTED) for each in kept]
+            lasting = with_expired_cancels(stored, self._withdrawn[order])
+            staying = [each for each in lasting if each.event.key not in gone]
+            events = settled(staying + new[order], self._withdrawn[order] + newly_withdrawn[order])
+            counted |= {event.key: event for event in events[len(staying) :]}
+            revisions += [
+                Revision(*each, after)
+                for each, after in zip((each for each in kept if each.event.key not in gone), events, strict=False)
+                if after is not each.event
+            ]
+        return [counted.get(event.key, event) for event in added], revisions
 
 
-def reconsider(ledger: Ledger, head: Head, gone: list[Event]) -> list[Revision]:
-    """What counts again, now that these events are no longer kept."""
-    keys = {order: order_key(order) for order in _orders(filter(is_ruling, gone))}
-    kept = list(_kept(ledger, keys, look_up(ledger, head, list(keys.values())))) if keys else []
-    rulings = _rulings(event for _, event in kept)
-    return [
-        Revision(batch.id, event_store.lifetime_of(batch), event, after)
-        for batch, event in kept
-        if (after := overruled(as_sent(event), rulings.get(event.order, ()))) != event
-    ]
+def kept_events(ledger: Ledger, orders: set[str]) -> list[Kept]:
+    """These orders' sales, refunds and cancels."""
+    with ledger.snapshot():
+        places = look_up(ledger, ledger.head(), list(map(order_key, orders)))
+        return [each for kept in Orders(ledger, orders, places).kept.values() for each in kept]
+
+
+def sales_among(events: Iterable[Event]) -> list[Event]:
+    return [event for event in events if event.order is not None and is_sale(event)]
+
+
+def withdraw(ledger: Ledger, sales: list[Event]) -> None:
+    """Notes that these sales, which are voided or blocked, were made, so that their refunds take nothing back."""
+    rows = sorted({(order_key(sale.order or ""), sale.at) for sale in sales})
+    for some in chunked(rows, PER_STATEMENT):
+        values = ",".join(f"(x'{key.hex()}',{at})" for key, at in some)
+        ledger.defer(f"INSERT IGNORE INTO withdrawn_sale (order_key, sold_at) VALUES {values}")
 
 
 def revise(ledger: Ledger, revisions: list[Revision]) -> None:

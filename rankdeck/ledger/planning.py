@@ -1,23 +1,26 @@
 """The work of recording some events that can be done before the ledger's lock is taken, which is nearly all."""
 
 from collections.abc import Collection
-from itertools import compress
+from datetime import datetime
+from itertools import accumulate, compress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rankdeck.ledger import blocks, dedupe, event_store, journal, orders
+from rankdeck.ledger import blocks, dedupe, erasures, event_store, families, journal, orders
 from rankdeck.ledger.count_change import CountChange
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import tables
 from rankdeck.ledger.id_runs.layout import Stretch
 from rankdeck.ledger.id_runs.lookup import Places, look_up
-from rankdeck.ledger.id_runs.tables import IMPORTED, PROMOTED, Run
+from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED, PROMOTED, STREAMED, Run
 from rankdeck.ledger.models import Head
 from rankdeck.rules.counting import first_places
 from rankdeck.rules.events import Event
+from rankdeck.rules.values import shown
 
 FEWEST_PLANNED = 300  # fewer events cost less under the lock than a snapshot's round trips do
+EXPIRED = "it may have been counted already, since its topic's ids have expired; if not, replay it"
 
 Item = TypeVar("Item")
 
@@ -29,8 +32,11 @@ def _chosen(items: list[Item], wanted: np.ndarray) -> list[Item]:
 class Packed(NamedTuple):
     """All that is written for some events, given what the ledger holds."""
 
+    events: list[Event]  # all that were given, with forgotten users' renamed
     fresh: list[Event]
     repeated: list[Event]
+    refused: list[tuple[Event, str]]  # the first of each message that is rejected, with the reason
+    withdrawn: list[Event]  # blocked users' sales
     counts: CountChange
     rows: list[dict[str, Any]]
     revisions: list[orders.Revision]
@@ -45,19 +51,31 @@ class Plan:
         events: list[Event],
         import_id: int | None = None,
         promoted: Collection[bytes] = (),
-        despite_blocks: bool = False,
+        restoring: bool = False,
+        replaying: bool = False,
     ) -> None:
-        """`promoted` keys are remembered for good, though their events are streamed."""
-        self.events, self.import_id, self._promoted, self._despite_blocks = events, import_id, promoted, despite_blocks
+        """`promoted` keys are remembered for good, though their events are streamed.
+
+        When `replaying`, events count though their topic's ids have expired. When `restoring`, nothing is refused.
+        """
+        self.events, self.import_id, self._promoted = events, import_id, promoted
+        self._restoring, self._checks_expiry = restoring, import_id is None and not (restoring or replaying)
         self._packed: Packed | None = None
+        self._has_parents = False
         if len(events) >= FEWEST_PLANNED and not ledger.holds_lock:
             with ledger.snapshot():
                 head = ledger.head()
                 self._seen_at, self._id_changes = journal.latest(ledger), head.id_changes
                 self._packed = self._from_scratch(ledger, head)
+        self.refused: list[tuple[Event, str]] = []  # once it is settled
 
     def settle(self, ledger: Ledger, head: Head) -> Packed:
         """Under the lock. Unless something has gone since the plan was made, only newer runs are asked."""
+        packed = self._caught_up(ledger, head)
+        self.refused = packed.refused
+        return packed
+
+    def _caught_up(self, ledger: Ledger, head: Head) -> Packed:
         if not self._packed or self._id_changes != head.id_changes or not journal.holds(ledger, self._seen_at):
             return self._from_scratch(ledger, head)
         if head.position > (since := self._seen_at.number):
@@ -70,34 +88,80 @@ class Plan:
         return self._packed
 
     def _from_scratch(self, ledger: Ledger, head: Head) -> Packed:
-        blocked = () if self._despite_blocks else blocks.users(ledger, head)
-        events = [event for event in self.events if event.user not in blocked] if blocked else self.events
+        events, self._withdrawn = self._admitted(ledger, head)
+        if head.parents_stamp or self._has_parents:  # a restored backup may have none again
+            self._has_parents = True
+            for event, parents in zip(events, families.notes(ledger, head, events), strict=True):
+                event.parents = parents
         self._events, self._event_keys = events, [event.key for event in events]
-        self._firsts, first = first_places(self._event_keys, len(events))
-        self._is_first = first == np.arange(len(events))
         self._has_order = np.array([event.order is not None for event in events], bool)
-        self._keys = [*self._firsts, *orders.probes(_chosen(events, self._has_order))]
+        self._firsts, self._first = first_places(self._event_keys, len(events))
+        self._keys = [*self._firsts, *orders.probes([*_chosen(events, self._has_order), *self._withdrawn])]
         live = tables.live_runs(ledger)
         self._places = {key: sorted(found) for key, found in look_up(ledger, head, self._keys, live=live).items()}
         return self._pack(ledger, head, live, self._places)
 
+    def _admitted(self, ledger: Ledger, head: Head) -> tuple[list[Event], list[Event]]:
+        """The events of users who are not blocked, with forgotten ones renamed; and the others' sales."""
+        erased = erasures.current(ledger, head).among(self.events)
+        blocked = () if self._restoring else blocks.users(ledger, head)
+        self._given = events = list(self.events) if erased else self.events
+        out = {place for place, event in enumerate(events) if event.user in blocked} if blocked else set()
+        for place, erasure in erased.items():
+            events[place] = erasures.renamed(events[place], erasure.stand_in)
+            if erasure.stand_in in blocked or (erasure.blocked and not self._restoring):
+                out.add(place)
+        if not out:
+            return events, []
+        admitted = [event for place, event in enumerate(events) if place not in out]
+        return admitted, orders.sales_among(events[place] for place in sorted(out))
+
     def _pack(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Packed:
         events, met = self._events, [self._firsts[key] for key in places if key in self._firsts]
-        is_new = self._is_first.copy()
+        imported, is_first = self.import_id is not None, self._first == np.arange(len(events))
+        is_new = is_first.copy()
         is_new[met] = False
-        is_plain, known = is_new & ~self._has_order, [events[index] for index in met]
+        with_order = _chosen(events, is_new & self._has_order)
+        kept = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, places, imported)
+        refused, is_refused = self._refusals(ledger, head, is_new, kept.beyond_limit(with_order))
+        if refused:
+            is_new &= ~is_refused
+            with_order = _chosen(events, is_new & self._has_order)
+        is_plain, known = is_new & ~self._has_order, [events[index] for index in met if not is_refused[index]]
         plain_lifetime, order_lifetime = event_store.lifetimes(self.import_id)
         plain = _chosen(events, is_plain)
-        ordered, revisions = orders.rule(ledger, _chosen(events, is_new & self._has_order), places)
+        ordered, revisions = kept.settle(with_order, imported, self._withdrawn)
         fresh = _chosen(events, is_new) if ordered else plain
         added = [(plain_lifetime, plain), (order_lifetime, ordered), *((r.lifetime, [r.after]) for r in revisions)]
         counts = CountChange(ledger, head, live, added, [revision.before for revision in revisions])
         # An import's ids are remembered for good, and so are those of its rows that had been streamed.
-        lasting = self._promoted if self.import_id is None else [event.key for event in known]
+        lasting = [event.key for event in known] if imported else self._promoted
         twins = [k for k in lasting if not any(place.lifetime in (IMPORTED, PROMOTED) for place in places.get(k, ()))]
-        keys = {PROMOTED: twins, order_lifetime: [event.key for event in ordered] + orders.index_keys(ordered)}
+        order_keys = orders.index_keys(ordered, self._withdrawn, imported)
+        keys = {PROMOTED: twins, order_lifetime: [event.key for event in ordered] + order_keys}
         keys[plain_lifetime] = keys.get(plain_lifetime, []) + _chosen(self._event_keys, is_plain)
         ids = {lifetime: dedupe.lay_out(some) for lifetime, some in keys.items() if some}
         rows = event_store.rows_of(plain, ordered)
-        repeated = known + _chosen(events, ~self._is_first)
-        return Packed(fresh, repeated, counts, rows, revisions, ids, len(fresh) + len(twins))
+        repeated = known + _chosen(events, ~is_first & ~is_refused)
+        remembered = len(fresh) + len(twins)
+        return Packed(self._given, fresh, repeated, refused, self._withdrawn, counts, rows, revisions, ids, remembered)
+
+    def _refusals(
+        self, ledger: Ledger, head: Head, is_new: np.ndarray, beyond_limit: list[Event]
+    ) -> tuple[list[tuple[Event, str]], np.ndarray]:
+        """The messages that are rejected, and whether each event is of one. A copy in the same batch is a duplicate."""
+        events, reasons = self._events, dict[int, str]()
+        for event in () if self._restoring else beyond_limit:
+            reasons[self._firsts[event.key]] = f"its order has over {orders.MAX_EVENTS:,} events: {shown(event.order)}"
+        if self._checks_expiry and (expired := event_store.expired_until(ledger, head)):
+            latest = max(expired.values())
+            for index in (index for index, event in enumerate(events) if event.at <= latest and is_new[index]):
+                event = events[index]
+                if event.at <= (until := expired.get((event.topic, STREAMED if event.order is None else ORDERED), 0)):
+                    local = datetime.fromtimestamp(until // 10**6, ledger.zone)
+                    reasons[index] = f"{EXPIRED}: they are gone up to {local.isoformat()}"
+        if not reasons:
+            return [], np.zeros(len(events), bool)
+        message = np.fromiter(accumulate(not event.continues for event in events), np.int64, len(events))
+        firsts = {int(message[index]): (events[index], reasons[index]) for index in sorted(reasons, reverse=True)}
+        return [firsts[number] for number in sorted(firsts)], np.isin(message, list(firsts))

@@ -1,5 +1,6 @@
 """The one way in which events enter or leave the counts, whether streamed, imported, replayed or restored."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 from typing import Any
@@ -42,8 +43,9 @@ def record(
     """
     plan = plan or Plan(ledger, events, import_id)
     with ledger.change() as head:
-        fresh, repeated = apply(ledger, events, import_id, plan)
-        outcome = outcome_of(events, fresh, repeated) + Outcome(ignored=ignored, rejected=rejected)
+        events, fresh, repeated = apply(ledger, plan)
+        refused = len(plan.refused)
+        outcome = outcome_of(events, fresh, repeated) + Outcome(ignored=ignored - refused, rejected=rejected + refused)
         changes = _increments(Head, outcome)
         if named := [event for event in repeated[-RECENT_DUPLICATES:] if event.id]:
             recent = [_duplicate_note(event, ledger.clock()) for event in reversed(named)]
@@ -56,7 +58,7 @@ def record(
 
 
 def outcome_of(events: list[Event], fresh: list[Event], repeated: list[Event]) -> Outcome:
-    """By message: one is applied if any of its events is new. Those that are in neither list were blocked."""
+    """By message: one is applied if any of its events is new. Those that are in neither list count as ignored."""
     unpriced = [event for event in fresh if event.unpriced]
     if not any([event.continues for event in events]):  # noqa: C419
         return Outcome(len(fresh), len(repeated), len(events) - len(fresh) - len(repeated), 0, len(unpriced))
@@ -65,40 +67,53 @@ def outcome_of(events: list[Event], fresh: list[Event], repeated: list[Event]) -
     return Outcome(len(applied), len(met - applied), len(set(numbers.values()) - applied - met), 0, len(lacking))
 
 
-def apply(
-    ledger: Ledger, events: list[Event], import_id: int | None, plan: Plan | None = None
-) -> tuple[list[Event], list[Event]]:
-    """Counts and keeps the events whose ids are new, leaving the outcome counters alone. Gives them, and repeats."""
-    if not events:
-        return [], []
-    plan = plan or Plan(ledger, events, import_id)
+def apply(ledger: Ledger, plan: Plan) -> tuple[list[Event], list[Event], list[Event]]:
+    """Counts and keeps the events whose ids are new, leaving the outcome counters alone.
+
+    Returns all the plan's events, those that were new, and the repeats.
+    """
+    if not plan.events:
+        return [], [], []
     with ledger.change() as head:
         packed = plan.settle(ledger, head)
         if packed.ids:
             position = packed.counts.write()
-            event_store.insert(ledger, position, packed.rows, import_id)
+            event_store.insert(ledger, position, packed.rows, plan.import_id)
             for lifetime, laid_out in packed.ids.items():
                 dedupe.add(ledger, laid_out, lifetime, position)
             orders.revise(ledger, packed.revisions)
+            orders.withdraw(ledger, packed.withdrawn)
             zone = head.timezone or ledger.zone.key
             ledger.defer(
                 "UPDATE rankdeck_ledger SET remembered = remembered + %s, timezone = %s", [packed.remembered, zone]
             )
-    return packed.fresh, packed.repeated
+    return packed.events, packed.fresh, packed.repeated
 
 
-def take_back(ledger: Ledger, events: list[Event], batches: list[EventBatch] | None = None) -> set[bytes]:
-    """Subtracts events and forgets their ids. Call inside the `ledger.change()` that took them out of their batches.
+def take_back(
+    ledger: Ledger, batches: Iterable[EventBatch], is_going: Callable[[Event], bool]
+) -> tuple[list[tuple[EventBatch, Event]], set[bytes]]:
+    """Takes some events out of their batches and the counts, and forgets their ids. Read the batches under the lock.
 
-    `batches` has that of each event. Returns the keys that an import had promoted.
+    Returns the events, each with its batch, and the keys of those that an import had promoted.
     """
     with ledger.change() as head:
-        revisions = orders.reconsider(ledger, head, events)
+        held = [(batch, event_store.unpack(batch.events)) for batch in batches]
+        going = [(batch, event) for batch, events in held for event in events if is_going(event)]
+        if not going:
+            return [], set()
+        events = [event for _, event in going]
+        gone, sales = {event.key for event in events}, orders.sales_among(events)
+        _, revisions = orders.Orders.to_take_back(ledger, head, events).settle([], False, sales, gone)
+        for batch, some in held:
+            if len(staying := [event for event in some if event.key not in gone]) < len(some):
+                event_store.keep_only(ledger, batch, staying)
         added, removed = [(r.lifetime, [r.after]) for r in revisions], events + [r.before for r in revisions]
         CountChange(ledger, head, tables.live_runs(ledger), added, removed).write()
         orders.revise(ledger, revisions)
-        places = {batch.id: Place(event_store.lifetime_of(batch), batch.position) for batch in set(batches or ())}
-        return dedupe.forget(ledger, events, [places[batch.id] for batch in batches or ()])
+        orders.withdraw(ledger, sales)
+        places = [Place(event_store.lifetime_of(batch), batch.position) for batch, _ in going]
+        return going, dedupe.forget(ledger, events, places)
 
 
 def _increments(table: type[Head | ImportRun], outcome: Outcome) -> dict[str, Any]:

@@ -11,12 +11,10 @@ import numpy as np
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.counting import sums_by
 from rankdeck.rules.people import ANONYMOUS, Marks, Visits, digests
+from rankdeck.rules.user_ids import short_user
 from rankdeck.rules.vocabulary import ORDER, VIEW
 
-BUSY_EVENTS = 8  # from which a visit is noted, and again at each doubling
-SURE_EVENTS = 32  # fewer matter only when summed over a product's variants
-MOST_SLIGHT_NOTES = 1000  # of those in one batch, the busiest: a row for each of a crowd would slow a drain to a third
-MAX_USER = 1000  # characters that are noted
+BUSY_EVENTS = 32  # from which a visit is noted, and again at each doubling
 ROWS_PER_STATEMENT = 2000
 TRAFFIC_COLUMNS = ("events", "anonymous_events", "views", "anonymous_views")
 
@@ -30,7 +28,7 @@ def _is_recent(ledger: Ledger, days: np.ndarray) -> np.ndarray:
 
 
 def _text(text: str | None) -> str:
-    return f"x'{text[:MAX_USER].encode().hex()}'" if text else "NULL"
+    return f"x'{short_user(text).encode().hex()}'" if text else "NULL"
 
 
 def _upserts(table: str, columns: str, rows: list[str], changes: str) -> Iterator[str]:
@@ -75,11 +73,9 @@ def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> 
     """The statements that note the visits with many events."""
     was, now = (marks.per_visit(len(visits.keys)) for marks in (before, after))
     doubled = np.frexp(was // BUSY_EVENTS)[1] != np.frexp(now // BUSY_EVENTS)[1]
-    is_noted, lines, rows = doubled & _is_recent(ledger, visits.day), visits.lines, []
-    slight = np.flatnonzero(is_noted & (was < now) & (now < SURE_EVENTS))
-    is_noted[slight[np.argsort(-now[slight], kind="stable")[MOST_SLIGHT_NOTES:]]] = False
-    for visit in np.flatnonzero(is_noted).tolist():
-        event, number = lines.event[visits.sample[visit]], lines.product[visits.sample[visit]]
+    lines, rows = visits.lines, []
+    for visit in np.flatnonzero(doubled & _is_recent(ledger, visits.day)).tolist():
+        event, number = lines.event[visits.sample[visit]], lines.parent[visits.sample[visit]]
         day, person = date.fromordinal(visits.day[visit]), visits.persons[event].tobytes().hex()
         product, user = _text(lines.products[number]), _text(lines.events[event].user)
         rows.append(f"('{day}',{product},x'{person}',{user},{now[visit]})")
@@ -90,7 +86,7 @@ def rename(ledger: Ledger, user: str, stand_in: str) -> None:
     old, new = (digests([name.encode()]).tobytes() for name in (user, stand_in))
     ledger.defer("UPDATE IGNORE busy_visit SET person = %s, user_id = %s WHERE person = %s", [new, stand_in, old])
     ledger.defer("DELETE FROM busy_visit WHERE person = %s", [old])
-    ledger.defer("UPDATE sale_price SET user_id = %s WHERE BINARY user_id = %s", [stand_in, user[:MAX_USER]])
+    ledger.defer("UPDATE sale_price SET user_id = %s WHERE BINARY user_id = %s", [stand_in, short_user(user)])
 
 
 def purge_step(ledger: Ledger, now: float) -> int:

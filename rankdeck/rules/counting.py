@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rankdeck.rules.counts import COUNTS, HourlyCounts, addends_of
+from rankdeck.rules.counts import COUNTS, DEDUCTION, HourlyCounts, addends_of
 from rankdeck.rules.events import Event
 
 KIND_ROOM = 8  # beyond the number of every kind
@@ -46,14 +46,23 @@ class LineColumns:
     def __init__(self, events: Sequence[Event], signs: np.ndarray | int = 1) -> None:
         """A sign of -1 takes an event back."""
         lines = [event.lines if event.standing is None else event.standing for event in events]
+        deducted = [(number, line) for number, e in enumerate(events) if e.deductions for line in e.deductions]
+        rows = [*itertools.chain.from_iterable(lines), *map(itemgetter(1), deducted)]
+        of_lines = np.repeat(np.arange(len(events)), column(map(len, lines), len(events)))
         self.events = events
-        self.event = np.repeat(np.arange(len(events)), column(map(len, lines), len(events)))
+        self.event = np.concatenate([of_lines, column(map(itemgetter(0), deducted), len(deducted))])
         self.sign = np.broadcast_to(signs, len(events))[self.event]
         self.kind = column([event.kind for event in events], len(events))[self.event]
+        self.kind[len(of_lines) :] = DEDUCTION
         self.hour = column([event.hour for event in events], len(events))[self.event]
-        rows = list(itertools.chain.from_iterable(lines))
-        self.products, self.product = numbered(map(itemgetter(0), rows), len(rows))
         self.sales, self.sale = numbered(map(itemgetter(1, 2), rows), len(rows))  # quantities with amounts
+        names = list(map(itemgetter(0), rows))
+        if any(parents := [event.parents for event in events]):
+            noted = zip(names, map(parents.__getitem__, self.event.tolist()), strict=True)
+            names += [each.get(name, name) if each else name for name, each in noted]
+        self.products, numbers = numbered(names, len(names))
+        # Each row's own product, and the one under which its person is counted.
+        self.product, self.parent = numbers[: len(rows)], numbers[len(names) - len(rows) :]
 
     def summed(self, *more: Addends) -> HourlyCounts:
         """Per hour and product. People are not in it, unless `more` has them."""

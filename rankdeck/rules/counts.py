@@ -14,6 +14,7 @@ from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
 
 LOG_SCALE = 10**6
+DEDUCTION = 7  # stands for the kind of a line among an event's `deductions`
 
 Key = TypeVar("Key")
 Counts = list[int]  # one whole number per row of COUNTS
@@ -43,11 +44,11 @@ def _per_kind(addends: Mapping[int, int]) -> Addend:
     return lambda kind, quantity, amount: addends.get(kind, 0)
 
 
-def _per_sale(value: Callable[[int, int], int]) -> Addend:
+def _per_sale(value: Callable[[int, int], int], kinds: tuple[int, ...] = (ORDER, REFUND)) -> Addend:
     """`value` takes a line's units and amount. A refund subtracts it."""
 
     def adds(kind: int, quantity: int, amount: int) -> int:
-        return value(abs(quantity), amount) * (1 if quantity > 0 else -1) if kind in (ORDER, REFUND) else 0
+        return value(abs(quantity), amount) * (1 if quantity > 0 else -1) if kind in kinds else 0
 
     return adds
 
@@ -57,7 +58,6 @@ def _people(weight: str, did: str, addends: Mapping[int, int]) -> Count:
     return Count(plural, weight, plural, plural, per, plural, _per_kind(addends), of_people=True)
 
 
-# A new count goes at the end: programs may hold `Counts` by position.
 COUNTS = (
     Count("views", "view", "views", "views", "for each view", "views", _per_kind({VIEW: 1})),
     Count("likes", "like", "likes", "likes", "for each like", "likes, less unlikes", _per_kind({LIKE: 1, UNLIKE: -1})),
@@ -71,7 +71,15 @@ COUNTS = (
         term="order lines",
         adds=_per_sale(lambda units, amount: 1),
     ),
-    Count("units", "unit", "units", "units", "for each unit sold", "units sold", _per_sale(lambda units, _: units)),
+    Count(
+        column="units",
+        weight="unit",
+        field="units",
+        label="units",
+        per="for each unit sold",
+        term="units sold",
+        adds=_per_sale(lambda units, amount: units, (ORDER, REFUND, DEDUCTION)),
+    ),
     Count(
         column="revenue",
         weight="amount",
@@ -79,7 +87,7 @@ COUNTS = (
         label="revenue",
         per="for each amountUnit sold",
         term="revenue",
-        adds=_per_sale(lambda units, amount: amount),
+        adds=_per_sale(lambda units, amount: amount, (ORDER, REFUND, DEDUCTION)),
         scale=AMOUNT_SCALE,
         divided_by="amountUnit",
     ),

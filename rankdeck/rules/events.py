@@ -43,8 +43,9 @@ class Event(Struct, array_like=True, gc=False):
     )
     stable_ids: tuple[str | None, ...] | None = None  # the platform's lasting id for each line's product
     # The ledger's own notes.
-    withdrawn: bool = False  # it stands in for a sale that was voided or blocked, and counts nothing
-    counted_under: tuple[str, ...] | None = None  # where a line is a variant's: for each, whose people it counts among
+    people_pending: bool = False  # it was stored before people were counted, and the recount has not reached it
+    parents: dict[str, str] | None = None  # of the variants in its lines: its person is counted under these
+    deductions: tuple[Line, ...] | None = None  # further units and revenue that it takes back, which are no order line
 
 
 def event_key(event_id: str) -> bytes:

@@ -1,38 +1,238 @@
-"""Which of an order's lines count, given its cancels and its states. The order of arrival changes nothing."""
+"""What counts of the sales, refunds and cancels that share an orderId. docs/orders.md gives the rules.
 
-from collections.abc import Iterable
+`settled` is one pure function of all those events. Their order matters only where two routes bring the same thing.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rankdeck.rules.events import Event
-from rankdeck.rules.vocabulary import CANCEL, ORDER, REFUND
+from rankdeck.rules.events import Event, Line
+from rankdeck.rules.refunds import Refund, Sold, limit_refunds, spread_sums, without_repeats
+from rankdeck.rules.vocabulary import CANCEL, ORDER
+
+SAME_ORDER_MICROSECONDS = 30 * 86400 * 10**6
+IMPORTS = "imports"
+LATER_STAGES = (":PAYMENT_COMPLETED", ":ORDER_COMPLETED")  # a log holds these beside the sale, so in a file too
 
 
-def is_ruling(event: Event) -> bool:
-    """Whether it can keep other events of its order from counting."""
-    return event.order is not None and (event.kind == CANCEL or event.state_at is not None)
+class Arrival(NamedTuple):
+    event: Event
+    imported: bool = False
 
 
-def can_be_overruled(event: Event) -> bool:
-    return event.order is not None and event.kind in (ORDER, REFUND)
+def is_sale(event: Event) -> bool:
+    """Also one that `with_expired_cancels` has left without lines."""
+    return event.kind == ORDER and (not event.lines or any(quantity > 0 for _, quantity, _ in event.lines))
 
 
-def _recency(state: Event) -> tuple[int, bool, bytes]:
-    """Within one tick of a shop's clock, a payment follows a failure more often than a cancel follows a payment."""
-    return state.state_at or 0, state.kind != CANCEL, state.key
+def is_simple_sale(event: Event) -> bool:
+    """Any number of these, from one route, count as they are."""
+    if event.kind != ORDER or event.state_at is not None or event.past_cutover or event.refunded:
+        return False
+    return event.lines[0][1] > 0 if len(event.lines) == 1 else all(quantity > 0 for _, quantity, _ in event.lines)
 
 
-def overruled(event: Event, rulings: Iterable[Event]) -> Event:
-    """The event, less what these rulings of its order take out. A further ruling never brings a line back."""
-    before = lines = event.lines if event.standing is None else event.standing
-    for ruling in rulings if can_be_overruled(event) else ():
-        if ruling.state_at is not None and event.state_at is not None:
-            lines = () if _recency(ruling) > _recency(event) else lines
-        elif ruling.kind == CANCEL:
-            products = {line[0] for line in ruling.lines}
-            lines = tuple(line for line in lines if products and line[0] not in products)
-    return event if lines == before else replace(event, standing=lines)
+def route_of(event: Event, imported: bool) -> str:
+    if imported:
+        return f"{IMPORTS}{event.route}" if event.route in LATER_STAGES else IMPORTS
+    return event.route or ""
+
+
+def counted_lines(event: Event) -> tuple[Line, ...]:
+    return event.lines if event.standing is None else event.standing
 
 
 def as_sent(event: Event) -> Event:
-    return event if event.standing is None else replace(event, standing=None)
+    """Without the ledger's notes."""
+    return replace(event, standing=None, deductions=None, parents=None, people_pending=False)
+
+
+@dataclass(slots=True)
+class _Entry:
+    """An event while it is being settled."""
+
+    event: Event
+    source: str
+    route: str
+    lines: list[Line]
+    deductions: list[Line] = field(default_factory=list)
+    replaced: bool = False
+
+    def replace(self) -> None:
+        self.replaced, self.lines = True, []
+
+    @property
+    def is_state(self) -> bool:
+        return self.event.state_at is not None
+
+    @property
+    def recency(self) -> tuple[int, bool, bool, bytes]:
+        """Within one tick of a shop's clock, a payment follows a failure more often than a cancel follows a payment."""
+        event = self.event
+        return event.state_at or 0, event.kind != CANCEL, event.route is not None, event.key
+
+    def result(self) -> Event:
+        event, lines = self.event, tuple(self.lines)
+        standing = None if lines == event.lines or event.kind == CANCEL else lines
+        deductions = tuple(self.deductions) or None
+        if (standing, deductions) == (event.standing, event.deductions):
+            return event
+        return replace(event, standing=standing, deductions=deductions)
+
+
+def settled(arrivals: Sequence[Arrival], withdrawn: Iterable[int] = ()) -> list[Event]:
+    """Takes an orderId's events as they arrived, and the times of its sales that were voided or blocked.
+
+    Returns the events with their `standing` and `deductions`. One that has them already is returned itself.
+    """
+    entries = _entries(arrivals)
+    _replace_whatever_their_time(entries)
+    current = [entry for entry in entries if not entry.replaced]
+    starts = _order_starts([*withdrawn, *(entry.event.at for entry in current if _is_dated_as_its_order(entry))])
+    orders: dict[int, list[_Entry]] = defaultdict(list)
+    for entry in current:
+        orders[max(bisect_right(starts, entry.event.at) - 1, 0)].append(entry)
+    for order in orders.values():
+        _settle(order, is_known=bool(starts))
+    return [entry.result() for entry in entries]
+
+
+def _entries(arrivals: Sequence[Arrival]) -> list[_Entry]:
+    """Events stored without a route are taken for those of the source that now sends the order's states."""
+    routed = (event.route for event, _ in arrivals if event.route and event.state_at is not None)
+    stating = next(routed, "").partition(":")[0]
+    entries = []
+    for event, imported in arrivals:
+        is_state = event.state_at is not None
+        is_adopted = event.route is None and (is_state or (bool(stating) and event.id.startswith(f"{stating}:")))
+        source = stating if is_adopted else (event.route or "").partition(":")[0]
+        route = f"states of {source}" if is_state or is_adopted else route_of(event, imported)
+        entries.append(_Entry(event, source, route, list(event.lines)))
+    return entries
+
+
+def _keep_newest(states: list[_Entry]) -> None:
+    newest = max(states, key=lambda state: state.recency, default=None)
+    for state in states:
+        if state is not newest:
+            state.replace()
+
+
+def _replace_whatever_their_time(entries: list[_Entry]) -> None:
+    """A row's time may be edited, and a source may now date an order otherwise than when it gave no route."""
+    rows: dict[str, list[_Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.is_state and entry.event.part:
+            rows[entry.event.part].append(entry)
+    for states in rows.values():
+        _keep_newest(states)
+    newest = max((entry.recency for entry in entries if entry.is_state and not entry.event.part), default=None)
+    for entry in entries:
+        event = entry.event
+        if event.route is None and not event.part:
+            is_of_a_row = rows and any(event.id[:end] in rows for end, mark in enumerate(event.id) if mark == ":")
+            if is_of_a_row or (entry.is_state and entry.recency != newest):
+                entry.replace()
+
+
+def _is_dated_as_its_order(entry: _Entry) -> bool:
+    return is_sale(entry.event) or (entry.is_state and entry.event.kind == CANCEL and bool(entry.event.lines))
+
+
+def _order_starts(times: list[int]) -> list[int]:
+    """An order number comes round again after a gap of over 30 days."""
+    times.sort()
+    return [at for place, at in enumerate(times) if not place or at - times[place - 1] > SAME_ORDER_MICROSECONDS]
+
+
+def _settle(order: list[_Entry], is_known: bool) -> None:
+    if not any(is_sale(entry.event) and not entry.event.past_cutover for entry in order):
+        for entry in order:
+            if entry.event.past_cutover:
+                entry.replace()
+        order = [entry for entry in order if not entry.replaced]
+    _apply_states(order)
+    _choose_routes(order)
+    _apply_cancels(order)
+    _apply_refunds(order, is_known)
+
+
+def _apply_states(order: list[_Entry]) -> None:
+    states: dict[str, list[_Entry]] = defaultdict(list)
+    for entry in order:
+        if entry.is_state and not entry.event.part:
+            states[entry.source].append(entry)
+    for some in states.values():
+        _keep_newest(some)
+    for entry in order:
+        if entry.source and entry.source in states and not entry.is_state and is_sale(entry.event):
+            entry.replace()
+
+
+def _choose_routes(order: list[_Entry]) -> None:
+    """A product that a newer state no longer names stays with that route, and so counts nothing."""
+    chosen: dict[str, str] = {}
+    others = (entry for entry in order if entry.event.kind == ORDER and not entry.replaced)
+    for entry in (*(entry for entry in order if entry.is_state), *others):
+        for product, quantity, _ in entry.event.lines:
+            if quantity >= 0:
+                chosen.setdefault(product, entry.route)
+    for entry in order:
+        entry.lines = [line for line in entry.lines if line[1] <= 0 or chosen.get(line[0]) == entry.route]
+
+
+def _apply_cancels(order: list[_Entry]) -> None:
+    """A state's lines only say whose route it is, and one of a row reaches no further than that."""
+    cancels = [entry for entry in order if entry.event.kind == CANCEL and not entry.replaced]
+    is_whole = any(not cancel.event.lines and not cancel.event.part for cancel in cancels)
+    products = {line[0] for cancel in cancels if not cancel.is_state for line in cancel.event.lines}
+    for entry in order if cancels else ():
+        entry.lines = [] if is_whole else [line for line in entry.lines if line[0] not in products]
+
+
+def _apply_refunds(order: list[_Entry], is_known: bool) -> None:
+    current = [entry for entry in order if entry.event.kind != CANCEL and not entry.replaced]
+    # A source's ids tell its refunds apart, under whichever type they come.
+    refunds = [
+        Refund(entry.event, entry.source or entry.route, entry.lines, entry.deductions)
+        for entry in current
+        if not entry.event.lines or any(quantity < 0 for _, quantity, _ in entry.lines)
+    ]
+    paid = without_repeats(refunds)
+    if not is_known:
+        return
+    sold: dict[str, Sold] = {}
+    totals = []
+    for entry in sorted(current, key=lambda entry: (entry.event.at, entry.event.key)):
+        for product, quantity, amount in entry.lines:
+            if quantity > 0:
+                sold.setdefault(product, Sold(entry.deductions)).add(quantity, amount)
+                totals.append(entry.event.total or 0)
+    limit_refunds(refunds, sold)
+    stated = [entry for entry in order if entry.event.refunded is not None]
+    refunded = max(stated, key=lambda entry: entry.recency).event.refunded if stated else 0
+    spread_sums(refunds, refunded or 0, paid, sold, max(totals, default=0))
+
+
+def with_expired_cancels(arrivals: Sequence[Arrival], withdrawn: Iterable[int]) -> list[Arrival]:
+    """Takes kept events. A product that they can't explain being out was taken out by one that has expired.
+
+    It leaves the event's lines, so that it stays out.
+    """
+    if all(event.standing is None for event, _ in arrivals):
+        return list(arrivals)
+    lasting = []
+    for (event, imported), explained in zip(arrivals, settled(arrivals, withdrawn), strict=True):
+        if explained is not event and (out := _counted_products(explained) - _counted_products(event)):
+            event = replace(event, lines=tuple(line for line in event.lines if line[0] not in out))
+        lasting.append(Arrival(event, imported))
+    return lasting
+
+
+def _counted_products(event: Event) -> set[str]:
+    return {line[0] for line in (*counted_lines(event), *(event.deductions or ()))}

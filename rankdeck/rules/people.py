@@ -1,7 +1,8 @@
 """Counting people, once a day each, in the hour of their first event.
 
-A *visit* is all that one person did with one product on one day. Its *marks* say how many events of each kind it has in
-each hour. People's counts follow from the marks alone, so they are the same in any order of adding and taking back.
+A *visit* is all that one person did with one product, or with a parent's variants, on one day. Its *marks* say how many
+events of each kind it has in each hour. People's counts follow from the marks alone, so they are the same in any order
+of adding and taking back.
 """
 
 from collections.abc import Iterable, Iterator
@@ -96,9 +97,10 @@ class Visits:
         self.lines = lines
         self.persons = digests(persons_of(lines.events))  # of each event
         quantities = column([quantity for quantity, _ in lines.sales], len(lines.sales))
-        self.rows = rows = np.flatnonzero(quantities[lines.sale] > 0)
+        is_pending = np.array([event.people_pending for event in lines.events], bool)
+        self.rows = rows = np.flatnonzero((quantities[lines.sale] > 0) & ~is_pending[lines.event])
         days, hours = np.divmod(lines.hour[rows], 24)
-        products = product_digests(lines.products).take(lines.product[rows], axis=0)
+        products = product_digests(lines.products).take(lines.parent[rows], axis=0)
         keys = visit_keys(self.persons.take(lines.event[rows], axis=0), products, days)
         order, begins = grouped(keys)
         self.of_row = np.empty(len(rows), np.int64)
@@ -109,7 +111,7 @@ class Visits:
 
     def people(self, before: Marks, after: Marks) -> Addends:
         """The difference to the counts that going from some marks to others makes."""
-        products, product, parts = len(self.lines.products), self.lines.product[self.sample], []
+        products, product, parts = len(self.lines.products), self.lines.parent[self.sample], []
         for marks, way in ((before, -1), (after, 1)):
             for place, sign, slots in marks.firsts():
                 visits, codes = np.divmod(slots, CODES)

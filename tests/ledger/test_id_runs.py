@@ -20,11 +20,7 @@ def events(*names):
 
 def take_back(ledger, names):
     with ledger.change():
-        for batch in EventBatch.select().execute(ledger):
-            held = event_store.unpack(batch.events)
-            if going := [event for event in held if event.id in names]:
-                event_store.keep_only(ledger, batch, [event for event in held if event.id not in names])
-                recording.take_back(ledger, going, [batch] * len(going))
+        recording.take_back(ledger, EventBatch.select().execute(ledger), lambda event: event.id in names)
 
 
 def merge_all(ledger):
@@ -80,7 +76,7 @@ def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_sho
             )
         elif action < 0.6 and plans:
             ledger, plan = plans.pop(rng.randrange(len(plans)))
-            fresh, _ = recording.apply(ledger, plan.events, plan.import_id, plan)
+            _, fresh, _ = recording.apply(ledger, plan)
             names = {event.id for event in plan.events}
             assert sorted(event.id for event in fresh) == sorted(names - kept.keys() - for_good)
             kept |= {event.id: None if plan.import_id else clock() for event in fresh}

@@ -2,21 +2,25 @@
 
 import random
 from collections import Counter
+from copy import copy
 from datetime import date
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from rankdeck.host import Host
-from rankdeck.ledger import blocks, event_store, folding, imports, planning, recording, suspects, watching
+from rankdeck.ledger import blocks, catalogue, event_store, folding, imports, planning, recording, suspects
 from rankdeck.ledger.id_runs import merging, visit_layout, visit_lookup
-from rankdeck.ledger.models import EventBatch
+from rankdeck.ledger.models import EventBatch, Job
 from rankdeck.rules import people
 from rankdeck.rules.events import Event, event_key
+from rankdeck.rules.orders import Arrival, counted_lines, settled
 from rankdeck.rules.periods import hour_number
 from rankdeck.rules.vocabulary import CANCEL, CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
 from rankdeck.stores import Stores
 from tests.shop import Clock
+from workers.jobs import recounting
 
 MIDNIGHT = hour_number(date(2026, 5, 1), 0)
 ROLES = {VIEW: "v", LIKE: "vl", UNLIKE: "u", CART: "vc", ORDER: "vb", REFUND: "", CANCEL: ""}
@@ -31,38 +35,29 @@ def event(name, kind, products="a", hour=0, user=None, order=None, **more):
 
 
 def random_event(rng, name):
-    kind = rng.choices(list(ROLES), [8, 2, 1, 2, 5, 1, 2])[0]
+    kind = rng.choices(list(ROLES), [8, 2, 1, 2, 5, 2, 1])[0]
     order = f"o{rng.randrange(40)}" if kind >= ORDER or rng.random() < 0.05 else None
     state_at = name if kind in (ORDER, CANCEL) and order < "o2" and rng.random() < 0.8 else None
-    products = (
-        "" if kind == CANCEL and (state_at or rng.random() < 0.5) else rng.choices("abc", k=rng.choice([1, 1, 3]))
-    )
-    return event(
-        name, kind, products, rng.randrange(-3, 4), rng.choice(["ann", "bo", "cy", None]), order, state_at=state_at
-    )
+    products = "" if kind == CANCEL and rng.random() < 0.5 else rng.choices("abc", k=rng.choice([1, 1, 3]))
+    user, hour = rng.choice(["ann", "bo", "cy", None]), rng.randrange(-3, 4)
+    return event(name, kind, products, hour, user, order, state_at=state_at, route="s:" if state_at else ":x")
 
 
-def recount(events):
-    def is_out(sale, product):
-        for other in (other for other in events if other.order == sale.order):
-            if other.state_at and sale.state_at:
-                if other.state_at > sale.state_at:
-                    return True
-            elif other.kind == CANCEL and (not other.lines or product in [line[0] for line in other.lines]):
-                return True
-        return False
-
+def recount(events, withdrawn=(), parents=None):
+    """Takes what each order's events come to from the rules, which have tests of their own."""
+    counted = [each for each in events if each.kind < ORDER]
+    for order in {each.order for each in events}:
+        arrivals = [Arrival(each) for each in events if each.order == order and each.kind >= ORDER]
+        counted += settled(arrivals, [sale.at for sale in withdrawn if sale.order == order])
     counts, seen = Counter(), set()
-    for each in sorted(events, key=lambda each: each.hour):
-        for product, quantity, _ in each.lines:
-            if each.kind in (ORDER, REFUND):
-                if is_out(each, product):
-                    continue
-                counts[each.hour, product, "units"] += quantity
-            for role in ROLES[each.kind]:
-                if (visit := (role, each.user or each.order, product, each.hour // 24)) not in seen:
+    for each in sorted(counted, key=lambda each: each.hour):
+        for product, quantity, _ in (*counted_lines(each), *(each.deductions or ())):
+            counts[each.hour, product, "units"] += quantity * (each.kind >= ORDER)
+            parent = (parents or {}).get(product, product)
+            for role in ROLES[each.kind] if quantity > 0 else "":
+                if (visit := (role, each.user or each.order, parent, each.hour // 24)) not in seen:
                     seen.add(visit)
-                    counts[each.hour, product, COUNTED_IN[role][0]] += COUNTED_IN[role][1]
+                    counts[each.hour, parent, COUNTED_IN[role][0]] += COUNTED_IN[role][1]
     return {key: n for key, n in counts.items() if n}
 
 
@@ -79,13 +74,12 @@ def counted(shop):
 
 def take_back(ledger, names):
     with ledger.change():
-        going, batches = [], []
-        for batch in EventBatch.select().execute(ledger):
-            held = event_store.unpack(batch.events)
-            if some := [each for each in held if each.id in names]:
-                event_store.keep_only(ledger, batch, [each for each in held if each.id not in names])
-                going, batches = going + some, batches + [batch] * len(some)
-        recording.take_back(ledger, going, batches)
+        recording.take_back(ledger, EventBatch.select().execute(ledger), lambda event: event.id in names)
+
+
+def recount_people(shop):
+    job = Job(id=0, checkpoint=None, progress=0)
+    recounting.recount_people(SimpleNamespace(ledger=shop.stores.ledger, job=job, report=lambda *_: None))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -101,24 +95,31 @@ def test_counts_equal_a_recount_whatever_happens_between_a_plan_and_its_commit(s
     rng = random.Random(seed)
     writers = [Stores(shop.settings, host=Host(random=rng)).ledger for _ in range(2)]
     pool, import_id = [random_event(rng, name) for name in range(1, 400)], imports.start(writers[0], ["a.csv"])
-    plans, kept = [], {}
+    plans, kept, withdrawn, parents = [], {}, [], {}
     for step in range(1, 101):
         ledger, action = rng.choice(writers), rng.random()
         if action < 0.35:
-            events = rng.choices(pool, k=rng.randint(1, 25))
-            plans.append((ledger, recording.Plan(ledger, events, import_id if rng.random() < 0.3 else None)))
+            imported = rng.random() < 0.3  # an order has one route beside its states, so arrival changes nothing
+            some = rng.choices(pool, k=rng.randint(1, 25))
+            events = [copy(e) for e in some if e.kind < ORDER or e.state_at or imported == (e.order[-1] in "123")]
+            plans.append((ledger, recording.Plan(ledger, events, import_id if imported else None)))
         elif action < 0.7 and plans:
             ledger, plan = plans.pop(rng.randrange(len(plans)))
-            recording.apply(ledger, plan.events, plan.import_id, plan)
+            recording.apply(ledger, plan)
             kept |= {each.id: each for each in plan.events}
         elif action < 0.78 and (names := {name for name in kept if rng.random() < 0.3}):
             take_back(ledger, names)
+            withdrawn += [kept[name] for name in names if kept[name].kind == ORDER]
             kept = {name: each for name, each in kept.items() if name not in names}
+        elif action < 0.84:
+            parents = {variant: parent for variant in "ab" if (parent := rng.choice(["c", "d", None]))}
+            catalogue.update(ledger, [{"id": variant, "parent_id": parents.get(variant)} for variant in "ab"], "test")
         else:
             for _ in range(4):
                 merging.step(ledger)
         if not step % 10:
-            assert counted(shop) == recount(list(kept.values()))
+            recount_people(shop)
+            assert counted(shop) == recount(list(kept.values()), withdrawn, parents)
     take_back(writers[0], set(kept))
     assert counted(shop) == {}
 
@@ -136,7 +137,7 @@ def test_a_late_cancel_leaves_the_visitor_whose_view_has_expired(new_shop):
     recording.record(ledger, [event(4, CANCEL, "", order="o")])
     assert counted(shop) == recount([view, event(2, VIEW, user="bo")])
 
-    while event_store.purge_step(ledger, clock() + 1) or merging.step(ledger):
+    while event_store.purge_step(ledger, clock() + 1, clock() + 1) or merging.step(ledger):
         pass
     assert not shop.sql("SELECT 1 FROM id_page UNION SELECT 1 FROM id_run UNION SELECT 1 FROM event_batch")
     shop.counts(0, remembered=0)
@@ -146,7 +147,7 @@ def test_an_imported_sale_is_taken_out_once_though_its_cancel_has_expired(shop):
     ledger = shop.stores.ledger
     recording.record(ledger, [event(1, ORDER, "ab", order="o")], import_id=imports.start(ledger, ["a.csv"]))
     recording.record(ledger, [event(2, CANCEL, "a", order="o")])
-    event_store.purge_step(ledger, shop.clock() + 1)
+    event_store.purge_step(ledger, shop.clock() + 1, shop.clock() + 1)
     recording.record(ledger, [event(3, CANCEL, "a", order="o")])
     assert counted(shop) == recount([event(1, ORDER, "b", order="o")])
     take_back(ledger, {"1"})
@@ -179,12 +180,10 @@ def test_keys_that_begin_alike_stay_apart():
     assert sorted(order[:2]) == [0, 2] and begins.tolist() == [True, False, True, False]
 
 
-def test_a_busy_crowd_leaves_few_notes_and_hides_no_bot(shop, monkeypatch):
-    monkeypatch.setattr(watching, "MOST_SLIGHT_NOTES", 2)
+def test_a_busy_crowd_leaves_no_notes_and_hides_no_bot(shop):
     sent = {f"u{n}": 8 + n for n in range(10)} | {f"bot{n}": 100 for n in range(3)}
     shop.record([shop.act("view", "1", user=user) for user, times in sent.items() for _ in range(times)])
-    noted = dict(shop.sql("SELECT user_id, events FROM busy_visit"))
-    assert noted == {"u9": 17, "u8": 16, "bot0": 100, "bot1": 100, "bot2": 100}
+    assert dict(shop.sql("SELECT user_id, events FROM busy_visit")) == {"bot0": 100, "bot1": 100, "bot2": 100}
     assert [each.user for each in suspects.find(shop.stores.ledger, lambda count: ["1"])] == []
     shop.record([shop.act("view", "1", user="bot1") for _ in range(400)])
     assert [each.user for each in suspects.find(shop.stores.ledger, lambda count: ["1"])] == ["bot1"]

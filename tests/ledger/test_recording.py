@@ -6,7 +6,7 @@ import pytest
 from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import dedupe, event_store, folding, journal, metrics, offsets
+from rankdeck.ledger import event_store, folding, journal, metrics, offsets, recording
 from rankdeck.ledger.offsets import Offset, OffsetsMoved
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.periods import Span
@@ -73,10 +73,14 @@ def test_stored_events_keep_their_format():
 def test_any_key_is_recognised_as_a_duplicate(shop, repeats):
     odd = [b"\\x41" + b"a" * 12, b"' for key '" + b"\0" * 5, b"\0" * 16, b"\n\r\t\xff" * 4, b"trailing spaces "]
     old = odd + [event_key(str(n)) for n in range(repeats - len(odd))]
-    assert dedupe.remember(shop.stores.ledger, old, 1) == set()
-    for position, key in enumerate(odd, 2):
-        assert dedupe.remember(shop.stores.ledger, [key, event_key(f"new {position}")], position) == {key}
-    assert dedupe.remember(shop.stores.ledger, [*old, event_key("new")], 9) == set(old)
+
+    def duplicates(*keys):
+        events = [Event(key, "", 0, 10**15, 17_000_000, (("1", 1, 0),)) for key in keys]
+        return recording.record(shop.stores.ledger, events).duplicate
+
+    assert duplicates(*old) == 0
+    assert [duplicates(key, event_key(f"new {n}")) for n, key in enumerate(odd)] == [1] * len(odd)
+    assert duplicates(*old, event_key("new")) == len(old)
 
 
 def test_counts_read_the_same_before_between_and_after_folds(shop, monkeypatch):

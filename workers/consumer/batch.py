@@ -1,14 +1,18 @@
 """Messages on their way into one transaction."""
 
+import json
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import compress, count
 from operator import not_
+from typing import NamedTuple
 
 from rankdeck.kafka import Partition
-from rankdeck.ledger import dead_letters, offsets
+from rankdeck.ledger import dead_letters, erasures, offsets
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.dead_letters import Letter
+from rankdeck.ledger.erasures import Erasures
 from rankdeck.ledger.offsets import Offset, Trail
 from rankdeck.ledger.recording import Plan, record
 from rankdeck.rules.events import Event, Rejected, event_key
@@ -36,6 +40,15 @@ def note_origin(events: list[Event], partition: Partition, offset: int, topic_id
             name_by_origin(event, topic_id, place)
 
 
+class _Messages(NamedTuple):
+    """Consecutive ones of a partition. `record_time` and `headers` take an index."""
+
+    offsets: list[int]
+    values: list[bytes | None]
+    record_time: Callable[[int], int]
+    headers: Callable[[int], Headers | None]
+
+
 class Batch:
     def __init__(
         self,
@@ -52,6 +65,7 @@ class Batch:
         self.next = {partition: offset.next for partition, offset in start.items()}
         self.events: list[Event] = []
         self.letters: list[Letter] = []
+        self._messages: dict[Partition, list[_Messages]] = defaultdict(list)  # in case the ledger refuses one
         self.ignored = self.messages = self.bytes = 0
 
     @property
@@ -74,14 +88,18 @@ class Batch:
         """If the Schema Registry is away, it raises StoreDown and the message stays unread."""
         if offset < self.next[partition]:
             return
-        (topic, number), topic_id = partition, self.origins[partition]
+        messages = _Messages([offset], [value], lambda _: record_time, lambda _: headers)
+        self._messages[partition].append(messages)
+        self._read(partition, messages, 0, now)
+
+    def _read(self, partition: Partition, messages: _Messages, index: int, now: float) -> None:
+        offset, value = messages.offsets[index], messages.values[index]
         try:
-            events = self.readers.read(topic, value, headers, now, record_time)
+            events = self.readers.read(partition[0], value, messages.headers(index), now, messages.record_time(index))
         except Rejected as reason:
-            kept = dead_letters.kept_headers(headers)
-            self.letters.append(Letter(str(reason), value or b"", topic, topic_id, number, offset, record_time, kept))
+            self.letters.append(self._letter(str(reason), partition, messages, index))
         else:
-            note_origin(events, partition, offset, topic_id)
+            note_origin(events, partition, offset, self.origins[partition])
             self.events += events
             self.ignored += not events
         self.next[partition] = offset + 1
@@ -98,10 +116,11 @@ class Batch:
         headers: Callable[[int], Headers | None] = lambda index: None,
     ) -> None:
         """As `add` for each of a partition's consecutive messages. `record_time` and `headers` take an index."""
-        skipped = bisect_left(offsets, self.next[partition])
+        skipped, messages = bisect_left(offsets, self.next[partition]), _Messages(offsets, values, record_time, headers)
+        self._messages[partition].append(messages)
         if self.readers.has_source(partition[0], map(headers, range(skipped, len(values)))):
             for index in range(skipped, len(values)):
-                self.add(partition, offsets[index], values[index], record_time(index), now, headers(index))
+                self._read(partition, messages, index, now)
             return
         events = read_plain(self.reader, values[skipped:], now, partition, offsets[skipped:])
         start = 0
@@ -112,8 +131,29 @@ class Batch:
                 self.bytes += sum(map(len, values[skipped + start : skipped + end]))  # type: ignore[arg-type]
                 self.next[partition] = offsets[skipped + end - 1] + 1
             if (other := skipped + end) < len(values):
-                self.add(partition, offsets[other], values[other], record_time(other), now, headers(other))
+                self._read(partition, messages, other, now)
             start = end + 1
+
+    def _letter(self, reason: str, partition: Partition, messages: _Messages, index: int) -> Letter:
+        (topic, number), value = partition, messages.values[index] or b""
+        origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
+        return Letter(reason, value, *origin, dead_letters.kept_headers(messages.headers(index)))
+
+    def _refused(self, plan: Plan) -> list[Letter]:
+        reasons = {(event.topic, event.partition, event.offset): reason for event, reason in plan.refused}
+        return [
+            self._letter(reasons.pop((*partition, offset)), partition, messages, index)
+            for partition, some in (self._messages.items() if reasons else ())
+            for messages in some
+            for index, offset in enumerate(messages.offsets)
+            if (*partition, offset) in reasons
+        ]
+
+    def _is_erased(self, letter: Letter, known: Erasures) -> bool:
+        """Whether it is from a user who has been forgotten since."""
+        named = known.named_in(letter.payload, letter.record_time)
+        headers = json.loads(letter.headers) if named and letter.headers else None
+        return any(self.readers.is_from(user, letter.topic, letter.payload, headers) for user in named)
 
     def reach_end(self, partition: Partition, offset: int) -> None:
         """A partition's end lies past its last message where transaction markers or compaction leave a gap."""
@@ -122,9 +162,11 @@ class Batch:
     def commit(self, ledger: Ledger, plan: Plan | None = None) -> None:
         """Takes effect once at most: a second try, by any worker, raises OffsetsMoved."""
         plan = plan or Plan(ledger, self.events)
-        with ledger.change():
+        with ledger.change() as head:
             offsets.check(ledger, self.start, self.trails)
             record(ledger, self.events, self.ignored, len(self.letters), plan=plan)
-            dead_letters.add(ledger, self.letters)
+            if letters := self.letters + self._refused(plan):
+                known = erasures.current(ledger, head)
+                dead_letters.add(ledger, [letter for letter in letters if not self._is_erased(letter, known)])
             moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
             offsets.save(ledger, moved, trails=self.trails)

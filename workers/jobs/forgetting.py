@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
-from msgspec.structs import replace
-
-from rankdeck.ledger import blocks, dead_letters, dedupe, event_store, visits, watching
+from rankdeck.ledger import blocks, dead_letters, dedupe, erasures, event_store, jobs, visits, voiding, watching
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import AuditEntry, DeadLetter, EventBatch, Head, Job, VoidedBatch
+from rankdeck.ledger.models import AuditEntry, BlockedUser, DeadLetter, EventBatch, Head, Job, VoidedBatch
 from rankdeck.rules.events import Event
 from rankdeck.rules.naming_users import without_user
+from rankdeck.rules.user_ids import is_user
 from workers.jobs.context import Context, Result
 from workers.jobs.selection import Selection, search
 
@@ -24,27 +24,63 @@ ACTIONS_WITH_USERS = (*JOBS_WITH_USERS, "block", "unblock")
 
 def forget(context: Context) -> Result:
     """The job's own parameters go last, in the transaction that ends it, since a second attempt needs them."""
+    if context.params.get("erased"):
+        return _forget_again(context)
     ledger = context.ledger
     fresh = {"standIn": f"forgotten-{ledger.host.random.getrandbits(96):024x}", "events": 0, "deadLetters": 0}
     done = context.job.checkpoint or fresh
     if context.params["userId"] != done["standIn"]:
         context.report(0, dict(done))
-        done = _Forgetting(context, dict(done)).run()
+        done = _Forgetting(context, context.params["userId"], dict(done)).run(unblock=True)
     return done
 
 
-class _Forgetting:
-    def __init__(self, context: Context, done: Result) -> None:
-        self.context, self.ledger, self.done = context, context.ledger, done
-        self.user, self.stand_in = context.params["userId"], done["standIn"]
+def _forget_again(context: Context) -> Result:
+    """Applies every erasure to a ledger that was loaded from before some of them."""
+    ledger, done = context.ledger, {"events": 0, "deadLetters": 0}
+    with ledger.snapshot():
+        known = erasures.current(ledger, ledger.head())
+    for user in sorted(set(_erased_users(context, known))) if known.keys else ():
+        erasure = known.all_of(user)[-1]
+        done = _Forgetting(context, user, done | {"standIn": erasure.stand_in}).run(unblock=erasure.blocked)
+        if erasure.blocked:
+            jobs.submit(ledger, "void", {"where": {"userId": erasure.stand_in}}, context.job.requested_by)
+    return {"events": done["events"], "deadLetters": done["deadLetters"]}
 
-    def run(self) -> Result:
+
+def _erased_users(context: Context, known: erasures.Erasures) -> Iterator[str]:
+    """Those whom the ledger names. Only their hashes are known, so every id has to be tried."""
+    ledger = context.ledger
+    kept = (events for _, events in search(context, Selection({}, ledger.zone), ledger.head().position))
+    for events in chain(kept, voiding.taken_by(ledger)):
+        yield from (events[place].user or "" for place in known.among(events))
+    for letters in _letters(ledger):
+        yield from (user for each in letters for user in known.named_in(bytes(each.payload), each.record_time))
+    blocked = BlockedUser.select(BlockedUser.user_id).tuples().execute(ledger)
+    yield from (user for (user,) in blocked if any(erasure.blocked for erasure in known.all_of(user)))
+
+
+def _letters(ledger: Ledger) -> Iterator[list[DeadLetter]]:
+    after = 0
+    while some := dead_letters.sizes(ledger, DeadLetter.id > after, LETTERS_PER_STEP, BYTES_PER_STEP):
+        yield list(DeadLetter.select().where(DeadLetter.id.in_(list(some))).execute(ledger))
+        after = max(some)
+
+
+class _Forgetting:
+    def __init__(self, context: Context, user: str, done: Result) -> None:
+        self.context, self.ledger, self.done = context, context.ledger, done
+        self.user, self.stand_in = user, done["standIn"]
+        self._latest = 0  # of their events' times
+
+    def run(self, unblock: bool) -> Result:
         ledger = self.ledger
         self._in_kept_events()
         self._in_voided_events()
         self._in_dead_letters()
         with ledger.change() as head:
-            blocks.unblock(ledger, self.user, self.context.job.requested_by)
+            if unblock:
+                blocks.unblock(ledger, self.user, self.context.job.requested_by)
             watching.rename(ledger, self.user, self.stand_in)
             self._in_jobs_and_audit(ledger)
             notes = [note for note in head.recent_duplicates or () if self._cleared(note["eventId"]) == note["eventId"]]
@@ -52,12 +88,11 @@ class _Forgetting:
             self.context.report(1)
         return self.done
 
+    def _is_theirs(self, event: Event) -> bool:
+        return is_user(event.user, self.user)
+
     def _renamed(self, events: list[Event]) -> list[Event]:
-        """Their keys stay, so an event that is sent again is still a duplicate."""
-        return [
-            replace(event, user=self.stand_in, id=self._cleared(event.id)) if event.user == self.user else event
-            for event in events
-        ]
+        return [erasures.renamed(event, self.stand_in) if self._is_theirs(event) else event for event in events]
 
     def _cleared(self, event_id: str) -> str:
         return without_user(event_id, self.user, self.stand_in)
@@ -80,6 +115,9 @@ class _Forgetting:
         with self.ledger.change() as head:
             if waiting := [*waiting, *self._their_batches(searched, head.position)]:
                 self._rewrite(waiting)
+            until_at = max(int(self.ledger.clock() * 10**6), self._latest)
+            erasures.add(self.ledger, self.user, self.stand_in, until_at, bool(blocks.get(self.ledger, self.user)))
+            self.context.report(0)
 
     def _their_batches(self, after: int, up_to: int) -> Iterator[int]:
         selection = Selection({"userId": self.user}, self.ledger.zone)
@@ -91,38 +129,36 @@ class _Forgetting:
         with ledger.change() as head:
             for batch in event_store.batches(ledger, batch_ids):
                 events = event_store.unpack(batch.events)
-                theirs += [event for event in events if event.user == self.user]
+                theirs += filter(self._is_theirs, events)
                 event_store.keep_only(ledger, batch, self._renamed(events))
             visits.hand_over(ledger, head, theirs, self._renamed(theirs))
             dedupe.note_change(ledger, head)
+            self._latest = max([self._latest, *(event.at for event in theirs)])
             self._count("events", len(theirs))
 
     def _in_voided_events(self) -> None:
         """Only this job's lane adds to them, so they need no lock until they are written."""
-        ledger, after = self.ledger, 0
-        while batch := VoidedBatch.select().where(VoidedBatch.id > after).order_by(VoidedBatch.id).first(ledger):
-            events, after = event_store.unpack(batch.events), batch.id
-            if theirs := sum(event.user == self.user for event in events):
+        ledger = self.ledger
+        for batch in voiding.batches(ledger):
+            events = event_store.unpack(batch.events)
+            if theirs := sum(map(self._is_theirs, events)):
                 with ledger.change():
                     packed = event_store.pack(self._renamed(events))
                     ledger.defer(VoidedBatch.update(events=packed).where(VoidedBatch.id == batch.id))
                     self._count("events", theirs)
 
     def _in_dead_letters(self) -> None:
-        ledger, after, is_theirs = self.ledger, 0, partial(self.context.stores.topic_readers.is_from, self.user)
-        while some := dead_letters.sizes(ledger, DeadLetter.id > after, LETTERS_PER_STEP, BYTES_PER_STEP):
-            letters = DeadLetter.select().where(DeadLetter.id.in_(list(some))).execute(ledger)
+        ledger, is_theirs = self.ledger, partial(self.context.stores.topic_readers.is_from, self.user)
+        for letters in _letters(ledger):
             if theirs := [each.id for each in letters if is_theirs(each.topic, bytes(each.payload), each.headers)]:
                 with ledger.change():
                     left = dead_letters.sizes(ledger, DeadLetter.id.in_(theirs), LETTERS_PER_STEP, 2 * BYTES_PER_STEP)
                     self._count("deadLetters", dead_letters.remove(ledger, left))
-            after = max(some)
 
     def _replaced(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {
-                k: self.stand_in if (k, v) == ("userId", self.user) else self._replaced(v) for k, v in value.items()
-            }
+            is_named = isinstance(user := value.get("userId"), str) and is_user(user, self.user)
+            return {k: self._replaced(v) for k, v in value.items()} | ({"userId": self.stand_in} if is_named else {})
         return list(map(self._replaced, value)) if isinstance(value, list) else value
 
     def _in_jobs_and_audit(self, ledger: Ledger) -> None:

@@ -13,11 +13,12 @@ def purge(context: Context) -> Result:
     """With `beforeUpgrade`, the bounds from now on also hold for the dead letters and audit entries of schema 1."""
     ledger, now, expiry = context.ledger, context.trusted_time, context.expiry
     order_days = context.stores.settings.order_days
+    orders_expiry = min(expiry, now - order_days * 86400) if order_days else None
     if context.params.get("beforeUpgrade"):
         while dead_letters.bound_older_step(ledger) or audit.bound_older_step(ledger):
             context.report(0)
     steps: dict[str, Callable[[], int]] = {
-        "eventBatches": lambda: event_store.purge_step(ledger, expiry, min(expiry, now - order_days * 86400)),
+        "eventBatches": lambda: event_store.purge_step(ledger, expiry, orders_expiry),
         "journalEntries": lambda: journal.purge_step(ledger),
         "scheduledJobs": lambda: jobs.purge_step(ledger, expiry),
         "deadLetters": lambda: dead_letters.purge_step(ledger, now),

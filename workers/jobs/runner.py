@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rankdeck.errors import RankdeckError, StoreDown, log
-from rankdeck.ledger import jobs
+from rankdeck.ledger import families, jobs
 from rankdeck.ledger.models import Job
 from rankdeck.stores import Stores
-from workers.jobs import aggregate, backtest, boards, forgetting, purge, replay, voiding
+from workers.jobs import aggregate, backtest, boards, forgetting, purge, recounting, replay, voiding
 from workers.jobs.context import AtPublisher, Context, Result
 
 POLL_SECONDS = 0.2
@@ -24,7 +24,7 @@ LANES: tuple[Lane, ...] = (
         "replay-dead-letters": replay.replay,
         "forget": forgetting.forget,
     },
-    {"backtest": backtest.backtest},
+    {"backtest": backtest.backtest, families.RECOUNT: recounting.recount_people},
     {"aggregate": aggregate.aggregate, "purge": purge.purge},
 )
 

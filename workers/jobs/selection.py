@@ -10,6 +10,7 @@ from rankdeck.ledger import catalogue, dedupe, event_store, orders
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch
 from rankdeck.rules.events import Event, event_key
+from rankdeck.rules.user_ids import is_user
 from rankdeck.rules.values import HUGE, instant
 from rankdeck.rules.vocabulary import CANCEL
 from workers.jobs.context import Context
@@ -25,7 +26,8 @@ class Selection:
         self.end = instant(where["to"], zone) if "to" in where else HUGE
         self.product, self.user, self.topic = (where.get(name) for name in ("productId", "userId", "topic"))
         self.order, self.anonymous = where.get("orderId"), where.get("anonymous", False)
-        self.key = event_key(where["eventId"]) if "eventId" in where else None
+        self.event_id = where.get("eventId")  # the further lines of an imported event have keys of their own
+        self.key = None if self.event_id is None else event_key(self.event_id)
         self.products = {self.product}
         self.batches = (EventBatch.last_at >= self.start) & (EventBatch.first_at < self.end)
         if "importId" in where:
@@ -45,11 +47,11 @@ class Selection:
         A cancel is no traffic of a product's or of nobody's, and taking it would bring a sale back.
         """
         return (
-            self.user in (None, event.user)
+            (self.user is None or is_user(event.user, self.user))
             and self.start <= event.at < self.end
             and self.topic in (None, event.topic)
             and self.order in (None, event.order)
-            and self.key in (None, event.key)
+            and (self.key in (None, event.key) or self.event_id == event.id)
             and (not self.anonymous or (event.user is None and event.kind != CANCEL))
             and (self.product is None or (event.kind != CANCEL and any(p in self.products for p, _, _ in event.lines)))
         )

@@ -1,0 +1,87 @@
+"""Voided events, which are set aside under their job until they are restored or expire."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from rankdeck.ledger import audit, catalogue, event_store, jobs, recording
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import EventBatch, Job, VoidedBatch
+from rankdeck.rules.events import Event
+from rankdeck.rules.orders import as_sent
+
+MOST_AFFECTED = 10
+MAX_COUNTED_USERS = 200_000  # and products
+
+
+def take(ledger: Ledger, job_id: int, batches: Iterable[EventBatch], is_going: Callable[[Event], bool]) -> None:
+    """Call under the ledger's lock, with batches that were read under it."""
+    going, promoted = recording.take_back(ledger, batches, is_going)
+    taken: dict[int | None, list[Event]] = defaultdict(list)
+    for batch, event in going:
+        taken[batch.import_id].append(as_sent(event))
+    for import_id, events in taken.items():
+        set_aside(ledger, events, promoted, job_id=job_id, voided_at=ledger.clock(), import_id=import_id)
+
+
+def set_aside(ledger: Ledger, events: list[Event], promoted: set[bytes], **origin: object) -> None:
+    for some in event_store.by_rows(events):
+        keys = b"".join([event.key for event in some if event.key in promoted])
+        ledger.defer(VoidedBatch.insert(**origin, events=event_store.pack(some), promoted=keys))
+
+
+def batches(ledger: Ledger, job_id: int | None = None) -> Iterator[VoidedBatch]:
+    """One job's, or all."""
+    chosen = VoidedBatch.select() if job_id is None else VoidedBatch.select().where(VoidedBatch.job_id == job_id)
+    after = 0
+    while batch := chosen.where(VoidedBatch.id > after).order_by(VoidedBatch.id).first(ledger):
+        yield batch
+        after = batch.id
+
+
+def taken_by(ledger: Ledger, job_id: int | None = None) -> Iterator[list[Event]]:
+    return (event_store.unpack(batch.events) for batch in batches(ledger, job_id))
+
+
+def _bounded(counts: Counter[str]) -> Counter[str]:
+    """Only those with very few events so far are dropped."""
+    return counts if len(counts) <= MAX_COUNTED_USERS else Counter(dict(counts.most_common(MAX_COUNTED_USERS // 4)))
+
+
+def summary(ledger: Ledger, groups: Iterable[list[Event]]) -> dict[str, Any]:
+    count, anonymous, products, users = 0, 0, Counter[str](), Counter[str]()
+    for events in groups:
+        count += len(events)
+        anonymous += sum(event.user is None for event in events)
+        products.update(product for event in events for product in {line[0] for line in event.lines})
+        users.update(event.user for event in events if event.user is not None)
+        products, users = _bounded(products), _bounded(users)
+    leading = dict(products.most_common(MOST_AFFECTED))
+    names = {product.id: product.name for product in catalogue.get(ledger, list(leading)).values()}
+    return {
+        "events": count,
+        "anonymous": anonymous,
+        "products": [{"productId": key, "productName": names.get(key), "events": n} for key, n in leading.items()],
+        "users": [{"userId": user, "events": n} for user, n in users.most_common(MOST_AFFECTED)],
+    }
+
+
+def void_import(ledger: Ledger, import_id: int, actor: str) -> int:
+    """Voids an import's events in this process. Returns the id of a job that `restore` can undo.
+
+    The job stands as failed until the end, so that no aggregator takes it up.
+    """
+    params, now = {"where": {"importId": import_id}}, ledger.clock()
+    with ledger.change():
+        times = {"created_at": now, "started_at": now, "finished_at": now}
+        failed = {"state": jobs.FAILED, "error": "the import that runs it has not finished it"}
+        job_id = Job.insert(kind="void", params=params, requested_by=actor, **times, **failed).execute(ledger)
+        audit.note(ledger, actor, "void", f"job {job_id}", after=params)
+    while True:
+        with ledger.change():
+            if not (some := event_store.some_batches(ledger, EventBatch.import_id == import_id)):
+                break
+            take(ledger, job_id, some, lambda event: True)
+    ending = {"result": summary(ledger, taken_by(ledger, job_id)), "finished_at": ledger.clock()}
+    Job.update(state=jobs.SUCCEEDED, progress=1, error=None, **ending).where(Job.id == job_id).execute(ledger)
+    return job_id

@@ -1,0 +1,57 @@
+"""The job that counts the people in the kept events under their products' present parents."""
+
+from msgspec.structs import replace
+
+from rankdeck.ledger import dedupe, event_store, families
+from rankdeck.ledger.count_change import CountChange
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.id_runs import tables
+from rankdeck.ledger.models import EventBatch, Head
+from rankdeck.rules.events import Event
+from workers.jobs.context import Context, Result
+
+REPORT_SECONDS = 0.5
+
+
+def recount_people(context: Context) -> Result:
+    """What comes after its start is counted rightly as it comes, and a further change of parents queues it again."""
+    ledger = context.ledger
+    done = context.job.checkpoint or {"upTo": ledger.head().position, "after": 0, "events": 0}
+    chosen, reported_at = EventBatch.position <= done["upTo"], ledger.host.monotonic()
+    last = EventBatch.select(EventBatch.id).where(chosen).order_by(EventBatch.id.desc()).limit(1).scalar(ledger) or 1
+    while True:
+        with ledger.snapshot():
+            head, batches = ledger.head(), event_store.some_batches(ledger, chosen & (EventBatch.id > done["after"]))
+            stale = [batch.id for batch in batches if _changes(ledger, head, event_store.unpack(batch.events))]
+        if not batches:
+            return {"events": done["events"]}
+        done = done | {"after": batches[-1].id}
+        if stale or ledger.host.monotonic() - reported_at > REPORT_SECONDS:
+            with ledger.change() if stale else ledger.writing():
+                done["events"] += _recount(ledger, stale) if stale else 0
+                context.report(min(done["after"] / last, 1), done)
+            reported_at = ledger.host.monotonic()
+
+
+def _changes(ledger: Ledger, head: Head, events: list[Event]) -> dict[int, Event]:
+    """Those that should be counted otherwise, by their place."""
+    return {
+        place: replace(event, parents=parents, people_pending=False)
+        for place, (event, parents) in enumerate(zip(events, families.notes(ledger, head, events), strict=True))
+        if event.parents != parents or event.people_pending
+    }
+
+
+def _recount(ledger: Ledger, batch_ids: list[int]) -> int:
+    added, removed = [], list[Event]()
+    with ledger.change() as head:
+        for batch in event_store.batches(ledger, batch_ids):
+            events = event_store.unpack(batch.events)
+            if changes := _changes(ledger, head, events):
+                added.append((event_store.lifetime_of(batch), list(changes.values())))
+                removed += [events[place] for place in changes]
+                event_store.keep_only(ledger, batch, [changes.get(place, e) for place, e in enumerate(events)])
+        if removed:
+            CountChange(ledger, head, tables.live_runs(ledger), added, removed).write()
+            dedupe.note_change(ledger, head)
+    return len(removed)
