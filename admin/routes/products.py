@@ -21,22 +21,58 @@ from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.ledger import catalogue
 from rankdeck.rules.boards import Board
-from rankdeck.rules.products import MAX_CATEGORIES, MAX_LABEL, MAX_NAME, Patch, Product, categories_in
+from rankdeck.rules.products import (
+    ATTRIBUTES_RULE,
+    CATEGORY_RULE,
+    MAX_CATEGORIES,
+    MAX_LABEL,
+    MAX_NAME,
+    MAX_URL,
+    URL_RULE,
+    Patch,
+    Product,
+    categories_in,
+    checked_attributes,
+    is_category,
+    is_url,
+)
 from rankdeck.rules.variants import listed_as
 
 SEARCHED = 500  # of more matches than this, the board is asked which are the best ranked
 RANKED_AT_ONCE = 1000
+TEXT: dict[str, Any] = {"type": ["string", "null"]}
 
 routes = Blueprint("Products", __name__, url_prefix="/admin/v1/products", description="The catalogue.")
+
+
+def _url(value: Any) -> str:
+    if not is_url(url := str.strip(value)):
+        raise ValueError
+    return url
+
+
+def _category(value: Any) -> str:
+    if len(value) > MAX_LABEL or (str.strip(value) and not is_category(value)):
+        raise ValueError
+    return value
+
+
+def _attribute_changes(value: Any) -> dict[str, str | None]:
+    checked_attributes({name: "" if text is None else text for name, text in dict.items(value)})
+    return value
 
 
 class ProductPatchSchema(Schema):
     id = fields.product_id(data_key="productId", required=True)
     name = fields.text(MAX_NAME, data_key="productName", allow_none=True)
     brand = fields.text(MAX_LABEL, data_key="brandName", allow_none=True)
-    category = fields.text(MAX_LABEL, allow_none=True)
-    price = fields.price(allow_none=True)
-    active = fields.flag(about="The shop's flag: false when deleted or sold out.")
+    category = fields.read_by(_category, CATEGORY_RULE, TEXT | {"maxLength": MAX_LABEL}, allow_none=True)
+    price = fields.price(allow_none=True, about="What the shopper pays now.")
+    compare_at_price = fields.price(data_key="compareAtPrice", allow_none=True, about="The price before a sale.")
+    image_url = fields.read_by(_url, URL_RULE, TEXT | {"maxLength": MAX_URL}, data_key="imageUrl", allow_none=True)
+    url = fields.read_by(_url, URL_RULE, TEXT | {"maxLength": MAX_URL}, allow_none=True)
+    in_stock = fields.flag(data_key="inStock", allow_none=True, about="With false, it is not listed. Null is unknown.")
+    active = fields.flag(about="The shop's flag: false when deleted or unpublished.")
     hidden = fields.flag(about="The operator's flag.")
     parent_id = fields.product_id(
         data_key="parentId", allow_none=True, about="Makes it a variant: all its counts go to this product. One level."
@@ -44,6 +80,13 @@ class ProductPatchSchema(Schema):
     categories = fields.categories(allow_none=True, about="`category` is the first. Either replaces the whole list.")
     released_at = fields.day(data_key="releasedAt", allow_none=True)
     attributes = fields.attributes(allow_none=True, about="Replaces all of them.")
+    attribute_changes = fields.read_by(
+        _attribute_changes,
+        f"{ATTRIBUTES_RULE}, or null",
+        {"type": "object", "additionalProperties": TEXT},
+        data_key="attributeChanges",
+        about="Sets these attributes, and leaves the others. Null removes one.",
+    )
 
     @post_load
     def within_limit_together(self, patch: Patch, **_: Any) -> Patch:
@@ -79,7 +122,7 @@ def patch_products(patches: list[dict[str, Any]]) -> Response:
     """
     try:
         counts = [catalogue.update(api.ledger, some, actor()) for some in catalogue.transactions(api.ledger, patches)]
-    except catalogue.ParentRefused as refusal:
+    except catalogue.Refused as refusal:
         raise BadRequest(str(refusal)) from None
     return respond(Patched(sum(created for created, _ in counts), sum(changed for _, changed in counts)))
 

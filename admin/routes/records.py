@@ -42,6 +42,7 @@ class AppliedEvent(Answer):
 
 class Import(Answer):
     import_id: int
+    kind: str
     files: list[str]
     started_at: datetime
     finished_at: datetime | None
@@ -83,11 +84,11 @@ def find_event(event_id: str) -> Response:
 @routes.arguments(PagingSchema, location="query")
 @answers(list[Import], PageMeta)
 def list_imports(query: dict[str, Any]) -> Response:
-    """Imports of events, newest first"""
+    """Imports of events and of products, newest first"""
 
     def present(run: ImportRun) -> Import:
         outcomes = run.applied, run.duplicate, run.ignored, run.rejected, run.unpriced
-        return Import(run.id, run.files, api.local(run.started_at), api.local(run.finished_at), *outcomes)
+        return Import(run.id, run.kind, run.files, api.local(run.started_at), api.local(run.finished_at), *outcomes)
 
     return paged(ImportRun.select().order_by(ImportRun.id.desc()), query, present)
 

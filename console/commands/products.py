@@ -10,6 +10,11 @@ from console.commands.output import facts, print_json, remark, say, table
 from console.equivalents import hide_command
 
 
+def _off_the_boards(item: dict[str, Any]) -> str | None:
+    states = {"hidden": item["hidden"], "inactive": not item["active"], "out of stock": item["inStock"] is False}
+    return next((name for name, holds in states.items() if holds), None)
+
+
 @command()
 @click.argument("words", metavar="TEXT", nargs=-1)
 @click.option("--hidden", is_flag=True, help="Only hidden products; TEXT may then be left out.")
@@ -26,7 +31,7 @@ def find(words: tuple[str, ...], hidden: bool, as_json: bool, **query: Any) -> N
         return
     rows = [
         (
-            "hidden" if match["hidden"] else text.count(match["rank"]) if match["active"] else "inactive",
+            _off_the_boards(match) or text.count(match["rank"]),
             *(match[name] for name in ("productId", "productName", "brandName", "category")),
             text.score(match["score"]),
         )
@@ -58,7 +63,8 @@ def _set_hidden(products: tuple[str, ...], hidden: bool, as_json: bool) -> None:
         elif hidden:
             say(f"Hid {product}. To undo: {hide_command(item['productId'], hidden=False)}")
         else:
-            say(f"Unhid {product}{'' if item['active'] else ', which stays off the boards until it is active'}.")
+            lack = "active" if not item["active"] else "in stock" if item["inStock"] is False else None
+            say(f"Unhid {product}{f', which stays off the boards until it is {lack}' if lack else ''}.")
 
 
 @command()
@@ -89,9 +95,12 @@ def _show(item: dict[str, Any]) -> None:
             "Brand": item["brandName"],
             "Categories": " | ".join(item["categories"]) or None,
             "Price": None if item["price"] is None else text.number(item["price"]),
+            "Before sale": None if item["compareAtPrice"] is None else text.number(item["compareAtPrice"]),
+            "Picture": item["imageUrl"],
+            "URL": item["url"],
             "Released": item["releasedAt"],
             "Variants": ", ".join(map(str, item["variants"])) or None,
-            "State": "hidden" if item["hidden"] else "active" if item["active"] else "inactive",
+            "State": _off_the_boards(item) or ("active, in stock" if item["inStock"] else "active"),
         }
     )
     if item["attributes"]:
@@ -110,7 +119,8 @@ def show(product: str, as_json: bool) -> None:
 def _read_attributes(_context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> Any:
     if wrong := [word for word in words if word and "=" not in word]:
         raise click.BadParameter(f"{wrong[0]!r} is not like gender=f")
-    return dict(word.split("=", 1) for word in words if word) if words else None
+    changes = {name: value or None for name, _, value in (word.partition("=") for word in words if word)}
+    return ({"attributes": None} if "" in words else {}) | ({"attributeChanges": changes} if changes else {})
 
 
 @product_group.command("set")
@@ -118,6 +128,10 @@ def _read_attributes(_context: click.Context, _parameter: click.Parameter, words
 @click.option("--name", "productName")
 @click.option("--brand", "brandName")
 @click.option("--price", metavar="NUMBER")
+@click.option("--compare-at-price", "compareAtPrice", metavar="NUMBER", help="The price before a sale.")
+@click.option("--image-url", "imageUrl", metavar="URL")
+@click.option("--url", metavar="URL", help="The product's page.")
+@click.option("--in-stock", "inStock", metavar="true|false", help="With false, it is not listed.")
 @click.option("--parent", "parentId", metavar="ID", help="Makes it a variant, whose counts go to that product.")
 @click.option("--category", "categories", multiple=True, help="Repeat it for several. They replace those it had.")
 @click.option("--released", "releasedAt", metavar="DATE", help="As 2026-04-15.")
@@ -127,12 +141,14 @@ def _read_attributes(_context: click.Context, _parameter: click.Parameter, words
     metavar="NAME=TEXT",
     multiple=True,
     callback=_read_attributes,
-    help="Repeated, and replacing, as --category.",
+    help="May be repeated, and the others stay. NAME= removes one, and '' removes all.",
 )
 @json_option
-def set_fields(product: str, categories: tuple[str, ...], as_json: bool, **fields: Any) -> None:
+def set_fields(
+    product: str, categories: tuple[str, ...], attributes: dict[str, Any], as_json: bool, **fields: Any
+) -> None:
     """Create or change a product. What is left out stays, and an empty value clears, as in --parent ''."""
-    patch = {name: value or None for name, value in given(fields).items()}
+    patch = {name: value or None for name, value in given(fields).items()} | attributes
     if categories:
         patch["categories"] = list(filter(None, categories))
     if not patch:

@@ -45,7 +45,7 @@ def event(event_id: str, as_json: bool) -> None:
 @paging_options
 @json_option
 def imports(as_json: bool, **paging: int) -> None:
-    """List the imports of events, newest first. `rankdeck void --import ID` takes one back."""
+    """List the imports, newest first. `rankdeck void --import ID` takes one back."""
     runs, meta = read("/admin/v1/imports", **paging)
     if as_json:
         print_json(runs)
@@ -54,12 +54,14 @@ def imports(as_json: bool, **paging: int) -> None:
         (
             run["importId"],
             text.moment(run["startedAt"])[:16],
+            run["kind"],
             *(text.count(run[outcome]) for outcome in OUTCOMES),
             brief(", ".join(run["files"]), 200) + ("" if run["finishedAt"] else " (unfinished)"),
         )
         for run in runs
     ]
-    table([">Id", "Started", *(f">{outcome.title()}" for outcome in OUTCOMES), "Files~"], rows, "No imports here.")
+    titles = [">Id", "Started", "Of", *(f">{outcome.title()}" for outcome in OUTCOMES), "Files~"]
+    table(titles, rows, "No imports here.")
     note_more(meta)
 
 

@@ -16,7 +16,7 @@ from rankdeck.redis_url import CLUSTER, parse_redis_url
 from rankdeck.rules.boards import DEFAULT_FORMULA, EVERYTHING, Board
 
 TIMEOUT, FILE_PARAMETERS = connections.TIMEOUT, connections.FILE_PARAMETERS
-FORMAT = 2  # of boards and details, kept in their stamps. Raise it when they change, and they are built again.
+FORMAT = 3  # of boards and details, kept in their stamps. Raise it when they change, and they are built again.
 
 
 class Place(NamedTuple):

@@ -1,45 +1,51 @@
 """The shop's products."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import msgspec
 from peewee import SQL, chunked, fn
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import audit, dedupe, journal
+from rankdeck.ledger import catalogue_writes
+from rankdeck.ledger.catalogue_log import Origin
+from rankdeck.ledger.catalogue_writes import PRODUCTS_PER_STATEMENT
 from rankdeck.ledger.connection import PACKED_BYTES
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import CatalogueProduct, Head
-from rankdeck.ledger.product_rows import AS_JSON, COLUMNS, from_json, from_row, to_row
-from rankdeck.rules.products import Patch, Product, one_each, patched, placements
-from rankdeck.rules.variants import in_safe_order, new_parents, parent_faults
+from rankdeck.ledger.models import CatalogueProduct
+from rankdeck.ledger.product_rows import AS_JSON, COLUMNS, from_json, from_row, own_from_json
+from rankdeck.rules.products import MAX_ATTRIBUTES, Patch, Product, one_each, patched, placements
+from rankdeck.rules.spellings import Spellings
+from rankdeck.rules.variants import Parents, in_safe_order, new_parents, parent_faults
 
 SELECT = f"SELECT {COLUMNS} FROM catalogue_product"
-ANEW = ", ".join(f"{column} = VALUES({column})" for column in COLUMNS.split(", ")[1:])
 MATCHES = (
     "hidden >= %s AND"
     " INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4) COLLATE utf8mb4_bin, name, brand)), LOWER(%s))"
 )
-PUBLIC_NAMES = {"name": "productName", "brand": "brandName", "parent_id": "parentId", "released_at": "releasedAt"}
-PRODUCTS_PER_STATEMENT, PRODUCTS_PER_TRANSACTION = 1000, 2000
+PRODUCTS_PER_TRANSACTION = 2000
 MOVES_PER_TRANSACTION = 100  # the workers wait for each, and the live boards have work for every product in it
-CHARACTERS_PER_PRODUCT = 500  # of attributes and categories, on average. Larger products go fewer at a time.
 FAULTS_NAMED = 5
 
-T = TypeVar("T")
+
+class Refused(RankdeckError):
+    """A change that breaks a rule of the catalogue."""
 
 
-class ParentRefused(RankdeckError):
+class ParentRefused(Refused):
     pass
 
 
 def everything(ledger: Ledger) -> Iterator[Product]:
+    return (product for rows in _all(ledger, AS_JSON) for product in from_json(rows))
+
+
+def _all(ledger: Ledger, as_json: str) -> Iterator[bytes]:
     """Many to a value: PyMySQL takes several times as long to parse them as rows."""
     query = (
-        f"SELECT MAX(product_id), CAST(GROUP_CONCAT({AS_JSON}) AS BINARY)"
-        f" FROM ({SELECT} WHERE product_id > %s ORDER BY product_id LIMIT %s) some_products"
+        f"SELECT MAX(product_id), CAST(GROUP_CONCAT({as_json}) AS BINARY)"
+        " FROM (SELECT * FROM catalogue_product WHERE product_id > %s ORDER BY product_id LIMIT %s) some_products"
     )
     last, most = b"", PRODUCTS_PER_STATEMENT
     while (found := ledger.execute_sql(query, [last, most]).fetchone())[0]:
@@ -47,12 +53,12 @@ def everything(ledger: Ledger) -> Iterator[Product]:
             most //= 2
         else:
             last, rows = found
-            yield from from_json(rows)
+            yield rows
 
 
 def unlisted(ledger: Ledger) -> Iterator[Product]:
     """Those that are on no board. Only a product with a flag that is not the usual one can be among them."""
-    flagged = map(from_row, ledger.stream(f"{SELECT} WHERE (active, hidden) <> (TRUE, FALSE)"))
+    flagged = map(from_row, ledger.stream(f"{SELECT} WHERE NOT active OR hidden OR NOT in_stock"))
     return (product for product in flagged if not placements(product))
 
 
@@ -119,118 +125,112 @@ def matching_ids(ledger: Ledger, text: str, among: list[str] | None = None) -> l
 def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:
     """How many products on the boards' terms have each `category`, which is their first, or `brand`."""
     table, label = CatalogueProduct, getattr(CatalogueProduct, column)
-    alike = label, table.active, table.hidden
+    alike = label, table.active, table.hidden, table.in_stock
     labelled = label.is_null(False), table.parent_id.is_null()
     groups = table.select(*alike, fn.COUNT(SQL("*"))).where(*labelled).group_by(*alike)
     listed = Counter[str]()
-    for name, active, hidden, products in groups.tuples().execute(ledger):
-        if placements(Product("", active=active, hidden=hidden)):
+    for name, active, hidden, in_stock, products in groups.tuples().execute(ledger):
+        if placements(Product("", active=active, hidden=hidden, in_stock=in_stock)):
             listed[name] += products
     return dict(listed)
 
 
 def listed_in_several(ledger: Ledger) -> dict[tuple[str, ...], int]:
     """How many of them have each list of more than one category."""
-    query = "SELECT categories, active, hidden FROM catalogue_product WHERE categories > '' AND parent_id IS NULL"
+    query = (
+        "SELECT categories, active, hidden, in_stock FROM catalogue_product WHERE categories > '' AND parent_id IS NULL"
+    )
     listed = Counter[tuple[str, ...]]()
-    for (categories, active, hidden), products in Counter(ledger.stream(query)).items():
-        if placements(Product("", active=active, hidden=hidden)):
+    for (categories, active, hidden, in_stock), products in Counter(ledger.stream(query)).items():
+        if placements(Product("", active=active, hidden=hidden, in_stock=None if in_stock is None else bool(in_stock))):
             listed[tuple(msgspec.json.decode(categories))] += products
     return dict(listed)
 
 
-def _checked(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
-    """In an order in which they may be cut into transactions and journal entries. Raises ParentRefused."""
-    if not (wanted := new_parents(patches)):
-        return patches
+def own_entries(ledger: Ledger) -> Iterator[Product]:
+    """Every entry as the shop set it, without what a parent takes from its variants."""
+    rows = _all(ledger, f"JSON_ARRAY({AS_JSON}, own_values)")
+    return (entry for some in rows for entry in own_from_json(some))
+
+
+def spellings(ledger: Ledger) -> Spellings:
+    """How the catalogue spells its brands and categories."""
+    known = Spellings()
+    query = "SELECT brand, category, categories FROM catalogue_product WHERE COALESCE(brand, category) IS NOT NULL"
+    for brand, first, several in ledger.stream(query):
+        known.know(brand, msgspec.json.decode(several) if several else filter(None, [first]))
+    return known
+
+
+def faults_in(ledger: Ledger, wanted: Mapping[str, str | None]) -> tuple[dict[str, str], Parents]:
+    """The products that can't have the parents wanted for them, with the reasons; and the parents that bear on it."""
     near = _parents_where(ledger, "product_id", {*wanted, *filter(None, wanted.values())})
-    near |= variants(ledger, (product for product, parent in wanted.items() if parent and product not in near))
-    if faults := list(parent_faults(near, wanted).values()):
-        more = [f"and {len(faults) - FAULTS_NAMED:,} more"] if len(faults) > FAULTS_NAMED else []
-        raise ParentRefused("; ".join(faults[:FAULTS_NAMED] + more))
-    return in_safe_order(one_each(patches), near)
+    moves = [(product, parent) for product, parent in wanted.items() if parent and parent != near.get(product)]
+    near |= variants(ledger, {product for move in moves for product in move})
+    return parent_faults(near, wanted), near
 
 
-def _bulk(categories: Iterable[str] | None = None, attributes: dict[str, str] | None = None, **_: Any) -> int:
-    return sum(map(len, [*(categories or ()), *(attributes or ()), *(attributes or {}).values()]))
+def _with_former_ids(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
+    """A renamed product that becomes a variant takes its former ids along to its parent."""
+    wanted = new_parents(patches)
+    under = variants(ledger, [product for product, parent in wanted.items() if parent])
+    former = (each for each in get(ledger, [key for key in under if key not in wanted]).values() if each.renamed)
+    return patches + [{"id": each.id, "parent_id": wanted[under[each.id]], "renamed": True} for each in former]
 
 
-def _in_parts(things: Iterable[T], most: int, bulk: Callable[[T], int]) -> Iterator[list[T]]:
-    part, characters = list[T](), 0
-    for thing in things:
-        part.append(thing)
-        characters += bulk(thing)
-        if len(part) == most or characters > most * CHARACTERS_PER_PRODUCT:
-            yield part
-            part, characters = [], 0
-    if part:
-        yield part
+def _checked(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
+    """In an order in which they may be cut into transactions and journal entries. Raises Refused."""
+    patches = _with_former_ids(ledger, patches)
+    faults, near = faults_in(ledger, wanted) if (wanted := new_parents(patches)) else ({}, {})
+    if merging := [patch for patch in one_each(patches) if patch.get("attribute_changes")]:
+        known = get(ledger, [patch["id"] for patch in merging])
+        for product in (patched(known.get(patch["id"]) or Product(patch["id"]), patch) for patch in merging):
+            if len(product.attributes) > MAX_ATTRIBUTES:
+                faults[product.id] = f"{product.id!r} can have at most {MAX_ATTRIBUTES} attributes"
+    if reasons := list(faults.values()):
+        more = [f"and {len(reasons) - FAULTS_NAMED:,} more"] if len(reasons) > FAULTS_NAMED else []
+        raise (ParentRefused if faults.keys() & wanted else Refused)("; ".join(reasons[:FAULTS_NAMED] + more))
+    return in_safe_order(one_each(patches), near) if wanted else patches
 
 
 def transactions(ledger: Ledger, patches: list[Patch]) -> Iterator[list[Patch]]:
-    """Any number of patches, in parts for `update`. Raises ParentRefused before it gives the first."""
+    """Any number of patches, in parts for `update`. Raises Refused before it gives the first."""
     with ledger.snapshot():
         ordered = _checked(ledger, patches)
-    most = MOVES_PER_TRANSACTION if new_parents(patches) else PRODUCTS_PER_TRANSACTION
-    return _in_parts(ordered, most, lambda patch: _bulk(**patch))
+    return in_transactions(ordered, moving=bool(new_parents(patches)))
 
 
-def update(ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = False) -> tuple[int, int]:
-    """Creates or updates products; a field left out stays. With `only_gaps`, so does one that has a value.
+def in_transactions(patches: Iterable[Patch], moving: bool) -> Iterator[list[Patch]]:
+    most = MOVES_PER_TRANSACTION if moving else PRODUCTS_PER_TRANSACTION
+    return catalogue_writes.in_parts(patches, most, catalogue_writes.bulk)
 
+
+def update(
+    ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = False, import_id: int | None = None
+) -> tuple[int, int]:
+    """Creates or updates products; a field left out stays. With `import_id`, voiding that import undoes it.
+
+    With `only_gaps`, a field that has a value stays too, and a catalogue that has been synced gains no entries.
     Returns how many were created and how many changed. It holds the ledger's lock: pass a few thousand at a time.
-    Parents are checked under that lock, so no two writers make a cycle between them. Raises ParentRefused.
+    Parents are checked under that lock, so no two writers make a cycle between them. Raises Refused.
     """
     with ledger.change() as head:
         patches = _checked(ledger, patches)
-        before = get(ledger, [patch["id"] for patch in patches])
+        before = catalogue_writes.own_entries(ledger, [patch["id"] for patch in patches])
+        if only_gaps and head.catalogue_synced:
+            patches = [patch for patch in patches if patch["id"] in before]
         after: dict[str, Product] = {}
         for patch in patches:
             product = after.get(patch["id"]) or before.get(patch["id"]) or Product(patch["id"])
             wanted = {name: value for name, value in patch.items() if not only_gaps or getattr(product, name) is None}
             after[product.id] = patched(product, wanted)
-
-        def bulk(product: Product) -> int:
-            return sum(_bulk(each.categories, each.attributes) for each in (product, before.get(product.id, product)))
-
-        changed = [product for product in after.values() if product != before.get(product.id)]
-        for products in _in_parts(changed, PRODUCTS_PER_STATEMENT, bulk):
-            _save(ledger, products, before, actor)
-        if any(p.parent_id != (before[p.id].parent_id if p.id in before else None) for p in changed):
-            head.parents_stamp = ledger.host.random.getrandbits(62) + 1  # a count could repeat after a restore
-            ledger.defer(Head.update(parents_stamp=head.parents_stamp))
-            dedupe.note_change(ledger, head)
-    created = len(after) - len(before)
-    return created, len(changed) - created
+        catalogue_writes.write(ledger, before, after, actor, Origin(import_id) if import_id else None)
+    return len(after) - len(before), sum(after[key] != product for key, product in before.items())
 
 
-def _save(ledger: Ledger, products: list[Product], before: dict[str, Product], actor: str) -> None:
-    rows = list(map(to_row, products))
-    values = ",".join(["%s"] * len(rows))
-    ledger.defer(f"INSERT INTO catalogue_product ({COLUMNS}) VALUES {values} ON DUPLICATE KEY UPDATE {ANEW}", rows)
-    position = journal.append(ledger, journal.Change(products=products))
-    relisted = [product for product in products if _listing(product) != _listing(before.get(product.id))]
-    if relisted:
-        notes = [(p.id.encode(), position, p.id not in before and bool(placements(p))) for p in relisted]
-        insert = "INSERT INTO relisted_product (product_id, position, only_added) VALUES " + ",".join(
-            ["%s"] * len(notes)
-        )
-        ledger.defer(f"{insert} ON DUPLICATE KEY UPDATE position = {position}, only_added = FALSE", notes)
-    old, new = {}, {}
-    for product in products:
-        earlier = before.get(product.id)
-        baseline = earlier or Product(product.id)
-        names = [name for name in Product.__struct_fields__ if getattr(product, name) != getattr(baseline, name)]
-        if "categories" in names and len(product.categories) < 2 and len(baseline.categories) < 2:
-            names.remove("categories")  # `category` says it all
-        old[product.id], new[product.id] = earlier and _public(earlier, names), _public(product, names)
-    target = products[0].id if len(products) == 1 else f"{len(products):,} products"
-    audit.note(ledger, actor, audit.CATALOGUE_CHANGE, target, old, new)
-
-
-def _listing(product: Product | None) -> tuple[bool, str | None] | None:
-    return None if product is None else (bool(placements(product)), product.parent_id)
-
-
-def _public(product: Product, names: list[str]) -> dict[str, Any]:
-    return {PUBLIC_NAMES.get(name, name): getattr(product, name) for name in names}
+def refresh_parents(ledger: Ledger) -> Iterator[float]:
+    """Makes the parents of an upgraded ledger follow their variants. Yields its progress after each transaction."""
+    ids = sorted(set(parents(ledger).values()))
+    for start in range(0, len(ids), MOVES_PER_TRANSACTION):
+        catalogue_writes.refresh(ledger, ids[start : start + MOVES_PER_TRANSACTION])
+        yield start / len(ids)

@@ -4,15 +4,28 @@ from collections import defaultdict
 from datetime import date, datetime
 
 from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import EventBatch, ImportRun
+from rankdeck.ledger.models import EventBatch, Head, ImportRun
+
+EVENTS, PRODUCTS = "events", "products"
+SYNC, VOIDED_SYNC = ["sync"], ["voided sync"]  # the `mappings` of an import of products with --sync
 
 
-def start(ledger: Ledger, files: list[str], mappings: list[str] | None = None) -> int:
-    return ImportRun.insert(files=files, mappings=mappings, started_at=ledger.clock()).execute(ledger)
+def start(ledger: Ledger, files: list[str], mappings: list[str] | None = None, kind: str = EVENTS) -> int:
+    return ImportRun.insert(files=files, mappings=mappings, kind=kind, started_at=ledger.clock()).execute(ledger)
 
 
-def finish(ledger: Ledger, import_id: int) -> None:
-    ImportRun.update(finished_at=ledger.clock()).where(ImportRun.id == import_id).execute(ledger)
+def finish(ledger: Ledger, import_id: int, **counters: int) -> None:
+    ImportRun.update(finished_at=ledger.clock(), **counters).where(ImportRun.id == import_id).execute(ledger)
+
+
+def mark_sync(ledger: Ledger, import_id: int, stands: bool) -> None:
+    """If the import was a sync. The catalogue counts as synced while any sync stands."""
+    syncs = ImportRun.select().where(ImportRun.kind == PRODUCTS, ImportRun.mappings.is_null(False))
+    with ledger.change() as head:
+        if syncs.where(ImportRun.id == import_id).exists(ledger):
+            ledger.defer(ImportRun.update(mappings=SYNC if stands else VOIDED_SYNC).where(ImportRun.id == import_id))
+            head.catalogue_synced = stands or any(run.mappings == SYNC for run in syncs.execute(ledger))
+            ledger.defer(Head.update(catalogue_synced=head.catalogue_synced))
 
 
 def covering(ledger: Ledger, start: datetime, end: datetime) -> list[tuple[ImportRun, set[tuple[date, date]]]]:

@@ -17,13 +17,14 @@ from rankdeck.rules.shelves import Shelf
 KEEP_SECONDS = 3600
 KEEP_BYTES = 256 << 20
 ROW_BYTES = 100
-FORMAT = 3  # raise it when `Change`, `Product`, `Rules` or `Shelf` gains a field; a new count needs no new format
+FORMAT = 4  # raise it when `Change`, `Product`, `Rules` or `Shelf` gains a field; a new count needs no new format
 FORMAT_1_COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue", "log_amount")
 
 
 class Change(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     counts: HourlyCounts = {}  # to be added
     products: list[Product] = []  # as they now are
+    removed: list[str] = []  # those of `products` that have left the catalogue, and are blank there
     rules: Rules | None = None
     shelves: dict[str, Shelf | None] = {}  # as they now are; None if deleted
 

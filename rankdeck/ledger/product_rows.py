@@ -10,17 +10,27 @@ from typing import Any
 
 import msgspec
 
-from rankdeck.rules.products import Product
+from rankdeck.rules.products import Product, differing
 
 # Both in the order of Product's fields.
-COLUMNS = "product_id, name, brand, category, price, active, hidden, parent_id, categories, released_at, attributes"
+COLUMNS = (
+    "product_id, name, brand, category, price, active, hidden, parent_id, categories, released_at, attributes,"
+    " image_url, url, in_stock, compare_at_price, renamed"
+)
 AS_JSON = (
     "JSON_ARRAY(CONVERT(product_id USING utf8mb4), name, brand, category, CAST(price AS CHAR), active, hidden,"
-    " CONVERT(parent_id USING utf8mb4), categories, released_at, attributes)"
+    " CONVERT(parent_id USING utf8mb4), categories, released_at, attributes,"
+    " image_url, url, in_stock, CAST(compare_at_price AS CHAR), renamed)"
 )
 NO_ATTRIBUTES: dict[str, str] = {}
+NO_ENTRY = "null"  # the own values of a parent that is known only as a parentId
+FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Product)}
 
-_decode = msgspec.json.Decoder(list[tuple[str, Any, Any, Any, Decimal | None, int, int, Any, Any, date | None, Any]])
+Row = tuple[
+    str, Any, Any, Any, Decimal | None, int, int, Any, Any, date | None, Any, Any, Any, Any, Decimal | None, int
+]
+_decode = msgspec.json.Decoder(list[Row])
+_decode_with_own = msgspec.json.Decoder(list[tuple[Row, str | None]])
 
 
 @lru_cache(maxsize=10_000)
@@ -35,7 +45,8 @@ def _categories(first: str | None, several: str | None) -> tuple[str, ...]:
 
 
 def _shared_product(key: str, *columns: Any) -> Product:
-    name, brand, category, price, active, hidden, parent, categories, released_at, attributes = columns
+    name, brand, category, price, active, hidden, parent, categories, released_at, attributes, *offer, renamed = columns
+    image_url, url, in_stock, compare_at_price = offer
     return Product(
         intern(key),
         name,
@@ -48,6 +59,11 @@ def _shared_product(key: str, *columns: Any) -> Product:
         _categories(category, categories),
         _shared(released_at),
         msgspec.json.decode(attributes) if attributes else NO_ATTRIBUTES,
+        image_url,
+        url,
+        None if in_stock is None else bool(in_stock),
+        _shared(compare_at_price),
+        bool(renamed),
     )
 
 
@@ -60,9 +76,30 @@ def to_row(product: Product) -> tuple:
     several = msgspec.json.encode(p.categories).decode() if len(p.categories) > 1 else None
     attributes = msgspec.json.encode(p.attributes).decode() if p.attributes else None
     usual = p.id.encode(), p.name, p.brand, p.category, p.price, p.active, p.hidden
-    return *usual, p.parent_id and p.parent_id.encode(), several, p.released_at, attributes
+    offer = p.image_url, p.url, p.in_stock, p.compare_at_price
+    return *usual, p.parent_id and p.parent_id.encode(), several, p.released_at, attributes, *offer, p.renamed
 
 
 def from_json(rows: bytes) -> Iterator[Product]:
     """Values of `AS_JSON`, parted by commas."""
     return starmap(_shared_product, _decode.decode(b"[%b]" % rows))
+
+
+def own_from_json(rows: bytes) -> Iterator[Product]:
+    """Pairs of `AS_JSON` and `own_values`."""
+    pairs = _decode_with_own.decode(b"[%b]" % rows)
+    return filter(None, (own_entry(_shared_product(*row), values) for row, values in pairs))
+
+
+def own_values(own: Product | None, listed: Product) -> str | None:
+    """The column from which `own_entry` gets back the one from the other."""
+    if own is None:
+        return NO_ENTRY
+    return None if own == listed else msgspec.json.encode({n: getattr(own, n) for n in differing(own, listed)}).decode()
+
+
+def own_entry(listed: Product, values: str | None) -> Product | None:
+    if values is None or values == NO_ENTRY:
+        return None if values else listed
+    own = {name: msgspec.convert(value, FIELD_TYPES[name]) for name, value in msgspec.json.decode(values).items()}
+    return msgspec.structs.replace(listed, **own)

@@ -1,13 +1,15 @@
 """Catalogue entries, and the boards on which each may appear."""
 
+import re
+import threading
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
+from cachetools import LRUCache, cached
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from rankdeck.rules.boards import EVERYTHING, Segment
 from rankdeck.rules.events import Rejected
@@ -18,7 +20,14 @@ MAX_PRICE = 10**12
 MAX_CATEGORIES = 20
 MAX_ATTRIBUTES = 20
 MAX_ATTRIBUTE = 2000  # a value; a name is a label
-CATEGORIES_RULE = f"a list of up to {MAX_CATEGORIES} texts of 1 to {MAX_LABEL} characters"
+MAX_LEVELS = 12  # of a category. A product is on two boards for each.
+MAX_URL = 2000
+CACHED_SEGMENTS = 250_000
+CATEGORY_RULE = f"text of up to {MAX_LABEL} characters and {MAX_LEVELS} levels"
+CATEGORIES_RULE = f"a list of up to {MAX_CATEGORIES} texts of 1 to {MAX_LABEL} characters and up to {MAX_LEVELS} levels"
+URL_RULE = f"an http or https URL, or a path from /, of up to {MAX_URL:,} characters"
+# Browsers read `//host` and `/\host` as another site's, and skip tabs and line ends.
+URL = re.compile(r"(https?://[^\s/\\?#]|/(?![/\\]))[^\x00-\x1f\x7f]*", re.IGNORECASE | re.ASCII)
 ATTRIBUTES_RULE = (
     f"an object of up to {MAX_ATTRIBUTES} names of 1 to {MAX_LABEL} characters,"
     f" each with text of up to {MAX_ATTRIBUTE:,}"
@@ -28,7 +37,7 @@ LEVEL = " > "
 NOWHERE: frozenset[Segment] = frozenset()
 UNSEGMENTED = frozenset([EVERYTHING])
 
-Patch = dict[str, Any]  # `id`, and any other fields of Product, already within its limits
+Patch = dict[str, Any]  # `id`, and any other fields of Product, already within its limits; also `attribute_changes`
 
 
 class Product(Struct, array_like=True, gc=False):
@@ -43,18 +52,40 @@ class Product(Struct, array_like=True, gc=False):
     categories: tuple[str, ...] = ()  # all of them, beginning with `category`
     released_at: date | None = None
     attributes: dict[str, str] = {}  # may be shared between products, so never changed in place
+    image_url: str | None = None
+    url: str | None = None
+    in_stock: bool | None = None  # None is unknown
+    compare_at_price: Decimal | None = None  # before a sale
+    renamed: bool = False  # of a variant: it is only a former id of a product
 
     def __post_init__(self) -> None:
         if self.category and not self.categories:
             self.categories = (self.category,)
 
 
+def differing(one: Product, other: Product) -> list[str]:
+    """The fields in which they differ."""
+    return [name for name, a, b in zip(Product.__struct_fields__, astuple(one), astuple(other), strict=True) if a != b]
+
+
+def is_available(product: Product) -> bool:
+    return product.active and product.in_stock is not False
+
+
 def _is_label(value: Any) -> bool:
     return type(value) is str and len(value) <= MAX_LABEL and bool(value.strip())
 
 
+def is_category(value: Any) -> bool:
+    return _is_label(value) and (value.count(">") < MAX_LEVELS or category_path(value).count(">") < MAX_LEVELS)
+
+
+def is_url(value: Any) -> bool:
+    return type(value) is str and len(value) <= MAX_URL and bool(URL.fullmatch(value))
+
+
 def checked_categories(value: Any) -> tuple[str, ...]:
-    if not isinstance(value, list | tuple) or len(value) > MAX_CATEGORIES or not all(map(_is_label, value)):
+    if not isinstance(value, list | tuple) or len(value) > MAX_CATEGORIES or not all(map(is_category, value)):
         raise Rejected(f"categories must be {CATEGORIES_RULE}")
     return tuple(value)
 
@@ -72,12 +103,18 @@ def categories_in(patch: Patch) -> tuple[str, ...]:
 
 
 def patched(product: Product, patch: Patch) -> Product:
-    """Either of `category` and `categories` replaces the list."""
+    """Either of `category` and `categories` replaces the list. In `attribute_changes`, None removes a name."""
     if "category" in patch or "categories" in patch:
         categories = categories_in(patch)
         patch = patch | {"category": categories[0] if categories else patch.get("category"), "categories": categories}
     if patch.get("attributes", {}) is None:
         patch = patch | {"attributes": {}}
+    if product.renamed and patch.get("parent_id", product.parent_id) != product.parent_id:
+        patch = {"renamed": False} | patch
+    if "attribute_changes" in patch:
+        patch = patch.copy()
+        merged = patch.get("attributes", product.attributes) | patch.pop("attribute_changes")
+        patch["attributes"] = {name: text for name, text in merged.items() if text is not None}
     return replace(product, **patch)
 
 
@@ -86,6 +123,9 @@ def followed_by(patch: Patch, later: Patch) -> Patch:
     replaced = {"category", "categories"}
     if not replaced.isdisjoint(later):
         patch = {name: value for name, value in patch.items() if name not in replaced}
+    if "attribute_changes" in patch:
+        earlier = {} if "attributes" in later else patch["attribute_changes"]
+        later = later | {"attribute_changes": earlier | later.get("attribute_changes", {})}
     return patch | later
 
 
@@ -110,7 +150,7 @@ def segments(category: str | None, brand: str | None) -> frozenset[Segment]:
     return frozenset((c, b) for c in ["", *category_and_parents(category)] for b in ("", (brand or "").strip()))
 
 
-@lru_cache(maxsize=50_000)
+@cached(LRUCache(CACHED_SEGMENTS, len), key=lambda *labels: labels, lock=threading.Lock())
 def _segments_of_each(categories: tuple[str, ...], brand: str | None) -> frozenset[Segment]:
     return NOWHERE.union(*(segments(category, brand) for category in categories or [None]))
 
@@ -122,5 +162,5 @@ def placements(product: Product | None, catalogue_only: bool = False) -> frozens
     """
     if product is None:
         return NOWHERE if catalogue_only else UNSEGMENTED
-    is_listed = product.active and not product.hidden and not product.parent_id
+    is_listed = is_available(product) and not product.hidden and not product.parent_id
     return _segments_of_each(product.categories, product.brand) if is_listed else NOWHERE

@@ -76,7 +76,8 @@ class _Case:
     def absence(self) -> str:
         entry, catalogue = self.entry, self.catalogue
         if not catalogue.lists(entry.id, EVERYTHING):
-            state = "hidden" if entry.hidden else "not active" if not entry.active else "not in the catalogue"
+            states = {"hidden": entry.hidden, "not active": not entry.active, "out of stock": entry.in_stock is False}
+            state = next((name for name, holds in states.items() if holds), "not in the catalogue")
             return f"is {state}, and so may not be listed"
         if not (within := [board for board in self.boards if catalogue.lists(entry.id, board.segment)]):
             return f"is not within {' and '.join(filter(None, self.boards[0].segment))}, to which the shelf is narrowed"

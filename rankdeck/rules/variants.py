@@ -1,8 +1,15 @@
 """Variants, whose counts go to their parents. The ledger counts them apart, and whatever ranks sums them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import Any
 
-from rankdeck.rules.products import Patch, Product
+from msgspec.structs import replace
+
+from rankdeck.rules.products import Patch, Product, is_available
+
+MAX_VARIANTS = 10_000  # of one parent, since a change to one variant reads them all
+INHERITED = ("name", "brand", "category", "image_url", "url")
 
 Parents = Mapping[str, str]  # each variant's parent
 
@@ -24,6 +31,30 @@ def listed_as(products: Iterable[str], known: Mapping[str, Product]) -> list[str
     return [(product in known and known[product].parent_id) or product for product in products]
 
 
+def following(parent: Product, variants: Iterable[Product]) -> Product:
+    """A parent as it is listed. What it lacks comes from the first variant, by id, that has it.
+
+    A renamed product's former id is not on sale, so it comes last, and decides neither stock nor price.
+    """
+    family = sorted(variants, key=lambda variant: (variant.renamed, variant.id))
+    taken: dict[str, Any] = {}
+    for name in INHERITED:
+        if not getattr(parent, name) and (giver := next((each for each in family if getattr(each, name)), None)):
+            taken[name] = getattr(giver, name)
+            if name == "category":
+                taken["categories"] = giver.categories
+    offered = [variant for variant in family if not variant.renamed]
+    available = list(filter(is_available, offered))
+    if offered and not available:
+        taken["in_stock"] = False
+    elif parent.in_stock is None and any(variant.in_stock for variant in available):
+        taken["in_stock"] = True
+    if priced := [variant for variant in available if variant.price is not None]:
+        cheapest = min(priced, key=lambda variant: variant.price or 0)
+        taken |= {"price": cheapest.price, "compare_at_price": cheapest.compare_at_price}
+    return replace(parent, **taken)
+
+
 def new_parents(patches: Iterable[Patch]) -> dict[str, str | None]:
     return {patch["id"]: patch["parent_id"] for patch in patches if "parent_id" in patch}
 
@@ -35,7 +66,7 @@ def parent_faults(parents: Parents, wanted: Mapping[str, str | None]) -> dict[st
     """
     after = {variant: parent for variant, parent in {**parents, **wanted}.items() if parent}
     a_variant_of = {parent: variant for variant, parent in after.items()}
-    faults, with_variants = {}, {}
+    sizes, faults, with_variants = Counter(after.values()), {}, {}
     for product, parent in wanted.items():
         if not parent or parent == parents.get(product):
             continue
@@ -43,6 +74,8 @@ def parent_faults(parents: Parents, wanted: Mapping[str, str | None]) -> dict[st
             faults[product] = f"parentId of {product!r} can't be the product itself"
         elif parent in after:
             faults[product] = f"parentId of {product!r} can't be {parent!r}, which is a variant of {after[parent]!r}"
+        elif sizes[parent] > MAX_VARIANTS:
+            faults[product] = f"parentId of {product!r} can't give {parent!r} over {MAX_VARIANTS:,} variants"
         elif product in a_variant_of:
             reason = f"it is the parent of {a_variant_of[product]!r}"
             with_variants[product] = f"parentId of {product!r} can't be set: {reason}"

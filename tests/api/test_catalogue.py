@@ -60,9 +60,13 @@ def test_every_reader_gives_a_variants_counts_to_its_parent(shop):
     previewed = shop.api.call("POST", "/admin/v1/preview", {"weights": {"view": 1}}).data
     assert [(item["productId"], item["score"]) for item in previewed] == [("shoe", 11), ("bag", 10)]
     names = "Gifts", "Shoes", "Shoes > Road", "Shoes > Sale"
-    assert get("/api/v1/segments") == {"categories": [{"name": name, "products": 1} for name in names], "brands": []}
+    sizes = {
+        "categories": [{"name": name, "products": 1} for name in names],
+        "brands": [{"name": "Odd", "products": 1}],
+    }
+    assert get("/api/v1/segments") == sizes
 
-    shop.catalogue(*under("bag", "s42"))
+    shop.catalogue({"productId": "s42", "parentId": "bag", "active": True})
     viewed(shop, s41=1)
     shop.shows([("bag", 1.5), ("shoe", 0.7)])
     shop.shows([("shoe", 0.7)], category="Gifts", period="7d")
@@ -111,7 +115,7 @@ def test_a_second_level_is_refused_before_anything_is_written(shop, monkeypatch)
     shop.serve("api").catalogue(*under("shoe", "s41"))
     for patches in (under("a", "a"), under("s41", "a"), under("a", "shoe"), under("a", "b") + under("b", "a")):
         assert "parentId" in refusal(shop, {"productId": "innocent"}, *patches)
-    assert [product.id for product in catalogue.everything(shop.stores.ledger)] == ["s41"]
+    assert [product.id for product in catalogue.own_entries(shop.stores.ledger)] == ["s41"]
     shop.catalogue(*under("boot", "shoe", "s41"))
     assert catalogue.family(shop.stores.ledger, "shoe") == ["boot", "s41", "shoe"]
 

@@ -27,13 +27,14 @@ class CatalogueIndex:
         parent = self.parents.get
         return {each.id: (parent(each.id), each.parent_id) for each in products if parent(each.id) != each.parent_id}
 
-    def put(self, products: Iterable[Product]) -> dict[Segment, set[str]]:
-        """Returns, per segment, the products that entered or left it."""
+    def put(self, products: Iterable[Product], removed: Iterable[str] = ()) -> dict[Segment, set[str]]:
+        """Returns, per segment, the products that entered or left it. Those `removed` are blank among `products`."""
+        gone = set(removed)
         moved: dict[Segment, set[str]] = defaultdict(set)
         for product in products:
             before, after = (
                 self._placement.get(product.id, self._uncatalogued),
-                placements(product, self.only),
+                placements(None if product.id in gone else product, self.only),
             )
             self.products[product.id], self._placement[product.id] = product, after
             (self._unlisted.discard if after else self._unlisted.add)(product.id)
@@ -43,6 +44,8 @@ class CatalogueIndex:
                 self.parents.pop(product.id, None)
             for segment in before ^ after:
                 moved[segment].add(product.id)
+        for key in gone:
+            del self.products[key]
         for segment, ids in moved.items():
             if segment != EVERYTHING and not all(segment):
                 members = self._members[segment]

@@ -7,11 +7,13 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from rankdeck.ledger.catalogue import Patch
+from rankdeck.ledger import catalogue
+from rankdeck.ledger.database import Ledger
 from rankdeck.rules.events import Event, Rejected
-from rankdeck.rules.products import MAX_LABEL, MAX_NAME, category_path
+from rankdeck.rules.products import CATEGORY_RULE, MAX_LABEL, MAX_NAME, Patch, category_path, is_category
 from rankdeck.rules.reading import Fields
-from rankdeck.rules.values import identifier, product_id
+from rankdeck.rules.spellings import Spellings
+from rankdeck.rules.values import identifier, product_id, shown
 from workers.importing.cells import refuse_error
 from workers.importing.json_lines import ENVELOPES
 
@@ -27,6 +29,8 @@ def label(field: str, value: Any) -> str:
         text = category_path(text)
     if len(text) > longest:
         raise Rejected(f"{field} is over {longest} characters: {len(text):,}")
+    if field == "category" and text and not is_category(text):
+        raise Rejected(f"category must be {CATEGORY_RULE}: {shown(text)}")
     return text
 
 
@@ -91,9 +95,16 @@ class Descriptions:
         self._spill()
         return self._spilled.execute("SELECT COUNT(*) FROM product").fetchone()[0]
 
-    def patches(self) -> Iterator[Patch]:
-        """Of equally frequent values, the first wins."""
+    def patches(self, ledger: Ledger | None = None) -> Iterator[Patch]:
+        """Of equally frequent values, the first wins. Brands and categories are spelt as in the ledger's catalogue."""
         self._spill()
+        labels = "FROM vote WHERE attribute != 'name'"
+        if self._spilled.execute(f"SELECT 1 {labels}").fetchone():
+            spellings = catalogue.spellings(ledger) if ledger else Spellings()
+            for field, text, rows in self._spilled.execute(f"SELECT attribute, value, rows {labels} ORDER BY rowid"):
+                spellings.meet(field, text, rows)
+            self._spilled.create_function("spelt", 2, spellings.spelt)
+            self._spilled.execute("UPDATE vote SET value = spelt(attribute, value) WHERE attribute != 'name'")
         winners_last = self._spilled.execute(
             "SELECT product, attribute, value FROM vote GROUP BY 1, 2, 3 ORDER BY 1, SUM(rows), MIN(rowid) DESC"
         )

@@ -1,0 +1,68 @@
+"""One spelling for the brands, and for the categories, that differ only in case or white space."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from rankdeck.rules.products import LEVEL, MAX_LABEL, Patch, category_path
+
+SPACE = re.compile(r"[\s\u200b\u2060\ufeff]+")
+
+Key = tuple[str, ...]  # of a brand, or of a category's level together with those above it
+
+
+def _folded(text: str) -> str:
+    return SPACE.sub("", unicodedata.normalize("NFC", text).casefold())
+
+
+def tidied(text: str) -> str:
+    """With plain, single spaces, and none at its ends."""
+    return " ".join(text.split()).strip(" \u200b\u2060\ufeff")
+
+
+@lru_cache(maxsize=4096)
+def _parts(field: str, label: str) -> list[tuple[Key, str]]:
+    """A category is respelt level by level, so that `HOME > Rugs` joins `Home > Lamps` under one parent."""
+    texts = category_path(label).split(LEVEL) if field == "category" else [label.strip()]
+    keys = [field, *map(_folded, texts)]
+    return [(tuple(keys[: n + 2]), text) for n, text in enumerate(texts)]
+
+
+def _labels(brand: str | None, categories: Iterable[str]) -> Iterator[tuple[Key, str]]:
+    for field, label in [("brand", brand), *(("category", category) for category in categories)]:
+        yield from _parts(field, label) if label else ()
+
+
+class Spellings:
+    """The catalogue's most frequent spelling wins, else the import's most frequent, and of equals the first."""
+
+    def __init__(self) -> None:
+        self._known = defaultdict[Key, Counter[str]](Counter)
+        self._met = defaultdict[Key, Counter[str]](Counter)
+
+    def know(self, brand: str | None, categories: Iterable[str]) -> None:
+        """Counts a product of the catalogue."""
+        for key, text in _labels(brand, categories):
+            self._known[key][text] += 1
+
+    def meet(self, field: str, label: str, rows: int = 1) -> None:
+        """Counts an import's rows with a `brand` or a `category`."""
+        for key, text in _parts(field, label):
+            self._met[key][tidied(text)] += rows
+
+    def meet_all(self, patch: Patch) -> None:
+        for key, text in _labels(patch.get("brand"), [patch.get("category", ""), *patch.get("categories", ())]):
+            self._met[key][tidied(text)] += 1
+
+    def spelt(self, field: str, label: str) -> str:
+        votes = ((self._known.get(key) or self._met.get(key), text) for key, text in _parts(field, label))
+        chosen = LEVEL.join(max(each, key=each.__getitem__) if each else text for each, text in votes)
+        return chosen if 0 < len(chosen) <= MAX_LABEL else label
+
+    def respelt(self, patch: Patch) -> Patch:
+        labels: Patch = {field: self.spelt(field, patch[field]) for field in ("brand", "category") if field in patch}
+        if "categories" in patch:
+            labels["categories"] = tuple(dict.fromkeys(self.spelt("category", each) for each in patch["categories"]))
+        return patch | labels
