@@ -28,7 +28,7 @@ from admin.services.api import Services
 from admin.web import envelope
 from admin.web.page_cache import PageCache, ShelfCache
 from admin.web.parsing import MAX_BODY_BYTES
-from admin.web.tokens import SECURITY_SCHEME
+from admin.web.tokens import SECURITY_SCHEME, keep_private
 from rankdeck.stores import Stores
 
 RESOURCES = (
@@ -90,13 +90,13 @@ def create_app(stores: Stores) -> Flask:
     for resource in RESOURCES:
         api.register_blueprint(resource.routes)
     envelope.handle_errors(app)
+    app.after_request(keep_private)
 
     if origins := stores.settings.cors_origins:
         CORS(app, resources=r"/api/v1/.*", origins=origins, expose_headers=["ETag", "Retry-After"], always_send=False)
         app.after_request(_vary_by_origin)
 
-    shortcut = partial(rankings.published_rankings, services=services)
-    shortcuts = partial(rankings.published_pages, services=services)
-    behind = ShelfCache(app.wsgi_app, partial(shelves.published_shelves, services=services), services.latency)
-    app.wsgi_app = PageCache(behind, shortcut, services.latency, shortcuts)  # type: ignore[method-assign]
+    for cache, published in ((ShelfCache, shelves.published_shelves), (PageCache, rankings.published_pages)):
+        shortcuts = partial(published, services=services)
+        app.wsgi_app = cache(app.wsgi_app, shortcuts, services.latency, services.role_of)  # type: ignore[method-assign]
     return app

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType, field
 
 from admin.services.api import Services, api
 from admin.web.envelope import Answer, Meta
+from admin.web.tokens import is_staff
 from rankdeck.boards.reader import Extract
 from rankdeck.rules.boards import Board
 from rankdeck.rules.products import Product
@@ -52,6 +53,8 @@ def plain(price: Decimal | None) -> int | float | None:
 
 
 def items(extract: Extract, services: Services = api) -> list[Item]:
+    """A score gives sales away, so the public gets it only if the shop says so."""
+    shows_scores = services.shop.public_scores or is_staff()
     details, public_id = extract.details or {}, services.public_id if services.settings.numeric_ids else str
     return [
         Item(
@@ -62,7 +65,7 @@ def items(extract: Extract, services: Services = api) -> list[Item]:
             p.brand,
             p.category,
             plain(p.price),
-            e.score,
+            e.score if shows_scores else None,
             categories=p.categories,
             released_at=p.released_at,
             attributes=p.attributes,

@@ -1,6 +1,6 @@
 """What storefronts read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
 from zlib import crc32
@@ -17,16 +17,19 @@ from admin.web.envelope import JSON, Answer, answers, encode, enveloped, respond
 from admin.web.fields import BoardSchema, PagingSchema, product_ids, text
 from admin.web.page_cache import Rendered
 from admin.web.parsing import Blueprint, parameters, parse_query, repetitions
+from admin.web.tokens import is_staff
 from rankdeck.boards.reader import Entry, Extract, PageKey
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, metrics
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.boards import Board
+from rankdeck.rules.products import Product, placements
 from rankdeck.rules.variants import listed_as
 
 CACHING = "public, max-age=1"
+PUBLIC = "What storefronts read. Without a token, `score` is null unless the shop has `publicScores`."
 
-routes = Blueprint("Rankings", __name__, url_prefix="/api/v1", description="What storefronts read. No token.")
+routes = Blueprint("Rankings", __name__, url_prefix="/api/v1", description=PUBLIC)
 
 
 class RankingsSchema(BoardSchema, PagingSchema):
@@ -87,12 +90,8 @@ def _scroll(query: dict[str, Any], has_size: bool) -> Response:
     return response
 
 
-def published_rankings(query_string: str, services: Services = api) -> Rendered | None:
-    """The same without Flask, which costs as much again. None unless it is good, and Redis has the page."""
-    return published_pages([query_string], services)[0]
-
-
 def published_pages(query_strings: list[str], services: Services = api) -> list[Rendered | None]:
+    """The same without Flask, which costs as much again. None for each unless it is good, and Redis has the page."""
     if any(scrolls := ["cursor=" in each for each in query_strings]):  # which Flask answers
         others = [each for each, is_scroll in zip(query_strings, scrolls, strict=True) if not is_scroll]
         pages = iter(published_pages(others, services) if others else ())
@@ -100,7 +99,7 @@ def published_pages(query_strings: list[str], services: Services = api) -> list[
     try:
         return render_pages(query_strings, services.boards.pages_if_published, services)
     except BadRequest:
-        return [published_rankings(each, services) for each in query_strings] if len(query_strings) > 1 else [None]
+        return [published_pages([each], services)[0] for each in query_strings] if len(query_strings) > 1 else [None]
 
 
 def render_pages(
@@ -127,26 +126,43 @@ def cacheable(body: bytes, tag: str, services: Services) -> Rendered:
     """The ETag is weak, and `tag` leaves out asOf: a page that shows the same is the same."""
     etag = f'W/"{tag}"'
     headers = [("Content-Type", JSON), ("Content-Length", str(len(body))), ("ETag", etag), ("Cache-Control", CACHING)]
-    return body, [*headers, ("Vary", "Origin")] if services.settings.cors_origins else headers
+    return body, [*headers, ("Vary", "Authorization, Origin" if services.settings.cors_origins else "Authorization")]
+
+
+def _is_withheld(product: str, known: Mapping[str, Product]) -> bool:
+    """Whether this reader must take it for unknown. `known` has its parent too, who decides for a variant."""
+    own, (listed,) = known.get(product), listed_as([product], known)
+    is_public = placements(known.get(listed), api.settings.catalogue_only) and not (own and own.hidden)
+    return not (is_public or is_staff())
 
 
 def _places(board: Board, products: list[str]) -> tuple[Extract, BoardMeta]:
     """A variant's place is its parent's. They have none if the board can't be had."""
-    with suppress(NotReady, StoreDown):
+    try:
         extract = api.boards.places_as_listed(board, products)
-        return extract, board_meta(board, extract)
-    listed = listed_as(products, api.boards.details(products))
-    entries = [Entry(product, None, None) for product in listed]
-    return Extract(entries, 0, None, api.boards.details(listed)), board_meta(board, None)
+        known, entries, meta = extract.details or {}, extract.entries, board_meta(board, extract)
+    except (NotReady, StoreDown):
+        listed = listed_as(products, known := api.boards.details(products))
+        known |= api.boards.details(listed)
+        entries, meta = [Entry(product, None, None) for product in listed], board_meta(board, None)
+    withheld = {product for product in products if _is_withheld(product, known)}
+    entries = [Entry(key, None, None) if key in withheld else each for key, each in zip(products, entries, strict=True)]
+    return Extract(entries, 0, None, {key: each for key, each in known.items() if key not in withheld}), meta
 
 
 def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:
-    """A product's place on a board. 404 for a product that nothing is known of."""
+    """A product's place on a board. 404 for a product that nothing is known of, or that is withheld."""
     found, meta = _places(board, [product])
     with suppress(StoreDown):
-        if not (found.entries[0].rank or found.details or is_mentioned(api.quick_ledger, product)):
+        if not (found.entries[0].rank or product in (found.details or {}) or _is_in_ledger(product)):
             raise NotFound(f"product {product[:64]!r} is neither catalogued nor counted")
     return items(found)[0], meta
+
+
+def _is_in_ledger(product: str) -> bool:
+    ledger = api.quick_ledger
+    known = catalogue.get(ledger, [product, catalogue.family(ledger, product)[0]])
+    return not _is_withheld(product, known) and (product in known or is_mentioned(ledger, product))
 
 
 def is_mentioned(ledger: Ledger, product: str) -> bool:
@@ -161,6 +177,7 @@ def products(query: dict[str, Any]) -> Response:
     """Several products' places on a board
 
     One item for each id, in their order. A variant's is its parent's, and an unknown id has a null rank.
+    Without a token, a product that may not be listed is answered as an unknown id is.
     """
     found, meta = _places(api.board(query), query["ids"])
     return respond(items(found), meta)
@@ -172,7 +189,7 @@ def products(query: dict[str, Any]) -> Response:
 def product(query: dict[str, Any], product_id: str) -> Response:
     """One product's place on a board
 
-    For a variant, its parent's.
+    For a variant, its parent's. Without a token, 404 for a product that may not be listed.
     """
     return respond(*locate(api.board(query), product_id.strip()))
 

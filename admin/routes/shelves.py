@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from werkzeug.exceptions import BadRequest
 
 from admin.routes.items import Item, items
-from admin.routes.rankings import cacheable
+from admin.routes.rankings import PUBLIC, cacheable
 from admin.services.api import Services, api
 from admin.services.shelves import Shown, unknown_shelf
 from admin.web.envelope import Meta, answers, encode, enveloped
@@ -26,7 +26,7 @@ from rankdeck.rules.shelving import Reason
 
 NARROWING = NarrowingSchema()
 
-routes = Blueprint("Storefront shelves", __name__, url_prefix="/api/v1", description="Ready for a page. No token.")
+routes = Blueprint("Storefront shelves", __name__, url_prefix="/api/v1", description=PUBLIC)
 
 
 class ShelfItem(Item):

@@ -1,7 +1,9 @@
 """What every route can reach, as `api`."""
 
 from datetime import datetime
+from hmac import compare_digest
 from typing import Any, cast
+from zoneinfo import ZoneInfo
 
 from flask import current_app
 from werkzeug.exceptions import BadRequest
@@ -17,11 +19,13 @@ from admin.services.segments import SegmentSizes
 from admin.services.shelves import Shelves
 from admin.services.status import Prober
 from admin.services.watch import Watch
+from rankdeck.boards.priority import Priority, priorities
 from rankdeck.boards.reader import BoardReader
 from rankdeck.boards.shelves import ShelfReader
 from rankdeck.boards.snapshots import SnapshotStore
 from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
 from rankdeck.rules.periods import MAX_RANGE_DAYS, Span
+from rankdeck.shop_watch import ShopWatch
 from rankdeck.stores import Stores
 
 QUERY_SECONDS = 20
@@ -43,13 +47,15 @@ def date_range(query: dict[str, Any], most_days: int = MAX_RANGE_DAYS) -> Span:
 
 class Services:
     def __init__(self, stores: Stores) -> None:
-        self.stores, self.settings, self.clock, self.zone = stores, stores.settings, stores.clock, stores.settings.zone
+        self.stores, self.settings, self.clock = stores, stores.settings, stores.clock
         self.ledger = stores.new_ledger(QUERY_SECONDS)
         # For storefronts and /status, which must not wait long for a MySQL that hangs.
         self.quick_ledger = stores.new_ledger(LOOK_UP_SECONDS)
         self.quick_ledger.health = self.ledger.health = stores.ledger.health
-        reader = BoardReader(stores.boards, lambda: live_boards(self.clock(), self.zone))
-        self.boards = Boards(reader, self.quick_ledger, ComputedBoards(stores.ledger, self.settings.catalogue_only))
+        self.shop = ShopWatch(stores, self.quick_ledger)
+        reader = BoardReader(stores.boards, lambda: live_boards(self.clock(), self.shop.display_zone))
+        computed = ComputedBoards(stores.ledger, self.settings.catalogue_only, self._is_past)
+        self.boards = Boards(reader, self.quick_ledger, computed)
         self.scrolls = Scrolls(self.boards, SnapshotStore(stores.boards), self.clock, self.settings.catalogue_only)
         computed_shelves = ComputedShelves(stores.ledger, self.settings.catalogue_only)
         self.shelves = Shelves(ShelfReader(stores.boards), self.quick_ledger, computed_shelves)
@@ -57,7 +63,6 @@ class Services:
         self.reports = Reports(stores.ledger)
         self.prober = Prober(stores, self.quick_ledger, reader)
         self.watch = Watch(self.ledger, self._leaders)
-        self.event_reader = stores.stream_reader()
         self.latency = Latency()
         tokens = {
             "operator": self.settings.effective_operator_token(),
@@ -66,12 +71,28 @@ class Services:
         }
         self.tokens = {role: token for role, token in tokens.items() if token}
 
+    @property
+    def zone(self) -> ZoneInfo:
+        """Raises StoreDown while the shop has none."""
+        return self.shop.zone
+
+    def role_of(self, authorization: str) -> str | None:
+        """Whose token an Authorization header holds."""
+        scheme, _, token = authorization.partition(" ")
+        for role, expected in self.tokens.items():
+            if scheme.lower() == "bearer" and compare_digest(token.strip().encode(), expected.encode()):
+                return role
+        return None
+
+    def _is_past(self, board: Board) -> bool:
+        return priorities(self.clock(), self.shop.display_zone)[board.span] == Priority.PAST
+
     def _leaders(self, count: int) -> list[str]:
         return [entry.product_id for entry in self.boards.page(self.board({}), 0, count).entries]
 
     def local(self, instant: float | None) -> Any:
         """An instant as answers give it: on the shop's clock, to the second. None stays None."""
-        return None if instant is None else datetime.fromtimestamp(int(instant), self.zone)
+        return None if instant is None else datetime.fromtimestamp(int(instant), self.shop.display_zone)
 
     @property
     def now(self) -> datetime:

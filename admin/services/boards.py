@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from admin.services.computed import ComputedBoard, ComputedBoards, NotReady, unknown_formula
 from rankdeck.boards.reader import BoardReader, Extract, NotPublished, PageKey
+from rankdeck.caches import Cache
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, formulas
 from rankdeck.ledger.database import Ledger
@@ -21,11 +23,12 @@ from rankdeck.rules.weights import Weights
 WAIT_SECONDS = 2
 POLL_SECONDS = 0.025
 POLL_BACK_OFF = 1.3  # waiting readers would otherwise take the processor from the publisher
-MAX_WAITING = 16  # of the server's threads, so that a crawler leaves some for boards that are ready
-NARROWING_SECONDS = WAIT_SECONDS  # beyond that number, for a segment of a live board, which needs no summing
+# Of the server's threads, so that a crawler leaves some for boards that are ready, and for current ones to be built.
+MAX_WAITING, MAX_WAITING_PAST = 16, 8
+NARROWING_SECONDS = WAIT_SECONDS  # beyond those numbers, for a segment of a live board, which needs no summing
 REDIS_RETRY_SECONDS = 1
 STALE_SECONDS = 60
-LAST_GOOD_PAGES = 2000
+LAST_GOOD_BYTES = 32 << 20
 LAST_GOOD_SECONDS = 60  # how old a copy may stand in while the publisher builds the board
 
 Read = TypeVar("Read")
@@ -37,9 +40,9 @@ class Boards:
     def __init__(self, reader: BoardReader, ledger: Ledger, computed: ComputedBoards) -> None:
         self.reader, self.ledger, self.computed = reader, ledger, computed
         self._waiting = threading.Semaphore(MAX_WAITING)
+        self._waiting_past = threading.Semaphore(MAX_WAITING_PAST)
         self._skip_redis_until = 0.0
-        self._last_good: dict[PageKey, tuple[float, Extract]] = {}
-        self._last_good_lock = threading.Lock()
+        self._last_good = Cache[PageKey, bytes](LAST_GOOD_BYTES, len)  # encoded, which gives their sizes
 
     def page(self, board: Board, first: int, count: int) -> Extract:
         key = board, first, count
@@ -47,8 +50,10 @@ class Boards:
             extract = self._extract(board, lambda: self.reader.page(*key), lambda whole: whole.page(first, count))
             self._add_details(extract)
         except (NotReady, StoreDown) as error:
-            kept_at, copy = self._last_good.get(key, (0, None))
-            if copy is None or (isinstance(error, _BeingPublished) and time.monotonic() - kept_at > LAST_GOOD_SECONDS):
+            if (packed := self._last_good.get(key)) is None:
+                raise
+            kept_at, copy = msgspec.msgpack.decode(packed, type=tuple[float, Extract])
+            if isinstance(error, _BeingPublished) and time.monotonic() - kept_at > LAST_GOOD_SECONDS:
                 raise
             return replace(copy, as_of=None)
         return self._remember(key, extract)
@@ -75,11 +80,7 @@ class Boards:
         ]
 
     def _remember(self, key: PageKey, extract: Extract) -> Extract:
-        with self._last_good_lock:
-            self._last_good.pop(key, None)
-            self._last_good[key] = time.monotonic(), extract
-            if len(self._last_good) > LAST_GOOD_PAGES:
-                del self._last_good[next(iter(self._last_good))]
+        self._last_good.put(key, msgspec.msgpack.encode((time.monotonic(), extract)))
         return extract
 
     def places(self, board: Board, products: list[str]) -> Extract:
@@ -89,16 +90,16 @@ class Boards:
         return self._add_details(extract)
 
     def places_as_listed(self, board: Board, products: list[str]) -> Extract:
-        """An entry for each, in their order. A variant's is its parent's."""
+        """An entry for each, in their order. A variant's is its parent's, and the details are of both."""
         extract = self.places(board, list(dict.fromkeys(products)))
-        listed = listed_as(products, extract.details or {})
+        listed = listed_as(products, details := extract.details or {})
         if listed != products:
             extract = self.places(board, list(dict.fromkeys(listed)))
         entries = {entry.product_id: entry for entry in extract.entries}
-        return replace(extract, entries=[entries[product] for product in listed])
+        return replace(extract, entries=[entries[key] for key in listed], details=details | (extract.details or {}))
 
     def preview(self, board: Board, weights: Weights, count: int) -> Extract:
-        with self._turn_to_wait() as seconds:
+        with self._turn_to_wait(board) as seconds:
             return self._add_details(self.computed.get(board, weights, seconds).page(0, count))
 
     def details(self, products: list[str]) -> dict[str, Product]:
@@ -113,13 +114,14 @@ class Boards:
         return extract
 
     @contextmanager
-    def _turn_to_wait(self, seconds_in_a_crowd: float = 0) -> Iterator[float]:
-        may_wait = self._waiting.acquire(blocking=False)
+    def _turn_to_wait(self, board: Board, seconds_in_a_crowd: float = 0) -> Iterator[float]:
+        turns = self._waiting_past if self.computed.is_past(board) else self._waiting
+        may_wait = turns.acquire(blocking=False)
         try:
             yield WAIT_SECONDS if may_wait else seconds_in_a_crowd
         finally:
             if may_wait:
-                self._waiting.release()
+                turns.release()
 
     def _extract(self, board: Board, read: Callable[[], Extract], cut: Callable[[ComputedBoard], Extract]) -> Extract:
         extract, coming = self._from_redis(read)
@@ -129,8 +131,10 @@ class Boards:
             with suppress(StoreDown):
                 if board.formula not in formulas.rules(self.ledger).formulas:
                     raise unknown_formula(board.formula)
+        if coming and coming.is_past_busy and self.computed.is_past(board):
+            raise _BeingPublished
         is_quick = coming and board != board.whole and board.whole in self.reader.live()
-        with self._turn_to_wait(NARROWING_SECONDS if is_quick else 0) as seconds:
+        with self._turn_to_wait(board, NARROWING_SECONDS if is_quick else 0) as seconds:
             deadline, pause = time.monotonic() + seconds, POLL_SECONDS
             while coming:
                 if (left := deadline - time.monotonic()) <= 0:
@@ -140,15 +144,15 @@ class Boards:
                 extract, coming = self._from_redis(read)
             return extract or cut(self.computed.get(board, None, deadline - time.monotonic()))
 
-    def _from_redis(self, read: Callable[[], Read]) -> tuple[Read | None, bool]:
-        """What Redis has, or else whether a publisher is going to put it there."""
+    def _from_redis(self, read: Callable[[], Read]) -> tuple[Read | None, NotPublished | None]:
+        """What Redis has; or else its reply, if a publisher is going to put it there."""
         try:
             with self.redis_unless_away():
-                return read(), False
+                return read(), None
         except NotPublished as missing:
-            return None, missing.publisher_alive
+            return None, missing if missing.publisher_alive else None
         except StoreDown:
-            return None, False
+            return None, None
 
     @contextmanager
     def redis_unless_away(self) -> Iterator[None]:

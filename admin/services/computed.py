@@ -1,13 +1,13 @@
 """Boards worked out in this process from the ledger: for previews, and while Redis or the aggregator is away."""
 
-import threading
-import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from werkzeug.exceptions import NotFound
 
 from rankdeck.boards.reader import Entry, Extract
+from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, formulas, metrics
 from rankdeck.ledger.database import Ledger
@@ -17,8 +17,9 @@ from rankdeck.rules.scoring import Scorer
 from rankdeck.rules.variants import under_parents
 from rankdeck.rules.weights import Weights
 
-MAX_KEPT = 6
-MAX_UNDER_WAY = 4
+CURRENT_BYTES, PAST_BYTES = 256 << 20, 64 << 20
+PLACE_BYTES = 150  # of a product's place, besides its id
+MAX_PENDING, MAX_PENDING_PAST = 4, 2
 FRESH_SECONDS = 1
 REST_FACTOR = 2  # a slow board is reused for this many times what it took, which bounds the load on MySQL
 
@@ -35,7 +36,9 @@ def unknown_formula(name: str) -> NotFound:
 @dataclass
 class ComputedBoard:
     ranked: list[tuple[float, str]]
-    fresh_until: float
+
+    def nbytes(self) -> int:
+        return sum(PLACE_BYTES + len(product) for _, product in self.ranked)
 
     def page(self, first: int, count: int) -> Extract:
         some = self.ranked[first : first + count]
@@ -50,32 +53,38 @@ class ComputedBoard:
         return Extract(list(entries.values()), len(self.ranked), None, None)
 
 
-class ComputedBoards:
-    """Each is computed once for all who wait for it, and only a few at a time."""
+Question = tuple[Board, Weights | None]
 
-    def __init__(self, ledger: Ledger, catalogue_only: bool, fresh_seconds: float = FRESH_SECONDS) -> None:
-        self.ledger, self.catalogue_only, self.fresh_seconds = ledger, catalogue_only, fresh_seconds
-        self._threads = ThreadPoolExecutor(2, "compute")
-        self._lock = threading.Lock()
-        self._boards: dict[tuple[Board, Weights | None], Future[ComputedBoard]] = {}
+
+class ComputedBoards:
+    """Each is computed once for all who wait for it, and only a few at a time. Past dates have a queue of their own."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        catalogue_only: bool,
+        is_past: Callable[[Board], bool] = lambda _: False,
+        fresh_seconds: float = FRESH_SECONDS,
+    ) -> None:
+        self.ledger, self.catalogue_only, self.is_past = ledger, catalogue_only, is_past
+        cache = partial(
+            ComputingCache[Question, ComputedBoard],
+            lambda question: self._compute(*question),
+            lambda took: max(fresh_seconds, REST_FACTOR * took),
+            size=ComputedBoard.nbytes,
+        )
+        self._current = cache(max_bytes=CURRENT_BYTES, threads=2, max_pending=MAX_PENDING)
+        self._past = cache(max_bytes=PAST_BYTES, max_pending=MAX_PENDING_PAST)
 
     def get(self, board: Board, weights: Weights | None, seconds: float) -> ComputedBoard:
         """Under `weights`, or else the board's own formula."""
-        with self._lock:
-            boards = self._boards = {key: future for key, future in self._boards.items() if not _expired(future)}
-            if (board, weights) not in boards:
-                if sum(not future.done() for future in boards.values()) >= MAX_UNDER_WAY:
-                    raise NotReady
-                if len(boards) >= MAX_KEPT:
-                    del boards[next(key for key, future in boards.items() if future.done())]
-                boards[board, weights] = self._threads.submit(self._compute, board, weights)
-            future = boards[board, weights]
-        if not wait([future], max(seconds, 0)).done:
-            raise NotReady
-        return future.result()
+        try:
+            return (self._past if self.is_past(board) else self._current).get((board, weights), seconds)
+        except TimeoutError:
+            raise NotReady from None
 
     def _compute(self, board: Board, weights: Weights | None) -> ComputedBoard:
-        ledger, started = self.ledger, time.monotonic()
+        ledger = self.ledger
         with ledger.snapshot():
             rules = formulas.rules(ledger)
             scoring = Scorer.of(board.span, weights, rules.rates) if weights else rules.scoring(board)
@@ -89,9 +98,4 @@ class ComputedBoards:
                 listed = totals.keys() & {p.id for p in products if board.segment in placements(p)}
         # Python orders text by code point, which is UTF-8's byte order.
         ranked = sorted(((score, key) for key in listed if (score := scoring.score(totals[key])) > 0), reverse=True)
-        finished = time.monotonic()
-        return ComputedBoard(ranked, finished + max(self.fresh_seconds, REST_FACTOR * (finished - started)))
-
-
-def _expired(future: Future[ComputedBoard]) -> bool:
-    return future.done() and (future.exception() is not None or future.result().fresh_until < time.monotonic())
+        return ComputedBoard(ranked)

@@ -1,12 +1,12 @@
 """Shelves worked out in this process from the ledger: for previews and explanations, and while no publisher serves."""
 
-import threading
 import time
 from collections.abc import Iterable
 from datetime import datetime
 
 from admin.services.computed import REST_FACTOR, ComputedBoards
 from rankdeck.boards.shelves import ShelfCopy, slot_of
+from rankdeck.caches import ComputingCache
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.boards import EVERYTHING, Board, Segment
@@ -22,12 +22,10 @@ class _Stock:
     """The whole catalogue, since an eligible product may lie at any depth."""
 
     def __init__(self, ledger: Ledger, catalogue_only: bool) -> None:
-        started = time.monotonic()
         with ledger.snapshot():
             products = {product.id: product for product in catalogue.everything(ledger)}
         self.catalogue = Catalogue(products, catalogue_only)
         self.placements = {key: placements(product) for key, product in products.items()}
-        self.fresh_until = time.monotonic() + REST_FACTOR * (time.monotonic() - started)
 
 
 class _Rankings:
@@ -58,16 +56,13 @@ class ComputedShelves:
     def __init__(self, ledger: Ledger, catalogue_only: bool) -> None:
         self.ledger, self.catalogue_only = ledger, catalogue_only
         self._boards = ComputedBoards(ledger, catalogue_only, fresh_seconds=0)  # an explanation must not trail
-        self._loading = threading.Lock()
-        self._stock: _Stock | None = None
+        self._stock = ComputingCache[None, _Stock](
+            lambda _: _Stock(ledger, catalogue_only), lambda took: REST_FACTOR * took
+        )
 
     def _rankings(self, seconds: float) -> _Rankings:
-        asked_at = time.monotonic()
-        with self._loading:
-            if self._stock is None or self._stock.fresh_until < asked_at:
-                self._stock = None  # or two would be in memory
-                self._stock = _Stock(self.ledger, self.catalogue_only)
-            return _Rankings(self._boards, self._stock, asked_at + seconds)
+        deadline = time.monotonic() + seconds
+        return _Rankings(self._boards, self._stock.get(None, seconds=None), deadline)
 
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self.ledger.clock(), self.ledger.zone)

@@ -1,9 +1,9 @@
 """Reports. One takes seconds to sum, so its readers, orders and pages share the sums."""
 
 import threading
-import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
+from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, metric_arrays
 from rankdeck.ledger.database import Ledger
@@ -14,7 +14,9 @@ from rankdeck.rules.report_terms import REPORTED
 from rankdeck.rules.reports import Report
 
 WAIT_SECONDS = 8  # within the commands' timeout
-MAX_KEPT = 3
+MAX_PENDING = 3
+MAX_BYTES = 256 << 20
+PRODUCT_BYTES = 600  # its id, and its share of the rows and orders that are made from the sums
 REST_FACTOR = 3  # sums are reused for this many times what they took
 PAGING_SECONDS = 120  # and this long for later pages, so that those continue the first
 COLUMNS = [count.column for count in REPORTED.values()]
@@ -24,7 +26,7 @@ class Sums:
     """Of a range and the one before, per product."""
 
     def __init__(self, ledger: Ledger, span: Span, readers: ThreadPoolExecutor) -> None:
-        self._ledger, self.as_of, started = ledger, ledger.clock(), time.monotonic()
+        self._ledger, self.as_of = ledger, ledger.clock()
 
         def read(each: Span) -> tuple[CountArrays, list[bytes]]:
             own = ProductNumbers({})
@@ -35,8 +37,9 @@ class Sums:
         self._ranges = [CountArrays(self._numbers.of(products), rows.columns) for rows, products in both]
         self._reports: dict[str, Report] = {}
         self._grouping = threading.Lock()
-        self.summed_at = time.monotonic()
-        self.fresh_seconds = REST_FACTOR * (self.summed_at - started)
+
+    def nbytes(self) -> int:
+        return sum(rows.nbytes for rows in self._ranges) + PRODUCT_BYTES * len(self._numbers)
 
     def by(self, grouping: str) -> Report:
         with self._grouping:
@@ -56,30 +59,18 @@ class Sums:
 
 class Reports:
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._summer, self._readers = ThreadPoolExecutor(1, "report"), ThreadPoolExecutor(2, "report-reader")
-        self._lock = threading.Lock()
-        self._sums: dict[Span, Future[Sums]] = {}
+        readers = ThreadPoolExecutor(2, "report-reader")
+        self._sums = ComputingCache[Span, Sums](
+            lambda span: Sums(ledger, span, readers),
+            lambda took: REST_FACTOR * took,
+            keep=PAGING_SECONDS,
+            max_bytes=MAX_BYTES,
+            size=Sums.nbytes,
+            max_pending=MAX_PENDING,
+        )
 
     def get(self, span: Span, is_later_page: bool) -> Sums:
-        with self._lock:
-            kept = self._sums
-            if span in kept and _is_older(kept[span], PAGING_SECONDS * is_later_page):
-                del kept[span]
-            if span not in kept:
-                if len(kept) >= MAX_KEPT and (oldest := next((key for key in kept if kept[key].done()), None)):
-                    del kept[oldest]
-                if len(kept) >= MAX_KEPT:
-                    raise RankdeckError("other reports are being summed: try again in a moment")
-                kept[span] = self._summer.submit(Sums, self._ledger, span, self._readers)
-            future = kept[span]
-        if not wait([future], WAIT_SECONDS).done:
-            raise RankdeckError("the report is being summed: try again in a moment")
-        return future.result()
-
-
-def _is_older(future: Future[Sums], seconds: float) -> bool:
-    if not future.done() or future.exception():
-        return future.done()
-    sums = future.result()
-    return time.monotonic() - sums.summed_at > max(seconds, sums.fresh_seconds)
+        try:
+            return self._sums.get(span, WAIT_SECONDS, max_age=PAGING_SECONDS * is_later_page)
+        except TimeoutError:
+            raise RankdeckError("reports are being summed: try again in a moment") from None

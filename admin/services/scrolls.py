@@ -1,7 +1,7 @@
 """Scrolling through a snapshot of a board, so that no product comes twice or is skipped while the board moves."""
 
 import re
-import threading
+import secrets
 import time
 from contextlib import suppress
 from typing import NamedTuple, Self
@@ -13,6 +13,7 @@ from werkzeug.exceptions import BadRequest, Gone
 from admin.services.boards import Boards
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.boards.snapshots import KEEP_SECONDS, Snapshot, SnapshotStore, name_of, unpacked
+from rankdeck.caches import Cache
 from rankdeck.errors import StoreDown
 from rankdeck.host import Clock
 from rankdeck.rules.boards import Board
@@ -22,7 +23,7 @@ START = "start"
 DEPTH = 1000
 SHARED_SECONDS = 8  # of the 10 that a snapshot may be old, which leaves some for the board's own delay
 MAX_SIZE = 100
-MAX_KEPT_HERE = 100  # of the snapshots that Redis could not take
+KEPT_HERE_BYTES = 16 << 20  # of the snapshots that Redis could not take
 CURSOR = re.compile(r"([0-9a-f]{24})\.([0-9]{1,3})\.([0-9]{1,3})\.([0-9]{1,12})\.[0-9a-f]{8}")
 
 
@@ -57,8 +58,8 @@ class ScrolledPage(NamedTuple):
 class Scrolls:
     def __init__(self, boards: Boards, store: SnapshotStore, clock: Clock, catalogue_only: bool) -> None:
         self.boards, self.store, self.clock, self.catalogue_only = boards, store, clock, catalogue_only
-        self._kept_here: dict[str, bytes] = {}
-        self._lock = threading.Lock()
+        self._kept_here = Cache[str, bytes](KEPT_HERE_BYTES, len)
+        self._secret = secrets.token_bytes(16)  # or a cursor would confirm a guess at the scores in its snapshot
 
     def first_page(self, board: Board, size: int) -> ScrolledPage:
         name = packed = None
@@ -84,19 +85,15 @@ class Scrolls:
 
     def _keep(self, snapshot: Snapshot, shared_seconds: float) -> str:
         """Without Redis, the scroll can still go on in this process."""
-        name = name_of(packed := snapshot.packed())
+        name = name_of(packed := snapshot.packed(), self._secret)
         with suppress(StoreDown), self.boards.redis_unless_away():
             if self.store.put(snapshot.board, name, packed, shared_seconds):
                 return name
-        with self._lock:
-            self._kept_here.pop(name, None)
-            self._kept_here[name] = packed
-            if len(self._kept_here) > MAX_KEPT_HERE:
-                del self._kept_here[next(iter(self._kept_here))]
+        self._kept_here.put(name, packed)
         return name
 
     def _page(self, name: str, snapshot: Snapshot, first: int, size: int) -> ScrolledPage:
-        """Products that may no longer be listed are passed over, and the next ones fill the page."""
+        """Products that may no longer be listed are skipped, and the next ones fill the page."""
         ranked, shown, details = snapshot.top.entries, list[Entry](), dict[str, Product]()
         while len(shown) < size and (some := ranked[first : first + (MAX_SIZE if details else size)]):
             details |= self.boards.details([entry.product_id for entry in some])

@@ -1,9 +1,9 @@
 """The categories and brands. Counting them reads the whole catalogue, so concurrent readers share one count."""
 
-import threading
-import time
+import math
 from collections import Counter
 
+from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
@@ -18,22 +18,19 @@ Sizes = tuple[Counter[str], Counter[str]]
 class SegmentSizes:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self._counting = threading.Lock()
-        self._sizes: Sizes | None = None
-        self._fresh_until = 0.0
+        self._sizes = ComputingCache[None, Sizes](
+            lambda _: self._count(), lambda took: REST_FACTOR * took, keep=math.inf
+        )
 
     def get(self) -> Sizes:
-        """Listed products per category, and per brand. While one reader counts, the others get the last count."""
-        if self._counting.acquire(timeout=0 if self._sizes else WAIT_SECONDS):
-            try:
-                if (started := time.monotonic()) >= self._fresh_until:
-                    self._sizes = self._count()
-                    self._fresh_until = time.monotonic() + REST_FACTOR * (time.monotonic() - started)
-            finally:
-                self._counting.release()
-        if self._sizes is None:
-            raise RankdeckError("the categories and brands are being counted: try again in a moment")
-        return self._sizes
+        """Listed products per category, and per brand. While one reader waits for a count, the others get the last."""
+        is_counting = self._sizes.is_pending(None)
+        if is_counting and (last := self._sizes.last(None)):
+            return last
+        try:
+            return self._sizes.get(None, WAIT_SECONDS if is_counting else None)
+        except TimeoutError:
+            raise RankdeckError("the categories and brands are being counted: try again in a moment") from None
 
     def _count(self) -> Sizes:
         categories, brands = Counter[str](), Counter[str]()

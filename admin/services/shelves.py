@@ -5,10 +5,10 @@ Nothing here fails because something is being built.
 
 import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 from werkzeug.exceptions import NotFound
 
@@ -16,6 +16,7 @@ from admin.services.boards import POLL_BACK_OFF, REDIS_RETRY_SECONDS, STALE_SECO
 from admin.services.computed import NotReady
 from admin.services.computed_shelves import ComputedShelves
 from rankdeck.boards.shelves import Found, ShelfCopy, ShelfReader
+from rankdeck.caches import Cache, ComputingCache
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, shelves
 from rankdeck.ledger.database import Ledger
@@ -32,7 +33,7 @@ UNATTENDED_SECONDS = 60  # for which the copy of a publisher that has gone will 
 RECOMPUTE_SECONDS = 1
 COMPUTE_SECONDS = 600
 MAX_COMPUTING = 100
-LAST_GOOD_VIEWS = 2000  # narrowed ones. Each shelf's whole copy is kept besides.
+LAST_GOOD_BYTES = 32 << 20  # of whole copies, and as much again of narrowed ones
 
 
 class Shown(NamedTuple):
@@ -45,33 +46,32 @@ def unknown_shelf(name: str) -> NotFound:
 
 
 class _LastGood:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._whole: dict[View, Shown] = {}
-        self._narrowed: dict[View, Shown] = {}  # the oldest first
+    """Encoded, which gives their sizes. A crawler of narrowed copies pushes out no whole one."""
 
-    def _place(self, view: View) -> dict[View, Shown]:
+    def __init__(self) -> None:
+        self._whole, self._narrowed = (Cache[View, bytes](LAST_GOOD_BYTES, len) for _ in range(2))
+
+    def _place(self, view: View) -> Cache[View, bytes]:
         return self._whole if view.segment == EVERYTHING else self._narrowed
 
+    def __contains__(self, view: View) -> bool:
+        return self._place(view).get(view) is not None
+
     def as_fetched(self, view: View) -> Shown | None:
-        return self._place(view).get(view)
+        packed = self._place(view).get(view)
+        return msgspec.msgpack.decode(packed, type=Shown) if packed else None
 
     def get(self, view: View) -> Shown | None:
         shown = self.as_fetched(view)
         return shown and Shown(replace(shown.copy, as_of=None), shown.details)
 
     def put(self, view: View, shown: Shown) -> Shown:
-        with self._lock:
-            self._narrowed.pop(view, None)
-            self._place(view)[view] = shown
-            if len(self._narrowed) > LAST_GOOD_VIEWS:
-                del self._narrowed[next(iter(self._narrowed))]
+        self._place(view).put(view, msgspec.msgpack.encode(shown))
         return shown
 
     def forget(self, name: str) -> None:
-        with self._lock:
-            self._whole.pop(View(name), None)
-            self._narrowed = {view: shown for view, shown in self._narrowed.items() if view.name != name}
+        self._whole.discard(View(name))
+        self._narrowed.discard_if(lambda view, _: view.name == name)
 
 
 class Shelves:
@@ -81,9 +81,9 @@ class Shelves:
         self._waiting = threading.Semaphore(MAX_WAITING)
         self._waiting_narrowed = threading.Semaphore(MAX_WAITING_NARROWED)
         self._skip_redis_until = 0.0
-        self._thread = ThreadPoolExecutor(1, "shelves")
-        self._computing: dict[View, Future[None]] = {}
-        self._computing_lock = threading.Lock()
+        self._computing = ComputingCache[View, None](
+            lambda view: self._compute(view), lambda _: 0, max_pending=MAX_COMPUTING
+        )
 
     def if_current(self, views: list[View]) -> list[Shown | None]:
         """From Redis alone, in one round trip."""
@@ -133,11 +133,11 @@ class Shelves:
         try:
             self._stored(view.name)
         except StoreDown:
-            if found and found.is_attended and not self._last_good.get(view):
+            if found and found.is_attended and view not in self._last_good:
                 raise unknown_shelf(view.name) from None
 
     def _patience(self, view: View, found: Found | None, has_turn: bool) -> float:
-        if not (found and found.copy) and not self._last_good.get(view):
+        if not (found and found.copy) and view not in self._last_good:
             return FIRST_SECONDS if has_turn else FIRST_SECONDS_IN_A_CROWD
         if not (found and has_turn and (found.keeps_up or not found.is_known)):
             return 0
@@ -179,13 +179,8 @@ class Shelves:
         """Only a reader who has no older copy waits. Later ones get what was computed meanwhile."""
         with suppress(StoreDown):
             self._stored(view.name)
-        with self._computing_lock:
-            self._computing = {view: job for view, job in self._computing.items() if not job.done()}
-            if view not in self._computing and len(self._computing) < MAX_COMPUTING:
-                self._computing[view] = self._thread.submit(self._compute, view)
-            job = self._computing.get(view)
-        if job and not older and wait([job], max(deadline - time.monotonic(), 0)).done:
-            job.result()
+        with suppress(TimeoutError):
+            self._computing.get(view, 0 if older else deadline - time.monotonic())
         return older or self._last_good.get(view)
 
     def _compute(self, view: View) -> None:

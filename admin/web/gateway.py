@@ -57,6 +57,8 @@ class Gateway:
         for cache, published in self._caches if scope.method == "GET" else ():
             if (address := cache.address(scope.path, _as_in_wsgi(scope.query_string))) is not None:
                 headers = scope.headers
+                if (authorization := headers.get("authorization")) and cache.role_of(authorization):
+                    break
                 page = cache.fresh(address, origin := headers.get("origin"))
                 if not page and origin is None:
                     page = await published.ask(address)

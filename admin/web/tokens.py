@@ -1,12 +1,11 @@
 """Who may do what."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
-from hmac import compare_digest
 from typing import Any
+from urllib.parse import unquote
 
-from flask import g, request
+from flask import Response, g, has_request_context, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
@@ -15,23 +14,36 @@ from admin.web.parsing import Blueprint
 
 USER_HEADER = "X-Rankdeck-User"
 SECURITY_SCHEME = "token"
+MAX_NAME = 150  # characters, which leaves room in the ledger for the role and the address
 
 
-def _role() -> str:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    for role, expected in api.tokens.items():
-        if scheme.lower() == "bearer" and compare_digest(token.strip().encode(), expected.encode()):
-            return role
-    raise Unauthorized(
-        "send a valid token as `Authorization: Bearer <token>`", www_authenticate=WWWAuthenticate("bearer")
-    )
+def _role() -> str | None:
+    if "role" not in g:
+        g.role = api.role_of(request.headers.get("Authorization", ""))
+    return g.role
+
+
+def is_staff() -> bool:
+    """Whether the request has an operator's or a viewer's token. One that is answered before Flask has none."""
+    return has_request_context() and _role() in ("operator", "viewer")
+
+
+def keep_private(response: Response) -> Response:
+    """No shared cache may pass on an answer to a token, or give a token the public's answer."""
+    if _role():
+        response.headers["Cache-Control"] = "private, no-cache"
+    response.vary.add("Authorization")
+    return response
 
 
 def _allow(*roles: str) -> Callable:
     def decorate(view: Callable) -> Callable:
         @wraps(view)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            g.role = _role()
+            if _role() is None:
+                raise Unauthorized(
+                    "send a valid token as `Authorization: Bearer <token>`", www_authenticate=WWWAuthenticate("bearer")
+                )
             if g.role not in roles:
                 raise Forbidden(f"this takes the {' or '.join(roles)} token, not the {g.role} token")
             return view(*args, **kwargs)
@@ -48,5 +60,5 @@ for_producers = _allow("ingest", "operator")
 
 def actor() -> str:
     """For the audit trail. Tokens are shared, so the name is only what the client says it is."""
-    user = re.sub(r"[^\w.@-]", "", request.headers.get(USER_HEADER, ""))[:64]
+    user = unquote(request.headers.get(USER_HEADER, "").encode("latin-1"))[:MAX_NAME]
     return f"{g.role} {user + '@' if user else ''}{request.remote_addr}"

@@ -22,7 +22,7 @@ def _summary(status: Status) -> dict[str, str | None]:
     age = "" if status["ageSeconds"] is None else f", complete as of {text.age(status['ageSeconds'])} ago"
     drifted = drift and (text.count(drift["drifted"], "entry", "entries") if drift["drifted"] else "none")
     return {
-        "API": f"{api().address} as {status['role']}, {text.moment(status['now'])} {status['timezone']}",
+        "API": f"{api().address} as {status['role']}, {text.moment(status['now'])} {status['timezone'] or 'UTC'}",
         "Boards": freshness + age,
         "Stores": ", ".join(f"{store} {state}" for store, state in status["stores"].items()),
         "Events": events and ", ".join(f"{text.count(number)} {outcome}" for outcome, number in events.items()),

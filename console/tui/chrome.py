@@ -40,7 +40,7 @@ def header(telemetry: Telemetry, label: str, width: int) -> Line:
     role = [span("viewer (read-only)", "gold")] if telemetry.read_only else [span(status.get("role"), "muted")]
     role = role if status else []
     clock = [span(f"{telemetry.now:%H:%M}")] if status else []
-    zoned = [*clock, span(f" {status['timezone']}", "muted")] if status else []
+    zoned = [*clock, span(f" {status['timezone'] or 'UTC'}", "muted")] if status else []
     fresh = _freshness(telemetry)
     for who, how in (
         ([name, address, role], [zoned, fresh, *each]),

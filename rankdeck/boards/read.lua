@@ -1,5 +1,5 @@
 -- A page of a board, or the places of given products on it, from one moment.
--- Returns {whether a publisher will bring it} if the board is not whole,
+-- If the board is not whole, returns {whether a publisher is taking requests, its `unbudgeted`, its `pastBusy`},
 -- else {alive, followed, size, asOf, entries, details or false, whether the previous board is there}.
 -- Entries and details are JSON arrays, since one string costs both sides much less than a hundred.
 local publisher, asked, read = KEYS[1], KEYS[2], KEYS[3]
@@ -24,7 +24,10 @@ end
 local key, previous_key = KEYS[4], KEYS[6]
 local stamp = whole('ZCARD', key, KEYS[5])
 note(request.board, stamp)
-if not stamp then return {state[5] == '1' and 0 or alive} end
+if not stamp then
+  local limits = redis.call('HMGET', publisher, 'unbudgeted', 'pastBusy')
+  return {state[5] == '1' and 0 or alive, limits[1] or '', limits[2] or ''}
+end
 local previous = whole('ZCARD', previous_key, KEYS[7])
 note(request.previous, previous)
 local followed = stamp.epoch == state[1]

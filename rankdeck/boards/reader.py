@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
+from zlib import crc32
 
 import msgspec
 from redis.exceptions import NoScriptError
 
 from rankdeck.boards.server import FORMAT, BoardServer
+from rankdeck.caches import Cache
 from rankdeck.rules.boards import Board
 from rankdeck.rules.products import Product
 
 PageKey = tuple[Board, int, int]  # with the first place, from 0, and the number of places
+Address = tuple[list[bytes], dict[str, str]]  # a board's keys, and its names
+ADDRESS_BYTES = 8 << 20
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -35,8 +38,14 @@ class Extract(msgspec.Struct):
 class NotPublished(Exception):
     """Redis has no whole copy. A publisher that is alive has been asked for one."""
 
-    def __init__(self, publisher_alive: bool) -> None:
+    def __init__(self, publisher_alive: bool, is_past_busy: bool = False) -> None:
         self.publisher_alive = publisher_alive
+        self.is_past_busy = is_past_busy  # it has no time or no room for another past board just now
+
+
+def board_tag(board: Board) -> str:
+    """How the publisher lists the boards that are too large for its budget."""
+    return f"{crc32(msgspec.json.encode(board)):08x}"
 
 
 _decode_product = msgspec.json.Decoder(Product).decode
@@ -56,7 +65,7 @@ class BoardReader:
     def __init__(self, server: BoardServer, live: Callable[[], list[Board]] = list) -> None:
         self.server, self.live = server, live
         self._script = server.script("read")
-        self._address = lru_cache(maxsize=4096)(self._work_out_address)
+        self._addresses = Cache[Board, Address](ADDRESS_BYTES, lambda address: len(msgspec.msgpack.encode(address)))
 
     def page(self, board: Board, first: int, count: int) -> Extract:
         return self._read(board, _page_request(first, count))
@@ -90,14 +99,16 @@ class BoardReader:
             instant: Any = client.hget(self.server.publisher, "oldest")
         return float(instant) if instant else None
 
-    def _work_out_address(self, board: Board) -> tuple[list[bytes], dict[str, str]]:
+    def _work_out_address(self, board: Board) -> Address:
         server = self.server
         keys = [server.publisher, server.asked, server.read, *server.place(board), *server.place(board.previous)]
         names = {"board": msgspec.json.encode(board), "previous": msgspec.json.encode(board.previous)}
         return [key.encode() for key in (*keys, *server.details)], {name: text.decode() for name, text in names.items()}
 
     def _command(self, board: Board, request: dict[str, Any]) -> tuple[object, ...]:
-        keys, names = self._address(board)
+        if (address := self._addresses.get(board)) is None:
+            self._addresses.put(board, address := self._work_out_address(board))
+        keys, names = address
         return (
             "EVALSHA",
             self._script.sha,
@@ -117,8 +128,9 @@ class BoardReader:
         return self._extract(board, reply)
 
     def _extract(self, board: Board, reply: list[Any]) -> Extract:
-        if len(reply) == 1:
-            raise NotPublished(bool(reply[0]))
+        if len(reply) == 3:
+            is_coming, unbudgeted, is_past_busy = reply
+            raise NotPublished(bool(is_coming) and board_tag(board) not in unbudgeted, is_past_busy == "1")
         alive, followed, total, as_of, rows, details, previous = reply
         # What an earlier publisher left may be minutes behind. Only a live board is so soon replaced that it may serve.
         if alive and not followed and board not in self.live():

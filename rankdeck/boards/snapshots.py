@@ -29,8 +29,8 @@ def unpacked(packed: bytes) -> Snapshot:
     return msgspec.msgpack.decode(zstandard.decompress(packed), type=Snapshot)
 
 
-def name_of(data: bytes) -> str:
-    return blake2b(data, digest_size=12).hexdigest()
+def name_of(data: bytes, secret: bytes = b"") -> str:
+    return blake2b(data, digest_size=12, key=secret).hexdigest()
 
 
 class SnapshotStore:

@@ -56,7 +56,7 @@ def test_numeric_ids_leave_leading_zeros_alone(new_shop):
     assert [product for product, _ in shop.board()] == ["٣", "a1", 7, "007", 0]
 
 
-@pytest.mark.parametrize("roles, queries", [(["aggregator", "api"], ["redis"]), (["api"], ["redis", "redis", "sql"])])
+@pytest.mark.parametrize("roles, queries", [(["aggregator", "api"], ["redis"]), (["api"], ["redis", "sql"])])
 def test_a_pages_queries_do_not_grow_with_its_products_or_brands(shop, monkeypatch, roles, queries):
     monkeypatch.setattr("admin.services.computed.FRESH_SECONDS", 600)
     shop.record([shop.act("view", str(n)) for n in range(100)])
@@ -131,7 +131,7 @@ def test_only_listed_origins_may_read_and_only_the_public_routes(new_shop):
     assert allowed("/api/v1/rankings", "https://shop.example") == "https://shop.example"
     assert allowed("/api/v1/rankings", "https://other.example") is None
     assert allowed("/admin/v1/jobs", "https://shop.example") is None
-    assert http.get("/api/v1/rankings").headers["Vary"] == "Origin"
+    assert http.get("/api/v1/rankings").headers["Vary"] == "Authorization, Origin"
 
 
 def test_segments_count_listed_products_under_each_level(shop):
@@ -171,6 +171,7 @@ def test_a_crowd_asking_for_segments_shares_one_count_which_then_follows_the_cat
 
 def test_in_a_crowd_a_live_boards_category_is_waited_for_and_an_old_board_is_not(shop, monkeypatch):
     monkeypatch.setattr("admin.services.boards.MAX_WAITING", 0)
+    monkeypatch.setattr("admin.services.boards.MAX_WAITING_PAST", 0)
     monkeypatch.setattr("admin.services.boards.NARROWING_SECONDS", 30)
     shop.record([shop.act("view", "1")])
     shop.serve("aggregator", "api").catalogue({"productId": "1", "category": "Home"})
@@ -182,7 +183,7 @@ def test_in_a_crowd_a_live_boards_category_is_waited_for_and_an_old_board_is_not
 
 def test_a_hot_page_is_not_served_on_once_its_board_is_gone():
     answers = iter([Response("page", headers={"ETag": '"1"'})])
-    client = Client(PageCache(lambda *call: next(answers, Response(status=404))(*call), lambda _: None, Latency()))
+    client = Client(PageCache(lambda *call: next(answers, Response(status=404))(*call), lambda _: [None], Latency()))
     assert client.get("/api/v1/rankings").status_code == 200
     while client.get("/api/v1/rankings").status_code == 200:
         pass

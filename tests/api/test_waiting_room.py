@@ -40,7 +40,7 @@ def server(monkeypatch):
         loop.call_soon_threadsafe(print, gateway.__rsgi__(scope, protocol))
         return answer
 
-    pages = PageCache(app, server.published.get, Latency())
+    pages = PageCache(app, lambda addresses: list(map(server.published.get, addresses)), Latency())
     gateway, server.get = Gateway(pages, pages, THREADS, 1), get
     with closing(EagerLoop()) as loop:
         yield server

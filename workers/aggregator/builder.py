@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from rankdeck.boards.differences import Differences
+from rankdeck.boards.priority import Priority
 from rankdeck.boards.writer import BoardWriter, Damaged, Full
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.rules.boards import Board
@@ -37,6 +38,8 @@ JOB = "job"
 ENTRIES_PER_GROUP = 10_000  # small boards are drafted, checked and swapped together, to share their round trips
 NO_ROOM = "Redis has no room for a new {}: raise its maxmemory"
 
+Queue = str | Priority  # LIVE, JOB, or any other board's priority
+
 
 class CheckFailed(RankdeckError):
     pass
@@ -58,10 +61,11 @@ class BoardBuilder:
         self.details: PublishedDetails | None = None
         self.repairs: deque[dict[str, Any]] = deque(maxlen=10)
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
-        # Apart, so that neither readers of old boards nor jobs keep a live board waiting.
-        self._recounts = {LIVE: asyncio.Semaphore(1), LAZY: asyncio.Semaphore(2), JOB: asyncio.Semaphore(1)}
+        # Apart, so that neither jobs nor the readers of a lower priority keep a board waiting.
+        at_once: dict[Queue, int] = {LIVE: 1, JOB: 1, Priority.CURRENT: 2, Priority.ADJACENT: 1, Priority.PAST: 1}
+        self._recounts = {queue: asyncio.Semaphore(count) for queue, count in at_once.items()}
         # One live draft at a time, since Redis must hold it beside the old board.
-        self._drafts = {LIVE: asyncio.Semaphore(1), LAZY: asyncio.Semaphore(2)}
+        self._drafts = {queue: asyncio.Semaphore(count) for queue, count in at_once.items()}
         follower.drop_watchers()
 
     def _lock(self, name: object) -> asyncio.Lock:
@@ -69,6 +73,9 @@ class BoardBuilder:
 
     def _lane(self, board: Board) -> str:
         return LIVE if board in self.wanted.live else LAZY
+
+    def _queue(self, board: Board) -> Queue:
+        return LIVE if board in self.wanted.live else self.wanted.priorities[board.span]
 
     def _unpublished(self, whole: Board, totals: RunningTotals | None) -> list[Board]:
         key_of, boards = self.published.get, self.wanted.of(whole)
@@ -86,10 +93,10 @@ class BoardBuilder:
     async def publish(self, whole: Board) -> None:
         """Brings up whatever is wanted of a board and is missing or outdated."""
         async with self._lock(whole):
-            await self._publish(whole, self.follower.kept.get(whole), self._lane(whole))
+            await self._publish(whole, self.follower.kept.get(whole), self._queue(whole))
 
     async def _recount(self, board: Board) -> RunningTotals:
-        """For jobs, which take the board's lock only afterwards: meanwhile it can still be mended."""
+        """For jobs, which take the board's lock only afterwards: meanwhile it can still be fixed."""
         self.follower.advance()  # to the weights and rates under which the job was asked for
         scoring = self.follower.scoring(board.whole)
         if scoring is None:
@@ -101,7 +108,7 @@ class BoardBuilder:
         while self.room.admits(board):
             with closing(await self._recount(board)) as totals:
                 async with self._lock(board.whole):
-                    self.wanted.note([board])
+                    self.wanted.insist(board)
                     try:
                         await self._publish(board.whole, totals, JOB)
                     except Full:
@@ -117,7 +124,7 @@ class BoardBuilder:
         """Compares what Redis has of a board with a recount. That is no reason to keep one which nobody reads."""
         while self.room.admits(board):
             if board.span.rule.live:
-                self.wanted.note([board])
+                self.wanted.insist(board)
             elif board not in self.wanted:
                 break
             async with self._lock(board):
@@ -140,37 +147,35 @@ class BoardBuilder:
                 self.write_off(key)
         return None
 
-    async def _publish(self, whole: Board, totals: RunningTotals | None, lane: str) -> None:
+    async def _publish(self, whole: Board, totals: RunningTotals | None, queue: Queue) -> None:
         with ExitStack() as holds:
             if totals:
                 holds.enter_context(closing(totals.hold()))
             while (scoring := self.follower.scoring(whole)) is not None:
                 if totals is None or totals.scoring != scoring:
-                    if (totals := await self._totals(whole, scoring, lane)) is None:
+                    if (totals := await self._totals(whole, scoring, queue)) is None:
                         break
                     holds.enter_context(closing(totals))
                 elif boards := self._unpublished(whole, totals):
-                    drafting = self._lane(boards[0])  # a live board is the first of its span, and goes alone
+                    drafting = self._queue(boards[0])  # a live board is the first of its span, and goes alone
                     async with self._drafts[drafting]:
-                        await self._replace(boards[:1] if drafting == LIVE else boards, totals)
+                        await self._replace(boards[:1] if drafting == LIVE else boards, totals, queue != JOB)
                 else:
                     return
         for board in self.wanted.of(whole):
             self.wanted.forget(board)
         self.drop_unwanted()
 
-    async def _totals(self, whole: Board, scoring: Scorer, lane: str) -> RunningTotals | None:
+    async def _totals(self, whole: Board, scoring: Scorer, queue: Queue) -> RunningTotals | None:
         """Held, or None if the reader has given up. A job's are always summed afresh."""
-        if lane != JOB and not self.follower.days_to_read(scoring):
+        if queue != JOB and not self.follower.days_to_read(scoring):
             return self.follower.empty_totals(scoring)
-        if lane == LAZY:
-            async with self._recounts[LIVE]:  # they come first, and may spare this one most of its sum
-                if self._is_abandoned(whole):
-                    return None
-        async with self._recounts[lane]:
-            if lane == LAZY and self._is_abandoned(whole):
-                return None
-            return await (self.follower.recount if lane == JOB else self.follower.work_out)(scoring)
+        async with self._recounts[queue]:
+            if isinstance(queue, Priority):
+                async with self._recounts[LIVE]:  # they come first, and may spare this one most of its sum
+                    if self._is_abandoned(whole):
+                        return None
+            return await (self.follower.recount if queue == JOB else self.follower.work_out)(scoring)
 
     async def sum_after_the_live(self, scoring: Scorer) -> RunningTotals:
         """For totals that need no key in Redis. They come held."""
@@ -182,13 +187,28 @@ class BoardBuilder:
     def _is_abandoned(self, whole: Board) -> bool:
         return self.wanted.unread_for(whole) > PATIENCE_SECONDS
 
-    async def _replace(self, boards: list[Board], totals: RunningTotals) -> None:
-        """As many of the boards as make a group."""
-        keys, entries = list[PublishedBoard](), 0
-        for board in filter(self.room.admits, boards):
-            keys.append(PublishedBoard(self.writer, self.follower, board, totals, self._lane(board)))
-            if (entries := entries + len(keys[-1].unwritten) + ENTRIES_PER_KEY) >= ENTRIES_PER_GROUP:
+    def _group(self, boards: list[Board], totals: RunningTotals, within_budget: bool) -> list[PublishedBoard]:
+        """Drafts of as many of the boards as make a group. Others give way before these are written."""
+        keys, entries, fits = list[PublishedBoard](), 0, True
+        for board in (board for board in boards if board in self.wanted and self.room.admits(board)):
+            keys.append(key := PublishedBoard(self.writer, self.follower, board, totals, self._lane(board)))
+            fits &= not within_budget or self.wanted.reserve(board, len(key.unwritten), len(totals.totals))
+            if (entries := entries + len(key.unwritten) + ENTRIES_PER_KEY) >= ENTRIES_PER_GROUP:
                 break
+        try:
+            if not fits:
+                self.drop_unwanted()
+        except StoreDown:
+            for key in keys:
+                key.release()
+            raise
+        for key in keys:
+            if key.board not in self.wanted:
+                key.release()
+        return [key for key in keys if not key.released]
+
+    async def _replace(self, boards: list[Board], totals: RunningTotals, within_budget: bool) -> None:
+        keys = self._group(boards, totals, within_budget)
         if not keys:
             return
         try:
@@ -266,7 +286,7 @@ class BoardBuilder:
     def drop_unwanted(self) -> None:
         published, kept = self.published, self.follower.kept
         self.wanted.trim(
-            lambda board: published[board].size if board in published else 0,
+            lambda board: published[board].size if board in published else None,
             lambda whole: len(kept[whole].totals) if whole in kept else None,
         )
         unwanted: list[str] = []

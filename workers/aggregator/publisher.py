@@ -10,6 +10,8 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
+from rankdeck.boards.priority import Priority, priorities
+from rankdeck.boards.reader import board_tag
 from rankdeck.boards.writer import Damaged, Full, TurnLost, instant_text
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
@@ -28,7 +30,9 @@ REVIEW_SECONDS = 1
 RETRY_SECONDS = 0.5
 MAX_RETRY_SECONDS = 15  # for a build that fails again and again
 UNCHECKED_SECONDS = {LIVE: 1, LAZY: 60}  # the longest that a key goes without a write, which checks and keeps it
-MAX_WAITING_SPANS = 50
+MAX_WAITING_PAST = 4  # spans. Others need no limit: there are only so many periods and formulas.
+PAST_BUSY_SECONDS = 1  # for which the first of those has waited, when more readers are refused at once
+MAX_UNBUDGETED = 500  # that readers are told of
 LIVE_ENTRIES_PER_STEP = 8000
 
 
@@ -44,6 +48,8 @@ class Publisher:
         self.is_busy = False  # the live boards have more to write than one step took
         self._pace = Pace(self._monotonic)
         self._tasks: dict[object, asyncio.Task] = {}
+        self._past_started_at: dict[Board, float] = {}  # of the tasks that build past spans
+        self._unbudgeted = ""
         self._retries: dict[object, tuple[float, float]] = {}  # of failed work: when, and after what pause
         self._doubted: set[PublishedKey] = set()
         self._is_following = True
@@ -122,7 +128,7 @@ class Publisher:
 
         asked, read = trip.send(self._news(written_as_of, is_level), {server.asked: 1000, server.read: 1000})
         self.is_busy, self._written_as_of[LIVE] = not is_level, written_as_of
-        self._mend(trip.damaged)
+        self._fix(trip.damaged)
         self.wanted.note(board for board in read if board in self.wanted)
         for board in asked:
             self._answer(board)
@@ -142,24 +148,32 @@ class Publisher:
             LAZY: instant_text(self._written_as_of[LAZY]),
             "oldest": instant_text(None if None in instants else min(filter(None, instants))),
             "full": int(not self.room.admits(OTHERS)),
+            "unbudgeted": self._unbudgeted,
+            "pastBusy": int(self._is_past_busy()),
         }
         return news | {"position": self._position} if is_level and not self._stopped_as_of else news
+
+    def _is_past_busy(self) -> bool:
+        started_at = self._past_started_at.values()
+        is_slow = len(started_at) >= MAX_WAITING_PAST and self._monotonic() - min(started_at) > PAST_BUSY_SECONDS
+        return is_slow or self.wanted.is_past_full
 
     async def _write_the_rest(self) -> None:
         as_of, builder = self._as_of, self.builder
         lazy = [key for key in builder.published.values() if key.lane == LAZY]
+        lazy.sort(key=lambda key: self.wanted.priorities[key.board.span])
         keys: list[PublishedKey] = [*filter(None, [builder.details]), *lazy]
         self._lazy_at = self._monotonic() + LAZY_SECONDS
         for trip in trips(self.writer, (key for key in keys if key.unwritten or self._is_unchecked(key))):
             trip.send()
-            self._mend(trip.damaged)
+            self._fix(trip.damaged)
             await asyncio.sleep(0)
         self._written_as_of[LAZY] = as_of
 
     def _is_unchecked(self, key: PublishedKey) -> bool:
         return self._monotonic() - key.written_at > UNCHECKED_SECONDS[key.lane]
 
-    def _mend(self, damaged: list[PublishedKey]) -> None:
+    def _fix(self, damaged: list[PublishedKey]) -> None:
         if any(key.lane == LIVE and not key.released for key in damaged):
             self._look_for_eviction()
         for key in damaged:
@@ -184,26 +198,33 @@ class Publisher:
 
     def _answer(self, board: Board) -> None:
         """A reader found no board, or none of ours."""
-        whole = board.whole
         if key := self.builder.published.get(board):
             self._doubted.add(key)
-        elif self.room.admits(board) and (scoring := self.follower.scoring(whole)):
-            is_cheap = whole in self.follower.kept or not self.follower.days_to_read(scoring)
-            if is_cheap or len(self._tasks) < MAX_WAITING_SPANS:
-                self.wanted.note([board])
-                if board not in self.wanted.live:  # the review starts those, in their order
-                    self._start(whole, self.builder.publish, whole)
+        elif self.room.admits(board) and self._has_time_for(board):
+            self.wanted.note([board])
+            if board in self.wanted and board not in self.wanted.live:  # the review starts those, in their order
+                self._start(board.whole, self.builder.publish, board.whole)
+
+    def _has_time_for(self, board: Board) -> bool:
+        if (scoring := self.follower.scoring(board.whole)) is None:
+            return False
+        if self.wanted.priorities[board.span] != Priority.PAST or self.wanted.is_known(board):
+            return True
+        is_cheap = board.whole in self.follower.kept or not self.follower.days_to_read(scoring)
+        return is_cheap or len(self._past_started_at) < MAX_WAITING_PAST
 
     def _review(self) -> None:
         """Rolls the live boards over, drops those that nobody wants, and starts on any that are missing or outdated."""
         self._review_at = self._monotonic() + REVIEW_SECONDS
         builder, ledger, now = self.builder, self.follower.ledger, self.follower.ledger.clock()
+        self.wanted.priorities = priorities(now, ledger.zone)
         self.wanted.keep_live(live_boards(now, ledger.zone))
         self.wanted.keep_ahead(upcoming(self.wanted, now, ledger.zone))
         lacks_details = builder.details is None and self.room.admits(DETAILS)
         if not lacks_details and all(map(builder.is_current, filter(self.room.admits, self.wanted.live))):
             self.room.try_more()
         builder.drop_unwanted()
+        self._unbudgeted = " ".join(map(board_tag, self.wanted.unbudgeted[:MAX_UNBUDGETED]))
         wholes = self.wanted.wholes
         names = DETAILS, LAZY, *TASKS, *wholes
         self._retries = {name: retry for name, retry in self._retries.items() if name in names}
@@ -229,7 +250,13 @@ class Publisher:
 
         if name not in self._tasks and (name not in self._retries or self._monotonic() >= self._retries[name][0]):
             self._tasks[name] = asyncio.create_task(attempt())
-            self._tasks[name].add_done_callback(lambda _: self._tasks.pop(name))
+            self._tasks[name].add_done_callback(lambda _: self._ended(name))
+            if isinstance(name, Board) and self.wanted.priorities[name.span] == Priority.PAST:
+                self._past_started_at[name] = self._monotonic()
+
+    def _ended(self, name: Any) -> None:
+        del self._tasks[name]
+        self._past_started_at.pop(name, None)
 
     def _failed(self, name: object, error: Exception) -> None:
         if self.writer.lost:

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -26,6 +26,7 @@ from workers.jobs.runner import LANES, POLL_SECONDS, JobRunner
 
 TICK_SECONDS = 0.04
 RETRY_SECONDS = 0.25
+SUMMING_THREADS = 8  # enough for all of the builder's queues and the shelves, so that none waits for another
 
 Result = TypeVar("Result")
 
@@ -41,6 +42,7 @@ class LeaderSession:
         self.stepped_at: float | None = None
         self.threads: list[threading.Thread] = []
         self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(SUMMING_THREADS))
         self._wanted = WantedBoards(stores.settings.board_budget, stores.host.monotonic)
         self._room = Room(stores.boards, self._wanted, stores.host.monotonic)
         self._stalls = Stalls(stores.host.monotonic)
@@ -55,7 +57,7 @@ class LeaderSession:
     @property
     def troubles(self) -> list[Trouble]:
         """Why boards are not moving. Worked out when asked, so that it holds while a step is stuck."""
-        return [*self._room.troubles, *self._stalls.troubles]
+        return [*self._room.troubles, *self._stalls.troubles, *self._wanted.troubles]
 
     def start(self) -> None:
         self.threads = [threading.Thread(target=self._publish_until_ended, daemon=True)]

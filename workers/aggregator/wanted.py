@@ -1,61 +1,99 @@
-"""Which boards are worth keeping in Redis."""
+"""Which boards are worth keeping in Redis, and which of those fit the budget."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from operator import attrgetter
 
+from rankdeck.boards.priority import Priorities, Priority
 from rankdeck.host import Clock
 from rankdeck.rules.boards import Board
+from rankdeck.troubles import Trouble
 
 IDLE_SECONDS = 600
-JUST_READ_SECONDS = 3  # such a board stays even over budget, or one larger than the budget could never be served
+JUST_READ_SECONDS = 3
+DEFERRED_SECONDS = 60  # for which an unread board's cost is remembered, once it does not fit
 MAX_BOARDS = 5000
 MAX_SPANS = 200
 REGULAR_SECONDS = 5  # a board that is read again this long after its first read has readers, and not just a crawler
 
 
+@dataclass
+class _Demand:
+    first_read_at: float
+    read_at: float
+    size: int = 0  # in Redis, as last known
+    totals: int | None = None  # of its span, as last known. None until that is summed.
+    is_deferred: bool = False
+
+
 class WantedBoards:
-    """The live boards always; others while they are read, and their successors just before a period turns."""
+    """The live boards always; others while they are read, and their successors just before a period turns.
+
+    A board that is read and does not fit the budget is deferred: it is not among these, but its cost is remembered,
+    so that it is not built again until it fits.
+    """
 
     def __init__(self, budget: int, monotonic: Clock = time.monotonic) -> None:
         self.budget, self._monotonic = budget, monotonic
         self.live: list[Board] = []
-        self._read_at: dict[Board, float] = {}  # oldest first
-        self._first_read_at: dict[Board, float] = {}
-        self._ahead: set[Board] = set()
-        self._narrowings: dict[Board, set[Board]] = {}
+        self.priorities = Priorities()
+        self.unbudgeted: list[Board] = []  # the deferred ones for which no past board could make room
+        self.is_past_full = False  # past boards are deferred because other past ones are being read
+        self._used = 0
+        self._demand: dict[Board, _Demand] = {}  # the least recently read first
+        self._narrowings: dict[Board, set[Board]] = {}  # without the deferred
 
     def note(self, boards: Iterable[Board]) -> None:
+        now = self._monotonic()
         for board in boards:
-            self._read_at.pop(board, None)
-            self._read_at[board] = self._monotonic()
-            self._first_read_at.setdefault(board, self._read_at[board])
-            self._narrowings.setdefault(board.whole, set()).add(board)
+            demand = self._demand[board] = self._demand.pop(board) if board in self._demand else _Demand(now, now)
+            demand.read_at = now
+            if not demand.is_deferred:
+                self._admit(board)
+
+    def insist(self, board: Board) -> None:
+        """Notes it as if it were new, so that it is built even if it has been deferred."""
+        if board not in self:
+            self.forget(board)
+        self.note([board])
 
     def keep_live(self, boards: list[Board]) -> None:
         self.live = boards
-        self.note(boards)
+        for board in boards:
+            self.insist(board)
 
     def keep_ahead(self, successors: Mapping[Board, Board]) -> None:
-        """Each successor stays for as long as the board that it will replace, and outside the budget."""
-        self._ahead = set(successors.values())
+        """Each successor stays for as long as the board that it will replace."""
         self.note(successors.values())
         for board, successor in successors.items():
-            self._first_read_at[successor] = self._first_read_at[board]
+            self._demand[successor].first_read_at = self._demand[board].first_read_at
 
     def forget(self, board: Board) -> None:
-        if self._read_at.pop(board, None) is not None:
-            del self._first_read_at[board]
-            self._narrowings[board.whole].discard(board)
-            if not self._narrowings[board.whole]:
-                del self._narrowings[board.whole]
+        if board in self:
+            self._defer(board)
+        self._demand.pop(board, None)
+
+    def _admit(self, board: Board) -> None:
+        self._demand[board].is_deferred = False
+        self._narrowings.setdefault(board.whole, set()).add(board)
+
+    def _defer(self, board: Board) -> None:
+        self._demand[board].is_deferred = True
+        self._narrowings[board.whole].discard(board)
+        if not self._narrowings[board.whole]:
+            del self._narrowings[board.whole]
 
     def __contains__(self, board: Board) -> bool:
-        return board in self._read_at
+        return board in self._demand and not self._demand[board].is_deferred
 
     def __iter__(self) -> Iterator[Board]:
-        return iter(list(self._read_at))
+        return iter([board for board, demand in self._demand.items() if not demand.is_deferred])
+
+    def is_known(self, board: Board) -> bool:
+        """Deferred or not."""
+        return board in self._demand
 
     @property
     def wholes(self) -> list[Board]:
@@ -66,40 +104,87 @@ class WantedBoards:
         return sorted(self._narrowings.get(whole, ()), key=attrgetter("segment"))
 
     def unread_for(self, whole: Board) -> float:
-        return self._monotonic() - max((self._read_at[board] for board in self._narrowings.get(whole, ())), default=0)
+        read_at = (self._demand[board].read_at for board in self._narrowings.get(whole, ()))
+        return self._monotonic() - max(read_at, default=0)
 
-    def _is_regular(self, board: Board) -> bool:
-        return self._read_at[board] - self._first_read_at[board] >= REGULAR_SECONDS
+    def reserve(self, board: Board, size: int, totals: int) -> bool:
+        """Before a board is written. False if it may not fit, which `trim` then settles."""
+        if board in self.live:
+            return True
+        demand = self._demand[board]
+        floor = totals if demand.totals is None and board.whole not in self.live else 0
+        self._used += max(size - demand.size, floor, 0)
+        demand.size, demand.totals = size, totals
+        return self._used <= self.budget
 
-    def trim(self, entries: Callable[[Board], int], totalled: Callable[[Board], int | None]) -> None:
-        """Forgets the idle boards, and those over a limit: first those read once, then the least recently read.
+    def _ranked(self, now: float) -> list[Board]:
+        """By priority; then those just read, those that are there already, those with regular readers, the latest."""
 
-        A span costs its entries in Redis, or at least its totals, which are None until it is summed. Empty boards are
-        counted apart from the others, and a span so large that the budget bounds its like is not counted at all.
+        def rank(board: Board) -> tuple[Priority, bool, bool, bool]:
+            demand = self._demand[board]
+            is_regular = demand.read_at - demand.first_read_at >= REGULAR_SECONDS
+            return (
+                self.priorities[board.span],
+                now - demand.read_at > JUST_READ_SECONDS,
+                demand.is_deferred,
+                not is_regular,
+            )
+
+        live = set(self.live)
+        return sorted((board for board in reversed(self._demand) if board not in live), key=rank)
+
+    def trim(self, entries: Callable[[Board], int | None], totalled: Callable[[Board], int | None]) -> None:
+        """Forgets the idle boards, and lets in as many of the others as fit. The callbacks give None where unknown.
+
+        A span costs its entries in Redis, or at least its totals. Empty boards are counted apart from the others, and
+        a span so large that the budget bounds its like is not counted at all.
         """
-        now, live, used = self._monotonic(), set(self.live), 0
+        now, live, used, used_by_current = self._monotonic(), set(self.live), 0, 0
         spent: dict[Board, int] = {}
         boards = Counter[bool]()  # by whether they are empty, as are the spans
         spans: dict[bool, set[Board]] = {False: set(), True: set()}
-        for board in reversed(sorted(self._read_at, key=self._is_regular)):  # noqa: C413 (ties must be reversed too)
-            if board in live or board in self._ahead:
-                continue
-            whole, size = board.whole, entries(board)
-            least = totalled(whole)
-            over = False
-            if least is not None:
-                is_small = least * MAX_SPANS < self.budget and whole not in live
-                floor = 0 if whole in live else least
-                cost = max(spent.get(whole, 0) + size, floor) - (max(spent[whole], floor) if whole in spent else 0)
-                over = (
-                    (cost > 0 and used + cost > self.budget)
-                    or boards[not size] >= MAX_BOARDS
-                    or (is_small and whole not in spans[not least] and len(spans[not least]) >= MAX_SPANS)
-                )
-            if now - self._read_at[board] > (JUST_READ_SECONDS if over else IDLE_SECONDS):
+        unbudgeted, is_past_full = [], False
+        for board in self._ranked(now):
+            demand, whole, is_past = self._demand[board], board.whole, self.priorities[board.span] == Priority.PAST
+            size = demand.size = demand.size if (known := entries(board)) is None else known
+            least = demand.totals = demand.totals if (known := totalled(whole)) is None else known
+            unread = now - demand.read_at
+            is_just_read = unread <= JUST_READ_SECONDS
+            if unread > (DEFERRED_SECONDS if demand.is_deferred else IDLE_SECONDS):
                 self.forget(board)
-            elif least is not None:
+                continue
+            if least is None:
+                continue
+            is_small = least * MAX_SPANS < self.budget and whole not in live
+            floor = 0 if whole in live else least
+            cost = max(spent.get(whole, 0) + size, floor) - (max(spent[whole], floor) if whole in spent else 0)
+            is_over = cost > 0 and used + cost > self.budget
+            is_one_too_many = boards[not size] >= MAX_BOARDS or (
+                is_small and whole not in spans[not least] and len(spans[not least]) >= MAX_SPANS
+            )
+            if not is_just_read and not demand.is_deferred and (is_over or is_one_too_many):
+                self.forget(board)
+            elif is_over:
+                if not demand.is_deferred:
+                    self._defer(board)
+                if used_by_current + cost > self.budget:
+                    unbudgeted.append(board)
+                else:
+                    is_past_full |= is_just_read
+            elif is_just_read or not demand.is_deferred:
+                self._admit(board)
                 used, spent[whole] = used + cost, spent.get(whole, 0) + size
+                used_by_current += 0 if is_past else cost
                 boards[not size] += 1
                 if is_small:
                     spans[not least].add(whole)
+        self._used, self.unbudgeted, self.is_past_full = used, unbudgeted, is_past_full
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        """Any thread may read them."""
+        current = [str(board) for board in self.unbudgeted if self.priorities[board.span] == Priority.CURRENT]
+        if not current:
+            return []
+        named = ", ".join(current[:3]) + f" and {len(current) - 3:,} more" * (len(current) > 3)
+        return [Trouble("over-budget", f"{named} come from MySQL, slowly: raise RANKDECK_BOARD_BUDGET")]

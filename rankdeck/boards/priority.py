@@ -1,0 +1,25 @@
+"""Which boards come first, where time or room is short."""
+
+from datetime import datetime, tzinfo
+from enum import IntEnum
+
+from rankdeck.rules.boards import PREPARED_AHEAD
+from rankdeck.rules.periods import PERIODS, Span
+
+
+class Priority(IntEnum):
+    CURRENT = 0
+    ADJACENT = 1  # the period before a current one, for its previous ranks, and one that is about to begin
+    PAST = 2  # any other date, and every range: there is no end of them
+
+
+class Priorities(dict[Span, Priority]):
+    def __missing__(self, span: Span) -> Priority:
+        return Priority.PAST
+
+
+def priorities(now: float, zone: tzinfo) -> Priorities:
+    moments = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
+    current, soon = ([Span.containing(period, at.date(), at.hour) for period in PERIODS] for at in moments)
+    adjacent = dict.fromkeys([*soon, *(span.previous for span in current)], Priority.ADJACENT)
+    return Priorities(adjacent | dict.fromkeys(current, Priority.CURRENT))
