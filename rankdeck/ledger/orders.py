@@ -18,7 +18,7 @@ from rankdeck.ledger.id_runs.lookup import Places, look_up
 from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED
 from rankdeck.ledger.models import Head
 from rankdeck.rules.events import Event
-from rankdeck.rules.orders import IMPORTS, Arrival, is_sale, is_simple_sale, route_of, settled, with_expired_cancels
+from rankdeck.rules.orders import IMPORTS, Arrival, is_sale, is_simple_sale, route_of, settled, taken_out_for_good
 from rankdeck.rules.vocabulary import ORDER
 
 MAX_EVENTS = 20_000  # with one orderId. Each batch that adds to an order reads all of it.
@@ -170,9 +170,9 @@ class Orders:
             if len(kept) > MAX_EVENTS:  # only part of it was read
                 continue
             stored = [Arrival(each.event, each.lifetime == IMPORTED) for each in kept]
-            lasting = with_expired_cancels(stored, self._withdrawn[order])
-            staying = [each for each in lasting if each.event.key not in gone]
-            events = settled(staying + new[order], self._withdrawn[order] + newly_withdrawn[order])
+            out = taken_out_for_good(stored, self._withdrawn[order])
+            staying = [each for each in stored if each.event.key not in gone]
+            events = settled(staying + new[order], self._withdrawn[order] + newly_withdrawn[order], out)
             counted |= {event.key: event for event in events[len(staying) :]}
             revisions += [
                 Revision(*each, after)

@@ -117,17 +117,18 @@ class Plan:
         return admitted, orders.sales_among(events[place] for place in sorted(out))
 
     def _pack(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Packed:
-        events, met = self._events, [self._firsts[key] for key in places if key in self._firsts]
-        imported, is_first = self.import_id is not None, self._first == np.arange(len(events))
-        is_new = is_first.copy()
-        is_new[met] = False
+        events, imported = self._events, self.import_id is not None
+        is_new, reasons = self._new_among(ledger, head, places)
         with_order = _chosen(events, is_new & self._has_order)
         kept = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, places, imported)
-        refused, is_refused = self._refusals(ledger, head, is_new, kept.beyond_limit(with_order))
+        if not self._restoring and (beyond := set(map(id, kept.beyond_limit(with_order)))):
+            too_many = f"its order has over {orders.MAX_EVENTS:,} events"
+            reasons |= {n: f"{too_many}: {shown(e.order)}" for n, e in enumerate(events) if id(e) in beyond}
+        refused, is_refused = _whole_messages(events, reasons)
         if refused:
             is_new &= ~is_refused
             with_order = _chosen(events, is_new & self._has_order)
-        is_plain, known = is_new & ~self._has_order, [events[index] for index in met if not is_refused[index]]
+        is_plain, repeated = is_new & ~self._has_order, _chosen(events, ~is_new & ~is_refused)
         plain_lifetime, order_lifetime = event_store.lifetimes(self.import_id)
         plain = _chosen(events, is_plain)
         ordered, revisions = kept.settle(with_order, imported, self._withdrawn)
@@ -135,33 +136,39 @@ class Plan:
         added = [(plain_lifetime, plain), (order_lifetime, ordered), *((r.lifetime, [r.after]) for r in revisions)]
         counts = CountChange(ledger, head, live, added, [revision.before for revision in revisions])
         # An import's ids are remembered for good, and so are those of its rows that had been streamed.
-        lasting = [event.key for event in known] if imported else self._promoted
+        lasting = [key for key in places if key in self._firsts] if imported else self._promoted
         twins = [k for k in lasting if not any(place.lifetime in (IMPORTED, PROMOTED) for place in places.get(k, ()))]
         order_keys = orders.index_keys(ordered, self._withdrawn, imported)
         keys = {PROMOTED: twins, order_lifetime: [event.key for event in ordered] + order_keys}
         keys[plain_lifetime] = keys.get(plain_lifetime, []) + _chosen(self._event_keys, is_plain)
         ids = {lifetime: dedupe.lay_out(some) for lifetime, some in keys.items() if some}
         rows = event_store.rows_of(plain, ordered)
-        repeated = known + _chosen(events, ~is_first & ~is_refused)
         remembered = len(fresh) + len(twins)
         return Packed(self._given, fresh, repeated, refused, self._withdrawn, counts, rows, revisions, ids, remembered)
 
-    def _refusals(
-        self, ledger: Ledger, head: Head, is_new: np.ndarray, beyond_limit: list[Event]
-    ) -> tuple[list[tuple[Event, str]], np.ndarray]:
-        """The messages that are rejected, and whether each event is of one. A copy in the same batch is a duplicate."""
-        events, reasons = self._events, dict[int, str]()
-        for event in () if self._restoring else beyond_limit:
-            reasons[self._firsts[event.key]] = f"its order has over {orders.MAX_EVENTS:,} events: {shown(event.order)}"
-        if self._checks_expiry and (expired := event_store.expired_until(ledger, head)):
-            latest = max(expired.values())
-            for index in (index for index, event in enumerate(events) if event.at <= latest and is_new[index]):
-                event = events[index]
-                if event.at <= (until := expired.get((event.topic, STREAMED if event.order is None else ORDERED), 0)):
-                    local = datetime.fromtimestamp(until // 10**6, ledger.zone)
-                    reasons[index] = f"{EXPIRED}: they are gone up to {local.isoformat()}"
-        if not reasons:
-            return [], np.zeros(len(events), bool)
-        message = np.fromiter(accumulate(not event.continues for event in events), np.int64, len(events))
-        firsts = {int(message[index]): (events[index], reasons[index]) for index in sorted(reasons, reverse=True)}
-        return [firsts[number] for number in sorted(firsts)], np.isin(message, list(firsts))
+    def _new_among(self, ledger: Ledger, head: Head, places: Places) -> tuple[np.ndarray, dict[int, str]]:
+        """Whether each event is the first with an unknown id; and by place, why some may be repeats all the same."""
+        events, is_new = self._events, self._first == np.arange(len(self._events))
+        is_new[[self._firsts[key] for key in places if key in self._firsts]] = False
+        expired = event_store.expired_until(ledger, head) if self._checks_expiry else {}
+        if not expired or min((event.at for event in events), default=0) > max(expired.values()):
+            return is_new, {}
+        reasons, seen = {}, set(places)
+        for place, event in enumerate(events):
+            until = expired.get((event.topic, STREAMED if event.order is None else ORDERED), 0)
+            is_new[place] = event.key not in seen and event.at > until
+            if is_new[place]:
+                seen.add(event.key)
+            elif event.key not in seen:
+                local = datetime.fromtimestamp(until // 10**6, ledger.zone)
+                reasons[place] = f"{EXPIRED}: they are gone up to {local.isoformat()}"
+        return is_new, reasons
+
+
+def _whole_messages(events: list[Event], reasons: dict[int, str]) -> tuple[list[tuple[Event, str]], np.ndarray]:
+    """The messages that have an event with a reason to be refused, and whether each event is of one."""
+    if not reasons:
+        return [], np.zeros(len(events), bool)
+    message = np.fromiter(accumulate(not event.continues for event in events), np.int64, len(events))
+    firsts = {int(message[place]): (events[place], reasons[place]) for place in sorted(reasons, reverse=True)}
+    return [firsts[number] for number in sorted(firsts)], np.isin(message, list(firsts))

@@ -19,6 +19,8 @@ SAME_ORDER_MICROSECONDS = 30 * 86400 * 10**6
 IMPORTS = "imports"
 LATER_STAGES = (":PAYMENT_COMPLETED", ":ORDER_COMPLETED")  # a log holds these beside the sale, so in a file too
 
+Out = dict[bytes, set[str]]  # by an event's key, products whose lines stay out whatever else comes
+
 
 class Arrival(NamedTuple):
     event: Event
@@ -26,8 +28,7 @@ class Arrival(NamedTuple):
 
 
 def is_sale(event: Event) -> bool:
-    """Also one that `with_expired_cancels` has left without lines."""
-    return event.kind == ORDER and (not event.lines or any(quantity > 0 for _, quantity, _ in event.lines))
+    return event.kind == ORDER and any(quantity > 0 for _, quantity, _ in event.lines)
 
 
 def is_simple_sale(event: Event) -> bool:
@@ -85,12 +86,15 @@ class _Entry:
         return replace(event, standing=standing, deductions=deductions)
 
 
-def settled(arrivals: Sequence[Arrival], withdrawn: Iterable[int] = ()) -> list[Event]:
+def settled(arrivals: Sequence[Arrival], withdrawn: Iterable[int] = (), out: Out | None = None) -> list[Event]:
     """Takes an orderId's events as they arrived, and the times of its sales that were voided or blocked.
 
     Returns the events with their `standing` and `deductions`. One that has them already is returned itself.
     """
     entries = _entries(arrivals)
+    for entry in entries:
+        if out and entry.event.key in out:
+            entry.lines = [line for line in entry.lines if line[0] not in out[entry.event.key]]
     _replace_whatever_their_time(entries)
     current = [entry for entry in entries if not entry.replaced]
     starts = _order_starts([*withdrawn, *(entry.event.at for entry in current if _is_dated_as_its_order(entry))])
@@ -219,19 +223,15 @@ def _apply_refunds(order: list[_Entry], is_known: bool) -> None:
     spread_sums(refunds, refunded or 0, paid, sold, max(totals, default=0))
 
 
-def with_expired_cancels(arrivals: Sequence[Arrival], withdrawn: Iterable[int]) -> list[Arrival]:
-    """Takes kept events. A product that they can't explain being out was taken out by one that has expired.
-
-    It leaves the event's lines, so that it stays out.
-    """
-    if all(event.standing is None for event, _ in arrivals):
-        return list(arrivals)
-    lasting = []
-    for (event, imported), explained in zip(arrivals, settled(arrivals, withdrawn), strict=True):
-        if explained is not event and (out := _counted_products(explained) - _counted_products(event)):
-            event = replace(event, lines=tuple(line for line in event.lines if line[0] not in out))
-        lasting.append(Arrival(event, imported))
-    return lasting
+def taken_out_for_good(kept: Sequence[Arrival], withdrawn: Iterable[int]) -> Out:
+    """What the kept events can't explain being out was taken out by one that has expired."""
+    if all(event.standing is None for event, _ in kept):
+        return {}
+    return {
+        event.key: _counted_products(explained) - _counted_products(event)
+        for (event, _), explained in zip(kept, settled(kept, withdrawn), strict=True)
+        if explained is not event
+    }
 
 
 def _counted_products(event: Event) -> set[str]:
