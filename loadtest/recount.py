@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 DEFAULT_WEIGHTS = {"view": 0.1, "like": 0.2, "amount": 0.7, "amountUnit": 10000, "carryOver": 0.1}
 # What a person is counted as, once per product and day, for each kind of act.
@@ -29,8 +29,9 @@ class Act(NamedTuple):
     product: str
     at: datetime  # on the shop's clock
     quantity: int = 1
-    cents: int = 0  # the unit price
+    cents: Any = 0  # the unit price; of a deduction, which is no order line, the whole amount
     user: str | None = None
+    counts_person: bool = True
 
     def message(self) -> bytes:
         fields = {"eventId": self.id, "eventType": self.kind, "productId": self.product, "userId": self.user}
@@ -49,6 +50,8 @@ def _worth(kind: str, quantity: int, cents: int, formula: frozenset[tuple[str, f
     def weight(name: str) -> Fraction:
         return Fraction(str(weights.get(name, 0)))
 
+    if kind == "deduction":
+        return -weight("unit") * quantity - weight("amount") * Fraction(cents, 100) / int(weights.get("amountUnit", 1))
     if kind not in ("order", "refund"):
         return -weight(kind.removeprefix("un")) if kind.startswith("un") else weight(kind)
     amount = Fraction(cents * quantity, 100)
@@ -79,7 +82,7 @@ def first_acts(acts: list[Act]) -> list[Act]:
     """Each person's first act of a day in each role, with the role as its kind."""
     firsts: dict[object, Act] = {}
     for act in sorted(acts, key=lambda act: act.at.hour):
-        for role in ROLES.get(act.kind, ()):
+        for role in ROLES.get(act.kind, ()) if act.counts_person else ():
             firsts.setdefault((role, act.user, act.product, act.at.date()), act._replace(kind=role))
     return list(firsts.values())
 

@@ -110,7 +110,7 @@ class Readers:
             if extract.details is None:
                 return "the products' details are not published"
             shown = {key: (product.categories, product.brand) for key, product in extract.details.items()}
-            if shown != {key: model.catalogue[key][:2] for key, _ in found if key in model.catalogue}:
+            if shown != {key: listing[:2] for key, _ in found if (listing := model.listing(key))}:
                 return f"the products' details are {shown}, and the catalogue is {model.catalogue}"
         today = Question("daily", self.world.local.date())
         found = self.servers.redis.zrevrange(f"{self.servers.name}:all:{today.day:%Y%m%d}", 0, -1, withscores=True)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 AHEAD_SECONDS = 3600  # an event that is further ahead of the clock is rejected
-IGNORED, BAD = "ORDER_COMPLETED", "no-such-type"
+IGNORED, BAD = "ORDER_COMPLETED", "no-such-type"  # the first only without an order
 SALES = ("order", "refund")
 
 Line = tuple[str, int, int | None]  # product, quantity, and the unit price in cents
@@ -27,6 +27,8 @@ class Deed(NamedTuple):
     user_field: str = "userId"
     order: str | None = None
     version: int | None = None  # if it is its order's whole state
+    type_name: str | None = None  # if not its kind's
+    sum_cents: int | None = None  # of a refund without lines
 
     @property
     def tag(self) -> str:
@@ -43,7 +45,8 @@ class Deed(NamedTuple):
         ]
         fields: dict[str, Any] = {
             "eventId": self.tag if self.named else None,
-            "eventType": self.kind,
+            "eventType": self.type_name or self.kind,
+            "totalPrice": self.sum_cents and self.sum_cents / 100,
             "occurredAt": self.at.isoformat(),
             self.user_field: self.user,
             "orderId": self.order,
@@ -54,11 +57,3 @@ class Deed(NamedTuple):
 
     def is_rejected(self, now: float) -> bool:
         return self.kind == BAD or (self.kind != IGNORED and self.at.timestamp() > now + AHEAD_SECONDS)
-
-    def takes_out(self, other: "Deed", product: str) -> bool:
-        """Whether it keeps a line of another deed of its order from counting."""
-        if other.kind not in SALES:
-            return False
-        if self.version and other.version:
-            return self.version > other.version
-        return self.kind == "cancel" and (not self.lines or any(line[0] == product for line in self.lines))

@@ -27,6 +27,7 @@ TURNS = {
     "freshness": 0.7,
     "void": 2,
     "purge": 1,
+    "recount-people": 1,
     "merging": 2,
     "operator": 5,
     "importer": 4,

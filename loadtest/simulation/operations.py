@@ -241,6 +241,7 @@ def change_the_catalogue(scene: Scene) -> object:
         "brand": [*BRANDS, None],
         "active": [True, True, False],
         "hidden": [False, False, True],
+        "in_stock": [None, True, True, False],
     }
     changes = {
         product: {name: random.choice(choices) for name, choices in values.items() if random.random() < 0.6}

@@ -7,6 +7,7 @@ from msgspec import msgpack
 
 from loadtest.simulation import shelves, visits
 from loadtest.simulation.model import COUNTERS, Job
+from loadtest.simulation.orders import parts_of
 from loadtest.simulation.roles import actor_for
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.traffic import USERS
@@ -55,10 +56,12 @@ def settle(scene: Scene) -> None:
     lost = needed - visits.remembered(scene.own_stores.ledger, sorted(needed))
     require(not lost, f"these visits have kept events, and are forgotten: {sorted(lost)}")
     _check_jobs(scene)
+    _check_parents(scene)
     _expire_leftovers(scene)
     world.trace.reached["quiet points"] += 1
     for event in scene.model.kept.values():
-        world.trace.reached["sales seen cancelled or replaced"] += bool(event.out)
+        if event.parts != tuple(parts_of(event.deed)):
+            world.trace.reached[f"{event.deed.kind}s seen lessened by their order"] += 1
 
 
 def _work_left(scene: Scene) -> Work | None:
@@ -99,6 +102,14 @@ def _check_jobs(scene: Scene) -> None:
             left = json.loads(result)["samples"]
         require(not left, f"job {job_id} ({kind}) has succeeded, but: {left}")
     scene.redis_was_harmed = False
+
+
+def _check_parents(scene: Scene) -> None:
+    """Unless the last recount was cancelled or given up."""
+    model, query = scene.model, "SELECT error FROM operator_job WHERE kind = 'recount-people' ORDER BY id DESC LIMIT 1"
+    if (last := scene.servers.query(query)[0]) and not last[0][0]:
+        stale = [tag for tag, event in model.kept.items() if event.parents != model.parents_of(event.deed)]
+        require(not stale, f"the people of {stale} are counted under other parents than they have")
 
 
 def _expire_leftovers(scene: Scene) -> None:

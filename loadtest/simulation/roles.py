@@ -15,7 +15,7 @@ from workers.jobs.runner import LANES
 
 Errand = Callable[[Stores], object]
 BOARD_JOBS = ("rebuild", "carry-over")  # their lanes step the session while they wait, so they share its actor
-OTHER_JOBS = ("void", "purge")  # one of each lane, which names its actor
+OTHER_JOBS = ("void", "purge", "recount-people")  # one of each lane, which names its actor
 
 
 def actor_for(job_kind: str) -> str:

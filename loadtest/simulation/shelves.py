@@ -62,9 +62,9 @@ def change_a_shelf(scene: Scene) -> object:
 
 
 def _ware(model: Model, product: str) -> Ware:
-    if (listing := model.catalogue.get(product)) is None:
+    if (listing := model.listing(product)) is None:
         return Ware(listed=not model.catalogue_only)
-    return Ware(listing.active and not listing.hidden, listing.parent_id, listing.categories, listing.brand)
+    return Ware(listing.is_for_sale and not listing.hidden, listing.parent_id, listing.categories, listing.brand)
 
 
 def difference(scene: Scene) -> str | None:

@@ -10,8 +10,9 @@ USERS = ["ann", "bo", "cy", "di", "bot"]
 USER_FIELDS = {"userId": 5, "anonymousId": 1, "sessionId": 1}
 CATEGORIES = ["Home", "Home > Lamps", "Toys"]
 BRANDS = ["Acme", "Birch"]
-KINDS = {"view": 10, "like": 3, "unlike": 1, "cart": 2, "order": 5, "refund": 1, "cancel": 2.5, IGNORED: 1, BAD: 0.5}
-LATENESS = {0: 12, 3600: 3, DAY: 3, 9 * DAY: 1, -5000: 1.5}  # the last is rejected, until its time has nearly come
+KINDS = {"view": 10, "like": 3, "unlike": 1, "cart": 2, "order": 5, "refund": 2.5, "cancel": 2, IGNORED: 1, BAD: 0.5}
+LATENESS = {0: 12, 3600: 3, DAY: 3, 9 * DAY: 1, 45 * DAY: 1, -5000: 1.5}  # the last is rejected for a while
+TYPE_NAMES = {"order": [None, None, None, "PAYMENT_COMPLETED", "ORDER_COMPLETED"], "refund": [None, None, "REFUNDED"]}
 CENTS = [1999, 250_000, 1_000_000, None]
 
 
@@ -31,7 +32,7 @@ class Traffic:
         if kind not in SALES:
             return () if kind == "cancel" and self.world.chance(0.6) else ((first, 1, None),)
         products = [first, *random.choices(PRODUCTS, k=random.choice([0, 0, 1, 4]))]
-        return tuple((product, random.randint(1, 2), random.choice(CENTS)) for product in products)
+        return tuple((product, random.randint(1, 3), random.choice(CENTS)) for product in products)
 
     def _new(self, named: bool, streamed: bool = True) -> Deed:
         world, random, number = self.world, self.random, len(self._made) + 1
@@ -39,7 +40,7 @@ class Traffic:
         late = late if streamed else abs(late)
         at = datetime.fromtimestamp(int(world.now - late * random.uniform(0.75, 1)) - 1, world.zone)
         user, product, order = random.choice([*USERS, None, None]), random.choice(PRODUCTS), None
-        if world.chance({"order": 0.85, "refund": 0.85, "cancel": 1}.get(kind, 0.05)):
+        if world.chance({"order": 0.85, "refund": 0.85, "cancel": 1, IGNORED: 0}.get(kind, 0.05)):
             order = f"o{number}"
         # It follows up an order, which may so far have only a cancel; or a visit, in any hour of that day.
         follows_order = order and self.orders and world.chance(0.4 if kind == "order" else 0.8)
@@ -51,8 +52,11 @@ class Traffic:
         at, field = at.replace(microsecond=number), world.pick(USER_FIELDS)
         deed = Deed(named, kind, at, self._lines(kind, product), user, field, order)
         if streamed and order and kind in ("order", "cancel") and int(order[1:]) % 3 == 0 and world.chance(0.9):
-            lines, version = deed.lines if kind == "order" else (), random.randint(1, 5) * 10**6 + number
-            deed = deed._replace(named=True, lines=lines, version=version)
+            deed = deed._replace(named=True, version=random.randint(1, 5) * 10**6 + number)
+        elif order and kind in TYPE_NAMES:
+            deed = deed._replace(type_name=random.choice(TYPE_NAMES[kind]))
+            if kind == "refund" and named and world.chance(0.3):
+                deed = deed._replace(lines=(), sum_cents=random.choice([500, 300_000]))
         self._made.append(deed)
         self.named += [deed] if deed.named else []
         self.orders += [deed] if order else []
@@ -61,7 +65,7 @@ class Traffic:
     def _again(self) -> Deed:
         """Mostly a recent one. Now and then it is corrected."""
         deed = self._recent(self.named)
-        is_corrected = not deed.version and self.world.chance(0.1)
+        is_corrected = not deed.version and not deed.sum_cents and self.world.chance(0.1)
         return deed._replace(lines=((self.random.choice(PRODUCTS), 1, 1999),)) if is_corrected else deed
 
     def message(self) -> Deed:

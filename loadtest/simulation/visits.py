@@ -1,11 +1,10 @@
-"""The ledger's people, read for comparison with the model's."""
+"""The ledger's people and sales, read for comparison with the model's."""
 
 from collections import Counter
 from datetime import date
 
 import numpy as np
 
-from loadtest.recount import first_acts
 from loadtest.simulation.model import Model, Visit
 from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
@@ -14,8 +13,8 @@ from rankdeck.ledger.id_runs.visit_lookup import Search
 from rankdeck.rules import people
 from rankdeck.rules.counts import COLUMNS
 
-COMPARED = ("visitors", "likers", "carters", "buyers", "order_lines")  # the last shows what cancels have done
-SIGNED = {"unliker": ("likers", -1), "order": ("order_lines", 1), "refund": ("order_lines", -1)}
+COMPARED = ("visitors", "likers", "carters", "buyers", "order_lines", "units", "revenue")
+SIGNS = {"order": 1, "refund": -1, "deduction": -1}
 
 Cells = Counter[tuple[date, int, str, str]]  # by day, hour, product and count
 
@@ -38,6 +37,7 @@ def _in_ledger(ledger: Ledger) -> Cells:
     with ledger.snapshot():
         query = f"SELECT metric_hour, product_id, {', '.join(COMPARED)} FROM product_metric_hourly"
         for at, product, *counts in ledger.execute_sql(query):
+            counts[-1] = int(counts[-1] * 10**4)
             cells.update({(at.date(), at.hour, product.decode(), n): c for n, c in zip(COMPARED, counts, strict=True)})
         for hour, products in (each for _, counts in journal.unfolded(ledger) for each in counts.items()):
             at = date.fromordinal(hour // 24), hour % 24
@@ -47,8 +47,13 @@ def _in_ledger(ledger: Ledger) -> Cells:
 
 def difference(ledger: Ledger, model: Model) -> dict[str, int]:
     """What the ledger has too much, in any hour there has been. The boards that are read show only some."""
-    cells, acts = _in_ledger(ledger), [act for each in model.acts.values() for _, act in each.acts]
-    for act in first_acts(acts) + [act for act in acts if act.kind in SIGNED]:
-        name, sign = SIGNED.get(act.kind, (f"{act.kind}s", 1))
-        cells[act.at.date(), act.at.hour, act.product, name] -= sign
+    cells = _in_ledger(ledger)
+    for act in (act for each in model.acts.values() for act in each.counted()):
+        cell, is_line = (act.at.date(), act.at.hour, act.product), act.kind != "deduction"
+        if act.user:
+            cells[*cell, f"{act.kind.removeprefix('un')}s"] -= -1 if act.kind == "unliker" else 1
+        elif sign := SIGNS.get(act.kind):
+            cells[*cell, "order_lines"] -= sign * is_line
+            cells[*cell, "units"] -= sign * act.quantity
+            cells[*cell, "revenue"] -= sign * int(act.cents * 100 * (act.quantity if is_line else 1))
     return {" ".join(map(str, cell)): excess for cell, excess in cells.items() if excess}

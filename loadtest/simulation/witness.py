@@ -13,10 +13,10 @@ from datetime import date
 from loadtest.simulation import visits
 from loadtest.simulation.deeds import Deed, tag_at
 from loadtest.simulation.kafka import Cluster
-from loadtest.simulation.model import COUNTERS, Counted, Model
+from loadtest.simulation.model import COUNTERS, Counted, Erasure, Model
 from loadtest.simulation.servers import Servers
 from loadtest.simulation.turns import Actor, Broken
-from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS, World
+from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS, STATES_TOPIC, World
 from rankdeck.ledger import dedupe, event_store
 from rankdeck.rules.events import Event, event_key
 from rankdeck.stores import Stores
@@ -33,14 +33,21 @@ QUERIES = (
     "SELECT topic, partition_id, topic_id, next_offset FROM kafka_offset",
     "SELECT id, applied + duplicate + ignored + rejected FROM import_run ORDER BY id",
     "SELECT job_id, events FROM voided_batch ORDER BY id",
-    "SELECT id, payload FROM dead_letter ORDER BY id",
+    "SELECT id, topic, payload FROM dead_letter ORDER BY id",
     "SELECT id, kind, params, checkpoint FROM operator_job WHERE state = 'running'",
 )
+
+Letters = dict[int, tuple[str, bytes]]  # by id, the topic and the payload
 
 
 def require(holds: object, otherwise: str) -> None:
     if not holds:
         raise Broken(otherwise)
+
+
+def _known_by(topic: str | None, payload: bytes) -> str:
+    """A source's letter keeps only what the source reads."""
+    return f"{topic} {json.loads(payload)['eventId'] if topic == STATES_TOPIC else payload.decode()}"
 
 
 class Witness:
@@ -63,6 +70,7 @@ class Witness:
         if not any("rankdeck_ledger FOR UPDATE" in statement for statement in statements):
             return
         (counters,), offsets, imports, voided, letters, jobs = self.servers.query(*QUERIES)
+        letters = {letter_id: (topic, payload) for letter_id, topic, payload in letters}
         self._running = {kind: (job_id, json.loads(params)) for job_id, kind, params, _ in jobs}
         # A step may have read the clock at its start, and long before it commits. A stamp from the future is mended.
         model, stamp = self.model, min(actor.began_at, self.world.clock_of(actor.process), self.world.now)
@@ -77,10 +85,12 @@ class Witness:
         self._follow_voids(actor, voided, stamp)
         forgetting = [(job[0], json.loads(job[3])["standIn"]) for job in jobs if job[1] == "forget" and job[3]]
         if forgetting and actor.role == "void":
-            self._follow_forgetting(*forgetting[0], voided, dict(letters))
-        self._follow_letters(actor, dict(letters), rejected, stamp)
+            self._follow_forgetting(*forgetting[0], voided, letters)
+        self._follow_letters(actor, letters, rejected, stamp)
         if actor.role == "purge":
             self._follow_expiry()
+        if actor.role == "recount-people":
+            self._follow_recount()
         if any(map(MILESTONES["merges ended"].match, statements)):  # the next merge might hide what this one got wrong
             self.compare_ids([event.deed.tag for event in model.voided.values() if event.deed.named])
         if model != self.history[-1]:
@@ -118,7 +128,8 @@ class Witness:
             model.records.add(record.serial)
             self.first_read.setdefault(record.serial, len(self.history))
             if model.receive(event := Counted(record.deed, topic, None, stamp), read_at) == "rejected":
-                rejected.append(event)
+                self.world.trace.reached["events from before their topic's ids"] += not record.deed.is_rejected(read_at)
+                rejected += [] if model.erasure_of(record.deed.user, record.time) else [event]
         return rejected
 
     def _follow_import(self, actor: Actor, rows: tuple, stamp: float) -> None:
@@ -134,7 +145,8 @@ class Witness:
         model, reached = self.model, self.world.trace.reached
         aside = Counter((job_id, tag_at(event.at)) for job_id, packed in rows for event in event_store.unpack(packed))
         require(max(aside.values(), default=1) == 1, f"an event is set aside twice: {aside.most_common(1)}")
-        for job_id, tag in [key for key in aside if key not in model.voided]:
+        taken = [key for key in aside if key not in model.voided]
+        for job_id, tag in taken:
             job, event = model.jobs[job_id], model.kept.get(tag)
             selected = event and event.matches(job.params["where"], model, *self.history)
             require(selected, f"void {job_id} takes {tag}, which is {event}")
@@ -142,8 +154,9 @@ class Witness:
             require(not job.params.get("dryRun"), f"void {job_id} is a dry run, and takes {tag}")
             require(event and event.serial <= (job.last_serial or 0), f"void {job_id} takes {tag}, which came later")
             reached["cancels voided"] += model.kept[tag].deed.kind == "cancel"
-            model.void(job_id, tag, stamp)
             reached["events voided"] += 1
+        if taken:
+            model.void(taken[0][0], [tag for _, tag in taken], stamp)
         for job_id, tag in [key for key in model.voided if key not in aside]:
             event = model.voided.pop((job_id, tag))
             if actor.role == "purge":
@@ -153,7 +166,7 @@ class Witness:
                 require(asked == job_id, f"{tag} of void {job_id} is restored unasked")
                 reached["events restored" if model.count(event._replace(since=stamp)) else "events resent first"] += 1
 
-    def _follow_letters(self, actor: Actor, found: dict[int, bytes], rejected: list[Counted], stamp: float) -> None:
+    def _follow_letters(self, actor: Actor, found: Letters, rejected: list[Counted], stamp: float) -> None:
         model, now = self.model, self.world.clock_of(actor.process)
         for letter_id in [key for key in model.letters if key not in found]:
             letter = model.letters.pop(letter_id)
@@ -161,15 +174,16 @@ class Witness:
                 require(letter.since <= self.world.now - LETTER_DAYS * DAY, f"letter {letter_id} is purged too soon")
             else:
                 model.counters["rejected"] -= 1
-                outcome = model.receive(letter._replace(since=stamp), max(now, actor.began_at))
+                outcome = model.receive(letter._replace(since=stamp), max(now, actor.began_at), is_replay=True)
                 require(outcome != "rejected", f"letter {letter_id} is lost")
                 self.world.trace.reached["letters replayed"] += 1
-        new = [key for key in found if key not in model.letters]
-        expected = [letter.deed.message() for letter in rejected]
-        require([found[key] for key in new] == expected, f"the dead letters should have gained just {expected}")
-        model.letters |= dict(zip(new, rejected, strict=True))
+        new = sorted((_known_by(*found[key]), key) for key in found if key not in model.letters)
+        rejected = sorted(rejected, key=lambda letter: _known_by(letter.topic, letter.deed.message()))
+        expected = [_known_by(letter.topic, letter.deed.message()) for letter in rejected]
+        require([letter for letter, _ in new] == expected, f"the dead letters should have gained just {expected}")
+        model.letters |= dict(sorted(zip((key for _, key in new), rejected, strict=True), key=lambda pair: pair[0]))
 
-    def _follow_forgetting(self, job_id: int, stand_in: str, voided: tuple, letters: dict[int, bytes]) -> None:
+    def _follow_forgetting(self, job_id: int, stand_in: str, voided: tuple, letters: Letters) -> None:
         model, reached = self.model, self.world.trace.reached
         user = model.jobs[job_id].params["userId"]
 
@@ -178,6 +192,10 @@ class Witness:
             require(change in ((found.user,) * 2, (user, stand_in)), f"forgetting {user} changes a user: {change}")
             return found.user != event.deed.user
 
+        (erased,) = self.servers.query(f"SELECT until_at, blocked FROM erased_user WHERE stand_in = '{stand_in}'")
+        if erased and all(erasure.stand_in != stand_in for erasure in model.erasures):
+            require(erased[0][1] == (user in model.blocked), f"the erasure of {user} is wrong about their block")
+            model.erasures += (Erasure(user, stand_in, erased[0][0] / 10**6, user in model.blocked),)
         for tag, found in self._kept().items():
             if is_renamed(model.kept[tag], found):
                 model.rename(tag, stand_in)
@@ -206,12 +224,22 @@ class Witness:
                 where = each.params["where"] | {"userId": stand_in}
                 model.jobs[key] = each._replace(params=each.params | {"where": where})
 
+    def _follow_recount(self) -> None:
+        model = self.model
+        for tag, found in self._kept().items():
+            if (parents := tuple(sorted((found.parents or {}).items()))) != (event := model.kept[tag]).parents:
+                require(parents == model.parents_of(event.deed), f"{tag} is recounted under {parents}")
+                model.recount(event._replace(parents=parents))
+                self.world.trace.reached["events recounted under other parents"] += 1
+
     def _follow_expiry(self) -> None:
         model, reached = self.model, self.world.trace.reached
         if gone := sorted(model.kept.keys() - self._kept().keys()):
             for event in map(model.kept.pop, gone):
                 is_old = self._is_older(event, ORDER_DAYS if event.deed.order else KEEP_DAYS)
                 require(is_old and not event.import_id, f"{event.deed.tag} is purged too soon")
+                kind = event.topic, bool(event.deed.order)
+                model.expired[kind] = max(model.expired.get(kind, 0), event.deed.at.timestamp())
                 reached["events with an order expired" if event.deed.order else "events expired"] += 1
         bare = sorted(model.visits.keys() - model.visits_of_kept())
         for visit in set(bare) - visits.remembered(self.ledger, bare):
