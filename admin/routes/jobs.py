@@ -34,6 +34,7 @@ KINDS = {
     "forget": ("userId",),
     "backtest": ("from", "to", "size", "candidates", "suggest"),
     "recount-people": (),
+    "refresh-parents": (),
     "purge": ("beforeUpgrade",),
 }
 REQUIRED = {"void": "where", "restore": "jobId", "forget": "userId"}

@@ -64,9 +64,8 @@ def _take_out(order: list[Sent], parts: dict[str, list[Part]]) -> None:
 
     def route_for(product: str) -> str:
         naming = [each for each in order if product in [line[0] for line in each.deed.lines]]
-        return next(
-            e.route for e in [*(e for e in naming if e.deed.version), *(e for e in naming if e.deed.kind == "order")]
-        )
+        states, sales = [e for e in naming if e.deed.version], [e for e in naming if e.deed.kind == "order"]
+        return (states or sales)[0].route
 
     def is_cancelled(product: str) -> bool:
         return any(not c.lines or (not c.version and product in [line[0] for line in c.lines]) for c in cancels)

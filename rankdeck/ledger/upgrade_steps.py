@@ -145,6 +145,7 @@ def make_room_for_settings_and_stock(upgrade: Upgrade) -> None:
     _note_expired_topics(upgrade)
     if upgrade.sql("SELECT 1 FROM catalogue_product WHERE parent_id IS NOT NULL LIMIT 1").rowcount:
         upgrade.sql("UPDATE rankdeck_ledger SET parents_stamp = 1")
+        upgrade.queue_job("refresh-parents")
         upgrade.queue_job("recount-people")
 
 

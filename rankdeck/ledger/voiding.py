@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from rankdeck.ledger import audit, catalogue, event_store, jobs, recording
+from rankdeck.ledger import audit, catalogue, catalogue_undo, event_store, jobs, recording
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch, Job, VoidedBatch
 from rankdeck.rules.events import Event
@@ -67,7 +67,7 @@ def summary(ledger: Ledger, groups: Iterable[list[Event]]) -> dict[str, Any]:
 
 
 def void_import(ledger: Ledger, import_id: int, actor: str) -> int:
-    """Voids an import's events in this process. Returns the id of a job that `restore` can undo.
+    """Voids an import in this process. Returns the id of a job that `restore` can undo.
 
     The job stands as failed until the end, so that no aggregator takes it up.
     """
@@ -82,6 +82,7 @@ def void_import(ledger: Ledger, import_id: int, actor: str) -> int:
             if not (some := event_store.some_batches(ledger, EventBatch.import_id == import_id)):
                 break
             take(ledger, job_id, some, lambda event: True)
-    ending = {"result": summary(ledger, taken_by(ledger, job_id)), "finished_at": ledger.clock()}
+    undone = {"catalogue": catalogue_undo.void(ledger, import_id, job_id, actor)}
+    ending = {"result": summary(ledger, taken_by(ledger, job_id)) | undone, "finished_at": ledger.clock()}
     Job.update(state=jobs.SUCCEEDED, progress=1, error=None, **ending).where(Job.id == job_id).execute(ledger)
     return job_id

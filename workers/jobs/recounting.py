@@ -1,8 +1,8 @@
-"""The job that counts the people in the kept events under their products' present parents."""
+"""The jobs that bring stored people and parents in line with the catalogue's variants."""
 
 from msgspec.structs import replace
 
-from rankdeck.ledger import dedupe, event_store, families
+from rankdeck.ledger import catalogue, dedupe, event_store, families
 from rankdeck.ledger.count_change import CountChange
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import tables
@@ -13,8 +13,18 @@ from workers.jobs.context import Context, Result
 REPORT_SECONDS = 0.5
 
 
+def refresh_parents(context: Context) -> Result:
+    """An upgrade queues it. From then on, each change to the catalogue does the same for its own parents."""
+    for progress in catalogue.refresh_parents(context.ledger):
+        context.report(progress)
+    return {}
+
+
 def recount_people(context: Context) -> Result:
-    """What comes after its start is counted rightly as it comes, and a further change of parents queues it again."""
+    """Counts the kept events' people under their products' present parents.
+
+    What comes after its start is counted so as it comes, and a further change of parents queues it again.
+    """
     ledger = context.ledger
     done = context.job.checkpoint or {"upTo": ledger.head().position, "after": 0, "events": 0}
     chosen, reported_at = EventBatch.position <= done["upTo"], ledger.host.monotonic()

@@ -24,7 +24,11 @@ LANES: tuple[Lane, ...] = (
         "replay-dead-letters": replay.replay,
         "forget": forgetting.forget,
     },
-    {"backtest": backtest.backtest, families.RECOUNT: recounting.recount_people},
+    {
+        "backtest": backtest.backtest,
+        families.RECOUNT: recounting.recount_people,
+        "refresh-parents": recounting.refresh_parents,
+    },
     {"aggregate": aggregate.aggregate, "purge": purge.purge},
 )
 

@@ -1,7 +1,9 @@
 """The jobs that take events back, and give them back again. Both stream, a few thousand events a transaction."""
 
+from functools import partial
+
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import event_store, jobs, recording, voiding
+from rankdeck.ledger import catalogue_undo, event_store, jobs, recording, voiding
 from rankdeck.ledger.id_runs.layout import as_array
 from rankdeck.ledger.models import VoidedBatch
 from workers.jobs.context import Context, Result
@@ -15,13 +17,23 @@ def void(context: Context) -> Result:
     context.report(0, checkpoint)
     found = search(context, selection, checkpoint["upTo"])
     if context.params.get("dryRun"):
-        return voiding.summary(ledger, (events for _, events in found))
+        return voiding.summary(ledger, (events for _, events in found)) | _void_catalogue(context)
     for batch_ids, events in found:
         if events:
             with ledger.change():  # the batches are read again, since they may have changed before the lock was had
                 context.report(0, checkpoint | {"lastBatch": max(batch_ids)})
                 voiding.take(ledger, context.job.id, event_store.batches(ledger, batch_ids), selection.matches)
-    return voiding.summary(ledger, voiding.taken_by(ledger, context.job.id))
+    return voiding.summary(ledger, voiding.taken_by(ledger, context.job.id)) | _void_catalogue(context)
+
+
+def _void_catalogue(context: Context) -> Result:
+    """A whole import goes with what it changed in the catalogue."""
+    job, where, dry_run = context.job, context.params["where"], bool(context.params.get("dryRun"))
+    if where.keys() != {"importId"}:
+        return {}
+    beat = partial(context.report, 0)
+    products = catalogue_undo.void(context.ledger, where["importId"], job.id, job.requested_by, dry_run, beat)
+    return {"catalogue": products}
 
 
 def restore(context: Context) -> Result:
@@ -44,4 +56,7 @@ def restore(context: Context) -> Result:
                 _, back, resent = recording.apply(ledger, plan)
                 result = {"events": result["events"] + len(back), "resent": result["resent"] + len(resent)}
             context.report(min(done / total, 1), result)
+    if (where := undone.params["where"]).keys() == {"importId"}:
+        actor, beat = context.job.requested_by, partial(context.report, 1)
+        result = result | {"catalogue": catalogue_undo.restore(ledger, where["importId"], void_id, actor, beat)}
     return result
