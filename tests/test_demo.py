@@ -6,10 +6,13 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections import Counter
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import httpx
+import msgspec
 import psutil
 import pytest
 
@@ -19,8 +22,12 @@ from rankdeck.demo import history
 from rankdeck.demo.shop import BOT_PRODUCT, BOT_USER, RISER, generate
 from rankdeck.demo.traffic import Traffic
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.periods import Span
+from rankdeck.rules.presets import PRESETS
 from rankdeck.rules.reading import EventReader, parse_message
+from rankdeck.rules.scoring import Scorer
 from rankdeck.rules.vocabulary import VIEW
+from rankdeck.rules.weights import Weights
 from rankdeck.stack import NAMES, Stack
 
 DEMO = [sys.executable, "-m", "rankdeck", "demo"]
@@ -47,6 +54,30 @@ def test_history_is_busier_in_the_evening_and_on_sunday():
         by_weekday[moment.weekday()] += len(event.lines) * (event.kind == VIEW)
     assert by_hour[21] > 5 * by_hour[4]
     assert by_weekday[6] > 1.2 * by_weekday[4]
+
+
+def generated_board(counts, span, weights):
+    scoring, totals = Scorer.of(span, msgspec.convert(weights, Weights), {}), Counter()
+    for hour, products in counts.items():
+        factor = scoring.window.hours.get(hour, 0) + scoring.window.days.get(hour // 24, 0)
+        for product, points in scoring.weigh(products).items():
+            totals[int(product.partition("-")[0])] += factor * points
+    return sorted(filter(totals.get, totals), key=lambda product: -scoring.score(totals[product]))
+
+
+@pytest.mark.parametrize("moment", ["2026-12-31 14:30", "2027-01-15 00:01", "2027-01-30 23:59"])
+def test_the_history_tells_the_story_at_any_time(moment):
+    shop, now = generate(), datetime.fromisoformat(moment).replace(tzinfo=SEOUL)
+    midnight = now.replace(hour=0, minute=0)
+    bundles = [*history.trade(shop, midnight - timedelta(history.DAYS), midnight, now)]
+    counts = history._counts([*bundles, *history.trade(shop, midnight, now, now)])
+
+    def board(period, preset):
+        return generated_board(counts, Span.containing(period, now.date(), now.hour), PRESETS[preset].weights)
+
+    assert shop.bot_product.id not in board("daily", "popular")[:200]
+    assert board("trending", "popular")[0] == shop.riser.id
+    assert set(board("30d", "best-sellers")) >= {each.id for each in shop.articles if each is not shop.bot_product}
 
 
 def test_traffic_has_all_three_shapes_and_only_a_few_faults():
@@ -99,6 +130,9 @@ def assert_none(found):
 @pytest.fixture
 def start_demo(stack, monkeypatch):
     monkeypatch.setenv("RANKDECK_HOME", str(stack.home))
+    # The story is of today, in processes whose clock can't be set, so the day must not end in the middle of it.
+    if (left := 86400 - (datetime.now(SEOUL) - MONDAY).seconds) < 180:
+        time.sleep(left)
     on_hang_up = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # or tests under nohup would start demos that ignore it
     demos = []
 
@@ -120,6 +154,7 @@ def names(api, **board):
 
 def assert_the_story(api):
     assert names(api)[0] == BOT_PRODUCT
+    assert httpx.get(f"http://{api.address}/api/v1/rankings", trust_env=False).json()["data"][0]["score"] > 0
     assert BOT_PRODUCT not in names(api, formula="popular", size=100)
     assert [suspect["userId"] for suspect in api.get("/admin/v1/suspects").data] == [str(BOT_USER)]
     assert names(api, period="trending")[0] == RISER

@@ -17,14 +17,15 @@ from rankdeck.demo.shop import BOT_USER, CUSTOMERS, FORMULAS, SEED, Article, Sho
 from rankdeck.ledger import catalogue, formulas, imports, journal, metrics, shelves
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.recording import record
+from rankdeck.rules.boards import DEFAULT_FORMULA
 from rankdeck.rules.counts import COLUMNS, HourlyCounts, addends_of
 from rankdeck.rules.events import AMOUNT_SCALE, Event, event_key
 from rankdeck.rules.periods import DAY, Span, hour_number
-from rankdeck.rules.presets import PRESETS
+from rankdeck.rules.presets import ACTIVITY, PRESETS
 from rankdeck.rules.scoring import Scorer
 from rankdeck.rules.variants import under_parents
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, VIEW
-from rankdeck.rules.weights import DEFAULT_WEIGHTS, Weights
+from rankdeck.rules.weights import Weights
 
 ACTOR = "demo"
 DAYS = 42
@@ -46,16 +47,26 @@ def _event(event_id: str, kind: int, moment: datetime, article: Article, times: 
     return Event(event_key(event_id), event_id, kind, at, hour, (line,) * times)
 
 
-def _hour_of_trade(shop: Shop, start: datetime, now: datetime, chance: random.Random) -> Iterator[Event]:
+def _bundle_at(start: datetime, now: datetime) -> int:
+    return RECENT_BUNDLE if now - start < RECENT else OLD_BUNDLE
+
+
+def _hour_of_trade(
+    shop: Shop, start: datetime, now: datetime, chance: random.Random, owed: dict[int, float]
+) -> Iterator[Event]:
+    """`owed` has each product's views that no bundle has held yet. Bundles by luck would make a quiet one popular."""
     length, day = min(now - start, HOUR), start.date()
     views = views_in_hour(start) * (length / HOUR)
-    bundle = RECENT_BUNDLE if now - start < RECENT else OLD_BUNDLE
+    bundle = _bundle_at(start, now)
     for article in shop.articles:
         expected = views * article.appeal_on(day)
         if article is shop.riser:
             expected += TAKE_OFF_VIEWS * (length / HOUR) * max(0, 1 - (now - start - length) / TAKE_OFF)
-        if chance.random() * bundle < expected:
-            seen, moment = max(expected, bundle) * chance.uniform(0.7, 1.3), start + length * chance.random()
+        owed[article.id] += expected
+        if owed[article.id] >= 0:
+            held = max(expected, bundle)
+            owed[article.id] -= held
+            seen, moment = held * chance.uniform(0.7, 1.3), start + length * chance.random()
             rates = {VIEW: 1, LIKE: LIKES_PER_VIEW, CART: CARTS_PER_VIEW, ORDER: article.orders_per_view}
             chosen = article.in_any_size(chance)
             for kind, rate in rates.items():
@@ -65,8 +76,11 @@ def _hour_of_trade(shop: Shop, start: datetime, now: datetime, chance: random.Ra
 
 def trade(shop: Shop, start: datetime, end: datetime, now: datetime) -> Iterator[Event]:
     """`start` is on the hour."""
+    owed = {article.id: -_bundle_at(start, now) * article.phase / math.tau for article in shop.articles}
     while start < end:
-        yield from _hour_of_trade(shop, start, now, random.Random(f"{SEED} {start}"))
+        if (bundle := _bundle_at(start, now)) != (before := _bundle_at(start - HOUR, now)):
+            owed = {product: views * bundle / before for product, views in owed.items()}
+        yield from _hour_of_trade(shop, start, now, random.Random(f"{SEED} {start}"), owed)
         start += HOUR
 
 
@@ -101,10 +115,10 @@ def _shared_out(bundles: Iterable[Event]) -> Iterator[Event]:
 
 def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
     """As many as put its product first on today's board, whatever the hour."""
-    scoring = Scorer.of(Span("daily", now.date()), DEFAULT_WEIGHTS, {})
+    scoring = Scorer.of(Span("daily", now.date()), ACTIVITY, {})
     with ledger.snapshot():
         best = max(under_parents(metrics.totals(ledger, scoring), catalogue.parents(ledger)).values())
-    views = math.ceil((scoring.score(best) + BOT_LEAD) / DEFAULT_WEIGHTS.view)
+    views = math.ceil((scoring.score(best) + BOT_LEAD) / ACTIVITY.view)
     run = min(BOT_RUN, now - _midnight(now))
     events = [_event(f"view-{n}", VIEW, now - run * n / views, shop.bot_product) for n in range(views)]
     for event in events:
@@ -114,6 +128,7 @@ def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
 
 def write(ledger: Ledger, shop: Shop, now: datetime) -> None:
     catalogue.update(ledger, shop.catalogue, ACTOR)
+    formulas.put(ledger, DEFAULT_FORMULA, ACTIVITY, ACTOR)  # which, unlike a new ledger's, a bot can sway
     for name in FORMULAS:
         formulas.put(ledger, name, msgspec.convert(PRESETS[name].weights, Weights), ACTOR)
     for name, shelf in shop.shelves.items():

@@ -53,6 +53,8 @@ def own_values(stack: Stack) -> dict[str, Any]:
         "topics": ",".join(TOPICS),
         "group": NAME,
         "redis_prefix": NAME,
+        "timezone": "Asia/Seoul",
+        "public_scores": "true",
         "bind": f"{HOST}:{port}",
         "operator_token": f"demo-{secrets.token_hex(12)}",
     }

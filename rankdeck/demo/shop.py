@@ -166,6 +166,7 @@ def generate() -> Shop:
     goods.append((BOT_PRODUCT, "Tolda", "Accessories > Shoes", 2900))
     ids = chance.sample(range(FIRST_ID, FIRST_ID + len(goods)), len(goods))
     appeals = [1 / (place + 8) for place in range(len(goods))]
+    appeals[-1] /= 4  # cheap things sell well for their views, and only the bot is to want this one
     articles = [
         Article(product_id, *good, appeal / sum(appeals), chance.uniform(0, math.tau))
         for product_id, good, appeal in zip(ids, goods, appeals, strict=True)
