@@ -43,11 +43,11 @@ def backup(file: Path) -> None:
 
 @click.command("load-backup")
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
-@click.option("--replace", is_flag=True, help="Give up a ledger that holds events.")
+@click.option("--replace", is_flag=True, help="Give up a ledger that holds events, or anything that a user made.")
 def load_backup(file: Path, replace: bool) -> None:
     """Load a backup of this or an earlier release, or a plain mysqldump. Stop the workers and aggregators first.
 
-    The ledger stays as it is until the whole backup has been loaded beside it.
+    The ledger stays as it is until the whole backup has been loaded beside it. Its blocks and erasures are kept.
     """
     stores = Stores(load_settings())
     with _interruptible("run the same command again to finish"):
@@ -55,14 +55,17 @@ def load_backup(file: Path, replace: bool) -> None:
     upgraded = f", and upgraded it from schema {loaded.version}" if loaded.version < SCHEMA_VERSION else ""
     click.echo(f"Loaded a ledger of {loaded.applied:,} events into database {stores.ledger.database}{upgraded}.")
     click.echo("Workers will read from Kafka what it lacks. Repeat later imports, voids and admin changes.")
+    click.echo("Blocks and erasures were kept.")
 
 
 @click.command()
 @click.option("--yes", is_flag=True, help="Do not ask. A script needs this.")
-def reset(yes: bool) -> None:
+@click.option("--counts-only", is_flag=True, help="Keep the catalogue, formulas, shelves and audit trail.")
+def reset(yes: bool, counts_only: bool) -> None:
     """Empty this installation's ledger and Redis keys, so that Kafka is read from its start.
 
-    Stop the workers and aggregators first. The next event fixes the time zone anew.
+    Stop the workers and aggregators first. Blocks and erasures are kept, and the time zone, currency and rates are
+    to be set anew.
     """
     if not yes and not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise RankdeckError("reset deletes the ledger: add --yes, or run it at a terminal to see what would be lost")
@@ -72,11 +75,12 @@ def reset(yes: bool) -> None:
         if yes:
             return
         zone = f", counted in {present.zone}" if present and present.zone else ""
-        say(
-            f"This deletes the ledger in database {stores.ledger.database}, and the Redis keys {stores.boards.prefix}:*"
-        )
+        what = f"the {'counts' if counts_only else 'ledger'} in database {stores.ledger.database}"
+        say(f"This deletes {what}, and the Redis keys {stores.boards.prefix}:*")
         say(f"  Its {present.applied if present else 0:,} events{zone}. Only those that Kafka still has come back.")
-        say("  Imports, the catalogue, hidden products, formulas, voids, dead letters, jobs and the audit trail.")
+        say("  Imports of events, voids, dead letters, jobs, and the shop's time zone, currency and rates.")
+        if not counts_only:
+            say("  The catalogue, hidden products, formulas, shelves and the audit trail, which --counts-only keeps.")
         say("`rankdeck backup FILE` would keep a copy.")
         try:
             click.confirm("Delete them?", abort=True, err=True)
@@ -85,5 +89,8 @@ def reset(yes: bool) -> None:
 
     with _interruptible("run the same command again to finish"):
         stores.start_local("mysql", "redis")
-        resetting.reset(stores, confirm)
-    click.echo(f"Database {stores.ledger.database} is empty. Workers will read Kafka from its start.")
+        resetting.reset(stores, confirm, counts_only)
+    state = "has no counts" if counts_only else "is empty, but for its blocks and erasures"
+    click.echo(f"Database {stores.ledger.database} {state}. Workers will read Kafka from its start.")
+    if not stores.settings.timezone:
+        click.echo("They wait until the shop has a time zone: `rankdeck shop set timezone=NAME`.")

@@ -6,9 +6,9 @@ from pathlib import Path
 from rankdeck.backup import clients
 from rankdeck.backup.dump_file import DumpFile
 from rankdeck.backup.running import HEARTBEAT_TABLES, refuse_while_running
-from rankdeck.backup.tables import INCOMING, OUTGOING, UNFINISHED_LOAD, Summary, Tables, lacking, opened
+from rankdeck.backup.tables import INCOMING, UNFINISHED_LOAD, Summary, Tables, lacking, opened
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import schema
+from rankdeck.ledger import kept, schema
 from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.stores import Stores
 
@@ -45,8 +45,8 @@ def _check_head(stores: Stores, dump: DumpFile) -> None:
     version, zone = dump.version, dump.zone
     if version > SCHEMA_VERSION:
         raise dump.unusable(f"the backup has schema {version}, and this Rankdeck knows {SCHEMA_VERSION}: upgrade it")
-    if zone not in (None, stores.settings.zone.key):
-        raise dump.unusable(f"RANKDECK_TIMEZONE is {stores.settings.zone.key}, but the backup counts in {zone}")
+    if zone and stores.settings.timezone not in (None, zone):
+        raise dump.unusable(f"RANKDECK_TIMEZONE is {stores.settings.timezone}, but the backup counts in {zone}")
     if missing := lacking(version, dump.tables):
         raise dump.unusable(f"it lacks {missing}")
 
@@ -54,10 +54,10 @@ def _check_head(stores: Stores, dump: DumpFile) -> None:
 def _check_replaceable(tables: Tables, replace: bool) -> None:
     tables.of_ledger()
     present = tables.summary()
-    if present and present.applied and not replace and not _is_unfinished_load(tables, present):
-        raise RankdeckError(
-            f"database {tables.database} holds a ledger of {present.applied:,} events: add --replace to give it up"
-        )
+    if not replace and not (present and _is_unfinished_load(tables, present)):
+        events = [f"{present.applied:,} events"] if present and present.applied else []
+        if held := ", ".join(events + tables.user_made()):
+            raise RankdeckError(f"database {tables.database} holds a ledger with {held}: add --replace to give it up")
     refuse_while_running(tables)
 
 
@@ -85,7 +85,4 @@ def _stage(url: str, tables: Tables, dump: DumpFile) -> Summary:
 def _swap(tables: Tables, names: Iterable[str], loaded: Summary) -> None:
     tables.sql(f"CREATE TABLE {INCOMING}{UNFINISHED_LOAD} (applied BIGINT NOT NULL PRIMARY KEY)")
     tables.sql(f"INSERT INTO {INCOMING}{UNFINISHED_LOAD} VALUES (%s)", loaded.applied)
-    leaving = [*tables.of_ledger(), *tables.existing() & {UNFINISHED_LOAD}]
-    moves = [f"{name} TO {OUTGOING}{name}" for name in leaving]
-    moves += [f"{INCOMING}{name} TO {name}" for name in (*names, UNFINISHED_LOAD)]
-    tables.sql(f"RENAME TABLE {', '.join(moves)}")
+    tables.replace_ledger(kept.ALWAYS, [*names, UNFINISHED_LOAD])

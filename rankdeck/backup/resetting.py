@@ -5,27 +5,33 @@ from collections.abc import Callable
 from peewee import chunked
 
 from rankdeck.backup.running import refuse_while_running
-from rankdeck.backup.tables import UNFINISHED_LOAD, Summary, opened
+from rankdeck.backup.tables import Summary, opened
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import schema
+from rankdeck.ledger import kept, schema
+from rankdeck.ledger.database import version_fault
+from rankdeck.ledger.definition import HEAD_TABLE
 from rankdeck.stores import Stores
 
 KEYS_PER_CALL = 1000
 
 
-def reset(stores: Stores, confirm: Callable[[Summary | None], None]) -> None:
+def reset(stores: Stores, confirm: Callable[[Summary | None], None], counts_only: bool = False) -> None:
     """`confirm` may raise, and nothing has changed by then. Works whatever zone the ledger counts in."""
     with opened(stores.address("mysql")) as tables:
         tables.take_over()
         _refuse_others_prefix(stores.boards, tables.database, has_ledger=bool(tables.of_ledger()))
         refuse_while_running(tables)
-        confirm(tables.summary())
+        present = tables.summary()
+        if counts_only and present and (fault := version_fault(present.version, present.upgrading)):
+            raise RankdeckError(fault)
+        confirm(present)
         refuse_while_running(tables)  # the answer may have taken long
         # Redis goes first: if the rest fails, the boards come back from the ledger.
         _delete_keys(stores.boards, tables.database)
         tables.drop_leftovers()
-        tables.drop([UNFINISHED_LOAD, *tables.of_ledger()])
+        tables.replace_ledger([*kept.ALWAYS, *([*kept.BESIDE_COUNTS, HEAD_TABLE] if counts_only else [])])
+        tables.drop_leftovers()
     schema.migrate(stores.ledger)
 
 

@@ -1,6 +1,6 @@
 """The ledger's tables as they stand, under any schema version or time zone, and among other programs' tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import sha1
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ import pymysql
 from pymysql.constants import ER
 
 from rankdeck.errors import RankdeckError
+from rankdeck.ledger import kept
 from rankdeck.ledger.address import connect, connection_arguments
 from rankdeck.ledger.database import version_fault
 from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
@@ -20,6 +21,15 @@ INCOMING, OUTGOING = "rankdeck_new_", "rankdeck_old_"  # before a table's name, 
 UNFINISHED_LOAD = "rankdeck_unfinished_load"  # there from the swap until the loaded ledger has been upgraded
 LOCK_SECONDS = 30
 IDLE_SECONDS = 7 * 86400  # the connection holds its locks while mysqldump or mysql works
+USER_MADE = {
+    "a catalogue": ("catalogue_product", "TRUE"),
+    "formulas": ("formula_version", "changed_by != 'migrate'"),
+    "shelves": ("shelf_version", "TRUE"),
+    "carry-over rates": ("carry_over_rate", "TRUE"),
+    "imports": ("import_run", "TRUE"),
+    "dead letters": ("dead_letter", "TRUE"),
+    "an audit trail of changes": ("audit_entry", "TRUE"),  # settings and blocks among them
+}
 
 
 class Summary(NamedTuple):
@@ -76,12 +86,36 @@ class Tables:
             head["schema_version"], head.get("timezone"), head.get("applied", 0), bool(head.get("upgrading")), whole
         )
 
+    def user_made(self) -> list[str]:
+        """What the ledger holds, apart from events, that a new one lacks."""
+        existing = self.existing()
+        return [
+            about
+            for about, (table, rows) in USER_MADE.items()
+            if any(
+                self.sql(f"SELECT 1 FROM {name} WHERE {rows} LIMIT 1") for name in existing & {table, kept.KEPT + table}
+            )
+        ]
+
+    def replace_ledger(self, keep: Collection[str], incoming: Iterable[str] = ()) -> None:
+        """In one step: moves `keep` aside for `kept.take_in`, takes the other tables away, and puts `incoming` in."""
+        existing, moves = self.existing(), {}
+        for name in [*self.of_ledger(), *existing & {UNFINISHED_LOAD}]:
+            moves[name] = OUTGOING + name
+            if name in keep and kept.KEPT + name in existing:  # left by a command that was interrupted
+                self.sql(f"INSERT IGNORE INTO {kept.KEPT}{name} SELECT * FROM {name}")
+            elif name in keep:
+                moves[name] = kept.KEPT + name
+        self.drop(existing & {kept.KEPT + name for name in LEDGER_TABLES if name not in keep})
+        if moves := moves | {INCOMING + name: name for name in incoming}:
+            self.sql(f"RENAME TABLE {', '.join(f'{old} TO {new}' for old, new in moves.items())}")
+
     def drop(self, names: Iterable[str]) -> None:
         if listed := ", ".join(names):
             self.sql(f"DROP TABLE IF EXISTS {listed}")
 
     def drop_leftovers(self) -> None:
-        """Of a load."""
+        """Of a load or a reset."""
         names = {prefix + name for prefix in (INCOMING, OUTGOING) for name in (*LEDGER_TABLES, UNFINISHED_LOAD)}
         self.drop(self.existing() & names)
 

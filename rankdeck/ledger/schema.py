@@ -8,7 +8,7 @@ import pymysql
 from pymysql.constants import ER
 
 from rankdeck.errors import RankdeckError, StoreDown, log
-from rankdeck.ledger import journal
+from rankdeck.ledger import journal, kept
 from rankdeck.ledger.address import connect
 from rankdeck.ledger.connection import Connection
 from rankdeck.ledger.database import Ledger, version_fault
@@ -76,17 +76,18 @@ def migrate(
 ) -> bool:
     """Returns whether this call changed anything. Safe to repeat, to interrupt and to run concurrently."""
     on_progress = on_progress or ProgressLines(log.info)
-    while usable_version(ledger) != SCHEMA_VERSION:
+    changed = False
+    while not changed and usable_version(ledger) != SCHEMA_VERSION:
         try:
-            if _migrate_if_free(ledger, before_first_run, on_progress):
-                return True
+            changed = _migrate_if_free(ledger, before_first_run, on_progress)
         except StoreDown as error:
             if error.code != ER.LOCK_WAIT_TIMEOUT:
                 raise
             on_progress("Waiting for open transactions, such as a backup's, to end", 0)
             time.sleep(DDL_WAIT_SECONDS)
     ledger.head()
-    return False
+    kept.take_in(ledger, existing_tables(ledger))
+    return changed
 
 
 def _migrate_if_free(ledger: Ledger, before_first_run: Callable[[], None], on_progress: OnProgress) -> bool:
