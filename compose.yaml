@@ -11,7 +11,7 @@ x-rankdeck: &rankdeck
     redis: {condition: service_healthy}
     kafka: {condition: service_healthy}
   environment:
-    RANKDECK_MYSQL_URL: mysql://rankdeck:${MYSQL_PASSWORD:?}@mysql:3306/rankdeck
+    RANKDECK_MYSQL_URL: mysql://rankdeck:${MYSQL_PASSWORD:?}@mysql:3306/rankdeck?ssl-mode=REQUIRED  # its certificate is self-signed
     RANKDECK_REDIS_URL: redis://:${REDIS_PASSWORD:?}@redis:6379/0
     RANKDECK_KAFKA_SERVERS: kafka:19092
     RANKDECK_OPERATOR_TOKEN: ${RANKDECK_OPERATOR_TOKEN:?}
@@ -22,12 +22,16 @@ x-rankdeck: &rankdeck
     RANKDECK_GROUP:
     RANKDECK_REDIS_PREFIX:
     RANKDECK_TIMEZONE:
+    RANKDECK_CURRENCY:
+    RANKDECK_RATES:
+    RANKDECK_PUBLIC_SCORES:
     RANKDECK_EVENT_TYPES:
     RANKDECK_FIELDS:
     RANKDECK_CUTOVER:
     RANKDECK_CATALOGUE_ONLY:
     RANKDECK_NUMERIC_IDS:
     RANKDECK_KEEP_DAYS:
+    RANKDECK_ORDER_DAYS:
     RANKDECK_BOARD_BUDGET:
     RANKDECK_API_WORKERS:
     RANKDECK_API_CONNECTIONS:

@@ -18,6 +18,9 @@ from confluent_kafka import Producer
 from console.client import Client, Refused, Unreachable
 from rankdeck.errors import StoreDown
 from rankdeck.host import Clock
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import FormulaVersion
+from rankdeck.rules.presets import ACTIVITY
 from rankdeck.settings import PREFIX, Settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores
@@ -37,9 +40,14 @@ def eventually(check: Callable[[], Value], seconds: float = 30) -> Value:
     return check()
 
 
-def noon_zone() -> str:
+def noon_zone(clock: Clock = time.time) -> str:
     """A zone whose midnight is half a day away."""
-    return f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+    return f"Etc/GMT{datetime.fromtimestamp(clock(), UTC).hour - 12:+d}"
+
+
+def start_with_activity(ledger: Ledger) -> None:
+    """Makes a new ledger's first formula the one that recounts assume, leaving no trace of a change."""
+    FormulaVersion.update(weights=ACTIVITY).where(FormulaVersion.changed_by == "migrate").execute(ledger)
 
 
 def free_port() -> int:
@@ -48,10 +56,15 @@ def free_port() -> int:
 
 
 class Installation:
-    """Settings are given as in the environment, in lower case and without the prefix."""
+    """Settings are given as in the environment, in lower case and without the prefix. An empty one is unset.
 
-    def __init__(self, stack: Stack, folder: Path, clock: Clock = time.time, **settings: str) -> None:
-        self.stack, self.folder, self.clock = stack, folder, clock
+    Unless `as_installed`, it has a zone, its scores are public, and its default formula is the preset `activity`.
+    """
+
+    def __init__(
+        self, stack: Stack, folder: Path, clock: Clock = time.time, as_installed: bool = False, **settings: str
+    ) -> None:
+        self.stack, self.folder, self.clock, self.as_installed = stack, folder, clock, as_installed
         self.name = f"scratch_{secrets.token_hex(5)}"
         self.processes: list[subprocess.Popen] = []
         self.values = {
@@ -62,8 +75,7 @@ class Installation:
             "topics": f"{self.name}-shop",
             "group": self.name,
             "redis_prefix": self.name,
-            "timezone": noon_zone(),
-            "public_scores": "true",
+            **({} if as_installed else {"timezone": noon_zone(clock), "public_scores": "true"}),
             "bind": f"127.0.0.1:{free_port()}",
             **{f"{role}_token": f"{role}-{secrets.token_hex(8)}" for role in ("operator", "viewer", "ingest")},
         }
@@ -74,14 +86,15 @@ class Installation:
 
     def configure(self, **settings: str) -> None:
         """Takes effect in what is started from now on."""
-        self.values |= settings
+        self.values = {name: value for name, value in (self.values | settings).items() if value != ""}
         values: dict[str, Any] = {"_env_file": None, "_env_prefix": "NOT_THE_DEVELOPERS_", **self.values}
         self.settings = Settings(**values)
         self.stores = Stores(self.settings, self.clock)
         self.topic = self.settings.topics[0]
 
     def prepare(self, topics: bool = True) -> Self:
-        self.stores.migrate_ledger()
+        if self.stores.migrate_ledger() and not self.as_installed:
+            start_with_activity(self.stores.ledger)
         if topics:
             self.stores.kafka.create_topics(self.settings.all_topics)
         return self
@@ -93,7 +106,7 @@ class Installation:
 
     @property
     def now(self) -> datetime:
-        return datetime.fromtimestamp(int(self.clock()), self.settings.zone)
+        return datetime.fromtimestamp(int(self.clock()), self.stores.ledger.zone)
 
     def client(self, role: str) -> Client:
         return Client(self.settings.client_url, self.values[f"{role}_token"])

@@ -15,6 +15,7 @@ COMMANDS = {
         "up": ("rankdeck.procfile:up", "Run the worker, the aggregator and the API."),
         "stack": ("rankdeck.stack.cli:stack", "Start, stop or list the local MySQL, Redis and Kafka."),
         "migrate": ("workers.cli:migrate", "Create or upgrade the database and topics."),
+        "shop": ("console.commands.shop:shop", "Show or set the shop's time zone, currency and rates."),
         "doctor": ("rankdeck.doctor.cli:doctor", "Check the settings and servers, changing nothing."),
         "source": ("workers.source_cli:source", "List, show or try the ways to read a platform's messages."),
     },
@@ -61,7 +62,7 @@ COMMANDS = {
     "Recover": {
         "backup": ("rankdeck.backup.cli:backup", "Write the ledger to a file, while traffic flows."),
         "load-backup": ("rankdeck.backup.cli:load_backup", "Put a backup in the ledger's place."),
-        "reset": ("rankdeck.backup.cli:reset", "Empty the ledger and the boards, to start again."),
+        "reset": ("rankdeck.backup.cli:reset", "Empty the ledger, or only its counts, to start again."),
     },
 }
 SERVICES = ("worker", "aggregator", "api")

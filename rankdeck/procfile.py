@@ -4,16 +4,20 @@ import os
 import shlex
 import signal
 import sys
+from contextlib import suppress
 
 import click
 from honcho.environ import parse_procfile
 from honcho.manager import Manager
 from honcho.printer import Printer
 
+from rankdeck.errors import StoreDown
+from rankdeck.first_run import at_terminal, require_zone
 from rankdeck.lifecycle import silence_output
 from rankdeck.resources import resource
 from rankdeck.settings import load_settings
 from rankdeck.stack import Stack
+from rankdeck.stores import Stores
 
 
 def _manager() -> Manager:
@@ -44,6 +48,9 @@ def up() -> None:
         signal.signal(signal.SIGHUP, _hang_up)
     started = stack.up(name for name, address in settings.addresses.items() if not address)
     try:
+        if at_terminal():
+            with suppress(StoreDown):  # the processes wait for MySQL, and then for a zone
+                require_zone(Stores(settings))
         manager.loop()
     finally:
         stack.down(started)

@@ -17,7 +17,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from rankdeck.errors import NoTimezone, RankdeckError
 from rankdeck.redis_url import parse_redis_url
 from rankdeck.rules import vocabulary
-from rankdeck.rules.currencies import currency_mark
+from rankdeck.rules.currencies import MAX_RATE, currency_mark
 from rankdeck.rules.shop import Shop, zone_name
 
 PREFIX = "RANKDECK_"
@@ -54,7 +54,7 @@ def _check_url(url: str, schemes: tuple[str, ...], example: str) -> None:
 
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 Pairs = Annotated[dict[str, str], NoDecode, BeforeValidator(_pairs)]
-Rate = Annotated[Decimal, Field(gt=0, lt=10**9, max_digits=40)]
+Rate = Annotated[Decimal, Field(gt=0, lt=MAX_RATE, max_digits=40)]
 Secret = Annotated[str | None, Field(repr=False)]
 
 

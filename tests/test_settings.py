@@ -40,7 +40,7 @@ def test_the_environment_overrides_a_dotenv_file(monkeypatch, tmp_path, encoding
     monkeypatch.setenv("RANKDECK_GROUP", "shell")
     settings = load_settings()
     assert settings.all_topics == ["a", "b", "shell-events"]
-    assert settings.cutover.isoformat() == "2026-04-20T00:00:00+09:00"
+    assert settings.cutover.isoformat() == "2026-04-20T00:00:00"
 
 
 def test_the_generated_token_is_private_and_stays(monkeypatch, tmp_path):

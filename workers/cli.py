@@ -6,8 +6,8 @@ from functools import partial
 import click
 
 from rankdeck import logs
-from rankdeck.errors import StoreDown, log
-from rankdeck.ledger import schema
+from rankdeck.errors import NO_TIMEZONE, StoreDown, log
+from rankdeck.ledger import schema, shop
 from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.lifecycle import in_background, stop_on_signal, tune_interpreter, until_done
 from rankdeck.settings import load_settings
@@ -24,6 +24,10 @@ def _start(role: str) -> tuple[Stores, threading.Event]:
     until_done(stores.migrate_ledger, stop)
     if stop.is_set():
         raise SystemExit(0)
+    if not stores.ledger.shop.timezone:
+        log.warning(NO_TIMEZONE)
+    if stores.settings.currency:  # the variables may have gained a rate
+        until_done(partial(shop.replay_unrated, stores.ledger, role), stop)
     tune_interpreter()
     log.info("started")
     return stores, stop

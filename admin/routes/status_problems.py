@@ -6,10 +6,15 @@ from admin.routes.status_answer import Process, Status
 from admin.services.status import Findings
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import jobs, refusals
-from rankdeck.troubles import Trouble
+from rankdeck.troubles import WAITING_FOR_ZONE, Trouble
 
 LAGGING_SECONDS = 10
 STANDING_SECONDS = 20
+NO_RATE = Trouble(
+    "no-rate",
+    "Sales in a currency without a rate wait as dead letters: `rankdeck dead-letters list` names it,"
+    " and `rankdeck shop set rates.CODE=RATE` counts them",
+)
 EFFECTS = {
     "mysql": "MySQL is down: boards stand still, and events wait in Kafka",
     "kafka": "Kafka is down: no new events arrive",
@@ -19,8 +24,10 @@ EFFECTS = {
 
 def problems(status: Status, found: Findings) -> list[Trouble]:
     reported = found.ledger.troubles if found.ledger else []
-    named = list(dict.fromkeys([*_of_stores(status, found), *reported, *_of_processes(status)]))
-    return [*(named or _of_boards(status)), *_of_upkeep(status)]
+    zone = [WAITING_FOR_ZONE] if found.ledger and not status.timezone else []
+    rates = [NO_RATE] if found.ledger and found.ledger.lacks_rate else []
+    named = list(dict.fromkeys([*_of_stores(status, found), *zone, *reported, *_of_processes(status)]))
+    return [*(named or _of_boards(status)), *rates, *_of_upkeep(status)]
 
 
 def _of_stores(status: Status, found: Findings) -> Iterator[Trouble]:

@@ -10,7 +10,6 @@ from admin.services.api import api
 from admin.services.status import Findings, LedgerState
 from rankdeck.ledger import presence, samples, suspects
 from rankdeck.ledger.models import Job, ProcessHeartbeat
-from rankdeck.rules.currencies import mix_warning
 from rankdeck.rules.timetable import ROUTINES
 
 WATCH_SECONDS = 0.4
@@ -21,7 +20,7 @@ def report(found: Findings, role: str) -> Status:
     status = Status(
         role=role,
         now=api.now,
-        timezone=api.settings.timezone,
+        timezone=api.ledger.shop_in(state.head).timezone if state else api.shop.timezone,
         stores={store: "up" if up else "down" for store, up in found.up.items()},
         as_of=api.local(found.as_of),
         age_seconds=api.age(found.as_of),
@@ -48,7 +47,7 @@ def report(found: Findings, role: str) -> Status:
 def _schedule(last_runs: dict[str, Job | None]) -> list[Scheduled]:
     schedule = []
     for routine in ROUTINES:
-        last, next_at = last_runs.get(routine.kind), api.local(routine.around(api.clock(), api.zone)[1])
+        last, next_at = last_runs.get(routine.kind), api.local(routine.around(api.clock(), api.shop.display_zone)[1])
         last_run = (api.local(last.created_at), last.state) if last else (None, None)
         schedule.append(Scheduled(routine.kind, str(routine), next_at, *last_run))
     return schedule
@@ -71,9 +70,6 @@ def _add_ledger(status: Status, state: LedgerState) -> None:
         status.rates = {name: round(sum(point[name] for point in points) / len(points), 2) for name in samples.OUTCOMES}
     status.deleted_unread = sum(row.deleted_unread for row in state.offsets.values())
     status.processes = [_process(row) for row in state.processes]
-    currencies = {mark for row in state.processes for mark in row.details.get("currencies", ())}
-    if not settings.currency and (mix := mix_warning(currencies)):
-        status.warnings.append(mix)
     duplicates = _dated(head.recent_duplicates or [])
     status.dedupe = Dedupe(head.remembered, api.local(state.oldest_event), settings.keep_days, duplicates)
     status.dead_letters, status.jobs = state.dead_letters, state.unfinished_jobs

@@ -35,6 +35,7 @@ class LedgerState:
     aggregations: list[Aggregation]
     unfinished_jobs: dict[str, int]
     reports: list[dict[str, Any]] = field(default_factory=list)  # from the processes that are alive
+    lacks_rate: bool = False
     refusal: StoreDown | None = None  # of a write
 
     @property
@@ -67,6 +68,7 @@ def read_ledger(ledger: Ledger) -> LedgerState:
             rates=samples.rates(ledger, RATE_SECONDS),
             oldest_event=event_store.oldest(ledger),
             dead_letters=dead_letters.kept(head),
+            lacks_rate=dead_letters.any_unrated(ledger),
             last_drift_check=jobs.latest(ledger, "drift-check", [jobs.SUCCEEDED]),
             last_runs={routine.kind: jobs.latest(ledger, routine.kind) for routine in ROUTINES},
             aggregations=[

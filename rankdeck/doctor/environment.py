@@ -36,7 +36,7 @@ def _closest(word: str, candidates: list[str], likeness: float) -> str | None:
 
 
 def check_values(settings: Settings) -> Findings:
-    yield ok(f"the settings are valid, and the shop's zone is {settings.timezone}")
+    yield ok("the settings are valid" + f", and the shop's zone is {settings.timezone}" * bool(settings.timezone))
     try:
         _ = Stores(settings).topic_readers
     except RankdeckError as error:

@@ -23,6 +23,7 @@ CONNECTIONS_PER_API_PROCESS = 45  # one a thread: 32 answer requests, and the re
 OTHER_CONNECTIONS = 40  # two workers and two aggregators
 CLOCK_TOLERANCE = 5
 TLS_REQUIRED = 3159
+SET_ZONE = "Run `rankdeck shop set timezone=NAME`, or set RANKDECK_TIMEZONE."
 # These are prepared and never run, so the server itself weighs its roles and wildcards.
 RIGHTS = {
     "SELECT": "SELECT id FROM {table}",
@@ -80,7 +81,10 @@ def _remedy(error: pymysql.Error) -> str:
     if error.args[0] == TLS_REQUIRED:
         return "Add ?ssl-mode=REQUIRED, or a verifying mode, to RANKDECK_MYSQL_URL."
     if "SSL" in str(error):
-        return "Check that the server has TLS, and that its certificate is signed by ssl-ca and names the URL's host."
+        return (
+            "Check that the server has TLS, and that its certificate is signed by ssl-ca and names the URL's host,"
+            " or choose another ssl-mode."
+        )
     return "Check the host and the port in RANKDECK_MYSQL_URL, and that MySQL is running and admits this machine."
 
 
@@ -176,8 +180,10 @@ def _ledger(ledger: Ledger) -> Findings:
         except StoreDown:
             raise
         except RankdeckError as error:
-            yield problem(str(error), "Set RANKDECK_TIMEZONE to the ledger's zone, or start a new database.")
+            yield problem(str(error), "Unset RANKDECK_TIMEZONE, or run `rankdeck reset --counts-only`.")
         else:
             yield ok(f"the ledger has schema {version}, and {f'counts in {zone}' if zone else 'no events yet'}")
+            if not ledger.shop.timezone:
+                yield warning("the shop has no time zone, so nothing is counted", SET_ZONE)
             if fault := suspects.nameless_views(ledger):
                 yield warning(*fault)

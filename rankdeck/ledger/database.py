@@ -69,6 +69,7 @@ class Ledger(peewee.MySQLDatabase):
         """`variables` are the shop's settings from the environment, which win over the ledger's."""
         self.variables, self.clock, self.host = variables, clock, host
         self.last_shop = Shop()  # as stored, when the head was last read
+        self.upgraded_at = 0  # likewise
         self.health = Health("MySQL")
         self._thread = _ThreadState()
         self._last_failure: tuple[float, Trouble | None] = 0, None
@@ -310,7 +311,7 @@ class Ledger(peewee.MySQLDatabase):
         row["schema_1_stop"], row["position"] = row["position"], row.pop("journal_position")
         documents = {name: Head.shop.python_value(row.get(name)) for name in ("recent_duplicates", "upgrading", "shop")}
         head = Head(**row | documents)
-        self.last_shop = stored_shop(head)
+        self.last_shop, self.upgraded_at = stored_shop(head), head.upgraded_at or 0
         return head
 
     @property

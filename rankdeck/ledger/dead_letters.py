@@ -10,6 +10,7 @@ from peewee import SQL, Expression, fn
 from rankdeck.ledger import audit
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import DeadLetter, Head
+from rankdeck.rules.currencies import NO_RATE
 
 MAX_KEPT_BYTES = 4 << 20  # beyond the limit on messages, and within MySQL's on statements
 MAX_TIME = 2**63 - 1  # a producer that stamps records in nanoseconds passes it
@@ -21,6 +22,8 @@ SECRET_HEADER = re.compile("auth|cookie|token|secret|password|api.?key", re.IGNO
 KEEP_DAYS = 30
 KEEP_LETTERS = 100_000
 KEEP_BYTES = 128 << 20
+# Good sales that wait for a rate, so no bound drops them. Earlier releases gave a longer cause.
+UNRATED = SQL("(cause LIKE %s)", [NO_RATE + "%"])
 
 
 class Letter(NamedTuple):
@@ -61,7 +64,7 @@ def add(ledger: Ledger, letters: list[Letter]) -> None:
                 (cause_of(letter.reason), rejected_at, *letter._replace(payload=payload, record_time=record_time))
             )
             size += len(payload) + len(letter.headers or "") + 500
-            head.letters, head.letter_bytes = head.letters + 1, head.letter_bytes + len(payload)
+            _count(head, cause_of(letter.reason) != NO_RATE, len(payload), 1)
             if size > STATEMENT_BYTES or number == len(letters):
                 ledger.defer(insert + ",".join(["%s"] * len(rows)), rows)
                 rows, size = [], 0
@@ -72,6 +75,28 @@ def add(ledger: Ledger, letters: list[Letter]) -> None:
 
 def kept(head: Head) -> int:
     return head.letters + head.old_letters
+
+
+def _count(head: Head, bounded: bool, size: int, sign: int) -> None:
+    if bounded:
+        head.letters, head.letter_bytes = head.letters + sign, head.letter_bytes + sign * size
+    else:
+        head.old_letters += sign
+
+
+def _count_stored(ledger: Ledger, head: Head, letters: dict[int, int], sign: int) -> None:
+    unrated = DeadLetter.select(DeadLetter.id).where(DeadLetter.id.in_(list(letters)), DeadLetter.cause == NO_RATE)
+    exempt = {letter.id for letter in unrated.execute(ledger)} if letters else set()
+    for letter_id, size in letters.items():
+        _count(head, letter_id > head.last_old_letter and letter_id not in exempt, size, sign)
+
+
+def set_reason(ledger: Ledger, letter: DeadLetter, reason: str) -> None:
+    with ledger.change() as head:
+        ledger.defer(DeadLetter.update(reason=reason, cause=cause_of(reason)).where(DeadLetter.id == letter.id))
+        for cause, sign in ((letter.cause, -1), (cause_of(reason), 1)):
+            _count(head, letter.id > head.last_old_letter and cause != NO_RATE, len(letter.payload), sign)
+        _save_counts(ledger, head)
 
 
 def _save_counts(ledger: Ledger, head: Head) -> None:
@@ -94,16 +119,14 @@ def sizes(ledger: Ledger, chosen: Expression, most: int, most_bytes: int, newest
 def remove(ledger: Ledger, letters: dict[int, int]) -> int:
     """Takes their `sizes`, as read under the ledger's lock. Returns how many went."""
     with ledger.change() as head:
-        bounded = [size for letter_id, size in letters.items() if letter_id > head.last_old_letter]
-        head.letters, head.letter_bytes = head.letters - len(bounded), head.letter_bytes - sum(bounded)
-        head.old_letters -= len(letters) - len(bounded)
+        _count_stored(ledger, head, letters, -1)
         ledger.defer(DeadLetter.delete().where(DeadLetter.id.in_(list(letters))))
         _save_counts(ledger, head)
     return len(letters)
 
 
 def _drop_oldest(ledger: Ledger, head: Head, expired_before: float) -> int:
-    chosen, most, most_bytes = DeadLetter.id > head.last_old_letter, DELETED_PER_STEP, BYTES_PER_STEP
+    chosen, most, most_bytes = (DeadLetter.id > head.last_old_letter) & ~UNRATED, DELETED_PER_STEP, BYTES_PER_STEP
     if head.letters > KEEP_LETTERS:
         most = min(head.letters - KEEP_LETTERS, most)
     elif head.letter_bytes > KEEP_BYTES:
@@ -121,7 +144,7 @@ def purge_step(ledger: Ledger, now: float) -> int:
     """Deletes some letters that are beyond the bounds, and returns how many."""
     before = now - KEEP_DAYS * 86400
     expired = DeadLetter.select().where(DeadLetter.id > ledger.head().last_old_letter, DeadLetter.rejected_at < before)
-    any_expired = expired.exists(ledger)  # which may read them all, so not under the lock
+    any_expired = expired.where(~UNRATED).exists(ledger)  # which may read them all, so not under the lock
     with ledger.change() as head:
         return _drop_oldest(ledger, head, before if any_expired else 0)
 
@@ -130,14 +153,15 @@ def bound_older_step(ledger: Ledger) -> int:
     """Brings some of the letters that schema 1 stored under the bounds, the newest first. Returns how many."""
     with ledger.change() as head:
         newest = sizes(ledger, DeadLetter.id <= head.last_old_letter, DELETED_PER_STEP, BYTES_PER_STEP, True)
-        head.last_old_letter, head.old_letters = min(newest, default=1) - 1, head.old_letters - len(newest)
-        head.letters, head.letter_bytes = head.letters + len(newest), head.letter_bytes + sum(newest.values())
+        _count_stored(ledger, head, newest, -1)
+        head.last_old_letter = min(newest, default=1) - 1
+        _count_stored(ledger, head, newest, 1)
         _save_counts(ledger, head)
     return len(newest)
 
 
-def any_with(ledger: Ledger, cause: str) -> bool:
-    return DeadLetter.select().where(DeadLetter.cause == cause).exists(ledger)
+def any_unrated(ledger: Ledger) -> bool:
+    return DeadLetter.select().where(UNRATED).exists(ledger)
 
 
 def causes(ledger: Ledger) -> list[tuple[str, int]]:

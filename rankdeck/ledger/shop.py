@@ -11,7 +11,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import audit, dead_letters, jobs
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Head
-from rankdeck.rules.currencies import NO_RATE, Currencies, common
+from rankdeck.rules.currencies import MAX_RATES, Currencies, common
 from rankdeck.rules.events import Event
 from rankdeck.rules.shop import Shop
 from rankdeck.rules.vocabulary import ORDER, REFUND
@@ -45,8 +45,8 @@ def _save(ledger: Ledger, head: Head, stored: Stored, timezone: str | None) -> N
 
 
 def _with_currency(stored: Stored, currency: str | None, named: bool) -> Stored:
-    if currency and stored.currency and common(currency, stored.currency):
-        return replace(stored, currency=currency, currency_guessed=stored.currency_guessed and not named)
+    if currency and stored.currency and (shared := common(currency, stored.currency)):
+        return replace(stored, currency=shared, currency_guessed=stored.currency_guessed and not named)
     if stored.has_sales and not stored.currency_guessed:
         raise Conflict(f"the ledger counts in {stored.currency}, not {currency or 'no currency'}: {START_AGAIN}")
     return replace(stored, currency=currency, rates={}, currency_guessed=stored.currency_guessed and not named)
@@ -60,8 +60,9 @@ def confirm(ledger: Ledger, zone: tzinfo, currencies: Currencies, events: Sequen
     with ledger.change() as head:
         shop, stored, own = ledger.shop_in(head), _stored(head), currencies.own
         if shop.currency:
-            own = common(own, shop.currency) if own else shop.currency
-        if shop.zone != zone or shop.rates != currencies.rates or not (own if shop.currency else not currencies.named):
+            own = common(own or shop.currency, shop.currency)
+        other_currency = own is None if shop.currency else currencies.named
+        if shop.zone != zone or shop.rates != currencies.rates or other_currency:
             raise ShopChanged("the shop's time zone, currency or rates have just changed")
         if own:
             stored = _with_currency(stored, own, named=bool(ledger.variables.currency))
@@ -84,7 +85,7 @@ def described(shop: Shop) -> dict[str, Any]:
     }
 
 
-def update(ledger: Ledger, changes: Mapping[str, Any], actor: str) -> Shop:
+def update(ledger: Ledger, changes: Mapping[str, Any], actor: str) -> None:
     """Takes fields of `Shop`, of which `rates` are merged, with None removing one. Raises Conflict."""
     _check_variables(ledger.variables, changes)
     with ledger.change() as head:
@@ -98,23 +99,23 @@ def update(ledger: Ledger, changes: Mapping[str, Any], actor: str) -> Shop:
             stored = replace(stored, rates={code: rate for code, rate in (stored.rates | rates).items() if rate})
         _check_rates(stored)
         _save(ledger, head, stored, head.timezone)
-        after = ledger.shop_in(head)
-        old, new = described(before), described(after)
+        old, new = described(before), described(ledger.shop_in(head))
         if names := [name for name in new if new[name] != old[name]]:
             changed = [{name: each[name] for name in names} for each in (old, new)]
             audit.note(ledger, actor, "set-shop", ", ".join(names), *changed)
         if {"currency", "rates"} & changes.keys():
             replay_unrated(ledger, actor)
     ledger.head()
-    return after
 
 
 def replay_unrated(ledger: Ledger, actor: str) -> None:
-    if dead_letters.any_with(ledger, NO_RATE):
-        jobs.submit(ledger, "replay-dead-letters", {"cause": NO_RATE}, actor)
+    if dead_letters.any_unrated(ledger):
+        jobs.submit(ledger, "replay-dead-letters", {"unrated": True}, actor)
 
 
 def _check_rates(shop: Shop) -> None:
+    if len(shop.rates) > MAX_RATES:
+        raise Conflict(f"there can be at most {MAX_RATES} rates: remove some first")
     if shop.rates and not shop.currency:
         raise Conflict("rates need a currency into which they convert: set currency too")
     if shop.rates.get(shop.currency or "", 1) != 1:

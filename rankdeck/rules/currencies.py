@@ -9,6 +9,7 @@ from unicodedata import category
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.values import shown
 
+MAX_RATE, MAX_RATES = 10**9, 200
 MOST_REMEMBERED = 200
 NO_RATE = "currency has no rate"  # the cause of such dead letters
 
@@ -50,7 +51,7 @@ def mix_warning(marks: Collection[str]) -> str | None:
 def currency_mark(written: Any) -> str:
     """A code, or a symbol that may stand for several. Raises ValueError."""
     mark = _spelled(written)
-    is_symbol = mark in _USERS or (len(mark) <= 3 and mark[:-1].isascii() and mark and category(mark[-1]) == "Sc")
+    is_symbol = mark in _USERS or (re.fullmatch("[A-Z]{0,2}.", mark) and category(mark[-1]) == "Sc")
     if not is_symbol and not re.fullmatch("[A-Z]{3}", mark):
         raise ValueError(f"{shown(written)} is not a currency's code, such as EUR")
     return _USERS[mark] if len(_USERS.get(mark, "")) == 3 else mark
@@ -68,8 +69,8 @@ def common(one: str, other: str) -> str | None:
 
 class NoRate(Rejected):
     def __init__(self, mark: str, own: str) -> None:
-        super().__init__(f"{NO_RATE}: {mark}; give its worth in {own} with `rankdeck shop set rates.{mark}=RATE`")
-        self.mark, self.own = mark, own
+        remedy = f"`rankdeck shop set rates.{mark}=RATE`, or in RANKDECK_RATES"
+        super().__init__(f"{NO_RATE}: {mark}; give its worth in {own} with {remedy}")
 
 
 class Currencies:
@@ -97,6 +98,16 @@ class Currencies:
         if len(self._known) < MOST_REMEMBERED and type(written) is str and len(written) < 10:
             self._known[written] = rate
         return rate
+
+    def refusal(self) -> str:
+        """Why a run that met `unrated` currencies stops."""
+        others = sorted(self.unrated)
+        rates = ",".join(f"{mark}=RATE" for mark in others)
+        return (
+            f"amounts are in {self.own} and in {', '.join(others)}, for which there is no rate. Name the shop's"
+            f" currency and each other's worth in it: `rankdeck shop set currency={self.own} rates={rates}`,"
+            " or RANKDECK_CURRENCY and RANKDECK_RATES"
+        )
 
     def _rate_of(self, mark: str) -> int | Decimal:
         if mark == self.own:

@@ -2,6 +2,10 @@
 
 from typing import NamedTuple
 
+import msgspec
+
+from rankdeck.rules.weights import Weights
+
 
 class Preset(NamedTuple):
     about: str
@@ -16,4 +20,9 @@ PRESETS = {
     "best-sellers": Preset("Units sold", {"unit": 1}),
     "revenue": Preset("Money taken, less refunds", {"amount": 1}),
     "most-viewed": Preset("Views", {"view": 1}),
+    "activity": Preset(
+        "Views, likes and revenue, for prices in won",
+        {"view": 0.1, "like": 0.2, "amount": 0.7, "amountUnit": 10000, "carryOver": 0.1},
+    ),
 }
+ACTIVITY = msgspec.convert(PRESETS["activity"].weights, Weights)

@@ -26,11 +26,11 @@ class Shop(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
     def over(self, other: "Shop") -> "Shop":
         """These settings, and the other's where they are silent. Rates into another currency don't carry over."""
-        same_currency = not (self.currency and other.currency) or common(self.currency, other.currency)
+        shared = common(self.currency, other.currency) if self.currency and other.currency else None
         return Shop(
             self.timezone or other.timezone,
-            self.currency or other.currency,
-            (other.rates if same_currency else {}) | self.rates,
+            shared or self.currency or other.currency,
+            (other.rates if shared or not self.currency else {}) | self.rates,
             other.public_scores if self.public_scores is None else self.public_scores,
         )
 

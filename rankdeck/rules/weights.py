@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from msgspec import UNSET, Struct, UnsetType, defstruct
+from msgspec import UNSET, Struct, UnsetType, convert, defstruct
 from msgspec.structs import astuple, force_setattr
 
 from rankdeck.rules.counts import COUNTS
@@ -25,7 +25,7 @@ def check_weight(name: str, weight: float, most: int) -> None:
 
 
 class _AlwaysShown(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    """Released clients expect these nine in every answer, and fail on any other. So others show only when not 0."""
+    """These nine are in every answer. As docs/scoring.md promises, the weights of people show only when not 0."""
 
     view: float = 0
     like: float = 0
@@ -72,4 +72,7 @@ else:
     _later = [(name, float | UnsetType, UNSET) for name in _SHOWN_WHEN_SET]
     Weights = defstruct("Weights", _later, bases=(_AlwaysShown,), module=__name__)
 
-DEFAULT_WEIGHTS = Weights(view=0.1, like=0.2, amount=0.7, amount_unit=10000, carry_over=0.1)
+# People and orders decide, in any currency. Views only break ties, and rank a shop whose views name nobody.
+DEFAULT_WEIGHTS = convert(
+    {"visitor": 0.1, "liker": 0.2, "carter": 0.2, "order": 0.7, "view": 0.000001, "carryOver": 0.1}, Weights
+)

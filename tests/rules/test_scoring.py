@@ -6,9 +6,10 @@ import pytest
 from rankdeck.rules.boards import live_boards
 from rankdeck.rules.explaining import explain
 from rankdeck.rules.periods import Span
+from rankdeck.rules.presets import ACTIVITY
 from rankdeck.rules.scoring import Scorer
 from rankdeck.rules.timetable import ROUTINES
-from rankdeck.rules.weights import DEFAULT_WEIGHTS, Weights
+from rankdeck.rules.weights import Weights
 
 MONDAY = date(2026, 4, 13)
 DAY = Span("daily", MONDAY)
@@ -24,8 +25,8 @@ def score(weights, counts):
 
 
 def test_scores_are_exact_decimals():
-    assert score(DEFAULT_WEIGHTS, [1, 1, 0, 0, 0, 0, 0]) == 0.3
-    assert score(DEFAULT_WEIGHTS, [10, 3, 0, 1, 2, 25000_0000, 0]) == 3.35
+    assert score(ACTIVITY, [1, 1, 0, 0, 0, 0, 0]) == 0.3
+    assert score(ACTIVITY, [10, 3, 0, 1, 2, 25000_0000, 0]) == 3.35
 
 
 def test_scores_round_half_up():
@@ -40,13 +41,13 @@ def test_scores_round_half_up():
 
 def test_carry_over_compounds_and_ends_after_six_days():
     days = {date(2026, 4, 13 - back): views(10**7) for back in range(7)}
-    assert explain(DAY, DEFAULT_WEIGHTS, {}, days)[0] == 1_111_111
-    assert len(Scorer.of(DAY, DEFAULT_WEIGHTS, {}).window.days) == 7
+    assert explain(DAY, ACTIVITY, {}, days)[0] == 1_111_111
+    assert len(Scorer.of(DAY, ACTIVITY, {}).window.days) == 7
 
 
 def test_a_days_rate_replaces_carry_over_only_where_there_is_any():
     rates = {MONDAY: 0.5, date(2026, 4, 12): 0}
-    assert list(Scorer.of(DAY, DEFAULT_WEIGHTS, rates).window.days.values()) == [2, 1]
+    assert list(Scorer.of(DAY, ACTIVITY, rates).window.days.values()) == [2, 1]
     assert list(Scorer.of(DAY, Weights(view=1), rates).window.days.values()) == [1]
 
 

@@ -14,6 +14,7 @@ from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.timetable import ROUTINES
 from rankdeck.stores import Stores
+from rankdeck.troubles import WAITING_FOR_ZONE
 from workers.aggregator.freshness import SETTLE_SECONDS, Freshness
 from workers.aggregator.session import LeaderSession
 from workers.aggregator.upkeep import Upkeep
@@ -35,6 +36,7 @@ class Aggregator:
         self.scheduler = schedule.Scheduler()
         self.scheduler.every(LEASE_RENEWAL_SECONDS).seconds.do(self._lead_or_stand_by)
         self.scheduler.every(samples.SAMPLE_SECONDS).seconds.do(self._as_leader, self._sample)
+        self.scheduler.every(LEASE_RENEWAL_SECONDS).seconds.do(self._as_leader, stores.copy_zone)
         # What is due is decided against the ledger, so that runs are neither repeated nor lost across restarts.
         for routine in ROUTINES:
             check = self.scheduler.every(DUE_CHECK_SECONDS).seconds
@@ -74,6 +76,9 @@ class Aggregator:
             log.error("the publisher has stood still for %d s: giving up the lead", STUCK_SECONDS)
             self._stand_down(self.session)  # the lease lapses, and a standby or this process takes it anew
         self.ledger.head()
+        if not self.ledger.shop.timezone:
+            self.heartbeat.beat(leader=False, troubles=[WAITING_FOR_ZONE])
+            return
         leading = self.lease.hold()
         if leading and not self.session:
             log.info("leading: publishing boards and running jobs")

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from rankdeck.errors import StoreDown, log
 from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
-from rankdeck.ledger import offsets
+from rankdeck.ledger import offsets, shop
 from rankdeck.ledger.offsets import Bookmark, Offset, Trail
 from rankdeck.ledger.planning import Plan
 from rankdeck.sources.topics import headers_of
@@ -73,7 +73,7 @@ class Membership:
     def __init__(self, stores: Stores, topics: dict[str, Topic], overlap: bool = True) -> None:
         """With `overlap`, a batch is committed on another thread while the next is read."""
         self.ledger, self.kafka, self.settings = stores.ledger, stores.kafka, stores.settings
-        self.readers = stores.topic_readers
+        self.readers = stores.counting_readers()
         self.reader = self.readers.reader
         self.topics, self._overlap, self._monotonic = topics, overlap, stores.host.monotonic
         self.position: dict[Partition, Offset] = {}
@@ -122,10 +122,15 @@ class Membership:
                 if message.offset() >= batch.start[partition].next:
                     batch.trails[partition] = batch.trails[partition].passing(landmark_of(message))
             # Planned here, so that reading the next batch fills just the time that MySQL takes over this one.
-            self._commit = self._committer.submit(batch.commit, self.ledger, Plan(self.ledger, batch.events))
+            self._commit = self._committer.submit(self._record, batch, Plan(self.ledger, batch.events))
             self.position, self._trails = batch.end, batch.trails
             if not self._overlap:
                 self._await_commit()
+
+    def _record(self, batch: Batch, plan: Plan) -> None:
+        with self.ledger.change():
+            shop.confirm(self.ledger, self.reader.zone, self.reader.currencies, batch.events)
+            batch.commit(self.ledger, plan)
 
     def _await_commit(self) -> None:
         commit, self._commit = self._commit, None

@@ -11,9 +11,10 @@ from rankdeck.ledger import folding
 from rankdeck.ledger.id_runs import merging
 from rankdeck.ledger.offsets import OffsetsMoved
 from rankdeck.ledger.presence import Heartbeat
+from rankdeck.ledger.shop import ShopChanged
 from rankdeck.lifecycle import repeat
 from rankdeck.stores import Stores
-from rankdeck.troubles import Trouble
+from rankdeck.troubles import WAITING_FOR_ZONE, Trouble
 from workers.consumer.membership import Membership, Rejoin
 
 FOLD_CHECK_SECONDS = 2
@@ -76,6 +77,8 @@ class Worker:
             self.leave_group()
             if isinstance(reason, OffsetsMoved):
                 log.info("the ledger's offsets have moved: dropping this batch and resuming from them")
+            elif isinstance(reason, ShopChanged):
+                log.info("%s: reading this batch again", reason)
             elif isinstance(reason, Rejoin | KafkaException):
                 if self._note_setback(str(reason)):
                     log.info("joining the group again: %s", reason)
@@ -86,8 +89,7 @@ class Worker:
         return self._membership is not None
 
     def _beat(self, partitions: int) -> None:
-        currencies = sorted(self.stores.currencies.seen)
-        self.heartbeat.beat(partitions=partitions, troubles=self._troubles(), currencies=currencies)
+        self.heartbeat.beat(partitions=partitions, troubles=self._troubles())
 
     def _note_setback(self, reason: str) -> bool:
         """Returns whether it is news."""
@@ -96,7 +98,7 @@ class Worker:
         return before is None or before.reason != reason
 
     def _troubles(self) -> list[Trouble]:
-        troubles = []
+        troubles = [] if self.stores.ledger.shop.timezone else [WAITING_FOR_ZONE]
         if (setback := self._setback) and setback.latest - setback.began >= SETBACK_SECONDS:
             text = f"A worker is running but reads nothing: {_with_remedy(setback.reason)}"
             troubles.append(Trouble("worker-blocked", text))
@@ -122,6 +124,8 @@ class Worker:
     def _join(self) -> Membership | None:
         self.stores.ledger.head()
         self._beat(0)
+        if not self.stores.ledger.shop.timezone:
+            return None
         wanted = self.stores.settings.all_topics
         topics = self.stores.kafka.topics(wanted)
         missing = [name for name in wanted if name not in topics]
