@@ -2,6 +2,7 @@
 
 import threading
 import time
+import weakref
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
@@ -27,7 +28,10 @@ class ShopWatch:
         if not self._variables.timezone:
             self._poll()
         if not self._variables.timezone or self._variables.public_scores is None:
-            in_background(repeat, self._poll, threading.Event(), POLL_SECONDS)
+            # The thread ends with this object, since a program may create many apps.
+            stop, poll = threading.Event(), weakref.WeakMethod(self._poll)
+            weakref.finalize(self, stop.set)
+            in_background(repeat, lambda: (poll() or stop.set)(), stop, POLL_SECONDS)
 
     @property
     def public_scores(self) -> bool:
