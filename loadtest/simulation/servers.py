@@ -5,6 +5,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from loadtest.installation import start_with_activity
 from loadtest.simulation.world import KEEP_DAYS, ORDER_DAYS, STATES_TOPIC
 from rankdeck import boards
 from rankdeck.host import Host
@@ -27,6 +28,7 @@ class Servers:
         self.stack, self.name = stack, f"simulation_{secrets.token_hex(5)}"
         stores = Stores(self.settings("UTC"), lambda: 10**9, Host(random=Random(0)))
         stores.migrate_ledger()
+        start_with_activity(stores.ledger)
         self._ledger, self._publisher = stores.ledger, stores.boards.publisher
         self.redis: Any = stores.boards.redis
         for script in Path(boards.__file__).parent.glob("*.lua"):  # or the first run would make calls that others don't

@@ -5,6 +5,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+import msgspec
+
 from rankdeck.ledger import blocks, dead_letters, dedupe, erasures, event_store, jobs, visits, voiding, watching
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import AuditEntry, BlockedUser, DeadLetter, EventBatch, Head, Job, VoidedBatch
@@ -56,6 +58,12 @@ def _erased_users(context: Context, known: erasures.Erasures) -> Iterator[str]:
         yield from (events[place].user or "" for place in known.among(events))
     for letters in _letters(ledger):
         yield from (user for each in letters for user in known.named_in(bytes(each.payload), each.record_time))
+    jobs_said = Job.select(Job.params, Job.result).where(Job.kind.in_(JOBS_WITH_USERS))
+    audited = AuditEntry.select(AuditEntry.old_value, AuditEntry.new_value).where(
+        AuditEntry.action.in_(ACTIONS_WITH_USERS)
+    )
+    for values in chain(jobs_said.tuples().execute(ledger), audited.tuples().execute(ledger)):
+        yield from known.named_in(msgspec.json.encode(values), 0)
     blocked = BlockedUser.select(BlockedUser.user_id).tuples().execute(ledger)
     yield from (user for (user,) in blocked if any(erasure.blocked for erasure in known.all_of(user)))
 
