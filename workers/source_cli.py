@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 from functools import partial
 
@@ -12,12 +12,11 @@ import click
 
 from rankdeck.doctor.messages import latest
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.currencies import mix_warning
 from rankdeck.rules.events import AMOUNT_SCALE, Event, Rejected
 from rankdeck.rules.vocabulary import CANCEL, KIND_NAMES, ORDER, REFUND
 from rankdeck.settings import load_settings
 from rankdeck.sources.loading import known_sources, load_source
-from rankdeck.sources.reader import SourceReader, parse_record, unwrapped
+from rankdeck.sources.reader import Erasure, SourceReader, parse_record, unwrapped
 from rankdeck.sources.topics import TopicReaders, headers_of, open_registry
 from rankdeck.stores import Stores
 from workers.importing.files import json_in
@@ -64,27 +63,31 @@ def try_source(name: str, file: str | None, topic: str | None, last: int) -> Non
     if (file is None) == (topic is None):
         raise click.UsageError("Give either a FILE or --topic.")
     stores = Stores(settings := load_settings())
-    reader = SourceReader(load_source(name, settings.sources), stores.stream_reader())
+    named, shop = load_source(name, settings.sources), stores.known_shop()
+    zone = shop.zone or UTC
+    if not shop.zone:
+        click.echo("The shop has no time zone yet, so times are read and shown in UTC.", err=True)
+    reader = SourceReader(named, stores.reader(zone, shop.currencies()))
     outcomes: Counter[str] = Counter()
     seen: set[bytes] = set()
     with ExitStack() as cleanup:
         for place, text, read in _in_topic(stores, reader, topic, last) if topic else _in_file(file, reader, cleanup):
             record = " ".join(text[: 4 * LONGEST_SHOWN].decode(errors="backslashreplace").split())
             click.echo(printable(f"{place}: {record[:LONGEST_SHOWN]}{'…' * (len(record) > LONGEST_SHOWN)}"))
-            outcome, lines = _outcome(read, seen, settings.zone)
+            outcome, lines = _outcome(read, seen, zone)
             outcomes[outcome] += 1
             for line in lines:
                 click.secho(printable(f"  → {line}"), fg="red" if outcome == "rejected" else None)
     click.echo(", ".join(f"{outcomes[each]:,} {each}" for each in ("counted", "duplicate", "ignored", "rejected")))
-    if reader.lines_passed_over:
-        click.echo(f"{reader.lines_passed_over:,} of their lines are no product, and were passed over")
-    if warning := mix_warning(stores.currencies.seen):
-        click.echo(printable(warning), err=True)
+    if reader.lines_skipped:
+        click.echo(f"{reader.lines_skipped:,} of their lines are no product, and were skipped")
 
 
 def _outcome(read: Callable[[], list[Event]], seen: set[bytes], zone: tzinfo) -> tuple[str, list[str]]:
     try:
         events = read()
+    except Erasure as erasure:
+        return "ignored", [f"forgets the user {erasure.user}"]
     except Rejected as reason:
         return "rejected", [f"rejected: {reason}"]
     if not events:
@@ -95,10 +98,13 @@ def _outcome(read: Callable[[], list[Event]], seen: set[bytes], zone: tzinfo) ->
     return "duplicate" if all(repeats) else "counted", lines
 
 
+def _money(amount: int) -> str:
+    return f"{(Decimal(amount) / AMOUNT_SCALE).normalize():f}"
+
+
 def _described(event: Event, zone: tzinfo) -> str:
     products = [
-        f"{product} × {abs(units)} = {(Decimal(amount) / AMOUNT_SCALE).normalize():f}"
-        + " refunded" * (units < 0 and event.kind == ORDER)
+        f"{product} × {abs(units)} = {_money(amount)}" + " refunded" * (units < 0 and event.kind == ORDER)
         if event.kind in (ORDER, REFUND)
         else product
         for product, units, amount in event.lines
@@ -109,9 +115,13 @@ def _described(event: Event, zone: tzinfo) -> str:
         event.user and f"user {event.user}",
         f"id {event.id}" if event.id else "NO ID, so a resend would count twice",
         event.unpriced and "NO PRICE",
-        event.state_at and "unless the order has a newer state",
+        event.refunded and f"{_money(event.refunded)} paid back so far",
+        event.state_at and f"unless the {'row' if event.part else 'order'} has a newer state",
+        event.past_cutover and "only if the order is known, since it is from before RANKDECK_CUTOVER",
     ]
-    what = ", ".join(products) or "the whole order" * (event.kind == CANCEL)
+    what = ", ".join(products) or (
+        "the whole order" if event.kind == CANCEL else f"a sum of {_money(event.total or 0)}"
+    )
     return f"{KIND_NAMES[event.kind]} {what}; {', '.join(str(note) for note in notes if note)}"
 
 

@@ -1,5 +1,6 @@
 """Events from shops that have no Kafka producer."""
 
+from itertools import groupby
 from typing import Any
 
 from flask import Response, request
@@ -13,12 +14,13 @@ from admin.web.parsing import Blueprint, json_body
 from admin.web.tokens import for_producers
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.values import shown
-from rankdeck.sources.definition import header_key
-from rankdeck.sources.topics import LONGEST_HEADER, SOURCE_HEADER
+from rankdeck.sources.posting import MAX_MESSAGES, Record, records, unbatched
+from rankdeck.sources.reader import SourceReader
+from rankdeck.sources.topics import NO_ID
 
 MAX_EVENTS = 1000
 EVENT = {"type": "object", "examples": [{"eventId": "7c9e", "eventType": "VIEWED", "productId": 101}]}
-BODY = {"oneOf": [EVENT, {"type": "array", "items": EVENT, "maxItems": MAX_EVENTS}]}
+BODY = {"oneOf": [EVENT, {"type": "array", "items": EVENT, "maxItems": MAX_MESSAGES}]}
 
 routes = Blueprint("Events", __name__, url_prefix="/api/v1", description="Takes the ingest or the operator token.")
 
@@ -31,26 +33,46 @@ class SourceSchema(Schema):
     source = fields.text(100, least=1, about="A built-in source, or one in RANKDECK_SOURCES by its file's name.")
 
 
-def _headers(source: str | None) -> dict[str, str]:
-    """What travels with each message: its source's name, and those of the request's headers that the source reads."""
+def _source(name: str | None) -> SourceReader | None:
     readers = api.stores.topic_readers
-    if source and source not in readers.names:
-        raise BadRequest(f"source must be one of {', '.join(readers.names)}, not {shown(source)}")
-    headers = {SOURCE_HEADER: source} if source else {}
-    if reader := readers.source_of(api.settings.http_topic, headers):
-        wanted = [pair for pair in request.headers.items() if header_key(pair[0]) in reader.source.headers]
-        headers |= {name: text for name, text in wanted if 0 < len(text.encode()) <= LONGEST_HEADER}
-    return headers
+    if name and name not in readers.names:
+        raise BadRequest(f"source must be one of {', '.join(readers.names)}, not {shown(name)}")
+    return readers.named(name) if name else readers.source_of(api.settings.http_topic)
 
 
-def _check(message: bytes, headers: dict[str, str]) -> None:
-    now, readers, topic = api.clock(), api.stores.topic_readers, api.settings.http_topic
-    events = readers.read(topic, message, headers, now, int(now * 10**6))
-    has_ids = all(event.id for event in events)
-    if not events and not readers.source_of(topic, headers):  # it is ignored now, and may not be when it is read
-        has_ids = readers.reader.finder.find(readers.decoded(message), headers).get("eventId") is not None
-    if not has_ids:
-        raise Rejected("eventId is missing, and without it a retry would count twice")
+def _listed(body: Any, most: int) -> list[Any]:
+    messages = body if isinstance(body, list) else [body]
+    if len(messages) > most:
+        raise BadRequest(f"send at most {most:,} events at a time, not {len(messages):,}")
+    return messages
+
+
+def _check(message: bytes) -> None:
+    now, readers = api.clock(), api.stores.topic_readers
+    events = readers.read(api.settings.http_topic, message, None, now, int(now * 10**6))
+    # One that is ignored now may not be when it is read.
+    if not (
+        events[0].id if events else readers.reader.finder.find(readers.decoded(message)).get("eventId") is not None
+    ):
+        raise Rejected(NO_ID)
+
+
+def _plain_records() -> list[Record]:
+    messages, faults = [encode(event) for event in _listed(json_body(), MAX_EVENTS)], []
+    for index, message in enumerate(messages):
+        try:
+            _check(message)
+        except Rejected as reason:
+            faults.append(f"[{index}] {reason}")
+    if faults:
+        raise BadRequest("; ".join(faults))
+    return [(message, {}) for message in messages]
+
+
+def _source_records(source: SourceReader) -> list[Record]:
+    """Platforms drop what is refused, or stop sending. So a worker judges these, and keeps the bad ones."""
+    messages = _listed(unbatched(source.source, json_body()), MAX_MESSAGES)
+    return records(source, messages, dict(request.headers))
 
 
 @routes.post("/events")
@@ -59,23 +81,18 @@ def _check(message: bytes, headers: dict[str, str]) -> None:
 @routes.arguments(SourceSchema, location="query")
 @answers(Accepted, status=202)
 def post_events(query: dict[str, Any] | None = None) -> Response:
-    """Send one event, or up to 1,000
+    """Send events, or a platform's messages
 
     202 once Kafka has them all. After a 400, none was sent. After a 503, send them all again.
+
+    Without `source`: up to 1,000 events, and one bad one is a 400. With it: up to 4,000 messages, of which only what
+    the source reads is kept, and the bad ones become dead letters.
     """
-    headers = _headers((query or {}).get("source"))
-    body: Any = json_body()
-    events = body if isinstance(body, list) else [body]
-    if len(events) > MAX_EVENTS:
-        raise BadRequest(f"send at most {MAX_EVENTS:,} events at a time, not {len(events):,}")
-    messages, faults = [encode(event) for event in events], []
-    for index, message in enumerate(messages):
-        try:
-            _check(message, headers)
-        except Rejected as reason:
-            faults.append(f"[{index}] {reason}")
-    if faults:
-        raise BadRequest("; ".join(faults))
+    source = _source((query or {}).get("source"))
+    if source and source.source.ping and request.get_data().startswith(source.source.ping.encode()):
+        return respond(Accepted(0))
+    sent = _source_records(source) if source else _plain_records()
     with api.stores.kafka.health.one_at_a_time():
-        api.stores.kafka.send(api.settings.http_topic, messages, headers)
-    return respond(Accepted(len(messages)), status=202)
+        for headers, alike in groupby(sent, key=lambda record: record[1]):
+            api.stores.kafka.send(api.settings.http_topic, [message for message, _ in alike], headers)
+    return respond(Accepted(len(sent)), status=202)

@@ -18,7 +18,7 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.fields import Headers
 from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.values import shown
-from rankdeck.sources.reader import fitting_source
+from rankdeck.sources.reader import Erasure, fitting_source
 from rankdeck.sources.topics import TopicReaders, headers_of
 from rankdeck.stores import Stores
 
@@ -74,6 +74,8 @@ class Sample:
         found = self.reader.finder.find(fields, headers)
         try:
             events = readers.read(message.topic(), message.value(), headers, now, record_time)
+        except Erasure:
+            events = []
         except Rejected as reason:
             self.outcomes["rejected"] += 1
             self._note(self.rejections, cause_of(str(reason)), f"{reason} ({origin})", fields, found)
@@ -155,7 +157,7 @@ def _report(topic: str, sample: Sample) -> Findings:
         yield (warning if outcomes["counted"] else problem)(f"{summary}; they look like the source {source}'s", remedy)
         return
     if outcomes["rejected"] == total:
-        yield problem(summary, "Mend the causes below, then run the replay-dead-letters job if a worker has read them.")
+        yield problem(summary, "Fix the causes below, then run the replay-dead-letters job if a worker has read them.")
     elif not outcomes["counted"]:
         yield warning(summary, "RANKDECK_CUTOVER and RANKDECK_EVENT_TYPES decide what is ignored.")
     else:

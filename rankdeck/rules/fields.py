@@ -22,7 +22,7 @@ Usable = Callable[[str, Any, Fields], bool]  # takes a field, a value for it, an
 
 _NOTHING: Fields = {}
 _VISITORS = ("anonymousId", "sessionId")
-_ORDER = {field: place for place, field in enumerate((*FIELDS, *_VISITORS, "currency", "discount"))}
+_ORDER = {field: place for place, field in enumerate((*FIELDS, *_VISITORS, "currency", "discount", "userAgent"))}
 _EXACT = {field: field for field in _ORDER if field != "discount"} | FIELD_SYNONYMS  # a discount may be a fraction
 # Of two names for one field, the one of the lower rank wins.
 OWN_NAME, SECOND_NAME, RENAME_RESPELLED, RESPELLED, SECOND_RESPELLED, ALIAS, VAGUE = range(7)

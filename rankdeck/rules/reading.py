@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from rankdeck.rules import values
+from rankdeck.rules.crawlers import is_crawler
 from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.events import Event, Line, Rejected, event_key
 from rankdeck.rules.fields import FAULT, LINES, FieldFinder, Headers
@@ -59,8 +60,10 @@ class EventReader:
         since: datetime | None = None,
         until: datetime | None = None,
         currencies: Currencies | None = None,
+        upgraded_at: int = 0,
     ) -> None:
         self.zone = zone
+        self.upgraded_at = upgraded_at  # the ledger's, which a source may need in order to know what is stored
         self.renames = dict(renames or {})
         self.finder = FieldFinder(renames)
         self._usual_names = USUAL_NAMES if not renames else frozenset()
@@ -145,6 +148,8 @@ class EventReader:
             lines, unpriced, fields = (), False, fields | {"total": _first(get("total"), get("totalPrice"))}
         elif kind >= ORDER:
             lines, unpriced = self._sales(fields, kind == REFUND)
+        elif "userAgent" in fields and is_crawler(fields["userAgent"]):
+            return None
         else:
             product = get("productId")
             lines = _each_product(fields) if product is None else ((values.product_id(product), 1, 0),)
@@ -177,7 +182,7 @@ class EventReader:
 
     def _describe_order(self, event: Event, fields: Fields, past_cutover: bool) -> None:
         event.state_at, event.part, event.past_cutover = fields.get("version"), fields.get("part"), past_cutover
-        event.total, event.refunded = self._sum(fields, "total"), self._sum(fields, "refunded") or None
+        event.total, event.refunded = self._sum(fields, "total"), self._sum(fields, "refunded")
         if past_cutover and event.kind == ORDER and event.state_at is None:
             event.lines = tuple(line for line in event.lines if line[1] < 0)
 

@@ -7,14 +7,27 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 
+from rankdeck.rules.fields import FieldFinder
 from rankdeck.rules.naming_users import USER_FIELDS
 from rankdeck.rules.reading import OF_SOURCES, kind_named
 from rankdeck.rules.vocabulary import name_key
+from rankdeck.sources import paths
 from rankdeck.sources.expressions import BadExpression, Expression, Node, as_object, compiled, parsed
 from rankdeck.sources.growth import MOST, growth
+from rankdeck.sources.paths import Paths
 
 LINE_FIELDS = ("productId", "quantity", "unitPrice", "totalPrice", "discount", "currency", "stableId")
-EVENT_FIELDS = (*LINE_FIELDS, "eventId", "occurredAt", "userId", "anonymousId", "orderId", "liked", *sorted(OF_SOURCES))
+EVENT_FIELDS = (
+    *LINE_FIELDS,
+    "eventId",
+    "occurredAt",
+    "userId",
+    "anonymousId",
+    "orderId",
+    "liked",
+    "userAgent",
+    *sorted(OF_SOURCES),
+)
 MOST_EVENTS = 20
 
 Texts = dict[str, Any]
@@ -39,6 +52,13 @@ class _Settings(msgspec.Struct):
     line: dict[str, str] = {}
 
 
+class Batch(msgspec.Struct, forbid_unknown_fields=True):
+    """A request's body that holds many messages."""
+
+    messages: str
+    shared: list[str] = []  # objects beside them, whose fields each message has unless it has its own
+
+
 class _File(msgspec.Struct, forbid_unknown_fields=True):
     event: list[dict[str, Any]]
     about: str = ""
@@ -47,6 +67,9 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     headers: list[str] = []
     timezone: str | None = None
     ignore_empty: bool = False
+    batch: Batch | None = None
+    ping: str | None = None
+    forget: str | None = None
     let: dict[str, str] = {}
     types: dict[str, Kind | Literal["ignore"]] = {}
     advice: dict[str, str] = {}
@@ -69,11 +92,23 @@ class Rule:
     line_when: Expression | None
     line_values: Expression | None
     has_stable_ids: bool
+    reads: Paths  # of the message, where `when` is true
 
 
 def header_key(name: str) -> str:
     """So that HTTP's `Ce-Id` is Kafka's `ce_id`."""
     return name.lower().replace("-", "_")
+
+
+def _read_by(texts: list[Any], wanted: Paths = paths.WHOLE) -> Paths:
+    return paths.union(paths.read_by(parsed(text), wanted) for text in texts if text is not None)
+
+
+def _read_by_rule(table: dict[str, Any], values: list[str], line_values: list[str]) -> Paths:
+    line = _read_by(line_values) if line_values else paths.USUAL
+    line |= _read_by([table.get("line", {}).get("when")], paths.ITSELF)
+    lines = _read_by([table.get("lines")], paths.under(paths.EACH, line))
+    return lines | _read_by(values) | _read_by([table.get("fields")], paths.USUAL)
 
 
 class Source:
@@ -92,6 +127,7 @@ class Source:
         if not 0 < len(file.event) <= MOST_EVENTS:
             raise BadSource(f"it must have 1 to {MOST_EVENTS} [[event]] tables")
         self.about, self.advice, self.ignores_empty = file.about, file.advice, file.ignore_empty
+        self.batch, self.ping = file.batch, file.ping
         self.zone = ZoneInfo(file.timezone) if file.timezone else None
         self.headers = frozenset(map(header_key, file.headers))
         self.kinds = {name_key(name): kind_named(kind) for name, kind in file.types.items()}
@@ -101,7 +137,12 @@ class Source:
             raise BadSource(f"its lets could together build over {MOST} times the message's size")
         self.fits, self.type = self._condition("fits", file.fits), self._optional("type", file.type)
         self.refusals = [(self._condition("reject.when", each.when), each.because) for each in file.reject]
+        self.forget = self._optional("forget", file.forget)
+        self._let_nodes = {name: parsed(text) for name, text in file.let.items()}
         self.rules = [self._rule(f"event {n}: ", file.every | table) for n, table in enumerate(file.event, 1)]
+        conditions = [file.fits, *(each.when for each in file.reject)]
+        conditions += [(file.every | table).get("when") for table in file.event]
+        self.reads = self._in_message(_read_by(conditions, paths.ITSELF) | _read_by([file.type, file.forget]))
         self.reads_type = any(rule.on or rule.kind is None for rule in self.rules)
         if self.reads_type and not self.type:
             raise BadSource("it needs `type`, unless each [[event]] has a `kind` and no `on`")
@@ -128,7 +169,16 @@ class Source:
             line_when=line_when,
             line_values=self._values(where + "line.", line_texts, LINE_FIELDS, line_size) if line_texts else None,
             has_stable_ids="stableId" in texts or "stableId" in line_texts,
+            reads=self._in_message(_read_by_rule(table, list(texts.values()), list(line_texts.values()))),
         )
+
+    def _in_message(self, wanted: Paths) -> Paths:
+        """Takes paths that may begin at a let."""
+        for name, node in reversed(self._let_nodes.items()):
+            may_be_usual = not name.startswith("_") or FieldFinder().field_named(name)
+            own = paths.of_field(wanted if may_be_usual else wanted - paths.USUAL, name)
+            wanted = paths.union([frozenset(path for path in wanted if path[:1] != (name,)), paths.read_by(node, own)])
+        return wanted
 
     def _let(self, name: str, text: str) -> Expression:
         expression = compiled(self._checked(f"let.{name}", text, keep_as=name), takes_object=True)

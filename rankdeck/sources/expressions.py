@@ -17,6 +17,8 @@ from rankdeck.rules.json_text import parse_json
 from rankdeck.sources.functions import FUNCTIONS, equal
 
 LONGEST = 2000
+# What an expression raises on a value of a type that its author did not expect.
+MISFITS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError)
 
 Node = dict[str, Any]
 Expression = Callable[[Any], Any]

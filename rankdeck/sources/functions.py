@@ -18,6 +18,7 @@ from rankdeck.sources import connect
 
 TYPES = {str: "string", int: "number", Decimal: "number", bool: "boolean", list: "array", dict: "object"}
 _encode = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+encode_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def equal(one: Any, other: Any) -> bool:
@@ -80,6 +81,11 @@ def _digest(*parts: Any) -> str:
     return blake2b(_encode([str(part) if type(part) is int else part for part in parts]), digest_size=12).hexdigest()
 
 
+def _has_only(fields: Any, *names: str) -> bool:
+    """Lets, whose names begin with _, don't count."""
+    return all(name in names or name.startswith("_") for name in _of(fields, dict))
+
+
 def _fitted(value: Any) -> str | None:
     return None if value is None else values.fitted_id(values.identifier(value, "productId")) or None
 
@@ -116,6 +122,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "subtract": _arithmetic(EXACT.subtract),
     "multiply": _arithmetic(EXACT.multiply),
     "divide": _arithmetic(EXACT.divide),
+    "modulo": _arithmetic(EXACT.remainder),
+    "has_only": _has_only,
     "null_if": lambda value, absent: None if value == absent and equal(value, absent) else value,
     "key": _key,
     "digest": _digest,

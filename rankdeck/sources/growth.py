@@ -14,7 +14,8 @@ MOST = 50  # times the message's size
 ESCAPED = 6  # what a character may become in JSON
 ITEM_BYTES = 16  # what the least item of a list takes in memory
 SMALL = {"contains", "length", "starts_with", "ends_with", "type", "digest", "key", "fitted", "instant", "wall_clock"}
-NUMERIC = {"abs", "avg", "ceil", "floor", "sum", "to_number", "add", "subtract", "multiply", "divide"}
+SMALL |= {"has_only"}
+NUMERIC = {"abs", "avg", "ceil", "floor", "sum", "to_number", "add", "subtract", "multiply", "divide", "modulo"}
 
 
 def growth(node: Node, size: float = 1, named: Mapping[str, float] | None = None) -> float:

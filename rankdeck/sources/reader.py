@@ -1,25 +1,36 @@
 """From a message to its events, as a source says."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC
 from typing import Any
+from urllib.parse import unquote
 
 from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.fields import LINES, Headers
 from rankdeck.rules.json_text import Fields, parse_message, unquoted
 from rankdeck.rules.reading import IGNORED, YEAR_2000, EventReader, names_a_sale
-from rankdeck.rules.vocabulary import KINDS, ORDER, REFUND, name_key, route_of, type_key
+from rankdeck.rules.vocabulary import CANCEL, KINDS, ORDER, REFUND, name_key, route_of, type_key
 from rankdeck.sources.definition import Rule, Source, header_key
+from rankdeck.sources.expressions import MISFITS
 from rankdeck.sources.loading import BUILT_IN, load_source
+from rankdeck.sources.trimming import Trimmer
 
 EVERY_KIND = (IGNORED, *KINDS.values())
 MOST_TYPES = 1000
 LONGEST_TYPE = 100
 LONGEST_CAUSE = 250  # the dead letters' column
-# What an expression raises on a value of a type that its author did not expect.
-MISFITS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError)
+
+
+class Erasure(Rejected):
+    """The message asks that a user be forgotten. Whoever can't see to that treats it as rejected."""
+
+    def __init__(self, user: str, source: str) -> None:
+        super().__init__("the message asks to forget a user; run `rankdeck forget` for them")
+        self.user, self.source = user, source
 
 
 def parse_record(message: bytes | None) -> Fields:
@@ -39,9 +50,14 @@ class SourceReader:
     def __init__(self, source: Source, reader: EventReader) -> None:
         self.source, self.reader = source, reader
         self.ignored_types: Counter[str] = Counter()
-        self.lines_passed_over = 0
+        self.lines_skipped = 0
+        self._trimmer = Trimmer(reader.finder)
         self._kinds: dict[str, int] = {} if source.kinds else reader.kinds_as_spelled
         self._rules = {kind: [rule for rule in source.rules if not rule.on or kind in rule.on] for kind in EVERY_KIND}
+
+    @property
+    def lines_passed_over(self) -> int:
+        return self.lines_skipped
 
     def fits(self, message: Fields, headers: Headers | None = None) -> bool:
         try:
@@ -59,6 +75,8 @@ class SourceReader:
             raise Rejected("the message is empty" if message is None else "the message is not a JSON object")
         try:
             return self._events(self._document(message, headers, fallback_time or int(now * 10**6)), now, fallback_time)
+        except Erasure:
+            raise
         except Rejected as reason:
             raise self._advised(reason) from None
         except MISFITS as error:
@@ -72,11 +90,23 @@ class SourceReader:
                 if rule.fields and type(inner := unquoted(rule.fields(document), "the event's data")) is dict:
                     yield self.reader.finder.find(inner)
 
+    def trimmed(self, message: Fields, headers: Headers | None = None) -> Fields:
+        """Only what the source reads of it, whatever the shop's rates, types and cutover are then."""
+        rules = self.source.rules
+        with suppress(*MISFITS):
+            document = self._document(message, headers, time.time_ns() // 1000)
+            rules = [rule for rule in rules if not rule.when or rule.when(document)]
+        return self._trimmer.trimmed(message, self.source.reads.union(*(rule.reads for rule in rules)))
+
+    def own_headers(self, headers: Headers | None) -> dict[str, str]:
+        """Those that the source reads."""
+        return {name: text for name, text in (headers or {}).items() if header_key(name) in self.source.headers}
+
     def _document(self, message: Fields, headers: Headers | None, received: int) -> Fields:
-        wanted, named = self.source.headers, {}
-        if wanted and headers:
-            named = {key: text for name, text in headers.items() if (key := header_key(name)) in wanted}
-        document = {**message, "_headers": named, "_received": received}
+        named = {}
+        if self.source.headers and headers:
+            named = {header_key(name): _header_value(name, text) for name, text in self.own_headers(headers).items()}
+        document = {**message, "_headers": named, "_received": received, "_upgraded": self.reader.upgraded_at or None}
         for name, expression in self.source.lets:
             document[name] = expression(document)
         return document
@@ -85,6 +115,8 @@ class SourceReader:
         source = self.source
         if source.fits and not source.fits(document):
             raise Rejected(f"the message is not one that the source {source.name[:60]} reads")
+        if source.forget and (user := source.forget(document)) not in (None, False, ""):
+            raise Erasure(values.identifier(user, "userId"), source.name)
         name, kind = source.type(document) if source.type else None, IGNORED
         only_if_sale = False
         if source.reads_type:
@@ -104,7 +136,10 @@ class SourceReader:
                 continue
             if (fields := self._fields(rule, document)) is None or (only_if_sale and not names_a_sale(fields)):
                 continue
-            event = self.reader.read_kind(kind if rule.kind is None else rule.kind, fields, now, fallback_time, route)
+            own_kind = kind if rule.kind is None else rule.kind
+            if own_kind == ORDER and fields.get("part") is not None and _has_no_units(fields):
+                own_kind = CANCEL
+            event = self.reader.read_kind(own_kind, fields, now, fallback_time, route)
             if not event or (rule.undo and event.past_cutover):
                 continue
             if rule.undo and event.kind in (ORDER, REFUND) and event.lines:
@@ -112,6 +147,8 @@ class SourceReader:
                 event.kind = REFUND if event.lines[0][1] < 0 else ORDER
             if rule.has_stable_ids:
                 event.stable_ids = self._stable_ids(event, fields)
+            if event.part and events and (events[-1].order, events[-1].part) == (event.order, event.part):
+                events.pop()  # the row's state before this one
             event.continues = bool(events)
             events.append(event)
         return events or self._ignored(name)
@@ -132,7 +169,7 @@ class SourceReader:
         return kind
 
     def _fields(self, rule: Rule, document: Fields) -> Fields | None:
-        """None if all of its lines are passed over."""
+        """None if all of its lines are skipped."""
         fields: Fields = rule.values(document)
         if rule.fields and type(inner := unquoted(rule.fields(document), "the event's data")) is dict:
             stated, fields = fields, self.reader.finder.find(inner)
@@ -142,10 +179,12 @@ class SourceReader:
         if self.source.zone and fields.get("occurredAt") is not None:
             at = values.instant(fields["occurredAt"], self.source.zone)
             fields["occurredAt"] = at if at >= YEAR_2000 else fields["occurredAt"]  # which is then rejected
-        if fields.get("version") is not None:
-            fields["version"] = _version(fields)
         if fields.get("part") is not None:
             fields["part"] = values.fitted_id(values.identifier(fields["part"], "part"), values.MAX_EVENT_ID)
+            if fields.get("orderId") in (None, ""):  # with its time, since two databases may have such a table
+                fields["orderId"] = f"{fields['part']}@{values.instant(fields.get('occurredAt') or 0, UTC)}"
+        if fields.get("version") is not None:
+            fields["version"] = _version(fields)
         if rule.lines and (items := rule.lines(document)):
             if type(items) is not list or len(items) > values.MAX_LINES:
                 raise Rejected(f"the lines must be a list of up to {values.MAX_LINES:,} objects")
@@ -154,7 +193,7 @@ class SourceReader:
                 if type(item) is not dict:
                     raise Rejected(f"a line must be an object: {values.shown(item)}")
                 if rule.line_when and not rule.line_when(item):
-                    self.lines_passed_over += 1
+                    self.lines_skipped += 1
                 elif rule.line_values:
                     lines.append(rule.line_values(item))
                 else:
@@ -173,6 +212,16 @@ class SourceReader:
         cause = cause.replace(values.RENAME_HINT, f"`rankdeck source show {self.source.name[:60]}` says where it looks")
         advice = [advice for words, advice in self.source.advice.items() if words in cause]
         return Rejected("; ".join([cause, *advice])[:LONGEST_CAUSE] + colon + value)
+
+
+def _header_value(name: str, text: str) -> str:
+    """CloudEvents' are percent-encoded in HTTP, where they begin with `ce-`, and not in Kafka, where it is `ce_`."""
+    return unquote(text, errors="strict") if "%" in text and name[:3].lower() == "ce-" else text
+
+
+def _has_no_units(fields: Fields) -> bool:
+    quantity = fields.get("quantity")
+    return quantity is not None and not fields.get(LINES) and not values.number(quantity, "quantity")
 
 
 def stable_id(source: str, written: Any) -> str:

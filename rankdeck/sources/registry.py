@@ -9,7 +9,6 @@ from typing import Any
 from uuid import UUID
 
 import fastavro
-import msgspec
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.error import SchemaRegistryError
@@ -19,14 +18,13 @@ from rankdeck.errors import Health, StoreDown
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.json_text import MAX_DEPTH
 from rankdeck.sources import connect
+from rankdeck.sources.functions import encode_json
 
 TIMEOUT = 3
 PAUSE_SECONDS = 4  # after a failure, in which the registry is not asked again
 MOST_SCHEMAS = 1000
 VALUES_PER_BYTE = 16
 NO_SUCH_SCHEMA = 40403
-
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 # Times stay numbers, as they are in JSON, and a decimal is held to a length.
 _readers: dict[str, Any] = fastavro.read.LOGICAL_READERS
@@ -51,7 +49,7 @@ class Registry:
         try:
             if shape.is_recursive:  # in Python first: too deep a value would overflow the compiled reader's stack
                 _read_py.schemaless_reader(BytesIO(body), shape.schema)
-            return _encode(self._deserialize(frame + body))
+            return encode_json(self._deserialize(frame + body))
         except RecursionError:
             raise Rejected(f"the message is nested over {MAX_DEPTH} deep") from None
         except Exception as error:  # bad bytes raise nearly any kind

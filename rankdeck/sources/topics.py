@@ -11,6 +11,7 @@ from rankdeck.rules.json_text import MAX_MESSAGE_BYTES, Fields, parse_message
 from rankdeck.rules.naming_users import USER_FIELDS, names_user
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.values import shown
+from rankdeck.sources.functions import encode_json
 from rankdeck.sources.loading import BUILT_IN, is_path, known_sources, load_source
 from rankdeck.sources.reader import SourceReader
 
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
     from rankdeck.sources.registry import Registry
 
 SOURCE_HEADER = "rankdeck-source"  # on the topic of events that came by HTTP
+FAULT_HEADER = "rankdeck-fault"  # there too: why a posted message could not be sent on
 SCHEMA_HEADER = "__value_schema_id"  # where newer serializers may put the frame
 FRAME_BYTES = {0: 5, 1: 17}  # by the magic byte: a schema's number, or its GUID
 LONGEST_HEADER = 1000
+NO_ID = "eventId is missing, and without it a retry would count twice"
 
 
 def open_registry(url: str | None) -> "Registry | None":
@@ -67,6 +70,7 @@ class TopicReaders:
             for topic, name in sources.items()
         }
         self._by_name = {each.source.name: each for topic, each in self._by_topic.items() if is_path(sources[topic])}
+        self._own = set(self._by_name)
 
     @property
     def names(self) -> list[str]:
@@ -81,9 +85,12 @@ class TopicReaders:
         return self._by_name[name]
 
     def source_of(self, topic: str, headers: Headers | None = None) -> SourceReader | None:
-        if headers and topic == self.http_topic and SOURCE_HEADER in headers:
+        if headers and self._is_posted(topic, headers):
             return self.named(headers[SOURCE_HEADER])
         return self._by_topic.get(topic)
+
+    def _is_posted(self, topic: str, headers: Headers | None) -> bool:
+        return topic == self.http_topic and SOURCE_HEADER in (headers or ())
 
     def has_source(self, topic: str, headers: Iterable[Headers | None]) -> bool:
         """Whether any of some messages, of which these are the headers, is read by a source."""
@@ -96,7 +103,13 @@ class TopicReaders:
     ) -> list[Event]:
         """Nothing for a message that is ignored. Raises Rejected, or StoreDown while the registry is away."""
         if source := self.source_of(topic, headers):
-            return self.read_with(source, value, headers, now, record_time)
+            is_posted = self._is_posted(topic, headers)
+            if is_posted and headers and FAULT_HEADER in headers:
+                raise Rejected(headers[FAULT_HEADER])
+            events = self.read_with(source, value, headers, now, record_time)
+            if is_posted and not all(event.id for event in events):
+                raise Rejected(NO_ID)
+            return events
         event = self.reader.read(self.decoded(value, headers), now, record_time, headers)
         return [event] if event else []
 
@@ -105,6 +118,21 @@ class TopicReaders:
     ) -> list[Event]:
         is_empty = not value or value == b"null"
         return source.read(None if is_empty else self.decoded(value, headers), now, record_time, headers)
+
+    def to_keep(self, topic: str, value: bytes | None, headers: Headers | None) -> tuple[bytes, Headers | None]:
+        """What a dead letter keeps of a message: only what its source reads, unless a fix could make it read more.
+
+        That is so for the shop's own file, for fields that RANKDECK_FIELDS can name, and for a wrong choice of source.
+        What was posted has been trimmed already.
+        """
+        source = self._by_topic.get(topic)
+        if source and source.source.name not in self._own and not any(rule.fields for rule in source.source.rules):
+            with suppress(Rejected):
+                if not self._is_posted(topic, headers) and source.fits(
+                    message := self.decoded(value, headers), headers
+                ):
+                    return encode_json(source.trimmed(message, headers)), source.own_headers(headers)
+        return value or b"", headers
 
     def is_from(self, user: str, topic: str, value: bytes, headers: Headers | None) -> bool:
         """Whether a message that was rejected is this user's. Raises StoreDown while the registry is away."""

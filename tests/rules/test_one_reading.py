@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankdeck.rules import values
-from rankdeck.rules.currencies import Currencies, mix_warning
+from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.fields import FieldFinder
 from rankdeck.rules.reading import EventReader, parse_json
@@ -175,17 +175,10 @@ def test_amounts_are_converted_or_rejected():
     assert amounts == [100, 100, 100, 100, 9, Decimal("0.6")]
     lines = [{"sku": "A", "price": 100}, {"sku": "B", "price": 100, "currency": "EUR"}]
     assert sold({"type": "order", "currency_code": "SEK", "items": lines}, **euros) == [("A", 1, 9), ("B", 1, 100)]
-    for mark, reason in {"USD": "RANKDECK_RATES", "$": "RANKDECK_RATES", "kr": "NOK or SEK"}.items():
+    for mark, reason in {"USD": "no rate: USD", "$": "no rate", "kr": "NOK or SEK"}.items():
         with pytest.raises(Rejected, match=reason):
             read(ORDER | {"Currency": mark}, **euros)
     assert read(VIEW | {"currency": "USD"}, **euros)
-
-
-@pytest.mark.parametrize("marks, mixed", [(["usd", "$", "USD"], False), (["EUR", "$"], True), (["USD", "CAD"], True)])
-def test_without_a_currency_a_mix_is_noticed(marks, mixed):
-    currencies = Currencies()
-    assert {sold(ORDER | {"currency": mark}, currencies=currencies)[0][2] for mark in marks} == {100}
-    assert ("RANKDECK_CURRENCY" in (mix_warning(currencies.seen) or "")) == mixed
 
 
 def test_a_long_name_always_gives_the_same_id():

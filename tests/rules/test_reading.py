@@ -239,3 +239,27 @@ def test_order_completed_is_an_order_if_it_has_an_order_and_a_product():
 def test_a_refund_may_name_only_its_order_and_a_sum():
     refund = read(SALE | {"eventType": "refund", "productId": None, "totalPrice": "-2.5"})
     assert (refund.lines, refund.total) == ((), 25_000)
+
+
+@pytest.mark.parametrize(
+    "agent, is_crawler",
+    [
+        ("Mozilla/5.0 (compatible; bingbot/2.0; +http://www.bing.com/bingbot.htm)", True),
+        ("Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; compatible; GPTBot/1.2)", True),
+        ("facebookexternalhit/1.1", True),
+        ("Scrapy/2.11.0", True),
+        ("Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/126.0.0.0 Safari/537.36", False),
+        (
+            "Mozilla/5.0 (Linux; Android 13; CUBOT KingKong; wv) Chrome/126.0 Mobile [FB_IAB/FB4A;] MetaIAB Facebook",
+            False,
+        ),
+        ("okhttp/4.12.0", False),
+        ("python-requests/2.32.3", False),
+        ("node-fetch/1.0", False),
+        (7, False),
+    ],
+)
+def test_a_crawler_s_views_likes_and_carts_are_ignored(agent, is_crawler):
+    kinds = ("view", "like", "cart", "order")
+    ignored = [read(SALE | {"eventType": kind, "user_agent": agent}) is None for kind in kinds]
+    assert ignored == [is_crawler] * 3 + [False]

@@ -14,10 +14,10 @@ AT = int(datetime.fromisoformat(TIME).timestamp())
 NOW = AT + 86400
 
 
-def read(source, message, headers=None, zone="UTC", **options):
+def read(source, message, headers=None, zone="UTC", received=NOW, **options):
     readers = TopicReaders(EventReader(ZoneInfo(zone), **options), {"topic": str(source)})
     value = message if message is None or isinstance(message, bytes) else json.dumps(message).encode()
-    return readers.read("topic", value, headers, NOW, NOW * 10**6)
+    return readers.read("topic", value, headers, received, received * 10**6)
 
 
 def told(events):
@@ -26,7 +26,10 @@ def told(events):
     def line(product, units, amount):
         return f"{product} {units}/{(Decimal(amount) / 10**4).normalize():f}" if amount else product
 
-    return [f"{KIND_NAMES[event.kind]} {', '.join(line(*each) for each in event.lines)}".strip() for event in events]
+    def lines(event):
+        return ", ".join(line(*each) for each in event.lines) or (f"of {event.total / 10**4:g}" if event.total else "")
+
+    return [f"{KIND_NAMES[event.kind]} {lines(event)}".strip() for event in events]
 
 
 def track(event, message_id="m1", **properties):

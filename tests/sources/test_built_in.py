@@ -34,8 +34,10 @@ from tests.sources.samples import (
 )
 
 JAR = {"item_id": "JAR", "price": 9.5, "quantity": "2"}
+GOOGLEBOT = {"context": {"userAgent": "Mozilla/5.0 (compatible; Googlebot/2.1)"}}
 ORDER_1 = {"transaction_id": "o1"}
 TIP = shopify_line(None, product_id=None, name="Tip")
+UNLINKED = shopify_line("JAR", product_id=None)
 REFUNDED_JAR = {"quantity": 1, "subtotal": 999.0, "subtotal_set": money("9.00"), "line_item": shopify_line("JAR", 2)}
 CODE_AND_SALE = [{"amount": "1.50"}, {"amount": "999", "amount_set": money("2.00")}]
 DISCOUNTED_JARS = shopify_line("JAR", 2, total_discount="2.00", discount_allocations=CODE_AND_SALE)
@@ -49,11 +51,13 @@ READINGS = {
         (ONE_OF_EACH["segment"], ["order JAR 3/27, LID 1/9"]),
         (track("Order Refunded", order_id="o1", total=10, products=JARS[1:]), ["refund LID -1/10"]),
         (track("Order Refunded", order_id="o1"), ["cancel"]),
-        (track("Order Refunded", order_id="o1", total=5), []),
+        (track("Order Refunded", order_id="o1", total=5), ["refund of 5"]),
         (track("Order Refunded", order_id="o1", shipping=5, products=[]), []),
         (track("Order Cancelled", order_id="o1", products=JARS), ["cancel"]),
         (track("Checkout Started", products=JARS), []),
         (track("Product List Viewed", products=JARS), []),
+        (track("Product Viewed", sku="JAR") | GOOGLEBOT, []),
+        (track("Order Completed", products=JARS[1:]) | GOOGLEBOT, ["order LID 1/10"]),
         ({"type": "page", "messageId": "m", "name": "Product Viewed"}, []),
     ],
     "ga4": [
@@ -64,7 +68,7 @@ READINGS = {
         (ga4("refund", JAR, ecommerce=ORDER_1), ["refund JAR -2/19"]),
         (ga4("refund", ecommerce=ORDER_1), ["cancel"]),
         (ga4("refund", {"item_id": "(not set)", "item_name": "(not set)"}, ecommerce=ORDER_1), ["cancel"]),
-        (ga4("refund", ecommerce=ORDER_1 | {"refund_value": 5}), []),
+        (ga4("refund", ecommerce=ORDER_1 | {"refund_value": 5}), ["refund of 5"]),
     ],
     "cloudevents": [
         (cloud_event("view", {"sku": "JAR", "type": "order", "eventId": "x"}), ["view JAR"]),
@@ -73,11 +77,11 @@ READINGS = {
     ],
     "debezium": [
         (change("c", after=ROW), ["order JAR 2/18.5"]),
-        (change("u", ROW, ROW | {"quantity": 3}), ["refund JAR -2/18.5", "order JAR 3/27.75"]),
-        (change("u", ROW, ROW | {"quantity": 0}), ["refund JAR -2/18.5"]),
-        (change("d", ROW), ["refund JAR -2/18.5"]),
-        (change("d", ROW | {"quantity": -2}), ["order JAR 2/18.5"]),
-        (ONE_OF_EACH["debezium"], ["refund JAR -2/18.5", "order JAR 2/20"]),
+        (change("u", ROW, ROW | {"quantity": 3}), ["order JAR 3/27.75"]),
+        (change("u", ROW, ROW | {"quantity": 0}), ["cancel JAR"]),
+        (change("d", ROW), ["cancel JAR"]),
+        (change("u", ROW, ROW | {"order_id": 10}), ["cancel JAR", "order JAR 2/18.5"]),
+        (ONE_OF_EACH["debezium"], ["order JAR 2/20"]),
         (change("r", after=ROW | {"unit_price": {"scale": 1, "value": "Cw=="}}), ["order JAR 2/2.2"]),
         (change("t"), []),
         (None, []),
@@ -91,7 +95,10 @@ READINGS = {
         (shopify_order(shopify_line("", name="n" * 80)), [f"order {fitted_id('n' * 80)} 1/10"]),
         (shopify_order(shopify_line("JAR"), financial_status="pending"), ["order JAR 1/10"]),
         (shopify_order(shopify_line("JAR"), financial_status="partially_refunded"), ["order JAR 1/10"]),
-        (shopify_order(shopify_line("JAR"), financial_status="voided"), ["cancel"]),
+        (shopify_order(shopify_line("JAR"), financial_status="voided"), ["cancel JAR"]),
+        (shopify_order(shopify_line("JAR", 3, "1.14", discount_allocations=[{"amount": "3.43"}])), ["order JAR"]),
+        (shopify_order(UNLINKED), ["order JAR 1/10"]),
+        (shopify_refund(REFUNDED_JAR | {"line_item": UNLINKED}), ["refund JAR -1/9"]),
         (shopify_order(shopify_line("JAR"), cancelled_at=TIME), ["cancel"]),
         (shopify_order(shopify_line("JAR"), test=True), []),
         (shopify_order(TIP), []),
@@ -107,7 +114,7 @@ READINGS = {
         (ONE_OF_EACH["woocommerce"], ["order JAR 2/21.6"]),
         (woo_order("shipped", woo_line(""), woo_line(None, variation_id=6)), ["order 5 2/18, 6 2/18"]),
         (woo_order("completed", woo_line(), woo_line("", product_id=0), woo_line(quantity=0)), ["order JAR 2/18"]),
-        *[(woo_order(status), ["cancel"]) for status in ("pending", "failed", "refunded", "trash", "checkout-draft")],
+        *[(woo_order(each), ["cancel JAR"]) for each in ("pending", "failed", "refunded", "trash", "checkout-draft")],
         ({"id": 60}, ["cancel"]),
     ],
 }  # fmt: skip
@@ -119,6 +126,7 @@ REJECTIONS = {
         (track("Order Completed", order_id="o1", discount=4000, products=JARS), "discount is more"),
         (track("Order Refunded"), "orderId is missing"),
         (None, "empty"),
+        ({"type": "delete", "userId": "ann"}, "forget"),
     ],
     "ga4": [
         (ga4("view_item", {"item_id": "(not set)", "item_name": "Jar"}), "productId is missing"),
@@ -131,7 +139,6 @@ REJECTIONS = {
     ],
     "debezium": [
         (change("c", after=ROW | {"unit_price": "A50="}), "decimal.handling.mode=string"),
-        (change("u", None, ROW), "REPLICA IDENTITY FULL"),
         (change("d", dict.fromkeys(ROW) | {"id": 4}), "REPLICA IDENTITY FULL"),
         (change("d", dict.fromkeys(ROW, 0) | {"id": 4}), "REPLICA IDENTITY FULL"),
         (change("c", after=ROW | {"created_at": None}), "no created_at"),
@@ -141,7 +148,10 @@ REJECTIONS = {
         ({"id": 1, "token": "checkout", "line_items": [shopify_line("JAR")]}, "not one that"),
         (shopify_refund({"quantity": 1, "line_item_id": 1}), "productId is missing"),
     ],
-    "woocommerce": [(woo_order("active", billing_period="month"), "not one that")],
+    "woocommerce": [
+        (woo_order("active", billing_period="month"), "not one that"),
+        ({"code": "woocommerce_rest_cannot_view", "data": {"status": 401}}, "webhook's user lacks the rights"),
+    ],
 }
 
 
@@ -179,12 +189,13 @@ def test_the_usual_shapes_fit_no_source():
 
 
 def test_stored_ids_never_change():
+    """Or, where one does, test_orders.py shows that what was stored under the old one still counts once."""
     assert [read(source, message)[-1].id for source, message in ONE_OF_EACH.items()] == [
         "segment:o1:36a0a3ff76f4505be81fa4b5",
-        "ga4:purchase:o1",
+        "ga4:purchase:o1:02924b58b07d1af2f84b77e8",
         "ce:/till:1",
-        "debezium:lines:4:7c55e5036b3298465a2f159e",
-        "shopify:70:1",
+        "debezium:lines:4:0d90442955f6fd9fe1ae41a8",
+        "shopify:70:1776074400000102",
         "woocommerce:60:1776074700000001:8cbfa864426ed7331c1636b3",
     ]
 
@@ -226,12 +237,13 @@ def test_a_cloud_event_is_its_source_and_id_in_either_mode():
     assert len({one("cloudevents", cloud_event("view", data, source=source, id=n)).key for source, n in pairs}) == 4
 
 
+REPEATS = [(200, AT * 1000), (200, AT * 1000 + 9), (300, AT * 1000)]
+
+
 def test_debezium_s_repeats_have_the_same_ids_and_other_changes_do_not():
     more = ROW | {"quantity": 3}
-    assert one("debezium", change("c", after=ROW)).key == one("debezium", change("r", after=more, position=900)).key
-    updates = [read("debezium", change("u", ROW, more, position)) for position in (200, 200, 300)]
-    assert updates[0] == updates[1] and len({event.key for events in updates for event in events}) == 4
-    assert [event.continues for event in updates[0]] == [False, True]
+    updates = [one("debezium", change("u", ROW, more, position) | {"ts_ms": sent}) for position, sent in REPEATS]
+    assert updates[0].key == updates[1].key != updates[2].key
 
 
 @pytest.mark.parametrize(
@@ -263,9 +275,28 @@ def test_a_shopify_edit_is_a_newer_state():
             shopify_order(shopify_line("JAR", 2), shopify_line("LID")),
         )
     )
-    assert (
-        placed == paid and paid.state_at < added.state_at < raised.state_at and (paid.order, paid.user) == ("70", "3")
-    )
+    assert placed.state_at < paid.state_at < added.state_at < raised.state_at and (paid.order, paid.user) == ("70", "3")
+
+
+def test_a_migrated_shopify_order_and_its_refund_have_their_own_times():
+    migrated = {"created_at": "2026-04-14T09:00:00Z", "processed_at": TIME}
+    messages = shopify_order(shopify_line("JAR"), **migrated), shopify_refund(REFUNDED_JAR, **migrated)
+    assert [one("shopify", message).at for message in messages] == [AT * 10**6] * 2
+
+
+def test_shopify_s_test_deliveries_are_ignored():
+    for message in (ONE_OF_EACH["shopify"], shopify_refund(REFUNDED_JAR), {"id": 70}):
+        assert read("shopify", message, {"X-Shopify-Test": "true"}) == []
+        assert read("shopify", message, {"X-Shopify-Test": "false"})
+
+
+def test_a_cloud_event_s_headers_are_percent_encoded_only_in_http():
+    def by_headers(prefix, source):
+        attributes = {"id": "1", "source": source, "type": "view"}
+        return one("cloudevents", {"sku": "JAR"}, {prefix + name: value for name, value in attributes.items()}).id
+
+    structured = one("cloudevents", cloud_event("view", {"sku": "JAR"}, source="/caf é%41")).id
+    assert by_headers("Ce-", "/caf%20%C3%A9%2541") == by_headers("ce_", "/caf é%41") == structured
 
 
 def test_other_resources_webhooks_are_ignored():

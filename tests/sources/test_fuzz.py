@@ -10,7 +10,7 @@ import pytest
 
 from rankdeck.ledger.dead_letters import cause_of
 from rankdeck.ledger.event_store import pack, unpack
-from rankdeck.rules.counts import count
+from rankdeck.rules.counting import count
 from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader

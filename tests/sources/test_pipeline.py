@@ -3,12 +3,14 @@
 import json
 from base64 import b64encode
 from datetime import UTC
+from decimal import Decimal
 
 import httpx
 import pytest
 
-from loadtest.installation import eventually
+from rankdeck.doctor.messages import latest
 from rankdeck.ledger import event_store
+from rankdeck.ledger import shop as ledger_shop
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.topics import TopicReaders
 from tests.sources.samples import JARS, ONE_OF_EACH, change, cloud_event, ga4, track
@@ -20,10 +22,17 @@ def encoded(*messages):
     return [json.dumps(message).encode() for message in messages]
 
 
+def url_of(shop):
+    return f"{shop.settings.client_url}/api/v1/events"
+
+
+def token_of(shop):
+    return {"Authorization": f"Bearer {shop.settings.effective_operator_token()}"}
+
+
 def post(shop, source, body, headers=()):
-    token = {"Authorization": f"Bearer {shop.settings.effective_operator_token()}"}
-    url = f"{shop.settings.client_url}/api/v1/events"
-    return httpx.post(url, params={"source": source}, json=body, headers=token | dict(headers))
+    headers = token_of(shop) | dict(headers)
+    return httpx.post(url_of(shop), params={"source": source}, json=body, headers=headers, timeout=30)
 
 
 def test_a_replay_has_the_letter_s_headers_and_its_topic_s_new_source(shop):
@@ -49,22 +58,38 @@ def test_a_request_names_its_source_but_never_a_path(shop, tmp_path):
     for _ in range(2):
         assert post(shop, "cloudevents", looks_plain, binary).status_code == 202
     assert post(shop, "till", [{"n": 1, "thing": "LID"}, {"n": 2, "thing": "LID"}]).status_code == 202
-    assert "[0] eventId is missing" in post(shop, "till", {"thing": "LID"}).text
+    assert post(shop, "till", {"thing": "LID"}).status_code == 202
     refusal = post(shop, str(path), {"n": 3, "thing": "LID"})
     assert refusal.status_code == 400 and "source must be one of" in refusal.text
-    shop.counts(applied=4, duplicate=1, rejected=0)
+    shop.counts(applied=4, duplicate=1, rejected=1)
+    assert "eventId is missing" in shop.sql("SELECT reason FROM dead_letter")[0][0]
     shop.api.call("PUT", "/admin/v1/formulas/views", {"view": 1})
     shop.shows([("LID", 2), ("JAR", 1)], formula="views")
 
 
-def test_status_warns_of_a_mix_of_currencies(shop):
-    shop.serve("worker", "api")
-    shop.send(encoded(*({"type": "order", "sku": "JAR", "price": 1, "currency": code} for code in ("EUR", "SEK"))))
+def test_a_platform_s_request_is_accepted_whatever_is_in_it_and_leaves_no_details(shop):
+    ledger_shop.update(shop.stores.ledger, {"currency": "EUR"}, "test")
+    shop.serve()
+    details = {"timestamp": shop.now.isoformat(), "traits": {"email": "ann@mail.example"}}
+    views = [track("Product Viewed", f"m{n}", sku="JAR") | details for n in range(3996)]
+    crawled = views[0] | {"messageId": "c", "context": {"userAgent": "Googlebot/2.1"}}
+    unrated = track("Order Completed", order_id="o1", currency="SEK", products=JARS) | details
+    bad = [track("Product Viewed") | details, "ann@mail.example", track("Product Viewed", sku="J" * 2**20)]
+    assert post(shop, "segment", {"batch": [*views, crawled, *bad, unrated]}).status_code == 400
+    assert post(shop, "segment", {"batch": [*bad, *views, crawled]}).json()["data"] == {"accepted": 4000}
+    shop.counts(applied=3996, ignored=1, rejected=3)
+    post(shop, "segment", unrated)
+    shop.counts(rejected=4)
+    kept = [
+        message.value()
+        for message in latest(shop.stores, shop.stores.kafka.extents([shop.settings.http_topic]), 20_000)
+    ]
+    assert len(kept) == 4001 and "mail.example" not in repr([kept, shop.sql("SELECT * FROM dead_letter")])
+    ledger_shop.update(shop.stores.ledger, {"rates": {"SEK": Decimal("0.1")}}, "test")
+    shop.counts(applied=3997, rejected=3)
 
-    def warns():
-        assert any("EUR, SEK" in text and "RANKDECK_CURRENCY" in text for text in shop.status()["warnings"])
-
-    eventually(warns)
+    ping = httpx.post(url_of(shop), params={"source": "woocommerce"}, data={"webhook_id": 7}, headers=token_of(shop))
+    assert ping.status_code == 200
 
 
 def test_the_doctor_suggests_a_source_and_try_shows_its_effect(shop):

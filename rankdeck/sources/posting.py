@@ -1,0 +1,54 @@
+"""From the body of a platform's request to Kafka's records."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.json_text import MAX_MESSAGE_BYTES, parse_json
+from rankdeck.sources.definition import Source
+from rankdeck.sources.functions import encode_json
+from rankdeck.sources.reader import SourceReader
+from rankdeck.sources.topics import FAULT_HEADER, LONGEST_HEADER, SOURCE_HEADER
+
+MAX_MESSAGES = 4000  # in a request
+MAX_SHARED_BYTES = 4000  # of what is copied into each message of a batch
+
+Record = tuple[bytes, dict[str, str]]  # a value and its headers
+
+
+def unbatched(source: Source, body: Any) -> Any:
+    """A batch's messages, or else the body."""
+    if not (source.batch and type(body) is dict and type(messages := body.get(source.batch.messages)) is list):
+        return body
+    for name in source.batch.shared:
+        if type(shared := body.get(name)) is dict and len(encode_json(shared)) <= MAX_SHARED_BYTES:
+            for message in messages[:MAX_MESSAGES]:
+                if type(message) is dict and type(own := message.get(name) or {}) is dict:
+                    message[name] = shared | own
+    return messages
+
+
+def records(source: SourceReader, messages: list[Any], request_headers: Mapping[str, str]) -> list[Record]:
+    """Each has only what the source reads. What can't be trimmed, or stays too large, leaves only the reason."""
+    own = source.own_headers(request_headers)
+    headers = {name: text for name, text in own.items() if 0 < len(text.encode()) <= LONGEST_HEADER}
+    headers[SOURCE_HEADER] = source.source.name
+    sent: list[Record] = []
+    faulty: list[Record] = []  # last and together, since each change of headers costs a trip to Kafka
+    for message in messages:
+        try:
+            sent.append((_trimmed(source, message, headers), headers))
+        except Rejected as reason:
+            faulty.append((b"null", headers | {FAULT_HEADER: str(reason).partition(":")[0]}))
+    return sent + sorted(faulty, key=lambda record: record[1][FAULT_HEADER])
+
+
+def _trimmed(source: SourceReader, message: Any, headers: dict[str, str]) -> bytes:
+    if type(message) is str:
+        message = parse_json(message)
+    if message is not None and type(message) is not dict:
+        raise Rejected("the message is not a JSON object")
+    value = encode_json(message and source.trimmed(message, headers))
+    if len(value) > MAX_MESSAGE_BYTES:
+        raise Rejected("the message is over 1 MiB")
+    return value
