@@ -37,6 +37,7 @@ class Packed(NamedTuple):
     repeated: list[Event]
     refused: list[tuple[Event, str]]  # the first of each message that is rejected, with the reason
     withdrawn: list[Event]  # blocked users' sales
+    renaming: list[Event]  # the new ones that give their products' stable ids
     counts: CountChange
     rows: list[dict[str, Any]]
     revisions: list[orders.Revision]
@@ -144,7 +145,10 @@ class Plan:
         ids = {lifetime: dedupe.lay_out(some) for lifetime, some in keys.items() if some}
         rows = event_store.rows_of(plain, ordered)
         remembered = len(fresh) + len(twins)
-        return Packed(self._given, fresh, repeated, refused, self._withdrawn, counts, rows, revisions, ids, remembered)
+        renaming = [event for event in with_order if event.stable_ids]
+        return Packed(
+            self._given, fresh, repeated, refused, self._withdrawn, renaming, counts, rows, revisions, ids, remembered
+        )
 
     def _new_among(self, ledger: Ledger, head: Head, places: Places) -> tuple[np.ndarray, dict[int, str]]:
         """Whether each event is the first with an unknown id; and by place, why some may be repeats all the same."""

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import accumulate
 from typing import Any
 
-from rankdeck.ledger import dedupe, event_store, orders
+from rankdeck.ledger import dedupe, event_store, orders, renames
 from rankdeck.ledger.count_change import CountChange
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import tables
@@ -83,6 +83,7 @@ def apply(ledger: Ledger, plan: Plan) -> tuple[list[Event], list[Event], list[Ev
                 dedupe.add(ledger, laid_out, lifetime, position)
             orders.revise(ledger, packed.revisions)
             orders.withdraw(ledger, packed.withdrawn)
+            renames.note(ledger, packed.renaming)
             zone = head.timezone or ledger.zone.key
             ledger.defer(
                 "UPDATE rankdeck_ledger SET remembered = remembered + %s, timezone = %s", [packed.remembered, zone]

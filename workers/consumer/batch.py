@@ -9,7 +9,7 @@ from operator import not_
 from typing import NamedTuple
 
 from rankdeck.kafka import Partition
-from rankdeck.ledger import dead_letters, erasures, offsets
+from rankdeck.ledger import dead_letters, erasures, jobs, offsets
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.dead_letters import Letter
 from rankdeck.ledger.erasures import Erasures
@@ -19,6 +19,7 @@ from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.fields import Headers
 from rankdeck.rules.plain_messages import read_plain
 from rankdeck.rules.reading import EventReader
+from rankdeck.sources.reader import Erasure
 from rankdeck.sources.topics import TopicReaders
 
 MAX_MESSAGES = 50_000
@@ -66,6 +67,7 @@ class Batch:
         self.events: list[Event] = []
         self.letters: list[Letter] = []
         self._messages: dict[Partition, list[_Messages]] = defaultdict(list)  # in case the ledger refuses one
+        self._erasures: dict[str, str] = {}  # users whom a platform has deleted, each with its source
         self.ignored = self.messages = self.bytes = 0
 
     @property
@@ -96,6 +98,9 @@ class Batch:
         offset, value = messages.offsets[index], messages.values[index]
         try:
             events = self.readers.read(partition[0], value, messages.headers(index), now, messages.record_time(index))
+        except Erasure as erasure:
+            self._erasures[erasure.user] = erasure.source
+            self.ignored += 1
         except Rejected as reason:
             self.letters.append(self._letter(str(reason), partition, messages, index))
         else:
@@ -135,9 +140,10 @@ class Batch:
             start = end + 1
 
     def _letter(self, reason: str, partition: Partition, messages: _Messages, index: int) -> Letter:
-        (topic, number), value = partition, messages.values[index] or b""
+        topic, number = partition
+        payload, headers = self.readers.to_keep(topic, messages.values[index], messages.headers(index))
         origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
-        return Letter(reason, value, *origin, dead_letters.kept_headers(messages.headers(index)))
+        return Letter(reason, payload, *origin, dead_letters.kept_headers(headers))
 
     def _refused(self, plan: Plan) -> list[Letter]:
         reasons = {(event.topic, event.partition, event.offset): reason for event, reason in plan.refused}
@@ -168,5 +174,7 @@ class Batch:
             if letters := self.letters + self._refused(plan):
                 known = erasures.current(ledger, head)
                 dead_letters.add(ledger, [letter for letter in letters if not self._is_erased(letter, known)])
+            for user, source in self._erasures.items():
+                jobs.submit(ledger, "forget", {"userId": user}, source)
             moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
             offsets.save(ledger, moved, trails=self.trails)

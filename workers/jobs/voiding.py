@@ -56,7 +56,7 @@ def restore(context: Context) -> Result:
                 _, back, resent = recording.apply(ledger, plan)
                 result = {"events": result["events"] + len(back), "resent": result["resent"] + len(resent)}
             context.report(min(done / total, 1), result)
-    if (where := undone.params["where"]).keys() == {"importId"}:
+    if (where := undone.params.get("where", {})).keys() == {"importId"}:
         actor, beat = context.job.requested_by, partial(context.report, 1)
         result = result | {"catalogue": catalogue_undo.restore(ledger, where["importId"], void_id, actor, beat)}
     return result
