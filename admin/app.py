@@ -22,6 +22,7 @@ from admin.routes import (
     reports,
     shelf_rules,
     shelves,
+    shop,
 )
 from admin.routes.status_answer import VERSION
 from admin.services.api import Services
@@ -36,6 +37,7 @@ RESOURCES = (
     shelves,
     ingest,
     monitoring,
+    shop,
     people,
     products,
     formulas,

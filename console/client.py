@@ -43,10 +43,10 @@ class Client:
         self.address = urlsplit(url).netloc.rpartition("@")[2]
         headers = {"Authorization": f"Bearer {token}"}
         with suppress(OSError, KeyError):
-            headers["X-Rankdeck-User"] = quote(getpass.getuser())
+            headers["X-Rankdeck-User"] = quote(getpass.getuser(), safe="@", errors="replace")
         # Loading the certificate authorities is slow, and plain HTTP needs none.
         self._http = httpx.Client(
-            base_url=url, headers=headers, timeout=TIMEOUT_SECONDS, verify=url.startswith("https")
+            base_url=url, headers=headers, timeout=TIMEOUT_SECONDS, verify=urlsplit(url).scheme != "http"
         )
 
     @classmethod

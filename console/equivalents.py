@@ -3,9 +3,11 @@
 import shlex
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 from console.text import number
 
+ENCODED_OPTION = "--percent-encoded"
 COMMAND_OF_KIND = {
     "drift-check": ["drift"],
     "replay-dead-letters": ["dead-letters", "replay"],
@@ -30,12 +32,18 @@ def _options(fields: Mapping[str, Any]) -> list[str]:
     words = []
     for field, value in fields.items():
         if value is not None and value is not False and value != "":
-            words += [f"--{OPTION_OF_FIELD.get(field, field)}", *([] if value is True else [_word(value)])]
+            option, word = f"--{OPTION_OF_FIELD.get(field, field)}", _word(value)
+            words += [option] if value is True else [f"{option}={word}"] if word.startswith("-") else [option, word]
     return words
 
 
 def command(*words: object) -> str:
-    return shlex.join(["rankdeck", *map(_word, words)])
+    """A character that can't be seen can't be copied either, so such a command line is percent-encoded."""
+    line = list(map(_word, words))
+    if not all(map(str.isprintable, line)):
+        line = ["".join(c if c.isprintable() and c != "%" else quote(c) for c in word) for word in line]
+        line.insert(line.index("--") if "--" in line else len(line), ENCODED_OPTION)
+    return shlex.join(["rankdeck", *line])
 
 
 def job_command(body: Mapping[str, Any]) -> str:
@@ -47,6 +55,11 @@ def job_command(body: Mapping[str, Any]) -> str:
     where = fields.pop("where", None) or {}
     candidates = [word for each in fields.pop("candidates", None) or () for word in ("--candidate", _candidate(each))]
     return command(*COMMAND_OF_KIND.get(kind, [kind]), *_options(where | fields), *candidates)
+
+
+def is_automatic(job: Mapping[str, Any]) -> bool:
+    """Whether Rankdeck alone queues such a job, so that no command does."""
+    return job["kind"] in ("recount-people", "refresh-parents") or "erased" in job["params"]
 
 
 def _candidate(candidate: Mapping[str, Any]) -> str:

@@ -15,7 +15,7 @@ import click
 from console.client import Client, Refused, Reply
 from console.text import number, printable
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.report_terms import REPORTED
+from rankdeck.rules.report_terms import REPORTED, SUMMED_AS
 
 COLUMNS = ("rank", "previousRank", "productId", "productName", "brandName", "category", "price", "score")
 FORMULA_SIGNS = tuple("=+-@＝＋－＠")
@@ -51,19 +51,12 @@ def board_page(client: Client, query: Mapping[str, Any]) -> Reply:
     """Gives the period before a moment to be computed too, since until then no product has a `previousRank`."""
     for pause in (*MOVEMENT_PAUSES, 0):
         reply = patiently(partial(client.get, "/api/v1/rankings", **query))
-        if query.get("page", 1) > 1 or not reply.data or previous_ready(reply) or reply.meta.get("stale"):
+        if reply.data and reply.data[0]["score"] is None:
+            raise Refused(HTTPStatus.UNAUTHORIZED, "scores take an operator's or a viewer's token: set RANKDECK_TOKEN")
+        if query.get("page", 1) > 1 or not reply.data or reply.meta["previousReady"] or reply.meta["stale"]:
             break
         time.sleep(pause)
     return reply
-
-
-def has_movement(items: list[dict[str, Any]]) -> bool:
-    return any(item["previousRank"] for item in items)
-
-
-def previous_ready(page: Reply) -> bool:
-    """Whether a null `previousRank` means new. An older API doesn't say, but one rank that it gives proves it."""
-    return page.meta.get("previousReady", has_movement(page.data))
 
 
 def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | None = None) -> Reply:
@@ -80,7 +73,7 @@ def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | N
             items, meta = board_page(client, board | {"page": page, "size": PAGE_SIZE})
             if not board.get("from"):
                 board |= {"date": meta["to"], "hour": meta.get("hour")}  # the same board, should midnight pass
-            is_comparable &= previous_ready(Reply(items, meta))
+            is_comparable &= meta["previousReady"]
             seen |= {str(item["productId"]): item for item in items}
             totals.append(meta["total"])
             if progress:
@@ -129,12 +122,14 @@ def report_page(client: Client, query: Mapping[str, Any]) -> Reply:
 
 def export_report(client: Client, query: Mapping[str, Any], path: Path) -> int:
     """Returns how many rows it wrote."""
-    headings = ["key", "name", *REPORTED, *(f"previous{field[0].upper()}{field[1:]}" for field in REPORTED)]
+    people = {summed: name for name, summed in SUMMED_AS.items() if query.get("by", "product") == "product"}
+    fields = [people.get(field, field) for field in REPORTED]
+    headings = ["key", "name", *fields, *(f"previous{field[0].upper()}{field[1:]}" for field in fields)]
     lines = {}  # by key, since under traffic a row may come on two pages
     for page in count(1):
         rows, meta = report_page(client, {**query, "page": page, "size": PAGE_SIZE})
         for row in rows:
-            figures = (each[field] for each in (row, row["previous"]) for field in REPORTED)
+            figures = (each[field] for each in (row, row["previous"]) for field in fields)
             lines[row["key"]] = [row["key"], row["name"], *figures]
         if page * PAGE_SIZE >= meta["total"]:
             break

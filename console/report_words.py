@@ -5,7 +5,7 @@ from typing import Any
 from console import text
 from rankdeck.rules.report_terms import REPORTED
 
-IN_ROWS = ("views", "buyers", "units", "revenue")  # the figures that stand beside the one sorted by
+IN_ROWS = ("views", "purchases", "units", "revenue")  # the figures that stand beside the one sorted by
 
 Json = dict[str, Any]
 

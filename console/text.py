@@ -1,18 +1,15 @@
 """Values in words, as the console and the commands show them. Every result is plain text, never markup."""
 
-import re
 from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from typing import Any
 
+from rankdeck.printable import printable as printable
 from rankdeck.rules.counts import COUNTS
 from rankdeck.rules.periods import PERIOD_NAMED, Last24Hours, Monthly
 
 NOTHING = "–"
-# Controls, line separators, whatever reorders or hides text, and lone surrogates. The joiners stay, for emoji.
-UNPRINTABLE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ufff9-\ufffb\ud800-\udfff]"
-)
+PAYLOAD_WITHHELD = "The payload is shown only to an operator's token."
 AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 Json = Mapping[str, Any]
@@ -21,11 +18,6 @@ PART_NAMES = {counted.weight: counted.label for counted in COUNTS} | {
     "now": "people in 24 hours",
     "usual": "usual in a day",
 }
-
-
-def printable(text: object) -> str:
-    """One line that can't drive a terminal: such characters show as `\\x1b`, `\\n` or `\\u202e`. None is empty."""
-    return "" if text is None else UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def product_name(item: Json) -> str:
@@ -162,20 +154,40 @@ def _replayed(result: Json, _: Json) -> str:
     return f"Replayed {count(sum(result.values()), 'dead letter')}: {outcomes}"
 
 
+def has_effect(result: Json) -> bool:
+    """Of a void or a restore. Only one of an import can change the catalogue."""
+    return bool(result.get("events") or result.get("catalogue"))
+
+
+def affected(result: Json) -> str:
+    """What a void or a restore takes."""
+    counted, products = count(result["events"], "event"), result.get("catalogue")
+    changes = f"changes to {count(products, 'product')}"
+    return counted if not products else f"{counted} and {changes}" if result["events"] else changes
+
+
 def _voided(result: Json, params: Json) -> str:
-    if not result["events"]:
+    if not has_effect(result):
         return "No kept event matches"
-    return f"{'Would void' if params.get('dryRun') else 'Voided'} {count(result['events'], 'event')}"
+    return f"{'Would void' if params.get('dryRun') else 'Voided'} {affected(result)}"
 
 
 def _restored(result: Json, params: Json) -> str:
     resent = f"; {count(result['resent'])} had been sent again, and the new ones stand" if result["resent"] else ""
-    return f"Restored {count(result['events'], 'event')} of job {params['jobId']}{resent}"
+    return f"Restored {affected(result)} of job {params['jobId']}{resent}"
 
 
-def _forgot(result: Json, _: Json) -> str:
+def why_unlisted(item: Json) -> str | None:
+    if item["hidden"] or not item["active"]:
+        return "hidden" if item["hidden"] else "inactive"
+    return "out of stock" if item.get("inStock") is False else None
+
+
+def _forgot(result: Json, params: Json) -> str:
+    """After a backup is loaded, one job repeats all the erasures, and has no stand-in of its own."""
     events, letters = count(result["events"], "event"), count(result["deadLetters"], "dead letter")
-    return f"Replaced the id with {result['standIn']} in {events}, and dropped {letters}"
+    replaced = "the forgotten ids" if params.get("erased") else f"the id with {result['standIn']}"
+    return f"Replaced {replaced} in {events}, and dropped {letters}"
 
 
 def _backtested(result: Json, _: Json) -> str:
@@ -198,4 +210,6 @@ OUTCOMES: dict[str, Callable[[Json, Json], str]] = {
     "forget": _forgot,
     "backtest": _backtested,
     "purge": _purged,
+    "recount-people": lambda result, _: f"Counted the people of {count(result['events'], 'event')} again",
+    "refresh-parents": lambda *_: "Updated the parents from their variants",
 }

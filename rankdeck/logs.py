@@ -1,18 +1,19 @@
 """Log lines: readable by default, JSON on request."""
 
 import logging
-import re
 from datetime import UTC, datetime
 
 import msgspec
 
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+from rankdeck.printable import UNPRINTABLE, printable
+
+CONTROL_CHARACTERS = UNPRINTABLE
 
 
 class TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         # Users' text may not forge a line or drive the terminal.
-        return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], super().formatMessage(record))
+        return printable(super().formatMessage(record))
 
 
 class JsonFormatter(logging.Formatter):

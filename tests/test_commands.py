@@ -2,7 +2,7 @@ import csv
 import json
 import shlex
 import threading
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
@@ -332,3 +332,52 @@ def test_a_preset_gives_weights_that_typed_ones_replace(shop, run):
     shop.record([shop.act("order", "1", quantity=3)])
     assert [item["score"] for item in run("formula preview --preset best-sellers --json")] == [3]
     assert "--preset" in run("formula set home", status=2).stderr
+
+
+def test_every_suspect_can_be_blocked_by_the_command_that_is_printed(shop, run):
+    users = ["bot\u200b%41", "-y\u202e\x00\n", "/a//../b/", " --", "long" * 50_000]
+    lookalikes = ["bot%41", "long" * 250]
+
+    def send(times, *senders):
+        shop.record([shop.act("view", f"p{n}", user=user) for n, user in enumerate(senders) for _ in range(times)])
+
+    send(100, *users)
+    send(1, *lookalikes)
+    shop.serve("aggregator").start("api")
+    printed = eventually(lambda: run("suspects").stdout)
+    lines = [line.partition("To block and void: ")[2] for line in printed.split("\n") if "To block" in line]
+    assert len(lines) == len(users) and all(map(str.isprintable, lines))
+    undoing = [run(line).stdout.split("\n")[0].partition("To undo: ")[2] for line in lines]
+    send(1, *users)
+    shop.shows([("p1", 0.1), ("p0", 0.1)])
+    for line in undoing:
+        run(line)
+    assert run("blocks --json") == []
+
+
+@pytest.mark.parametrize("name", ["ann@corp", "Ann O'Neil", "김민아", "100%41", "eve\u202e"])
+def test_the_audit_trail_keeps_a_name_as_it_was_given(shop, run, monkeypatch, name):
+    monkeypatch.setattr("getpass.getuser", lambda: name)
+    shop.serve("api")
+    run("block bot --no-void")
+    assert run("audit --json")[0]["actor"] == f"operator {name}@127.0.0.1"
+    assert text.printable(name) in run("audit").stdout
+
+
+def test_a_void_reads_dates_as_other_commands_do_and_refuses_mistyped_ones(shop, run):
+    days = [datetime(2026, 4, day, 0, 30, tzinfo=shop.settings.zone) for day in (14, 15)]
+    shop.record([shop.act("view", "1", at) for at in days])
+    shop.serve("api", "aggregator")
+    for start in ("20260415", "2026-04-15", int(days[1].timestamp())):
+        assert run(f"void --from {start} --dry-run --json")["result"]["events"] == 1
+    for start in ("20261345", "2026041", "2026", "202604151000"):
+        with pytest.raises(RankdeckError, match="from must be a date"):
+            run(f"void --from {start}")
+
+
+def test_a_board_is_not_shown_without_its_scores(shop, run):
+    shop.record([shop.act("view", "1")])
+    shop.configure(public_scores="false", token="wrong")
+    shop.serve("api")
+    with pytest.raises(RankdeckError, match="set RANKDECK_TOKEN"):
+        run("top --csv -")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from flask import Response
+from flask import Response, g
 from marshmallow import Schema
 from peewee import fn
 from werkzeug.exceptions import NotFound
@@ -34,7 +34,7 @@ class Letter(Answer):
     id: int
     cause: str
     reason: str
-    payload: str
+    payload: str | None  # null for a viewer
     bytes: int
     topic: str
     partition: int
@@ -59,11 +59,12 @@ def _letters(most_bytes: int) -> Any:
 
 
 def present(row: Any) -> Letter:
-    payload, origin = (
-        bytes(row.payload).decode(errors="backslashreplace"),
-        (row.topic, row.partition_id, row.kafka_offset),
-    )
-    return Letter(row.id, row.cause, row.reason, payload, row.size, *origin, api.local(row.rejected_at))
+    """A message may hold a customer's details, and so may the values that its reason quotes."""
+    reason, payload = row.cause, None
+    if g.role == "operator":
+        reason, payload = row.reason, bytes(row.payload).decode(errors="backslashreplace")
+    origin = row.topic, row.partition_id, row.kafka_offset
+    return Letter(row.id, row.cause, reason, payload, row.size, *origin, api.local(row.rejected_at))
 
 
 @routes.get("")
@@ -73,7 +74,8 @@ def present(row: Any) -> Letter:
 def list_letters(query: dict[str, Any]) -> Response:
     """Dead letters, newest first
 
-    Each payload is cut at 8 KiB here. Bytes that are not UTF-8 show as `\\xff`.
+    Each payload is cut at 8 KiB here. Bytes that are not UTF-8 show as `\\xff`. A viewer gets no payload, and
+    the cause for the reason.
     """
     letters = _letters(LISTED_BYTES)
     return paged(letters.where(DeadLetter.cause == query["cause"]) if "cause" in query else letters, query, present)
@@ -91,7 +93,7 @@ def list_causes() -> Response:
 @for_viewers
 @answers(Letter)
 def get_letter(letter_id: int) -> Response:
-    """One dead letter, with its whole payload"""
+    """One dead letter, with its whole payload for an operator"""
     letter = _letters(dead_letters.MAX_KEPT_BYTES).where(DeadLetter.id == letter_id).first(api.ledger)
     if letter is None:
         raise NotFound(f"there is no dead letter {letter_id}")

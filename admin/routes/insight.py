@@ -49,14 +49,14 @@ class Explanation(Item):
     active: bool
     hidden: bool
     parts: list[Part]
+    variants: list[str | int]  # whose counts are in the parts
     summary: str | UnsetType = UNSET  # of a trend
-    variants: list[str | int] = []  # whose counts are in the parts
 
 
 _SHOWN = [count for count in COUNTS if count.field]
 Hour: Any = defstruct(
     "Hour",
-    [("at", datetime), ("score", float), *((count.column, int if count.scale == 1 else float, 0) for count in _SHOWN)],
+    [("at", datetime), ("score", float), *((count.column, int if count.scale == 1 else float) for count in _SHOWN)],
     bases=(Answer,),
     module=__name__,
     rename={count.column: str(count.field) for count in _SHOWN},

@@ -16,13 +16,7 @@ from rankdeck.rules.products import Product
 UNCATALOGUED = Product("")
 
 
-class Description(Answer, kw_only=True):
-    categories: tuple[str, ...] = ()
-    released_at: date | None = None
-    attributes: dict[str, str] = {}
-
-
-class Item(Description):
+class Item(Answer):
     rank: int | None
     previous_rank: int | None
     product_id: str | int
@@ -31,6 +25,13 @@ class Item(Description):
     category: str | None
     price: int | float | None
     score: float | None
+    categories: tuple[str, ...]
+    released_at: date | None
+    attributes: dict[str, str]
+    image_url: str | None
+    url: str | None
+    in_stock: bool | None
+    compare_at_price: int | float | None
 
 
 class BoardMeta(Meta, kw_only=True):
@@ -45,7 +46,7 @@ class BoardMeta(Meta, kw_only=True):
     total: int | None
     as_of: datetime | None
     stale: bool
-    previous_ready: bool = False
+    previous_ready: bool
 
 
 def plain(price: Decimal | None) -> int | float | None:
@@ -66,9 +67,13 @@ def items(extract: Extract, services: Services = api) -> list[Item]:
             p.category,
             plain(p.price),
             e.score if shows_scores else None,
-            categories=p.categories,
-            released_at=p.released_at,
-            attributes=p.attributes,
+            p.categories,
+            p.released_at,
+            p.attributes,
+            p.image_url,
+            p.url,
+            p.in_stock,
+            plain(p.compare_at_price),
         )
         for e in extract.entries
         for p in [details.get(e.product_id, UNCATALOGUED)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from flask import Response
 from marshmallow import Schema
-from msgspec import defstruct, field
+from msgspec import UNSET, UnsetType, defstruct, field
 
 from admin.services.api import api, date_range
 from admin.web import fields
@@ -14,7 +14,7 @@ from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
 from rankdeck.ledger import catalogue
 from rankdeck.rules.periods import MAX_RANGE_DAYS
-from rankdeck.rules.report_terms import GROUPINGS, MOVERS, REPORTED
+from rankdeck.rules.report_terms import GROUPINGS, MOVERS, REPORTED, SORTS, SUMMED_AS
 from rankdeck.rules.reports import Row
 
 routes = Blueprint("Reports", __name__, url_prefix="/admin/v1/report", description="A range against the one before.")
@@ -27,18 +27,29 @@ _DATES = {
 
 class ReportSchema(Schema.from_dict(_DATES), fields.PagingSchema):  # type: ignore[misc]
     by = fields.choice(GROUPINGS, load_default="product", about="By category, a product counts under its first.")
-    sort = fields.choice(tuple(REPORTED), load_default="revenue", about="The greatest comes first.")
+    sort = fields.choice(SORTS, load_default="revenue", about="The greatest comes first.")
     movers = fields.choice(MOVERS, about="Only the rows whose `sort` figure went that way, the furthest first.")
 
 
-def _with_figures(name: str, before: list[tuple[str, Any]], after: list[tuple[str, Any]]) -> Any:
-    figures = [(count.column, int if count.scale == 1 else float) for count in REPORTED.values()]
-    return defstruct(name, [*before, *figures, *after], bases=(Answer,), module=__name__)
+def _with_figures(name: str, before: list[tuple[str, Any]], after: list[tuple[str, Any]], people: bool = False) -> Any:
+    figures = [(name, int if count.scale == 1 else float) for name, count in REPORTED.items()]
+    of_a_product = [(name, int | UnsetType, UNSET) for name in SUMMED_AS if people]
+    return defstruct(name, [*before, *figures, *after, *of_a_product], bases=(Answer,), module=__name__)
 
 
-Figures: Any = _with_figures("Figures", [], [])
+Figures: Any = _with_figures("Figures", [], [], people=True)
 Totals: Any = _with_figures("Totals", [], [("previous", Figures)])
-ReportRow: Any = _with_figures("ReportRow", [("key", str | int | None), ("name", str | None)], [("previous", Figures)])
+ReportRow: Any = _with_figures(
+    "ReportRow", [("key", str | int | None), ("name", str | None)], [("previous", Figures)], people=True
+)
+
+
+def _figures(shape: Any, row: Row, of_one_product: bool, *names: object) -> Any:
+    """Only a single product's visits and purchases are also given as its visitors and buyers."""
+    columns = {name: count.column for name, count in REPORTED.items()}
+    columns |= {name: columns[summed] for name, summed in SUMMED_AS.items() if of_one_product}
+    now, before = ({name: each[column] for name, column in columns.items()} for each in (row.figures, row.previous))
+    return shape(*names, **now, previous=Figures(**before))
 
 
 class ReportMeta(PageMeta, kw_only=True):
@@ -73,11 +84,9 @@ def report(query: dict[str, Any]) -> Response:
     span, page, size, by, sort = date_range(query), query["page"], query["size"], query["by"], query["sort"]
     sums = api.reports.get(span, is_later_page=page > 1)
     grouped = sums.by(by)
-    rows, total = grouped.page(sort, query.get("movers"), (page - 1) * size, size)
-    shown = [
-        ReportRow(*names, **row.figures, previous=Figures(**row.previous))
-        for row, names in zip(rows, _named(rows, by), strict=True)
-    ]
+    rows, total = grouped.page(SUMMED_AS.get(sort, sort), query.get("movers"), (page - 1) * size, size)
+    named = zip(rows, _named(rows, by), strict=True)
+    shown = [_figures(ReportRow, row, by == "product", *names) for row, names in named]
     meta = ReportMeta(
         page,
         size,
@@ -89,6 +98,6 @@ def report(query: dict[str, Any]) -> Response:
         by=by,
         sort=sort,
         summed_at=api.local(sums.as_of),
-        totals=Totals(**grouped.totals.figures, previous=Figures(**grouped.totals.previous)),
+        totals=_figures(Totals, grouped.totals, False),
     )
     return respond(shown, meta)

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from console import text
-from console.client import Reply
 from console.commands.common import (
     api,
     board_options,
@@ -19,7 +18,7 @@ from console.commands.common import (
     read,
 )
 from console.commands.output import facts, moved, note_more, note_stale, print_json, remark, say, table
-from console.export import STANDARD_OUTPUT, board_page, export_board, previous_ready
+from console.export import STANDARD_OUTPUT, board_page, export_board
 from rankdeck.rules.counts import COUNTS
 
 BAR_WIDTH = 20
@@ -61,11 +60,10 @@ def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) ->
 
 def _show_page(items: list[dict[str, Any]], meta: dict[str, Any], board: dict[str, Any]) -> None:
     say(f"{title(meta, board)} · {text.count(meta['total'], 'product')}", bold=True)
-    comparable = previous_ready(Reply(items, meta))
     rows = [
         (
             item["rank"],
-            moved(item["rank"], item["previousRank"], comparable),
+            moved(item["rank"], item["previousRank"], meta["previousReady"]),
             *(item[name] for name in ("productId", "productName", "brandName")),
             text.score(item["score"]),
         )
@@ -83,10 +81,10 @@ def _show_page(items: list[dict[str, Any]], meta: dict[str, Any], board: dict[st
 def _standing(item: dict[str, Any], meta: dict[str, Any]) -> str:
     if item["rank"]:
         before = f", and {item['previousRank']:,} the period before" if item["previousRank"] else ""
-        new = ", new" if not before and meta.get("previousReady") else ""
+        new = ", new" if not before and meta["previousReady"] else ""
         return f"{item['rank']:,} of {meta['total']:,}{before}{new}"
-    if item["hidden"] or not item["active"]:
-        return f"none: it is {'hidden' if item['hidden'] else 'not active'}"
+    if why := text.why_unlisted(item):
+        return f"none: it is {why}"
     return "not on this board" if meta["total"] is not None else "unknown: the board is not ready"
 
 
@@ -131,7 +129,7 @@ def history(product: str, as_json: bool, **query: Any) -> None:
     rows = [
         (
             text.moment(hour["at"])[5:16],
-            *(text.number(hour.get(field)) for field in HOURLY_COUNTS),
+            *(text.number(hour[field]) for field in HOURLY_COUNTS),
             text.score(hour["score"]),
             "█" * round(BAR_WIDTH * hour["score"] / peak) if peak > 0 else "",
         )

@@ -4,10 +4,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import click
 
 from console.client import Client, Reply
+from console.equivalents import ENCODED_OPTION
 from console.export import STANDARD_OUTPUT, patiently
 from console.text import printable
 from rankdeck.errors import RankdeckError
@@ -60,7 +62,14 @@ def check_one_output(file: Path | None, as_json: bool) -> None:
 class Command(click.Command):
     """Refuses arguments that no request could carry, and keeps what an error quotes from driving the terminal."""
 
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        about = "Read the arguments as in a URL, where %E2%80%8B is a zero-width space."
+        self.params.append(click.Option([ENCODED_OPTION, "encoded"], is_flag=True, expose_value=False, help=about))
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ENCODED_OPTION in args and self.make_parser(ctx).parse_args(list(args))[0].get("encoded") is True:
+            args = [unquote(argument, errors="surrogateescape") for argument in args]
         for argument in args:
             if argument != argument.encode(errors="replace").decode():
                 raise RankdeckError(f"{printable(argument)} is not UTF-8 text")

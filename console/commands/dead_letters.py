@@ -28,7 +28,7 @@ def _show_letter(letter: dict[str, Any]) -> None:
     origin = f"{letter['topic']}, partition {letter['partition']}, offset {letter['offset']}"
     size = text.count(letter["bytes"], "byte")
     facts({"Reason": letter["reason"], "Rejected": text.moment(letter["at"]), "From": origin, "Size": size})
-    say(letter["payload"])
+    say(text.PAYLOAD_WITHHELD if letter["payload"] is None else letter["payload"])
 
 
 @click.group("dead-letters", cls=Group)

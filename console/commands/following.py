@@ -105,7 +105,7 @@ def _show_void(job: Job) -> None:
     table([">Events", "Id~", "Product~"], products)
     users = [*result["users"], {"events": result.get("anonymous"), "userId": "(anonymous)"}]
     table([">Events", "User~"], [(text.count(user["events"]), user["userId"]) for user in users if user["events"]])
-    if result["events"] and not job["params"].get("dryRun"):
+    if text.has_effect(result) and not job["params"].get("dryRun"):
         say(f"To undo: rankdeck restore {job['id']}")
 
 

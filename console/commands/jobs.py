@@ -21,7 +21,7 @@ from console.commands.common import (
 )
 from console.commands.following import job_options, run, timeout_option
 from console.commands.output import facts, note_more, print_json, table
-from console.equivalents import job_command
+from console.equivalents import is_automatic, job_command
 
 
 @command()
@@ -59,15 +59,26 @@ def drift(repair: bool, **waiting: Any) -> None:
 
 
 @command()
-@click.option("--from", "start", metavar="TIME", help="Occurred at or after, as '2026-04-15 10:00' in shop time.")
-@click.option("--to", "end", metavar="TIME", help="Occurred before.")
+@click.option(
+    "--from",
+    "start",
+    metavar="TIME",
+    help="Occurred at or after, as 20260415, 2026-04-15 or '2026-04-15 10:00', in shop time.",
+)
+@click.option("--to", "end", metavar="TIME", help="Occurred before. A date is its first moment.")
 @click.option("--product", metavar="ID", help="An order with this product goes whole.")
 @click.option("--user", metavar="ID", help="The userId or memberId, else the anonymousId or sessionId.")
 @click.option("--anonymous", is_flag=True, help="Events without a user.")
 @click.option("--order", metavar="ID", help="The orderId. Its cancels go too.")
 @click.option("--event", metavar="ID", help="The eventId.")
 @click.option("--topic", help="The Kafka topic that they came on.")
-@click.option("--import", "import_id", type=click.IntRange(1), metavar="ID", help="As `rankdeck imports` lists.")
+@click.option(
+    "--import",
+    "import_id",
+    type=click.IntRange(1),
+    metavar="ID",
+    help="As `rankdeck imports` lists. Also puts back what it changed in the catalogue.",
+)
 @click.option("--dry-run", is_flag=True, help="Only count them, and show the products and users most affected.")
 @yes_option
 @job_options
@@ -83,12 +94,12 @@ def void(dry_run: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool,
         raise click.UsageError("Say which events, with --from, --to, --product, --user, --order or another option.")
     if not dry_run and not yes and at_terminal():
         trial = following.wait(following.submit("void", {"where": where, "dryRun": True}), timeout)
-        if trial["state"] == "failed" or not trial["result"]["events"]:
+        if trial["state"] == "failed" or not text.has_effect(trial["result"]):
             following.conclude(trial, as_json)
             return
         if not as_json:
             following.show(trial)
-        confirm(f"Void {text.count(trial['result']['events'], 'event')}?")
+        confirm(f"Void {text.affected(trial['result'])}?")
     run("void", {"where": where, "dryRun": dry_run}, no_wait, timeout, as_json)
 
 
@@ -173,7 +184,7 @@ def _list(query: dict[str, Any], as_json: bool) -> None:
 def _show_origin(job: dict[str, Any]) -> None:
     facts(
         {
-            "Job": job_command({"kind": job["kind"], **job["params"]}),
+            "Job": job["kind"] if is_automatic(job) else job_command({"kind": job["kind"], **job["params"]}),
             "Asked": f"{text.moment(job['createdAt'])} by {job['requestedBy']}",
             "Took": text.job_duration(job),
             "Tries": job["tries"] if job.get("tries", 0) > 1 else None,

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from console import text
+from rankdeck.printable import UNPRINTABLE
 
 UNLIMITED = 100_000  # columns: a pipe gets each row whole, on one line
 
@@ -26,7 +27,7 @@ def remark(line: str) -> None:
 def print_json(value: object) -> None:
     """Hangul stays readable, and what could drive a terminal is escaped."""
     lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
-    click.echo("\n".join(text.UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines))
+    click.echo("\n".join(UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines))
 
 
 def brief(value: object, most: int = 80) -> str:

@@ -10,12 +10,13 @@ from console.commands.common import api, at_terminal, command, confirm, json_opt
 from console.commands.following import job_options, run
 from console.commands.output import note_more, print_json, say, table
 from console.equivalents import block_command, job_command
+from rankdeck.rules.user_ids import short_user
 
 
 def _block_path(user: str) -> str:
     if not user:
         raise click.UsageError("USER is empty.")
-    return f"/admin/v1/blocks/{path_part(user)}"
+    return f"/admin/v1/blocks/{path_part(short_user(user))}"
 
 
 def _remedy(suspect: dict[str, Any]) -> str:
@@ -50,7 +51,7 @@ def suspects(as_json: bool) -> None:
 @job_options
 def block(user: str, no_void: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool) -> None:
     """Ignore a user's events from now on, and void those that are kept."""
-    path = _block_path(user)
+    path, user = _block_path(user), short_user(user)
     if not yes and at_terminal():
         confirm(f"Block {user}{'' if no_void else ', and void all their kept events'}?")
     blocked = api().call("PUT", path).data

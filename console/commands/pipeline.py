@@ -78,7 +78,7 @@ def status(as_json: bool) -> None:
         facts(_summary(found))
         _show_details(found)
         say()
-        for warning in found.get("warnings", ()):
+        for warning in found["warnings"]:
             say(f"Warning: {warning}", fg="yellow")
         for problem in found["problems"]:
             say(f"Problem: {problem}", fg="red")

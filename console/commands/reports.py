@@ -14,7 +14,7 @@ from console.commands.output import note_more, print_json, say, table
 from console.export import STANDARD_OUTPUT, export_report, report_page
 from console.report_words import IN_ROWS, change, dates_before, difference, figure, label
 from rankdeck.rules.periods import Span
-from rankdeck.rules.report_terms import GROUPINGS, REPORTED
+from rankdeck.rules.report_terms import GROUPINGS, REPORTED, SORTS, SUMMED_AS
 
 MOVERS_SHOWN = 5
 
@@ -37,13 +37,14 @@ def _last_week() -> Json:
 @click.option("--from", metavar="DATE", help="The first day, as 2026-04-13.")
 @click.option("--to", metavar="DATE", help="The last day, which is included.")
 @click.option("--by", type=click.Choice(GROUPINGS, case_sensitive=False), default="product", show_default=True)
-@click.option("--sort", type=click.Choice(list(REPORTED), case_sensitive=False), default="revenue", show_default=True)
+@click.option("--sort", type=click.Choice(SORTS, case_sensitive=False), default="revenue", show_default=True)
 @paging_options
 @csv_option("every row")
 @json_option
 def report(last_week: bool, file: Path | None, as_json: bool, **query: Any) -> None:
     """Show what was viewed and sold, against the range just before, with the top movers."""
     check_one_output(file, as_json)
+    query["sort"] = SUMMED_AS.get(query["sort"], query["sort"])
     if query["from"] is None and query["to"] is None:
         query |= _last_week()
     elif last_week:

@@ -19,7 +19,7 @@ def job(title: str, says: str, body: Json) -> Change:
         done = await run_job(remote, body, report)
         result = done["result"] or {}
         remedy = check_drift(repair=True) if result.get("drifted") and not result["repaired"] else None
-        undo = restore(done) if done["kind"] == "void" and result.get("events") else None
+        undo = restore(done) if done["kind"] == "void" and text.has_effect(result) else None
         return Outcome(text.job_outcome(done), done["state"] == "succeeded" and not remedy, undo, remedy)
 
     return Change(title, says, equivalents.job_command(body), make)
@@ -61,16 +61,16 @@ def replay(letters: int | None) -> Change:
     return job("Replay the dead letters?", says, {"kind": "replay-dead-letters"})
 
 
-def void(where: Json, events: int) -> Change:
+def void(where: Json, dry_run: Json) -> Change:
     says = (
-        f"Takes back {text.count(events, 'event')}, and any that match by the time it runs. "
+        f"Takes back {text.affected(dry_run)}, and any that match by the time it runs. "
         "The boards become as if they had never come. It can be undone."
     )
     return replace(job("Void these events?", says, {"kind": "void", "where": where}), destructive=True)
 
 
 def restore(voided: Json) -> Change:
-    events = text.count(voided["result"]["events"], "event") if voided["result"] else "events"
+    events = text.affected(voided["result"]) if voided["result"] else "events"
     says = f"Counts the {events} that job {voided['id']} voided again. Where one was resent since, the new one stands."
     return job("Restore?", says, {"kind": "restore", "jobId": voided["id"]})
 

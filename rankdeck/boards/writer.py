@@ -108,29 +108,8 @@ class BoardWriter:
         self.as_of |= {lane: news[lane] for lane in self.as_of.keys() & news.keys()}
         return Reply(reply[0], list(map(_boards, reply[1])))
 
-    def step(self, keys: list[str], **step: Any) -> int:
-        """Sends one write, and returns the size of its key."""
-        fields = step.pop("fields", None) or []
-        writes = [Write(keys, step)] if step.get("action") else []
-        written = self.send(writes, dict(zip(fields[::2], fields[1::2], strict=True))).written
-        size = written[0][0] if written else 0
-        if size == WRONG_SIZE:
-            raise Damaged
-        return size
-
-    def announce(self, lane: str, as_of: float | None, *other_fields: object) -> None:
-        """Tells readers that the boards of a lane hold everything from before an instant."""
-        oldest = ["oldest", instant_text(as_of)] if lane == "live" else []
-        self.step([], fields=[lane, instant_text(as_of), *oldest, *other_fields])
-
     def drop(self, *keys: str) -> None:
         """Out of turn, so that it works in a Redis that is full. At worst, a key that goes is published again."""
         if keys:
             with self.server.reached() as client:
                 client.unlink(*keys)
-
-    def take_boards(self, key: str, most: int) -> list[Board]:
-        """Empties the set of boards that readers have asked for, or have read."""
-        with self.server.reached() as client:
-            names: Any = client.spop(key, most)
-        return _boards(names)

@@ -22,7 +22,7 @@ COMMANDS = (
     *("evalsha 0 1 KEY", "scan 0", "time", "type KEY", "get KEY", "set KEY 0", "expire KEY 0", "rename KEY KEY"),
     *("unlink KEY", "hget KEY 0", "hmget KEY 0", "hlen KEY", "hset KEY 0 0", "hdel KEY 0", "sadd KEY 0", "scard KEY"),
     *("spop KEY", "zadd KEY 0 0", "zrem KEY 0", "zcard KEY", "zscan KEY 0", "zscore KEY 0", "zmscore KEY 0"),
-    *("zrevrank KEY 0", "zrevrange KEY 0 0"),
+    *("zrevrank KEY 0", "zrevrange KEY 0 0", "zrange KEY 0 0", "zremrangebyscore KEY 0 0", "zremrangebyrank KEY 0 0"),
 )
 REFUSED_COMMANDS = """
 local refused = {}
@@ -167,9 +167,10 @@ def _memory(info: dict[str, Any]) -> Findings:
 
 
 def _refused_commands(server: BoardServer) -> Any:
-    """Redis is only asked whether it would allow them."""
-    commands = [line.replace("KEY", f"{server.prefix}:any").split() for line in COMMANDS]
-    return server.redis.register_script(REFUSED_COMMANDS)(args=[msgspec.msgpack.encode(commands)])
+    """Redis is only asked whether it would allow them. Some services refuse a script that declares no key."""
+    key = f"{server.prefix}:any"
+    commands = [line.replace("KEY", key).split() for line in COMMANDS]
+    return server.redis.register_script(REFUSED_COMMANDS)([key], [msgspec.msgpack.encode(commands)])
 
 
 def _prefix(server: BoardServer, database: str) -> Findings:

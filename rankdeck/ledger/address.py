@@ -16,6 +16,10 @@ LOOPBACK = ("127.0.0.1", "::1", "localhost")
 PARAMETERS = ("ssl-mode", "ssl-ca", "ssl-cert", "ssl-key")
 VERIFYING_MODES = ("VERIFY_CA", "VERIFY_IDENTITY")
 MODES = ("DISABLED", "PREFERRED", "REQUIRED", *VERIFYING_MODES)
+TLS_ADVICE = (
+    "In RANKDECK_MYSQL_URL, give ssl-ca the file of the authority that signed the server's certificate,"
+    " or set ssl-mode to VERIFY_CA, REQUIRED or DISABLED to check less"
+)
 
 
 def connection_arguments(url: str) -> dict[str, Any]:
@@ -40,8 +44,11 @@ def connect(
     try:
         return _connect(on_socket, arguments)
     except pymysql.OperationalError as error:
-        if not tls_optional or error.args[0] != CR.CR_SSL_CONNECTION_ERROR:  # which says that the server has none
+        lacks_tls = error.args[0] == CR.CR_SSL_CONNECTION_ERROR
+        if not lacks_tls and not isinstance(error.__context__, ssl.SSLCertVerificationError):
             raise
+        if not (lacks_tls and tls_optional):
+            raise pymysql.OperationalError(error.args[0], f"{error.args[-1]}. {TLS_ADVICE}") from None
     return _connect(on_socket, arguments | {"ssl": None, "ssl_disabled": True})
 
 
@@ -68,8 +75,8 @@ def _tls_arguments(parameters: dict[str, str], on_loopback: bool) -> dict[str, A
         if name not in PARAMETERS:
             raise _refusal(f"unknown parameter {name!r}; it takes {', '.join(PARAMETERS)}")
     mode, authority, certificate, key = map(parameters.get, PARAMETERS)
-    implied = "VERIFY_CA" if authority else "REQUIRED" if certificate else "DISABLED" if on_loopback else "PREFERRED"
-    mode = implied if mode is None else mode.upper()
+    local = "VERIFY_CA" if authority else "REQUIRED" if certificate else "DISABLED"
+    mode = mode.upper() if mode is not None else local if on_loopback else "VERIFY_IDENTITY"
     if mode not in MODES:
         raise _refusal(f"ssl-mode must be one of {', '.join(MODES)}")
     if authority and mode not in VERIFYING_MODES:

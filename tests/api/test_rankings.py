@@ -1,4 +1,5 @@
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,7 +14,7 @@ from console.client import path_part
 from loadtest.installation import eventually, free_port
 from loadtest.recount import recount
 from loadtest.workload import Workload
-from rankdeck.ledger import catalogue
+from rankdeck.ledger import catalogue, metrics
 from rankdeck.ledger.database import Ledger
 
 ODD_IDS = ["한글", "a/b c", "a%2Fb?#", "/x//", "9", "85123a", "85123A", "7", "10", "007", "..", "'; --"]
@@ -41,6 +42,7 @@ def test_an_item_has_its_details_and_its_previous_rank(shop):
     def check():
         item = shop.api.get("/api/v1/rankings").data[0]
         further = {"categories": ["Home"], "releasedAt": None, "attributes": {}}
+        further |= dict.fromkeys(["imageUrl", "url", "inStock", "compareAtPrice"])
         assert item == {"rank": 1, "previousRank": 2, "productId": "1", **details, **further, "score": 0.21}
 
     eventually(check)
@@ -207,3 +209,21 @@ def test_a_mysql_that_hangs_holds_up_one_request_at_a_time(shop):
                 attempts.append(silent.accept()[0].close())
         assert len(attempts) < 5
         assert http.get("/api/v1/products/1").json["data"]["productName"] == "Linen shirt"
+
+
+def test_without_a_publisher_a_current_board_is_computed_while_ranges_hang(shop, monkeypatch):
+    monkeypatch.setattr("admin.services.boards.WAIT_SECONDS", 0)
+    shop.record([shop.act("view", "1")])
+    released, totals = threading.Event(), metrics.totals
+
+    def slow_for_ranges(ledger, scoring):
+        return released.wait(60) if len(scoring.window.days) > 31 else totals(ledger, scoring)
+
+    monkeypatch.setattr(metrics, "totals", slow_for_ranges)
+    http = shop.serve("api").app.test_client()
+    try:
+        for day in range(10, 20):
+            assert http.get(f"/api/v1/rankings?from=202001{day}&to=20200401").status_code == 503
+        shop.shows([("1", 0.1)], period="7d")
+    finally:
+        released.set()

@@ -74,7 +74,7 @@ def test_rows_equal_the_events_by_product_brand_and_category(shop, monkeypatch):
         for field in OF_EVENTS:
             found = [(row[field], row["previous"][field]) for row in rows]
             assert found == [(now[key][field], before[key][field]) for key in order]
-        for field in (*OF_EVENTS, "visitors", "buyers"):
+        for field in (*OF_EVENTS, "visits", "purchases"):
             assert meta["totals"][field] == sum(row[field] for row in rows)
             assert meta["totals"]["previous"][field] == sum(row["previous"][field] for row in rows)
 
@@ -134,3 +134,16 @@ def test_a_days_packed_copy_is_read_until_the_day_changes(shop):
     view(5)  # as it might while the day is read
     metric_arrays.pack_day(ledger, day, position)
     assert not shop.sql("SELECT 1 FROM packed_day")
+
+
+def test_only_a_single_products_row_has_visitors_and_buyers(shop, tmp_path):
+    shop.record([shop.act("order", product, shop.now - timedelta(4), user="ann", cents=100) for product in "abc"])
+    shop.catalogue(*({"productId": product, "brandName": "Aro"} for product in "abc"))
+    products, brands = (get(shop, by=by, sort="buyers", **LAST_WEEK) for by in ("product", "brand"))
+    assert [(row["visitors"], row["buyers"], row["purchases"]) for row in products["data"]] == [(1, 1, 1)] * 3
+    for summed in (products["meta"]["totals"], brands["data"][0]):
+        assert (summed["visits"], summed["purchases"]) == (3, 3)
+        assert not {"visitors", "buyers"} & {*summed, *summed["previous"]}
+    for options in ([], ["--by=brand"], ["--by=brand", "--csv=-"]):
+        shown = shop.run("report", "--sort=buyers", *options).stdout.lower()
+        assert "purchases" in shown and "buyers" not in shown and "visitors" not in shown

@@ -25,8 +25,9 @@ def ago(**length):
 
 def items(times=1):
     names = "productId", "productName", "brandName", "category", "price"
+    unknown = dict.fromkeys(["imageUrl", "url", "inStock", "compareAtPrice"])
     return [
-        {"rank": rank, "previousRank": before, "score": score * times, **dict(zip(names, known, strict=True))}
+        {"rank": rank, "previousRank": before, "score": score * times, **dict(zip(names, known, strict=True))} | unknown
         for rank, (*known, score, before) in enumerate(PRODUCTS, 1)
     ]
 
@@ -152,7 +153,7 @@ def shelved(_api, _query):
 def report(_api, query):
     def figures(units, price):
         counts = {"views": units * 40, "likes": units * 3, "carts": units * 2, "orderLines": units, "units": units}
-        return counts | {"revenue": units * price, "visitors": units * 30, "buyers": units}
+        return counts | {"revenue": units * price, "visits": units * 30, "purchases": units}
 
     by, place = query.get("by", "product"), {"product": 1, "brand": 2, "category": 3}
     sold = zip(PRODUCTS[1:4], ((60, 40), (30, 45), (8, 0)), strict=True)

@@ -34,7 +34,9 @@ class Server(redis.Redis):
         common = [f"bind {HOST}", 'save ""', "repl-diskless-sync-delay 0"]
         (home / "redis.conf").write_text("\n".join([*listen, *common, *lines]))
         self.process = subprocess.Popen([redis_server(), "redis.conf", *flags], cwd=home, stdout=subprocess.DEVNULL)
-        super().__init__(HOST, self.port, decode_responses=True, retry=Retry(NoBackoff(), 0), ssl=bool(tls), **tls)
+        # A sentinel that promotes a replica also closes its clients' connections, which may be in mid-command.
+        retry = Retry(NoBackoff(), 2, supported_errors=(redis.ConnectionError,))
+        super().__init__(HOST, self.port, decode_responses=True, retry=retry, ssl=bool(tls), **tls)
 
     def answers(self):
         with suppress(redis.ConnectionError):

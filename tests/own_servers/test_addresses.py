@@ -1,23 +1,57 @@
 """Mistakes in a store's address, found without connecting."""
 
+import re
 import ssl
 
 import pytest
+from werkzeug import Response
+from werkzeug.serving import make_server
 
+from console.client import Client, Unreachable
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError
 from rankdeck.kafka import Kafka, read_properties
 from rankdeck.ledger.address import connection_arguments
+from rankdeck.lifecycle import in_background
 from rankdeck.redis_url import parse_redis_url
+from rankdeck.settings import Settings
+from tests.own_servers.secured import write_certificate
 
 MYSQL = "mysql://shop:secret@db.invalid/rankdeck"
 
 
-def test_tls_is_preferred_except_on_loopback():
+def test_tls_is_required_and_verified_except_on_loopback():
     remote = connection_arguments(MYSQL)
-    assert remote["tls_optional"] and remote["ssl"].verify_mode == ssl.CERT_NONE
+    assert (
+        not remote["tls_optional"] and remote["ssl"].verify_mode == ssl.CERT_REQUIRED and remote["ssl"].check_hostname
+    )
+    assert connection_arguments(f"{MYSQL}?ssl-mode=preferred")["tls_optional"]
     assert connection_arguments("mysql://shop@127.0.0.1/rankdeck")["ssl_disabled"]
     assert not connection_arguments("mysql://shop@127.0.0.1/rankdeck?ssl-mode=REQUIRED")["tls_optional"]
+
+
+def test_a_schemes_case_changes_nothing():
+    urls = {
+        "mysql_url": MYSQL,
+        "redis_url": "rediss+sentinel://:Secret@cache.invalid/Boards",
+        "api_url": "https://api.invalid/Rankdeck",
+        "schema_registry_url": "https://ann:Secret@one.invalid,https://two.invalid",
+    }
+    shouted = {name: re.sub(r"[a-z+]+://", lambda scheme: scheme[0].upper(), url) for name, url in urls.items()}
+    assert Settings(**shouted) == Settings(**urls)
+
+
+@pytest.mark.parametrize("scheme", ["https", "HTTPS", "Https"])
+def test_the_client_refuses_a_certificate_that_it_does_not_trust(tmp_path, scheme):
+    write_certificate(tmp_path, "server", write_certificate(tmp_path, "ca"))
+    files = str(tmp_path / "server.pem"), str(tmp_path / "server.key")
+    server = make_server("127.0.0.1", 0, Response('{"meta": {}, "data": 1}'), ssl_context=files)
+    in_background(server.serve_forever, 0.01)
+    try:
+        with pytest.raises(Unreachable, match="CERTIFICATE_VERIFY_FAILED"):
+            Client(f"{scheme}://127.0.0.1:{server.port}", "token").get("/healthz")
+    finally:
+        server.shutdown()
 
 
 def test_connections_share_one_tls_context():

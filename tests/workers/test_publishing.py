@@ -81,9 +81,9 @@ def test_a_short_board_is_not_read_as_whole(shop, acts):
 def test_a_replaced_publisher_can_not_write(shop):
     old = BoardWriter(shop.stores.boards, shop.name)
     new = BoardWriter(shop.stores.boards, shop.name)
-    new.announce("live", 2.0)
+    new.send([], {"live": "2.0", "oldest": "2.0"})
     with pytest.raises(TurnLost):
-        old.announce("live", 1.0)
+        old.send([], {"live": "1.0", "oldest": "1.0"})
     assert BoardReader(shop.stores.boards).as_of() == 2.0
 
 

@@ -52,11 +52,8 @@ class Evicted(CheckFailed):
 class BoardBuilder:
     """Owns the published keys of one writer's epoch."""
 
-    def __init__(
-        self, follower: JournalFollower, writer: BoardWriter, wanted: WantedBoards, room: Room | None = None
-    ) -> None:
-        self.follower, self.writer, self.wanted = follower, writer, wanted
-        self.room = room or Room(writer.server, wanted, writer.host.monotonic)
+    def __init__(self, follower: JournalFollower, writer: BoardWriter, wanted: WantedBoards, room: Room) -> None:
+        self.follower, self.writer, self.wanted, self.room = follower, writer, wanted, room
         self.published: dict[Board, PublishedBoard] = {}
         self.details: PublishedDetails | None = None
         self.repairs: deque[dict[str, Any]] = deque(maxlen=10)

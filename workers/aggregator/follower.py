@@ -131,15 +131,15 @@ class JournalFollower:
         if change.products and self.products_watcher:
             self.products_watcher.note([product.id for product in change.products])
         if change.products:
-            self._put(change.products)
+            self._put(change.products, change.removed)
         _gather(self._unsettled, change.counts, self._followed)
         self._counted_days.update(hour // 24 for hour in change.counts)
         self.position = position
 
-    def _put(self, products: list[Product]) -> None:
+    def _put(self, products: list[Product], removed: Iterable[str]) -> None:
         if moves := self.catalogue.moves(products):
             self.settle()  # or a parent would show a sum that it never had
-        moved = self.catalogue.put(products)
+        moved = self.catalogue.put(products, removed)
         if self.details_watcher:
             self.details_watcher.note([product.id for product in products])
         for each in self._followed:

@@ -72,12 +72,6 @@ class PublishedKey:
         if swapped:
             self.draft = None
 
-    def write(self, products: Collection[str] = (), swap: bool = False) -> None:
-        """In a round trip of its own. With no products it checks and keeps the key."""
-        trip = Trip[PublishedKey](self.writer, len(products), swap)
-        trip.add(self, products)
-        trip.send_whole()
-
     def flush(self) -> None:
         flush([self])
 
@@ -124,7 +118,8 @@ class PublishedDetails(PublishedKey):
         follower.watch_details(self)
 
     def members(self, products: Collection[str]) -> tuple[Collection[str], list[Any]]:
-        return products, [part for key in products for part in (key, msgspec.json.encode(self.products[key]).decode())]
+        known = {key for key in products if key in self.products}
+        return known, [part for key in known for part in (key, msgspec.json.encode(self.products[key]).decode())]
 
 
 class PublishedBoard(PublishedKey):

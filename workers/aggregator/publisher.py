@@ -39,11 +39,11 @@ LIVE_ENTRIES_PER_STEP = 8000
 class Publisher:
     """Lasts as long as its writer: until Redis fails, or is found not to be as it was left."""
 
-    def __init__(self, builder: BoardBuilder, freshness: Freshness, stalls: Stalls | None = None) -> None:
+    def __init__(self, builder: BoardBuilder, freshness: Freshness, stalls: Stalls) -> None:
         self.builder, self.freshness = builder, freshness
         self.follower, self.writer, self.wanted = builder.follower, builder.writer, builder.wanted
         self._monotonic = self.writer.host.monotonic
-        self.room, self.stalls = builder.room, stalls or Stalls(self._monotonic)
+        self.room, self.stalls = builder.room, stalls
         self.shelves = ShelfPublisher(builder)
         self.is_busy = False  # the live boards have more to write than one step took
         self._pace = Pace(self._monotonic)

@@ -35,18 +35,21 @@ CAUSE_COLUMNS = (
 
 def payload_lines(letter: Json) -> list[Line]:
     """JSON is indented with its values as they were written; anything else is shown as it came."""
+    heading = [[span(letter["reason"], "bad")], [span(origin(letter), "muted")], []]
+    if letter["payload"] is None:
+        return [*heading, [span(text.PAYLOAD_WITHHELD, "muted")]]
     lines = [[span(letter["payload"])] if letter["payload"] else [span("The message was empty.", "muted")]]
     with suppress(msgspec.DecodeError, RecursionError):
         fields = (JSON_FIELD.findall(line)[0] for line in msgspec.json.format(letter["payload"]).split("\n"))
         lines = [[span(name, "blue"), span(value)] for name, value in fields]
     if letter["bytes"] > LISTED_BYTES:
         lines.append([span(f"The first 8 KiB. GET {LETTERS}/{letter['id']} gives the rest.", "gold")])
-    return [[span(letter["reason"], "bad")], [span(origin(letter), "muted")], [], *lines]
+    return [*heading, *lines]
 
 
 class DeadLettersView(View):
     ABOUT = (
-        "Messages that could not be counted, with their bytes and the reason. Mend the cause, for example with "
+        "Messages that could not be counted, with their bytes and the reason. Fix the cause, for example with "
         "RANKDECK_EVENT_TYPES or RANKDECK_FIELDS, restart Rankdeck, and replay: those that now pass are counted."
     )
     BINDINGS = [

@@ -156,7 +156,7 @@ class JobsView(View):
 
     def _describe_job(self, job: Json) -> None:
         command = equivalents.job_command({"kind": job["kind"], **job["params"]})
-        lines = [_outcome(job), [span("$ ", "muted"), span(command)]]
+        lines = [_outcome(job), [] if equivalents.is_automatic(job) else [span("$ ", "muted"), span(command)]]
         if job["kind"] == "void" and job["result"]:
             lines += most_affected(job["result"])
         elif job["kind"] == "backtest" and job["result"]:

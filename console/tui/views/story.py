@@ -118,8 +118,8 @@ class Story(Canvas, Part):
 
     @staticmethod
     def _standing(found: Json, meta: Json) -> str:
-        if found["hidden"] or not found["active"]:
-            return f"{'hidden' if found['hidden'] else 'inactive'}, so on no board"
+        if why := text.why_unlisted(found):
+            return f"{why}, so on no board"
         place = f"#{found['rank']:,} of {meta['total']:,}" if found["rank"] else "not on the board"
         was = f", was #{found['previousRank']:,}" if found["previousRank"] else ""
         return " · ".join(filter(None, [f"{meta['period']} {place}{was}", found.get("summary")]))

@@ -17,6 +17,7 @@ from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import Line, beside, span, verdict
 from console.tui.widgets.table import Column, layout
 from rankdeck.errors import RankdeckError
+from rankdeck.rules.user_ids import short_user
 
 QUESTIONS = (
     Question("userId", "User id"),
@@ -55,7 +56,7 @@ def user_name(row: Json) -> str:
 
 def sent_by(row: Json) -> Json:
     """The part of a void's `where` that selects this user's events, or those without a user."""
-    return {"anonymous": True} if row["userId"] is None else {"userId": row["userId"]}
+    return {"anonymous": True} if row["userId"] is None else {"userId": short_user(row["userId"])}
 
 
 def senders(result: Json) -> list[Json]:
@@ -84,7 +85,7 @@ async def dry_run(remote: Remote, where: Json, say: Callable[[Line], object]) ->
     except RankdeckError as error:
         say(verdict(False, str(error)))
         return None
-    if job["state"] == "failed" or not job["result"]["events"]:
+    if job["state"] == "failed" or not text.has_effect(job["result"]):
         say(verdict(False, text.job_outcome(job)))
         return None
     return job["result"]
@@ -116,7 +117,7 @@ class DryRun(Dialog):
         others: dict[str, tuple[str, Step]] = {"e": ("Edit", lambda: app.push_screen(void_form(app, where)))}
         if where.keys() == {"userId", "productId"}:
             others["a"] = "This user on all products", lambda: app.push_screen(DryRun({"userId": where["userId"]}))
-        return replace(changes.void(where, result["events"]), others=others)
+        return replace(changes.void(where, result), others=others)
 
     async def action_edit(self) -> None:
         self.action_close()

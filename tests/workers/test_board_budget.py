@@ -1,0 +1,68 @@
+"""Readers of past dates and ranges, against the budget and against the current boards."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from rankdeck.boards.reader import NotPublished
+from rankdeck.rules.boards import Board
+from rankdeck.rules.periods import Span
+
+PRODUCTS = 100
+
+
+def stocked(stepped, **settings):
+    shop, publisher = stepped(**settings)
+    shop.record([shop.act("view", str(n), shop.now - timedelta(back)) for n in range(PRODUCTS) for back in (0, 3, 50)])
+    publisher.publish()
+    return shop, publisher
+
+
+def ranges(shop, count):
+    return [Board(Span.between(shop.today - timedelta(60 + n), shop.today - timedelta(45))) for n in range(count)]
+
+
+def refusal(publisher, board):
+    with pytest.raises(NotPublished) as missing:
+        publisher.reader.page(board, 0, 1)
+    return missing.value
+
+
+def test_the_budget_holds_while_many_ranges_are_read_again_and_again(stepped):
+    shop, publisher = stocked(stepped, board_budget="550")
+    crawled, week, server = ranges(shop, 30), publisher.board("7d"), shop.stores.boards
+    live, served = {server.place(board).key for board in publisher.live}, []
+    for step in range(100):
+        served.append([board for board in crawled if publisher.has(board)])
+        if step >= 50:
+            publisher.has(week)
+        publisher.step()
+        keys = [key for kind in ("board", "all", "draft") for key in shop.redis.keys(f"{shop.name}:{kind}:*")]
+        assert sum(shop.redis.zcard(key) for key in keys if key not in live) <= 550
+    assert len(served[49]) == 5 and len(served[-1]) == 3 and served[-20:] == [served[-1]] * 20
+    assert publisher.has(week) and publisher.has(week.previous)
+    excess = next(board for board in crawled if board not in served[-1])
+    assert refusal(publisher, excess).is_past_busy
+    publisher.until(lambda: publisher.has(excess))  # once the others are no longer read
+
+
+def test_a_board_larger_than_the_budget_is_left_to_the_api_and_named(stepped):
+    shop, publisher = stocked(stepped, board_budget="50")
+    week = publisher.board("7d")
+    publisher.until(lambda: not refusal(publisher, week).publisher_alive)
+    assert "7d" in publisher.troubles["over-budget"]
+    assert len(shop.serve("api").board(period="7d")) == PRODUCTS
+
+
+def test_a_current_board_is_built_while_the_sums_of_ranges_hang(stepped):
+    shop, publisher = stocked(stepped)
+    follower, crawled = publisher.session.builder.follower, ranges(shop, 60)
+    work_out, hanging = follower.work_out, [follower.scoring(board) for board in crawled]
+    follower.work_out = lambda scoring: asyncio.Event().wait() if scoring in hanging else work_out(scoring)
+    for _ in range(15):
+        assert not any(list(map(publisher.has, crawled)))
+        publisher.step()
+    assert refusal(publisher, crawled[-1]).is_past_busy
+    current = [publisher.board("7d"), publisher.board("30d"), publisher.board("30d").previous]
+    publisher.until(lambda: all(list(map(publisher.has, current))), seconds=2)
