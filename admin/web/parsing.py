@@ -28,16 +28,20 @@ WORDING_FOR_A_BODY = WORDING | {
 }
 
 
-def json_body() -> Any:
-    """Whatever the Content-Type says: `curl -d` sends another."""
+def body_bytes() -> bytes:
     try:
         body = request.get_data()
     except RequestEntityTooLarge:
         body = None
     if body is None or len(body) > MAX_BODY_BYTES:
         raise RequestEntityTooLarge("the request body is over 5 MiB")
+    return body
+
+
+def json_body() -> Any:
+    """Whatever the Content-Type says: `curl -d` sends another."""
     try:
-        return parse_json(body, "the body", MAX_DEPTH + 1)
+        return parse_json(body_bytes(), "the body", MAX_DEPTH + 1)
     except Rejected as error:
         raise BadRequest(str(error)) from None
 
