@@ -121,7 +121,7 @@ def sale(fields: dict[str, Any], refund: bool, rate: int | Decimal = 1) -> tuple
 
     amount = _product(price or 0, quantity) if total is None else abs(total) if type(total) is int else EXACT.abs(total)
     if (discount := get("discount")) is not None:
-        amount = EXACT.subtract(amount, _discount(discount, refund))
+        amount = EXACT.subtract(amount, _discount(discount))
         if amount < 0:
             raise Rejected(f"discount is more than the line's amount: {shown(discount)}")
     return (product, -units if refund else units, _scaled(amount, rate)), price is None and total is None
@@ -143,16 +143,14 @@ def _scaled(amount: int | Decimal, rate: int | Decimal) -> int:
     return int(EXACT.to_integral_value(EXACT.multiply(amount, AMOUNT_SCALE)))
 
 
-def _discount(written: Any, refund: bool) -> Decimal:
-    discount = number(written, "discount")
-    if discount < 0 and not refund:
-        raise Rejected(f"discount is negative on a sale: {shown(written)}")
-    return EXACT.abs(discount)
+def _discount(written: Any) -> Decimal:
+    """Its sign is ignored, since many exports write one as a negative number."""
+    return EXACT.abs(number(written, "discount"))
 
 
 def discounted(lines: Sequence[Line], written: Any, refund: bool, rate: int | Decimal = 1) -> tuple[Line, ...]:
     """Spreads an order's discount over its lines in proportion to their amounts. The shares add up to it exactly."""
-    discount = _scaled(_discount(written, refund), rate)
+    discount = _scaled(_discount(written), rate)
     left = sum(amount for _, quantity, amount in lines if refund or quantity > 0)
     if discount > left + len(lines):  # each line was rounded
         raise Rejected(f"discount is more than the order's amount: {shown(written)}")

@@ -33,6 +33,12 @@ def sold(events):
     return {product: (units[product], revenue[product]) for product in units}
 
 
+def sold_in(shop):
+    """The same, as the ledger has counted them."""
+    rows = shop.sql("SELECT product_id, SUM(units), SUM(revenue) FROM product_metrics_daily GROUP BY 1")
+    return {product.decode(): (units, revenue) for product, units, revenue in rows if units or revenue}
+
+
 @pytest.fixture
 def check_file(tmp_path):
     numbers = count()

@@ -41,10 +41,10 @@ TIMES = [f"2026-04-13 10:{minute}:{second}" for minute in (29, 30) for second in
 ODD_TIMES = ["1999-12-31 23:59", "2026-06-01 10:00:00", "2026-06-01 10:00:00.000001", "2026-02-30 10:00:00 UTC"]
 ODD_TIMES += ["2026-04-13 01:30:00 UTC", "1776043800", "25/04/2026 10:30", "04/05/2026", "2026-04-13 10:30:29.999999"]
 ODD_TIMES += ["2026-04-13 10:30:30", "2026-06-01 10:00:01"]
-PRICES = ["1.5", "12,500.50", "1,234", "2,5", "(5.00)", "1e13", "¥1900", "$5"]
+PRICES = ["1.5", "12,500.50", "1,234", "2,5", "(5.00)", "-1", "1e13", "¥1900", "$5"]
 # Each field's usual cells, and its own odd ones.
 CELLS = {
-    "eventType": (["view", "view", "like", "order", "refund"], ["ORDER_COMPLETED", "scroll", " View ", "cancel"]),
+    "eventType": (["view", "view", "like", "order", "refund"], ["ORDER_COMPLETED", "", "scroll", " View ", "cancel"]),
     "productId": (IDS, []),
     "occurredAt": (TIMES, ODD_TIMES),
     **dict.fromkeys(["eventId", "userId", "orderId", "anonymousId", "sessionId"], (IDS, [])),

@@ -99,3 +99,32 @@ def test_the_file_or_the_flag_settles_the_decimal_mark(prices):
     assert prices("1.234", "2.5", decimal="comma")[0] == [1234]
     assert prices("12,500", delimiter=",")[0] == [12500]
     assert prices("12,500원", "₩1,000")[0] == [12500, 1000]
+
+
+IN_OTHER_LANGUAGES = {
+    "pt": ["14 de outubro de 2025 15:30 hs.", "terça-feira, 14 de out. de 2025 às 15h30", "14/10/2025 15:30 hs."],
+    "es-MX": ["mar, 14 oct 2025, 3:30 p. m.", "14 de octubre de 2025 a las 03:30 de la tarde"],
+    "de": ["Di., 14. Oktober 2025 um 15:30 Uhr", "14-OKT-2025 06:30:00 UTC", "2025-10-14T06:30:00Z"],
+    "fr": ["14 octobre 2025 à 15 h 30", "14 oct. 2025 08:30 +0200"],
+    "fi": ["14. lokakuuta 2025 klo 15.30"],
+    "ru": ["14 октября 2025 г., 15:30"],
+    "pl": ["14 października 2025 15:30", "14 paz 2025 15:30"],
+    "tr": ["14 Ekim 2025 Salı 15:30"],
+    "vi": ["14 tháng 10, 2025 15:30"],
+    "ko": ["2025년 10월 14일 오후 3:30"],
+    "ja": ["2025年10月14日 午後3:30"],
+    "it": ["14 ottobre 2025 ore 15:30", "Oct 14, 2025 3:30 PM"],
+}
+
+
+@pytest.mark.parametrize("locale", IN_OTHER_LANGUAGES)
+def test_locale_reads_a_language_s_dates(times, locale):
+    cells = IN_OTHER_LANGUAGES[locale]
+    assert times(*cells, locale=locale)[0] == ["2025-10-14 15:30"] * len(cells)
+
+
+def test_without_locale_the_message_names_it(read_events):
+    contents = "type,sku,timestamp\nview,A,14 de março de 2025 10:30 hs.\nview,A,14. marraskuuta 2025\n"
+    assert ["--locale" in reason for reason in read_events(contents).rejected.values()] == [True, True]
+    with pytest.raises(RankdeckError, match="--locale xx: unknown"):
+        read_events(contents, locale="xx")

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.currencies import mix_warning
 from rankdeck.rules.reading import EventReader, parse_message
 from rankdeck.rules.vocabulary import CANCEL
 from tests.importing.conftest import EUROS, NOW, sold
@@ -46,8 +45,7 @@ def table(header, *rows):
 
 def test_a_discount_comes_off_only_when_it_is_named(read_events):
     contents = table("sku,qty,price,Discount", "A,1.5,10,0.5")
-    unnamed = read_events(contents)
-    assert sold(unnamed.events) == {"A": (2, 15)} and "--column discount=Discount" in unnamed.notes[0]
+    assert sold(read_events(contents, columns=("discount=",)).events) == {"A": (2, 15)}
     assert sold(read_events(contents, columns=("discount=Discount",)).events) == {"A": (2, 14.5)}
 
 
@@ -55,8 +53,7 @@ def test_a_currency_comes_from_its_column_or_else_a_symbol(read_events):
     contents = table("sku,price,Currency", "A,1000,JPY", "B,¥1000,", "C,5 €,", "D,5,", "E,$5,", "F,5,sek")
     result = read_events(contents, EUROS)
     assert sold(result.events) == {"A": (1, 6), "B": (1, 6), "C": (1, 5), "D": (1, 5)}
-    assert list(result.rejected) == [6, 7] and "RANKDECK_RATES" in result.rejected[6]
-    assert "RANKDECK_CURRENCY" in mix_warning(read_events(contents).reader.currencies.seen)
+    assert list(result.rejected) == [6, 7] and result.reader.currencies.unrated == {"$", "SEK"}
     assert sold(read_events(json.dumps(SALE | {"sku": "A", "price": "¥1000"}), EUROS).events) == {"A": (1, 6)}
 
 
@@ -107,8 +104,8 @@ KEYS = {
 def test_a_row_that_the_first_release_accepted_is_known_by_its_key(read_events, case):
     contents, flags, more = RELEASED[case]
     (batch,) = read_events(contents, **flags, **more).batches
-    former = {id(event): key for event, key in batch.former_keys}
-    keys = [former.get(id(event), event.key)[-4:].hex() for event in batch.events]
+    former = dict(batch.former_keys)
+    keys = [former.get(place, event.key)[-4:].hex() for place, event in enumerate(batch.events)]
     assert keys[case == "once rejected" :] == KEYS[case].split()
 
 

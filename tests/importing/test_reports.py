@@ -1,7 +1,6 @@
 """Which rows an import takes, and what it says of the others."""
 
 import json
-import re
 
 import pytest
 
@@ -57,22 +56,6 @@ def test_a_message_about_missing_columns_lists_the_real_header(read_events, cont
         read_events(contents)
 
 
-@pytest.mark.parametrize(
-    ("header", "rows", "lone"),
-    [
-        ("type,order id", "order,1 Refunded,1 Refunded,2 order,3 Refunded,4", 2),
-        ("type,order id", "refund,1 order,1", 0),
-        ("type,remark", "Refunded,1", 0),
-        ("Status,remark", "Refunded,1 order,2", 1),
-    ],
-)
-def test_refunds_without_their_sales_are_warned_of(read_events, header, rows, lone):
-    contents = f"{header},sku,timestamp\n" + "".join(f"{row},A,{AT}\n" for row in rows.split())
-    warnings = read_events(contents, columns=("eventType=1",)).file.warnings
-    assert len(warnings) == bool(lone)
-    assert all(re.search(f": {lone} refund .* --type refunded=ignore instead", warning) for warning in warnings)
-
-
 def test_the_report_is_short_and_rejects_has_every_row(shop, tmp_path):
     kinds = ["wish"] * 300 + ["scroll"] * 100 + ["order_completed"] * 5 + ["ping"] * 2 + ["view"]
     (tmp_path / "a.csv").write_text("type,sku,timestamp\n" + "".join(f"{k},A,{AT}\n" for k in kinds) + f"view,,{AT}\n")
@@ -90,17 +73,6 @@ def test_the_report_is_short_and_rejects_has_every_row(shop, tmp_path):
         refused = shop.run("import", "events", "a.csv", f"--rejects={path}")
         assert refused.returncode == 2 and f"--rejects {path}" in refused.stderr
     shop.counts(applied=0)
-
-
-def test_an_earlier_import_of_the_same_days_with_another_mapping_is_named(shop, tmp_path):
-    def warned_of(day, *flags):
-        (tmp_path / "a.csv").write_text(f"type,sku,timestamp,who\nview,A{len(runs)},2026-04-{day},u\n")
-        runs.append(shop.run("import", "events", "a.csv", *flags))
-        return re.findall(r"void --import (\d+)", runs[-1].stderr)
-
-    runs = []
-    assert warned_of(13) == warned_of(13, "--column=productId=sku") == warned_of(14, "--column=userId=who") == []
-    assert warned_of(13, "--column=userId=who", "--dry-run") == ["2", "1"]
 
 
 def test_a_named_source_reads_messages_and_counts_what_it_ignores(read_events):

@@ -8,7 +8,7 @@ import pytest
 
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.vocabulary import CANCEL
-from tests.importing.conftest import EUROS, sold
+from tests.importing.conftest import EUROS, sold, sold_in
 from tests.importing.test_event_files import workbook
 
 OF_ORDERS = ["Id", "Financial Status", "Currency", "Subtotal", "Discount Amount", "Cancelled at", "Payment Method"]
@@ -69,7 +69,9 @@ def test_a_spread_discount_adds_up_and_is_converted(read_events):
 @pytest.mark.parametrize("state", [{"status": s} for s in ("voided", "Refunded", "expired")] + [{"cancelled": CREATED}])
 def test_an_order_that_was_undone_is_a_cancel(read_events, state):
     (event,) = read_events(export(order(1, 100, JUG, TRAY, **state))).events
-    assert (event.kind, event.order, event.lines) == (CANCEL, "5100000000001", ())
+    is_final = state.get("status") not in ("voided", "expired")
+    assert (event.kind, event.order, event.state_at is None) == (CANCEL, "5100000000001", is_final)
+    assert event.lines == (() if is_final else (("JUG", 0, 0), ("TRAY", 0, 0)))
 
 
 ORDERS = [order(3, 90, JUG, TRAY, discount=10), order(2, 30, JUG, TIP), order(1, 100, TRAY, JUG, status="voided")]
@@ -143,18 +145,47 @@ def test_with_a_mapping_flag_it_is_not_recognised_but_named(read_events):
     assert len(by_hand.events) == 1 and "use --source shopify" in by_hand.file.warnings[0]
 
 
-def webhook(*lines):
+def webhook(*lines, updated_at="2026-04-13T10:30:00+09:00"):
     items = [
         {"id": n, "product_id": n, "sku": sku, "name": name, "quantity": quantity, "price": str(price)}
         for n, (sku, name, _, quantity, price, _) in enumerate(lines, 1)
     ]
     body = {"id": 5100000000001, "name": "#1", "created_at": "2026-04-13T10:30:00+09:00", "currency": "EUR"}
+    body["updated_at"] = updated_at
     value = body | {"financial_status": "paid", "line_items": [item | {"discount_allocations": []} for item in items]}
     return json.dumps({"headers": {"X-Shopify-Topic": "orders/paid"}, "value": value}) + "\n"
 
 
-def test_an_export_gives_the_event_of_the_order_s_webhook(read_events):
-    assert read_events(webhook(JUG, TRAY)).events == read_events(export(order(1, 100, JUG, TRAY))).events
+def test_an_export_gives_the_sale_of_the_order_s_webhook(read_events):
+    (hook,), (row,) = (read_events(text).events for text in (webhook(JUG, TRAY), export(order(1, 100, JUG, TRAY))))
+    assert (row.kind, row.at, row.order, row.lines) == (hook.kind, hook.at, hook.order, hook.lines)
+
+
+def with_refund(text, refunded):
+    """Gives the first order a Total of 125."""
+    header, first, *rest = text.splitlines()
+    return "\n".join([f"{header},Total,Refunded Amount", f"{first},125,{refunded}", *(f"{row},," for row in rest), ""])
+
+
+def test_an_order_s_newest_state_counts_by_whichever_route_it_came(shop, tmp_path):
+    def counts_after(contents, applied):
+        (tmp_path / "file").write_text(contents)
+        assert (
+            json.loads(shop.run("import", "events", "file", "--source=shopify", "--json").stdout)["applied"] == applied
+        )
+        return sold_in(shop)
+
+    def state(status, number=1):
+        return export(order(number, 100, JUG, TRAY, status=status)).replace("10:30", f"10:{29 + number}")
+
+    whole, later = {"JUG": (2, 30), "TRAY": (1, 70)}, "2026-04-20T10:00:00+09:00"
+    assert counts_after(webhook(JUG, TRAY, updated_at=later), 1) == counts_after(state("paid"), 0) == whole
+    assert counts_after(with_refund(state("partially_refunded"), 25), 1) == {"JUG": (2, 24), "TRAY": (1, 56)}
+    halved = {"JUG": (2, 15), "TRAY": (1, 35)}
+    assert counts_after(with_refund(state("partially_refunded"), 62.5), 1) == halved
+    assert counts_after(with_refund(state("partially_refunded"), 10), 1) == halved
+    assert counts_after(state("refunded"), 1) == counts_after(state("expired", 2), 1) == {}
+    assert counts_after(state("paid", 2), 1) == counts_after(state("pending", 2), 1) == whole
 
 
 def test_an_order_counts_once_and_a_newer_export_corrects_an_older_one(shop, tmp_path):

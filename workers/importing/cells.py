@@ -21,7 +21,7 @@ Converters = dict[str, Callable[[Any], Any]]  # by field
 IDS = ("eventId", "productId", "userId", "orderId", "parentId")
 VISITORS = ("anonymousId", "sessionId")
 MONEY = ("totalPrice", "unitPrice", "discount")  # in the order in which their symbols name a row's currency
-NUMBERS = ("quantity", *MONEY, "delta", "price")
+NUMBERS = ("quantity", *MONEY, "discountPercent", "delta", "price", "compareAtPrice")
 TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "active"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "inactive"], False),
@@ -37,6 +37,7 @@ SHORTENED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
 PLAIN_ID_CHARACTERS = (string.ascii_letters + string.digits + "_-:/#\\").encode()
 EXCEL_DIGITS = 15
 PADDING = " \t\r\n\xa0\u2007\u202f\u3000\u200b\ufeff"
+MOST_CURRENCIES = 200
 CACHED_CELLS = 4096
 LONGEST_CACHED = 200
 
@@ -138,17 +139,23 @@ def _cached(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
 class Notation:
     """How one file writes its numbers and dates. Run the `observers` over all of it, then `settle`."""
 
-    def __init__(self, zone: tzinfo, date_format: str | None, decimal: str | None) -> None:
-        self.times = Times(zone, date_format)
+    def __init__(self, zone: tzinfo, date_format: str | None, decimal: str | None, locale: str | None = None) -> None:
+        self.times = Times(zone, date_format, locale)
+        self.currencies: set[str] = set()  # codes and symbols
         self.marks: FormatDetector[Decimal] = FormatDetector(MARK_NAMES)
         self._doubtful_marks: set[str] = set()
         if decimal:
             self.marks.state(decimal)
 
     def observers(self, line: Callable[[], int]) -> Converters:
+        def currency(cell: Any) -> None:
+            if cell and len(self.currencies) <= MOST_CURRENCIES:
+                self.currencies.add(text_of(cell)[:LONGEST_CACHED])
+
         def number(cell: Any) -> None:
             if type(cell) is str and not cell.isdigit():
-                readings = numbers.readings(text := text_of(cell))
+                readings = numbers.readings((text := text_of(cell)).rstrip("% "))
+                currency(currency_in([text]))
                 if len(set(readings.values())) > 1:
                     self._doubtful_marks.update(mark for mark in MARK_NAMES if mark in text)
                 self.marks.observe(readings, text, line())
@@ -157,7 +164,8 @@ class Notation:
             if type(cell) is str:
                 self.times.observe(text_of(cell), line())
 
-        return dict.fromkeys(NUMBERS, _cached(number)) | dict.fromkeys(["occurredAt", "releasedAt"], _cached(time))
+        times = dict.fromkeys(["occurredAt", "releasedAt"], _cached(time))
+        return dict.fromkeys(NUMBERS, _cached(number)) | times | {"currency": currency}
 
     def settle(self, point_explains: str) -> list[str]:
         """Says what settled each doubt; raises MappingError for one that remains.
@@ -183,10 +191,11 @@ class Notation:
         return {
             **{field: partial(id_in, field) for field in IDS},
             **dict.fromkeys(VISITORS, _visitor),
-            **dict.fromkeys(["currency", "word"], _word),
+            **dict.fromkeys(["currency", "word", "imageUrl", "url", "inStock"], _word),
             "sku": _sku,
             **dict.fromkeys(LABELS, _label),
             **dict.fromkeys(NUMBERS, _cached(self._number)),
+            "discountPercent": _cached(lambda cell: self._number(cell.rstrip("% ") if type(cell) is str else cell)),
             "active": _truth,
             "liked": _liked,
             "eventType": _cached(_label),

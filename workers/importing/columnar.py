@@ -12,21 +12,34 @@ from typing import Any, NamedTuple
 from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MINUTE, YEAR_2000, EventReader
-from rankdeck.rules.vocabulary import CANCEL
+from rankdeck.rules.vocabulary import CANCEL, COMPLETED, route_of
 from workers.importing.cells import VISITORS, plain_ids
 from workers.importing.columns import LABELS
 from workers.importing.descriptions import Descriptions
 from workers.importing.files import CheckedFile
 from workers.importing.formats.row_readers import Block, EvenRows
+from workers.importing.order_lines import OrderLines
 from workers.importing.outcomes import Accepted, Outcome, outcome_of
 from workers.importing.tables import Table
 from workers.importing.times import ISO
+from workers.importing.totals import is_label
 
-SHAPE = ("eventType", "quantity", "unitPrice", "totalPrice", "discount", "currency", "delta", "liked")
+SHAPE = (
+    "eventType",
+    "quantity",
+    "unitPrice",
+    "totalPrice",
+    "discount",
+    "discountPercent",
+    "currency",
+    "delta",
+    "liked",
+)
 ROW_IDS = ("eventId", "productId", "userId", "orderId", *VISITORS)
 UNDERSTOOD = {*SHAPE, *ROW_IDS, *LABELS, "occurredAt"}  # a file with any other field is read row by row
 MOST_REMEMBERED = 50_000  # shapes
 LONGEST_REMEMBERED = 200
+COMPLETION = route_of("", COMPLETED)
 
 Cells = dict[str, Sequence[str]]  # by field
 
@@ -37,10 +50,11 @@ class Shape(NamedTuple):
     amount: int
     keyed_amount: int  # before any discount or conversion
     unpriced: bool
+    route: str | None  # of a row with an order
 
 
-DOUBTFUL = Shape(-1, 0, 0, 0, False)
-PARTS_OF_SHAPE = [itemgetter(place) for place in range(len(DOUBTFUL))]  # `zip(*shapes)` makes an iterator for each row
+DOUBTFUL = Shape(-1, 0, 0, 0, False, None)
+PARTS_OF_SHAPE = [itemgetter(place) for place in range(5)]  # `zip(*shapes)` makes an iterator for each row
 
 
 def suits(file: CheckedFile) -> bool:
@@ -63,18 +77,21 @@ class ColumnarReader:
 
     def outcomes(self) -> Iterator[tuple[int, Outcome]]:
         """A block's accepted rows come together, after its others."""
+        order_lines = OrderLines(self.file, self.reader, self.now)
         for block in self.table.chosen_blocks():
             size = len(block.rows)
             cells: Cells = {field: [text] * size for field, text in self.file.constants.items()}
             cells |= self.table.columns_of(block, UNDERSTOOD)
-            doubtful: set[int] = set()
+            settled = order_lines.up_to(block.lines[-1])
+            doubtful = {place for place, line in enumerate(block.lines) if line in settled} if settled else set()
             if not isinstance(block.rows, EvenRows):
                 doubtful.update(place for place, row in enumerate(block.rows) if isinstance(row, Rejected))
             events, as_keyed = self._read(block, cells, doubtful)
 
-            counts = [True] * size
+            counts, as_keyed = [True] * size, as_keyed.copy()  # it may be `events` itself
             for place in sorted(doubtful):
-                outcome = outcome_of(self._fields(block.rows[place]), self.reader, self.now)
+                outcome = settled.get(block.lines[place])
+                outcome = outcome or outcome_of(self._fields(block.rows[place]), self.reader, self.now)
                 if isinstance(outcome, Accepted):
                     events[place], as_keyed[place] = outcome.events[0], outcome.as_keyed[0]
                 else:
@@ -94,6 +111,8 @@ class ColumnarReader:
         ids = {field: self._ids(field, cells[field], doubtful) for field in ROW_IDS if field in cells}
         products, users, orders = (ids.get(field, nothing) for field in ("productId", "userId", "orderId"))
         doubtful.update(() if all(products) else _places(products, None))
+        if "occurredAt" in self.file.constants:  # then nothing else tells a row of totals
+            doubtful.update(place for place, product in enumerate(products) if product and is_label(product))
         shapes = self._shapes(block, cells)
         kinds, quantities, amounts, keyed_amounts, unpriced = (list(map(part, shapes)) for part in PARTS_OF_SHAPE)
         doubtful.update(_places(kinds, DOUBTFUL.kind))
@@ -112,6 +131,11 @@ class ColumnarReader:
             if field in ids:
                 people = [person or visitor for person, visitor in zip(people, ids[field], strict=True)]
         counted = events(amounts, people)
+        if "orderId" in ids:
+            for event, shape in compress(zip(counted, shapes, strict=True), orders):
+                event.route = shape.route
+            if not all(orders):  # without one, ORDER_COMPLETED is no sale
+                doubtful.update(n for n, shape in enumerate(shapes) if shape.route == COMPLETION and not orders[n])
         return counted, counted if people is users and amounts == keyed_amounts else events(keyed_amounts, users)
 
     def _fields(self, row: list[str] | Rejected) -> dict[str, Any] | Rejected:
@@ -132,11 +156,14 @@ class ColumnarReader:
         if isinstance(fields, Rejected):
             return DOUBTFUL
         trial = {field: fields[field] for field in SHAPE if field in fields}
-        outcome = outcome_of(trial | {"productId": "1", "occurredAt": self._earliest}, self.reader, self.now)
+        trial |= {"productId": "1", "occurredAt": self._earliest}
+        if "orderId" in self.file.mapping or "orderId" in self.file.constants:
+            trial["orderId"] = "1"
+        outcome = outcome_of(trial, self.reader, self.now)
         shape = DOUBTFUL
         if isinstance(outcome, Accepted) and (event := outcome.events[0]).kind != CANCEL:
             (_, quantity, amount), (_, _, keyed_amount) = event.lines[0], outcome.as_keyed[0].lines[0]
-            shape = Shape(event.kind, quantity, amount, keyed_amount, event.unpriced)
+            shape = Shape(event.kind, quantity, amount, keyed_amount, event.unpriced, event.route)
         if sum(map(len, written)) < LONGEST_REMEMBERED:
             self._known[written] = shape
         return shape

@@ -11,7 +11,7 @@ from rankdeck.rules.vocabulary import UNKEYED_FIELDS, name_key
 LABELS = ("productName", "brandName", "category")
 # Exports have columns such as `Categories` and `parent_id` that mean something else, so no other spelling is taken.
 EXACTLY_NAMED = ("parentId", "categories", "releasedAt", "attributes")
-NEVER_BY_NAME = ("discount",)  # in some files it is a fraction
+NEVER_BY_NAME = ("discount", "discountPercent")  # a name does not say which of them it is, or whether prices are net
 SHARED_ALIASES = {"sku": "productId", "item_id": "productId", "brand": "brandName"}
 NO_EVIDENCE = (None, *UNKEYED_FIELDS)  # of being the header, which must stay the row that the first release took
 MOST_COLUMNS_LISTED = 100
@@ -44,14 +44,14 @@ class Schema:
 
 
 EVENTS = Schema(
-    (*vocabulary.FIELDS, *UNKEYED_FIELDS, *LABELS),
+    (*vocabulary.FIELDS, *UNKEYED_FIELDS, "discountPercent", *LABELS),
     ("eventType", "productId", "occurredAt"),
     SHARED_ALIASES | vocabulary.FIELD_SYNONYMS | vocabulary.ALIASES | {"currency_code": "currency"},
 )
 PRODUCTS = Schema(
-    ("productId", *LABELS, "price", "active", *EXACTLY_NAMED),
+    ("productId", *LABELS, "price", "active", "compareAtPrice", "imageUrl", "url", "inStock", *EXACTLY_NAMED),
     ("productId",),
-    SHARED_ALIASES | {"name": "productName", "unitPrice": "price"},
+    SHARED_ALIASES | {"name": "productName", "unitPrice": "price", "In stock?": "inStock"},
 )
 
 

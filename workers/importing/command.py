@@ -37,7 +37,6 @@ def checked_files(flags: Flags, schema: Schema, settings: Settings, report: Repo
             with report.progress("Checking", sources):
                 files = list(map(opener.checked, sources))
             report.mappings(files)
-            report.say(f"Time zone: {settings.timezone} (RANKDECK_TIMEZONE)")
             yield files
     except RankdeckError as error:
         raise RankdeckError(printable(str(error))) from None

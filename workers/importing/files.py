@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,7 +14,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.values import shown
 from workers.importing import tables
-from workers.importing.cells import MONEY, NUMBERS, Converters, Notation, currency_in
+from workers.importing.cells import MONEY, MOST_CURRENCIES, NUMBERS, Converters, Notation, currency_in
 from workers.importing.choosing import EVERY_ROW, Choice
 from workers.importing.columns import EVENTS, Columns, MappingError, MissingColumn, name_key
 from workers.importing.formats import parquet
@@ -23,8 +24,10 @@ from workers.importing.formats.row_readers import WORKBOOK_SIGNATURES
 from workers.importing.json_events import JsonEvents
 from workers.importing.json_lines import ENVELOPES, JsonLines
 from workers.importing.outcomes import FORMERLY, Ignored
+from workers.importing.profile import Profile
 from workers.importing.source import Source
 from workers.importing.tables import Record, Table
+from workers.importing.times import Span
 
 LINES_THAT_TELL_THE_FORMAT = 2  # the first may be a title
 MOST_HEADINGS = 200
@@ -46,6 +49,7 @@ class Reading:
     sheet: str | None = None
     choice: Choice = EVERY_ROW
     source_name: str | None = None
+    locale: str | None = None
 
 
 class Unmapped(RankdeckError):
@@ -64,10 +68,15 @@ class CheckedFile:
         self.ignored: Counter[str] = Counter()
         self.remarks: Counter[str] = Counter()
         self.warnings: list[str] = []
-        self._notation = Notation(reading.zone, reading.date_format, reading.decimal)
+        self._notation = Notation(reading.zone, reading.date_format, reading.decimal, reading.locale)
+        self.profile: Profile | None = None  # of events that are read by a mapping
         try:
-            self.layout = layout = layout or _layout(source, reading)
+            self.layout = layout = layout or layout_of(source, reading)
             self._notation.marks.unit = self._notation.times.detector.unit = layout.unit
+            if reading.columns.schema is EVENTS and isinstance(layout, Table | JsonLines):
+                self.profile = layout.profile = Profile(Span(self._notation.times))
+                if "occurredAt" in self.constants:
+                    self.profile.span.see([self.constants["occurredAt"]])
             observers = self._by_field(self._notation.observers(lambda: layout.line))
             for field in self.constants.keys() & observers.keys():
                 observers[field](self.constants[field])
@@ -86,6 +95,12 @@ class CheckedFile:
             raise RankdeckError(f"--set {reason}") from None
         if (mark := currency_in(map(self.constants.get, MONEY))) and "currency" not in {*self.mapping, *self.constants}:
             self.constant_values["currency"] = mark
+
+    @property
+    def currencies(self) -> set[str] | None:
+        """The codes and symbols in it. None if only its events can tell."""
+        found = self._notation.currencies
+        return found if self.mapping and len(found) <= MOST_CURRENCIES else None
 
     def _by_field(self, usual: Converters) -> Converters:
         read_as = self.reading.columns.schema.read_as
@@ -106,9 +121,10 @@ class CheckedFile:
         heading = str(reason)
         self.ignored[heading if heading in self.ignored or len(self.ignored) < MOST_HEADINGS else "of other types"] += 1
 
-    def records(self) -> Iterator[Record]:
+    def records(self, choosing: bool = True) -> Iterator[Record]:
         """Each row's line, and its fields or why it can't be read. A field without a value may be there as None."""
-        for line, fields in self.layout.records(self.converters()):
+        read = self.layout.records if choosing else partial(self.layout.records, choosing=False)
+        for line, fields in read(self.converters()):
             if self.constant_values and not isinstance(fields, Rejected):
                 fields |= self.constant_values
                 if FORMERLY in fields:
@@ -136,7 +152,7 @@ def json_in(source: Source) -> JsonTexts | None:
     return None
 
 
-def _layout(source: Source, reading: Reading) -> Table | JsonLines:
+def layout_of(source: Source, reading: Reading) -> Table | JsonLines:
     columns, choice, start = reading.columns, reading.choice, source.read(4)
     if start.startswith(WORKBOOK_SIGNATURES):
         return tables.in_workbook(source, columns, reading.has_header, reading.sheet, choice)

@@ -32,6 +32,7 @@ SHARED = [
         "--where", metavar="COLUMN=VALUE", multiple=True, help="Take only such rows; COLUMN!=VALUE leaves them out."
     ),
     click.option("--date-format", metavar="FORMAT", help="DMY, MDY, YMD or a pattern such as '%d/%m/%Y %H:%M'."),
+    click.option("--locale", metavar="CODE", help="The language of months' names in dates: pt, de, fr, ..."),
     click.option("--decimal", type=click.Choice(list(MARKS)), help="The decimal mark, for numbers such as 1.234."),
     click.option("--encoding", metavar="NAME", help="For a file not in UTF-8: cp949, cp1252, utf-16, ..."),
     click.option("--sheet", metavar="NAME", help="The sheet to read, where several would do."),
@@ -62,6 +63,7 @@ class Flags:
     source: str | None = None
     where: tuple[str, ...] = ()
     rejects: str | None = None
+    locale: str | None = None
 
     def __post_init__(self) -> None:
         if self.files.count("-") > 1:
@@ -84,7 +86,10 @@ class Flags:
                 raise RankdeckError(f"--set {field}= has no value; to leave the field out, use --column {field}=")
         columns = Columns(schema, chosen, constants, {} if schema.read_as else settings.fields)
         mark, choice = MARKS.get(self.decimal or ""), Choice(self.where)
-        return Reading(columns, settings.zone, not self.no_header, self.date_format, mark, self.sheet, choice)
+        has_header = not self.no_header
+        return Reading(
+            columns, settings.zone, has_header, self.date_format, mark, self.sheet, choice, locale=self.locale
+        )
 
     @property
     def maps(self) -> bool:

@@ -1,24 +1,28 @@
 """Messages in JSON, one a line or otherwise, and which of their keys holds which field."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.fields import FAULT, LINES, FieldFinder, at_path
 from rankdeck.rules.json_text import Fields, parse_message, unquoted
-from workers.importing.cells import IDS, MONEY, VISITORS, Converters, currency_in
-from workers.importing.choosing import EVERY_ROW, Choice
+from workers.importing.cells import IDS, MONEY, VISITORS, Converters, currency_in, text_of
+from workers.importing.choosing import CHOSEN_BY, EVERY_ROW, Choice
 from workers.importing.columns import Columns, MappingError, name_key, only
 from workers.importing.formats.json_texts import JsonTexts, Lines
 from workers.importing.formats.row_readers import CUT_OFF
+from workers.importing.lookalikes import field_resembled
+from workers.importing.profile import Profile
 from workers.importing.source import Source
 from workers.importing.tables import Record
 
 ENVELOPES = ("data", "payload")
 MESSAGE_NAMES = (*vocabulary.FIELDS, *vocabulary.FIELD_SYNONYMS)  # in order of precedence
+MESSAGES_PER_BLOCK = 500
 MOST_REMEMBERED = 1000  # sets of keys, and keys that are passed over
 
 
@@ -44,10 +48,12 @@ class Messages:
                 yield self.line, Rejected(CUT_OFF) if cut else reason
 
     def exclusion(self, message: Fields) -> Rejected | None:
-        cells = [_value_at(message, column) for column in self.choice.columns]
+        return self.choice.exclusion(self._chosen_by(message))
+
+    def _chosen_by(self, message: Fields) -> list[Any]:
         if self._unmet:
             self._unmet -= {column for column in self._unmet if _has(message, column)}
-        return self.choice.exclusion(cells)
+        return [_value_at(message, column) for column in self.choice.columns]
 
     def check_choice(self) -> None:
         """Once every message has been through `exclusion`."""
@@ -73,7 +79,15 @@ def _watching(observer: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda value: observer(value) or value
 
 
+def _texts(rows: list[Fields], field: str) -> list[str]:
+    return [
+        "" if (value := row.get(field)) is None else value if type(value) is str else text_of(value) for row in rows
+    ]
+
+
 class JsonLines(Messages):
+    profile: Profile | None = None  # which `observe` fills
+
     def __init__(
         self, source: Source, columns: Columns, texts: JsonTexts | None = None, choice: Choice = EVERY_ROW
     ) -> None:
@@ -83,6 +97,7 @@ class JsonLines(Messages):
         self._plans: dict[tuple[str, ...], list[tuple[str, str]]] = {}
         self._used: dict[str, dict[str, None]] = {}  # each field's keys, in the order met
         self._unused: dict[str, None] = {}
+        self._lookalikes: set[str] = set()  # unused keys that are named like a field, while they are being observed
 
     def mapping(self) -> tuple[dict[str, str], list[str]]:
         """Each field's keys, and the keys that are passed over. Known only once the file has been read."""
@@ -100,22 +115,27 @@ class JsonLines(Messages):
 
     def observe(self, observers: Converters) -> None:
         watchers = {field: _watching(observer) for field, observer in observers.items()}
-        deque(self._records(watchers, choosing=False), maxlen=0)
+        rows = (fields for _, fields in self.records(watchers, choosing=False) if not isinstance(fields, Rejected))
+        while block := list(islice(rows, MESSAGES_PER_BLOCK)):
+            if self.profile:
+                self.profile.see(cache(partial(_texts, block)))
+        self.profile = None
+        self._lookalikes.clear()
 
-    def records(self, converters: Converters) -> Iterator[Record]:
-        return self._records(converters, choosing=True)
-
-    def _records(self, converters: Converters, choosing: bool) -> Iterator[Record]:
+    def records(self, converters: Converters, choosing: bool = True) -> Iterator[Record]:
+        """Unless `choosing`, --where is the caller's to apply."""
         # Ids stay as they are, so that they are the same here and on Kafka.
         converters = {field: convert for field, convert in converters.items() if field not in (*IDS, *VISITORS)}
         for line, message in self.parsed():
             if isinstance(message, Rejected):
                 yield line, message
-            elif self.choice and (exclusion := self.exclusion(message)) and choosing:
+            elif self.choice and choosing and (exclusion := self.exclusion(message)):
                 yield line, exclusion
             else:
                 try:
-                    yield line, self._read(message, converters)
+                    chosen_by = {CHOSEN_BY: self._chosen_by(message)} if self.choice and not choosing else None
+                    fields = self._read(message, converters)
+                    yield line, fields | chosen_by if chosen_by else fields
                 except Rejected as reason:
                     yield line, reason
 
@@ -126,6 +146,8 @@ class JsonLines(Messages):
         """Of one object, to which `trail` leads. Those of a message's envelopes are under the envelopes' names."""
         keys = tuple(message)
         found = [(key, field, message[key]) for key, field in self._plans.get(keys) or self._plan(keys)]
+        if self._lookalikes:
+            self._see_unmapped(message, self._lookalikes.intersection(keys), trail)
         fields: Fields = {}
         marks = {}
         for key, field, value in [*self._along(paths, message, trail), *found] if paths else found:
@@ -155,7 +177,14 @@ class JsonLines(Messages):
             rest = next((path.removeprefix(start) for start in starts if start and path.startswith(start)), path)
             if (value := at_path(message, rest)) is not None:
                 self._used.setdefault(field, {})[path] = None
+                if self.profile and "." in rest and type(holder := at_path(message, rest.rpartition(".")[0])) is dict:
+                    self._see_unmapped(holder, filter(field_resembled, holder), f"{path.rpartition('.')[0]}.")
                 yield rest, field, value
+
+    def _see_unmapped(self, holder: Fields, keys: Iterable[str], trail: str) -> None:
+        for key in keys:
+            if self.profile and type(holder[key]) not in (dict, list):
+                self.profile.see_unmapped(trail + key, [holder[key]])
 
     def _plan(self, keys: tuple[str, ...]) -> list[tuple[str, str]]:
         """Keys and their fields. Of two for one field, the first with a value counts."""
@@ -174,6 +203,8 @@ class JsonLines(Messages):
         if len(self._unused) < MOST_REMEMBERED:
             used = {*ENVELOPES, *(key for key, _ in plan)}
             self._unused |= dict.fromkeys(key for key in keys if key not in used)
+            if self.profile:
+                self._lookalikes.update(key for key in keys if key not in used and field_resembled(key))
         return plan
 
 

@@ -1,4 +1,4 @@
-"""Keys for rows that have no eventId.
+"""Keys for rows that have no eventId, or share one.
 
 The ledger keeps these for good. Any change to how they are derived makes a repeated import count twice.
 """
@@ -10,7 +10,7 @@ from hashlib import blake2b
 import msgspec
 import numpy as np
 
-from rankdeck.rules.events import Event
+from rankdeck.rules.events import Event, event_key
 
 HOUR = 3_600_000_000
 DIGEST_BYTES = 12
@@ -71,6 +71,25 @@ class _FirstDigests:
             order = heads.argsort(kind="stable")
             heads, tails = heads[order], tails[order]
         self._runs.append((heads, tails))
+
+
+def line_key(event: Event) -> bytes:
+    """For a row that shares its eventId with an earlier row of another product."""
+    return event_key(f"{event.id}\0{event.lines[0][0]}")
+
+
+class FurtherLines:
+    """For one file. Finds the rows whose eventId first came with another product."""
+
+    def __init__(self) -> None:
+        self._firsts = _FirstDigests()
+
+    def among(self, named: Sequence[Event]) -> list[Event]:
+        """Takes the file's next events that have an id."""
+        heads = np.frombuffer(b"".join([event.key for event in named]), "<u8")[::2]
+        products = np.array([hash(event.lines[0][0]) if event.lines else 0 for event in named], np.int64)
+        _, equals_first = self._firsts.add(heads, products.astype(np.uint32))
+        return [named[place] for place in np.flatnonzero(~equals_first).tolist() if len(named[place].lines) == 1]
 
 
 class RowKeys:

@@ -1,14 +1,19 @@
 """What becomes of a row: events, or the reason why it is ignored or rejected."""
 
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.fields import LINES
-from rankdeck.rules.reading import IGNORED, EventReader, Fields
-from rankdeck.rules.vocabulary import UNKEYED_FIELDS
+from rankdeck.rules.reading import IGNORED, EventReader, Fields, names_a_sale
+from rankdeck.rules.vocabulary import REFUND, UNKEYED_FIELDS
 
 FORMERLY = "formerly"  # among a row's fields: those that the first release found in it, where the two may differ
-NO_PRODUCT = "Lines that are no product, such as tips, passed over"
+NO_PRODUCT = "Lines that are no product, such as tips, skipped"
 
 
 class Ignored(Rejected):
@@ -16,6 +21,7 @@ class Ignored(Rejected):
 
 
 AFTER_CUTOVER = Ignored("from RANKDECK_CUTOVER on")
+SPREAD = Ignored("as discounts, which come off their orders' other lines")
 
 
 class Accepted(NamedTuple):
@@ -24,21 +30,80 @@ class Accepted(NamedTuple):
     formerly: Event | None = None  # as that release read the row
 
 
-Outcome = Accepted | Rejected
+class Discount(NamedTuple):
+    """A row with a negative price, which has been spread over its order's other lines."""
+
+    refund: Event  # takes as much off, for an order that was imported without it
+    gross: int  # those lines' sum before any such row
 
 
-def outcome_of(fields: Fields | Rejected, reader: EventReader, now: float) -> Outcome:
+Outcome = Accepted | Discount | Rejected
+
+
+def outcome_of(fields: Fields | Rejected, reader: EventReader, now: float) -> Accepted | Rejected:
     if isinstance(fields, Rejected):
         return fields
     try:
+        if "discountPercent" in fields or LINES in fields:
+            fields = _with_discounts(fields)
         event = reader.read_mapped(fields, now)
     except Rejected as reason:
         return reason.with_traceback(None)
     if event is None:
-        name = fields["eventType"]
-        return Ignored(f"of type {str(name).strip()!r}") if reader.kind_of(name) == IGNORED else AFTER_CUTOVER
-    as_keyed = (not event.key and _has_unkeyed(fields) and _keyed_event(fields, reader, now)) or event
-    return Accepted([event], [as_keyed], _keyed_event(fields[FORMERLY], reader, now) if FORMERLY in fields else None)
+        return _why_ignored(fields, reader)
+    as_keyed = (not event.key and _has_unkeyed(fields) and keyed_event(fields, reader, now)) or event
+    formerly = keyed_event(fields[FORMERLY], reader, now) if FORMERLY in fields else None
+    return Accepted([event], [with_sum_as_line(as_keyed)], formerly)
+
+
+def _why_ignored(fields: Fields, reader: EventReader) -> Ignored:
+    name = fields["eventType"]
+    if reader.kind_of(name) == IGNORED and not (reader.is_completion(name) and names_a_sale(fields)):
+        return Ignored(f"of type {str(name).strip()!r}")
+    return AFTER_CUTOVER
+
+
+def with_sum_as_line(event: Event) -> Event:
+    """A key is made from lines, which a sum-only refund lacks."""
+    return replace(event, lines=(("", 0, event.total or 0),)) if event.kind == REFUND and not event.lines else event
+
+
+def _amount(line: Fields) -> Decimal:
+    if line.get("totalPrice") is not None:
+        return Decimal(values.number(line["totalPrice"], "totalPrice"))
+    quantity = 1 if line.get("quantity") is None else values.number(line["quantity"], "quantity")
+    return values.EXACT.multiply(values.number(line.get("unitPrice") or 0, "unitPrice"), quantity)
+
+
+def _size(fields: Fields, name: str) -> Decimal:
+    return values.EXACT.abs(values.number(fields.get(name) or 0, name))
+
+
+def as_discount(line: Any) -> Fields | None:
+    """For a line of a sale that has a negative price: one that sells as much."""
+    with suppress(Rejected):
+        if type(line) is dict and _amount(line) < 0 and values.number(line.get("quantity") or 1, "quantity") > 0:
+            return line | {"productId": "discount", "unitPrice": None, "totalPrice": -_amount(line), "discount": None}
+    return None
+
+
+def _with_discounts(fields: Fields) -> Fields:
+    """Percentages, and a message's items with a negative price, become `discount`."""
+    if type(items := fields.get(LINES)) is list and 0 < len(items) <= values.MAX_LINES:
+        fields = fields | {LINES: [_with_discounts(item) if type(item) is dict else item for item in items]}
+        found = list(map(as_discount, items))
+        if any(found) and not all(found) and fields.get("orderId") is not None:
+            off = sum(each["totalPrice"] for each in found if each)
+            fields[LINES] = [item for item, discount in zip(fields[LINES], found, strict=True) if not discount]
+            fields["discount"] = off + _size(fields, "discount")
+    if fields.get("discountPercent") is None:
+        return fields
+    if (percent := _size(fields, "discountPercent")) > 100:
+        raise Rejected(f"discountPercent is over 100: {values.shown(percent)}")
+    lines = fields[LINES] if items and type(items) is list else [fields]
+    amount = sum((abs(_amount(line)) for line in lines if type(line) is dict), Decimal())
+    off = values.EXACT.fma(amount, percent.scaleb(-2), _size(fields, "discount"))
+    return fields | {"discount": off, "discountPercent": None}
 
 
 def _has_unkeyed(fields: Fields) -> bool:
@@ -52,7 +117,7 @@ def _keyed(fields: Any) -> Any:
     return kept | {LINES: list(map(_keyed, kept[LINES]))} if type(kept.get(LINES)) is list else kept
 
 
-def _keyed_event(fields: Fields, reader: EventReader, now: float) -> Event | None:
+def keyed_event(fields: Fields, reader: EventReader, now: float) -> Event | None:
     try:
         return reader.read_mapped(_keyed(fields), now)
     except Rejected:

@@ -66,7 +66,7 @@ class Report(logging.Handler):
         for file in files:
             origins = file.mapping | {field: f"{value!r} (--set)" for field, value in file.constants.items()}
             lines = [f"{field:<15} <- {origin}" for field, origin in origins.items()]
-            lines += [f"passed over: {_some(file.passed_over)}"] if file.passed_over else []
+            lines += [f"skipped: {_some(file.passed_over)}"] if file.passed_over else []
             alike.setdefault((file.description, *lines, *file.notes), []).append(file.source.name)
         for (description, *lines), names in alike.items():
             others = f" and {counted(len(names) - 1, 'more file')}" if len(names) > 1 else ""
@@ -75,7 +75,7 @@ class Report(logging.Handler):
                 self.say(f"  {line}")
 
     @contextmanager
-    def _bar(self, verb: str, total: int) -> Iterator[Callable[[float], None]]:
+    def bar(self, verb: str, total: int) -> Iterator[Callable[[float], None]]:
         """Takes how much is done, and shows it: with a bar on a terminal, or else with a line now and then."""
         if sys.stderr.isatty():
             parts = TextColumn(verb), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
@@ -94,9 +94,9 @@ class Report(logging.Handler):
         yield show
 
     @contextmanager
-    def progress(self, verb: str, sources: list[Source]) -> Iterator[None]:
-        """Follows the reading of the sources."""
-        with self._bar(verb, sum(source.size for source in sources)) as show:
+    def progress(self, verb: str, sources: list[Source]) -> Iterator[Callable[[float], None]]:
+        """Follows the reading of the sources, or else the fraction that it is given."""
+        with self.bar(verb, total := sum(source.size for source in sources)) as show:
 
             def moved(start: int, size: int, fraction: float) -> None:
                 show(start + fraction * size)
@@ -105,10 +105,10 @@ class Report(logging.Handler):
             for source in sources:
                 source.on_progress = partial(moved, start, source.size)
                 start += source.size
-            yield
+            yield partial(moved, 0, total)
 
     def track(self, verb: str, items: list[T]) -> Iterator[T]:
-        with self._bar(verb, len(items)) as show:
+        with self.bar(verb, len(items)) as show:
             for done, item in enumerate(items):
                 show(done)
                 yield item

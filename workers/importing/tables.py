@@ -2,10 +2,11 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Container, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache, cached_property, lru_cache, partial
 from itertools import filterfalse, islice
 from statistics import median_high
+from types import NoneType
 from typing import Any
 
 from rankdeck.errors import RankdeckError
@@ -13,14 +14,19 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import Fields
 from workers.importing.cells import MONEY, Converters, currency_in, text_of
 from workers.importing.choosing import CHOSEN_BY, EVERY_ROW, Choice
-from workers.importing.columns import Columns, MappingError, MissingColumn, listing, titled
+from workers.importing.columns import EVENTS, Columns, MappingError, MissingColumn, listing, titled
+from workers.importing.format_detector import Unreadable
 from workers.importing.formats.parquet import Parquet
 from workers.importing.formats.row_readers import DELIMITERS, Block, DelimitedText, EvenRows, Worksheet, worksheets
+from workers.importing.lookalikes import field_resembled
+from workers.importing.profile import Profile
 from workers.importing.screening import RowScreen
 from workers.importing.source import Source
 from workers.importing.times import ISO
+from workers.importing.totals import unless_totals
 
 Record = tuple[int, Fields | Rejected]
+RowReader = Callable[[list[Any] | Rejected], Fields | Rejected]
 HEAD_ROWS = 100  # the header is among these
 CACHED_CHOICES = 100
 SELF_EVIDENT = re.compile(rf"\d*|{ISO.pattern}", re.ASCII)  # such a cell says nothing of a file's notation
@@ -31,6 +37,8 @@ def _filled(cells: list[Any]) -> int:
 
 
 class Table:
+    profile: Profile | None = None  # which `observe` fills
+
     def __init__(
         self,
         grid: DelimitedText | Worksheet | Parquet,
@@ -98,6 +106,14 @@ class Table:
                 raise MappingError(f"--where {column}: {fault}; {listing(self.header)}")
         return [positions[0] for positions in found]
 
+    @cached_property
+    def _lookalikes(self) -> list[int]:
+        """The positions of unmapped columns that are named like a field."""
+        if not self.profile:
+            return []
+        used = {position for some in self.positions.values() for position in some}
+        return [n for n, title in enumerate(self.header) if n not in used and field_resembled(title)]
+
     def mapping(self) -> tuple[dict[str, str], list[str]]:
         """Each field's column, and the columns that are passed over."""
         has_titles, positions = self._header_cells is not None, self.positions
@@ -106,21 +122,28 @@ class Table:
         unused = [name for n, name in enumerate(names) if n not in used and self.header[n]]
         return {field: " + ".join(names[n] for n in some) for field, some in positions.items()}, unused
 
-    def records(self, converters: Converters) -> Iterator[Record]:
-        """The fields that have a converter. Blank rows and repeats of the header are left out."""
-        return self._records(converters, self.blocks() if self.columns.schema.read_as else self.chosen_blocks())
+    def records(self, converters: Converters, choosing: bool = True) -> Iterator[Record]:
+        """The fields that have a converter. Blank rows and repeats of the header are left out.
 
-    def _records(self, converters: Converters, blocks: Iterator[Block]) -> Iterator[Record]:
-        fields_of = self.row_reader(converters)
+        Unless `choosing`, --where is the caller's to apply, as it always is an export's reader's.
+        """
+        choosing &= not self.columns.schema.read_as
+        return self._records(self.row_reader(converters, choosing), self.chosen_blocks() if choosing else self.blocks())
+
+    def _records(self, fields_of: RowReader, blocks: Iterable[Block]) -> Iterator[Record]:
         for block in blocks:
             for self.line, cells in zip(block.lines, block.rows, strict=True):
                 yield self.line, fields_of(cells)
 
-    def row_reader(self, converters: Converters) -> Callable[[list[Any] | Rejected], Fields | Rejected]:
+    def row_reader(self, converters: Converters, chosen: bool = True) -> RowReader:
         """For the rows of `blocks`."""
         plan = [(field, converters[field], some[0]) for field, some in self.positions.items() if field in converters]
         priced = [self.positions[field][0] for field in MONEY if field in self.positions and "currency" in converters]
-        chosen_by = self.choice_positions if self.columns.schema.read_as else []  # an export's reader chooses itself
+        chosen_by = [] if chosen else self.choice_positions
+        are_events, has_times = (
+            self.columns.schema is EVENTS and "productId" in converters,
+            "occurredAt" in self.positions,
+        )
 
         def fields_of(cells: list[Any] | Rejected) -> Fields | Rejected:
             if isinstance(cells, Rejected):
@@ -133,23 +156,26 @@ class Table:
                 fields["currency"] = mark
             if chosen_by:
                 fields[CHOSEN_BY] = [cells[n] for n in chosen_by]
+            if are_events and type(fields.get("occurredAt")) in (NoneType, Unreadable):
+                return unless_totals(fields, cells, has_times)
             return fields
 
         return fields_of
 
     def columns_of(self, block: Block, fields: Container[str]) -> dict[str, list[Any]]:
         """These fields' cells in one of `blocks`. Those of a rejected row are empty."""
-        wanted = {field: some[0] for field, some in self.positions.items() if field in fields}
-        if isinstance(rows := block.rows, EvenRows):
-            return {field: rows.column(n) for field, n in wanted.items()}
-        return {field: [cells[n] if type(cells) is list else "" for cells in rows] for field, n in wanted.items()}
+        return {field: _column(block, some[0]) for field, some in self.positions.items() if field in fields}
 
     def observe(self, observers: Converters) -> None:
         """Shows them the cells in the file's order, sparing them most repeats."""
-        if not self.is_text:
-            deque(self._records(observers, self.blocks()), maxlen=0)
-            return
         for block in self.blocks():
+            if self.profile:
+                self.profile.see(cache(partial(self._texts, block)))
+                for position in self._lookalikes:
+                    self.profile.see_unmapped(self.header[position], set(_column(block, position)))
+            if not self.is_text:
+                deque(self._records(self.row_reader(observers), [block]), maxlen=0)
+                continue
             sights = []
             for place, (field, cells) in enumerate(self.columns_of(block, observers).items()):
                 if telling := set(filterfalse(SELF_EVIDENT.fullmatch, set(cells))):
@@ -157,6 +183,12 @@ class Table:
                     sights += [(first_lines[cell], place, field, cell) for cell in telling]
             for self.line, _, field, cell in sorted(sights):
                 observers[field](cell)
+
+    def _texts(self, block: Block, field: str) -> list[str] | None:
+        if field not in self.positions:
+            return None
+        cells = _column(block, self.positions[field][0])
+        return cells if self.is_text else list(map(text_of, cells))
 
     def chosen_blocks(self) -> Iterator[Block]:
         """As `blocks`, with the reason in place of each row that --where leaves out."""
@@ -183,9 +215,16 @@ class Table:
 
     def _screened(self) -> Iterator[Block]:
         if isinstance(self.grid, Parquet):  # whose rows are all data
-            return self.grid.blocks({n for some in [*self.positions.values(), self.choice_positions] for n in some})
+            read = [*self.positions.values(), self.choice_positions, self._lookalikes]
+            return self.grid.blocks({n for some in read for n in some})
         screen = RowScreen(self.header, self.header_line, self._header_cells, self.positions.get("occurredAt", []))
         return map(screen.passed, self.grid.blocks())
+
+
+def _column(block: Block, position: int) -> list[Any]:
+    if isinstance(block.rows, EvenRows):
+        return block.rows.column(position)
+    return [cells[position] if type(cells) is list else "" for cells in block.rows]
 
 
 def _joined(cells: list[Any] | Rejected, day: int, time: int) -> list[Any] | Rejected:

@@ -1,6 +1,7 @@
 """Dates and times as people write them, turned into the ISO text or epoch numbers that the rules read."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
@@ -8,7 +9,9 @@ from functools import lru_cache
 
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.times import BRACKETED, zone_named
+from rankdeck.rules.values import instant
 from workers.importing.format_detector import FormatDetector, Unreadable
+from workers.importing.locales import Language
 
 Written = str | int | Decimal | list[int]
 
@@ -16,6 +19,9 @@ ORDERS = {"DMY": ("%d %m %Y", "%d %m %y"), "MDY": ("%m %d %Y", "%m %d %y"), "YMD
 ORDER_NAMES = {"DMY": "day first", "MDY": "month first", "YMD": "year first"}
 SELF_EVIDENT = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
 LONGEST = 100
+DAY = 86_400 * 10**6
+ALL_TIME = (0, 2**62)
+DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 EXCEL_DAYS = (36526, 73051)  # this century; as epoch times they would be refused
 
@@ -41,7 +47,8 @@ FILLER = re.compile(
 def day_readings(text: str) -> dict[str, date]:
     """What a date without a time means under each order of day, month and year that fits it."""
     parts = re.findall(r"\d+|[^\W\d]+", FILLER.sub(" ", text))
-    words = " ".join(part if part.isdigit() else part[:3] for part in parts)
+    # Finnish for November begins as March does.
+    words = " ".join(part if part.isdigit() or "marras" in part.lower() else part[:3] for part in parts)
     if day := _first_fit(words, SELF_EVIDENT):
         return dict.fromkeys(ORDERS, day)
     return {order: day for order, patterns in ORDERS.items() if (day := _first_fit(words, patterns))}
@@ -57,19 +64,37 @@ def _first_fit(words: str, patterns: tuple[str, ...]) -> date | None:
 class Times:
     """Reads one file's times. `observe` all of them before the first `read`."""
 
-    def __init__(self, zone: tzinfo, date_format: str | None) -> None:
+    def __init__(self, zone: tzinfo, date_format: str | None, locale: str | None = None) -> None:
         self.zone = zone
+        self._language = Language(locale) if locale else None
         self.detector: FormatDetector[date] = FormatDetector(ORDERS)
         self._pattern = date_format if date_format and "%" in date_format else None
-        self._stated = bool(date_format)
+        self._stated, self.has_pattern = bool(date_format), bool(self._pattern)
         if date_format and (order := _order_in(date_format)):
             self.detector.state(order)
 
     def observe(self, text: str, line: int) -> None:
         self_evident = text.isdigit() or ISO.fullmatch(text) or ISO_IN_UTC.fullmatch(text)
         if not (self._stated or self_evident or len(text) > LONGEST):
-            zoned = BRACKETED.fullmatch(text)
-            self.detector.observe(day_readings(_split(zoned["time"] if zoned else text)[0]), text, line)
+            self.detector.observe(self._days(text), text, line)
+
+    def _days(self, text: str) -> dict[str, date]:
+        zoned = BRACKETED.fullmatch(text := self._in_english(text))
+        return day_readings(_split(zoned["time"] if zoned else text)[0])
+
+    def _in_english(self, text: str) -> str:
+        return self._language.in_english(text) if self._language else text
+
+    def bounds(self, text: str) -> tuple[int, int]:
+        """Instants that are within two days of all that a cell may mean, before its notation is settled."""
+        if len(text) <= LONGEST and not self._pattern and not text.isdigit() and (days := self._days(text).values()):
+            epoch = date(1970, 1, 1)
+            return (min(days) - epoch).days * DAY, (max(days) - epoch).days * DAY
+        try:
+            at = instant(self.read(text), self.zone)
+        except (ValueError, OverflowError):
+            return ALL_TIME
+        return at, at
 
     def read(self, text: str) -> Written:
         if len(text) > LONGEST:
@@ -95,7 +120,7 @@ class Times:
             if EXCEL_DAYS[0] <= number < EXCEL_DAYS[1]:
                 return (EXCEL_DAY_ZERO + timedelta(seconds=round(number * 86400))).isoformat()
             return number
-        written, clock = _split(text)
+        written, clock = _split(self._in_english(text))
         day = self.detector.choose(day_readings(written))
         return (day and (self._at(day, clock) if clock else f"{day}T00:00")) or Unreadable(text)
 
@@ -113,6 +138,26 @@ class Times:
             if named := zone_named(zone, moment, self.zone):
                 return moment.replace(tzinfo=named).isoformat()
         return None
+
+
+class Span:
+    """Bounds on a file's times, which may be too wide."""
+
+    def __init__(self, times: Times) -> None:
+        self._times = times
+        self.first, self.last = reversed(ALL_TIME)
+
+    def see(self, cells: Iterable[str]) -> None:
+        if not (distinct := set(cells) - {""}):
+            return
+        shapes = set("\n".join(distinct).translate(DIGITS_AS_ZERO).split("\n"))
+        is_iso = all(ISO.fullmatch(shape) or ISO_IN_UTC.fullmatch(shape) for shape in shapes)
+        if not self._times.has_pattern and (is_iso or (len(shapes) == 1 and min(shapes).isdigit())):
+            distinct = {min(distinct), max(distinct)}  # these sort as text
+        for text in distinct:
+            if any(map(str.isdigit, text)):
+                first, last = self._times.bounds(text.strip())
+                self.first, self.last = min(self.first, first - 2 * DAY), max(self.last, last + 2 * DAY)
 
 
 def _split(text: str) -> tuple[str, re.Match[str] | None]:

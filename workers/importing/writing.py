@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -20,14 +21,16 @@ from rankdeck.ledger.models import ImportRun
 from rankdeck.ledger.recording import Outcome, Plan, outcome_of, record
 from rankdeck.lifecycle import in_background, tune_interpreter
 from rankdeck.rules.events import Event
-from workers.importing.events import Batch
+from workers.importing.batch import Batch
 from workers.importing.keys import DigestCounter
+from workers.importing.reconciling import reconciled
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 120
 FOLD_LOOK_SECONDS = 0.25
 PRODUCTS_PER_BATCH = 2000
+MOST_REASONS = 5
 ACTOR = "import"
 
 
@@ -43,9 +46,14 @@ def patiently(action: Callable[[], T]) -> T:
             time.sleep(1)
 
 
-def update_catalogue(ledger: Ledger, patches: Iterable[Patch], only_gaps: bool = False) -> int:
+def update_catalogue(
+    ledger: Ledger, patches: Iterable[Patch], only_gaps: bool = False, import_id: int | None = None
+) -> int:
     """Returns how many products were created or changed."""
-    steps = (partial(catalogue.update, ledger, some, ACTOR, only_gaps) for some in chunked(patches, PRODUCTS_PER_BATCH))
+    steps = (
+        partial(catalogue.update, ledger, some, ACTOR, only_gaps, import_id)
+        for some in chunked(patches, PRODUCTS_PER_BATCH)
+    )
     return sum(sum(patiently(step)) for step in steps)
 
 
@@ -67,21 +75,12 @@ def folding_meanwhile(ledger: Ledger) -> Iterator[None]:
         stop.set()
 
 
-def take_former_keys(ledger: Ledger, batch: Batch) -> None:
-    if batch.former_keys:
-        known = dedupe.known(ledger, [key for _, key in batch.former_keys])
-        for event, key in batch.former_keys:
-            if key in known:
-                event.key = key
-
-
 class Recorder:
-    def __init__(
-        self, ledger: Ledger, names: list[str], mappings: list[str] | None = None, import_id: int | None = None
-    ) -> None:
+    def __init__(self, ledger: Ledger, names: list[str], import_id: int | None = None) -> None:
         """With `import_id`, it writes for an import that has been started and has nothing yet."""
         self.ledger, self.outcome = ledger, Outcome()
-        self.import_id = import_id or imports.start(ledger, names, mappings)
+        self.refused: Counter[str] = Counter()  # by reason, what the ledger itself rejected
+        self.import_id = import_id or imports.start(ledger, names)
 
     def add_all(self, batches: Iterable[Batch]) -> None:
         """Reads the next batch while MySQL works on this one."""
@@ -102,7 +101,7 @@ class Recorder:
     def _add_once(self, batch: Batch) -> None:
         folding.fold_if_due(self.ledger, folding.OVERDUE)
         merging.merge_if_overdue(self.ledger)
-        take_former_keys(self.ledger, batch)
+        batch = reconciled(self.ledger, batch)
         plan = Plan(self.ledger, batch.events, self.import_id)
         with self.ledger.change():
             run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
@@ -112,24 +111,28 @@ class Recorder:
             if stored == self.outcome:  # or else the last try was committed, and only its reply was lost
                 stored += record(self.ledger, batch.events, batch.ignored, batch.rejected, self.import_id, plan)
         self.outcome = stored
+        for _, reason in plan.refused:
+            is_listed = reason in self.refused or len(self.refused) < MOST_REASONS
+            self.refused[reason if is_listed else reason.partition(":")[0]] += 1
 
     def finish(self, descriptions: Iterable[Patch]) -> int:
         """Returns how many products had a gap filled."""
         patiently(lambda: folding.fold_all(self.ledger))
-        filled = update_catalogue(self.ledger, descriptions, only_gaps=True)
+        filled = update_catalogue(self.ledger, descriptions, True, self.import_id)
         patiently(lambda: imports.finish(self.ledger, self.import_id))
         return filled
 
 
-def _standing(ledger: Ledger, batch: Batch) -> tuple[set[bytes], frozenset[str]]:
-    """Those of its keys that the ledger knows, and the users who are blocked."""
-    take_former_keys(ledger, batch)
+def standing(ledger: Ledger | None, events: list[Event]) -> tuple[set[bytes], frozenset[str]]:
+    """Those of their keys that the ledger knows, and the users who are blocked."""
+    if not ledger:
+        return set(), frozenset()
     with ledger.snapshot():
         blocked = blocks.users(ledger, ledger.head())
-    return dedupe.known(ledger, [event.key for event in batch.events]), blocked
+    return dedupe.known(ledger, [event.key for event in events]), blocked
 
 
-class Rehearsal:
+class DryRun:
     """Counts as a Recorder would, and writes nothing. Without a ledger, nothing has been counted yet."""
 
     import_id = None
@@ -140,10 +143,11 @@ class Rehearsal:
 
     def add_all(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
-            self._add(batch)
+            patiently(partial(self._add, batch))
 
     def _add(self, batch: Batch) -> None:
-        known, blocked = patiently(partial(_standing, self.ledger, batch)) if self.ledger else (set(), frozenset())
+        batch = reconciled(self.ledger, batch) if self.ledger else batch
+        known, blocked = standing(self.ledger, batch.events)
         fresh: list[Event] = []
         repeated: list[Event] = []
         for event in batch.events:

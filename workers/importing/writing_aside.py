@@ -8,10 +8,8 @@ import logging
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
-from typing import IO
 
 from msgspec import msgpack
 
@@ -19,11 +17,12 @@ from rankdeck.errors import RankdeckError, log
 from rankdeck.ledger.recording import Outcome
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
-from workers.importing.events import Batch
-from workers.importing.writing import Recorder, patiently, take_former_keys
+from workers.importing.batch import Batch, read_batches, write_batch
+from workers.importing.writing import Recorder
 
 LEAST_BYTES = 1 << 20  # smaller files are done before a process has started
-LENGTH_BYTES = 8
+
+Written = tuple[Outcome, dict[str, int]]  # with the reasons for what the ledger rejected
 
 
 class AsideRecorder(Recorder):
@@ -33,34 +32,26 @@ class AsideRecorder(Recorder):
         try:
             with suppress(BrokenPipeError), writer.stdin as pipe:  # type: ignore[union-attr]
                 for batch in batches:
-                    patiently(partial(take_former_keys, self.ledger, batch))
-                    packed = msgpack.encode(Batch(batch.events, batch.ignored, batch.rejected))
-                    pipe.write(len(packed).to_bytes(LENGTH_BYTES) + packed)
+                    write_batch(pipe, batch)
             with writer.stdout as pipe:  # type: ignore[union-attr]
                 answer = pipe.read()
         finally:
             writer.kill()
             writer.wait()
-        result = msgpack.decode(answer, type=Outcome | str) if answer else "the process that writes was ended"
+        result = msgpack.decode(answer, type=Written | str) if answer else "the process that writes was ended"
         if isinstance(result, str):
             raise RankdeckError(result)
-        self.outcome = result
+        self.outcome, refused = result
+        self.refused.update(refused)
 
 
-def _received(pipe: IO[bytes]) -> Iterator[Batch]:
-    """A batch that is cut off, as when the import was killed, is dropped."""
-    decode = msgpack.Decoder(Batch).decode
-    while (length := int.from_bytes(pipe.read(LENGTH_BYTES))) and len(packed := pipe.read(length)) == length:
-        yield decode(packed)
-
-
-def _write(import_id: int) -> Outcome | str:
+def _write(import_id: int) -> Written | str:
     try:
         recorder = Recorder(Stores(load_settings()).ledger, [], import_id=import_id)
-        recorder.add_all(_received(sys.stdin.buffer))
+        recorder.add_all(read_batches(sys.stdin.buffer))
     except RankdeckError as error:
         return str(error)
-    return recorder.outcome
+    return recorder.outcome, dict(recorder.refused)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,16 @@
-"""Shopify's order export. Each order becomes the event that its webhooks give, so that the two count once."""
+"""Shopify's order export. Each order becomes a state, as its webhooks do, so that the two count once."""
 
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rankdeck.rules import values
-from rankdeck.rules.events import Rejected
+from rankdeck.rules.events import Rejected, event_key
 from rankdeck.rules.fields import LINES
 from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.vocabulary import CANCEL, ORDER
@@ -23,10 +26,14 @@ COLUMNS = {
     "orderName": ["Name"],
     "occurredAt": ["Created at"],
     "status": ["Financial Status"],
+    "paidAt": ["Paid at"],
+    "fulfilledAt": ["Fulfilled at"],
     "cancelledAt": ["Cancelled at", "Canceled at"],
     "paymentMethod": ["Payment Method"],
     "currency": ["Currency"],
     "subtotal": ["Subtotal"],
+    "total": ["Total"],
+    "refunded": ["Refunded Amount"],
     "orderDiscount": ["Discount Amount"],
     "productId": ["Lineitem sku"],
     "productName": ["Lineitem name"],
@@ -36,14 +43,17 @@ COLUMNS = {
     "discount": ["Lineitem discount"],
     "userId": [],
 }
-AMOUNTS = ("subtotal", "orderDiscount", "quantity", "unitPrice", "discount")
+TIMES = ("occurredAt", "paidAt", "fulfilledAt")
+AMOUNTS = ("subtotal", "total", "refunded", "orderDiscount", "quantity", "unitPrice", "discount")
 SHOPIFY_ORDERS = Export(
     "shopify",
     "Shopify's order export",
     schema_of(
         COLUMNS,
         ["orderName", "occurredAt", "productId", "productName", "quantity", "unitPrice"],
-        dict.fromkeys(AMOUNTS, "price") | {"occurredAt": "occurredAt", "cancelledAt": "word", "currency": "currency"},
+        dict.fromkeys(AMOUNTS, "price")
+        | dict.fromkeys(TIMES, "occurredAt")
+        | {"cancelledAt": "word", "currency": "currency"},
     ),
     [["Name", "Lineitem quantity", "Lineitem price"]],
 )
@@ -54,14 +64,20 @@ WITHOUT = {
     "subtotal": "Subtotal, so discount codes do not come off the revenue",
 }
 OF_THE_ORDER = re.compile("(?!lineitem|vendor)")
-UNDONE = ("cancelled", "canceled", "voided", "expired", "failed", "refunded", "deleted")
+ROUTE, STATE_PREFIX = "shopify:", "shopify:export:"
+# An export can't say when an order was refunded, so no webhook from before that may bring it back.
+FINAL = ("cancelled", "canceled", "deleted", "refunded")
+# Of an order's payment. Any other status comes last.
+UNPAID, LAPSED, PAID = range(3)
+STAGES = dict.fromkeys(["pending", "authorized", "unpaid", "due"], UNPAID)
+STAGES |= dict.fromkeys(["voided", "expired", "failed"], LAPSED)
 TIP = re.compile("tips?|gratuity|trinkgeld|pourboire|propina|mancia|fooi|gorjeta|dricks|チップ|팁|小费", re.IGNORECASE)
 TEST_GATEWAY = "bogus"
 ROUNDED = "0000"  # how an Id ends that a spreadsheet has shortened, and then written out again
 CENT = Decimal("0.01")
 
-CANCELS = "Orders that were cancelled, voided or refunded, taken as cancels"
-PARTLY_REFUNDED = "Partly refunded orders, which count in full since the export does not say what came back"
+CANCELS = "Orders that were cancelled, voided, expired or refunded, taken as cancels"
+PARTLY_REFUNDED = "Partly refunded orders, which count in full since the file has no Refunded Amount"
 UNEXPLAINED = "Orders whose Subtotal is lower than Discount Amount explains, with the rest taken as a discount too"
 
 
@@ -115,7 +131,7 @@ class ShopifyOrders:
             return Ignored("as test orders")
         status, order_id = (order.get("status") or "").lower(), self._id(order)
         fields = {name: order.get(name) for name in ("occurredAt", "currency", "userId")} | {"orderId": order_id}
-        if status in UNDONE or order.get("cancelledAt"):
+        if status in FINAL or order.get("cancelledAt"):
             return self._accepted(CANCEL, fields | {"eventId": f"shopify:{order_id}:cancel"}, [CANCELS])
 
         lines = [self._line(row.fields) for row in rows]
@@ -124,24 +140,42 @@ class ShopifyOrders:
         self.file.remarks[NO_PRODUCT] += len(chosen) - len(products)
         if not products:
             return Ignored("as orders without a product")
+        units, stage = math.ceil(sum(line.quantity for line in chosen)), STAGES.get(status, PAID)
+        total, refunded = _amount(order, "total"), abs(_amount(order, "refunded") or Decimal())
+        items = [line.fields | {"productId": line.product} for line in products]
+        fields |= {"eventId": f"{STATE_PREFIX}{order_id}:{stage}:{units}:{refunded.normalize()}"}
+        fields |= {"version": self._version(order, stage, units, refunded), LINES: list(map(_sold, items))}
+        if stage == LAPSED:
+            return self._accepted(CANCEL, fields, [CANCELS], former_id=f"shopify:{order_id}:cancel")
         share, is_explained = _discount_share(order, lines)
         if any(row.before_broken for row in rows) and (share or not is_explained):
             raise Rejected("the order may lack a line, since the row after one of its own can't be read")
-        units = math.ceil(sum(line.quantity for line in chosen))
-        items = [line.fields | {"productId": line.product} for line in products]
-        fields |= {"eventId": f"shopify:{order_id}:{units}", "version": units, LINES: list(map(_sold, items))}
+        fields |= {"total": total or order.get("subtotal"), "refunded": refunded if "refunded" in self._has else None}
         fields["discount"] = share * sum(line.amount for line in products) if share else None
-        remarks = [PARTLY_REFUNDED] * (status.replace(" ", "_") == "partially_refunded")
+        remarks = [PARTLY_REFUNDED] * (status.replace(" ", "_") == "partially_refunded" and "refunded" not in self._has)
         outcome = self._accepted(ORDER, fields, remarks + [UNEXPLAINED] * (not is_explained))
         if isinstance(outcome, Accepted):
             self.descriptions.vote({LINES: items})
         return outcome
 
-    def _accepted(self, kind: int, fields: Fields, remarks: list[str]) -> Outcome:
-        if (event := self.reader.read_kind(kind, fields, self.now)) is None:
+    def _version(self, order: Fields, stage: int, units: int, refunded: Decimal) -> int:
+        """The export has no time of an order's last change: this is the latest that it shows, in microseconds.
+
+        Within that second, the later of two exports has gone further. `reconciling` places one among webhooks.
+        """
+        times = [0]
+        for name in TIMES:
+            with suppress(Rejected):
+                times.append(values.instant(order.get(name), self.reader.zone))
+        whole = abs(_amount(order, "total") or _amount(order, "subtotal") or Decimal())
+        share = math.ceil(999 * refunded / whole) if refunded < whole else 999 * bool(refunded)
+        return max(times) + stage * 300_000 + min(units, 299) * 1000 + share
+
+    def _accepted(self, kind: int, fields: Fields, remarks: list[str], former_id: str | None = None) -> Outcome:
+        if (event := self.reader.read_kind(kind, fields, self.now, route=ROUTE)) is None:
             return AFTER_CUTOVER
         self.file.remarks.update(remarks)
-        return Accepted([event], [event])
+        return Accepted([event], [event], replace(event, key=event_key(former_id)) if former_id else None)
 
     def _id(self, order: Fields) -> str:
         name = order["orderName"]
@@ -171,8 +205,9 @@ class ShopifyOrders:
             product = product_id_in(fields.get("productName"))
             if not product:
                 raise Rejected("a line has neither Lineitem sku nor Lineitem name")
-        discount = (quantity and _amount(fields, "discount")) or Decimal()
-        return Line(fields | {"productName": name or None}, product, quantity, quantity * price - discount, discount)
+        discount = min(abs(_amount(fields, "discount") or Decimal()), abs(quantity * price))  # more makes it free
+        fields = fields | {"productName": name or None, "discount": discount}
+        return Line(fields, product, quantity, quantity * price - discount, discount)
 
 
 def _sold(item: Fields) -> Fields:
@@ -185,6 +220,7 @@ def _discount_share(order: Fields, lines: list[Line]) -> tuple[Decimal, bool]:
     Subtotal takes in the items that were typed in, but no tip. Only the sums can tell a tip that was renamed.
     """
     subtotal, stated = _amount(order, "subtotal"), _amount(order, "orderDiscount")
+    stated = stated and abs(stated)
     if subtotal is None:
         return Decimal(), True
     products = sum((line.amount for line in lines if line.product), Decimal())

@@ -7,25 +7,44 @@ from rankdeck.ledger.recording import Outcome
 from rankdeck.rules.periods import hour_start
 from workers.importing.descriptions import Descriptions
 from workers.importing.files import CheckedFile
+from workers.importing.outcomes import SPREAD
 from workers.importing.report import Report, counted
 
 DRY_RUN = "Dry run, nothing written"
 
 
+def _ignored(files: list[CheckedFile]) -> Counter[str]:
+    total = Counter[str]()
+    for file in files:
+        total.update(file.ignored)
+    return +total
+
+
 def tell_counts(report: Report, title: str, counts: dict[str, int], files: list[CheckedFile]) -> None:
     report.say(f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()))
-    if ignored := sum((file.ignored for file in files), Counter[str]()):
+    if ignored := _ignored(files):
         report.say("Ignored: " + ", ".join(f"{n:,} {heading}" for heading, n in ignored.most_common()))
     for remark, n in sum((file.remarks for file in files), Counter[str]()).items():
         report.say(f"{remark}: {n:,}")
 
 
 def tell_of_events(
-    report: Report, import_id: int | None, outcome: Outcome, files: list[CheckedFile], seen: Descriptions, filled: int
+    report: Report,
+    import_id: int | None,
+    outcome: Outcome,
+    files: list[CheckedFile],
+    seen: Descriptions,
+    filled: int,
+    has_cutover: bool,
 ) -> None:
     counts = {name: n for name, n in asdict(outcome).items() if name != "unpriced"}
-    if blocked := outcome.ignored - sum(file.ignored.total() for file in files):
-        files[0].ignored["of blocked users"] = blocked
+    unexplained = outcome.ignored - sum(file.ignored.total() for file in files)
+    if unexplained > 0:
+        files[0].ignored[
+            "of blocked users, or of unknown orders after RANKDECK_CUTOVER" if has_cutover else "of blocked users"
+        ] = unexplained
+    elif unexplained:  # discounts that were applied, to orders that had been imported without them
+        files[0].ignored[str(SPREAD)] += unexplained
     tell_counts(report, f"Import {import_id}" if import_id else DRY_RUN, counts, files)
     if seen.hours:
         first, last = (hour_start(hour).date() for hour in (min(seen.hours), max(seen.hours)))

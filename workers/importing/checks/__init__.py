@@ -1,0 +1,1 @@
+"""Doubts that stop an event import before it writes anything."""

@@ -1,0 +1,134 @@
+"""Rows that the ledger holds under other keys, as when a file comes again with another mapping."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from peewee import fn
+
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger import event_store
+from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.models import EventBatch, ImportRun
+from rankdeck.rules.events import Event
+from rankdeck.rules.vocabulary import ORDER, REFUND
+from workers.importing.files import CheckedFile
+from workers.importing.times import ALL_TIME
+
+MOST_NAMED = 5
+NO_LINES = (("", 0, 0),)
+
+
+class Overlap(NamedTuple):
+    """In lines of events."""
+
+    new: int
+    equal: int  # new ones that equal a kept one
+    streamed: int  # those of them that no import holds
+    holders: list[int]  # the imports that hold the others
+    repeated: list[int]  # the imports of which half or more come again
+
+
+def has_neighbours(ledger: Ledger, file: CheckedFile) -> bool:
+    """Whether any kept event may lie in the file's period."""
+    first, last = (file.profile.span.first, file.profile.span.last) if file.profile else ALL_TIME
+    return EventBatch.select().where(EventBatch.last_at >= first, EventBatch.first_at <= last).exists(ledger)
+
+
+def _likenesses(event: Event) -> list[int]:
+    """The quantity goes in as text, since -1 and -2 have one hash."""
+    return [hash((event.kind, event.at, product, str(quantity))) for product, quantity, _ in event.lines or NO_LINES]
+
+
+def _among(values: "np.ndarray | list[int]", ordered: np.ndarray) -> np.ndarray:
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    return ordered[ordered.searchsorted(values).clip(max=len(ordered) - 1)] == values
+
+
+class Overlaps:
+    """Holds only hashes: about 30 bytes a row."""
+
+    def __init__(self) -> None:
+        self._lines, self._line_keys, self._times = array("q"), array("q"), array("q")  # of new events
+        self._duplicates, self._orders, self._orders_with_states = array("q"), array("q"), array("q")
+
+    def see(self, new: list[Event], duplicates: list[Event]) -> None:
+        self._duplicates.extend([hash(event.key) for event in duplicates])
+        self._times.extend({event.at for event in new})
+        for event in new:
+            self._lines.extend(found := _likenesses(event))
+            self._line_keys.extend(range(start := hash(event.key) >> 1, start + len(found)))
+            if event.order is not None:
+                (self._orders if event.state_at is None else self._orders_with_states).append(hash(event.order))
+
+    def measure(self, ledger: Ledger) -> Overlap:
+        """A kept event stands for one new row at most, and for none if the run has it as a duplicate."""
+        _, firsts = np.unique(self._line_keys, return_index=True)
+        lines, unmatched = np.unique(np.asarray(self._lines)[firsts], return_counts=True)
+        matches: dict[int | None, array] = defaultdict(lambda: array("q"))
+        for import_id, events in self._rivals(ledger) if len(lines) else ():
+            found = np.array([likeness for event in events for likeness in _likenesses(event)], np.int64)
+            matches[import_id].extend(lines.searchsorted(found[_among(found, lines)]).tolist())
+        sizes = EventBatch.select(
+            EventBatch.import_id, fn.SUM(fn.GREATEST(EventBatch.event_count, EventBatch.line_count))
+        )
+        size_of = dict(
+            sizes.where(EventBatch.import_id.in_(list(matches))).group_by(EventBatch.import_id).tuples().execute(ledger)
+        )
+        taken: dict[int | None, int] = {}
+        # The largest holder comes first, so that an import which shares a row with it by chance is not one.
+        for import_id in sorted(matches, key=lambda each: (each is not None, -len(matches[each]))):
+            places, counts = np.unique(np.asarray(matches[import_id]), return_counts=True)
+            unmatched[places] -= (counts := np.minimum(counts, unmatched[places]))
+            taken[import_id] = int(counts.sum())
+        holders = sorted(each for each in taken if each is not None and taken[each])
+        repeated = sorted(
+            each for each in taken if each is not None and 0 < size_of.get(each, 0) <= 2 * len(matches[each])
+        )
+        return Overlap(len(firsts), sum(taken.values()), taken.get(None, 0), holders, repeated)
+
+    def _rivals(self, ledger: Ledger) -> Iterator[tuple[int | None, list[Event]]]:
+        """Kept events at the new ones' instants, beside which a new one would count."""
+        times, duplicates = np.unique(self._times), np.unique(self._duplicates)
+        orders, with_states = np.unique(self._orders), np.unique(self._orders_with_states)
+        spans = EventBatch.select(EventBatch.id, EventBatch.first_at, EventBatch.last_at)
+        spans = spans.where(EventBatch.last_at >= int(times[0]), EventBatch.first_at <= int(times[-1]))
+        near = [row for row, first, last in spans.tuples().execute(ledger) if times[times.searchsorted(first)] <= last]
+        for batch in event_store.batches(ledger, near):
+            events = event_store.unpack(batch.events)
+            events = [events[place] for place in np.flatnonzero(_among([event.at for event in events], times))]
+            is_rival = ~_among([hash(event.key) for event in events], duplicates)
+            # An order that comes by two routes, or as a state, counts once anyway.
+            numbers = [
+                hash(e.order) if e.order is not None and e.kind != REFUND and e.kind >= ORDER else 0 for e in events
+            ]
+            is_other_route = np.array([batch.import_id is None or e.state_at is not None for e in events], bool)
+            is_rival &= ~(_among(numbers, with_states) | (is_other_route & _among(numbers, orders)))
+            yield batch.import_id, [e for e, rival in zip(events, is_rival, strict=True) if rival]
+
+
+def to_void(ledger: Ledger, overlap: Overlap, replace: bool) -> list[int]:
+    """The imports that `--replace` takes back. Raises RankdeckError if the run would count its rows twice."""
+    is_repeat = 0 < overlap.new <= 2 * overlap.equal
+    if replace and not 0 < overlap.new <= 2 * overlap.streamed:
+        # Below the half, it finishes a --replace that was interrupted while it voided.
+        return sorted({*overlap.repeated, *(overlap.holders if is_repeat else ())})
+    if not is_repeat:
+        return []
+    found = f"{overlap.equal:,} of the {overlap.new:,} new rows equal kept events in kind, time, product and quantity"
+    if overlap.new <= 2 * overlap.streamed:
+        advice = (
+            "Those were streamed, so --replace can't void them: set RANKDECK_CUTOVER to when the stream began,"
+            " or take them back with `rankdeck void`"
+        )
+    else:
+        runs = ImportRun.select().where(ImportRun.id.in_(overlap.holders[:MOST_NAMED])).execute(ledger)
+        named = ", ".join(f"import {run.id} ({', '.join(run.files[:1])})" for run in runs)
+        more = f" and {len(overlap.holders) - MOST_NAMED:,} more" if overlap.holders[MOST_NAMED:] else ""
+        advice = (
+            f"If they are the same events under another mapping, add --replace, which first voids all of {named}{more}"
+        )
+    raise RankdeckError(f"{found}, so nothing was written. {advice}. If they are other events, add --add")

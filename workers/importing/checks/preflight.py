@@ -1,0 +1,98 @@
+"""Runs the checks that need a run's events. Those then wait in a temporary file, so that each row is read once."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from itertools import chain
+from tempfile import TemporaryFile
+
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger.database import Ledger
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.reading import EventReader
+from rankdeck.rules.vocabulary import ORDER, REFUND
+from workers.importing.batch import Batch, read_batches, write_batch
+from workers.importing.checks import overlaps, refunds, unmapped
+from workers.importing.files import CheckedFile
+from workers.importing.reconciling import reconciled
+from workers.importing.writing import standing
+
+
+def _may_lack_rate(files: list[CheckedFile], reader: EventReader) -> bool:
+    trial = deepcopy(reader.currencies)
+    for file in files:
+        if file.currencies is None:
+            return True
+        for mark in file.currencies:
+            with suppress(Rejected):
+                trial.rate(mark)
+    return bool(trial.unrated)
+
+
+class Preflight:
+    """A run that gives no cause for doubt is not held up: its first batch is written while the next is read."""
+
+    def __init__(
+        self,
+        ledger: Ledger | None,
+        files: list[CheckedFile],
+        reader: EventReader,
+        confirmed_types: Collection[str],
+        add: bool,
+        replace: bool,
+    ) -> None:
+        self.ledger, self.files, self.reader, self.replace = ledger, files, reader, replace
+        self.to_void: list[int] = []  # imports, for --replace
+        self._unmapped = {file: doubt for file in files if (doubt := unmapped.doubt(file))}
+        statuses = {file: names for file in files if (names := refunds.doubtful_types(file, reader, confirmed_types))}
+        self._refunds = refunds.LoneRefunds(statuses) if statuses else None
+        may_overlap = ledger and not add and any(overlaps.has_neighbours(ledger, file) for file in files)
+        self._overlaps = overlaps.Overlaps() if may_overlap else None
+        self.is_needed = bool(self._unmapped or self._refunds or self._overlaps or _may_lack_rate(files, reader))
+        self.on_progress: Callable[[float], None] = lambda fraction: None
+
+    @contextmanager
+    def passed(self, batches_of: Callable[[CheckedFile], Iterator[Batch]]) -> Iterator[Iterator[Batch]]:
+        """The run's batches. Raises RankdeckError before it gives any, and writes nothing."""
+        if not self.is_needed:
+            yield chain.from_iterable(map(batches_of, self.files))
+            return
+        with TemporaryFile(prefix="rankdeck-import-") as waiting:
+            try:
+                for file in self.files:
+                    for batch in batches_of(file):
+                        self._see(file, batch)
+                        write_batch(waiting, batch)
+                size = waiting.tell()
+                waiting.seek(0)
+            except OSError as error:
+                raise RankdeckError(f"the rows can't be kept in the temporary folder: {error.strerror}") from None
+            self._check()
+
+            def again() -> Iterator[Batch]:
+                for batch in read_batches(waiting):
+                    self.on_progress(waiting.tell() / size)
+                    yield batch
+
+            yield again()
+
+    def _see(self, file: CheckedFile, batch: Batch) -> None:
+        if file in self._unmapped and any(event.kind in (ORDER, REFUND) for event in batch.events):
+            raise file.source.unusable(self._unmapped[file])
+        if not self._refunds and not self._overlaps:
+            return
+        events = reconciled(self.ledger, batch).events if self.ledger else batch.events
+        known, blocked = standing(self.ledger, events)
+        new = [event for event in events if event.key not in known and event.user not in blocked]
+        if self._refunds:
+            self._refunds.see(self.ledger, file, events, new)
+        if self._overlaps:
+            self._overlaps.see(new, [event for event in events if event.key in known])
+
+    def _check(self) -> None:
+        if self.reader.currencies.unrated:
+            raise RankdeckError(self.reader.currencies.refusal())
+        if self._refunds:
+            self._refunds.check()
+        if self.ledger and self._overlaps:
+            self.to_void = overlaps.to_void(self.ledger, self._overlaps.measure(self.ledger), self.replace)
