@@ -69,8 +69,8 @@ class Witness:
             self.world.trace.reached[name] += any(map(mark.match, statements))
         if not any("rankdeck_ledger FOR UPDATE" in statement for statement in statements):
             return
-        (counters,), offsets, imports, voided, letters, jobs = self.servers.query(*QUERIES)
-        letters = {letter_id: (topic, payload) for letter_id, topic, payload in letters}
+        (counters,), offsets, imports, voided, rows, jobs = self.servers.query(*QUERIES)
+        letters = {letter_id: (topic, payload) for letter_id, topic, payload in rows}
         self._running = {kind: (job_id, json.loads(params)) for job_id, kind, params, _ in jobs}
         # A step may have read the clock at its start, and long before it commits. A stamp from the future is mended.
         model, stamp = self.model, min(actor.began_at, self.world.clock_of(actor.process), self.world.now)
