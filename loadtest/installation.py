@@ -183,7 +183,8 @@ class Installation:
         with self.stores.boards.reached() as client:
             client.eval(
                 "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('UNLINK', key) end",
-                0,
+                1,
+                self.stores.boards.publisher,
                 f"{self.name}:*",
             )
 

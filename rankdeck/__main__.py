@@ -7,6 +7,7 @@ from importlib import import_module
 import click
 
 from rankdeck.errors import RankdeckError
+from rankdeck.printable import printable
 
 # Heading, then name: (module:attribute, summary). Summaries stand here so that --help imports nothing.
 COMMANDS = {
@@ -97,7 +98,7 @@ def main() -> None:
     try:
         rankdeck(prog_name="rankdeck")
     except RankdeckError as error:
-        click.echo(f"rankdeck: {error}", err=True)
+        click.echo("\n".join(map(printable, f"rankdeck: {error}".split("\n"))), err=True)
         sys.exit(2)
 
 

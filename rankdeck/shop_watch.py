@@ -8,9 +8,10 @@ from zoneinfo import ZoneInfo
 
 from rankdeck.errors import NoTimezone, RankdeckError, StoreDown
 from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.refusals import WRONG_SCHEMA
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.shop import Shop
-from rankdeck.stores import Stores
+from rankdeck.stores import EASTERNMOST, Stores
 
 POLL_SECONDS = 0.5
 TRUSTED_SECONDS = 10  # after which scores that were public may no longer be
@@ -59,15 +60,19 @@ class ShopWatch:
 
     def refresh(self) -> Shop:
         with self._lock:  # or an older answer could overwrite a newer one
-            self._shop, self._read_at = self._ledger.shop_in(self._ledger.head()), time.monotonic()
-            self._stores.ledger.last_shop = self._ledger.last_shop
+            self._take(self._ledger.shop_in(self._ledger.head()))
+            self._read_at = time.monotonic()
             return self._shop
+
+    def _take(self, shop: Shop) -> None:
+        self._shop, self._stores.checking_zone = shop, shop.zone or EASTERNMOST
 
     def _poll(self) -> None:
         try:
             self.refresh()
-        except RankdeckError:
+        except RankdeckError as error:
             if not self._shop.timezone:
                 with suppress(StoreDown):
-                    self._stores.ledger.last_shop = Shop(timezone=self._stores.copied_zone())
-                    self._shop = self._stores.ledger.shop
+                    is_upgrading = getattr(error, "code", 0) == WRONG_SCHEMA
+                    name = self._stores.read_shop().timezone if is_upgrading else self._stores.copied_zone()
+                    self._take(self._variables.over(Shop(timezone=name)))

@@ -32,10 +32,15 @@ class Stores:
     def __init__(self, settings: Settings, clock: Clock = time.time, host: Host = THIS_HOST) -> None:
         self.settings, self.clock, self.host = settings, clock, host
         self._stack = Stack(settings.home)
+        self.checking_zone: tzinfo = settings.shop.zone or EASTERNMOST  # of `topic_readers`
         self._checking: TopicReaders | None = None
 
     def address(self, store: str) -> str:
         return self.settings.addresses[store] or self._stack.url(store)
+
+    def runs_locally(self, store: str) -> bool:
+        """Asking the stack about a home that was never used would choose its ports and passwords."""
+        return (self.settings.home / "stack" / store).is_dir() and self._stack.pid(store) is not None
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -64,9 +69,10 @@ class Stores:
 
     def known_shop(self) -> Shop:
         """As `read_shop`, but with only the variables while MySQL is away."""
-        with suppress(StoreDown):
-            return self.read_shop()
-        return self.ledger.variables
+        if self.settings.mysql_url or self.runs_locally("mysql"):
+            with suppress(StoreDown):
+                return self.read_shop()
+        return self.settings.shop
 
     def copy_zone(self) -> None:
         """Into Redis, for an API that starts while MySQL is away."""
@@ -77,13 +83,20 @@ class Stores:
         with self.boards.reached() as client:
             return cast(str | None, client.hget(self.boards.publisher, "timezone"))
 
-    def reader(self, zone: tzinfo, currencies: Currencies) -> EventReader:
+    def reader(self, zone: tzinfo, currencies: Currencies, upgraded_at: int = 0) -> EventReader:
         settings = self.settings
-        return EventReader(zone, settings.event_types, settings.fields, settings.cutover, currencies=currencies)
+        return EventReader(
+            zone,
+            settings.event_types,
+            settings.fields,
+            settings.cutover,
+            currencies=currencies,
+            upgraded_at=upgraded_at,
+        )
 
     def stream_reader(self) -> EventReader:
         """By the shop's settings as the ledger last gave them. Raises NoTimezone."""
-        return self.reader(self.ledger.zone, self.ledger.shop.currencies())
+        return self.reader(self.ledger.zone, self.ledger.shop.currencies(), self.ledger.upgraded_at)
 
     def counting_readers(self) -> TopicReaders:
         """By the shop's settings now, which `shop.confirm` checks again before what they read is recorded."""
@@ -93,7 +106,7 @@ class Stores:
     @property
     def topic_readers(self) -> TopicReaders:
         """For checking messages, not for counting them: they convert no amounts, and need neither MySQL nor a zone."""
-        zone = self.ledger.shop.zone or EASTERNMOST
+        zone = self.checking_zone
         if not self._checking or self._checking.reader.zone != zone:
             self._checking = self._topic_readers(self.reader(zone, Unconverted()))
         return self._checking

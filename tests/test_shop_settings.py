@@ -193,6 +193,12 @@ def test_scores_stop_being_public_when_the_setting_can_no_longer_be_read(new_sho
     eventually(lambda: is_public(False))
 
 
+def test_an_api_that_starts_before_an_upgrade_has_ended_knows_the_ledgers_zone(new_shop):
+    shop = new_shop(as_installed=True)
+    shop.sql("UPDATE rankdeck_ledger SET timezone = 'Asia/Seoul', schema_version = schema_version - 1")
+    assert ShopWatch(shop.stores, shop.stores.new_ledger()).zone.key == "Asia/Seoul"
+
+
 def test_a_new_shops_formula_puts_orders_above_views_and_people_above_a_bot(new_shop):
     shop = new_shop(as_installed=True, timezone="UTC", clock=Clock("2026-05-01T12:00:00Z"))
     acts = [shop.act("order", "sold", cents=100_00) for _ in range(40)]

@@ -50,7 +50,7 @@ class ShopChangesSchema(Schema):
     currency = fields.read_by(
         lambda code: currency_mark(str.strip(code)),
         "a currency's code, such as EUR",
-        {"type": ["string", "null"]},
+        {"type": "string"},
         allow_none=True,
     )
     rates = fields.read_by(

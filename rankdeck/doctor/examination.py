@@ -8,7 +8,6 @@ from rankdeck.doctor.findings import Finding, Findings, ok, problem, warning
 from rankdeck.errors import RankdeckError
 from rankdeck.lifecycle import in_background
 from rankdeck.settings import Settings, load_settings
-from rankdeck.stack import Stack
 from rankdeck.stores import Stores
 
 DEADLINE_SECONDS = 10
@@ -42,8 +41,11 @@ def examine() -> dict[str, list[Finding]]:
 
 def _check_store(store: str, settings: Settings, found: list[Finding]) -> None:
     try:
-        if getattr(settings, VARIABLES[store]) or _runs_locally(store, settings):
-            for finding in CHECKS[store](Stores(settings)):
+        stores = Stores(settings)
+        if getattr(settings, VARIABLES[store]) or stores.runs_locally(store):
+            if store == "kafka" and not settings.timezone:
+                stores.checking_zone = stores.known_shop().zone or stores.checking_zone
+            for finding in CHECKS[store](stores):
                 found.append(finding)  # one by one, so that a server which then hangs loses none
         else:
             found.append(ok(f"RANKDECK_{VARIABLES[store].upper()} is not set: a local server starts when it is needed"))
@@ -51,8 +53,3 @@ def _check_store(store: str, settings: Settings, found: list[Finding]) -> None:
         found.append(problem(str(error), CORRECT_IT))
     except Exception as error:  # a check that broke must not pass for one that found nothing
         found.append(problem(f"the server's answer was not understood: {error!r}", "Check the address and the port."))
-
-
-def _runs_locally(store: str, settings: Settings) -> bool:
-    """Asking about a home that was never used would choose its ports and passwords."""
-    return (settings.home / "stack" / store).is_dir() and Stack(settings.home).pid(store) is not None
