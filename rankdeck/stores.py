@@ -57,10 +57,6 @@ class Stores:
     def kafka(self) -> Kafka:
         return Kafka(self.address("kafka"), self.settings.kafka_config)
 
-    @cached_property
-    def currencies(self) -> Currencies:
-        return Currencies(self.settings.currency, self.settings.rates)
-
     def read_shop(self) -> Shop:
         """The shop's settings now. The ledger need not exist, or be up to date. Raises StoreDown."""
         with closing(self.new_ledger(timeout=3)) as ledger:

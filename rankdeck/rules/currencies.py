@@ -1,7 +1,7 @@
 """Amounts in other currencies than the shop's."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 from unicodedata import category
@@ -38,16 +38,6 @@ def _meanings(mark: str) -> set[str]:
     return set(_USERS.get(mark, mark).split())
 
 
-def mix_warning(marks: Collection[str]) -> str | None:
-    """For the codes and symbols that were seen, unless all of them could be one currency's."""
-    if not marks or set.intersection(*map(_meanings, marks)):
-        return None
-    return (
-        f"Amounts in {', '.join(sorted(marks))} are added up as if in one currency:"
-        " set RANKDECK_CURRENCY and RANKDECK_RATES to convert them"
-    )
-
-
 def currency_mark(written: Any) -> str:
     """A code, or a symbol that may stand for several. Raises ValueError."""
     mark = _spelled(written)
@@ -75,8 +65,6 @@ class NoRate(Rejected):
 
 class Currencies:
     """Converts into the shop's `own` currency. If it has none, the first that is met becomes it."""
-
-    seen: frozenset[str] = frozenset()
 
     def __init__(self, own: str | None = None, rates: Mapping[str, Decimal] | None = None) -> None:
         """A rate is what one unit of a currency is worth in `own`."""
