@@ -10,11 +10,11 @@ from werkzeug.exceptions import BadRequest
 from admin.services.api import api
 from admin.web import fields
 from admin.web.envelope import Answer, answers, encode, respond
-from admin.web.parsing import Blueprint, json_body
+from admin.web.parsing import Blueprint, body_bytes, json_body
 from admin.web.tokens import for_producers
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.values import shown
-from rankdeck.sources.posting import MAX_MESSAGES, Record, records, unbatched
+from rankdeck.sources.posting import MAX_MESSAGES, Record, messages_in, records
 from rankdeck.sources.reader import SourceReader
 from rankdeck.sources.topics import NO_ID
 
@@ -50,10 +50,10 @@ def _listed(body: Any, most: int) -> list[Any]:
 def _check(message: bytes) -> None:
     now, readers = api.clock(), api.stores.topic_readers
     events = readers.read(api.settings.http_topic, message, None, now, int(now * 10**6))
-    # One that is ignored now may not be when it is read.
-    if not (
-        events[0].id if events else readers.reader.finder.find(readers.decoded(message)).get("eventId") is not None
-    ):
+    has_ids = all(event.id for event in events)
+    if not events:  # it is ignored now, and may not be when it is read
+        has_ids = readers.reader.finder.find(readers.decoded(message)).get("eventId") is not None
+    if not has_ids:
         raise Rejected(NO_ID)
 
 
@@ -71,7 +71,10 @@ def _plain_records() -> list[Record]:
 
 def _source_records(source: SourceReader) -> list[Record]:
     """Platforms drop what is refused, or stop sending. So a worker judges these, and keeps the bad ones."""
-    messages = _listed(unbatched(source.source, json_body()), MAX_MESSAGES)
+    try:
+        messages = _listed(messages_in(source.source, body_bytes()), MAX_MESSAGES)
+    except Rejected as reason:
+        raise BadRequest(str(reason)) from None
     return records(source, messages, dict(request.headers))
 
 
@@ -86,10 +89,10 @@ def post_events(query: dict[str, Any] | None = None) -> Response:
     202 once Kafka has them all. After a 400, none was sent. After a 503, send them all again.
 
     Without `source`: up to 1,000 events, and one bad one is a 400. With it: up to 4,000 messages, of which only what
-    the source reads is kept, and the bad ones become dead letters.
+    the source reads is kept, and the bad ones become dead letters. WooCommerce's ping is answered with 200.
     """
     source = _source((query or {}).get("source"))
-    if source and source.source.ping and request.get_data().startswith(source.source.ping.encode()):
+    if source and source.source.ping and body_bytes().startswith(source.source.ping.encode()):
         return respond(Accepted(0))
     sent = _source_records(source) if source else _plain_records()
     with api.stores.kafka.health.one_at_a_time():

@@ -41,7 +41,7 @@ class _Place(NamedTuple):
     layer: int  # 0 for the top level, then the envelopes
     name: str
     field: str
-    tentative: bool  # an unusable value there may be passed over
+    tentative: bool  # an unusable value there may be skipped
 
 
 class _Plan(NamedTuple):
@@ -82,7 +82,7 @@ class FieldFinder:
     def find(self, message: Fields, headers: Headers | None = None, usable: Usable | None = None) -> Fields:
         """The message's fields under their own names, in one flat object.
 
-        With `usable`, a value that fails it is passed over, unless it stands under the field's exact name.
+        With `usable`, a value that fails it is skipped, unless it stands under the field's exact name.
         """
         if "payload" in message or "data" in message:
             found = self._in_envelopes(message, usable)
@@ -152,7 +152,7 @@ class FieldFinder:
             return None
         if layer and not renamed and name_key(name) == "type":  # in a payload, it is as likely the product's
             rank = VAGUE
-        tentative &= field != "currency"  # passed over, it would leave the amounts in the wrong one
+        tentative &= field != "currency"  # skipped, it would leave the amounts in the wrong one
         return _Place(_ORDER[field], (rank, layer, field != exact, not renamed), layer, name, field, tentative)
 
     def _add_headers(self, found: Fields, headers: Headers, usable: Usable | None) -> None:

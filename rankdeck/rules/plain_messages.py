@@ -49,6 +49,7 @@ def read_plain(
     events: list[Event | None] = []
     (topic, partition), hours, misses = origin, reader.hours_by_minute, 0
     kinds = {spelling: kind for spelling, kind in reader.kinds_as_spelled.items() if VIEW <= kind <= ORDER}
+    routes = {spelling: route_of("", spelling) for spelling, kind in kinds.items() if kind == ORDER}
     earliest, latest = max(reader.since, YEAR_2000), min(reader.until - 1, int((now + CLOCK_TOLERANCE) * 10**6))
     new_hasher, first, last, hour = EVENT_HASHER.copy, 0, -1, 0  # times from `first` to `last` are good, and of `hour`
     for message, offset in zip([] if reader.renames else messages, offsets, strict=False):
@@ -86,6 +87,6 @@ def read_plain(
             if plain.orderId is not None and (order := f"{plain.orderId}"):
                 event.order = order
                 if kind == ORDER:
-                    event.route = route_of("", plain.eventType)
+                    event.route = routes[plain.eventType]
             events.append(event)
     return events + [None] * (len(messages) - len(events))

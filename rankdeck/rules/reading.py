@@ -212,11 +212,6 @@ class EventReader:
         hour = self.hours_by_minute[minute] = hour_number(local.date(), local.hour)
         return hour
 
-    def renamed(self, fields: Fields) -> Fields:
-        """A renamed field loses its old meaning, and wins over one that already had the new name."""
-        kept = {name: value for name, value in fields.items() if name not in self.renames}
-        return kept | {new: fields[old] for old, new in self.renames.items() if fields.get(old) is not None}
-
     def _usable(self, now: float, field: str, value: Any, before: Fields) -> bool:
         """Tries the value in an event that is otherwise sound."""
         if field == LINES:

@@ -1,27 +1,36 @@
 """From the body of a platform's request to Kafka's records."""
 
+import json
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.json_text import MAX_MESSAGE_BYTES, parse_json
+from rankdeck.rules.json_text import MAX_DEPTH, MAX_MESSAGE_BYTES, parse_json
 from rankdeck.sources.definition import Source
 from rankdeck.sources.functions import encode_json
 from rankdeck.sources.reader import SourceReader
 from rankdeck.sources.topics import FAULT_HEADER, LONGEST_HEADER, SOURCE_HEADER
 
 MAX_MESSAGES = 4000  # in a request
-MAX_SHARED_BYTES = 4000  # of what is copied into each message of a batch
+LONGEST_SHARED = 4000  # characters in what each message of a batch gets a copy of
 
 Record = tuple[bytes, dict[str, str]]  # a value and its headers
 
 
-def unbatched(source: Source, body: Any) -> Any:
-    """A batch's messages, or else the body."""
+def messages_in(source: Source, text: bytes) -> Any:
+    """A batch's messages, or else the body. Raises Rejected.
+
+    This parser takes what `parse_json` refuses, such as half an emoji, so that it spoils one message at most.
+    """
+    try:
+        body = json.loads(text, parse_float=Decimal)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise Rejected(f"the body is not JSON: {error}") from None
     if not (source.batch and type(body) is dict and type(messages := body.get(source.batch.messages)) is list):
         return body
     for name in source.batch.shared:
-        if type(shared := body.get(name)) is dict and len(encode_json(shared)) <= MAX_SHARED_BYTES:
+        if type(shared := body.get(name)) is dict and len(str(shared)) <= LONGEST_SHARED:
             for message in messages[:MAX_MESSAGES]:
                 if type(message) is dict and type(own := message.get(name) or {}) is dict:
                     message[name] = shared | own
@@ -48,7 +57,12 @@ def _trimmed(source: SourceReader, message: Any, headers: dict[str, str]) -> byt
         message = parse_json(message)
     if message is not None and type(message) is not dict:
         raise Rejected("the message is not a JSON object")
-    value = encode_json(message and source.trimmed(message, headers))
+    try:
+        value = encode_json(message and source.trimmed(message, headers))
+    except UnicodeError:
+        raise Rejected("the message has text that is not Unicode") from None
+    except RecursionError:
+        raise Rejected(f"the message is nested over {MAX_DEPTH} deep") from None
     if len(value) > MAX_MESSAGE_BYTES:
         raise Rejected("the message is over 1 MiB")
     return value

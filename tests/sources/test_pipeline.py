@@ -8,6 +8,7 @@ from decimal import Decimal
 import httpx
 import pytest
 
+from loadtest.installation import eventually
 from rankdeck.doctor.messages import latest
 from rankdeck.ledger import event_store
 from rankdeck.ledger import shop as ledger_shop
@@ -90,6 +91,21 @@ def test_a_platform_s_request_is_accepted_whatever_is_in_it_and_leaves_no_detail
 
     ping = httpx.post(url_of(shop), params={"source": "woocommerce"}, data={"webhook_id": 7}, headers=token_of(shop))
     assert ping.status_code == 200
+
+
+def test_segment_s_delete_call_forgets_its_user(shop):
+    shop.serve()
+    view = track("Product Viewed", sku="JAR") | {"userId": "annika", "timestamp": shop.now.isoformat()}
+    post(shop, "segment", view)
+    shop.counts(applied=1)
+    assert post(shop, "segment", {"type": "delete", "userId": "annika"}).status_code == 202
+
+    def is_forgotten():
+        ((event,),) = [event_store.unpack(blob) for (blob,) in shop.sql("SELECT events FROM event_batch")]
+        assert event.user.startswith("forgotten-")
+
+    eventually(is_forgotten)
+    shop.counts(ignored=1, rejected=0)
 
 
 def test_the_doctor_suggests_a_source_and_try_shows_its_effect(shop):

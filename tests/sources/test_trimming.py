@@ -15,9 +15,10 @@ from rankdeck.rules.reading import EventReader
 from rankdeck.sources.definition import Source
 from rankdeck.sources.functions import encode_json
 from rankdeck.sources.loading import load_source
+from rankdeck.sources.posting import messages_in, records
 from rankdeck.sources.reader import SourceReader
-from rankdeck.sources.topics import TopicReaders
-from tests.sources.samples import NOW, ONE_OF_EACH, cloud_event, ga4, shopify_line, shopify_order
+from rankdeck.sources.topics import FAULT_HEADER, TopicReaders
+from tests.sources.samples import NOW, ONE_OF_EACH, cloud_event, ga4, shopify_line, shopify_order, track
 from tests.sources.test_built_in import READINGS, REJECTIONS
 from tests.sources.test_fuzz import mutated
 from tests.sources.test_orders import STORIES
@@ -121,3 +122,14 @@ def test_a_topic_s_dead_letter_is_trimmed_unless_a_fix_could_need_more():
     assert SECRET.encode() not in payload and kept == {"X-Shopify-Topic": "orders/paid"}
     assert readers.read("orders", payload, kept, NOW, 0) == readers.read("orders", value, headers, NOW, 0)
     assert readers.to_keep("wrong", value, headers) == readers.to_keep("plain", value, headers) == (value, headers)
+
+
+def test_what_a_strict_parser_refuses_spoils_one_message_at_most():
+    deep = json.loads("[" * 100 + "]" * 100)
+    batch = [track("Product Viewed", sku="JAR", name="\ud83d", more=deep), track("Product Viewed", sku="\ud83d")]
+    body = json.dumps({"batch": [*batch, "\ud83d"], "context": {"userAgent": "Firefox", "ip": "10.0.0.1"}}).encode()
+    reader = reader_of(load_source("segment"))
+    (good, headers), *bad = records(reader, messages_in(reader.source, body), {"Cookie": SECRET})
+    assert headers == {"rankdeck-source": "segment"} and [FAULT_HEADER in each for _, each in bad] == [True, True]
+    assert parse_message(good)["context"] == {"userAgent": "Firefox", "omitted": None}
+    assert outcome(reader, parse_message(good))[0].lines == (("JAR", 1, 0),)
