@@ -145,7 +145,7 @@ class EventReader:
         if kind == CANCEL:
             lines, unpriced = _cancelled(fields), False
         elif kind == REFUND and _is_sum_only(fields):
-            lines, unpriced, fields = (), False, fields | {"total": _first(get("total"), get("totalPrice"))}
+            lines, unpriced, fields = (), False, fields | {"total": get("total") or get("totalPrice") or 0}
         elif kind >= ORDER:
             lines, unpriced = self._sales(fields, kind == REFUND)
         elif "userAgent" in fields and is_crawler(fields["userAgent"]):
@@ -166,7 +166,7 @@ class EventReader:
             user = values.identifier(user, "userId")
         if order is not None:
             order = values.identifier(order, "orderId") or None
-        if kind == CANCEL and order is None:
+        if order is None and (kind == CANCEL or not lines):
             raise values.missing("orderId")
         hour = self.hours_by_minute.get(at // MINUTE) or self.hour_of(at // MINUTE)
         event = Event(key, event_id, kind, at, hour, lines, user or None, order, unpriced)
@@ -250,10 +250,6 @@ class EventReader:
         return tuple(lines), unpriced
 
 
-def _first(one: Any, other: Any) -> Any:
-    return other if one is None else one
-
-
 def _lines_as_written(fields: Fields) -> list[Fields]:
     items = fields.get(LINES)
     return [item for item in items if type(item) is dict] if items and type(items) is list else [fields]
@@ -265,9 +261,10 @@ def names_a_sale(fields: Fields) -> bool:
 
 
 def _is_sum_only(refund: Fields) -> bool:
-    if refund.get(LINES) or refund.get("productId") is not None or refund.get("orderId") in (None, ""):
+    if refund.get(LINES) or refund.get("productId") is not None:
         return False
-    return _first(refund.get("total"), refund.get("totalPrice")) not in (None, "")
+    has_order = refund.get("orderId") not in (None, "")
+    return refund.get("total") not in (None, "") or (has_order and refund.get("totalPrice") not in (None, ""))
 
 
 def _amends(kind: int, fields: Fields) -> bool:

@@ -125,6 +125,7 @@ REJECTIONS = {
         (track("Order Completed", order_id="o1", total=5), "productId is missing.*source show segment"),
         (track("Order Completed", order_id="o1", discount=4000, products=JARS), "discount is more"),
         (track("Order Refunded"), "orderId is missing"),
+        (track("Order Refunded", total=5), "orderId is missing"),
         (None, "empty"),
         ({"type": "delete", "userId": "ann"}, "forget"),
     ],
