@@ -54,6 +54,7 @@ CELLS = {
     "discount": (["", "1"], PRICES),
     "liked": (["", "true"], ["no", "perhaps"]),
     **dict.fromkeys(["productName", "brandName", "category"], (["Lamp", "Mug", "A>B", "A > B"], [])),
+    "userAgent": (["", "Mozilla/5.0 (X11; Linux) Firefox/128.0"], ["Googlebot/2.1"]),
     "remark": (["x"], []),
 }
 

@@ -130,7 +130,7 @@ def test_where_sees_an_order_s_fields_on_all_its_rows(read_events):
     assert sold(read_events(contents, where=("Financial Status=paid", "Vendor=Nol")).events) == {"TRAY": (1, 63)}
 
 
-def test_the_report_counts_what_was_passed_over_and_lines_describe_their_products(read_events):
+def test_the_report_counts_what_was_skipped_and_lines_describe_their_products(read_events):
     result = read_events(export(order(1, 20, JUG, TIP, status="partially_refunded")))
     assert [remark.split()[0] for remark in +result.file.remarks] == ["Lines", "Partly", "Orders"]
     assert result.patches == [{"id": "JUG", "name": "Milk jug", "brand": "Aro"}]

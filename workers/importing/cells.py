@@ -193,7 +193,7 @@ class Notation:
             **dict.fromkeys(VISITORS, _visitor),
             **dict.fromkeys(["currency", "word", "imageUrl", "url", "inStock"], _word),
             "sku": _sku,
-            **dict.fromkeys(LABELS, _label),
+            **dict.fromkeys([*LABELS, "userAgent"], _label),
             **dict.fromkeys(NUMBERS, _cached(self._number)),
             "discountPercent": _cached(lambda cell: self._number(cell.rstrip("% ") if type(cell) is str else cell)),
             "active": _truth,

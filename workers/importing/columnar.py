@@ -10,10 +10,11 @@ from operator import itemgetter, not_
 from typing import Any, NamedTuple
 
 from rankdeck.rules import values
+from rankdeck.rules.crawlers import is_crawler
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MINUTE, YEAR_2000, EventReader
 from rankdeck.rules.vocabulary import CANCEL, COMPLETED, route_of
-from workers.importing.cells import VISITORS, plain_ids
+from workers.importing.cells import VISITORS, plain_ids, text_of
 from workers.importing.columns import LABELS
 from workers.importing.descriptions import Descriptions
 from workers.importing.files import CheckedFile
@@ -36,7 +37,7 @@ SHAPE = (
     "liked",
 )
 ROW_IDS = ("eventId", "productId", "userId", "orderId", *VISITORS)
-UNDERSTOOD = {*SHAPE, *ROW_IDS, *LABELS, "occurredAt"}  # a file with any other field is read row by row
+UNDERSTOOD = {*SHAPE, *ROW_IDS, *LABELS, "occurredAt", "userAgent"}  # a file with any other field is read row by row
 MOST_REMEMBERED = 50_000  # shapes
 LONGEST_REMEMBERED = 200
 COMPLETION = route_of("", COMPLETED)
@@ -113,6 +114,8 @@ class ColumnarReader:
         doubtful.update(() if all(products) else _places(products, None))
         if "occurredAt" in self.file.constants:  # then nothing else tells a row of totals
             doubtful.update(place for place, product in enumerate(products) if product and is_label(product))
+        if "userAgent" in cells:
+            doubtful.update(compress(count(), _each_once(lambda cell: is_crawler(text_of(cell)), cells["userAgent"])))
         shapes = self._shapes(block, cells)
         kinds, quantities, amounts, keyed_amounts, unpriced = (list(map(part, shapes)) for part in PARTS_OF_SHAPE)
         doubtful.update(_places(kinds, DOUBTFUL.kind))

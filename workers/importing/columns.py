@@ -13,7 +13,11 @@ LABELS = ("productName", "brandName", "category")
 EXACTLY_NAMED = ("parentId", "categories", "releasedAt", "attributes")
 NEVER_BY_NAME = ("discount", "discountPercent")  # a name does not say which of them it is, or whether prices are net
 SHARED_ALIASES = {"sku": "productId", "item_id": "productId", "brand": "brandName"}
-NO_EVIDENCE = (None, *UNKEYED_FIELDS)  # of being the header, which must stay the row that the first release took
+NO_EVIDENCE = (
+    None,
+    *UNKEYED_FIELDS,
+    "userAgent",
+)  # of being the header, which must stay the row that the first release took
 MOST_COLUMNS_LISTED = 100
 
 
@@ -44,7 +48,7 @@ class Schema:
 
 
 EVENTS = Schema(
-    (*vocabulary.FIELDS, *UNKEYED_FIELDS, "discountPercent", *LABELS),
+    (*vocabulary.FIELDS, *UNKEYED_FIELDS, "discountPercent", "userAgent", *LABELS),
     ("eventType", "productId", "occurredAt"),
     SHARED_ALIASES | vocabulary.FIELD_SYNONYMS | vocabulary.ALIASES | {"currency_code": "currency"},
 )

@@ -54,7 +54,9 @@ def events(types: tuple[str, ...], replace: bool, add: bool, **given: Any) -> No
         with gathered(report, flags.rejects) as rejections:
             ledger, now = open_ledger(stores, flags.dry_run, report), stores.clock()
             kinds, currencies = settings.event_types | own_types, stores.ledger.shop.currencies()
-            reader = EventReader(zone, kinds, settings.fields, until=settings.cutover, currencies=currencies)
+            reader = EventReader(
+                zone, kinds, settings.fields, None, settings.cutover, currencies, stores.ledger.upgraded_at
+            )
             for file in files:
                 check_constants(file, reader, now)
             tune_interpreter()

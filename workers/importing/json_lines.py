@@ -23,7 +23,7 @@ from workers.importing.tables import Record
 ENVELOPES = ("data", "payload")
 MESSAGE_NAMES = (*vocabulary.FIELDS, *vocabulary.FIELD_SYNONYMS)  # in order of precedence
 MESSAGES_PER_BLOCK = 500
-MOST_REMEMBERED = 1000  # sets of keys, and keys that are passed over
+MOST_REMEMBERED = 1000  # sets of keys, and keys that are skipped
 
 
 class Messages:
@@ -100,7 +100,7 @@ class JsonLines(Messages):
         self._lookalikes: set[str] = set()  # unused keys that are named like a field, while they are being observed
 
     def mapping(self) -> tuple[dict[str, str], list[str]]:
-        """Each field's keys, and the keys that are passed over. Known only once the file has been read."""
+        """Each field's keys, and the keys that are skipped. Known only once the file has been read."""
         keys = [*(key for some in self._used.values() for key in some), *self._unused]
         if not keys:
             raise MappingError(f"no {self.unit} holds a JSON object with fields; JSON Lines has a whole one a line")

@@ -67,4 +67,4 @@ class NamedMessages(Messages):
                     yield line, Ignored(f"of type {source.ignored_types.popitem()[0]!r}")
             except Rejected as reason:
                 yield line, reason
-        remarks[NO_PRODUCT] += source.lines_passed_over
+        remarks[NO_PRODUCT] += source.lines_skipped

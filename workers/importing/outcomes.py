@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from rankdeck.rules import values
+from rankdeck.rules.crawlers import is_crawler
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.fields import LINES
 from rankdeck.rules.reading import IGNORED, EventReader, Fields, names_a_sale
-from rankdeck.rules.vocabulary import REFUND, UNKEYED_FIELDS
+from rankdeck.rules.vocabulary import CART, LIKE, REFUND, UNKEYED_FIELDS, UNLIKE, VIEW
 
 FORMERLY = "formerly"  # among a row's fields: those that the first release found in it, where the two may differ
 NO_PRODUCT = "Lines that are no product, such as tips, skipped"
@@ -21,6 +22,7 @@ class Ignored(Rejected):
 
 
 AFTER_CUTOVER = Ignored("from RANKDECK_CUTOVER on")
+OF_CRAWLERS = Ignored("of crawlers")
 SPREAD = Ignored("as discounts, which come off their orders' other lines")
 
 
@@ -60,7 +62,8 @@ def _why_ignored(fields: Fields, reader: EventReader) -> Ignored:
     name = fields["eventType"]
     if reader.kind_of(name) == IGNORED and not (reader.is_completion(name) and names_a_sale(fields)):
         return Ignored(f"of type {str(name).strip()!r}")
-    return AFTER_CUTOVER
+    is_crawl = reader.kind_of(name) in (VIEW, LIKE, UNLIKE, CART) and is_crawler(fields.get("userAgent"))
+    return OF_CRAWLERS if is_crawl else AFTER_CUTOVER
 
 
 def with_sum_as_line(event: Event) -> Event:

@@ -115,7 +115,7 @@ class Table:
         return [n for n, title in enumerate(self.header) if n not in used and field_resembled(title)]
 
     def mapping(self) -> tuple[dict[str, str], list[str]]:
-        """Each field's column, and the columns that are passed over."""
+        """Each field's column, and the columns that are skipped."""
         has_titles, positions = self._header_cells is not None, self.positions
         names = [title if title and has_titles else f"column {n}" for n, title in enumerate(self.header, 1)]
         used = {position for some in [*positions.values(), self.choice_positions] for position in some}

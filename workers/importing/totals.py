@@ -26,6 +26,7 @@ def unless_totals(fields: Fields, cells: Sequence[Any], has_times: bool) -> Fiel
     first = next(filter(None, map(text_of, cells)), "")
     sums = [n for n in map(fields.get, ("quantity", "unitPrice", "totalPrice")) if isinstance(n, Decimal)]
     is_bare = not any(map(fields.get, ("productId", "orderId", "eventType", "occurredAt")))
-    if is_label(first) or (has_times and is_bare and any(sums) and min(sums) >= 0):
+    is_labelled = is_label(first) and (has_times or is_label(fields.get("productId") or first))
+    if is_labelled or (has_times and is_bare and any(sums) and min(sums) >= 0):
         return Rejected(TOTALS)
     return fields
