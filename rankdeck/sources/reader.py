@@ -55,10 +55,6 @@ class SourceReader:
         self._kinds: dict[str, int] = {} if source.kinds else reader.kinds_as_spelled
         self._rules = {kind: [rule for rule in source.rules if not rule.on or kind in rule.on] for kind in EVERY_KIND}
 
-    @property
-    def lines_passed_over(self) -> int:
-        return self.lines_skipped
-
     def fits(self, message: Fields, headers: Headers | None = None) -> bool:
         try:
             return bool(self.source.fits and self.source.fits(self._document(message, headers, 0)))
