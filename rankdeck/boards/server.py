@@ -15,7 +15,6 @@ from rankdeck.errors import Health, RankdeckError
 from rankdeck.redis_url import CLUSTER, parse_redis_url
 from rankdeck.rules.boards import DEFAULT_FORMULA, EVERYTHING, Board
 
-TIMEOUT, FILE_PARAMETERS = connections.TIMEOUT, connections.FILE_PARAMETERS
 FORMAT = 3  # of boards and details, kept in their stamps. Raise it when they change, and they are built again.
 
 

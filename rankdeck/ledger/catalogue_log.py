@@ -33,7 +33,7 @@ class Edit(msgspec.Struct, array_like=True):
         return cls(key, fields, before and _with(blank, before, fields), after and _with(blank, after, fields))
 
     def undone(self, now: Product | None) -> tuple[Product | None, "Edit | None"]:
-        """The entry with each field put back that is still as this left it, and the edit of the other fields."""
+        """The entry with each field put back that is still as this left it, and what remains to be undone."""
         blank = Product(self.id)
         changed = set(differing(now or blank, self.after or blank))
         if "categories" in changed:
@@ -41,7 +41,8 @@ class Edit(msgspec.Struct, array_like=True):
         kept = [name for name in self.fields if name in changed]
         entry = _with(now or blank, self.before or blank, [name for name in self.fields if name not in changed])
         is_gone = entry == blank and (self.before is None or (now is None and self.after is not None))
-        return None if is_gone else entry, replace(self, fields=kept) if kept else None
+        is_pending = kept or (self.before is None and not is_gone)
+        return None if is_gone else entry, replace(self, fields=kept) if is_pending else None
 
 
 def _with(product: Product, source: Product, fields: list[str]) -> Product:

@@ -17,7 +17,9 @@ def void(ledger: Ledger, import_id: int, job_id: int, actor: str, dry_run: bool 
     """Puts back each field that nothing has changed since. Returns how many products that changes."""
     standing = (CatalogueChange.import_id == import_id) & CatalogueChange.voided_by.is_null()
     if dry_run:
-        return sum(len(_reversal(ledger, _edits(ledger, row))[1]) for row in _newest_first(ledger, standing))
+        return len(
+            {key for row in _newest_first(ledger, standing) for key in _reversal(ledger, _edits(ledger, row))[1]}
+        )
     for row in _newest_first(ledger, standing):
         with ledger.change():
             beat()
@@ -28,7 +30,8 @@ def void(ledger: Ledger, import_id: int, job_id: int, actor: str, dry_run: bool 
             else:
                 ledger.defer(CatalogueChange.delete().where(CatalogueChange.id == row))
     imports.mark_sync(ledger, import_id, stands=False)
-    return sum(len(_edits(ledger, row)) for row in _newest_first(ledger, CatalogueChange.voided_by == job_id))
+    done = _newest_first(ledger, CatalogueChange.voided_by == job_id)
+    return len({edit.id for row in done for edit in _edits(ledger, row)})
 
 
 def restore(ledger: Ledger, import_id: int, void_id: int, actor: str, beat: Beat = int) -> int:

@@ -109,7 +109,7 @@ def patched(product: Product, patch: Patch) -> Product:
         patch = patch | {"category": categories[0] if categories else patch.get("category"), "categories": categories}
     if patch.get("attributes", {}) is None:
         patch = patch | {"attributes": {}}
-    if product.renamed and patch.get("parent_id", product.parent_id) != product.parent_id:
+    if product.renamed and "parent_id" in patch:
         patch = {"renamed": False} | patch
     if "attribute_changes" in patch:
         patch = patch.copy()

@@ -14,7 +14,7 @@ Key = tuple[str, ...]  # of a brand, or of a category's level together with thos
 
 
 def _folded(text: str) -> str:
-    return SPACE.sub("", unicodedata.normalize("NFC", text).casefold())
+    return SPACE.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def tidied(text: str) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rankdeck.rules.products import Patch, Product, is_available
 
 MAX_VARIANTS = 10_000  # of one parent, since a change to one variant reads them all
+MOVE_STEPS = range(3)
 INHERITED = ("name", "brand", "category", "image_url", "url")
 
 Parents = Mapping[str, str]  # each variant's parent
@@ -82,9 +83,11 @@ def parent_faults(parents: Parents, wanted: Mapping[str, str | None]) -> dict[st
     return faults or with_variants  # which may have variants only by one of the other faults
 
 
-def in_safe_order(patches: Iterable[Patch], parents: Parents) -> list[Patch]:
-    """So that there is one level after each of them. They are one for each product, and have no faults together.
+def move_step(patch: Patch, is_variant: bool) -> int:
+    """First go the patches that make no variant, then variants that change parents, and last the new variants."""
+    return 0 if not patch.get("parent_id") else 1 if is_variant else 2
 
-    First go those that make no variant, then variants that change parents, and last the new variants.
-    """
-    return sorted(patches, key=lambda patch: 0 if not patch.get("parent_id") else 1 if patch["id"] in parents else 2)
+
+def in_safe_order(patches: Iterable[Patch], parents: Parents) -> list[Patch]:
+    """So that there is one level after each of them. They are one for each product, and have no faults together."""
+    return sorted(patches, key=lambda patch: move_step(patch, patch["id"] in parents))

@@ -6,6 +6,7 @@ from datetime import timedelta
 from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.ledger import catalogue, folding
+from rankdeck.rules.products import Product
 
 
 def viewed(shop, at=None, **views):
@@ -75,6 +76,49 @@ def test_every_reader_gives_a_variants_counts_to_its_parent(shop):
     shop.shows([("bag", 1.5), ("s41", 0.7)], period="30d")
     shop.shows([("s41", 0.7)], category="Sizes", period="7d")
     assert shop.job("drift-check")["result"]["drifted"] == 0
+
+
+def test_a_parent_follows_its_variants_on_every_reader(shop):
+    viewed(shop, s1=2, bag=1)
+    shop.serve("api").catalogue(
+        {"productId": "s1", "parentId": "shoe", "productName": "Runner", "brandName": "Aro", "price": 50},
+        {"productId": "s2", "parentId": "shoe", "price": 60, "compareAtPrice": 70, "imageUrl": "/r.jpg"},
+    )
+
+    def shown(*expected):
+        def check():
+            item = shop.api.get("/api/v1/products/shoe").data
+            assert tuple(map(item.get, ("productName", "imageUrl", "price", "compareAtPrice"))) == expected
+
+        eventually(check)
+
+    shop.shows([("shoe", 0.2)], brand="Aro")  # from MySQL
+    shop.catalogue({"productId": "s1", "inStock": False}, {"productId": "s2", "active": False})
+    shop.shows([("bag", 0.1)], period="7d")
+    assert shop.api.get("/api/v1/segments").data["brands"] == []
+    shop.serve("aggregator").job("rebuild")
+    shop.catalogue({"productId": "s2", "active": True})
+    shop.shows([("shoe", 0.2)], brand="Aro")
+    shown("Runner", "/r.jpg", 60, 70)
+    shop.catalogue({"productId": "shoe", "productName": "Own", "price": 1}, {"productId": "s1", "inStock": True})
+    shown("Own", "/r.jpg", 50, None)
+    shop.catalogue(*under(None, "s1", "s2"))
+    shown("Own", None, 1, None)
+    assert shop.job("drift-check")["result"]["drifted"] == 0
+
+
+def test_stored_families_are_brought_in_line_and_a_former_id_decides_no_listing(shop):
+    ledger = shop.stores.ledger
+    rows = "('s1', 'shoe', 'Aro', FALSE, FALSE, FALSE), ('old', 'new', 'Nol', FALSE, FALSE, TRUE)"
+    with ledger.change():
+        ledger.defer(
+            f"INSERT INTO catalogue_product (product_id, parent_id, brand, active, hidden, renamed) VALUES {rows}"
+        )
+    list(catalogue.refresh_parents(ledger))
+    found = catalogue.get(ledger, ["shoe", "new"])
+    assert found == {"shoe": Product("shoe", brand="Aro", in_stock=False), "new": Product("new", brand="Nol")}
+    catalogue.update(ledger, [{"id": "new", "parent_id": "shoe"}], "test")
+    assert catalogue.family(ledger, "shoe") == ["shoe", "new", "old", "s1"]
 
 
 def test_past_rank_tables_follow_a_change_of_parent_and_a_parents_flags(shop):
@@ -151,13 +195,21 @@ def test_the_further_fields_are_kept_replaced_cleared_and_bounded(shop):
     assert after(categories=None) == after(categories=[]) == [None, [], None, {}]
     twenty = list(map(str, range(20)))
     for name, values in {
-        "categories": ["A", [1], [""], [None], ["x" * 256], [*twenty, "more"]],
+        "categories": ["A", [1], [""], [None], ["x" * 256], [*twenty, "more"], ["a>" * 13]],
+        "category": ["a>" * 13, 1],
+        "url": ["javascript:void(0)", "//other.example", "/\\other.example", "a.jpg", "https://", "/" * 2001, 1],
+        "attributeChanges": [[], {"a": 1}],
         "attributes": [[], {"a": 1}, {"": "b"}, {"a": "x" * 2001}, dict.fromkeys([*twenty, "more"], "")],
         "releasedAt": ["2026-02-30", True],
         "parentId": ["", "x" * 65, []],
     }.items():
         assert all(f"[0].{name} must be" in refusal(shop, {"productId": "p", name: value}) for value in values)
     assert "categories must be" in refusal(shop, {"productId": "p", "category": "more", "categories": twenty})
+    assert after(attributes={"a": "1", "b": "2"}) and after(attributeChanges={"a": None, "c": ""})[3] == {
+        "b": "2",
+        "c": "",
+    }
+    assert "at most 20" in refusal(shop, {"productId": "p", "attributeChanges": dict.fromkeys(twenty, "")})
     for ids in ("", "a,,b", ",".join(["a"] * 101)):
         assert shop.app.test_client().get(f"/api/v1/products?ids={ids}").json["meta"]["message"].startswith("ids must")
 
@@ -177,5 +229,12 @@ def test_commands_set_and_show_a_product(shop):
     shown = shop.run("product", "show", "s41")
     assert "s41 is a variant of shoe" in shown.stderr
     assert all(text in shown.stdout for text in ("A | B", "2026-03-01", "/a?b=c", "s41"))
+    for changes, expected in [
+        (["a=1", "b=2"], ["imageUrl", "a", "b"]),
+        (["a="], ["imageUrl", "b"]),
+        (["", "c=3"], ["c"]),
+    ]:
+        shop.run("product", "set", "shoe", *(f"--attribute={change}" for change in changes))
+        assert list(catalogue.get(shop.stores.ledger, ["shoe"])["shoe"].attributes) == expected
     shop.run("product", "set", "s41", "--parent", "")
     assert catalogue.parents(shop.stores.ledger) == {}

@@ -77,7 +77,7 @@ def read_events(check_file):
 @pytest.fixture
 def read_products(check_file):
     def read(*files, sync=False, **flags):
-        listing, rejected = Listing(sync), {}
+        listing, rejected = Listing(sync, NOW), {}
         checked = [check_file(contents, PRODUCTS, **flags)[0] for contents in files]
         listing.read_all(checked, lambda _, line, why: rejected.update({line: why}))
         return listing, rejected

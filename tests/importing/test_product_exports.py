@@ -3,8 +3,10 @@ from decimal import Decimal
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.products import Product
+from rankdeck.rules.products import Product, patched, placements
 from rankdeck.rules.values import fitted_id
+from rankdeck.rules.variants import following
+from tests.importing.test_product_files import planned
 from workers.importing.columns import PRODUCTS
 
 OLDER = (
@@ -17,7 +19,7 @@ WOO = "ID,Type,SKU,Name,Published,Sale price,Regular price,Categories,Brands,Par
 
 def placed(listing):
     """Each product's parent, and whether it is active."""
-    listing.check_parents({}, pytest.fail)
+    listing.compare(list, pytest.fail)
     return {key: (patch["parent_id"], patch.get("active")) for key, patch in listing.patches.items()}
 
 
@@ -26,7 +28,7 @@ def test_a_shopify_handle_is_the_parent_of_its_rows(read_products, header):
     listing, rejected = read_products(header + SHIRT, source="shopify")
     shared = {"brand": "Aro", "categories": ("Apparel > Tops", "Linen"), "active": True}
     assert list(listing.patches.values()) == [
-        shared | {"id": "shirt", "name": "Shirt", "price": 19, "parent_id": None},
+        shared | {"id": "shirt", "name": "Shirt", "price": 19, "parent_id": None, "url": "/products/shirt"},
         shared | {"id": "007", "name": "Shirt - S / Red", "price": 21, "parent_id": "shirt"},
         shared | {"id": "Shirt - M / Red", "name": "Shirt - M / Red", "price": 19, "parent_id": "shirt"},
     ]
@@ -89,9 +91,8 @@ def test_an_export_from_before_status_goes_by_published(read_products):
 def test_where_and_sync_take_a_product_with_its_variants(read_products):
     contents = OLDER + SHIRT + product("a", "active", "S", "S2") + product("b", "active", "S")
     assert set(read_products(contents, where=("Vendor=Aro",))[0].patches) == {"shirt", "007", "Shirt - M / Red"}
-    assert read_products(contents, sync=True)[0].changes([Product("old")]).deactivated == [
-        {"id": "old", "active": False}
-    ]
+    listing, _ = read_products(OLDER + SHIRT, sync=True)
+    assert planned(listing, Product("old"))[0] == {"id": "old", "active": False}
 
 
 def test_woocommerce_parents_go_by_sku_or_id_wherever_they_stand(read_products):
@@ -114,7 +115,7 @@ def test_woocommerce_cells_are_unescaped(read_products):
     row = '7,simple,\'-7,Salt &amp; pepper,1,"7,50","9,90","Home > Pots\\, pans, Gifts &amp; more","Aro, Nol",\n'
     assert read_products(WOO + row, source="woocommerce")[0].patches["-7"] == {
         **{"id": "-7", "name": "Salt & pepper", "brand": "Aro", "price": Decimal("7.5"), "active": True},
-        **{"categories": ("Home > Pots, pans", "Gifts & more"), "parent_id": None},
+        **{"categories": ("Home > Pots, pans", "Gifts & more"), "parent_id": None, "compare_at_price": Decimal("9.9")},
     }
 
 
@@ -132,8 +133,10 @@ def test_a_translated_header_is_named_with_column(read_products):
     assert placed(listing) == {"A": (None, None), "B": ("A", None)}
 
 
-def test_an_export_that_could_always_be_read_row_by_row_still_is_and_its_source_is_named(check_file, read_events):
-    file, _ = check_file(WOO + "7,simple,A,A,1,,9,,,\n", PRODUCTS)
+def test_an_export_with_a_sku_column_is_recognised_unless_flags_map_it(check_file, read_events):
+    contents = WOO + "7,simple,A,A,1,,9,,,\n"
+    assert check_file(contents, PRODUCTS)[0].reading.source_name == "woocommerce"
+    file, _ = check_file(contents, PRODUCTS, columns=("productId=SKU",))
     assert set(file.mapping) == {"productId", "productName"} and "use --source woocommerce" in file.warnings[0]
     with pytest.raises(RankdeckError, match="use rankdeck import products --source shopify"):
         read_events(OLDER + SHIRT)
@@ -145,3 +148,49 @@ def test_published_is_read_as_a_number_and_never_guessed(read_products):
     listing, rejected = read_products(WOO + rows, source="woocommerce")
     assert [patch["active"] for patch in listing.patches.values()] == [True] * 4 + [False] * 2
     assert list(rejected) == [8, 9, 10] and all("Published must be" in reason for reason in rejected.values())
+
+
+def offers(listing):
+    names = "active", "in_stock", "price", "compare_at_price", "image_url"
+    return {key: tuple(map(patch.get, names)) for key, patch in listing.patches.items()}
+
+
+def test_shopifys_pictures_stock_and_sales(read_products):
+    contents = (
+        "Handle,Title,Published,Status,Variant SKU,Variant Inventory Tracker,Variant Inventory Qty,"
+        "Variant Inventory Policy,Variant Price,Variant Compare At Price,Image Src,Image Position\n"
+        "a,,,,OUT,shopify,-2,deny,5,0.00,/2.jpg,2\na,A,true,active,ON,shopify,0,continue,6,8,/1.jpg,1\n"
+        "a,,,,ANY,,0,deny,7,7,,\na,,,,SOME,shopify,0,deny,3,,,\na,,,,SOME,shopify,4,deny,9,,,\n"
+        "b,B,false,active,b,shopify,0,deny,5,6,,\n"
+    )
+    assert offers(read_products(contents)[0]) == {
+        "a": (True, None, 5, None, "/1.jpg"),
+        "OUT": (True, False, 5, None, None),
+        "ON": (True, True, 6, 8, None),
+        "ANY": (True, True, 7, None, None),
+        "SOME": (True, True, 9, None, None),
+        "b": (False, False, 5, 6, None),
+    }
+
+
+def test_woocommerces_pictures_stock_visibility_and_sales(read_products):
+    contents = (
+        "Type,SKU,Name,Published,Visibility in catalog,In stock?,Sale price,Regular price,"
+        "Date sale price starts,Date sale price ends,Images\n"
+        'simple,A,A,1,catalog,backorder,4,5,2026-05-01 0:00:00,2026-06-01 23:59:59,"/w_1,h_2/a.jpg, /b.jpg"\n'
+        "simple,B,B,1,search,0,4,5,,2026-05-31 23:59:59,\nsimple,C,C,1,hidden,1,,5,,,\n"
+    )
+    assert offers(read_products(contents)[0]) == {
+        "A": (True, True, 4, 5, "/w_1,h_2/a.jpg"),
+        "B": (False, False, 5, None, None),
+        "C": (False, True, 5, None, None),
+    }
+
+
+def test_a_product_that_drops_its_variants_stays_listed_and_they_can_return(read_products):
+    listing, _ = read_products(WOO + "1,simple,MAT,Mat,1,,9,,,\n", sync=True)
+    variant = Product("MAT-S", parent_id="MAT", price=5)
+    variant = patched(variant, planned(listing, variant)[0])
+    assert placements(following(Product("MAT"), [variant]))
+    listing, _ = read_products(WOO + "1,variable,MAT,Mat,1,,,,,\n2,variation,MAT-S,S,1,,5,,,MAT\n", sync=True)
+    assert following(Product("MAT"), [patched(variant, planned(listing, variant)[-1])]).price == 5

@@ -5,6 +5,8 @@ import pytest
 
 from rankdeck.ledger import catalogue
 from rankdeck.rules.products import Product
+from rankdeck.rules.variants import MAX_VARIANTS
+from tests.importing.test_product_files import planned
 
 FURTHER = {
     "parent_id": "7",
@@ -51,8 +53,15 @@ def test_a_cell_that_cannot_be_read_rejects_its_row(read_products, cells, reason
 
 
 def test_sync_spares_the_parent_of_a_variant_in_the_file(read_products):
-    changes = read_products("sku,parentId\ns41,shoe\n", sync=True)[0].changes([Product("shoe"), Product("gone")])
-    assert changes.deactivated == [{"id": "gone", "active": False}]
+    listing, _ = read_products("sku,parentId\ns41,shoe\n", sync=True)
+    assert [patch["id"] for patch in planned(listing, Product("shoe"), Product("gone"))] == ["gone", "s41"]
+
+
+def test_a_parent_has_a_limited_number_of_variants(read_products):
+    listing, _ = read_products("sku,parentId\nnew,all\n")
+    rejected, family = [], [Product(str(n), parent_id="all") for n in range(MAX_VARIANTS)]
+    listing.compare(lambda: family, lambda *row: rejected.append(row[2]))
+    assert rejected == ["parentId of 'new' can't give 'all' over 10,000 variants"]
 
 
 def test_rows_that_would_make_a_second_level_are_rejected_and_a_family_moves_as_one(shop, tmp_path):

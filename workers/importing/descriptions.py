@@ -23,7 +23,7 @@ HELD_IN_MEMORY = 300_000
 
 def label(field: str, value: Any) -> str:
     """As the catalogue keeps it. Raises Rejected."""
-    text, longest = identifier(value, field).strip(), ATTRIBUTES[field][1]
+    text, longest = identifier(value, field).replace("\xa0", " ").strip(), ATTRIBUTES[field][1]
     refuse_error(field, text)
     if field == "category":
         text = category_path(text)

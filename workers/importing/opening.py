@@ -1,25 +1,33 @@
 """How each file is to be read: by the flags, by a named source, or as the export that it turns out to be."""
 
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings
 from rankdeck.sources.definition import Source as NamedSource
 from rankdeck.sources.loading import load_source
-from workers.importing.columns import EVENTS, NEVER_BY_NAME, Schema, name_key
+from workers.importing.columns import EVENTS, NEVER_BY_NAME, Columns, MappingError, Schema, name_key
 from workers.importing.exports.export import Export
+from workers.importing.exports.google_feed import ATTRIBUTES, GOOGLE_FEED
+from workers.importing.exports.magento_products import MAGENTO_PRODUCTS
 from workers.importing.exports.shopify_orders import SHOPIFY_ORDERS
 from workers.importing.exports.shopify_products import SHOPIFY_PRODUCTS
 from workers.importing.exports.woocommerce_products import WOOCOMMERCE_PRODUCTS
-from workers.importing.files import CheckedFile, Unmapped, json_in
+from workers.importing.files import CheckedFile, Reading, Unmapped, json_in, layout_of
 from workers.importing.flags import Flags
+from workers.importing.formats.feed_xml import XmlFeed, is_xml
 from workers.importing.formats.json_texts import JsonTexts
 from workers.importing.named_messages import NamedMessages, fitting
 from workers.importing.source import Source
 from workers.importing.tables import Table
 
-EXPORTS = {"events": [SHOPIFY_ORDERS], "products": [SHOPIFY_PRODUCTS, WOOCOMMERCE_PRODUCTS]}
+EXPORTS = {
+    "events": [SHOPIFY_ORDERS],
+    "products": [SHOPIFY_PRODUCTS, WOOCOMMERCE_PRODUCTS, MAGENTO_PRODUCTS, GOOGLE_FEED],
+}
 LOST_ROW_BY_ROW = {"events": "cancelled orders and discounts", "products": "variants and drafts"}
 
 
@@ -37,16 +45,46 @@ class Opener:
             raise RankdeckError(f"--source {flags.source}: products come from {' or '.join(self._exports)}")
 
     def checked(self, source: Source) -> CheckedFile:
+        if self.schema is not EVENTS and is_xml(source):
+            return self._as_feed(source)
         try:
             file = self._by_name(source, self.flags.source) if self.flags.source else self._by_flags(source)
         except Unmapped as refusal:
             return self._recognised(source, refusal)
-        if not self.flags.source:
+        if not file.reading.source_name:
             self._advise(file)
         return file
 
     def _by_flags(self, source: Source) -> CheckedFile:
-        return CheckedFile(source, self.flags.reading(self.schema, self.settings))
+        reading = self.flags.reading(self.schema, self.settings)
+        if self.schema is not EVENTS and not self.flags.maps and (export := self._export_in(source, reading)):
+            return self._as_recognised(source, export)
+        return CheckedFile(source, reading)
+
+    def _export_in(self, source: Source, reading: Reading) -> Export | None:
+        """By its header. Some have a usual column for productId, and read row by row would list their drafts."""
+        titles = {title: title for export in self._exports.values() for sign in export.signs for title in sign}
+        with suppress(MappingError):  # which reading the file then reports
+            table = layout_of(source, replace(reading, columns=Columns(self.schema, titles)))
+            header = table.header if isinstance(table, Table) else []
+            has_sku = "productId" in reading.columns.candidates(header, set())
+            return next((e for e in self._exports.values() if e.fits(header) and not (e.by_sku and has_sku)), None)
+        return None
+
+    def _as_feed(self, source: Source) -> CheckedFile:
+        if self.flags.source not in (None, GOOGLE_FEED.platform):
+            raise source.unusable(f"--source {self.flags.source} reads a table; for a feed in XML, use --source google")
+        reading = replace(self.flags.reading(GOOGLE_FEED.schema, self.settings), source_name=GOOGLE_FEED.platform)
+        asked = filter(None, [*reading.columns.chosen.values(), *reading.choice.columns])
+        feed: Any = XmlFeed(source, list(dict.fromkeys([*ATTRIBUTES.values(), *map(str.lower, asked)])))
+        file = CheckedFile(source, reading, Table(feed, reading.columns, True, reading.choice))
+        file.description = f"{GOOGLE_FEED.title}, {file.description}"
+        return file
+
+    def _as_recognised(self, source: Source, export: Export) -> CheckedFile:
+        file = self._as_export(source, export)
+        file.warnings.insert(0, f"{source.name} is {export.title}, and is read as with {_flag(export)}")
+        return file
 
     def _by_name(self, source: Source, name: str) -> CheckedFile:
         if self.schema is EVENTS and (texts := json_in(source)):
@@ -79,9 +117,7 @@ class Opener:
             for export in (export for export in exports if export.fits(refusal.names)):
                 is_ours = command == self._command
                 if is_ours and not self.flags.maps and not self.flags.source:
-                    file = self._as_export(source, export)
-                    file.warnings.insert(0, f"{source.name} is {export.title}, and is read as with {_flag(export)}")
-                    return file
+                    return self._as_recognised(source, export)
                 if not is_ours or export.platform != self.flags.source:
                     advice = f"rankdeck import {command} {_flag(export)}"
                     raise RankdeckError(f"{refusal}. It looks like {export.title}: use {advice}")
@@ -93,7 +129,7 @@ class Opener:
         raise refusal
 
     def _advise(self, file: CheckedFile) -> None:
-        """A file that the flags suit is read by them, as it always was."""
+        """A file that the flags suit is read by them."""
         for export in self._exports.values():
             if isinstance(file.layout, Table) and export.fits(file.layout.header):
                 lost = f"whose {LOST_ROW_BY_ROW[self._command]} are lost when it is read row by row"

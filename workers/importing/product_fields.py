@@ -1,16 +1,71 @@
-"""A row's parent, categories, release date and attributes. Each reader raises Rejected."""
+"""From a row's fields to a patch that is within the catalogue's limits. Each reader raises Rejected."""
 
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from rankdeck.rules import values
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import category_path, checked_attributes, checked_categories
-from rankdeck.rules.reading import parse_json
+from rankdeck.rules.products import (
+    MAX_CATEGORIES,
+    MAX_PRICE,
+    URL_RULE,
+    Patch,
+    categories_in,
+    category_path,
+    checked_attributes,
+    checked_categories,
+    is_url,
+)
+from rankdeck.rules.reading import Fields, parse_json
+from rankdeck.rules.vocabulary import name_key
+from workers.importing import numbers
+from workers.importing.cells import TRUTH
+from workers.importing.descriptions import ATTRIBUTES, label
 
+CLEAR = object()  # as a field's value: the file says that the product has none
 YEARS = range(1971, 3000)  # a bare `2026`, read as an epoch time, falls before them
+PRICE_STEP = Decimal("0.0001")
+TOTALS = ("total", "totals", "grand total", "subtotal", "sum", "합계", "총계")
+ORDERABLE = "instock available preorder backorder onbackorder limitedavailability availablefororder buildtoorder"
+STOCK = (
+    TRUTH
+    | dict.fromkeys(ORDERABLE.split(), True)
+    | dict.fromkeys(["outofstock", "soldout", "unavailable", "notavailable", "discontinued"], False)
+)
+URLS = {"imageUrl": "image_url", "url": "url"}
+
+
+def _price(field: str, value: Any) -> Decimal:
+    if not 0 <= (price := values.number(value, field)) <= MAX_PRICE:
+        raise Rejected(f"{field} must be 0 to {MAX_PRICE:,}: {values.shown(price)}")
+    return values.EXACT.quantize(price, PRICE_STEP)
+
+
+def _compare_at_price(value: Any) -> object:
+    return _price("compareAtPrice", value) or CLEAR
+
+
+def _active(value: Any) -> bool:
+    if value not in (True, False):
+        raise Rejected(f"active must be true or false: {values.shown(value)}")
+    return bool(value)
+
+
+def in_stock(value: Any, field: str = "inStock") -> bool:
+    """From a flag, a word such as `out of stock`, or a number of units."""
+    text = str(value)
+    units = numbers.readings(text).values()
+    meanings: set[bool | None] = {each > 0 for each in units} or {
+        STOCK.get(name_key(text.rpartition("schema.org/")[2]))
+    }
+    if (meaning := meanings.pop()) is None:
+        raise Rejected(f"{field} must be true, false, in stock, out of stock or a number: {values.shown(value)}")
+    return meaning
 
 
 def _parent(value: Any) -> str | None:
@@ -30,7 +85,8 @@ def _categories(value: Any) -> tuple[str, ...] | None:
             raise Rejected(f"categories could be one or several; end each with |, or use JSON: {values.shown(value)}")
         else:
             value = [part for part in value.split("|") if part.strip()]
-    return tuple(filter(None, map(category_path, checked_categories(value)))) or None
+    paths = map(category_path, checked_categories(value))
+    return checked_categories(list(filter(None, paths))) or None  # `A>B` has grown to `A > B`
 
 
 def _released_at(value: Any) -> date:
@@ -55,9 +111,34 @@ def _attributes(value: Any) -> dict[str, str] | None:
 
 
 # By the field's name in files: its name in a patch, and its reader, which gives None where there is no value.
-READERS = {
+READERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "price": ("price", partial(_price, "price")),
+    "compareAtPrice": ("compare_at_price", _compare_at_price),
+    "active": ("active", _active),
+    "inStock": ("in_stock", in_stock),
     "parentId": ("parent_id", _parent),
     "categories": ("categories", _categories),
     "releasedAt": ("released_at", _released_at),
     "attributes": ("attributes", _attributes),
 }
+
+
+def patch_from(fields: Fields, remarks: Counter[str]) -> Patch:
+    """Holds only the fields that have a value. A URL that is none is skipped, and counted in `remarks`."""
+    patch: Patch = {"id": values.product_id(fields.get("productId"))}
+    for name, (attribute, _) in ATTRIBUTES.items():
+        if fields.get(name) is not None and (text := label(name, fields[name])):
+            patch[attribute] = text
+    if patch["id"].casefold().rstrip(":") in TOTALS and "name" not in patch:
+        raise Rejected(f"this is a row of totals, not a product: {values.shown(patch['id'])}")
+    for name, (attribute, read) in READERS.items():
+        if (cell := fields.get(name)) is not None and (value := cell if cell is CLEAR else read(cell)) is not None:
+            patch[attribute] = None if value is CLEAR else value
+    if "categories" in patch and len(categories_in(patch)) > MAX_CATEGORIES:
+        raise Rejected(f"categories must be at most {MAX_CATEGORIES}, with category")
+    for name, attribute in URLS.items():
+        if is_url(url := fields.get(name)):
+            patch[attribute] = url
+        elif url is not None:
+            remarks[f"Cells skipped, since {name} must be {URL_RULE}"] += 1
+    return patch

@@ -1,10 +1,15 @@
 """`rankdeck import products`."""
 
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import click
 
-from rankdeck.ledger import catalogue
+from rankdeck.ledger import catalogue, imports
+from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.recording import Outcome
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
@@ -15,40 +20,63 @@ from workers.importing.findings.rejections import gathered
 from workers.importing.flags import Flags, shared_flags
 from workers.importing.products import Listing
 from workers.importing.report import Report, counted
-from workers.importing.writing import patiently, update_catalogue
+from workers.importing.writing import ACTOR, patiently
 
 
 @click.command()
 @shared_flags
 @click.option("--sync", is_flag=True, help="Make the products that the files lack inactive, and the rest active.")
-def products(sync: bool, **given: Any) -> None:
+@click.option("--force", is_flag=True, help="Let --sync deactivate over 20 products and a fifth of the active ones.")
+def products(sync: bool, force: bool, **given: Any) -> None:
     """Create or update the catalogue's products. An empty cell changes nothing.
 
-    Every row needs a productId, and may have productName, brandName, category, price and active. parentId,
-    categories, releasedAt and attributes need a column of exactly that name, or --column.
+    Exports of shopify, woocommerce and magento, and google's Merchant Center feeds, are recognised.
+
+    In other files, every row needs a productId, and may have productName, brandName, category, price, compareAtPrice,
+    imageUrl, url, inStock and active. parentId, categories, releasedAt and attributes need a column of exactly that
+    name, or --column.
     """
     flags, settings = Flags(**given), load_settings()
-    report, listing = Report(flags.as_json), Listing(sync)
-    with checked_files(flags, PRODUCTS, settings, report) as files, gathered(report, flags.rejects) as rejections:
+    stores, report, import_id = Stores(settings), Report(flags.as_json), None
+    if not settings.timezone:  # a catalogue needs none, apart from the days of releases and sales
+        stores.start_local("mysql")
+        settings = settings.model_copy(update={"timezone": stores.known_shop().timezone or "UTC"})
+    with (
+        checked_files(flags, PRODUCTS, settings, report) as files,
+        gathered(report, flags.rejects) as rejections,
+        closing(Listing(sync, stores.clock())) as listing,
+    ):
         with report.progress("Reading", [file.source for file in files]):
             listing.read_all(files, rejections.add)
-        ledger = open_ledger(Stores(settings), flags.dry_run, report)
-        listing.check_parents(catalogue.parents(ledger) if ledger else {}, rejections.add)
-        changes = listing.changes(catalogue.everything(ledger) if ledger else [])
+        ledger = open_ledger(stores, flags.dry_run, report)
+        changes = listing.compare(partial(catalogue.own_entries, ledger) if ledger else list, rejections.add)
+        if sync and not force:
+            changes.refuse_mass_deactivation()
+        listed, applied = len(listing.patches), changes.created + changes.updated
+        outcome = Outcome(applied, max(listing.accepted - applied, 0), listing.ignored, listing.rejected)
         if ledger and not flags.dry_run:
-            patches = changes.created + changes.updated + changes.deactivated
-            with writing(report):
-                for some in report.track("Importing", list(patiently(lambda: catalogue.transactions(ledger, patches)))):
-                    update_catalogue(ledger, some)
+            names = [file.source.name for file in files]
+            import_id = imports.start(ledger, names, imports.SYNC if sync else None, imports.PRODUCTS)
+            with writing(report), report.bar("Importing", applied + changes.deactivated) as show:
+                _write(ledger, listing, import_id, show)
+                patiently(partial(imports.finish, ledger, import_id, **asdict(outcome)))
 
-    counts = {name: len(patches) for name, patches in vars(changes).items()}
-    applied = counts["created"] + counts["updated"]
-    shown = counts | {"unchanged": len(listing.patches) - applied, "rejected": listing.rejected}
+    counts = {"created": changes.created, "updated": changes.updated, "deactivated": changes.deactivated}
+    shown = counts | {"unchanged": max(listed - applied, 0), "rejected": listing.rejected}
     summary.tell_counts(report, summary.DRY_RUN if flags.dry_run else "Products", shown, files)
-    if repeats := listing.accepted - len(listing.patches):
+    if repeats := listing.accepted - listed:
         report.say(f"{counted(repeats, 'row')} repeated a product; the later values count")
+    if import_id and any(counts.values()):
+        report.say(f"To take it back: rankdeck void --import {import_id}")
     summary.tell_warnings(report, files, listing.accepted)
     if sync and not listing.complete:
-        report.warn("--sync deactivated nothing, because a rejected row could be any product's: mend it and run again")
-    outcome = Outcome(applied, listing.accepted - applied, listing.ignored, listing.rejected)
-    end(flags, outcome, importId=None, **counts)
+        report.warn("--sync deactivated nothing, because a rejected row could be any product's: fix it and run again")
+    end(flags, outcome, importId=import_id, **counts)
+
+
+def _write(ledger: Ledger, listing: Listing, import_id: int, show: Callable[[float], None]) -> None:
+    done = 0
+    for patches in listing.transactions():
+        patiently(partial(catalogue.update, ledger, patches, ACTOR, import_id=import_id))
+        show(done := done + len(patches))
+    patiently(partial(imports.mark_sync, ledger, import_id, stands=True))

@@ -1,11 +1,13 @@
 """What each platform's export is described by, and what their readers share."""
 
+import html
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rankdeck.rules import values
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.products import MAX_CATEGORIES, category_and_parents, category_path, is_category
 from rankdeck.rules.reading import Fields
 from workers.importing.cells import id_in
 from workers.importing.choosing import CHOSEN_BY
@@ -15,6 +17,8 @@ from workers.importing.tables import Table
 
 # Exports put an apostrophe before what a spreadsheet would take for a number or a formula.
 GUARDED = re.compile(r"'(?=[-+=@.\d])")
+ENTITY = re.compile(r"&#?\w+;")
+TOO_MANY_CATEGORIES = f"Products that keep only their first {MAX_CATEGORIES} categories"
 
 
 class Export(NamedTuple):
@@ -22,6 +26,7 @@ class Export(NamedTuple):
     title: str
     schema: Schema
     signs: Sequence[Sequence[str]]  # a header that has all the columns of one of these is this export's
+    by_sku: bool = False  # whether a file that also has a usual column for productId is read by that instead
 
     def fits(self, header: Sequence[str]) -> bool:
         keys = set(map(name_key, header))
@@ -39,6 +44,20 @@ def unguarded(text: str) -> str:
     return text[1:] if GUARDED.match(text) else text
 
 
+def unescaped(text: str) -> str:
+    return ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+
+def kept_categories(file: CheckedFile, paths: list[str]) -> list[str] | None:
+    """Of too many, those go first that others imply: a product is on the boards of its categories' parents anyway."""
+    categories = list(dict.fromkeys(filter(None, map(category_path, paths))))
+    if len(categories) > MAX_CATEGORIES:
+        implied = {parent for each in filter(is_category, categories) for parent in category_and_parents(each)[:-1]}
+        categories = [category for category in categories if category not in implied]
+        file.remarks.update([TOO_MANY_CATEGORIES] * (len(categories) > MAX_CATEGORIES))
+    return categories[:MAX_CATEGORIES] or None
+
+
 def product_id_in(cell: Any) -> str | None:
     """Raises Rejected."""
     if type(cell) is str and GUARDED.match(cell):  # so no spreadsheet has changed it
@@ -47,7 +66,14 @@ def product_id_in(cell: Any) -> str | None:
     return values.fitted_id(text) if text else None
 
 
-def exclusion(file: CheckedFile, row: Fields, head: Fields, shared: re.Pattern[str]) -> Rejected | None:
+def refuse_remark(product: str, row: Fields) -> None:
+    """A line under a table, such as `Exported on 3 May`, fills only one cell."""
+    is_alone = sum(value is not None for name, value in row.items() if name != CHOSEN_BY) == 1
+    if is_alone and (" " in product or not any(map(str.isalnum, product))):
+        raise Rejected(f"this looks like a remark, not a product: {values.shown(product)}")
+
+
+def exclusion(file: CheckedFile, row: Fields, head: Fields, shared: re.Pattern[str] | None = None) -> Rejected | None:
     """By --where. In the columns that `shared` matches, a row has the values of the `head` of its order or product."""
     if CHOSEN_BY not in row:
         return None
@@ -55,5 +81,5 @@ def exclusion(file: CheckedFile, row: Fields, head: Fields, shared: re.Pattern[s
     assert isinstance(table, Table)
     cells = zip(table.choice_positions, row[CHOSEN_BY], head[CHOSEN_BY], strict=True)
     return table.choice.exclusion(
-        [first if shared.match(name_key(table.header[n])) else own for n, own, first in cells]
+        [first if shared and shared.match(name_key(table.header[n])) else own for n, own, first in cells]
     )

@@ -11,8 +11,13 @@ from rankdeck.rules.reading import Fields
 from rankdeck.rules.values import shown
 from workers.importing.files import CheckedFile
 from workers.importing.outcomes import Ignored
+from workers.importing.product_fields import CLEAR
 
 OUTRANKED = Ignored("as inactive products with another's SKU")
+OFFER = ("price", "compareAtPrice", "inStock")
+# Among a row's fields, for what only the other rows or the catalogue can settle.
+LEADS_GROUP = "leadsGroup"  # its id is also its group's, so its own stock says nothing of the others'
+NEEDS_PARENT = "needsParent"  # it is inactive unless it is a variant
 
 
 class Taken(Rejected):
@@ -44,7 +49,7 @@ def entries(families: Iterable[Family]) -> Iterator[Entry]:
         some = [family for family in families if (family.fields.get("active") is not False) == active]
         for family in some:
             owner = owners.setdefault(family.fields["productId"], family)
-            own = _entry(family.parent, family.fields, {"price": _price(family)})
+            own = _entry(family.parent, family.fields, _offer(family) | {"parentId": CLEAR})
             yield own if owner is family else _beaten(family.parent, family.fields["productId"], owner, active)
         for family in some:
             yield from _variants(family, owners, active)
@@ -55,6 +60,7 @@ def _variants(family: Family, owners: dict[str, Family], active: bool) -> Iterat
     # An inactive parent that lost its id leaves its variants on their own. An active one is rejected, and so are they.
     is_orphaned = owners[parent] is not family
     shared = {name: family.fields.get(name) for name in ("brandName", "categories", "active")}
+    best = _best_offers(family)
     for entry in family.variants:
         if isinstance(fields := entry.fields, Rejected):
             yield entry
@@ -65,7 +71,8 @@ def _variants(family: Family, owners: dict[str, Family], active: bool) -> Iterat
                 yield _beaten(entry, product, owner, active)
         else:
             owners[product] = family
-            own = {"active": False} if is_orphaned else {"parentId": parent}
+            own: Fields = {"active": False, "parentId": CLEAR} if is_orphaned else {"parentId": parent}
+            own |= best[product]
             yield _entry(entry, shared | {name: value for name, value in fields.items() if value is not None}, own)
 
 
@@ -74,11 +81,28 @@ def _entry(entry: Entry, fields: Fields, more: Fields) -> Entry:
     return entry._replace(fields=fields | more | {"productName": name and name[:MAX_NAME]})
 
 
-def _price(family: Family) -> object:
-    """Its own, or else its cheapest variant's."""
-    prices = (each.fields.get("price") for each in family.variants if isinstance(each.fields, dict))
-    cheapest = min((price for price in prices if isinstance(price, Decimal) and price >= 0), default=None)
-    return cheapest if family.fields.get("price") is None else family.fields["price"]
+def _rank(offer: Fields) -> tuple[bool, bool, object]:
+    price = offer.get("price")
+    is_priced = isinstance(price, Decimal) and price >= 0
+    return offer.get("inStock") is False, not is_priced, price if is_priced else 0
+
+
+def _best_offers(family: Family) -> dict[str, Fields]:
+    """Where sizes share a SKU, it is in stock while any of them is, at the lowest price."""
+    best: dict[str, Fields] = {}
+    for fields in sorted((each.fields for each in family.variants if isinstance(each.fields, dict)), key=_rank):
+        best.setdefault(fields["productId"], {name: fields.get(name) for name in OFFER})
+    return best
+
+
+def _offer(family: Family) -> Fields:
+    """A parent's own. It is its variant's if they have one id, and otherwise leaves the stock to its variants."""
+    offers = _best_offers(family)
+    if offers.keys() == {family.fields["productId"]}:
+        return {name: value for name, value in offers.popitem()[1].items() if value is not None}
+    own: Fields = {"inStock": CLEAR} if any(each["inStock"] is not None for each in offers.values()) else {}
+    prices = [each["price"] for each in offers.values() if not _rank(each)[1]]
+    return own | ({"price": min(prices)} if prices and family.fields.get("price") is None else {})
 
 
 def _beaten(entry: Entry, product: str, owner: Family, active: bool) -> Entry:

@@ -1,15 +1,19 @@
 """Shopify's product export, with its older or its newer header."""
 
+import math
 import re
 from collections.abc import Iterator
 
 from rankdeck.rules import values
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import Fields
+from workers.importing.cells import TRUTH
 from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
 from workers.importing.exports.families import Entry, Family, entries
+from workers.importing.exports.product_offers import compare_at
 from workers.importing.files import CheckedFile
 from workers.importing.outcomes import Ignored
+from workers.importing.product_fields import in_stock
 
 OPTIONS = ("option1", "option2", "option3")
 COLUMNS = {
@@ -22,25 +26,38 @@ COLUMNS = {
     "published": ["Published", "Published on online store"],
     "productId": ["Variant SKU", "SKU"],
     "price": ["Variant Price", "Price"],
+    "compareAtPrice": ["Variant Compare At Price", "Compare-at price"],
+    "imageUrl": ["Image Src", "Product image URL"],
+    "imagePosition": ["Image Position"],
+    "variantImage": ["Variant Image", "Variant image URL"],
+    "tracker": ["Variant Inventory Tracker", "Inventory tracker"],
+    "stock": ["Variant Inventory Qty", "Inventory quantity"],
+    "policy": ["Variant Inventory Policy", "Continue selling when out of stock", "Inventory policy"],
     **{option: [f"{option} Value"] for option in OPTIONS},
 }
 SHOPIFY_PRODUCTS = Export(
     "shopify",
     "Shopify's product export",
-    schema_of(COLUMNS, ["handle", "productName", "productId"], {"price": "price", "published": "active"}),
+    schema_of(
+        COLUMNS,
+        ["handle", "productName", "productId"],
+        {"price": "price", "compareAtPrice": "price", "published": "active"}
+        | dict.fromkeys(["tracker", "stock", "policy"], "word"),
+    ),
     [["Handle", "Title", "Variant SKU"], ["URL handle", "Title", "SKU"]],
 )
 OF_THE_PRODUCT = re.compile("title|body|description|vendor|.*category|.*type|tags|published|status|giftcard")
 # An unlisted product is for those who have its link, and on no list.
 IS_ACTIVE = {"active": True, "draft": False, "archived": False, "unlisted": False}
 ONLY_VARIANT = ("Default Title", "Default")
+SELLS_ON = TRUTH | {"continue": True, "deny": False}
 NO_CATEGORY = "uncategorized"
 ONLY_AN_IMAGE = Ignored("as rows that hold only an image")
 
 Row = tuple[CheckedFile, int, Fields]
 
 
-def read(files: list[CheckedFile]) -> Iterator[Entry]:
+def read(files: list[CheckedFile], _now: float) -> Iterator[Entry]:
     """The files of one export, which Shopify splits when it is large."""
     by_handle: dict[str, list[Row]] = {}
     for file in files:
@@ -63,12 +80,21 @@ def read(files: list[CheckedFile]) -> Iterator[Entry]:
         if not variants:
             continue
         try:
-            product = _product(head)
+            product = _product(head) | {"imageUrl": _first_image(rows)}
         except Rejected as reason:
             yield from (Entry(file, line, reason) for file, line, _ in variants)
             continue
-        families.append(Family(Entry(file, line, product), [Entry(f, n, _variant(v, product)) for f, n, v in variants]))
+        families.append(
+            Family(Entry(file, line, product), [Entry(f, n, _variant(f, v, product)) for f, n, v in variants])
+        )
     yield from entries(families)
+
+
+def _first_image(rows: list[Row]) -> str | None:
+    def position(row: Fields) -> float:
+        return float(found[0]) if (found := re.match(r"\d{1,9}", row.get("imagePosition") or "")) else math.inf
+
+    return min((row for _, _, row in rows if row.get("imageUrl")), key=position, default={}).get("imageUrl")
 
 
 def _if_only_an_image(row: Fields) -> Ignored | None:
@@ -82,22 +108,47 @@ def _product(head: Fields) -> Fields:
     status = head.get("status")
     if status and status.lower() not in IS_ACTIVE:
         raise Rejected(f"Status must be {', '.join(IS_ACTIVE)} or empty: {values.shown(status)}")
+    published = head.get("published")
+    if status and (published is None or not IS_ACTIVE[status.lower()]):  # older exports have no Status
+        published = IS_ACTIVE[status.lower()]
     categories = [name for name in map(head.get, ("category", "productType")) if name and name.lower() != NO_CATEGORY]
     return {
         "productId": product_id_in(head["handle"]),
         "productName": unguarded(head["productName"]),
         "brandName": head.get("brandName") and unguarded(head["brandName"]),
         "categories": list(dict.fromkeys(map(unguarded, categories))) or None,
-        "active": IS_ACTIVE[status.lower()] if status else head.get("published"),  # older exports have no Status
+        "active": published,
+        "url": f"/products/{unguarded(head['handle'])}",
     }
 
 
-def _variant(row: Fields, product: Fields) -> Fields | Rejected:
+def _in_stock(file: CheckedFile, row: Fields) -> bool | None:
+    """Unknown without a quantity, which the export of a shop with several locations lacks."""
+    policy = (row.get("policy") or "deny").lower()
+    if policy not in SELLS_ON:
+        raise Rejected(f"the inventory policy must be deny or continue: {values.shown(row['policy'])}")
+    if "tracker" not in file.mapping:
+        return None
+    if not row.get("tracker") or SELLS_ON[policy]:
+        return True
+    return in_stock(unguarded(row["stock"]), "the inventory quantity") if row.get("stock") else None
+
+
+def _variant(file: CheckedFile, row: Fields, product: Fields) -> Fields | Rejected:
     """Its name is that of an order's line, by which a variant without a SKU is known."""
     options = " / ".join(unguarded(row[option]) for option in OPTIONS if row.get(option))
     name = product["productName"] + (f" - {options}" if options and options not in ONLY_VARIANT else "")
     try:
         variant = product_id_in(row.get("productId")) or values.fitted_id(name)
+        stock = _in_stock(file, row)
     except Rejected as reason:
         return reason
-    return {"productId": variant, "productName": name, "price": row.get("price")}
+    has_sales = "compareAtPrice" in file.mapping
+    return {
+        "productId": variant,
+        "productName": name,
+        "price": row.get("price"),
+        "compareAtPrice": compare_at(row.get("price"), row.get("compareAtPrice")) if has_sales else None,
+        "inStock": stock,
+        "imageUrl": row.get("variantImage"),
+    }

@@ -1,18 +1,26 @@
 """WooCommerce's product export."""
 
-import html
 import re
 from collections.abc import Iterator
 
 from rankdeck.rules import values
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import MAX_CATEGORIES, category_and_parents, category_path
 from rankdeck.rules.reading import Fields
 from workers.importing import numbers
 from workers.importing.cells import TRUTH
-from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
-from workers.importing.exports.families import Entry, Family, entries
+from workers.importing.exports.export import (
+    Export,
+    exclusion,
+    kept_categories,
+    product_id_in,
+    schema_of,
+    unescaped,
+    unguarded,
+)
+from workers.importing.exports.families import OFFER, Entry, Family, entries
+from workers.importing.exports.product_offers import Offers
 from workers.importing.files import CheckedFile
+from workers.importing.product_fields import in_stock
 
 COLUMNS = {
     "id": ["ID"],
@@ -20,6 +28,9 @@ COLUMNS = {
     "productType": ["Type"],
     "productName": ["Name"],
     "published": ["Published"],
+    "visibility": ["Visibility in catalog", "Visibility in catalogue"],
+    "inStock": ["In stock?"],
+    "imageUrl": ["Images"],
     "price": ["Regular price"],
     "salePrice": ["Sale price"],
     "saleStarts": ["Date sale price starts"],
@@ -31,28 +42,38 @@ COLUMNS = {
 WOOCOMMERCE_PRODUCTS = Export(
     "woocommerce",
     "WooCommerce's product export",
-    schema_of(COLUMNS, ["productId", "productName"], {"price": "price", "salePrice": "price"}),
-    [["Type", "Name", "Published", "Regular price"], ["Type", "Name", "Visibility in catalog"]],
+    schema_of(
+        COLUMNS,
+        ["productId"],
+        {"price": "price", "salePrice": "price"} | dict.fromkeys(["inStock", "saleStarts", "saleEnds"], "word"),
+    ),
+    [["Type", "Published", "Regular price"], ["Type", "Visibility in catalog"]],
 )
 OF_THE_PRODUCT = re.compile("categories|tags|brand")
 BETWEEN_TERMS = re.compile(r"(?<!\\),")
-ENTITY = re.compile(r"&#?\w+;")
+BETWEEN_IMAGES = re.compile(r",\s+|,(?=https?:|/)")
+UNLISTED = ("hidden", "search")
 DRAFT, PRIVATE, PUBLISHED, PENDING = STATES = range(-1, 3)
 BY_ID = "id:"
-TOO_MANY_CATEGORIES = f"Products that keep only their first {MAX_CATEGORIES} categories"
 
 Row = tuple[CheckedFile, int, Fields]
 
 
-def read(files: list[CheckedFile]) -> Iterator[Entry]:
+def read(files: list[CheckedFile], now: float) -> Iterator[Entry]:
     products: dict[str, Row] = {}  # a later row for a product replaces an earlier one
     variations: list[Row] = []
     for file in files:
+        offers = Offers(file, now)
+        for _, fields in file.records() if "saleEnds" in file.mapping else ():
+            if not isinstance(fields, Rejected):
+                offers.observe(fields.get("saleStarts"), fields.get("saleEnds"))
         for line, fields in file.records():
             try:
                 if isinstance(fields, Rejected):
                     raise fields
-                fields |= _ids(fields) | {"active": _is_active(fields.get("published"))}
+                fields |= _ids(fields) | {"active": _is_active(fields.get("published"))} | _offer(fields, offers)
+                if (fields.get("visibility") or "").lower() in UNLISTED:
+                    fields["active"] = False
             except Rejected as reason:
                 yield Entry(file, line, reason)
                 continue
@@ -109,8 +130,13 @@ def _is_active(published: str | None) -> bool | None:
     return meanings == {PUBLISHED}
 
 
+def _offer(row: Fields, offers: Offers) -> Fields:
+    prices = offers.prices(*map(row.get, ("price", "salePrice", "saleStarts", "saleEnds")))
+    return prices | {"inStock": in_stock(row["inStock"], "In stock?") if row.get("inStock") else None}
+
+
 def _text(cell: str) -> str:
-    return ENTITY.sub(lambda entity: html.unescape(entity[0]), unguarded(cell))
+    return unescaped(unguarded(cell))
 
 
 def _terms(cell: str | None) -> list[str]:
@@ -119,17 +145,11 @@ def _terms(cell: str | None) -> list[str]:
 
 
 def _product(file: CheckedFile, row: Fields) -> Fields:
-    categories = list(map(category_path, _terms(row.get("categories"))))
-    if len(categories) > MAX_CATEGORIES:  # a product is on the boards of its categories' parents anyway
-        implied = {parent for category in categories for parent in category_and_parents(category)[:-1]}
-        categories = [category for category in categories if category not in implied]
-        file.remarks[TOO_MANY_CATEGORIES] += len(categories) > MAX_CATEGORIES
-    is_on_sale = row.get("salePrice") is not None and not row.get("saleStarts") and not row.get("saleEnds")
     return {
         "productId": row["productId"],
         "productName": row.get("productName") and _text(row["productName"]),
         "brandName": next(iter(_terms(row.get("brandName"))), None),
-        "categories": categories[:MAX_CATEGORIES] or None,
-        "price": row.get("salePrice" if is_on_sale else "price"),
-        "active": row["active"],
+        "categories": kept_categories(file, _terms(row.get("categories"))),
+        "imageUrl": row.get("imageUrl") and BETWEEN_IMAGES.split(row["imageUrl"])[0].replace("\\,", ","),
+        **{name: row[name] for name in ("active", *OFFER)},
     }

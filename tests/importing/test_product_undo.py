@@ -1,0 +1,67 @@
+import json
+
+from rankdeck.ledger import catalogue, catalogue_undo
+from rankdeck.rules.products import Product
+
+
+def own(ledger):
+    return {product.id: product for product in catalogue.own_entries(ledger)}
+
+
+def test_a_void_puts_back_each_field_that_nothing_has_changed_since(shop):
+    ledger = shop.stores.ledger
+    catalogue.update(
+        ledger, [{"id": "a", "name": "A", "price": 1, "category": "Old"}, {"id": "v", "parent_id": "p"}], "x"
+    )
+    start = list(catalogue.everything(ledger))
+    changes = [{"id": "a", "name": "B", "price": 2, "categories": ("New", "Sale")}, {"id": "v", "parent_id": "q"}]
+    catalogue.update(ledger, [*changes, {"id": "new", "name": "N"}, {"id": "kept", "name": "K"}], "x", import_id=1)
+    catalogue.update(ledger, [{"id": "a", "price": 3}, {"id": "kept", "hidden": True}], "x", import_id=2)
+    imported = list(catalogue.everything(ledger))
+
+    assert catalogue_undo.void(ledger, 1, 10, "x", dry_run=True) == 4
+    assert list(catalogue.everything(ledger)) == imported
+    assert catalogue_undo.void(ledger, 1, 11, "x") == catalogue_undo.void(ledger, 1, 11, "x") == 4
+    expected = Product("a", "A", category="Old", price=3), Product("kept", hidden=True), Product("v", parent_id="p")
+    assert list(own(ledger).values()) == list(expected)
+    assert catalogue_undo.restore(ledger, 1, 11, "x") == 4
+    assert list(catalogue.everything(ledger)) == imported
+
+    for job, import_id in enumerate((2, 1), 12):
+        catalogue_undo.void(ledger, import_id, job, "x")
+    assert list(catalogue.everything(ledger)) == start
+
+
+def test_a_void_makes_no_second_level_of_variants(shop):
+    ledger = shop.stores.ledger
+    catalogue.update(ledger, [{"id": "v", "parent_id": "p"}], "x")
+    catalogue.update(ledger, [{"id": "v", "parent_id": "q", "name": "V"}], "x", import_id=1)
+    catalogue.update(ledger, [{"id": "p", "parent_id": "q"}], "x")
+    catalogue_undo.void(ledger, 1, 10, "x")
+    assert own(ledger)["v"] == Product("v", parent_id="q")
+
+
+def test_a_short_sync_stops_a_forced_one_can_be_voided_and_events_add_no_entries_after_one(shop, tmp_path):
+    def run(kind, rows, *flags):
+        (tmp_path / "file.csv").write_text("\n".join([*rows, ""]))
+        return shop.run("import", kind, "file.csv", "--json", *flags)
+
+    def views(*products):
+        rows = [f"view,{product},{shop.now.isoformat()},ARO" for product in products]
+        return json.loads(run("events", ["type,sku,timestamp,brand", *rows]).stdout)["importId"]
+
+    ledger = shop.serve("aggregator", "api").stores.ledger
+    catalogue.update(ledger, [{"id": str(n), "brand": "Aro" if n else None} for n in range(30)], "x")
+    start, named = own(ledger), views("0", "new")
+    assert [own(ledger)[key].brand for key in ("0", "new")] == ["Aro", "Aro"]
+    shop.job("void", where={"importId": named})
+    assert own(ledger) == start
+
+    stopped = run("products", ["sku,name", "1,One"], "--sync")
+    assert stopped.returncode == 2 and "--force" in stopped.stderr and own(ledger) == start
+    synced = json.loads(run("products", ["sku,name", "1,One"], "--sync", "--force").stdout)
+    assert synced["deactivated"] == 29
+    views("deleted")
+    assert "deleted" not in own(ledger)
+    assert shop.job("void", where={"importId": synced["importId"]})["result"]["catalogue"] == 30
+    assert own(ledger) == start and not ledger.head().catalogue_synced

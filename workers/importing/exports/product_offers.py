@@ -1,0 +1,70 @@
+"""What a platform's product costs now, from its regular price, its sale price and the sale's dates."""
+
+from contextlib import suppress
+from datetime import tzinfo
+from decimal import Decimal
+from typing import Any
+
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.reading import Fields
+from rankdeck.rules.values import instant, number, shown
+from workers.importing.files import CheckedFile
+from workers.importing.product_fields import CLEAR
+from workers.importing.times import ORDERS, Times
+
+DAY = 86_400 * 10**6
+MIDNIGHTS = ("T00:00", "T00:00:00", "T00:00:00.0")
+
+
+class Offers:
+    """Of one file. Dates such as 3/4/25 need only be told apart where that changes a price."""
+
+    def __init__(self, file: CheckedFile, now: float, zone: tzinfo | None = None) -> None:
+        self._now, self._zone, stated = now * 10**6, zone or file.reading.zone, file.reading.date_format
+        self._has_sales = "salePrice" in file.mapping
+        self._evidence = Times(self._zone, stated)
+        self._orders = {order: Times(self._zone, stated or order) for order in ORDERS}
+
+    def observe(self, *dates: str | None) -> None:
+        """Any of the file's dates may show whether the day or the month comes first."""
+        for text in filter(None, dates):
+            if len(self._evidence.detector.possible) > 1:
+                self._evidence.observe(text, 0)
+
+    def prices(self, regular: Any, sale: Any, starts: str | None, ends: str | None) -> Fields:
+        """Raises Rejected."""
+        if sale is not None and self._is_running(starts, ends):
+            if regular is None:
+                return {"price": sale, "compareAtPrice": CLEAR}
+            if number(sale, "the sale price") < number(regular, "price"):
+                return {"price": sale, "compareAtPrice": regular}
+        return {"price": regular, "compareAtPrice": CLEAR if self._has_sales and regular is not None else None}
+
+    def _is_running(self, starts: str | None, ends: str | None) -> bool:
+        if not starts and not ends:
+            return True
+        verdicts = set()
+        for order in self._evidence.detector.possible or ORDERS:
+            with suppress(Rejected, ValueError):
+                first, last = (self._instant(self._orders[order], *end) for end in ((starts, 0), (ends, DAY)))
+                verdicts.add((first is None or first <= self._now) and (last is None or self._now < last))
+        if len(verdicts) != 1:
+            fault = "can be read two ways; add --date-format DMY, MDY or YMD" if verdicts else "can't be read"
+            raise Rejected(f"the sale's dates {fault}: {shown(' to '.join(filter(None, [starts, ends])))}")
+        return verdicts.pop()
+
+    def _instant(self, times: Times, text: str | None, whole_day: int) -> int | None:
+        """A sale that ends on a date lasts through that day."""
+        if not text:
+            return None
+        written = times.read(text)
+        return instant(written, self._zone) + (whole_day if str(written).endswith(MIDNIGHTS) else 0)
+
+
+def compare_at(price: Any, before: Any) -> Any:
+    """Shops leave 0, or the price itself, where there is no sale."""
+    return (
+        CLEAR
+        if before is None or (isinstance(before, Decimal) and isinstance(price, Decimal) and before <= price)
+        else before
+    )

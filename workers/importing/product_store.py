@@ -1,0 +1,103 @@
+"""An import's products, in a temporary database, so that memory does not grow with the file."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+
+from rankdeck.rules.products import Patch, Product, followed_by
+from rankdeck.rules.variants import MAX_VARIANTS
+
+TABLES = """
+CREATE TABLE listed (id TEXT PRIMARY KEY, patch BLOB, parent TEXT, file INTEGER, line INTEGER, known INTEGER);
+CREATE INDEX by_parent ON listed (parent) WHERE parent IS NOT NULL;
+CREATE TABLE spared (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE variant (id TEXT PRIMARY KEY, parent TEXT, renamed INTEGER) WITHOUT ROWID;
+CREATE TABLE change (patch BLOB, step INTEGER, parent TEXT);
+CREATE VIEW link AS SELECT id, parent FROM listed WHERE parent IS NOT NULL UNION SELECT id, parent FROM variant;
+"""
+IN_DOUBT = f"""
+WITH doubtful AS (
+    SELECT parent FROM link GROUP BY 1 HAVING COUNT(*) > {MAX_VARIANTS} OR parent IN (SELECT id FROM link)
+)
+SELECT DISTINCT id, variant.parent, renamed FROM link LEFT JOIN variant USING (id)
+WHERE id IN doubtful OR link.parent IN doubtful
+"""
+
+Place = tuple[int, int]  # a file's number, and a line
+
+
+class ProductStore(Mapping[str, Patch]):
+    """A patch for each product, in the order of the files."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("")
+        self._database.executescript(TABLES)
+        self._run = self._database.execute
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __getitem__(self, product: str) -> Patch:
+        if row := self._run("SELECT patch FROM listed WHERE id = ?", [product]).fetchone():
+            return pickle.loads(row[0])
+        raise KeyError(product)
+
+    def __iter__(self) -> Iterator[str]:
+        return (product for (product,) in self._run("SELECT id FROM listed ORDER BY rowid"))
+
+    def __len__(self) -> int:
+        return self._run("SELECT COUNT(*) FROM listed").fetchone()[0]
+
+    def add(self, patch: Patch, place: Place, first: Patch) -> None:
+        """After the product's earlier rows, or else after `first`. Its place is where its parent was given."""
+        merged = followed_by(self.get(patch["id"], first), patch)
+        moved = ", file = excluded.file, line = excluded.line" if patch.get("parent_id") else ""
+        self._run(
+            "INSERT INTO listed VALUES (?, ?, ?, ?, ?, FALSE)"
+            f" ON CONFLICT (id) DO UPDATE SET patch = excluded.patch, parent = excluded.parent{moved}",
+            [patch["id"], pickle.dumps(merged), merged.get("parent_id"), *place],
+        )
+
+    def remove(self, product: str) -> Place:
+        """The product and its parent are spared."""
+        *place, parent = self._run("SELECT file, line, parent FROM listed WHERE id = ?", [product]).fetchone()
+        self._run("DELETE FROM listed WHERE id = ?", [product])
+        for each in filter(None, (product, parent)):
+            self.spare(each)
+        return place[0], place[1]
+
+    def spare(self, product: str) -> None:
+        self._run("INSERT OR IGNORE INTO spared VALUES (?)", [product])
+
+    def is_spared(self, product: str) -> bool:
+        return bool(self._run("SELECT 1 FROM spared WHERE id = ?", [product]).fetchone())
+
+    def has_variants(self, product: str) -> bool:
+        return bool(self._run("SELECT 1 FROM listed WHERE parent = ?", [product]).fetchone())
+
+    def in_doubt(self, catalogue: Iterable[Product]) -> list[tuple[str, str | None, bool]]:
+        """Products in or under a family that might get a second level or too many variants.
+
+        Each comes with its parent in the catalogue, and whether it is a former id there.
+        """
+        variants = ((each.id, each.parent_id, each.renamed) for each in catalogue if each.parent_id)
+        self._database.executemany("INSERT OR REPLACE INTO variant VALUES (?, ?, ?)", variants)
+        return self._run(IN_DOUBT).fetchall()
+
+    def take_known(self, product: str) -> Patch | None:
+        """The patch for a product that the catalogue has, which is then not among the `new`."""
+        is_listed = self._run("UPDATE listed SET known = TRUE WHERE id = ?", [product]).rowcount
+        return self[product] if is_listed else None
+
+    def new(self) -> Iterator[Patch]:
+        return (
+            pickle.loads(patch) for (patch,) in self._run("SELECT patch FROM listed WHERE NOT known ORDER BY rowid")
+        )
+
+    def plan(self, patch: Patch, step: int) -> None:
+        self._run("INSERT INTO change VALUES (?, ?, ?)", [pickle.dumps(patch), step, patch.get("parent_id")])
+
+    def planned(self, step: int) -> Iterator[Patch]:
+        """A family at a time, so that its parent is written once."""
+        rows = self._run("SELECT patch FROM change WHERE step = ? ORDER BY parent, rowid", [step])
+        return (pickle.loads(patch) for (patch,) in rows)
