@@ -155,14 +155,26 @@ def test_of_two_processes_that_meet_different_currencies_the_first_to_commit_dec
     shop.counts(0, applied=2)
 
 
-def test_a_currency_that_was_adopted_after_sales_in_an_unrecorded_one_can_be_corrected_once(shop):
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_currency_that_was_adopted_after_sales_in_an_unrecorded_one_can_be_corrected_once(shop, upgraded):
     stores = shop.stores
-    shop.record([shop.act("order", "mug")])
+    count(stores, stores.counting_readers().reader, sale(0, 5))
+    if upgraded:
+        shop.sql("UPDATE rankdeck_ledger SET shop = NULL")
     count(stores, stores.counting_readers().reader, sale(1, 12, "EUR"))
     settings.update(stores.ledger, {"currency": "USD", "rates": {"EUR": Decimal("1.1")}}, "test")
     assert stores.read_shop().rates == {"EUR": Decimal("1.1")}
     with pytest.raises(settings.Conflict):
         settings.update(stores.ledger, {"currency": "EUR"}, "test")
+
+
+def test_a_process_that_starts_with_rates_replays_only_the_sales_that_lacked_one(new_shop):
+    shop = new_shop(currency="EUR", rates="JPY=0.006")
+    waiting = {f"{NO_RATE}: JPY": sale(1, 1900, "JPY"), "it may have been counted already": sale(2, 5)}
+    letters = [Letter(reason, json.dumps(each).encode(), "topic", "id", 0, 0, 0) for reason, each in waiting.items()]
+    dead_letters.add(shop.stores.ledger, letters)
+    shop.start("aggregator")
+    shop.counts(applied=1, letters=1, old_letters=0)
 
 
 def test_no_bound_drops_a_sale_that_waits_for_a_rate(new_shop, monkeypatch):

@@ -66,8 +66,9 @@ def confirm(ledger: Ledger, zone: tzinfo, currencies: Currencies, events: Sequen
             raise ShopChanged("the shop's time zone, currency or rates have just changed")
         if own:
             stored = _with_currency(stored, own, named=bool(ledger.variables.currency))
-            if not stored.has_sales and any(event.kind in (ORDER, REFUND) for event in events):
-                stored = replace(stored, has_sales=True)
+        is_noted = stored.has_sales if own else stored.currency_guessed
+        if not is_noted and any(event.kind in (ORDER, REFUND) for event in events):
+            stored = replace(stored, has_sales=True) if own else replace(stored, currency_guessed=True)
         if own or events:
             _save(ledger, head, stored, shop.timezone if events else head.timezone)
             if own != shop.currency:
