@@ -22,6 +22,7 @@ def _start(role: str) -> tuple[Stores, threading.Event]:
     stores.check_clients()
     stores.start_local()
     until_done(stores.migrate_ledger, stop)
+    until_done(stores.ledger.head, stop)  # which has the shop's settings
     if stop.is_set():
         raise SystemExit(0)
     if not stores.ledger.shop.timezone:

@@ -85,7 +85,8 @@ def migrate(
                 raise
             on_progress("Waiting for open transactions, such as a backup's, to end", 0)
             time.sleep(DDL_WAIT_SECONDS)
-    ledger.head()
+    if not changed:
+        ledger.head()
     kept.take_in(ledger, existing_tables(ledger))
     return changed
 
