@@ -6,10 +6,9 @@ import pytest
 from loadtest.installation import eventually
 from loadtest.recount import recount
 from loadtest.workload import Workload
-from rankdeck.ledger import event_store, imports, jobs, rank_tables, recording
+from rankdeck.ledger import event_store, imports, jobs, rank_tables, recording, voiding
 from rankdeck.rules.reading import parse_message
 from tests.shop import Clock
-from workers.jobs import voiding
 
 
 def weekly_rows(shop):
@@ -115,16 +114,16 @@ def test_an_event_sent_again_after_a_void_outlasts_the_restore(shop):
 
 def test_a_void_that_is_cut_off_is_finished_by_the_next_aggregator(shop, monkeypatch):
     monkeypatch.setattr(event_store, "EVENTS_PER_ROW", 10)
-    take, steps = voiding._take, []
+    take, steps = voiding.take, []
 
-    def die_at_the_third_step(context, *arguments):
-        take(context, *arguments)
-        steps.append(context.job.id)
+    def die_at_the_third_step(ledger, job_id, *arguments):
+        take(ledger, job_id, *arguments)
+        steps.append(job_id)
         if len(steps) == 3:
-            context.ended.set()
+            shop.aggregator.session.ended.set()
             raise jobs.TakenOver
 
-    monkeypatch.setattr(voiding, "_take", die_at_the_third_step)
+    monkeypatch.setattr(voiding, "take", die_at_the_third_step)
     acts = shop.record([shop.act("view", "1", user="bot") for _ in range(50)])
     shop.serve("aggregator", "api")
     void = shop.submit("void", where={"userId": "bot"})
