@@ -9,6 +9,7 @@ import pytest
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import recording
+from rankdeck.ledger.orders import MAX_EVENTS
 from rankdeck.rules.events import event_key
 from rankdeck.rules.reading import EventReader
 from tests.importing.conftest import NOW, sold_in
@@ -158,3 +159,9 @@ def test_no_zone_and_a_currency_without_a_rate_stop_the_import(shop, tmp_path):
     shop.configure(timezone="")
     refused = shop.run("import", "events", "a.csv")
     assert refused.returncode == 2 and "RANKDECK_TIMEZONE" in refused.stderr
+
+
+def test_what_the_ledger_rejects_is_reported_with_its_reason(shop, tmp_path):
+    (tmp_path / "a.csv").write_text(table(f"cancel,1,B,{AT}", *[f"order,1,A,{AT}"] * MAX_EVENTS))
+    done = shop.run("import", "events", "a.csv")
+    assert done.returncode == 1 and re.search(r"1 row rejected: .*order", done.stderr)

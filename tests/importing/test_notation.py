@@ -126,5 +126,6 @@ def test_locale_reads_a_language_s_dates(times, locale):
 def test_without_locale_the_message_names_it(read_events):
     contents = "type,sku,timestamp\nview,A,14 de março de 2025 10:30 hs.\nview,A,14. marraskuuta 2025\n"
     assert ["--locale" in reason for reason in read_events(contents).rejected.values()] == [True, True]
+    assert not read_events("type,sku,timestamp\nview,A,14 de marzo de 2025 10:30 de la noche\n", locale="es").events
     with pytest.raises(RankdeckError, match="--locale xx: unknown"):
         read_events(contents, locale="xx")

@@ -1,6 +1,8 @@
 """A file's record gives the event that it gives on Kafka, and keeps the key that the first release gave it."""
 
 import json
+from contextlib import closing
+from datetime import datetime
 
 import pytest
 
@@ -8,6 +10,9 @@ from rankdeck.errors import RankdeckError
 from rankdeck.rules.reading import EventReader, parse_message
 from rankdeck.rules.vocabulary import CANCEL
 from tests.importing.conftest import EUROS, NOW, sold
+from workers.importing.columns import EVENTS
+from workers.importing.descriptions import Descriptions
+from workers.importing.events import batches
 
 AT = "2026-04-13 10:30:00"
 SALE = {"eventType": "order", "occurredAt": AT}
@@ -115,3 +120,19 @@ def test_a_row_whose_id_is_now_found_adds_nothing_to_the_first_release_s_import(
     assert "2 applied" in shop.run("import", "events", "then.jsonl").stdout
     for flags in (["--dry-run"], []):
         assert "1 applied, 3 duplicate" in shop.run("import", "events", "now.jsonl", *flags).stdout
+
+
+def test_crawlers_completions_and_the_cutover_are_read_as_on_a_stream(check_file):
+    later = "2026-04-20 10:00"
+    rows = [f"view,{AT},A,,1,Googlebot/2.1", f"ORDER_COMPLETED,{AT},B,1,1,", f"ORDER_COMPLETED,{AT},C,,1,"]
+    rows += [f"order,{later},D,2,1,", f"order,{later},B,1,-1,", f"cancel,{later},,1,,"]
+    file, zone = check_file("\n".join(["type,timestamp,sku,orderId,qty,User Agent", *rows, ""]), EVENTS)
+    reader = EventReader(zone, until=datetime(2026, 4, 15, tzinfo=zone))
+    with closing(Descriptions()) as descriptions:
+        (batch,) = batches(file, reader, NOW, descriptions, print)
+    assert [(event.route, event.past_cutover) for event in batch.events] == [
+        (":ORDER_COMPLETED", False),
+        (":ORDER", True),
+        (":CANCEL", True),
+    ]
+    assert list(file.ignored) == ["of crawlers", "of type 'ORDER_COMPLETED'", "from RANKDECK_CUTOVER on"]

@@ -26,7 +26,9 @@ SHARED = [
     click.option("--no-header", is_flag=True, help="The first row is data; columns are numbered from 1."),
     click.option("--set", "constants", metavar="FIELD=VALUE", multiple=True, help="A value for every row."),
     click.option(
-        "--source", metavar="NAME", help="shopify, woocommerce, segment, ..., or the path of a source's file."
+        "--source",
+        metavar="NAME",
+        help="shopify, woocommerce, google, magento, segment, ..., or the path of a source's file.",
     ),
     click.option(
         "--where", metavar="COLUMN=VALUE", multiple=True, help="Take only such rows; COLUMN!=VALUE leaves them out."

@@ -7,6 +7,7 @@ from rankdeck.errors import RankdeckError
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 HALVES = {"am": "AM", "pm": "PM", "morning1": "AM", "morning2": "AM", "afternoon1": "PM", "evening1": "PM"}
+HALVES |= dict.fromkeys(["night1", "night2"], "NIGHT")  # either half: this is read as an unknown zone, and rejected
 LETTER = r"[^\W\d_]"
 HOUR_MARK = re.compile(r"(?<![\d:])(\d\d?) ?h ?(\d\d)\b")  # 10h30
 DOTTED_CLOCK = re.compile(r"(?<=\d{4} )(\d\d?)\.(\d\d)(?:\.(\d\d))?\b")  # 10.30, after the year

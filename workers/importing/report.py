@@ -7,23 +7,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from rankdeck.logs import CONTROL_CHARACTERS
+from rankdeck.printable import printable as printable
 from workers.importing.files import CheckedFile
 from workers.importing.source import Source
 
-T = TypeVar("T")
-
 SECONDS_PER_PROGRESS_LINE = 10
 MOST_NAMED = 12
-
-
-def printable(text: str) -> str:
-    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def counted(number: int, noun: str) -> str:
@@ -106,9 +99,3 @@ class Report(logging.Handler):
                 source.on_progress = partial(moved, start, source.size)
                 start += source.size
             yield partial(moved, 0, total)
-
-    def track(self, verb: str, items: list[T]) -> Iterator[T]:
-        with self.bar(verb, len(items)) as show:
-            for done, item in enumerate(items):
-                show(done)
-                yield item

@@ -16,6 +16,7 @@ from workers.importing.cells import MONEY, Converters, currency_in, text_of
 from workers.importing.choosing import CHOSEN_BY, EVERY_ROW, Choice
 from workers.importing.columns import EVENTS, Columns, MappingError, MissingColumn, listing, titled
 from workers.importing.format_detector import Unreadable
+from workers.importing.formats.feed_xml import XmlFeed
 from workers.importing.formats.parquet import Parquet
 from workers.importing.formats.row_readers import DELIMITERS, Block, DelimitedText, EvenRows, Worksheet, worksheets
 from workers.importing.lookalikes import field_resembled
@@ -41,7 +42,7 @@ class Table:
 
     def __init__(
         self,
-        grid: DelimitedText | Worksheet | Parquet,
+        grid: DelimitedText | Worksheet | Parquet | XmlFeed,
         columns: Columns,
         has_header: bool,
         choice: Choice = EVERY_ROW,

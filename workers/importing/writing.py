@@ -46,17 +46,6 @@ def patiently(action: Callable[[], T]) -> T:
             time.sleep(1)
 
 
-def update_catalogue(
-    ledger: Ledger, patches: Iterable[Patch], only_gaps: bool = False, import_id: int | None = None
-) -> int:
-    """Returns how many products were created or changed."""
-    steps = (
-        partial(catalogue.update, ledger, some, ACTOR, only_gaps, import_id)
-        for some in chunked(patches, PRODUCTS_PER_BATCH)
-    )
-    return sum(sum(patiently(step)) for step in steps)
-
-
 @contextmanager
 def folding_meanwhile(ledger: Ledger) -> Iterator[None]:
     """Folding is mostly MySQL's work, which it can do while the next rows are read."""
@@ -118,7 +107,9 @@ class Recorder:
     def finish(self, descriptions: Iterable[Patch]) -> int:
         """Returns how many products had a gap filled."""
         patiently(lambda: folding.fold_all(self.ledger))
-        filled = update_catalogue(self.ledger, descriptions, True, self.import_id)
+        filled = 0
+        for some in chunked(descriptions, PRODUCTS_PER_BATCH):
+            filled += sum(patiently(partial(catalogue.update, self.ledger, some, ACTOR, True, self.import_id)))
         patiently(lambda: imports.finish(self.ledger, self.import_id))
         return filled
 
