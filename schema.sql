@@ -271,8 +271,8 @@ CREATE TABLE IF NOT EXISTS import_run (
     ignored     BIGINT NOT NULL DEFAULT 0,
     rejected    BIGINT NOT NULL DEFAULT 0,
     unpriced    BIGINT NOT NULL DEFAULT 0,
-    mappings    TEXT,  -- JSON: a fingerprint of each way in which its files were read
-    kind        VARCHAR(10) NOT NULL DEFAULT 'events'  -- or products
+    kind        VARCHAR(10) NOT NULL DEFAULT 'events',  -- or products
+    sync_stands BOOLEAN                                 -- of an import with --sync: whether it is not voided
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS catalogue_product (

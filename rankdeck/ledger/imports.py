@@ -7,11 +7,10 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch, Head, ImportRun
 
 EVENTS, PRODUCTS = "events", "products"
-SYNC, VOIDED_SYNC = ["sync"], ["voided sync"]  # the `mappings` of an import of products with --sync
 
 
-def start(ledger: Ledger, files: list[str], mappings: list[str] | None = None, kind: str = EVENTS) -> int:
-    return ImportRun.insert(files=files, mappings=mappings, kind=kind, started_at=ledger.clock()).execute(ledger)
+def start(ledger: Ledger, files: list[str], kind: str = EVENTS, sync: bool = False) -> int:
+    return ImportRun.insert(files=files, kind=kind, sync_stands=sync or None, started_at=ledger.clock()).execute(ledger)
 
 
 def finish(ledger: Ledger, import_id: int, **counters: int) -> None:
@@ -20,11 +19,11 @@ def finish(ledger: Ledger, import_id: int, **counters: int) -> None:
 
 def mark_sync(ledger: Ledger, import_id: int, stands: bool) -> None:
     """If the import was a sync. The catalogue counts as synced while any sync stands."""
-    syncs = ImportRun.select().where(ImportRun.kind == PRODUCTS, ImportRun.mappings.is_null(False))
+    is_this_sync = (ImportRun.id == import_id) & ImportRun.sync_stands.is_null(False)
     with ledger.change() as head:
-        if syncs.where(ImportRun.id == import_id).exists(ledger):
-            ledger.defer(ImportRun.update(mappings=SYNC if stands else VOIDED_SYNC).where(ImportRun.id == import_id))
-            head.catalogue_synced = stands or any(run.mappings == SYNC for run in syncs.execute(ledger))
+        if ImportRun.select().where(is_this_sync).exists(ledger):
+            ledger.defer(ImportRun.update(sync_stands=stands).where(is_this_sync))
+            head.catalogue_synced = ImportRun.select().where(ImportRun.sync_stands).exists(ledger)
             ledger.defer(Head.update(catalogue_synced=head.catalogue_synced))
 
 

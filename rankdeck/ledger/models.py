@@ -273,8 +273,8 @@ class ImportRun(Outcomes):
     started_at: Any = InstantField()
     finished_at: Any = InstantField(null=True)
     unpriced = BigIntegerField()
-    mappings: Any = JsonField(null=True)
     kind = CharField()
+    sync_stands: Any = BooleanField(null=True)
 
 
 class CatalogueProduct(Table):

@@ -108,7 +108,9 @@ def make_room_for_settings_and_stock(upgrade: Upgrade) -> None:
     )
     now = int(upgrade.ledger.clock() * 10**6)
     upgrade.sql("UPDATE rankdeck_ledger SET upgraded_at = %s WHERE timezone IS NOT NULL", now)
-    upgrade.add_columns("import_run", "kind VARCHAR(10) NOT NULL DEFAULT 'events'")
+    upgrade.add_columns("import_run", "kind VARCHAR(10) NOT NULL DEFAULT 'events'", "sync_stands BOOLEAN")
+    if upgrade.has("import_run", "mappings"):
+        upgrade.sql("ALTER TABLE import_run DROP COLUMN mappings")
     upgrade.add_columns(
         "catalogue_product",
         "image_url VARCHAR(2000)",

@@ -56,7 +56,7 @@ def products(sync: bool, force: bool, **given: Any) -> None:
         outcome = Outcome(applied, max(listing.accepted - applied, 0), listing.ignored, listing.rejected)
         if ledger and not flags.dry_run:
             names = [file.source.name for file in files]
-            import_id = imports.start(ledger, names, imports.SYNC if sync else None, imports.PRODUCTS)
+            import_id = imports.start(ledger, names, imports.PRODUCTS, sync)
             with writing(report), report.bar("Importing", applied + changes.deactivated) as show:
                 _write(ledger, listing, import_id, show)
                 patiently(partial(imports.finish, ledger, import_id, **asdict(outcome)))
