@@ -12,6 +12,7 @@ from werkzeug.local import LocalProxy
 from admin.services.boards import STALE_SECONDS, Boards
 from admin.services.computed import ComputedBoards
 from admin.services.computed_shelves import ComputedShelves
+from admin.services.disks import Disks
 from admin.services.latency import Latency
 from admin.services.reports import Reports
 from admin.services.scrolls import Scrolls
@@ -62,6 +63,7 @@ class Services:
         self.segments = SegmentSizes(self.ledger)
         self.reports = Reports(stores.ledger)
         self.prober = Prober(stores, self.quick_ledger, reader)
+        self.disks = Disks(self.settings, self.quick_ledger)
         self.watch = Watch(self.ledger, self._leaders)
         self.latency = Latency()
         tokens = {

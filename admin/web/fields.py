@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import date, datetime, time, tzinfo
 from decimal import ROUND_HALF_UP, Decimal
 from functools import partial
 from typing import Any
@@ -107,11 +107,11 @@ def instant(zone: Callable[[], tzinfo], **options: Any) -> fields.Field:
     def read(value: Any) -> datetime:
         written = str(value).strip()
         with suppress(ValueError):
-            return datetime.combine(_day(written), time(), zone()).astimezone(UTC)
+            return datetime.combine(_day(written), time(), zone())
         if NOT_AN_EPOCH_TIME.fullmatch(written):
             raise ValueError
         try:
-            return values.EPOCH + values.MICROSECOND * values.instant(value, zone())
+            return (values.EPOCH + values.MICROSECOND * values.instant(value, zone())).astimezone(zone())
         except OverflowError:
             raise ValueError from None
 

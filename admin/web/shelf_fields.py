@@ -1,7 +1,6 @@
 """A shelf's rules, as requests carry them."""
 
 from collections.abc import Sized
-from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -11,7 +10,6 @@ from marshmallow.fields import Dict, Field, List, Nested
 
 from admin.services.api import api
 from admin.web import fields
-from rankdeck.rules import values
 from rankdeck.rules.periods import PERIODS
 from rankdeck.rules.products import MAX_ATTRIBUTE, MAX_ATTRIBUTES, MAX_LABEL, category_path
 from rankdeck.rules.shelves import MAX_SLOTS, Shelf
@@ -65,18 +63,8 @@ def _brands() -> Field:
     return _list(fields.text(MAX_LABEL, str.strip, least=1))
 
 
-def _on_the_shops_clock(value: Any) -> datetime:
-    if isinstance(value, str | int) and fields.DATE.match(str(value)):
-        value = f"{value}T00:00"  # or yyyyMMdd would be a time in 1970
-    try:
-        return (values.EPOCH + values.MICROSECOND * values.instant(value, api.zone)).astimezone(api.zone)
-    except OverflowError:
-        raise ValueError from None
-
-
 def _instant(about: str) -> Field:
-    schema = {"type": ["string", "number", "null"]}
-    return fields.read_by(_on_the_shops_clock, "ISO 8601 or an epoch time", schema, allow_none=True, about=about)
+    return fields.instant(lambda: api.zone, allow_none=True, about=about)
 
 
 def _formula(default: str) -> Field:

@@ -97,7 +97,7 @@ async def test_markup_and_escape_codes_show_as_text_and_wide_names_align(shop, c
         await operator.press("w")
         await operator.sees("100.0%", "of 1 kept event")
         await operator.press("enter")
-        await operator.sees(f"--user '{DISARMED}'")
+        await operator.sees(f"--user '{HOSTILE.replace(chr(27), '%1B')}'", "--percent-encoded")
         await operator.press("escape", "escape", "g", *"[/", "enter")
         await operator.sees("Category  [/]", without=["Choose", "린넨"])
         await operator.is_on("[/bold]")

@@ -124,7 +124,7 @@ async def test_jobs_show_voids_after_a_dry_run_and_restore_them(stocked, console
         await operator.press("v", "enter")
         await operator.sees("Fill in at least one field")
         await operator.press("down", "down", *"soon", "enter")
-        await operator.sees("from must be ISO 8601")
+        await operator.sees("from must be a date")
         await operator.press("escape", "v", *"nobody", "enter")
         await operator.sees("No kept event matches")
         await operator.press("e", *"ann", "enter")

@@ -18,7 +18,7 @@ REPORT_SECONDS = 60  # it is summed from the ledger
 HEADLINES = ("revenue", "orderLines", "units", "purchases")
 TOTALS = (*HEADLINES, *(field for field in REPORTED if field not in HEADLINES))
 TILES_WIDTH = 116  # from which the totals stand in one row
-OTHERS_NEED = {"units": 60, "revenue": 60, "purchases": 71, "views": 77}  # the table's width
+OTHERS_NEED = {"units": 60, "revenue": 60, "purchases": 68, "views": 74}  # the table's width
 
 
 def change_cell(row: Json, field: str) -> Line:

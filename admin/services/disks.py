@@ -1,0 +1,39 @@
+"""The disks of this host that the stores write to. On a full one MySQL hangs or stops, and gives no reason."""
+
+import math
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from rankdeck.caches import ComputingCache
+from rankdeck.errors import RankdeckError
+from rankdeck.ledger.address import LOOPBACK
+from rankdeck.ledger.database import Ledger
+from rankdeck.settings import Settings
+from rankdeck.troubles import Trouble
+
+LEAST_FREE_BYTES = 64 << 20
+ASK_SECONDS, ASK_AGAIN_SECONDS = 0.1, 600
+
+
+class Disks:
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self._is_mysql_here = not settings.mysql_url or urlsplit(settings.mysql_url).hostname in LOOPBACK
+        self._home = settings.home if self._is_mysql_here or not all(settings.addresses.values()) else None
+        self._data_folder = ComputingCache[None, Path](
+            lambda _: Path(ledger.execute_sql("SELECT @@datadir").fetchone()[0]),
+            lambda _: ASK_AGAIN_SECONDS,
+            keep=math.inf,
+        )
+
+    def troubles(self) -> list[Trouble]:
+        if self._is_mysql_here:
+            with suppress(TimeoutError, RankdeckError):
+                self._data_folder.get(None, ASK_SECONDS)
+        for folder in filter(None, [self._data_folder.last(None), self._home]):
+            with suppress(OSError):  # as where MySQL runs in a container
+                if (free := shutil.disk_usage(folder).free) < LEAST_FREE_BYTES:
+                    state = f"The disk that holds {folder} is full, with {free >> 20} MiB free"
+                    return [Trouble("disk-full", f"{state}: free or add space, and start whatever has stopped")]
+        return []
