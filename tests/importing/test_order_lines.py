@@ -118,6 +118,11 @@ def test_what_an_earlier_import_lost_comes_in_once(shop, tmp_path):
     assert [applied(table(*lines, *more)) for more in ([], [discount], [discount])] == [2, 1, 0]
     assert (sold_in(shop)["CUP"], sold_in(shop)["RUG"]) == ((2, Decimal(18)), (1, Decimal(72)))
 
+    # One line comes in with its share off, and the other's share follows.
+    first, rest = "order,2,HAT,2026-04-14,1,50", [",2,CAP,,1,50", ",2,OFF,,1,-20"]
+    assert [applied(table(first, *more)) for more in ([], rest, rest)] == [1, 2, 0]
+    assert sold_in(shop)["HAT"][1] + sold_in(shop)["CAP"][1] == 80
+
 
 @pytest.mark.parametrize("last", ["Total,,,,3,25", ",,Grand total:,,3,25", ",,,,3,25", ",,,Summe,3,25", "합계,,,,3"])
 def test_a_row_of_totals_is_named_as_one(read_events, last):

@@ -160,16 +160,21 @@ def _spread(outcomes: dict[int, Outcome], discounts: list[int]) -> None:
     sales = {line: event for line, event in events.items() if event.kind == ORDER and line not in discounts}
     lines = [line for event in sales.values() for line in event.lines]
     gross = left = sum(amount for _, quantity, amount in lines if quantity > 0)
+    covered = []
     for line in discounts:
         if (amount := events[line].lines[0][2]) > left:
             outcomes[line] = Rejected(UNCOVERED)
         else:
             left -= amount
-            refund = replace(events[line], key=b"", id="", kind=REFUND, lines=(), total=amount)
-            outcomes[line] = Discount(refund, gross)
-    if left < gross:
-        net = iter(values.discounted(lines, Decimal(gross - left) / AMOUNT_SCALE, refund=False))
-        for line, event in sales.items():
-            outcomes[line] = accepted[line]._replace(
-                events=[replace(event, lines=tuple(islice(net, len(event.lines))))]
-            )
+            covered.append(line)
+    if not covered:
+        return
+    net = values.discounted(lines, Decimal(gross - left) / AMOUNT_SCALE, refund=False)
+    shares = [(whole[0], whole[2], whole[2] - less[2]) for whole, less in zip(lines, net, strict=True) if whole != less]
+    for line in covered:
+        refund = replace(events[line], key=b"", id="", kind=REFUND, lines=(), total=gross - left)
+        outcomes[line] = Discount(refund, shares if line == covered[0] else [])
+    upcoming = iter(net)
+    for line, event in sales.items():
+        discounted = replace(event, lines=tuple(islice(upcoming, len(event.lines))))
+        outcomes[line] = accepted[line]._replace(events=[discounted])

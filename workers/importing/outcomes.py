@@ -35,8 +35,8 @@ class Accepted(NamedTuple):
 class Discount(NamedTuple):
     """A row with a negative price, which has been spread over its order's other lines."""
 
-    refund: Event  # takes as much off, for an order that was imported without it
-    gross: int  # those lines' sum before any such row
+    refund: Event  # takes the shares off those lines that were imported without them
+    shares: list[tuple[str, int, int]]  # each line's product, whole amount and share. An order's first such row has all
 
 
 Outcome = Accepted | Discount | Rejected

@@ -1,6 +1,6 @@
 """Makes a batch fit what the ledger already holds of its rows, from a stream or from an earlier release's import."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -91,10 +91,15 @@ def _among_states(event: Event, kept: list[Event]) -> Event:
 def _late_discounts(ledger: Ledger, discounts: list[Discount]) -> list[Event]:
     """For orders whose lines were imported without their discount. Those lines are duplicates now."""
     kept = kept_by_order(ledger, (discount.refund for discount in discounts))
-
-    def imported_amount(refund: Event) -> int:
-        sales = (e for e in kept[refund.order] if e.kind == ORDER and e.topic is None)
+    late = []
+    for refund, shares in discounts:
+        sales = (event for event in kept[refund.order] if event.kind == ORDER and event.topic is None)
         near = (event for event in sales if abs(event.at - refund.at) <= SAME_ORDER_MICROSECONDS)
-        return sum(amount for event in near for _, quantity, amount in event.lines if quantity > 0)
-
-    return [refund for refund, gross in discounts if refund.total and imported_amount(refund) == gross]
+        imported = Counter((product, amount) for event in near for product, units, amount in event.lines if units > 0)
+        lacking = 0
+        for product, whole, share in shares:
+            lacking += share if imported[product, whole] > 0 else 0
+            imported[product, whole] -= 1
+        if lacking:
+            late.append(replace(refund, total=lacking))
+    return late
