@@ -178,7 +178,8 @@ def _restored(result: Json, params: Json) -> str:
 
 
 def why_unlisted(item: Json) -> str | None:
-    if item["hidden"] or not item["active"]:
+    """A board's or a shelf's item has no flags."""
+    if item.get("hidden") or not item.get("active", True):
         return "hidden" if item["hidden"] else "inactive"
     return "out of stock" if item.get("inStock") is False else None
 

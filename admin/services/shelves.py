@@ -50,6 +50,7 @@ class _LastGood:
 
     def __init__(self) -> None:
         self._whole, self._narrowed = (Cache[View, bytes](LAST_GOOD_BYTES, len) for _ in range(2))
+        self._names: set[str] = set()  # so that a request for an unknown shelf searches nothing
 
     def _place(self, view: View) -> Cache[View, bytes]:
         return self._whole if view.segment == EVERYTHING else self._narrowed
@@ -66,12 +67,15 @@ class _LastGood:
         return shown and Shown(replace(shown.copy, as_of=None), shown.details)
 
     def put(self, view: View, shown: Shown) -> Shown:
+        self._names.add(view.name)
         self._place(view).put(view, msgspec.msgpack.encode(shown))
         return shown
 
     def forget(self, name: str) -> None:
-        self._whole.discard(View(name))
-        self._narrowed.discard_if(lambda view, _: view.name == name)
+        if name in self._names:
+            self._names.discard(name)
+            self._whole.discard(View(name))
+            self._narrowed.discard_if(lambda view, _: view.name == name)
 
 
 class Shelves:
@@ -179,9 +183,13 @@ class Shelves:
         """Only a reader who has no older copy waits. Later ones get what was computed meanwhile."""
         with suppress(StoreDown):
             self._stored(view.name)
+        if older:
+            with suppress(TimeoutError, StoreDown):
+                self._computing.get(view, 0)
+            return older
         with suppress(TimeoutError):
-            self._computing.get(view, 0 if older else deadline - time.monotonic())
-        return older or self._last_good.get(view)
+            self._computing.get(view, deadline - time.monotonic())
+        return self._last_good.get(view)
 
     def _compute(self, view: View) -> None:
         with suppress(NotReady):

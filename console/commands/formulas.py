@@ -110,7 +110,7 @@ def list_(as_json: bool) -> None:
 @name_argument
 @weights_argument
 @json_option
-def set_(name: str, weights: dict[str, str], as_json: bool, preset: str | None = None) -> None:
+def set_(name: str, weights: dict[str, str], as_json: bool, preset: str | None) -> None:
     """Create a formula, or replace all of its weights.
 
     A weight left out is 0, or the preset's. Every board follows, past ones too.
@@ -142,7 +142,7 @@ def history(name: str, as_json: bool, **paging: int) -> None:
 @board_options
 @size_option
 @json_option
-def preview(weights: dict[str, str], as_json: bool, preset: str | None = None, **board: Any) -> None:
+def preview(weights: dict[str, str], as_json: bool, preset: str | None, **board: Any) -> None:
     """Show a board under other weights, changing nothing.
 
     Beside each rank stands the one that the product now has under --formula.

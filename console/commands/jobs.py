@@ -133,10 +133,10 @@ def jobs(
     wait: bool | None,
     timeout: float,
     as_json: bool,
-    cancel: bool = False,
-    purge: bool = False,
-    before_upgrade: bool = False,
-    yes: bool = False,
+    cancel: bool,
+    purge: bool,
+    before_upgrade: bool,
+    yes: bool,
     **query: Any,
 ) -> None:
     """List the jobs, newest first; show or cancel one; or purge. For one that failed or found drift, it exits 1."""

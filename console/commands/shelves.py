@@ -91,8 +91,8 @@ def _warn_of_a_doubtful_pin(product: str) -> None:
         if refusal.status == 404:
             remark(f"{product} is not in the catalogue, and has no events. Check its id: its slot would have no name.")
     else:
-        if item["hidden"] or not item["active"]:
-            remark(f"{item['productId']} is {'hidden' if item['hidden'] else 'not active'}, so its pin does not show.")
+        if why := text.why_unlisted(item):
+            remark(f"{item['productId']} is {why}, so its pin does not show.")
 
 
 def _rules_of_version(name: str, version: int) -> Json:

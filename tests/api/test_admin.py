@@ -51,8 +51,9 @@ def test_formulas_are_versioned_limited_and_audited(shop):
 
 
 def test_explain_and_history_show_where_a_score_comes_from(shop):
-    acts = [shop.act("view", "1") for _ in range(10)] + [shop.act("order", "1", quantity=2, cents=12500_00)]
-    shop.record([*acts, shop.act("like", "1", shop.now - timedelta(1))])
+    now = shop.now
+    acts = [shop.act("view", "1", now) for _ in range(10)] + [shop.act("order", "1", now, quantity=2, cents=12500_00)]
+    shop.record([*acts, shop.act("like", "1", now - timedelta(1))])
     shop.serve("aggregator", "api")
     why = shop.api.get("/admin/v1/explain", productId=1).data
     assert (why["rank"], why["score"]) == (1, 2.77)
@@ -62,7 +63,7 @@ def test_explain_and_history_show_where_a_score_comes_from(shop):
         ("amount", 25000, 0.00007, 1.75),
         ("carryOver", 0.2, 0.1, 0.02),
     ]
-    hours = shop.api.get("/admin/v1/history", productId=1, hours=25, hour=acts[0].at.hour).data
+    hours = shop.api.get("/admin/v1/history", productId=1, hours=25, hour=now.hour).data
     assert [hour["score"] for hour in hours] == [0.2, *[0] * 23, 2.75]
 
 
@@ -135,3 +136,10 @@ def test_metrics_count_requests_over_all_processes(shop):
 
     assert total("request_seconds_count", route="/api/v1/rankings", status="200") == 20
     assert (total("messages_total", outcome="applied"), total("lag_messages"), total("stale")) == (1, 1, 1)
+
+
+def test_status_names_a_full_disk_first(shop, monkeypatch):
+    assert "disk-full" not in shop.serve("api").status()["problemCodes"]
+    monkeypatch.setattr("admin.services.disks.LEAST_FREE_BYTES", 1 << 80)
+    status = shop.status()
+    assert status["problemCodes"][0] == "disk-full" and str(shop.stack.home) in status["problems"][0]

@@ -69,8 +69,8 @@ def segment_picker(remote: Remote, kind: str, pick: Pick) -> Picker:
 
 
 def _standing(match: Json) -> Line:
-    if match["hidden"] or not match["active"]:
-        return [span("hidden" if match["hidden"] else "inactive", "gold")]
+    if why := text.why_unlisted(match):
+        return [span(why, "gold")]
     return score_cell(match)
 
 
@@ -102,19 +102,15 @@ def read_name(answer: str, kind: str, taken: Iterable[Json]) -> str:
     return answer
 
 
-def read_date(answer: str, today: date | None = None) -> date:
-    return read_day(answer, today or date.today())
-
-
-def date_form(day: date, go: Callable[[date], Any], today: date | None = None) -> Form:
+def date_form(day: date, go: Callable[[date], Any], today: date) -> Form:
     about = "Any day in the period: a date, yesterday, friday or 3 days ago."
     questions = [Question("date", "Date", str(day))]
-    return Form("Go to a date", about, questions, lambda given: partial(go, read_date(given["date"], today)))
+    return Form("Go to a date", about, questions, lambda given: partial(go, read_day(given["date"], today)))
 
 
 def carry_over_form(app: App, day: date) -> Form:
     def read(answers: dict[str, str]) -> Step:
-        chosen = read_date(answers["date"], cast(Deck, app).telemetry.now.date())
+        chosen = read_day(answers["date"], cast(Deck, app).telemetry.now.date())
         try:
             rate = float(answers["rate"]) if answers["rate"] else None
         except ValueError:

@@ -80,8 +80,8 @@ def pin_form(app: Deck, shelf: Json, item: Json) -> Form:
         now = app.telemetry.now.replace(tzinfo=None)
         pin = read_pin(answers, shelf, product_key(item), now)
         says = f"Holds slot {pin['slot']} of {shelf['name']} for {name}, {pin_times(pin)}."
-        if item.get("hidden") or not item.get("active", True):
-            says += f" It won't show while it is {'hidden' if item['hidden'] else 'not active'}."
+        if why := text.why_unlisted(item):
+            says += f" It won't show while it is {why}."
         proposal, start = repinning(shelf, item, pin, says), _ends(pin)[0]
         later = _at(proposal.rules, start) if start > now else None
         return partial(app.push_screen, Trial(proposal._replace(later=later)))
