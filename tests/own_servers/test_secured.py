@@ -134,12 +134,13 @@ def test_each_ssl_mode_verifies_as_much_as_it_says(servers, shop, examine):
 
 
 def test_beyond_loopback_the_certificate_and_its_host_are_verified_unasked(servers, shop, monkeypatch):
-    monkeypatch.setattr("rankdeck.ledger.address.LOOPBACK", ())
     servers.sql(f"CREATE DATABASE {shop.name}")
-    assert tls_version(servers.mysql_url(shop, mode=None))
-    for changes in ({"ca": None}, {"host": "localhost"}):
-        with pytest.raises(pymysql.OperationalError, match=r"certificate verify failed.*ssl-ca.*ssl-mode"):
-            tls_version(servers.mysql_url(shop, mode=None, **changes))
+    with monkeypatch.context() as far_away:
+        far_away.setattr("rankdeck.ledger.address.LOOPBACK", ())
+        assert tls_version(servers.mysql_url(shop, mode=None))
+        for changes in ({"ca": None}, {"host": "localhost"}):
+            with pytest.raises(pymysql.OperationalError, match=r"certificate verify failed.*ssl-ca.*ssl-mode"):
+                tls_version(servers.mysql_url(shop, mode=None, **changes))
 
 
 def test_redis_certificate_is_verified(servers, shop):
