@@ -5,9 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from rankdeck.printable import UNPRINTABLE, printable
-
-CONTROL_CHARACTERS = UNPRINTABLE
+from rankdeck.printable import printable
 
 
 class TextFormatter(logging.Formatter):

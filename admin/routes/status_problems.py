@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from admin.routes.status_answer import Process, Status
+from admin.services.api import api
 from admin.services.status import Findings
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import jobs, refusals
@@ -15,6 +16,7 @@ NO_RATE = Trouble(
     "Sales in a currency without a rate wait as dead letters: `rankdeck dead-letters list` names it,"
     " and `rankdeck shop set rates.CODE=RATE` counts them",
 )
+NO_WRITES = Trouble("mysql-down", "MySQL answers reads but no write, as when its disk is full: events wait in Kafka")
 EFFECTS = {
     "mysql": "MySQL is down: boards stand still, and events wait in Kafka",
     "kafka": "Kafka is down: no new events arrive",
@@ -26,13 +28,16 @@ def problems(status: Status, found: Findings) -> list[Trouble]:
     reported = found.ledger.troubles if found.ledger else []
     zone = [WAITING_FOR_ZONE] if found.ledger and not status.timezone else []
     rates = [NO_RATE] if found.ledger and found.ledger.lacks_rate else []
-    named = list(dict.fromkeys([*_of_stores(status, found), *zone, *reported, *_of_processes(status)]))
+    stores = [*api.disks.troubles(), *_of_stores(status, found)]
+    named = list(dict.fromkeys([*stores, *zone, *reported, *_of_processes(status)]))
     return [*(named or _of_boards(status)), *rates, *_of_upkeep(status)]
 
 
 def _of_stores(status: Status, found: Findings) -> Iterator[Trouble]:
     refusal = found.mysql_refusal
     known = {"mysql": refusals.trouble_of(refusal)} if isinstance(refusal, StoreDown) else {}
+    if found.ledger and refusal and not known.get("mysql"):
+        known["mysql"] = NO_WRITES
     for store, effect in EFFECTS.items():
         if status.stores[store] == "down":
             yield known.get(store) or Trouble(f"{store}-down", effect)

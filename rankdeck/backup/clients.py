@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.address import VERIFYING_MODES, connection_arguments
-from rankdeck.logs import CONTROL_CHARACTERS
+from rankdeck.printable import UNPRINTABLE
 from rankdeck.stack import programs
 
 LONGEST_COMPLAINT = 400
@@ -73,7 +73,7 @@ def _running(program: str, url: str, arguments: list[str], **pipes: int) -> Iter
             complaints.seek(0)
             lines = (line.decode(errors="replace").strip() for line in complaints)
             said = " ".join(line for line in lines if line.startswith(("ERROR", program)))[:LONGEST_COMPLAINT]
-            reason = CONTROL_CHARACTERS.sub("?", said) or f"exit status {process.returncode}"
+            reason = UNPRINTABLE.sub("?", said) or f"exit status {process.returncode}"
             raise RankdeckError(f"{program} failed: {reason}")
 
 
