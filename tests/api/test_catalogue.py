@@ -147,7 +147,7 @@ def test_a_void_for_a_parent_takes_in_its_variants_and_one_for_a_variant_nothing
 
 
 def test_a_trend_is_worked_out_from_the_visitors_of_all_the_variants(shop):
-    shop.record([shop.act("view", size, user=user) for size in ("s41", "s42") for user in ("ann", "bo")])
+    shop.record([shop.act("view", size, user=user) for size in ("s41", "s42") for user in (f"{size}a", f"{size}b")])
     shop.serve("aggregator", "api").shows([], period="trending")
     shop.catalogue(*under("shoe", "s41", "s42"))
     shop.shows([("shoe", round(4 / 3**0.5, 6))], period="trending")
