@@ -80,7 +80,7 @@ class _Keying:
 
     def __init__(self, file: CheckedFile) -> None:
         self._keys, self._former_keys = RowKeys(), RowKeys()
-        self._further_lines = FurtherLines() if file.profile and "eventId" in file.mapping else None
+        self._further_lines = FurtherLines() if file.profile and file.profile.repeats_event_ids else None
 
     def complete(self, batch: Batch, accepted: list[Accepted]) -> None:
         batch.events = [event for row in accepted for event in row.events]

@@ -1,9 +1,11 @@
 """What the first reading of an event file learns from its cells, so that only files that need more work get it."""
 
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
@@ -52,6 +54,7 @@ class Profile:
         self.span = span
         self.types: set[str] = set()
         self.lookalikes: dict[str, dict[str, None]] = defaultdict(dict)  # by field, the unmapped columns that hold it
+        self._event_ids = array("q")  # their hashes
         # Hashes of order ids.
         self._lacking: dict[str, list[np.ndarray]] = defaultdict(list)
         self._having: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -64,6 +67,8 @@ class Profile:
             self.span.see(times)
         if (types := column("eventType")) and len(self.types) < MOST_TYPES:
             self.types.update(name for name in map(text_of, set(types)) if name not in NULLS and len(name) < 100)
+        if names := column("eventId"):
+            self._event_ids.extend(map(hash, filter(None, map(str.strip, names))))
         if ids := column("orderId"):
             self._see_orders(_each(order_hash, ids, np.int64), column)
 
@@ -98,6 +103,11 @@ class Profile:
         """The sorted hashes of those whose rows may depend on each other."""
         incomplete = [np.intersect1d(_distinct(self._lacking[f]), _distinct(self._having[f])) for f in INHERITED]
         return _distinct([*incomplete, *self._discounted])
+
+    @cached_property
+    def repeats_event_ids(self) -> bool:
+        hashes, self._event_ids = np.sort(self._event_ids), array("q")
+        return bool((hashes[1:] == hashes[:-1]).any())
 
     def has_one_type_per_order(self) -> bool:
         return len(_distinct(self._typed)) == len(_distinct(self._having["eventType"]))
