@@ -9,7 +9,7 @@ from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings
 from rankdeck.sources.definition import Source as NamedSource
 from rankdeck.sources.loading import load_source
-from workers.importing.columns import EVENTS, NEVER_BY_NAME, Columns, MappingError, Schema, name_key
+from workers.importing.columns import EVENTS, Columns, MappingError, Schema
 from workers.importing.exports.export import Export
 from workers.importing.exports.google_feed import ATTRIBUTES, GOOGLE_FEED
 from workers.importing.exports.magento_products import MAGENTO_PRODUCTS
@@ -101,10 +101,10 @@ class Opener:
 
     def _as_messages(self, source: Source, texts: JsonTexts, named: NamedSource) -> CheckedFile:
         flags = self.flags
-        if flags.maps or flags.date_format or flags.decimal:
+        if flags.maps or flags.date_format or flags.decimal or flags.locale:
             raise source.unusable(
                 "a source of messages says itself where their fields are and how they are written: drop --column,"
-                " --set, --no-header, --date-format and --decimal, or change a copy of"
+                " --set, --no-header, --date-format, --locale and --decimal, or change a copy of"
                 f" `rankdeck source show {named.name}`"
             )
         reading = replace(flags.reading(EVENTS, self.settings), source_name=named.name)
@@ -134,9 +134,6 @@ class Opener:
             if isinstance(file.layout, Table) and export.fits(file.layout.header):
                 lost = f"whose {LOST_ROW_BY_ROW[self._command]} are lost when it is read row by row"
                 file.warnings.append(f"{file.source.name} looks like {export.title}, {lost}: use {_flag(export)}")
-        for column in file.passed_over:
-            if name_key(column) in NEVER_BY_NAME and self.schema is EVENTS and "discount" not in file.mapping:
-                file.notes.append(f"if {column} is an amount off the line, add --column discount={column}")
 
 
 def _flag(export: Export) -> str:
