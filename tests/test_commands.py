@@ -124,7 +124,7 @@ def test_an_export_has_each_product_once_though_the_board_moves_and_is_busy(monk
                 raise Refused(503, "the board is being computed")
             ranked = sorted(scores, key=scores.get, reverse=True)[(page - 1) * size : page * size]
             items = [{"productId": product, "score": scores[product], "previousRank": 1} for product in ranked]
-            return Reply(items, {"to": "2026-04-15", "total": len(scores), "previousReady": True})
+            return Reply(items, {"to": "2026-04-15", "total": len(scores), "previousReady": True, "stale": False})
 
     monkeypatch.setattr(export, "RETRY_SECONDS", 0)
     items = export.whole_board(MovingBoard(), {}).data

@@ -9,6 +9,7 @@ import pymysql
 import pytest
 
 from loadtest.installation import ROLES, eventually
+from loadtest.recount import DEFAULT_WEIGHTS
 from loadtest.workload import Workload
 from rankdeck.boards.server import BoardServer
 from rankdeck.doctor.mysql import RIGHTS
@@ -62,6 +63,7 @@ def test_everything_works_with_the_documented_rights_and_shows_no_secret(servers
     *streamed, posted = acts = Workload(1, 30).acts(300, shop.now)
     shop.emit(streamed)
     eventually(lambda: shop.api.call("POST", "/api/v1/events", json.loads(posted.message())))
+    shop.api.call("PUT", "/admin/v1/formulas/default", DEFAULT_WEIGHTS)
     shop.agrees_with(acts, 60)
     shop.catalogue({"productId": "1", "productName": "Lamp", "hidden": True})
     for kind in ("rebuild", "aggregate", "drift-check", "purge"):

@@ -150,13 +150,14 @@ def test_a_discount_counts_only_where_it_is_named():
     named = {"renames": {"discount": "discount"}}
     assert sold(SALE | {"discount": 2}) == [("MUG", 1, 12)]
     assert sold(SALE | {"discount": 2, "quantity": 2}, **named) == [("MUG", 2, 22)]
+    assert sold(SALE | {"discount": -1}, **named) == [("MUG", 1, 11)]
     order = {
         "type": "order",
         "discount": 10,
         "items": [{"sku": "A", "price": 90, "discount": 10}, {"sku": "B", "price": 20}],
     }
     assert sold(order, **named) == [("A", 1, 72), ("B", 1, 18)]
-    for message in (SALE | {"discount": 13}, SALE | {"discount": -1}, order | {"discount": 101}):
+    for message in (SALE | {"discount": 13}, order | {"discount": 101}):
         with pytest.raises(Rejected, match="discount is"):
             read(message, **named)
 
