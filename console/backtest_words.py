@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Any
 
 from console.equivalents import weight_words
-from rankdeck.rules.presets import PRESETS
+from rankdeck.rules.scoring.presets import PRESETS
 
 LEVEL = 0.02  # shares within this much of each other are called level
 SUGGESTION, HINDSIGHT = "suggestion", "best possible, in hindsight"

@@ -15,7 +15,7 @@ import click
 from console.client import Client, Refused, Reply
 from console.text import number, printable
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.report_terms import REPORTED, SUMMED_AS
+from rankdeck.rules.analysis.report_terms import REPORTED, SUMMED_AS
 
 COLUMNS = ("rank", "previousRank", "productId", "productName", "brandName", "category", "price", "score")
 FORMULA_SIGNS = tuple("=+-@＝＋－＠")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from console import text
-from rankdeck.rules.report_terms import REPORTED
+from rankdeck.rules.analysis.report_terms import REPORTED
 
 IN_ROWS = ("views", "purchases", "units", "revenue")  # the figures that stand beside the one sorted by
 

@@ -5,8 +5,8 @@ from datetime import date, datetime
 from typing import Any
 
 from rankdeck.printable import printable as printable
-from rankdeck.rules.counts import COUNTS
-from rankdeck.rules.periods import PERIOD_NAMED, Last24Hours, Monthly
+from rankdeck.rules.counting.counts import COUNTS
+from rankdeck.rules.scoring.periods import PERIOD_NAMED, Last24Hours, Monthly
 
 NOTHING = "–"
 PAYLOAD_WITHHELD = "The payload is shown only to an operator's token."

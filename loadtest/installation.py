@@ -20,7 +20,7 @@ from rankdeck.errors import StoreDown
 from rankdeck.host import Clock
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import FormulaVersion
-from rankdeck.rules.presets import ACTIVITY
+from rankdeck.rules.scoring.presets import ACTIVITY
 from rankdeck.settings import PREFIX, Settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores

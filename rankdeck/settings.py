@@ -17,7 +17,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from rankdeck.errors import NoTimezone, RankdeckError
 from rankdeck.redis_url import parse_redis_url
 from rankdeck.rules import vocabulary
-from rankdeck.rules.currencies import MAX_RATE, currency_mark
+from rankdeck.rules.parsing.currencies import MAX_RATE, currency_mark
 from rankdeck.rules.shop import Shop, zone_name
 
 PREFIX = "RANKDECK_"

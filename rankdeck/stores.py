@@ -15,7 +15,7 @@ from rankdeck.kafka import Kafka
 from rankdeck.ledger import schema
 from rankdeck.ledger.database import Ledger, stored_shop
 from rankdeck.ledger.upgrading import OnProgress
-from rankdeck.rules.currencies import Currencies, Unconverted
+from rankdeck.rules.parsing.currencies import Currencies, Unconverted
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.shop import Shop
 from rankdeck.settings import Settings

@@ -14,7 +14,7 @@ from loadtest.recount import Act, recount
 from rankdeck.ledger.recording import record
 from rankdeck.lifecycle import in_background
 from rankdeck.rules.reading import parse_message
-from rankdeck.rules.timetable import ROUTINES
+from rankdeck.rules.schedule import ROUTINES
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator
 from workers.consumer.worker import Worker

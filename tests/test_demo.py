@@ -22,12 +22,12 @@ from rankdeck.demo import history
 from rankdeck.demo.shop import BOT_PRODUCT, BOT_USER, RISER, generate
 from rankdeck.demo.traffic import Traffic
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.periods import Span
-from rankdeck.rules.presets import PRESETS
 from rankdeck.rules.reading import EventReader, parse_message
-from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.scoring.periods import Span
+from rankdeck.rules.scoring.presets import PRESETS
+from rankdeck.rules.scoring.scorer import Scorer
+from rankdeck.rules.scoring.weights import Weights
 from rankdeck.rules.vocabulary import VIEW
-from rankdeck.rules.weights import Weights
 from rankdeck.stack import NAMES, Stack
 
 DEMO = [sys.executable, "-m", "rankdeck", "demo"]

@@ -7,7 +7,7 @@ import pytest
 from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.ledger import event_store
-from rankdeck.rules.naming_users import names_user
+from rankdeck.rules.parsing.user_mentions import names_user
 from workers.jobs import forgetting
 
 PEOPLE = {"visitor": 1, "buyer": 100}

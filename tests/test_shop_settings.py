@@ -16,7 +16,7 @@ from rankdeck.ledger import dead_letters
 from rankdeck.ledger import shop as settings
 from rankdeck.ledger.dead_letters import Letter
 from rankdeck.ledger.recording import record
-from rankdeck.rules.currencies import NO_RATE
+from rankdeck.rules.parsing.currencies import NO_RATE
 from rankdeck.shop_watch import ShopWatch
 from rankdeck.stores import Stores
 from tests.shop import Clock

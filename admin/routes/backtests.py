@@ -10,7 +10,7 @@ from werkzeug.exceptions import BadRequest
 from admin.services.api import api, date_range
 from admin.web import fields
 from rankdeck.ledger import formulas, metrics
-from rankdeck.rules.periods import DAY, PERIOD_NAMED, PERIODS
+from rankdeck.rules.scoring.periods import DAY, PERIOD_NAMED, PERIODS
 
 MAX_DAYS = 3660
 MAX_CANDIDATES = 32

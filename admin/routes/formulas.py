@@ -16,7 +16,7 @@ from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.ledger import formulas
 from rankdeck.ledger.models import FormulaVersion
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.weights import Weights
 
 routes = Blueprint("Formulas", __name__, url_prefix="/admin/v1/formulas", description="Named sets of weights.")
 

@@ -13,7 +13,7 @@ from admin.web.envelope import Answer, answers, encode, respond
 from admin.web.parsing import Blueprint, body_bytes, json_body
 from admin.web.tokens import for_producers
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.values import shown
+from rankdeck.rules.parsing.values import shown
 from rankdeck.sources.posting import MAX_MESSAGES, Record, messages_in, records
 from rankdeck.sources.reader import SourceReader
 from rankdeck.sources.topics import NO_ID

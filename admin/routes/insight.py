@@ -17,13 +17,13 @@ from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
 from rankdeck.ledger import catalogue, formulas, metrics
-from rankdeck.rules.boards import Board
-from rankdeck.rules.counts import COUNTS
-from rankdeck.rules.explaining import Part, explain, summary
-from rankdeck.rules.periods import hour_number, hour_start
-from rankdeck.rules.products import Product
-from rankdeck.rules.scoring import Rules, Scorer
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.counting.counts import COUNTS
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.explanation import Part, explain, summary
+from rankdeck.rules.scoring.periods import hour_number, hour_start
+from rankdeck.rules.scoring.scorer import Rules, Scorer
+from rankdeck.rules.scoring.weights import Weights
 
 routes = Blueprint("Insight", __name__, url_prefix="/admin/v1", description="Explanations and previews.")
 

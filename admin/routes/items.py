@@ -10,8 +10,8 @@ from admin.services.api import Services, api
 from admin.web.envelope import Answer, Meta
 from admin.web.tokens import is_staff
 from rankdeck.boards.reader import Extract
-from rankdeck.rules.boards import Board
-from rankdeck.rules.products import Product
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.scoring.boards import Board
 
 UNCATALOGUED = Product("")
 

@@ -18,7 +18,7 @@ from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.ledger import formulas, jobs, models
 from rankdeck.ledger.rank_tables import TABLES
-from rankdeck.rules.periods import DAY
+from rankdeck.rules.scoring.periods import DAY
 
 routes = Blueprint("Jobs", __name__, url_prefix="/admin/v1/jobs", description="Run by the leading aggregator.")
 

@@ -20,8 +20,7 @@ from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.ledger import catalogue
-from rankdeck.rules.boards import Board
-from rankdeck.rules.products import (
+from rankdeck.rules.catalogue.products import (
     ATTRIBUTES_RULE,
     CATEGORY_RULE,
     MAX_CATEGORIES,
@@ -36,7 +35,8 @@ from rankdeck.rules.products import (
     is_category,
     is_url,
 )
-from rankdeck.rules.variants import listed_as
+from rankdeck.rules.catalogue.variants import listed_as
+from rankdeck.rules.scoring.boards import Board
 
 SEARCHED = 500  # of more matches than this, the board is asked which are the best ranked
 RANKED_AT_ONCE = 1000

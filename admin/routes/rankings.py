@@ -22,9 +22,9 @@ from rankdeck.boards.reader import Entry, Extract, PageKey
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, metrics
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.boards import Board
-from rankdeck.rules.products import Product, placements
-from rankdeck.rules.variants import listed_as
+from rankdeck.rules.catalogue.products import Product, placements
+from rankdeck.rules.catalogue.variants import listed_as
+from rankdeck.rules.scoring.boards import Board
 
 CACHING = "public, max-age=1"
 PUBLIC = "What storefronts read. Without a token, `score` is null unless the shop has `publicScores`."

@@ -13,9 +13,9 @@ from admin.web.envelope import Answer, PageMeta, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
 from rankdeck.ledger import catalogue
-from rankdeck.rules.periods import MAX_RANGE_DAYS
-from rankdeck.rules.report_terms import GROUPINGS, MOVERS, REPORTED, SORTS, SUMMED_AS
-from rankdeck.rules.reports import Row
+from rankdeck.rules.analysis.report_terms import GROUPINGS, MOVERS, REPORTED, SORTS, SUMMED_AS
+from rankdeck.rules.analysis.reports import Row
+from rankdeck.rules.scoring.periods import MAX_RANGE_DAYS
 
 routes = Blueprint("Reports", __name__, url_prefix="/admin/v1/report", description="A range against the one before.")
 

@@ -20,7 +20,7 @@ from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import shelves
 from rankdeck.ledger.models import ShelfVersion
-from rankdeck.rules.shelves import Shelf
+from rankdeck.rules.shelves.definition import Shelf
 
 COMPUTE_SECONDS = 8  # within the commands' own patience
 

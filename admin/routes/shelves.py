@@ -20,9 +20,9 @@ from admin.web.parsing import Blueprint, parse_query, repetitions
 from admin.web.shelf_fields import NarrowingSchema
 from admin.web.waiting_room import WAITED
 from rankdeck.boards.reader import Extract
-from rankdeck.rules.boards import Segment
-from rankdeck.rules.shelves import View
-from rankdeck.rules.shelving import Reason
+from rankdeck.rules.scoring.boards import Segment
+from rankdeck.rules.shelves.arrangement import Reason
+from rankdeck.rules.shelves.definition import View
 
 NARROWING = NarrowingSchema()
 

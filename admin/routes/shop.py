@@ -13,8 +13,8 @@ from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.ledger import shop
-from rankdeck.rules import values
-from rankdeck.rules.currencies import MAX_RATE, MAX_RATES, currency_mark
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.currencies import MAX_RATE, MAX_RATES, currency_mark
 from rankdeck.rules.shop import Shop, zone_name
 
 routes = Blueprint("Shop", __name__, url_prefix="/admin/v1/shop", description="The shop's own settings.")

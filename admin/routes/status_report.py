@@ -10,7 +10,7 @@ from admin.services.api import api
 from admin.services.status import Findings, LedgerState
 from rankdeck.ledger import presence, samples, suspects
 from rankdeck.ledger.models import Job, ProcessHeartbeat
-from rankdeck.rules.timetable import ROUTINES
+from rankdeck.rules.schedule import ROUTINES
 
 WATCH_SECONDS = 0.4
 

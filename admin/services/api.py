@@ -24,8 +24,8 @@ from rankdeck.boards.priority import Priority, priorities
 from rankdeck.boards.reader import BoardReader
 from rankdeck.boards.shelves import ShelfReader
 from rankdeck.boards.snapshots import SnapshotStore
-from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards
-from rankdeck.rules.periods import MAX_RANGE_DAYS, Span
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board, live_boards
+from rankdeck.rules.scoring.periods import MAX_RANGE_DAYS, Span
 from rankdeck.shop_watch import ShopWatch
 from rankdeck.stores import Stores
 

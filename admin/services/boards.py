@@ -15,10 +15,10 @@ from rankdeck.caches import Cache
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, formulas
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.boards import DEFAULT_FORMULA, Board
-from rankdeck.rules.products import Product
-from rankdeck.rules.variants import listed_as
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.catalogue.variants import listed_as
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board
+from rankdeck.rules.scoring.weights import Weights
 
 WAIT_SECONDS = 2
 POLL_SECONDS = 0.025

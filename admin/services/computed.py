@@ -11,11 +11,11 @@ from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, formulas, metrics
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.boards import Board
-from rankdeck.rules.products import placements
-from rankdeck.rules.scoring import Scorer
-from rankdeck.rules.variants import under_parents
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.catalogue.products import placements
+from rankdeck.rules.catalogue.variants import under_parents
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.scorer import Scorer
+from rankdeck.rules.scoring.weights import Weights
 
 CURRENT_BYTES, PAST_BYTES = 256 << 20, 64 << 20
 PLACE_BYTES = 150  # of a product's place, besides its id

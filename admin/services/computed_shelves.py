@@ -9,11 +9,11 @@ from rankdeck.boards.shelves import ShelfCopy, slot_of
 from rankdeck.caches import ComputingCache
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.boards import EVERYTHING, Board, Segment
-from rankdeck.rules.products import Product, placements
-from rankdeck.rules.shelf_reasons import Verdict, why
-from rankdeck.rules.shelves import Shelf
-from rankdeck.rules.shelving import Catalogue, arrange
+from rankdeck.rules.catalogue.products import Product, placements
+from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
+from rankdeck.rules.shelves.arrangement import Catalogue, arrange
+from rankdeck.rules.shelves.definition import Shelf
+from rankdeck.rules.shelves.reasons import Verdict, why
 
 Places = dict[str, tuple[int, float]]  # in the board's order
 

@@ -7,11 +7,11 @@ from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, metric_arrays
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.count_arrays import CountArrays, ProductNumbers
-from rankdeck.rules.periods import Span
-from rankdeck.rules.products import category_path
-from rankdeck.rules.report_terms import REPORTED
-from rankdeck.rules.reports import Report
+from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers
+from rankdeck.rules.analysis.report_terms import REPORTED
+from rankdeck.rules.analysis.reports import Report
+from rankdeck.rules.catalogue.products import category_path
+from rankdeck.rules.scoring.periods import Span
 
 WAIT_SECONDS = 8  # within the commands' timeout
 MAX_PENDING = 3

@@ -16,8 +16,8 @@ from rankdeck.boards.snapshots import KEEP_SECONDS, Snapshot, SnapshotStore, nam
 from rankdeck.caches import Cache
 from rankdeck.errors import StoreDown
 from rankdeck.host import Clock
-from rankdeck.rules.boards import Board
-from rankdeck.rules.products import Product, placements
+from rankdeck.rules.catalogue.products import Product, placements
+from rankdeck.rules.scoring.boards import Board
 
 START = "start"
 DEPTH = 1000

@@ -7,7 +7,7 @@ from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.products import category_and_parents
+from rankdeck.rules.catalogue.products import category_and_parents
 
 WAIT_SECONDS = 2
 REST_FACTOR = 10  # a count is reused for this many times what it took

@@ -20,9 +20,9 @@ from rankdeck.caches import Cache, ComputingCache
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, shelves
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.boards import EVERYTHING
-from rankdeck.rules.products import Product, placements
-from rankdeck.rules.shelves import Shelf, View
+from rankdeck.rules.catalogue.products import Product, placements
+from rankdeck.rules.scoring.boards import EVERYTHING
+from rankdeck.rules.shelves.definition import Shelf, View
 
 RENEWAL_SECONDS = 0.5  # that a reader waits for a new copy, where there is an older one
 FIRST_SECONDS, FIRST_SECONDS_IN_A_CROWD = 5, 1  # where there is none, or only a stale one

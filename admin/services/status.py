@@ -13,7 +13,7 @@ from rankdeck.ledger import dead_letters, event_store, jobs, presence, samples
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Aggregation, Head, Job, KafkaOffset, ProcessHeartbeat
 from rankdeck.ledger.rank_tables import TABLES
-from rankdeck.rules.timetable import ROUTINES
+from rankdeck.rules.schedule import ROUTINES
 from rankdeck.stores import Stores
 from rankdeck.troubles import Trouble
 

@@ -11,10 +11,7 @@ from typing import Any
 import msgspec
 from marshmallow import Schema, ValidationError, fields, post_load, validate
 
-from rankdeck.rules import values
-from rankdeck.rules.boards import DEFAULT_FORMULA
-from rankdeck.rules.periods import MAX_RANGE_DAYS, PERIODS
-from rankdeck.rules.products import (
+from rankdeck.rules.catalogue.products import (
     ATTRIBUTES_RULE,
     CATEGORIES_RULE,
     MAX_ATTRIBUTE,
@@ -26,7 +23,10 @@ from rankdeck.rules.products import (
     checked_attributes,
     checked_categories,
 )
-from rankdeck.rules.weights import FORMULA_FIELDS, MAX_AMOUNT_UNIT, MAX_WEIGHT, Weights, check_weight
+from rankdeck.rules.parsing import values
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA
+from rankdeck.rules.scoring.periods import MAX_RANGE_DAYS, PERIODS
+from rankdeck.rules.scoring.weights import FORMULA_FIELDS, MAX_AMOUNT_UNIT, MAX_WEIGHT, Weights, check_weight
 
 DATE = re.compile(r"^(19|2[0-9])[0-9]{2}([0-9]{4}|-[0-9]{2}-[0-9]{2})$")
 # A number that would fall before 1974, other than 0; or yyyyMMdd with a time of day run on.

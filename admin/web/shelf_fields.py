@@ -10,9 +10,9 @@ from marshmallow.fields import Dict, Field, List, Nested
 
 from admin.services.api import api
 from admin.web import fields
-from rankdeck.rules.periods import PERIODS
-from rankdeck.rules.products import MAX_ATTRIBUTE, MAX_ATTRIBUTES, MAX_LABEL, category_path
-from rankdeck.rules.shelves import MAX_SLOTS, Shelf
+from rankdeck.rules.catalogue.products import MAX_ATTRIBUTE, MAX_ATTRIBUTES, MAX_LABEL, category_path
+from rankdeck.rules.scoring.periods import PERIODS
+from rankdeck.rules.shelves.definition import MAX_SLOTS, Shelf
 
 MAX_VALUES = 1000  # in a list
 MAX_PINS = 200

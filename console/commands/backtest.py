@@ -7,8 +7,8 @@ import click
 from console.commands.common import command, read
 from console.commands.following import job_options, run
 from console.commands.formulas import FORMULAS, read_weights
-from rankdeck.rules.periods import PERIOD_NAMED
-from rankdeck.rules.presets import PRESETS
+from rankdeck.rules.scoring.periods import PERIOD_NAMED
+from rankdeck.rules.scoring.presets import PRESETS
 
 
 def _candidate(typed: str, stored: list[str]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from console.commands.common import (
 )
 from console.commands.output import facts, moved, note_more, note_stale, print_json, remark, say, table
 from console.export import STANDARD_OUTPUT, board_page, export_board
-from rankdeck.rules.counts import COUNTS
+from rankdeck.rules.counting.counts import COUNTS
 
 BAR_WIDTH = 20
 # A count's field and heading. Order lines and people are left to --json: beside the others they say little.

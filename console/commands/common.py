@@ -13,7 +13,7 @@ from console.equivalents import ENCODED_OPTION
 from console.export import STANDARD_OUTPUT, patiently
 from console.text import printable
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.periods import PERIODS
+from rankdeck.rules.scoring.periods import PERIODS
 from rankdeck.settings import load_settings
 
 Decorator = Callable[[Callable[..., Any]], Any]

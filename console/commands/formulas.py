@@ -23,8 +23,8 @@ from console.commands.common import (
 from console.commands.output import moved, note_more, print_json, say, table
 from console.equivalents import formula_command, weight_words
 from console.export import patiently
-from rankdeck.rules.presets import PRESETS
-from rankdeck.rules.weights import FORMULA_FIELDS
+from rankdeck.rules.scoring.presets import PRESETS
+from rankdeck.rules.scoring.weights import FORMULA_FIELDS
 
 FORMULAS = "/admin/v1/formulas"
 WEIGHTS = FORMULA_FIELDS

@@ -10,7 +10,7 @@ from console.commands.common import api, at_terminal, command, confirm, json_opt
 from console.commands.following import job_options, run
 from console.commands.output import note_more, print_json, say, table
 from console.equivalents import block_command, job_command
-from rankdeck.rules.user_ids import short_user
+from rankdeck.rules.parsing.user_ids import short_user
 
 
 def _block_path(user: str) -> str:

@@ -13,8 +13,8 @@ from console.commands.common import api, check_one_output, command, csv_option, 
 from console.commands.output import note_more, print_json, say, table
 from console.export import STANDARD_OUTPUT, export_report, report_page
 from console.report_words import IN_ROWS, change, dates_before, difference, figure, label
-from rankdeck.rules.periods import Span
-from rankdeck.rules.report_terms import GROUPINGS, REPORTED, SORTS, SUMMED_AS
+from rankdeck.rules.analysis.report_terms import GROUPINGS, REPORTED, SORTS, SUMMED_AS
+from rankdeck.rules.scoring.periods import Span
 
 MOVERS_SHOWN = 5
 

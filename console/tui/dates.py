@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime, time
 
-from rankdeck.rules.periods import DAY
+from rankdeck.rules.scoring.periods import DAY
 
 YEARS = range(2000, 3000)
 NEAR = {"yesterday": -1, "today": 0, "now": 0, "tomorrow": 1}

@@ -14,8 +14,8 @@ from loadtest.servers import own_stack
 from loadtest.stage import category, meanwhile, open_shop, steady_traffic
 from loadtest.workload import BENCHMARK_MIX, Workload
 from rankdeck.boards.reader import BoardReader, NotPublished
-from rankdeck.rules.boards import Board, live_boards
-from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring.boards import Board, live_boards
+from rankdeck.rules.scoring.periods import Span
 
 ROUND_TRIP_SECONDS = 0.02
 PRODUCTS = 100_000

@@ -13,8 +13,8 @@ from typing import Any
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act, recount
 from loadtest.stage import LIVE_PERIODS
-from rankdeck.rules.boards import Board
-from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.periods import Span
 
 POLL_SECONDS = 0.01
 DEADLINE_SECONDS = 900

@@ -10,8 +10,8 @@ from loadtest.simulation.turns import Broken
 from loadtest.simulation.wiring import Wiring
 from loadtest.simulation.witness import Witness
 from rankdeck.boards.reader import BoardReader, Extract, NotPublished
-from rankdeck.rules.boards import Board, live_boards
-from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring.boards import Board, live_boards
+from rankdeck.rules.scoring.periods import Span
 from rankdeck.stores import Stores
 
 LIVE_PERIODS = ("hourly", "daily", "weekly", "monthly")

@@ -19,7 +19,7 @@ from rankdeck.ledger import blocks, catalogue, folding, formulas, jobs
 from rankdeck.ledger.database import Ledger
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader, parse_message
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.weights import Weights
 from rankdeck.stores import Stores
 from workers.importing.events import Batch
 from workers.importing.keys import RowKeys

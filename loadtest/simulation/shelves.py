@@ -17,7 +17,7 @@ from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS
 from rankdeck.boards.shelves import ShelfReader
 from rankdeck.ledger import shelves
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.shelves import Shelf, View
+from rankdeck.rules.shelves.definition import Shelf, View
 
 NAMES = ("home", "side")
 SEGMENTS = list(each_of(["", *CATEGORIES], ["", BRANDS[0]]))

@@ -10,8 +10,8 @@ from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import tables
 from rankdeck.ledger.id_runs.visit_lookup import Search
-from rankdeck.rules import people
-from rankdeck.rules.counts import COLUMNS
+from rankdeck.rules.counting import people
+from rankdeck.rules.counting.counts import COLUMNS
 
 COMPARED = ("visitors", "likers", "carters", "buyers", "order_lines", "units", "revenue")
 SIGNS = {"order": 1, "refund": -1, "deduction": -1}

@@ -3,8 +3,8 @@
 from datetime import datetime, tzinfo
 from enum import IntEnum
 
-from rankdeck.rules.boards import PREPARED_AHEAD
-from rankdeck.rules.periods import PERIODS, Span
+from rankdeck.rules.scoring.boards import PREPARED_AHEAD
+from rankdeck.rules.scoring.periods import PERIODS, Span
 
 
 class Priority(IntEnum):

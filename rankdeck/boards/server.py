@@ -13,7 +13,7 @@ from redis.commands.core import Script
 from rankdeck.boards import client as connections
 from rankdeck.errors import Health, RankdeckError
 from rankdeck.redis_url import CLUSTER, parse_redis_url
-from rankdeck.rules.boards import DEFAULT_FORMULA, EVERYTHING, Board
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, EVERYTHING, Board
 
 FORMAT = 3  # of boards and details, kept in their stamps. Raise it when they change, and they are built again.
 

@@ -10,11 +10,11 @@ from redis.exceptions import OutOfMemoryError
 from rankdeck.boards.reader import Entry
 from rankdeck.boards.server import FORMAT, BoardServer
 from rankdeck.boards.writer import BoardWriter, Full
-from rankdeck.rules.boards import EVERYTHING
-from rankdeck.rules.products import Product
-from rankdeck.rules.shelf_reasons import Rankings
-from rankdeck.rules.shelves import View
-from rankdeck.rules.shelving import Placed, Reason
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.scoring.boards import EVERYTHING
+from rankdeck.rules.shelves.arrangement import Placed, Reason
+from rankdeck.rules.shelves.definition import View
+from rankdeck.rules.shelves.reasons import Rankings
 
 # A copy's age, in seconds: from which a read asks for the next, and from which it waits for that.
 RENEWAL_AGE, GREATEST_AGE = 0.5, 1.25

@@ -10,7 +10,7 @@ from redis.exceptions import OutOfMemoryError
 
 from rankdeck.boards.reader import Extract
 from rankdeck.boards.server import FORMAT, BoardServer
-from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring.boards import Board
 
 KEEP_SECONDS = 600  # from when it was last read
 MAX_BYTES = 32 << 20

@@ -10,7 +10,7 @@ from redis.exceptions import OutOfMemoryError
 from rankdeck.boards.server import FORMAT, BoardServer
 from rankdeck.errors import StoreDown
 from rankdeck.host import THIS_HOST, Host
-from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring.boards import Board
 
 WRONG_SIZE, WRONG_TURN = -1, -2
 

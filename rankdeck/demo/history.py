@@ -17,15 +17,15 @@ from rankdeck.demo.shop import BOT_USER, CUSTOMERS, FORMULAS, SEED, Article, Sho
 from rankdeck.ledger import catalogue, formulas, imports, journal, metrics, shelves
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.recording import record
-from rankdeck.rules.boards import DEFAULT_FORMULA
-from rankdeck.rules.counts import COLUMNS, HourlyCounts, addends_of
+from rankdeck.rules.catalogue.variants import under_parents
+from rankdeck.rules.counting.counts import COLUMNS, HourlyCounts, addends_of
 from rankdeck.rules.events import AMOUNT_SCALE, Event, event_key
-from rankdeck.rules.periods import DAY, Span, hour_number
-from rankdeck.rules.presets import ACTIVITY, PRESETS
-from rankdeck.rules.scoring import Scorer
-from rankdeck.rules.variants import under_parents
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA
+from rankdeck.rules.scoring.periods import DAY, Span, hour_number
+from rankdeck.rules.scoring.presets import ACTIVITY, PRESETS
+from rankdeck.rules.scoring.scorer import Scorer
+from rankdeck.rules.scoring.weights import Weights
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, VIEW
-from rankdeck.rules.weights import Weights
 
 ACTOR = "demo"
 DAYS = 42

@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from rankdeck.ledger.catalogue import Patch
-from rankdeck.rules.shelves import Fill, Pin, Shelf
+from rankdeck.rules.shelves.definition import Fill, Pin, Shelf
 
 SEED = 7
 FIRST_ID = 101

@@ -15,9 +15,9 @@ from rankdeck.kafka import Extent, Partition
 from rankdeck.ledger.dead_letters import cause_of
 from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.fields import Headers
+from rankdeck.rules.parsing.fields import Headers
+from rankdeck.rules.parsing.values import shown
 from rankdeck.rules.reading import EventReader, Fields
-from rankdeck.rules.values import shown
 from rankdeck.sources.reader import Erasure, fitting_source
 from rankdeck.sources.topics import TopicReaders, headers_of
 from rankdeck.stores import Stores

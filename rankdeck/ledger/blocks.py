@@ -7,7 +7,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import audit, dedupe
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import BlockedUser, Head
-from rankdeck.rules.user_ids import short_user
+from rankdeck.rules.parsing.user_ids import short_user
 
 MAX_BLOCKS = 100_000
 

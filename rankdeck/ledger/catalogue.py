@@ -15,9 +15,9 @@ from rankdeck.ledger.connection import PACKED_BYTES
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CatalogueProduct
 from rankdeck.ledger.product_rows import AS_JSON, COLUMNS, from_json, from_row, own_from_json
-from rankdeck.rules.products import MAX_ATTRIBUTES, Patch, Product, one_each, patched, placements
-from rankdeck.rules.spellings import Spellings
-from rankdeck.rules.variants import Parents, in_safe_order, new_parents, parent_faults
+from rankdeck.rules.catalogue.products import MAX_ATTRIBUTES, Patch, Product, one_each, patched, placements
+from rankdeck.rules.catalogue.spellings import Spellings
+from rankdeck.rules.catalogue.variants import Parents, in_safe_order, new_parents, parent_faults
 
 SELECT = f"SELECT {COLUMNS} FROM catalogue_product"
 MATCHES = (

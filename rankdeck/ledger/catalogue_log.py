@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rankdeck.ledger import blobs
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CatalogueChange
-from rankdeck.rules.products import Product, differing
+from rankdeck.rules.catalogue.products import Product, differing
 
 FORMAT = 1
 

@@ -8,7 +8,7 @@ from rankdeck.ledger import catalogue, catalogue_log, catalogue_writes, imports
 from rankdeck.ledger.catalogue_log import Edit, Origin
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CatalogueChange
-from rankdeck.rules.products import Product, patched
+from rankdeck.rules.catalogue.products import Product, patched
 
 Beat = Callable[[], object]  # called in each transaction, which it may stop by raising
 

@@ -13,8 +13,8 @@ from peewee import chunked
 from rankdeck.ledger import audit, catalogue_log, families, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.product_rows import COLUMNS, from_row, own_entry, own_values, to_row
-from rankdeck.rules.products import Product, differing, placements
-from rankdeck.rules.variants import following
+from rankdeck.rules.catalogue.products import Product, differing, placements
+from rankdeck.rules.catalogue.variants import following
 
 WRITTEN = f"{COLUMNS}, own_values"
 ANEW = ", ".join(f"{column} = VALUES({column})" for column in WRITTEN.split(", ")[1:])

@@ -10,9 +10,9 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED, STREAMED, VISITS_OF, Run
 from rankdeck.ledger.id_runs.visit_lookup import Search
 from rankdeck.ledger.models import Head
-from rankdeck.rules.counting import LineColumns
+from rankdeck.rules.counting.line_columns import LineColumns
+from rankdeck.rules.counting.people import Visits
 from rankdeck.rules.events import Event
-from rankdeck.rules.people import Visits
 
 
 class CountChange:

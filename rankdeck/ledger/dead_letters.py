@@ -10,7 +10,7 @@ from peewee import SQL, Expression, fn
 from rankdeck.ledger import audit
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import DeadLetter, Head
-from rankdeck.rules.currencies import NO_RATE
+from rankdeck.rules.parsing.currencies import NO_RATE
 
 MAX_KEPT_BYTES = 4 << 20  # beyond the limit on messages, and within MySQL's on statements
 MAX_TIME = 2**63 - 1  # a producer that stamps records in nanoseconds passes it

@@ -11,8 +11,8 @@ from rankdeck.ledger import dedupe
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import ErasedUser, Head
 from rankdeck.rules.events import Event
-from rankdeck.rules.naming_users import without_user
-from rankdeck.rules.user_ids import short_user
+from rankdeck.rules.parsing.user_ids import short_user
+from rankdeck.rules.parsing.user_mentions import without_user
 
 _VALUES = re.compile(r'"([^"]+?)\\*"(?=\s*[,}\]]|$)|(\d+)')  # of JSON, also inside a JSON string or cut off
 

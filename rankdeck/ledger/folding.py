@@ -14,8 +14,8 @@ from peewee import chunked, fn
 from rankdeck.ledger import journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CountedDay, Journal, MetricFold
-from rankdeck.rules.counts import COLUMNS, SCALES, HourlyCounts, ProductCounts, by_day, merge
-from rankdeck.rules.periods import hour_start
+from rankdeck.rules.counting.counts import COLUMNS, SCALES, HourlyCounts, ProductCounts, by_day, merge
+from rankdeck.rules.scoring.periods import hour_start
 
 FOLD_SECONDS = 10
 ROWS_PER_FOLD = 100_000

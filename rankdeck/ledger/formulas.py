@@ -9,9 +9,9 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import audit, folding, journal, shelves
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CarryOverRate, FormulaVersion
-from rankdeck.rules.boards import DEFAULT_FORMULA
-from rankdeck.rules.scoring import MAX_FORMULAS, Rules
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA
+from rankdeck.rules.scoring.scorer import MAX_FORMULAS, Rules
+from rankdeck.rules.scoring.weights import Weights
 
 
 class FormulaRefused(RankdeckError):

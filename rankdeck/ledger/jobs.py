@@ -6,7 +6,7 @@ from typing import Any
 from rankdeck.ledger import audit, presence
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Job, ScheduleRun
-from rankdeck.rules.timetable import Routine
+from rankdeck.rules.schedule import Routine
 
 QUEUED, RUNNING, SUCCEEDED, FAILED = STATES = ("queued", "running", "succeeded", "failed")
 SCHEDULE = "schedule"

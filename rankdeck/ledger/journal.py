@@ -9,10 +9,10 @@ from rankdeck.errors import StoreDown
 from rankdeck.ledger import blobs
 from rankdeck.ledger.database import NO_LEDGER, Ledger
 from rankdeck.ledger.models import Journal, MetricFold
-from rankdeck.rules.counts import COLUMNS, HourlyCounts
-from rankdeck.rules.products import Product
-from rankdeck.rules.scoring import Rules
-from rankdeck.rules.shelves import Shelf
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.counting.counts import COLUMNS, HourlyCounts
+from rankdeck.rules.scoring.scorer import Rules
+from rankdeck.rules.shelves.definition import Shelf
 
 KEEP_SECONDS = 3600
 KEEP_BYTES = 256 << 20

@@ -7,9 +7,9 @@ import numpy as np
 
 from rankdeck.ledger import journal, metrics, packed_days
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.count_arrays import CountArrays, ProductNumbers, is_safe, joined, summed
-from rankdeck.rules.counts import COLUMNS, ProductCounts, merge
-from rankdeck.rules.periods import Span, hour_start
+from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, is_safe, joined, summed
+from rankdeck.rules.counting.counts import COLUMNS, ProductCounts, merge
+from rankdeck.rules.scoring.periods import Span, hour_start
 
 OF_VIEWS = ("views", "visitors")
 

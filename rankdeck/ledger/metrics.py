@@ -13,9 +13,9 @@ from rankdeck.ledger import catalogue, journal
 from rankdeck.ledger.connection import PACKED_BYTES
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CountedDay, ProductMetricHourly, ProductMetricsDaily
-from rankdeck.rules.counts import COLUMNS, SCALES, Counts, ProductCounts, merge
-from rankdeck.rules.periods import hour_number, hour_start
-from rankdeck.rules.scoring import Scorer, add_points
+from rankdeck.rules.counting.counts import COLUMNS, SCALES, Counts, ProductCounts, merge
+from rankdeck.rules.scoring.periods import hour_number, hour_start
+from rankdeck.rules.scoring.scorer import Scorer, add_points
 
 REMEMBERED_BYTES = 64_000_000
 

@@ -19,7 +19,7 @@ from peewee import (
 )
 
 from rankdeck.ledger.fields import InstantField, JsonField, ProductIdField
-from rankdeck.rules.counts import COUNTS
+from rankdeck.rules.counting.counts import COUNTS
 
 
 class Table(Model):

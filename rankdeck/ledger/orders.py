@@ -17,8 +17,16 @@ from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs.lookup import Places, look_up
 from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED
 from rankdeck.ledger.models import Head
+from rankdeck.rules.counting.orders import (
+    IMPORTS,
+    Arrival,
+    is_sale,
+    is_simple_sale,
+    route_of,
+    settled,
+    taken_out_for_good,
+)
 from rankdeck.rules.events import Event
-from rankdeck.rules.orders import IMPORTS, Arrival, is_sale, is_simple_sale, route_of, settled, taken_out_for_good
 from rankdeck.rules.vocabulary import ORDER
 
 MAX_EVENTS = 20_000  # with one orderId. Each batch that adds to an order reads all of it.

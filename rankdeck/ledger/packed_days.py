@@ -12,8 +12,8 @@ import numpy as np
 from rankdeck.ledger import blobs, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import CountedDay, PackedDay
-from rankdeck.rules.count_arrays import CountArrays, ProductNumbers, narrowed
-from rankdeck.rules.periods import DAY
+from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, narrowed
+from rankdeck.rules.scoring.periods import DAY
 
 KEPT_DAYS = 70  # last month and the one before, for a week
 MAX_BYTES = 4_000_000  # escaped, it is within any server's max_allowed_packet

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, metric_arrays
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.count_arrays import CountArrays, ProductNumbers, narrowed
-from rankdeck.rules.products import placements
+from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, narrowed
+from rankdeck.rules.catalogue.products import placements
 
 MAX_HELD_BYTES = 400_000_000  # a month of about 600,000 products a day
 

@@ -15,9 +15,9 @@ from rankdeck.ledger.id_runs.layout import Stretch
 from rankdeck.ledger.id_runs.lookup import Places, look_up
 from rankdeck.ledger.id_runs.tables import IMPORTED, ORDERED, PROMOTED, STREAMED, Run
 from rankdeck.ledger.models import Head
-from rankdeck.rules.counting import first_places
+from rankdeck.rules.counting.line_columns import first_places
 from rankdeck.rules.events import Event
-from rankdeck.rules.values import shown
+from rankdeck.rules.parsing.values import shown
 
 FEWEST_PLANNED = 300  # fewer events cost less under the lock than a snapshot's round trips do
 EXPIRED = "it may have been counted already, since its topic's ids have expired; if not, replay it"

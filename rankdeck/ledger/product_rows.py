@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from rankdeck.rules.products import Product, differing
+from rankdeck.rules.catalogue.products import Product, differing
 
 # Both in the order of Product's fields.
 COLUMNS = (

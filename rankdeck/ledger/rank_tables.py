@@ -14,11 +14,11 @@ from rankdeck.ledger.models import (
     MvProductRankWeekly,
     RelistedProduct,
 )
-from rankdeck.rules.counts import COLUMNS
-from rankdeck.rules.periods import Span
-from rankdeck.rules.products import placements
-from rankdeck.rules.rankers import MICRO
-from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.catalogue.products import placements
+from rankdeck.rules.counting.counts import COLUMNS
+from rankdeck.rules.scoring.periods import Span
+from rankdeck.rules.scoring.rankers import MICRO
+from rankdeck.rules.scoring.scorer import Scorer
 
 TOP = 100
 RELISTED_PER_STEP = 2000

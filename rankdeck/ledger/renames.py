@@ -8,8 +8,8 @@ from peewee import chunked
 
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
+from rankdeck.rules.catalogue.renames import Names, newest, patches_for
 from rankdeck.rules.events import Event
-from rankdeck.rules.renames import Names, newest, patches_for
 from rankdeck.rules.vocabulary import ORDER
 
 ACTOR = "rankdeck"

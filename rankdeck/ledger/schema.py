@@ -16,8 +16,8 @@ from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definit
 from rankdeck.ledger.models import FormulaVersion, Head, MetricFold, PublisherLease
 from rankdeck.ledger.upgrade_steps import STEPS
 from rankdeck.ledger.upgrading import OnProgress, Upgrade
-from rankdeck.rules.boards import DEFAULT_FORMULA
-from rankdeck.rules.weights import DEFAULT_WEIGHTS
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA
+from rankdeck.rules.scoring.weights import DEFAULT_WEIGHTS
 
 UPGRADE_RIGHTS = ("ALTER", "DROP")  # beyond those for running
 DDL_WAIT_SECONDS = 2  # for open transactions; every other use of the table queues behind it meanwhile

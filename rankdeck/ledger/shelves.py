@@ -7,7 +7,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import audit, journal
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import FormulaVersion, ShelfVersion
-from rankdeck.rules.shelves import MAX_SHELVES, Shelf
+from rankdeck.rules.shelves.definition import MAX_SHELVES, Shelf
 
 
 class ShelfRefused(RankdeckError):

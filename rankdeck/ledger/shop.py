@@ -11,8 +11,8 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import audit, dead_letters, jobs
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Head
-from rankdeck.rules.currencies import MAX_RATES, Currencies, common
 from rankdeck.rules.events import Event
+from rankdeck.rules.parsing.currencies import MAX_RATES, Currencies, common
 from rankdeck.rules.shop import Shop
 from rankdeck.rules.vocabulary import ORDER, REFUND
 

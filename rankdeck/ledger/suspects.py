@@ -12,9 +12,9 @@ from rankdeck.ledger import catalogue, formulas, metrics, watching
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import tables
 from rankdeck.ledger.id_runs.visit_lookup import Search
-from rankdeck.rules import people
-from rankdeck.rules.counting import KIND_ROOM
-from rankdeck.rules.counts import COLUMNS, COUNTS, Counts
+from rankdeck.rules.counting import people
+from rankdeck.rules.counting.counts import COLUMNS, COUNTS, Counts
+from rankdeck.rules.counting.line_columns import KIND_ROOM
 from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import UNLIKE
 

@@ -11,9 +11,9 @@ from rankdeck.ledger.id_runs.layout import Stretch
 from rankdeck.ledger.id_runs.tables import VISITS_OF, Run
 from rankdeck.ledger.id_runs.visit_lookup import Search, memory_of
 from rankdeck.ledger.models import Head
-from rankdeck.rules.counting import LineColumns
+from rankdeck.rules.counting.line_columns import LineColumns
+from rankdeck.rules.counting.people import Marks, Visits
 from rankdeck.rules.events import Event
-from rankdeck.rules.people import Marks, Visits
 
 
 class Rewritten(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 from rankdeck.ledger import audit, catalogue, catalogue_undo, event_store, jobs, recording
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch, Job, VoidedBatch
+from rankdeck.rules.counting.orders import as_sent
 from rankdeck.rules.events import Event
-from rankdeck.rules.orders import as_sent
 
 MOST_AFFECTED = 10
 MAX_COUNTED_USERS = 200_000  # and products

@@ -9,9 +9,9 @@ from datetime import date, datetime
 import numpy as np
 
 from rankdeck.ledger.database import Ledger
-from rankdeck.rules.counting import sums_by
-from rankdeck.rules.people import ANONYMOUS, Marks, Visits, digests
-from rankdeck.rules.user_ids import short_user
+from rankdeck.rules.counting.line_columns import sums_by
+from rankdeck.rules.counting.people import ANONYMOUS, Marks, Visits, digests
+from rankdeck.rules.parsing.user_ids import short_user
 from rankdeck.rules.vocabulary import ORDER, VIEW
 
 BUSY_EVENTS = 32  # from which a visit is noted, and again at each doubling

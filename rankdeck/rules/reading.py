@@ -6,14 +6,14 @@ from datetime import datetime, tzinfo
 from functools import partial
 from typing import Any
 
-from rankdeck.rules import values
-from rankdeck.rules.crawlers import is_crawler
-from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.events import Event, Line, Rejected, event_key
-from rankdeck.rules.fields import FAULT, LINES, FieldFinder, Headers
-from rankdeck.rules.json_text import MAX_DEPTH, MAX_MESSAGE_BYTES, Fields, parse_json, parse_message
-from rankdeck.rules.periods import hour_number
-from rankdeck.rules.values import MAX_LINES
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.crawlers import is_crawler
+from rankdeck.rules.parsing.currencies import Currencies
+from rankdeck.rules.parsing.fields import FAULT, LINES, FieldFinder, Headers
+from rankdeck.rules.parsing.json_text import MAX_DEPTH, MAX_MESSAGE_BYTES, Fields, parse_json, parse_message
+from rankdeck.rules.parsing.values import MAX_LINES
+from rankdeck.rules.scoring.periods import hour_number
 from rankdeck.rules.vocabulary import (
     CANCEL,
     COMPLETED,

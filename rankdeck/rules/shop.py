@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec import Struct
 
-from rankdeck.rules.currencies import Currencies, common
+from rankdeck.rules.parsing.currencies import Currencies, common
 
 
 class Shop(Struct, frozen=True, omit_defaults=True, rename="camel"):

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from rankdeck.rules import values
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing import values
 
 LONGEST_DECIMAL = 64  # bytes; turning a longer number into digits takes time in the square of its length
 DAY = 86_400 * 10**6

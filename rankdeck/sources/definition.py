@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 
-from rankdeck.rules.fields import FieldFinder
-from rankdeck.rules.naming_users import USER_FIELDS
+from rankdeck.rules.parsing.fields import FieldFinder
+from rankdeck.rules.parsing.user_mentions import USER_FIELDS
 from rankdeck.rules.reading import OF_SOURCES, kind_named
 from rankdeck.rules.vocabulary import name_key
 from rankdeck.sources import paths

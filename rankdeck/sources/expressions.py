@@ -13,7 +13,7 @@ from typing import Any
 import jmespath
 from jmespath.exceptions import JMESPathError
 
-from rankdeck.rules.json_text import parse_json
+from rankdeck.rules.parsing.json_text import parse_json
 from rankdeck.sources.functions import FUNCTIONS, equal
 
 LONGEST = 2000

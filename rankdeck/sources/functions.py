@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
-from rankdeck.rules import values
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.values import EXACT, shown
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.values import EXACT, shown
 from rankdeck.sources import connect
 
 TYPES = {str: "string", int: "number", Decimal: "number", bool: "boolean", list: "array", dict: "object"}

@@ -7,7 +7,7 @@ and to the values on the way, and only copying, as in `[@, @] | [@, @]`, makes t
 import json
 from collections.abc import Mapping
 
-from rankdeck.rules.json_text import MAX_MESSAGE_BYTES
+from rankdeck.rules.parsing.json_text import MAX_MESSAGE_BYTES
 from rankdeck.sources.expressions import BadExpression, Node
 
 MOST = 50  # times the message's size

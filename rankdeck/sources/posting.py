@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.json_text import MAX_DEPTH, MAX_MESSAGE_BYTES, parse_json
+from rankdeck.rules.parsing.json_text import MAX_DEPTH, MAX_MESSAGE_BYTES, parse_json
 from rankdeck.sources.definition import Source
 from rankdeck.sources.functions import encode_json
 from rankdeck.sources.reader import SourceReader

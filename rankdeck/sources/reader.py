@@ -8,10 +8,10 @@ from datetime import UTC
 from typing import Any
 from urllib.parse import unquote
 
-from rankdeck.rules import values
 from rankdeck.rules.events import Event, Rejected
-from rankdeck.rules.fields import LINES, Headers
-from rankdeck.rules.json_text import Fields, parse_message, unquoted
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.fields import LINES, Headers
+from rankdeck.rules.parsing.json_text import Fields, parse_message, unquoted
 from rankdeck.rules.reading import IGNORED, YEAR_2000, EventReader, names_a_sale
 from rankdeck.rules.vocabulary import CANCEL, KINDS, ORDER, REFUND, name_key, route_of, type_key
 from rankdeck.sources.definition import Rule, Source, header_key

@@ -16,7 +16,7 @@ from fastavro import _read_py
 
 from rankdeck.errors import Health, StoreDown
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.json_text import MAX_DEPTH
+from rankdeck.rules.parsing.json_text import MAX_DEPTH
 from rankdeck.sources import connect
 from rankdeck.sources.functions import encode_json
 

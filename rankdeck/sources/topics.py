@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.events import Event, Rejected
-from rankdeck.rules.fields import Headers
-from rankdeck.rules.json_text import MAX_MESSAGE_BYTES, Fields, parse_message
-from rankdeck.rules.naming_users import USER_FIELDS, names_user
+from rankdeck.rules.parsing.fields import Headers
+from rankdeck.rules.parsing.json_text import MAX_MESSAGE_BYTES, Fields, parse_message
+from rankdeck.rules.parsing.user_mentions import USER_FIELDS, names_user
+from rankdeck.rules.parsing.values import shown
 from rankdeck.rules.reading import EventReader
-from rankdeck.rules.values import shown
 from rankdeck.sources.functions import encode_json
 from rankdeck.sources.loading import BUILT_IN, is_path, known_sources, load_source
 from rankdeck.sources.reader import SourceReader

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from rankdeck.rules.fields import ENVELOPES, LINES, FieldFinder
-from rankdeck.rules.json_text import unquoted
+from rankdeck.rules.parsing.fields import ENVELOPES, LINES, FieldFinder
+from rankdeck.rules.parsing.json_text import unquoted
 from rankdeck.rules.vocabulary import name_key
 from rankdeck.sources.expressions import MISFITS
 from rankdeck.sources.functions import encode_json

@@ -6,7 +6,7 @@ from datetime import timedelta
 from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.ledger import catalogue, folding
-from rankdeck.rules.products import Product
+from rankdeck.rules.catalogue.products import Product
 
 
 def viewed(shop, at=None, **views):

@@ -6,7 +6,7 @@ import pytest
 
 from admin.services.shelves import Shelves
 from rankdeck.boards.shelves import Found, ShelfCopy
-from rankdeck.rules.shelves import View
+from rankdeck.rules.shelves.definition import View
 
 NOW = 1000
 

@@ -6,8 +6,8 @@ import pytest
 
 from loadtest.installation import eventually
 from rankdeck.ledger import journal
-from rankdeck.rules.counts import COLUMNS
-from rankdeck.rules.periods import hour_number
+from rankdeck.rules.counting.counts import COLUMNS
+from rankdeck.rules.scoring.periods import hour_number
 from tests.shop import Clock
 
 RANKINGS = "/api/v1/rankings"

@@ -9,10 +9,10 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import blocks, catalogue, formulas, kept, schema, shelves
 from rankdeck.ledger import shop as settings
 from rankdeck.ledger.definition import table_definitions
-from rankdeck.rules.presets import ACTIVITY
-from rankdeck.rules.shelves import Shelf
+from rankdeck.rules.scoring.presets import ACTIVITY
+from rankdeck.rules.scoring.weights import Weights
+from rankdeck.rules.shelves.definition import Shelf
 from rankdeck.rules.shop import Shop
-from rankdeck.rules.weights import Weights
 from tests.backup.conftest import contents, views
 from tests.backup.test_dump_file import RELEASE_1
 from tests.backup.test_loading import interrupt, load

@@ -10,7 +10,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import catalogue, schema, shelves
 from rankdeck.ledger.definition import SCHEMA_VERSION, table_definitions
 from rankdeck.ledger.recording import record
-from rankdeck.rules.shelves import Shelf
+from rankdeck.rules.shelves.definition import Shelf
 from tests.backup.conftest import contents, views
 from tests.backup.test_dump_file import RELEASE_1
 from tests.shop import Shop

@@ -24,7 +24,7 @@ from rankdeck.ledger import (
 from rankdeck.ledger.dead_letters import Letter
 from rankdeck.ledger.presence import Lease
 from rankdeck.rules.reading import parse_message
-from rankdeck.rules.timetable import ROUTINES
+from rankdeck.rules.schedule import ROUTINES
 from tests.shop import Clock
 from workers.jobs.runner import LANES, JobRunner
 

@@ -4,7 +4,7 @@ from datetime import date, datetime, timedelta
 from pathlib import PurePosixPath
 
 from console.client import Client, Reply
-from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring.periods import Span
 
 NOW = datetime.fromisoformat("2026-04-15T14:30:00+09:00")
 USUAL = {"view": 0.1, "like": 0.2, "cart": 0, "order": 0, "unit": 0, "amount": 0.7}

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rankdeck.rules.currencies import Currencies
+from rankdeck.rules.parsing.currencies import Currencies
 from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings
 from workers.importing.columns import EVENTS, PRODUCTS

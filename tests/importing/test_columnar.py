@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.currencies import Currencies
+from rankdeck.rules.parsing.currencies import Currencies
 from rankdeck.rules.reading import EventReader
 from tests.importing.conftest import NOW
 from workers.importing import columnar, events, source

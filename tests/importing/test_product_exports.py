@@ -3,9 +3,9 @@ from decimal import Decimal
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.products import Product, patched, placements
-from rankdeck.rules.values import fitted_id
-from rankdeck.rules.variants import following
+from rankdeck.rules.catalogue.products import Product, patched, placements
+from rankdeck.rules.catalogue.variants import following
+from rankdeck.rules.parsing.values import fitted_id
 from tests.importing.test_product_files import planned
 from workers.importing.columns import PRODUCTS
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.products import Product
+from rankdeck.rules.catalogue.products import Product
 from tests.importing.test_product_files import planned
 
 G = 'xmlns:g="http://base.google.com/ns/1.0"'

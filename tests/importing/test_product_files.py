@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.products import Product
+from rankdeck.rules.catalogue.products import Product
 
 CATALOGUE = [Product("kept"), Product("gone"), Product("back", active=False), Product("off")]
 

@@ -1,7 +1,7 @@
 import json
 
 from rankdeck.ledger import catalogue, catalogue_undo
-from rankdeck.rules.products import Product
+from rankdeck.rules.catalogue.products import Product
 
 
 def own(ledger):

@@ -4,8 +4,8 @@ from datetime import date
 import pytest
 
 from rankdeck.ledger import catalogue
-from rankdeck.rules.products import Product
-from rankdeck.rules.variants import MAX_VARIANTS
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.catalogue.variants import MAX_VARIANTS
 from tests.importing.test_product_files import planned
 
 FURTHER = {

@@ -13,10 +13,10 @@ from rankdeck.host import Host
 from rankdeck.ledger import blocks, catalogue, event_store, folding, imports, planning, recording, suspects
 from rankdeck.ledger.id_runs import merging, visit_layout, visit_lookup
 from rankdeck.ledger.models import EventBatch, Job
-from rankdeck.rules import people
+from rankdeck.rules.counting import people
+from rankdeck.rules.counting.orders import Arrival, counted_lines, settled
 from rankdeck.rules.events import Event, event_key
-from rankdeck.rules.orders import Arrival, counted_lines, settled
-from rankdeck.rules.periods import hour_number
+from rankdeck.rules.scoring.periods import hour_number
 from rankdeck.rules.vocabulary import CANCEL, CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
 from rankdeck.stores import Stores
 from tests.shop import Clock

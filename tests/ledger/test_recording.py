@@ -9,9 +9,9 @@ from rankdeck.errors import StoreDown
 from rankdeck.ledger import event_store, folding, journal, metrics, offsets, recording
 from rankdeck.ledger.offsets import Offset, OffsetsMoved
 from rankdeck.rules.events import Event, event_key
-from rankdeck.rules.periods import Span
-from rankdeck.rules.scoring import Scorer
-from rankdeck.rules.weights import DEFAULT_WEIGHTS, Weights
+from rankdeck.rules.scoring.periods import Span
+from rankdeck.rules.scoring.scorer import Scorer
+from rankdeck.rules.scoring.weights import DEFAULT_WEIGHTS, Weights
 from tests.shop import Clock
 from workers.consumer.batch import Batch
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from loadtest.plain_shelf import Ware
-from rankdeck.rules.products import Product
+from rankdeck.rules.catalogue.products import Product
 
 NOW = datetime(2026, 5, 20, 12, 20, tzinfo=UTC)
 CATEGORIES = ["Home", "Home > Lamps", "Home > Lamps > Desk", "Home > Rugs", "Homeware", "Toys"]

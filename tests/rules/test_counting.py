@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankdeck.rules.counting import count
-from rankdeck.rules.counts import COUNTS
+from rankdeck.rules.counting.counts import COUNTS
+from rankdeck.rules.counting.line_columns import count
 from rankdeck.rules.events import Event
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, UNLIKE, VIEW
 

@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from rankdeck.rules.currencies import Currencies, NoRate
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing.currencies import Currencies, NoRate
 from rankdeck.rules.shop import Shop, zone_name
 
 

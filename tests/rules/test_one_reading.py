@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankdeck.rules import values
-from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.fields import FieldFinder
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.currencies import Currencies
+from rankdeck.rules.parsing.fields import FieldFinder
 from rankdeck.rules.reading import EventReader, parse_json
 from rankdeck.rules.vocabulary import KIND_NAMES
 from tests.rules.test_reading import NOW, ORDER, SEOUL, VIEW, read

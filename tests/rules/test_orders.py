@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankdeck.rules.counting import count as summed
-from rankdeck.rules.counts import COLUMNS
+from rankdeck.rules.counting.counts import COLUMNS
+from rankdeck.rules.counting.line_columns import count as summed
+from rankdeck.rules.counting.orders import Arrival, settled
 from rankdeck.rules.events import AMOUNT_SCALE, Event, event_key
-from rankdeck.rules.orders import Arrival, settled
 from rankdeck.rules.vocabulary import CANCEL, ORDER, REFUND
 
 DAY = 86400 * 10**6

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankdeck.rules.counting import count
+from rankdeck.rules.counting.line_columns import count
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.periods import hour_start
 from rankdeck.rules.reading import EventReader, parse_message
+from rankdeck.rules.scoring.periods import hour_start
 from rankdeck.rules.vocabulary import FIELD_SYNONYMS, FIELDS, KIND_NAMES, TYPE_NAMES
 
 SEOUL = ZoneInfo("Asia/Seoul")

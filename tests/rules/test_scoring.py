@@ -3,13 +3,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from rankdeck.rules.boards import live_boards
-from rankdeck.rules.explaining import explain
-from rankdeck.rules.periods import Span
-from rankdeck.rules.presets import ACTIVITY
-from rankdeck.rules.scoring import Scorer
-from rankdeck.rules.timetable import ROUTINES
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.schedule import ROUTINES
+from rankdeck.rules.scoring.boards import live_boards
+from rankdeck.rules.scoring.explanation import explain
+from rankdeck.rules.scoring.periods import Span
+from rankdeck.rules.scoring.presets import ACTIVITY
+from rankdeck.rules.scoring.scorer import Scorer
+from rankdeck.rules.scoring.weights import Weights
 
 MONDAY = date(2026, 4, 13)
 DAY = Span("daily", MONDAY)

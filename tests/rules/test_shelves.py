@@ -6,11 +6,11 @@ import msgspec
 import pytest
 
 from loadtest.plain_shelf import plain_shelf
-from rankdeck.rules.boards import EVERYTHING
-from rankdeck.rules.products import Product
-from rankdeck.rules.shelf_reasons import why
-from rankdeck.rules.shelves import Shelf
-from rankdeck.rules.shelving import Catalogue, arrange
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.scoring.boards import EVERYTHING
+from rankdeck.rules.shelves.arrangement import Catalogue, arrange
+from rankdeck.rules.shelves.definition import Shelf
+from rankdeck.rules.shelves.reasons import why
 from tests.rules.shelf_cases import NOW, any_product, any_rules, any_segment, ware_of
 
 IDS = [f"p{number}" for number in range(24)]

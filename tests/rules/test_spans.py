@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankdeck.rules.counts import COLUMNS
-from rankdeck.rules.explaining import explain, summary
-from rankdeck.rules.periods import Span, hour_number, hour_start
-from rankdeck.rules.presets import PRESETS
-from rankdeck.rules.scoring import Scorer
-from rankdeck.rules.weights import DEFAULT_WEIGHTS, Weights
+from rankdeck.rules.counting.counts import COLUMNS
+from rankdeck.rules.scoring.explanation import explain, summary
+from rankdeck.rules.scoring.periods import Span, hour_number, hour_start
+from rankdeck.rules.scoring.presets import PRESETS
+from rankdeck.rules.scoring.scorer import Scorer
+from rankdeck.rules.scoring.weights import DEFAULT_WEIGHTS, Weights
 
 DAY = date(2028, 3, 1)
 TRENDING = Span.containing("trending", DAY, 9)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from console.equivalents import weight_words
-from rankdeck.rules.count_arrays import CountArrays
-from rankdeck.rules.suggesting import PEOPLE, Search
+from rankdeck.rules.analysis.count_arrays import CountArrays
+from rankdeck.rules.analysis.weight_search import PEOPLE, Search
 
 FIRST, PRODUCTS, SIZE = date(2026, 1, 1), 200, 10
 POPULARITY = 1 / np.arange(1, PRODUCTS + 1) ** 0.7

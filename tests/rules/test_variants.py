@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankdeck.rules.products import Product, one_each, patched, placements
-from rankdeck.rules.variants import in_safe_order, parent_faults, under_parents
+from rankdeck.rules.catalogue.products import Product, one_each, patched, placements
+from rankdeck.rules.catalogue.variants import in_safe_order, parent_faults, under_parents
 from workers.aggregator.reparenting import of_variants, reparent
 from workers.aggregator.totals import RunningTotals
 

@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing.currencies import Currencies
+from rankdeck.rules.parsing.values import fitted_id
 from rankdeck.rules.reading import EventReader
-from rankdeck.rules.values import fitted_id
 from rankdeck.sources.reader import fitting_source
 from tests.sources.samples import (
     AT,

@@ -10,9 +10,9 @@ import pytest
 
 from rankdeck.ledger.dead_letters import cause_of
 from rankdeck.ledger.event_store import pack, unpack
-from rankdeck.rules.counting import count
-from rankdeck.rules.currencies import Currencies
+from rankdeck.rules.counting.line_columns import count
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing.currencies import Currencies
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.topics import TopicReaders
 from tests.sources.samples import AT, JARS, NOW

@@ -7,8 +7,8 @@ from itertools import permutations
 import pytest
 from msgspec.structs import replace
 
+from rankdeck.rules.counting.orders import Arrival, counted_lines, settled
 from rankdeck.rules.events import event_key
-from rankdeck.rules.orders import Arrival, counted_lines, settled
 from rankdeck.rules.vocabulary import CANCEL, REFUND
 from tests.sources.samples import (
     AT,

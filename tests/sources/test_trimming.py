@@ -8,9 +8,9 @@ from decimal import Decimal
 
 import pytest
 
-from rankdeck.rules.currencies import Currencies
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.json_text import parse_message
+from rankdeck.rules.parsing.currencies import Currencies
+from rankdeck.rules.parsing.json_text import parse_message
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.definition import Source
 from rankdeck.sources.functions import encode_json

@@ -19,9 +19,9 @@ from rankdeck.ledger import blobs, event_store, folding, imports, journal, schem
 from rankdeck.ledger.definition import SCHEMA_VERSION
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.ledger.upgrade_steps import STEPS
-from rankdeck.rules.boards import Board
-from rankdeck.rules.counts import COLUMNS
-from rankdeck.rules.periods import Span
+from rankdeck.rules.counting.counts import COLUMNS
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.periods import Span
 from rankdeck.stores import Stores
 
 # What a process of release 1 asks before every transaction, to lead, and before it joins the consumer group.

@@ -6,8 +6,8 @@ from datetime import datetime
 from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.host import Host
 from rankdeck.ledger.presence import Lease
-from rankdeck.rules.boards import Board, live_boards
-from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring.boards import Board, live_boards
+from rankdeck.rules.scoring.periods import Span
 from rankdeck.stores import Stores
 from workers.aggregator.freshness import Freshness, Reading
 from workers.aggregator.session import LeaderSession

@@ -8,7 +8,7 @@ import pytest
 
 from loadtest.workload import Workload
 from rankdeck.ledger import jobs, past
-from rankdeck.rules.periods import PERIODS
+from rankdeck.rules.scoring.periods import PERIODS
 from tests.api.test_spans import add_visitors
 from tests.shop import Clock
 from workers.jobs import backtest

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from rankdeck.boards.reader import NotPublished
-from rankdeck.rules.boards import Board
-from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.periods import Span
 
 PRODUCTS = 100
 

@@ -9,9 +9,9 @@ from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.boards.writer import BoardWriter
 from rankdeck.ledger import catalogue, folding, formulas, metrics, offsets
-from rankdeck.rules.boards import Board
-from rankdeck.rules.periods import Span
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.periods import Span
+from rankdeck.rules.scoring.weights import Weights
 from tests.workers.stepping import StillClock
 from workers.aggregator import pace as pacing
 from workers.aggregator import published, wanted

@@ -7,8 +7,8 @@ from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.boards.writer import BoardWriter, TurnLost
-from rankdeck.rules.boards import Board
-from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.periods import Span
 from rankdeck.stack import Stack
 from workers.aggregator.freshness import Backlog
 from workers.aggregator.published import PublishedBoard

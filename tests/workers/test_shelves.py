@@ -13,9 +13,9 @@ from loadtest.workload import Workload
 from rankdeck.boards.shelves import QUEUE_SECONDS, ShelfReader
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import catalogue, formulas, shelves
-from rankdeck.rules.boards import EVERYTHING
-from rankdeck.rules.shelves import Shelf, View
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.boards import EVERYTHING
+from rankdeck.rules.scoring.weights import Weights
+from rankdeck.rules.shelves.definition import Shelf, View
 from tests.rules.shelf_cases import any_product, any_rules, any_segment, ware_of
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.shelves import orders, publishing, store

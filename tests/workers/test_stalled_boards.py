@@ -13,7 +13,7 @@ from rankdeck.boards.reader import NotPublished
 from rankdeck.boards.writer import BoardWriter
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import formulas
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.weights import Weights
 from rankdeck.stack import Stack
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.published import PublishedBoard

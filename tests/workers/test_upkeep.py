@@ -8,7 +8,7 @@ import pytest
 from rankdeck.host import Host
 from rankdeck.ledger import folding, journal
 from rankdeck.ledger.id_runs import tables
-from rankdeck.rules.timetable import ROUTINES
+from rankdeck.rules.schedule import ROUTINES
 from rankdeck.stores import Stores
 from tests.workers.stepping import StillClock
 from workers.aggregator import upkeep as upkeeping

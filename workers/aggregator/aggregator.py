@@ -12,7 +12,7 @@ from rankdeck.errors import StoreDown, log
 from rankdeck.ledger import samples
 from rankdeck.ledger.presence import Heartbeat, Lease
 from rankdeck.lifecycle import in_background, repeat
-from rankdeck.rules.timetable import ROUTINES
+from rankdeck.rules.schedule import ROUTINES
 from rankdeck.stores import Stores
 from rankdeck.troubles import WAITING_FOR_ZONE
 from workers.aggregator.freshness import SETTLE_SECONDS, Freshness

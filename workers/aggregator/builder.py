@@ -15,8 +15,8 @@ from rankdeck.boards.differences import Differences
 from rankdeck.boards.priority import Priority
 from rankdeck.boards.writer import BoardWriter, Damaged, Full
 from rankdeck.errors import RankdeckError, StoreDown, log
-from rankdeck.rules.boards import Board
-from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.scorer import Scorer
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.published import (
     LAZY,

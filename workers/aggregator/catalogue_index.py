@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from rankdeck.rules.boards import EVERYTHING, Segment
-from rankdeck.rules.products import NOWHERE, Product, placements
-from rankdeck.rules.rankers import MICRO
+from rankdeck.rules.catalogue.products import NOWHERE, Product, placements
+from rankdeck.rules.scoring.boards import EVERYTHING, Segment
+from rankdeck.rules.scoring.rankers import MICRO
 from workers.aggregator.reparenting import Moves
 from workers.aggregator.totals import RunningTotals
 

@@ -11,11 +11,11 @@ from peewee import chunked
 from rankdeck.ledger import catalogue, formulas, journal, metrics, shelves
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.journal import Change, Position
-from rankdeck.rules.boards import EVERYTHING, Board, Segment
-from rankdeck.rules.counts import HourlyCounts
-from rankdeck.rules.products import Product
-from rankdeck.rules.scoring import Rules, Scorer, add_points
-from rankdeck.rules.variants import Parents, under_parents
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.catalogue.variants import Parents, under_parents
+from rankdeck.rules.counting.counts import HourlyCounts
+from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
+from rankdeck.rules.scoring.scorer import Rules, Scorer, add_points
 from workers.aggregator.catalogue_index import CatalogueIndex
 from workers.aggregator.reparenting import of_variants, reparent
 from workers.aggregator.totals import RunningTotals, Watcher

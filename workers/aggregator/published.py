@@ -11,7 +11,7 @@ from peewee import chunked
 from rankdeck.boards.differences import Differences
 from rankdeck.boards.server import Place
 from rankdeck.boards.writer import BoardWriter, Write
-from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring.boards import Board
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.totals import RunningTotals
 from workers.aggregator.trips import Trip, trips

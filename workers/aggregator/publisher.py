@@ -15,7 +15,7 @@ from rankdeck.boards.reader import board_tag
 from rankdeck.boards.writer import Damaged, Full, TurnLost, instant_text
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
-from rankdeck.rules.boards import Board, live_boards, upcoming
+from rankdeck.rules.scoring.boards import Board, live_boards, upcoming
 from workers.aggregator.builder import BoardBuilder, CheckFailed, Evicted
 from workers.aggregator.freshness import Freshness
 from workers.aggregator.pace import Pace, is_behind

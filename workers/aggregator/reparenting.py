@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rankdeck.rules.variants import Parents
+from rankdeck.rules.catalogue.variants import Parents
 from workers.aggregator.totals import RunningTotals
 
 Moves = Mapping[str, tuple[str | None, str | None]]  # each product's parent before, and after

@@ -8,7 +8,7 @@ from peewee import chunked
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import log
 from rankdeck.host import Clock
-from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring.boards import Board
 from rankdeck.troubles import Trouble
 from workers.aggregator.wanted import WantedBoards
 

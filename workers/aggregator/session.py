@@ -12,7 +12,7 @@ from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.ledger.presence import Lease
 from rankdeck.lifecycle import in_background, repeat
-from rankdeck.rules.boards import live_boards
+from rankdeck.rules.scoring.boards import live_boards
 from rankdeck.stores import Stores
 from rankdeck.troubles import Trouble
 from workers.aggregator.builder import BoardBuilder

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from rankdeck.errors import StoreDown, log
 from rankdeck.host import Clock
-from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring.boards import Board
 from rankdeck.troubles import Trouble
 from workers.aggregator.builder import CheckFailed
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Protocol, Self
 
-from rankdeck.rules.boards import EVERYTHING, Segment
-from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.scoring.boards import EVERYTHING, Segment
+from rankdeck.rules.scoring.scorer import Scorer
 
 
 class Watcher(Protocol):

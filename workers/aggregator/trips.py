@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, Generic, Protocol, TypeVar
 
 from rankdeck.boards.writer import WRONG_SIZE, BoardWriter, Damaged, Write
-from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring.boards import Board
 
 ENTRIES_PER_TRIP = 2500  # about ten milliseconds of Redis's one thread
 ENTRIES_PER_KEY = 5  # what checking and stamping a key costs

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from rankdeck.ledger import folding, jobs
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs import lookup, merging, tables, visit_lookup
-from rankdeck.rules.timetable import Routine
+from rankdeck.rules.schedule import Routine
 from workers.aggregator.freshness import Freshness
 from workers.aggregator.pace import is_behind
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from rankdeck.boards.priority import Priorities, Priority
 from rankdeck.host import Clock
-from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring.boards import Board
 from rankdeck.troubles import Trouble
 
 IDLE_SECONDS = 600

@@ -16,8 +16,8 @@ from rankdeck.ledger.erasures import Erasures
 from rankdeck.ledger.offsets import Offset, Trail
 from rankdeck.ledger.recording import Plan, record
 from rankdeck.rules.events import Event, Rejected, event_key
-from rankdeck.rules.fields import Headers
-from rankdeck.rules.plain_messages import read_plain
+from rankdeck.rules.fast_path import read_plain
+from rankdeck.rules.parsing.fields import Headers
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.reader import Erasure
 from rankdeck.sources.topics import TopicReaders

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.values import instant, shown
+from rankdeck.rules.parsing.values import instant, shown
 from workers.importing import numbers
 from workers.importing.columns import LABELS, MappingError
 from workers.importing.format_detector import FormatDetector, Unreadable

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.values import NUMBER
+from rankdeck.rules.parsing.values import NUMBER
 from workers.importing.cells import NO_VALUE, text_of
 from workers.importing.outcomes import Ignored
 

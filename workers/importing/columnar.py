@@ -9,9 +9,9 @@ from itertools import compress, count, repeat
 from operator import itemgetter, not_
 from typing import Any, NamedTuple
 
-from rankdeck.rules import values
-from rankdeck.rules.crawlers import is_crawler
 from rankdeck.rules.events import Event, Rejected, event_key
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.crawlers import is_crawler
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MINUTE, YEAR_2000, EventReader
 from rankdeck.rules.vocabulary import CANCEL, COMPLETED, route_of
 from workers.importing.cells import VISITORS, plain_ids, text_of

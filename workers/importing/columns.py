@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rankdeck.rules import vocabulary
-from rankdeck.rules.values import shown
+from rankdeck.rules.parsing.values import shown
 from rankdeck.rules.vocabulary import UNKEYED_FIELDS, name_key
 
 LABELS = ("productName", "brandName", "category")

@@ -9,11 +9,11 @@ from typing import Any
 
 from rankdeck.ledger import catalogue
 from rankdeck.ledger.database import Ledger
+from rankdeck.rules.catalogue.products import CATEGORY_RULE, MAX_LABEL, MAX_NAME, Patch, category_path, is_category
+from rankdeck.rules.catalogue.spellings import Spellings
 from rankdeck.rules.events import Event, Rejected
-from rankdeck.rules.products import CATEGORY_RULE, MAX_LABEL, MAX_NAME, Patch, category_path, is_category
+from rankdeck.rules.parsing.values import identifier, product_id, shown
 from rankdeck.rules.reading import Fields
-from rankdeck.rules.spellings import Spellings
-from rankdeck.rules.values import identifier, product_id, shown
 from workers.importing.cells import refuse_error
 from workers.importing.json_lines import ENVELOPES
 

@@ -5,8 +5,8 @@ from itertools import accumulate
 from operator import attrgetter
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules import values
 from rankdeck.rules.events import Rejected, event_key
+from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import EventReader
 from workers.importing import columnar
 from workers.importing.batch import Batch

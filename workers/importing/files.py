@@ -12,7 +12,7 @@ from typing import Any
 
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.values import shown
+from rankdeck.rules.parsing.values import shown
 from workers.importing import tables
 from workers.importing.cells import MONEY, MOST_CURRENCIES, NUMBERS, Converters, Notation, currency_in
 from workers.importing.choosing import EVERY_ROW, Choice

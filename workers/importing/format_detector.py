@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import Generic, TypeVar
 
-from rankdeck.rules.values import shown
+from rankdeck.rules.parsing.values import shown
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from rankdeck.rules.fields import FAULT, HEADING, LINES, FieldFinder
-from rankdeck.rules.json_text import Fields
+from rankdeck.rules.parsing.fields import FAULT, HEADING, LINES, FieldFinder
+from rankdeck.rules.parsing.json_text import Fields
 from workers.importing.cells import Converters
 from workers.importing.json_lines import ENVELOPES, JsonLines
 from workers.importing.outcomes import FORMERLY

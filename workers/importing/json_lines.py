@@ -8,8 +8,8 @@ from typing import Any
 
 from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.fields import FAULT, LINES, FieldFinder, at_path
-from rankdeck.rules.json_text import Fields, parse_message, unquoted
+from rankdeck.rules.parsing.fields import FAULT, LINES, FieldFinder, at_path
+from rankdeck.rules.parsing.json_text import Fields, parse_message, unquoted
 from workers.importing.cells import IDS, MONEY, VISITORS, Converters, currency_in, text_of
 from workers.importing.choosing import CHOSEN_BY, EVERY_ROW, Choice
 from workers.importing.columns import Columns, MappingError, name_key, only

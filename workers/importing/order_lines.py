@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from rankdeck.rules import values
-from rankdeck.rules.currencies import NoRate
+from rankdeck.rules.counting.orders import SAME_ORDER_MICROSECONDS
 from rankdeck.rules.events import AMOUNT_SCALE, Rejected
-from rankdeck.rules.orders import SAME_ORDER_MICROSECONDS
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.currencies import NoRate
 from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.vocabulary import CANCEL, ORDER, REFUND
 from workers.importing.cells import NO_VALUE, text_of

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from rankdeck.rules import values
-from rankdeck.rules.crawlers import is_crawler
 from rankdeck.rules.events import Event, Rejected
-from rankdeck.rules.fields import LINES
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.crawlers import is_crawler
+from rankdeck.rules.parsing.fields import LINES
 from rankdeck.rules.reading import IGNORED, EventReader, Fields, names_a_sale
 from rankdeck.rules.vocabulary import CART, LIKE, REFUND, UNKEYED_FIELDS, UNLIKE, VIEW
 

@@ -8,9 +8,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from rankdeck.rules import values
-from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import (
+from rankdeck.rules.catalogue.products import (
     MAX_CATEGORIES,
     MAX_PRICE,
     URL_RULE,
@@ -21,6 +19,8 @@ from rankdeck.rules.products import (
     checked_categories,
     is_url,
 )
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields, parse_json
 from rankdeck.rules.vocabulary import name_key
 from workers.importing import numbers

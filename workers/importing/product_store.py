@@ -4,8 +4,8 @@ import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 
-from rankdeck.rules.products import Patch, Product, followed_by
-from rankdeck.rules.variants import MAX_VARIANTS
+from rankdeck.rules.catalogue.products import Patch, Product, followed_by
+from rankdeck.rules.catalogue.variants import MAX_VARIANTS
 
 TABLES = """
 CREATE TABLE listed (id TEXT PRIMARY KEY, patch BLOB, parent TEXT, file INTEGER, line INTEGER, known INTEGER);

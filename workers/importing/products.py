@@ -8,12 +8,12 @@ from itertools import groupby
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.catalogue import in_transactions
-from rankdeck.rules import values
+from rankdeck.rules.catalogue.products import Patch, Product, patched
+from rankdeck.rules.catalogue.spellings import Spellings
+from rankdeck.rules.catalogue.variants import MOVE_STEPS, move_step, new_parents, parent_faults
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import Patch, Product, patched
+from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
-from rankdeck.rules.spellings import Spellings
-from rankdeck.rules.variants import MOVE_STEPS, move_step, new_parents, parent_faults
 from workers.importing.events import OnRejected, reworded
 from workers.importing.exports import google_feed, magento_products, shopify_products, woocommerce_products
 from workers.importing.exports.export import refuse_remark

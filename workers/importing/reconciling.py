@@ -9,8 +9,8 @@ from rankdeck.ledger import dedupe, event_store, orders
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.id_runs.lookup import look_up
 from rankdeck.ledger.models import EventBatch
+from rankdeck.rules.counting.orders import SAME_ORDER_MICROSECONDS
 from rankdeck.rules.events import Event, event_key
-from rankdeck.rules.orders import SAME_ORDER_MICROSECONDS
 from rankdeck.rules.vocabulary import CANCEL, ORDER
 from workers.importing.batch import Batch
 from workers.importing.exports.shopify_orders import ROUTE, STATE_PREFIX

@@ -8,8 +8,8 @@ from decimal import Decimal
 from functools import lru_cache
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.times import BRACKETED, zone_named
-from rankdeck.rules.values import instant
+from rankdeck.rules.parsing.times import BRACKETED, zone_named
+from rankdeck.rules.parsing.values import instant
 from workers.importing.format_detector import FormatDetector, Unreadable
 from workers.importing.locales import Language
 

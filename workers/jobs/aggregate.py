@@ -6,10 +6,10 @@ from fractions import Fraction
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import folding, formulas, journal, metric_arrays, packed_days, rank_tables
 from rankdeck.ledger.metrics import whole_counts
-from rankdeck.rules.boards import DEFAULT_FORMULA
-from rankdeck.rules.periods import Span
-from rankdeck.rules.rankers import MICRO
-from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA
+from rankdeck.rules.scoring.periods import Span
+from rankdeck.rules.scoring.rankers import MICRO
+from rankdeck.rules.scoring.scorer import Scorer
 from workers.jobs.context import Context, Result
 
 PAST_PERIODS_SECONDS = 120  # what is left of a long history waits for the next run

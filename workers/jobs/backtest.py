@@ -11,14 +11,14 @@ import msgspec
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import folding, formulas
 from rankdeck.ledger.past import LedgerPast
-from rankdeck.rules.boards import DEFAULT_FORMULA
-from rankdeck.rules.counts import COLUMNS
+from rankdeck.rules.analysis.backtesting import SALES, Sales, best_possible, eve, sales, top
+from rankdeck.rules.analysis.weight_search import PEOPLE, Search
+from rankdeck.rules.counting.counts import COLUMNS
 from rankdeck.rules.events import AMOUNT_SCALE
-from rankdeck.rules.periods import PERIOD_NAMED, Span
-from rankdeck.rules.replaying import SALES, Sales, best_possible, eve, sales, top
-from rankdeck.rules.scoring import Rules, Scorer
-from rankdeck.rules.suggesting import PEOPLE, Search
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA
+from rankdeck.rules.scoring.periods import PERIOD_NAMED, Span
+from rankdeck.rules.scoring.scorer import Rules, Scorer
+from rankdeck.rules.scoring.weights import Weights
 from workers.jobs.context import Context, Result
 
 LONGEST_WINDOW = 31  # days

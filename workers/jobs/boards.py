@@ -6,8 +6,8 @@ from operator import methodcaller
 from rankdeck.boards.differences import SAMPLES
 from rankdeck.errors import log
 from rankdeck.ledger import catalogue, formulas
-from rankdeck.rules.boards import DEFAULT_FORMULA, Board, live_boards, sliding_boards
-from rankdeck.rules.periods import Span
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board, live_boards, sliding_boards
+from rankdeck.rules.scoring.periods import Span
 from workers.jobs.context import Context, Result
 
 

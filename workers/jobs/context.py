@@ -10,7 +10,7 @@ from rankdeck.boards.differences import Differences
 from rankdeck.ledger import jobs
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import Job
-from rankdeck.rules.boards import Board
+from rankdeck.rules.scoring.boards import Board
 from rankdeck.stores import Stores
 
 Result = dict[str, Any]

@@ -11,8 +11,8 @@ from rankdeck.ledger import blocks, dead_letters, dedupe, erasures, event_store,
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import AuditEntry, BlockedUser, DeadLetter, EventBatch, Head, Job, VoidedBatch
 from rankdeck.rules.events import Event
-from rankdeck.rules.naming_users import without_user
-from rankdeck.rules.user_ids import is_user
+from rankdeck.rules.parsing.user_ids import is_user
+from rankdeck.rules.parsing.user_mentions import without_user
 from workers.jobs.context import Context, Result
 from workers.jobs.selection import Selection, search
 

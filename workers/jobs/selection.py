@@ -10,8 +10,8 @@ from rankdeck.ledger import catalogue, dedupe, event_store, orders
 from rankdeck.ledger.database import Ledger
 from rankdeck.ledger.models import EventBatch
 from rankdeck.rules.events import Event, event_key
-from rankdeck.rules.user_ids import is_user
-from rankdeck.rules.values import HUGE, instant
+from rankdeck.rules.parsing.user_ids import is_user
+from rankdeck.rules.parsing.values import HUGE, instant
 from rankdeck.rules.vocabulary import CANCEL
 from workers.jobs.context import Context
 

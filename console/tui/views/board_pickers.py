@@ -20,8 +20,8 @@ from console.tui.view import Deck
 from console.tui.views.board_table import name_cell, rank_cell, score_cell
 from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, plain
-from rankdeck.rules.periods import PERIOD_NAMED
-from rankdeck.rules.presets import PRESETS
+from rankdeck.rules.scoring.periods import PERIOD_NAMED
+from rankdeck.rules.scoring.presets import PRESETS
 
 PERIODS = {name: period.about for name, period in PERIOD_NAMED.items()}
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")

@@ -11,7 +11,7 @@ from console.tui.widgets.chart import meter
 from console.tui.widgets.lines import Line, caution, fit, span, width_of
 from console.tui.widgets.table import Column, Table, plain
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.periods import PERIOD_NAMED
+from rankdeck.rules.scoring.periods import PERIOD_NAMED
 
 PODIUM = 3
 ID_WIDTH = 10

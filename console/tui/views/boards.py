@@ -22,7 +22,7 @@ from console.tui.widgets.canvas import Canvas
 from console.tui.widgets.keys import Choice, Hint, choices_line, key
 from console.tui.widgets.lines import Line
 from console.tui.widgets.table import Table
-from rankdeck.rules.periods import DAY, PERIOD_NAMED, Span
+from rankdeck.rules.scoring.periods import DAY, PERIOD_NAMED, Span
 
 SIDE_BY_SIDE_WIDTH = 120
 USUAL_PERIODS = ("daily", "weekly", "monthly")

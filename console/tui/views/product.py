@@ -19,7 +19,7 @@ from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, Listing, Table, plain
-from rankdeck.rules.periods import LIVE_PERIODS
+from rankdeck.rules.scoring.periods import LIVE_PERIODS
 
 PERIODS = LIVE_PERIODS
 PLACE_COLUMNS = (

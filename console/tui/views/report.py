@@ -22,8 +22,8 @@ from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import Choice, choices_line, key
 from console.tui.widgets.lines import Line, centred
 from console.tui.widgets.table import Table
-from rankdeck.rules.periods import MAX_RANGE_DAYS, Span
-from rankdeck.rules.report_terms import REPORTED
+from rankdeck.rules.analysis.report_terms import REPORTED
+from rankdeck.rules.scoring.periods import MAX_RANGE_DAYS, Span
 
 # A period, and whether it is the one before today's.
 RANGES = {

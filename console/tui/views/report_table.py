@@ -12,7 +12,7 @@ from console.tui.widgets.canvas import caption
 from console.tui.widgets.lines import Line, beside, span
 from console.tui.widgets.table import Column, Table, layout
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.report_terms import REPORTED
+from rankdeck.rules.analysis.report_terms import REPORTED
 
 REPORT_SECONDS = 60  # it is summed from the ledger
 HEADLINES = ("revenue", "orderLines", "units", "purchases")

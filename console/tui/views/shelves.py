@@ -32,7 +32,7 @@ from console.tui.widgets.keys import Choice, Hint, choices_line, key
 from console.tui.widgets.lines import Line, prose, span, spread, width_of, wrap
 from console.tui.widgets.table import Column, Table, actor, plain
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.shelves import Shelf
+from rankdeck.rules.shelves.definition import Shelf
 
 NO_SHELF = "There is no shelf yet. `n` makes one: a board with filters, pins and fill, ready for a page."
 EMPTY = "No product fits. `w` tells what keeps one out."

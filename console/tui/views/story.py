@@ -13,7 +13,7 @@ from console.tui.widgets.chart import AXIS_WIDTH, chart, meter
 from console.tui.widgets.lines import Line, beside, centred, gap, prose, span, width_of
 from console.tui.widgets.table import ROOMY_WIDTH, Column, layout
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.periods import LIVE_PERIODS
+from rankdeck.rules.scoring.periods import LIVE_PERIODS
 
 HOURS = 24
 MOST_DECIMALS = 6

@@ -17,7 +17,7 @@ from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import Line, beside, span, verdict
 from console.tui.widgets.table import Column, layout
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.user_ids import short_user
+from rankdeck.rules.parsing.user_ids import short_user
 
 QUESTIONS = (
     Question("userId", "User id"),

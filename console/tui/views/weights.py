@@ -14,8 +14,8 @@ from console.tui.remote import Json
 from console.tui.widgets.canvas import Canvas, Prose, caption
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, first_fitting, span, wrap
-from rankdeck.rules.counts import COUNTS
-from rankdeck.rules.weights import FORMULA_FIELDS, Weights
+from rankdeck.rules.counting.counts import COUNTS
+from rankdeck.rules.scoring.weights import FORMULA_FIELDS, Weights
 
 _MEANING_OF = {c.weight: f"per {c.weight}, once a day" if c.of_people else c.per for c in COUNTS} | {
     "amountUnit": "of revenue",

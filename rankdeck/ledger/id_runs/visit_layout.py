@@ -8,7 +8,7 @@ import numpy as np
 
 from rankdeck.ledger.id_runs import layout
 from rankdeck.ledger.id_runs.layout import ENTRY, Hashed, Stretch
-from rankdeck.rules.people import CODES, KEY_WORDS, grouped
+from rankdeck.rules.counting.people import CODES, KEY_WORDS, grouped
 
 MARK, STEP = KEY_WORDS, KEY_WORDS + 1
 MOST_EVENTS = 2**32 // CODES - 1  # in one entry

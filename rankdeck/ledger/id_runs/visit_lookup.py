@@ -17,7 +17,7 @@ from rankdeck.ledger.id_runs.lookup import IDLE_SECONDS, PAGES_PER_READ, Filters
 from rankdeck.ledger.id_runs.tables import Run
 from rankdeck.ledger.id_runs.visit_layout import MARK, STEP
 from rankdeck.ledger.models import Head
-from rankdeck.rules.people import CODES, Marks
+from rankdeck.rules.counting.people import CODES, Marks
 
 FILTER_ROOM = 384 << 20
 ENTRY_ROOM = 640 << 20

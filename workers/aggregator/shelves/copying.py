@@ -8,9 +8,9 @@ from itertools import islice
 import msgspec
 
 from rankdeck.boards.shelves import ShelfCopy, slot_of
-from rankdeck.rules.boards import Board, Segment
-from rankdeck.rules.shelves import Shelf
-from rankdeck.rules.shelving import Catalogue, Conditions, arrange
+from rankdeck.rules.scoring.boards import Board, Segment
+from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, arrange
+from rankdeck.rules.shelves.definition import Shelf
 from workers.aggregator.shelves import store as stores
 from workers.aggregator.shelves.orders import Ranking, Shortlist
 from workers.aggregator.shelves.store import Name, NotLevel, OrderStore

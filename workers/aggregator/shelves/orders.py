@@ -8,9 +8,9 @@ from struct import Struct
 
 from sortedcontainers import SortedList
 
-from rankdeck.rules.boards import EVERYTHING, Segment
-from rankdeck.rules.shelves import Shelf
-from rankdeck.rules.shelving import Catalogue, Conditions, brand_of, most_of_a_brand
+from rankdeck.rules.scoring.boards import EVERYTHING, Segment
+from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, brand_of, most_of_a_brand
+from rankdeck.rules.shelves.definition import Shelf
 from workers.aggregator.catalogue_index import CatalogueIndex
 from workers.aggregator.totals import RunningTotals
 

@@ -12,9 +12,9 @@ from datetime import datetime
 from itertools import cycle
 
 from rankdeck.boards.shelves import ShelfCopy, ShelfWriter
-from rankdeck.rules.boards import EVERYTHING, Board, upcoming
-from rankdeck.rules.shelves import Shelf, View
-from rankdeck.rules.shelving import Catalogue
+from rankdeck.rules.scoring.boards import EVERYTHING, Board, upcoming
+from rankdeck.rules.shelves.arrangement import Catalogue
+from rankdeck.rules.shelves.definition import Shelf, View
 from workers.aggregator.builder import BoardBuilder
 from workers.aggregator.room import OTHERS
 from workers.aggregator.shelves.copying import Copying, NotSummed, series_of

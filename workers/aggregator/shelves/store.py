@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from rankdeck.host import Clock
-from rankdeck.rules.boards import EVERYTHING, Board, Segment
+from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.shelves.orders import Order, Ranking, Shortlist
 from workers.aggregator.totals import RunningTotals

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rankdeck.rules import values
+from rankdeck.rules.catalogue.products import MAX_CATEGORIES, category_and_parents, category_path, is_category
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import MAX_CATEGORIES, category_and_parents, category_path, is_category
+from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
 from workers.importing.cells import id_in
 from workers.importing.choosing import CHOSEN_BY

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
+from rankdeck.rules.catalogue.products import MAX_NAME
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import MAX_NAME
+from rankdeck.rules.parsing.values import shown
 from rankdeck.rules.reading import Fields
-from rankdeck.rules.values import shown
 from workers.importing.files import CheckedFile
 from workers.importing.outcomes import Ignored
 from workers.importing.product_fields import CLEAR

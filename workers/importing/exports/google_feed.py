@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import UTC
 
+from rankdeck.rules.catalogue.products import MAX_NAME
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import MAX_NAME
 from rankdeck.rules.reading import Fields
 from workers.importing.exports.export import Export, exclusion, product_id_in, refuse_remark, schema_of, unescaped
 from workers.importing.exports.families import LEADS_GROUP, Entry

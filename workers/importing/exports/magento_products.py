@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from rankdeck.rules import values
+from rankdeck.rules.catalogue.products import LEVEL, MAX_NAME
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.products import LEVEL, MAX_NAME
+from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
 from workers.importing import numbers
 from workers.importing.cells import TRUTH

@@ -9,8 +9,8 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing.values import MAX_LINES
 from rankdeck.rules.reading import Fields
-from rankdeck.rules.values import MAX_LINES
 from workers.importing.tables import Record
 
 ORDER_FIELDS = ("orderId", "status", "subtotal")  # on an order's first row only

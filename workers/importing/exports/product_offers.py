@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing.values import instant, number, shown
 from rankdeck.rules.reading import Fields
-from rankdeck.rules.values import instant, number, shown
 from workers.importing.files import CheckedFile
 from workers.importing.product_fields import CLEAR
 from workers.importing.times import ORDERS, Times

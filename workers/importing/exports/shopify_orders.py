@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rankdeck.rules import values
 from rankdeck.rules.events import Rejected, event_key
-from rankdeck.rules.fields import LINES
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.fields import LINES
 from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.vocabulary import CANCEL, ORDER
 from workers.importing.cells import id_in

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
-from rankdeck.rules import values
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
 from workers.importing.cells import TRUTH
 from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded

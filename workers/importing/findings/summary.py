@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict
 
 from rankdeck.ledger.recording import Outcome
-from rankdeck.rules.periods import hour_start
+from rankdeck.rules.scoring.periods import hour_start
 from workers.importing.descriptions import Descriptions
 from workers.importing.files import CheckedFile
 from workers.importing.outcomes import SPREAD

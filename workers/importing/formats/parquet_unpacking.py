@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rankdeck.rules.json_text import MAX_MESSAGE_BYTES
+from rankdeck.rules.parsing.json_text import MAX_MESSAGE_BYTES
 
 ROWS_PER_BLOCK, ROWS_PER_JSON_BLOCK = 4096, 256
 BUFFER_BYTES = 1 << 20

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from rankdeck.rules.counting import KIND_ROOM, Addends, LineColumns, column, sums_by
-from rankdeck.rules.counts import COUNTS
+from rankdeck.rules.counting.counts import COUNTS
+from rankdeck.rules.counting.line_columns import KIND_ROOM, Addends, LineColumns, column, sums_by
 from rankdeck.rules.events import Event
 
 CODES = 256  # a mark's code is its hour of the day, and then its kind

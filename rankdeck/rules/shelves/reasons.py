@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from rankdeck.rules.boards import EVERYTHING, Board, Segment
-from rankdeck.rules.products import Product
-from rankdeck.rules.shelves import Shelf
-from rankdeck.rules.shelving import Catalogue, Conditions, Placed, arrange, brand_of, most_of_a_brand
+from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
+from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, Placed, arrange, brand_of, most_of_a_brand
+from rankdeck.rules.shelves.definition import Shelf
 
 
 class Rankings(Protocol):

@@ -11,8 +11,8 @@ from cachetools import LRUCache, cached
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from rankdeck.rules.boards import EVERYTHING, Segment
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.scoring.boards import EVERYTHING, Segment
 
 MAX_NAME = 500
 MAX_LABEL = 255  # a brand or a category

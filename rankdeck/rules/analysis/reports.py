@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdeck.rules.count_arrays import CountArrays, Numbers, summed
-from rankdeck.rules.report_terms import REPORTED
+from rankdeck.rules.analysis.count_arrays import CountArrays, Numbers, summed
+from rankdeck.rules.analysis.report_terms import REPORTED
 
 Figures = dict[str, int | Decimal]  # by column, with revenue in the shop's currency
 

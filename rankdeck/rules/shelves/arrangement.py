@@ -8,9 +8,9 @@ from functools import cache
 from itertools import count
 from typing import Literal, NamedTuple
 
-from rankdeck.rules.boards import Board, Segment
-from rankdeck.rules.products import Product, category_and_parents, placements
-from rankdeck.rules.shelves import Pin, Shelf
+from rankdeck.rules.catalogue.products import Product, category_and_parents, placements
+from rankdeck.rules.scoring.boards import Board, Segment
+from rankdeck.rules.shelves.definition import Pin, Shelf
 
 Reason = Literal["pinned", "ranked", "fill"]
 Test = Callable[[Product], bool]

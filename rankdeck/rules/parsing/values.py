@@ -8,8 +8,8 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from hashlib import blake2b
 from typing import Any
 
-from rankdeck.rules import times
 from rankdeck.rules.events import AMOUNT_SCALE, Line, Rejected
+from rankdeck.rules.parsing import times
 
 MAX_PRODUCT_ID = 64
 MAX_EVENT_ID = 128

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from rankdeck.rules.products import LEVEL, MAX_LABEL, Patch, category_path
+from rankdeck.rules.catalogue.products import LEVEL, MAX_LABEL, Patch, category_path
 
 SPACE = re.compile(r"[\s\u200b\u2060\ufeff]+")
 

@@ -11,11 +11,11 @@ from typing import Self
 
 from msgspec import Struct
 
-from rankdeck.rules.boards import Board
-from rankdeck.rules.counts import Counts, ProductCounts
-from rankdeck.rules.periods import Span, Window
-from rankdeck.rules.rankers import MICRO, Ranker
-from rankdeck.rules.weights import Weights, exact
+from rankdeck.rules.counting.counts import Counts, ProductCounts
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.periods import Span, Window
+from rankdeck.rules.scoring.rankers import MICRO, Ranker
+from rankdeck.rules.scoring.weights import Weights, exact
 
 MAX_FORMULAS = 8
 

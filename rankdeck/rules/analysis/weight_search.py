@@ -13,11 +13,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdeck.rules.count_arrays import CountArrays
-from rankdeck.rules.presets import PRESETS
-from rankdeck.rules.replaying import Past, eve
-from rankdeck.rules.scoring import window_of
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.analysis.backtesting import Past, eve
+from rankdeck.rules.analysis.count_arrays import CountArrays
+from rankdeck.rules.scoring.presets import PRESETS
+from rankdeck.rules.scoring.scorer import window_of
+from rankdeck.rules.scoring.weights import Weights
 
 PEOPLE = {"visitor": "visitors", "liker": "likers", "carter": "carters", "buyer": "buyers"}
 POPULAR = np.array([PRESETS["popular"].weights[name] for name in PEOPLE])

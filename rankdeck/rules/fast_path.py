@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import msgspec
 
 from rankdeck.rules.events import EVENT_HASHER, Event
+from rankdeck.rules.parsing.values import MAX_EVENT_ID, instant, product_id, sale
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MAX_MESSAGE_BYTES, MINUTE, YEAR_2000, EventReader
-from rankdeck.rules.values import MAX_EVENT_ID, instant, product_id, sale
 from rankdeck.rules.vocabulary import ORDER, VIEW, route_of
 
 PATIENCE = 20  # misses beyond the hits, after which the rest are not tried

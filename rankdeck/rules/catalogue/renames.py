@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 
-from rankdeck.rules.products import Patch, Product
+from rankdeck.rules.catalogue.products import Patch, Product
 
 Names = dict[str, int]  # product ids, each with the time of its latest sale
 

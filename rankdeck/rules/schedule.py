@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, tzinfo
 from typing import Any
 
-from rankdeck.rules.periods import DAY
+from rankdeck.rules.scoring.periods import DAY
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rankdeck.rules.periods import DAY, LIVE_PERIODS, PERIODS, Span
+from rankdeck.rules.scoring.periods import DAY, LIVE_PERIODS, PERIODS, Span
 
 DEFAULT_FORMULA = "default"
 PREPARED_AHEAD = 600  # seconds

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rankdeck.rules.counts import COUNTS, DEDUCTION, HourlyCounts, addends_of
+from rankdeck.rules.counting.counts import COUNTS, DEDUCTION, HourlyCounts, addends_of
 from rankdeck.rules.events import Event
 
 KIND_ROOM = 8  # beyond the number of every kind

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rankdeck.rules.counting.refunds import Refund, Sold, limit_refunds, spread_sums, without_repeats
 from rankdeck.rules.events import Event, Line
-from rankdeck.rules.refunds import Refund, Sold, limit_refunds, spread_sums, without_repeats
 from rankdeck.rules.vocabulary import CANCEL, ORDER
 
 SAME_ORDER_MICROSECONDS = 30 * 86400 * 10**6

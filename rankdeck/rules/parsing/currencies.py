@@ -7,7 +7,7 @@ from typing import Any
 from unicodedata import category
 
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.values import shown
+from rankdeck.rules.parsing.values import shown
 
 MAX_RATE, MAX_RATES = 10**9, 200
 MOST_REMEMBERED = 200

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.weights import Weights
 
 
 class Preset(NamedTuple):

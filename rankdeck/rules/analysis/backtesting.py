@@ -9,11 +9,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rankdeck.rules.count_arrays import CountArrays, Numbers, summed
-from rankdeck.rules.counts import COLUMNS
-from rankdeck.rules.periods import DAY, Span
-from rankdeck.rules.rankers import MICRO, Ranker
-from rankdeck.rules.scoring import Scorer
+from rankdeck.rules.analysis.count_arrays import CountArrays, Numbers, summed
+from rankdeck.rules.counting.counts import COLUMNS
+from rankdeck.rules.scoring.periods import DAY, Span
+from rankdeck.rules.scoring.rankers import MICRO, Ranker
+from rankdeck.rules.scoring.scorer import Scorer
 
 SALES = ("order_lines", "revenue")
 FLOAT_ERROR = 1e-9  # of a sum, as a share of its terms' size: ample for millions of terms

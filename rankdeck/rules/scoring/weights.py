@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from msgspec import UNSET, Struct, UnsetType, convert, defstruct
 from msgspec.structs import astuple, force_setattr
 
-from rankdeck.rules.counts import COUNTS
-from rankdeck.rules.rankers import MICRO
+from rankdeck.rules.counting.counts import COUNTS
+from rankdeck.rules.scoring.rankers import MICRO
 
 MAX_WEIGHT = 10**6
 MAX_AMOUNT_UNIT = 10**9

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.json_text import Fields, unquoted
-from rankdeck.rules.values import MAX_LINES, shown
+from rankdeck.rules.parsing.json_text import Fields, unquoted
+from rankdeck.rules.parsing.values import MAX_LINES, shown
 from rankdeck.rules.vocabulary import ALIASES, FIELD_SYNONYMS, FIELDS, name_key
 
 ENVELOPES = ("payload", "data")

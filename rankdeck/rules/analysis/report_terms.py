@@ -1,6 +1,6 @@
 """What a report can be asked for. Apart from `reports`, so that commands start without numpy."""
 
-from rankdeck.rules.counts import COUNTS
+from rankdeck.rules.counting.counts import COUNTS
 
 _FIELDS = ("views", "likes", "carts", "orderLines", "units", "revenue", "visitors", "buyers")
 _COUNTS = {str(count.field): count for count in COUNTS if count.field in _FIELDS}

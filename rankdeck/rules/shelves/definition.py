@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from rankdeck.rules.boards import DEFAULT_FORMULA, EVERYTHING, Board, Segment
-from rankdeck.rules.periods import Span
-from rankdeck.rules.products import LEVEL
+from rankdeck.rules.catalogue.products import LEVEL
+from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, EVERYTHING, Board, Segment
+from rankdeck.rules.scoring.periods import Span
 
 MAX_SHELVES = 100
 MAX_SLOTS = 100

@@ -8,8 +8,8 @@ from typing import ClassVar, Generic, TypeVar
 
 from msgspec import Struct, convert
 
-from rankdeck.rules.rankers import NOW, USUAL_DAYS, Ranker, TrendRanker
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.scoring.rankers import NOW, USUAL_DAYS, Ranker, TrendRanker
+from rankdeck.rules.scoring.weights import Weights
 
 DAY = timedelta(days=1)
 CARRIED_DAYS = 6

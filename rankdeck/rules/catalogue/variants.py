@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rankdeck.rules.products import Patch, Product, is_available
+from rankdeck.rules.catalogue.products import Patch, Product, is_available
 
 MAX_VARIANTS = 10_000  # of one parent, since a change to one variant reads them all
 MOVE_STEPS = range(3)

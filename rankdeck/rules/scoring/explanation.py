@@ -7,11 +7,11 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from rankdeck.rules.counts import COLUMNS, COUNTS, Counts
-from rankdeck.rules.periods import Span, Trending
-from rankdeck.rules.rankers import DAMPING, LEAST_TRENDING, MICRO, USUAL_DAYS, trend_millionths
-from rankdeck.rules.scoring import window_of
-from rankdeck.rules.weights import Weights
+from rankdeck.rules.counting.counts import COLUMNS, COUNTS, Counts
+from rankdeck.rules.scoring.periods import Span, Trending
+from rankdeck.rules.scoring.rankers import DAMPING, LEAST_TRENDING, MICRO, USUAL_DAYS, trend_millionths
+from rankdeck.rules.scoring.scorer import window_of
+from rankdeck.rules.scoring.weights import Weights
 
 
 class Part(Struct):
