@@ -1,4 +1,4 @@
--- Rankdeck's ledger, version 12. `rankdeck migrate` runs this file, or else rankdeck/ledger/upgrade_steps.py.
+-- Rankdeck's ledger, version 12. `rankdeck migrate` runs this file, or else rankdeck/ledger/migrations/steps.py.
 -- Instants are UTC. `metric_hour` and `metric_date` are on the shop's wall clock.
 -- Product ids are binary, so that they differ by case and sort by byte.
 
@@ -67,7 +67,7 @@ CREATE TABLE IF NOT EXISTS event_batch (
 -- Other runs hold visits, from which people are counted.
 CREATE TABLE IF NOT EXISTS id_run (
     id             BIGINT NOT NULL PRIMARY KEY,
-    lifetime       TINYINT NOT NULL,      -- see rankdeck/ledger/id_runs/tables.py
+    lifetime       TINYINT NOT NULL,      -- see rankdeck/ledger/dedupe/lsm_runs.py
     first_position BIGINT NOT NULL,
     last_position  BIGINT NOT NULL,
     pages          INT NOT NULL,

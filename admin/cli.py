@@ -19,7 +19,7 @@ from admin.connections import drop_stalled_readers, make_room_for
 from admin.web.event_loop import EagerLoop
 from rankdeck import logs
 from rankdeck.errors import RankdeckError, StoreDown, log
-from rankdeck.ledger import schema
+from rankdeck.ledger.migrations import schema
 from rankdeck.lifecycle import in_background
 from rankdeck.settings import Settings, load_settings
 from rankdeck.stores import Stores

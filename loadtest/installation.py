@@ -18,8 +18,8 @@ from confluent_kafka import Producer
 from console.client import Client, Refused, Unreachable
 from rankdeck.errors import StoreDown
 from rankdeck.host import Clock
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import FormulaVersion
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import FormulaVersion
 from rankdeck.rules.scoring.presets import ACTIVITY
 from rankdeck.settings import PREFIX, Settings
 from rankdeck.stack import Stack

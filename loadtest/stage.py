@@ -14,7 +14,8 @@ from peewee import chunked
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
 from loadtest.workload import Workload
-from rankdeck.ledger import catalogue, folding
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import folding
 from rankdeck.ledger.recording import record
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.reading import parse_message
@@ -36,7 +37,7 @@ def stock(shop: Installation, workload: Workload) -> None:
             | {"price": Decimal(12500)}
             for p in products
         ]
-        catalogue.update(shop.stores.ledger, patches, "benchmark")
+        product_store.update(shop.stores.ledger, patches, "benchmark")
 
 
 def preload(shop: Installation, acts: list[Act]) -> list[Act]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from loadtest.installation import Installation, eventually
 from loadtest.workload import Workload
-from rankdeck.ledger import catalogue
+from rankdeck.ledger.catalogue import product_store
 
 FILL = [{"period": "30d"}, {"period": "30d", "category": "parent"}]
 KINDS: dict[str, dict[str, Any]] = {
@@ -30,7 +30,9 @@ PATH = "/api/v1/shelves"
 def put_up_shelves(shop: Installation, workload: Workload) -> None:
     """The new products are the hundred that are least in demand."""
     new = {"released_at": shop.now.date() - timedelta(3), "price": Decimal(80)}
-    catalogue.update(shop.stores.ledger, [{"id": product} | new for product in workload.products[-100:]], "benchmark")
+    product_store.update(
+        shop.stores.ledger, [{"id": product} | new for product in workload.products[-100:]], "benchmark"
+    )
     shop.api.call("PUT", "/admin/v1/formulas/best-sellers", {"unit": 1})
     for name, rules in SHELVES.items():
         shop.api.call("PUT", f"/admin/v1/shelves/{name}", rules)

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from rankdeck.errors import NO_TIMEZONE, RankdeckError
-from rankdeck.ledger import shop
+from rankdeck.ledger.ops import shop
 from rankdeck.rules.shop import zone_name
 from rankdeck.stores import Stores
 

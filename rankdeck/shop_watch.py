@@ -7,8 +7,8 @@ from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 from rankdeck.errors import NoTimezone, RankdeckError, StoreDown
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.refusals import WRONG_SCHEMA
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.transient_errors import WRONG_SCHEMA
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.shop import Shop
 from rankdeck.stores import EASTERNMOST, Stores

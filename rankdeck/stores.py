@@ -12,9 +12,9 @@ from rankdeck.boards.server import BoardServer
 from rankdeck.errors import StoreDown, log
 from rankdeck.host import THIS_HOST, Clock, Host
 from rankdeck.kafka import Kafka
-from rankdeck.ledger import schema
-from rankdeck.ledger.database import Ledger, stored_shop
-from rankdeck.ledger.upgrading import OnProgress
+from rankdeck.ledger.migrations import schema
+from rankdeck.ledger.migrations.migration import OnProgress
+from rankdeck.ledger.mysql.database import Ledger, stored_shop
 from rankdeck.rules.parsing.currencies import Currencies, Unconverted
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.shop import Shop

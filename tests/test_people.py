@@ -6,7 +6,7 @@ import pytest
 
 from console.client import Refused
 from loadtest.installation import eventually
-from rankdeck.ledger import event_store
+from rankdeck.ledger.ingest import event_store
 from rankdeck.rules.parsing.user_mentions import names_user
 from workers.jobs import forgetting
 

@@ -12,9 +12,9 @@ from admin.app import create_app
 from console.client import Refused
 from loadtest.installation import eventually, free_port
 from rankdeck import shop_watch
-from rankdeck.ledger import dead_letters
-from rankdeck.ledger import shop as settings
-from rankdeck.ledger.dead_letters import Letter
+from rankdeck.ledger.ops import dead_letters
+from rankdeck.ledger.ops import shop as settings
+from rankdeck.ledger.ops.dead_letters import Letter
 from rankdeck.ledger.recording import record
 from rankdeck.rules.parsing.currencies import NO_RATE
 from rankdeck.shop_watch import ShopWatch

@@ -9,7 +9,8 @@ from werkzeug.exceptions import BadRequest
 
 from admin.services.api import api, date_range
 from admin.web import fields
-from rankdeck.ledger import formulas, metrics
+from rankdeck.ledger.counts import metrics
+from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.scoring.periods import DAY, PERIOD_NAMED, PERIODS
 
 MAX_DAYS = 3660

@@ -14,8 +14,8 @@ from admin.web.envelope import Answer, PageMeta, answers, respond
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
-from rankdeck.ledger import dead_letters
-from rankdeck.ledger.models import DeadLetter
+from rankdeck.ledger.mysql.models import DeadLetter
+from rankdeck.ledger.ops import dead_letters
 
 LISTED_BYTES = 8192
 

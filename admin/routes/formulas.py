@@ -14,8 +14,8 @@ from admin.web.fields import FORMULA_NAME, NewWeightsSchema, PagingSchema
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
-from rankdeck.ledger import formulas
-from rankdeck.ledger.models import FormulaVersion
+from rankdeck.ledger.merchandising import formulas
+from rankdeck.ledger.mysql.models import FormulaVersion
 from rankdeck.rules.scoring.weights import Weights
 
 routes = Blueprint("Formulas", __name__, url_prefix="/admin/v1/formulas", description="Named sets of weights.")

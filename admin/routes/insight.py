@@ -16,7 +16,9 @@ from admin.web import fields
 from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
-from rankdeck.ledger import catalogue, formulas, metrics
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import metrics
+from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.counting.counts import COUNTS
 from rankdeck.rules.scoring.boards import Board
@@ -88,9 +90,9 @@ def explain_score(query: dict[str, Any]) -> Response:
     with ledger.snapshot():
         rules = formulas.rules(ledger)
         weights = _weights(rules, board)
-        product, *variants = catalogue.family(ledger, product)
+        product, *variants = product_store.family(ledger, product)
         days = metrics.product_days(ledger, product, Scorer.of(board.span, weights, rules.rates))
-        entry = catalogue.get(ledger, [product]).get(product, Product(product))
+        entry = product_store.get(ledger, [product]).get(product, Product(product))
     item.score, parts = explain(board.span, weights, rules.rates, days)
     why: dict[str, Any] = {"parts": parts, "summary": summary(board.span, days) or UNSET}
     why["variants"] = list(map(api.public_id, variants))

@@ -16,8 +16,10 @@ from admin.web.envelope import Answer, PageMeta, answers, respond
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
-from rankdeck.ledger import formulas, jobs, models
-from rankdeck.ledger.rank_tables import TABLES
+from rankdeck.ledger.counts.rank_tables import TABLES
+from rankdeck.ledger.merchandising import formulas
+from rankdeck.ledger.mysql import models
+from rankdeck.ledger.ops import jobs
 from rankdeck.rules.scoring.periods import DAY
 
 routes = Blueprint("Jobs", __name__, url_prefix="/admin/v1/jobs", description="Run by the leading aggregator.")

@@ -6,7 +6,7 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from admin.routes.status_answer import Status
-from rankdeck.ledger import jobs, samples
+from rankdeck.ledger.ops import jobs, pipeline_samples
 
 
 def _family(name: str, about: str, values: Any, *labels: str) -> Metric:
@@ -36,7 +36,9 @@ class PipelineCollector:
         yield _family(
             "problem", "1 for each problem that status names.", dict.fromkeys(status.problem_codes, 1), "code"
         )
-        yield _family("messages_total", "Messages by outcome.", {k: events.get(k) for k in samples.OUTCOMES}, "outcome")
+        yield _family(
+            "messages_total", "Messages by outcome.", {k: events.get(k) for k in pipeline_samples.OUTCOMES}, "outcome"
+        )
         yield _family("unpriced_total", "Applied orders and refunds without a price.", events.get("unpriced"))
         yield _family(
             "deleted_unread_total", "Messages that Kafka deleted before they were read.", status.deleted_unread

@@ -16,13 +16,13 @@ from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
 from rankdeck.boards.reader import NotPublished
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import samples
+from rankdeck.ledger.ops import pipeline_samples
 
 routes = Blueprint("Monitoring", __name__, description="Health, status and metrics.")
 
 
 class RatesSchema(Schema):
-    seconds = fields.whole(1, samples.KEEP_SECONDS, load_default=300, about="How far back.")
+    seconds = fields.whole(1, pipeline_samples.KEEP_SECONDS, load_default=300, about="How far back.")
 
 
 class Health(Answer):
@@ -74,7 +74,7 @@ def status() -> Response:
 @answers(list[RatePoint])
 def rates(query: dict[str, Any]) -> Response:
     """Messages per second and lag, every 2 s, oldest first"""
-    points = samples.rates(api.ledger, query["seconds"])
+    points = pipeline_samples.rates(api.ledger, query["seconds"])
     return respond([RatePoint(**point | {"at": api.local(point["at"])}) for point in points])
 
 

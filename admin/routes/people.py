@@ -13,8 +13,8 @@ from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import blocks
-from rankdeck.ledger.models import BlockedUser
+from rankdeck.ledger.abuse import blocks
+from rankdeck.ledger.mysql.models import BlockedUser
 
 LOOK_SECONDS = 5
 

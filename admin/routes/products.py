@@ -19,7 +19,7 @@ from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.boards.reader import Entry, Extract
-from rankdeck.ledger import catalogue
+from rankdeck.ledger.catalogue import product_store
 from rankdeck.rules.catalogue.products import (
     ATTRIBUTES_RULE,
     CATEGORY_RULE,
@@ -121,8 +121,10 @@ def patch_products(patches: list[dict[str, Any]]) -> Response:
     A field left out stays as it is. Safe to repeat.
     """
     try:
-        counts = [catalogue.update(api.ledger, some, actor()) for some in catalogue.transactions(api.ledger, patches)]
-    except catalogue.Refused as refusal:
+        counts = [
+            product_store.update(api.ledger, some, actor()) for some in product_store.transactions(api.ledger, patches)
+        ]
+    except product_store.Refused as refusal:
         raise BadRequest(str(refusal)) from None
     return respond(Patched(sum(created for created, _ in counts), sum(changed for _, changed in counts)))
 
@@ -130,9 +132,9 @@ def patch_products(patches: list[dict[str, Any]]) -> Response:
 def _best_ranked(board: Board, text: str, most: int) -> list[str]:
     """Common text is among the leaders. Only where it is not are all the matches ranked."""
     leaders = api.boards.page(board, 0, RANKED_AT_ONCE)
-    matches = catalogue.matching_ids(api.ledger, text, [entry.product_id for entry in leaders.entries])
+    matches = product_store.matching_ids(api.ledger, text, [entry.product_id for entry in leaders.entries])
     if len(matches) < most and leaders.total > RANKED_AT_ONCE:
-        matches = catalogue.matching_ids(api.ledger, text)
+        matches = product_store.matching_ids(api.ledger, text)
     places = (api.boards.places(board, some).entries for some in chunked(matches, RANKED_AT_ONCE))
     return [
         product for _, product in nsmallest(most, ((e.rank, e.product_id) for some in places for e in some if e.rank))
@@ -149,14 +151,14 @@ def search_products(query: dict[str, Any]) -> Response:
     Hidden and inactive ones too. An uncatalogued product is found by its whole id, and a variant as its parent.
     """
     text = query["q"]
-    matches = {product.id: product for product in catalogue.search(api.ledger, text, query["hidden"], SEARCHED)}
+    matches = {product.id: product for product in product_store.search(api.ledger, text, query["hidden"], SEARCHED)}
     ids, (exact,) = listed_as(matches, matches), listed_as([text], matches)
     if len(matches) >= SEARCHED and not query["hidden"]:
         with suppress(NotReady):
             ids += _best_ranked(api.board(query), text, query["size"])
     if text not in matches and not query["hidden"] and is_mentioned(api.ledger, text):
         ids.append(text)
-    known = matches | catalogue.get(api.ledger, [key for key in ids if key not in matches])
+    known = matches | product_store.get(api.ledger, [key for key in ids if key not in matches])
     found = {key: known.get(key) or Product(key) for key in ids}
     found = {key: product for key, product in found.items() if product.hidden or not query["hidden"]}
     try:

@@ -20,8 +20,9 @@ from admin.web.parsing import Blueprint, parameters, parse_query, repetitions
 from admin.web.tokens import is_staff
 from rankdeck.boards.reader import Entry, Extract, PageKey
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import catalogue, metrics
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import metrics
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import Product, placements
 from rankdeck.rules.catalogue.variants import listed_as
 from rankdeck.rules.scoring.boards import Board
@@ -161,13 +162,13 @@ def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:
 
 def _is_in_ledger(product: str) -> bool:
     ledger = api.quick_ledger
-    known = catalogue.get(ledger, [product, catalogue.family(ledger, product)[0]])
+    known = product_store.get(ledger, [product, product_store.family(ledger, product)[0]])
     return not _is_withheld(product, known) and (product in known or is_mentioned(ledger, product))
 
 
 def is_mentioned(ledger: Ledger, product: str) -> bool:
     """Whether a product that may not be catalogued is a parent, or was counted."""
-    return len(catalogue.family(ledger, product)) > 1 or metrics.ever_counted(ledger, product)
+    return len(product_store.family(ledger, product)) > 1 or metrics.ever_counted(ledger, product)
 
 
 @routes.get("/products")

@@ -12,8 +12,8 @@ from admin.web.fields import PagingSchema
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
-from rankdeck.ledger import event_store
-from rankdeck.ledger.models import AuditEntry, ImportRun
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.mysql.models import AuditEntry, ImportRun
 from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import KIND_NAMES
 

@@ -12,7 +12,7 @@ from admin.web import fields
 from admin.web.envelope import Answer, PageMeta, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
-from rankdeck.ledger import catalogue
+from rankdeck.ledger.catalogue import product_store
 from rankdeck.rules.analysis.report_terms import GROUPINGS, MOVERS, REPORTED, SORTS, SUMMED_AS
 from rankdeck.rules.analysis.reports import Row
 from rankdeck.rules.scoring.periods import MAX_RANGE_DAYS
@@ -67,7 +67,7 @@ def _named(rows: list[Row], by: str) -> list[tuple[str | int | None, str | None]
     if by != "product":
         return [(row.key, row.key) for row in rows]
     keys = [str(row.key) for row in rows]
-    known = catalogue.get(api.ledger, keys)
+    known = product_store.get(api.ledger, keys)
     return [(api.public_id(key), known[key].name if key in known else None) for key in keys]
 
 

@@ -18,8 +18,8 @@ from admin.web.parsing import Blueprint
 from admin.web.shelf_fields import NarrowingSchema, NewShelfSchema
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import shelves
-from rankdeck.ledger.models import ShelfVersion
+from rankdeck.ledger.merchandising import shelves
+from rankdeck.ledger.mysql.models import ShelfVersion
 from rankdeck.rules.shelves.definition import Shelf
 
 COMPUTE_SECONDS = 8  # within the commands' own patience

@@ -12,7 +12,7 @@ from admin.web import fields
 from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
-from rankdeck.ledger import shop
+from rankdeck.ledger.ops import shop
 from rankdeck.rules.parsing import values
 from rankdeck.rules.parsing.currencies import MAX_RATE, MAX_RATES, currency_mark
 from rankdeck.rules.shop import Shop, zone_name

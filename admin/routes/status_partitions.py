@@ -6,7 +6,7 @@ from admin.services.api import api
 from admin.services.status import LedgerState
 from admin.web.envelope import Answer
 from rankdeck.kafka import Extent, Extents, Partition
-from rankdeck.ledger import offsets
+from rankdeck.ledger.ingest import offsets
 
 
 class PartitionLag(Answer):

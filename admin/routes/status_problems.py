@@ -6,7 +6,8 @@ from admin.routes.status_answer import Process, Status
 from admin.services.api import api
 from admin.services.status import Findings
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import jobs, refusals
+from rankdeck.ledger.mysql import transient_errors
+from rankdeck.ledger.ops import jobs
 from rankdeck.troubles import WAITING_FOR_ZONE, Trouble
 
 LAGGING_SECONDS = 10
@@ -35,7 +36,7 @@ def problems(status: Status, found: Findings) -> list[Trouble]:
 
 def _of_stores(status: Status, found: Findings) -> Iterator[Trouble]:
     refusal = found.mysql_refusal
-    known = {"mysql": refusals.trouble_of(refusal)} if isinstance(refusal, StoreDown) else {}
+    known = {"mysql": transient_errors.trouble_of(refusal)} if isinstance(refusal, StoreDown) else {}
     if found.ledger and refusal and not known.get("mysql"):
         known["mysql"] = NO_WRITES
     for store, effect in EFFECTS.items():

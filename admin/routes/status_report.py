@@ -8,8 +8,9 @@ from admin.routes.status_problems import problems
 from admin.routes.status_warnings import warnings
 from admin.services.api import api
 from admin.services.status import Findings, LedgerState
-from rankdeck.ledger import presence, samples, suspects
-from rankdeck.ledger.models import Job, ProcessHeartbeat
+from rankdeck.ledger.abuse import suspects
+from rankdeck.ledger.mysql.models import Job, ProcessHeartbeat
+from rankdeck.ledger.ops import heartbeats, pipeline_samples
 from rankdeck.rules.schedule import ROUTINES
 
 WATCH_SECONDS = 0.4
@@ -55,7 +56,7 @@ def _schedule(last_runs: dict[str, Job | None]) -> list[Scheduled]:
 
 def _process(row: ProcessHeartbeat) -> Process:
     times = api.local(row.started_at), api.local(row.seen_at), api.age(row.seen_at) or 0
-    alive = presence.is_alive(api.ledger, row)
+    alive = heartbeats.is_alive(api.ledger, row)
     return Process(row.role, row.host, row.pid, *times, alive, row.details.get("leader"), row.details.get("partitions"))
 
 
@@ -65,9 +66,11 @@ def _dated(notes: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _add_ledger(status: Status, state: LedgerState) -> None:
     head, settings = state.head, api.settings
-    status.events = {name: getattr(head, name) for name in (*samples.OUTCOMES, "unpriced")}
+    status.events = {name: getattr(head, name) for name in (*pipeline_samples.OUTCOMES, "unpriced")}
     if points := state.rates:
-        status.rates = {name: round(sum(point[name] for point in points) / len(points), 2) for name in samples.OUTCOMES}
+        status.rates = {
+            name: round(sum(point[name] for point in points) / len(points), 2) for name in pipeline_samples.OUTCOMES
+        }
     status.deleted_unread = sum(row.deleted_unread for row in state.offsets.values())
     status.processes = [_process(row) for row in state.processes]
     duplicates = _dated(head.recent_duplicates or [])

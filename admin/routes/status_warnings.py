@@ -1,7 +1,7 @@
 """What `/status` warns of. Unlike a problem, none of it means that Rankdeck is unwell."""
 
 from admin.services.watch import Watched
-from rankdeck.ledger.suspects import PERSON, Suspect
+from rankdeck.ledger.abuse.suspects import PERSON, Suspect
 
 MOST_NAMED = 5
 

@@ -13,8 +13,9 @@ from admin.services.computed import ComputedBoard, ComputedBoards, NotReady, unk
 from rankdeck.boards.reader import BoardReader, Extract, NotPublished, PageKey
 from rankdeck.caches import Cache
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import catalogue, formulas
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.merchandising import formulas
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.catalogue.variants import listed_as
 from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board
@@ -104,13 +105,13 @@ class Boards:
 
     def details(self, products: list[str]) -> dict[str, Product]:
         try:
-            return catalogue.get(self.ledger, products)
+            return product_store.get(self.ledger, products)
         except StoreDown:
             return self.reader.details(products)
 
     def _add_details(self, extract: Extract) -> Extract:
         if extract.details is None:
-            extract.details = catalogue.get(self.ledger, [entry.product_id for entry in extract.entries])
+            extract.details = product_store.get(self.ledger, [entry.product_id for entry in extract.entries])
         return extract
 
     @contextmanager

@@ -9,8 +9,10 @@ from werkzeug.exceptions import NotFound
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import catalogue, formulas, metrics
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import metrics
+from rankdeck.ledger.merchandising import formulas
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import placements
 from rankdeck.rules.catalogue.variants import under_parents
 from rankdeck.rules.scoring.boards import Board
@@ -90,11 +92,11 @@ class ComputedBoards:
             scoring = Scorer.of(board.span, weights, rules.rates) if weights else rules.scoring(board)
             if scoring is None:
                 raise unknown_formula(board.formula)
-            totals = under_parents(metrics.totals(ledger, scoring), catalogue.parents(ledger))
+            totals = under_parents(metrics.totals(ledger, scoring), product_store.parents(ledger))
             if board.segment in placements(None, self.catalogue_only):  # which spares reading the whole catalogue
-                listed = totals.keys() - {product.id for product in catalogue.unlisted(ledger)}
+                listed = totals.keys() - {product.id for product in product_store.unlisted(ledger)}
             else:
-                products = catalogue.everything(ledger) if totals else ()
+                products = product_store.everything(ledger) if totals else ()
                 listed = totals.keys() & {p.id for p in products if board.segment in placements(p)}
         # Python orders text by code point, which is UTF-8's byte order.
         ranked = sorted(((score, key) for key in listed if (score := scoring.score(totals[key])) > 0), reverse=True)

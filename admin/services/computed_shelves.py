@@ -7,8 +7,8 @@ from datetime import datetime
 from admin.services.computed import REST_FACTOR, ComputedBoards
 from rankdeck.boards.shelves import ShelfCopy, slot_of
 from rankdeck.caches import ComputingCache
-from rankdeck.ledger import catalogue
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import Product, placements
 from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
 from rankdeck.rules.shelves.arrangement import Catalogue, arrange
@@ -23,7 +23,7 @@ class _Stock:
 
     def __init__(self, ledger: Ledger, catalogue_only: bool) -> None:
         with ledger.snapshot():
-            products = {product.id: product for product in catalogue.everything(ledger)}
+            products = {product.id: product for product in product_store.everything(ledger)}
         self.catalogue = Catalogue(products, catalogue_only)
         self.placements = {key: placements(product) for key, product in products.items()}
 

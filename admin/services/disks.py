@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.address import LOOPBACK
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.mysql.address import LOOPBACK
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.settings import Settings
 from rankdeck.troubles import Trouble
 

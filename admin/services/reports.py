@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import catalogue, metric_arrays
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import metric_arrays
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers
 from rankdeck.rules.analysis.report_terms import REPORTED
 from rankdeck.rules.analysis.reports import Report
@@ -33,7 +34,7 @@ class Sums:
             return metric_arrays.span_sums(ledger, each, COLUMNS, own), list(own)
 
         both = readers.map(read, (span, span.previous))  # side by side, since most of the time is MySQL's
-        self._numbers = ProductNumbers(catalogue.parents(ledger))
+        self._numbers = ProductNumbers(product_store.parents(ledger))
         self._ranges = [CountArrays(self._numbers.of(products), rows.columns) for rows, products in both]
         self._reports: dict[str, Report] = {}
         self._grouping = threading.Lock()
@@ -50,7 +51,7 @@ class Sums:
     def _keys(self, grouping: str) -> list[str | None]:
         if grouping == "product":
             return list(self._numbers.ids)
-        labels = catalogue.labels(self._ledger, grouping)
+        labels = product_store.labels(self._ledger, grouping)
         tidy = {
             label: (category_path if grouping == "category" else str.strip)(label) for label in set(labels.values())
         }

@@ -5,8 +5,8 @@ from collections import Counter
 
 from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import catalogue
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import category_and_parents
 
 WAIT_SECONDS = 2
@@ -34,11 +34,11 @@ class SegmentSizes:
 
     def _count(self) -> Sizes:
         categories, brands = Counter[str](), Counter[str]()
-        for category, count in catalogue.listed_per_label(self.ledger, "category").items():
+        for category, count in product_store.listed_per_label(self.ledger, "category").items():
             categories.update(dict.fromkeys(category_and_parents(category), count))
-        for (first, *others), count in catalogue.listed_in_several(self.ledger).items():
+        for (first, *others), count in product_store.listed_in_several(self.ledger).items():
             further = {name for other in others for name in category_and_parents(other)}
             categories.update(dict.fromkeys(further.difference(category_and_parents(first)), count))
-        for brand, count in catalogue.listed_per_label(self.ledger, "brand").items():
+        for brand, count in product_store.listed_per_label(self.ledger, "brand").items():
             brands[brand.strip()] += count
         return categories, brands

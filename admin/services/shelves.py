@@ -18,8 +18,9 @@ from admin.services.computed_shelves import ComputedShelves
 from rankdeck.boards.shelves import Found, ShelfCopy, ShelfReader
 from rankdeck.caches import Cache, ComputingCache
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import catalogue, shelves
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.merchandising import shelves
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import Product, placements
 from rankdeck.rules.scoring.boards import EVERYTHING
 from rankdeck.rules.shelves.definition import Shelf, View
@@ -166,7 +167,7 @@ class Shelves:
             return (self._last_good.as_fetched(view) if is_fetched else None) or kept
         try:
             ids = [slot.product_id for slot in copy.slots]
-            details = catalogue.get(self.ledger, ids) if found.details is None else found.details
+            details = product_store.get(self.ledger, ids) if found.details is None else found.details
         except StoreDown:
             if kept is None:
                 raise

@@ -9,10 +9,11 @@ from typing import Any
 from rankdeck.boards.reader import BoardReader
 from rankdeck.errors import RankdeckError, StoreDown
 from rankdeck.kafka import Extent, Partition
-from rankdeck.ledger import dead_letters, event_store, jobs, presence, samples
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import Aggregation, Head, Job, KafkaOffset, ProcessHeartbeat
-from rankdeck.ledger.rank_tables import TABLES
+from rankdeck.ledger.counts.rank_tables import TABLES
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import Aggregation, Head, Job, KafkaOffset, ProcessHeartbeat
+from rankdeck.ledger.ops import dead_letters, heartbeats, jobs, pipeline_samples
 from rankdeck.rules.schedule import ROUTINES
 from rankdeck.stores import Stores
 from rankdeck.troubles import Trouble
@@ -59,13 +60,13 @@ class Findings:
 def read_ledger(ledger: Ledger) -> LedgerState:
     with ledger.snapshot():
         newest = Aggregation.select().order_by(Aggregation.start_date.desc())
-        head, processes = ledger.head(), presence.processes(ledger)
+        head, processes = ledger.head(), heartbeats.processes(ledger)
         state = LedgerState(
             head=head,
             offsets={(row.topic, row.partition_id): row for row in KafkaOffset.select().execute(ledger)},
             processes=processes,
-            reports=[process.details for process in processes if presence.is_alive(ledger, process)],
-            rates=samples.rates(ledger, RATE_SECONDS),
+            reports=[process.details for process in processes if heartbeats.is_alive(ledger, process)],
+            rates=pipeline_samples.rates(ledger, RATE_SECONDS),
             oldest_event=event_store.oldest(ledger),
             dead_letters=dead_letters.kept(head),
             lacks_rate=dead_letters.any_unrated(ledger),
@@ -78,7 +79,7 @@ def read_ledger(ledger: Ledger) -> LedgerState:
         )
     if not any(abs(ledger.clock() - process.seen_at) < QUIET_SECONDS for process in processes):
         try:
-            presence.try_writing(ledger)
+            heartbeats.try_writing(ledger)
         except StoreDown as error:
             state.refusal = error
     return state

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import suspects
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.suspects import Suspect
+from rankdeck.ledger.abuse import suspects
+from rankdeck.ledger.abuse.suspects import Suspect
+from rankdeck.ledger.mysql.database import Ledger
 
 REST_SECONDS = 2
 REST_FACTOR = 20  # or this many times what it took,

@@ -13,7 +13,7 @@ from loadtest.bench.backlog import Backlog, moment_when
 from loadtest.bench.memory import peak_megabytes
 from loadtest.installation import Installation, eventually
 from rankdeck.ledger import recording
-from rankdeck.ledger.id_runs import layout, merging, tables
+from rankdeck.ledger.dedupe import compaction, layout, lsm_runs
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.reading import MINUTE
 from rankdeck.rules.vocabulary import VIEW
@@ -91,7 +91,7 @@ def _microseconds_under_the_lock(shop: Installation) -> float:
 def _report_room(shop: Installation, ids: int) -> None:
     """At rest: a merge holds its keys twice, and MySQL frees deleted rows some time later."""
     ledger = shop.stores.ledger
-    while merging.step(ledger):
+    while compaction.step(ledger):
         pass
     unpurged = "SELECT count FROM information_schema.innodb_metrics WHERE name = 'trx_rseg_history_len'"
     moment_when(lambda: ledger.execute_sql(unpurged).fetchone()[0] < FEW_UNPURGED)
@@ -103,7 +103,7 @@ def _report_room(shop: Installation, ids: int) -> None:
     (used, free), (events, _) = (
         map(int, ledger.execute_sql(query, [shop.name, names]).fetchone()) for names in (ID_TABLES, ["event_batch"])
     )
-    runs = tables.live_runs(ledger)
+    runs = lsm_runs.live_runs(ledger)
     of_ids = [run for run in runs if not run.holds_visits]
     share = sum(run.pages for run in of_ids) / sum(run.pages for run in runs)  # visits lie in the same tables
     filters = sum(run.pages for run in of_ids) * layout.FILTER_BYTES_PER_PAGE

@@ -10,7 +10,7 @@ from loadtest.installation import Installation
 from loadtest.servers import own_stack
 from loadtest.stage import stock
 from loadtest.workload import BENCHMARK_MIX, Workload
-from rankdeck.ledger import folding
+from rankdeck.ledger.counts import folding
 
 EVENTS_A_DAY = 100_000
 DAYS_A_BACKLOG = 3

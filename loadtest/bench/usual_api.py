@@ -10,7 +10,7 @@ from granian.constants import Interfaces
 from marshmallow import Schema, fields
 
 from admin.cli import THREADS
-from rankdeck.ledger.address import connection_arguments
+from rankdeck.ledger.mysql.address import connection_arguments
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
 

@@ -9,7 +9,7 @@ from typing import Any
 import pymysql
 from confluent_kafka import Consumer
 
-from rankdeck.ledger.address import connection_arguments
+from rankdeck.ledger.mysql.address import connection_arguments
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
 

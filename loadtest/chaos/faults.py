@@ -12,7 +12,7 @@ from typing import Any
 from loadtest.chaos.traffic import Traffic
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
-from rankdeck.ledger.presence import LEASE_SECONDS
+from rankdeck.ledger.ops.heartbeats import LEASE_SECONDS
 
 LONG_FREEZE_SECONDS = LEASE_SECONDS + 5  # past the lease, the group's session and MySQL's patience with a writer
 BOT_EVENTS = 8000

@@ -57,7 +57,7 @@ class Episode(logging.Handler):
         with ExitStack() as context:
             context.enter_context(shrunk(self.random))
             for name, stand_in in {
-                "rankdeck.ledger.database.Connection": self.scene.wiring.connection,
+                "rankdeck.ledger.mysql.database.Connection": self.scene.wiring.connection,
                 "workers.aggregator.aggregator.LeaderSession": roles.Session,
                 "workers.importing.writing.time": clock,
             }.items():

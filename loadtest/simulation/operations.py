@@ -15,8 +15,12 @@ from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS, USERS
 from loadtest.simulation.witness import require
 from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import blocks, catalogue, folding, formulas, jobs
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.abuse import blocks
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.merchandising import formulas
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.ops import jobs
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader, parse_message
 from rankdeck.rules.scoring.weights import Weights
@@ -280,8 +284,8 @@ def _patch(scene: Scene, changes: dict[str, dict[str, Any]]) -> object:
     def action(ledger: Ledger) -> None:
         since = len(scene.witness.history) - 1  # a backup may be restored meanwhile
         try:
-            catalogue.update(ledger, [{"id": product, **fields} for product, fields in changes.items()], OPERATOR)
-        except catalogue.ParentRefused:
+            product_store.update(ledger, [{"id": product, **fields} for product, fields in changes.items()], OPERATOR)
+        except product_store.ParentRefused:
             states = scene.witness.history[since:]
             require(not all(state.catalogue_after(changes) for state in states), f"{changes} are refused")
             scene.world.trace.reached["parents refused"] += 1

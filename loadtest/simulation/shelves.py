@@ -15,8 +15,8 @@ from loadtest.simulation.operations import OPERATOR, operation, request
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS
 from rankdeck.boards.shelves import ShelfReader
-from rankdeck.ledger import shelves
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.merchandising import shelves
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.shelves.definition import Shelf, View
 
 NAMES = ("home", "side")

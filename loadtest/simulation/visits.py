@@ -7,9 +7,9 @@ import numpy as np
 
 from loadtest.simulation.model import Model, Visit
 from rankdeck.ledger import journal
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.id_runs import tables
-from rankdeck.ledger.id_runs.visit_lookup import Search
+from rankdeck.ledger.dedupe import lsm_runs
+from rankdeck.ledger.dedupe.visit_lookup import Search
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.counting import people
 from rankdeck.rules.counting.counts import COLUMNS
 
@@ -28,7 +28,7 @@ def remembered(ledger: Ledger, visits: list[Visit]) -> set[Visit]:
     days = np.array([day.toordinal() for day in dates])
     search = Search(people.visit_keys(people.digests(names), people.product_digests(products), days), days)
     with ledger.snapshot():
-        search.look(ledger, ledger.head(), tables.live_runs(ledger))
+        search.look(ledger, ledger.head(), lsm_runs.live_runs(ledger))
     return {visits[number] for number in search.marks.visit.tolist()}
 
 

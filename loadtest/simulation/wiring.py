@@ -15,7 +15,7 @@ from loadtest.simulation.kafka import Client, Cluster
 from loadtest.simulation.turns import Crashed, Process
 from loadtest.simulation.world import World
 from rankdeck.host import Host
-from rankdeck.ledger.connection import Connection
+from rankdeck.ledger.mysql.connection import Connection
 from rankdeck.settings import Settings
 from rankdeck.stores import Stores
 

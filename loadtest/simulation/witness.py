@@ -17,7 +17,8 @@ from loadtest.simulation.model import COUNTERS, Counted, Erasure, Model
 from loadtest.simulation.servers import Servers
 from loadtest.simulation.turns import Actor, Broken
 from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS, STATES_TOPIC, World
-from rankdeck.ledger import dedupe, event_store
+from rankdeck.ledger.dedupe import seen_ids
+from rankdeck.ledger.ingest import event_store
 from rankdeck.rules.events import Event, event_key
 from rankdeck.stores import Stores
 
@@ -249,4 +250,4 @@ class Witness:
     def known(self, ids: list[str]) -> set[str]:
         """Those that the ledger would take for duplicates."""
         keys = {event_key(each): each for each in ids}
-        return {keys[key] for key in dedupe.known(self.ledger, list(keys))}
+        return {keys[key] for key in seen_ids.known(self.ledger, list(keys))}

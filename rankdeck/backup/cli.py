@@ -11,7 +11,7 @@ import click
 from rankdeck.backup import loading, resetting, saving
 from rankdeck.backup.tables import Summary
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.definition import SCHEMA_VERSION
+from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
 from rankdeck.settings import load_settings
 from rankdeck.stack.files import say
 from rankdeck.stores import Stores

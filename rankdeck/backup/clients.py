@@ -10,7 +10,7 @@ from typing import IO, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.address import VERIFYING_MODES, connection_arguments
+from rankdeck.ledger.mysql.address import VERIFYING_MODES, connection_arguments
 from rankdeck.printable import UNPRINTABLE
 from rankdeck.stack import programs
 

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 from rankdeck.backup.tables import LEDGER_TABLES
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.definition import HEAD_TABLE
+from rankdeck.ledger.mysql.definition import HEAD_TABLE
 
 GZIP = b"\x1f\x8b"
 OPENING = re.compile(rb"-- (MySQL|MariaDB) dump |/\*M?!999999")

@@ -8,8 +8,9 @@ from rankdeck.backup.dump_file import DumpFile
 from rankdeck.backup.running import HEARTBEAT_TABLES, refuse_while_running
 from rankdeck.backup.tables import INCOMING, UNFINISHED_LOAD, Summary, Tables, lacking, opened
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import kept, schema
-from rankdeck.ledger.definition import SCHEMA_VERSION
+from rankdeck.ledger.migrations import schema
+from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
+from rankdeck.ledger.ops import preserved
 from rankdeck.stores import Stores
 
 SESSION = "SET NAMES {}, time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', autocommit = 1;\n"
@@ -85,4 +86,4 @@ def _stage(url: str, tables: Tables, dump: DumpFile) -> Summary:
 def _swap(tables: Tables, names: Iterable[str], loaded: Summary) -> None:
     tables.sql(f"CREATE TABLE {INCOMING}{UNFINISHED_LOAD} (applied BIGINT NOT NULL PRIMARY KEY)")
     tables.sql(f"INSERT INTO {INCOMING}{UNFINISHED_LOAD} VALUES (%s)", loaded.applied)
-    tables.replace_ledger(kept.ALWAYS, [*names, UNFINISHED_LOAD])
+    tables.replace_ledger(preserved.ALWAYS, [*names, UNFINISHED_LOAD])

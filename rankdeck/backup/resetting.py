@@ -8,9 +8,10 @@ from rankdeck.backup.running import refuse_while_running
 from rankdeck.backup.tables import Summary, opened
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import kept, schema
-from rankdeck.ledger.database import version_fault
-from rankdeck.ledger.definition import HEAD_TABLE
+from rankdeck.ledger.migrations import schema
+from rankdeck.ledger.mysql.database import version_fault
+from rankdeck.ledger.mysql.definition import HEAD_TABLE
+from rankdeck.ledger.ops import preserved
 from rankdeck.stores import Stores
 
 KEYS_PER_CALL = 1000
@@ -30,7 +31,7 @@ def reset(stores: Stores, confirm: Callable[[Summary | None], None], counts_only
         # Redis goes first: if the rest fails, the boards come back from the ledger.
         _delete_keys(stores.boards, tables.database)
         tables.drop_leftovers()
-        tables.replace_ledger([*kept.ALWAYS, *([*kept.BESIDE_COUNTS, HEAD_TABLE] if counts_only else [])])
+        tables.replace_ledger([*preserved.ALWAYS, *([*preserved.BESIDE_COUNTS, HEAD_TABLE] if counts_only else [])])
         tables.drop_leftovers()
     schema.migrate(stores.ledger)
 

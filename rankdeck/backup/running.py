@@ -5,7 +5,7 @@ from typing import Any
 
 from rankdeck.backup.tables import Tables
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.presence import ALIVE_SECONDS
+from rankdeck.ledger.ops.heartbeats import ALIVE_SECONDS
 
 HEARTBEAT_TABLES = {"process_report", "process_heartbeat"}
 POLL_SECONDS = 0.2

@@ -9,11 +9,11 @@ import pymysql
 from pymysql.constants import ER
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import kept
-from rankdeck.ledger.address import connect, connection_arguments
-from rankdeck.ledger.database import version_fault
-from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
-from rankdeck.ledger.schema import UPGRADE_RIGHTS
+from rankdeck.ledger.migrations.schema import UPGRADE_RIGHTS
+from rankdeck.ledger.mysql.address import connect, connection_arguments
+from rankdeck.ledger.mysql.database import version_fault
+from rankdeck.ledger.mysql.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
+from rankdeck.ledger.ops import preserved
 
 FORMER_TABLES = ("process_heartbeat", "event_handled")  # of released schemas, and no longer in schema.sql
 LEDGER_TABLES = frozenset([*table_definitions(), *FORMER_TABLES])
@@ -93,7 +93,8 @@ class Tables:
             about
             for about, (table, rows) in USER_MADE.items()
             if any(
-                self.sql(f"SELECT 1 FROM {name} WHERE {rows} LIMIT 1") for name in existing & {table, kept.KEPT + table}
+                self.sql(f"SELECT 1 FROM {name} WHERE {rows} LIMIT 1")
+                for name in existing & {table, preserved.KEPT + table}
             )
         ]
 
@@ -102,11 +103,11 @@ class Tables:
         existing, moves = self.existing(), {}
         for name in [*self.of_ledger(), *existing & {UNFINISHED_LOAD}]:
             moves[name] = OUTGOING + name
-            if name in keep and kept.KEPT + name in existing:  # left by a command that was interrupted
-                self.sql(f"INSERT IGNORE INTO {kept.KEPT}{name} SELECT * FROM {name}")
+            if name in keep and preserved.KEPT + name in existing:  # left by a command that was interrupted
+                self.sql(f"INSERT IGNORE INTO {preserved.KEPT}{name} SELECT * FROM {name}")
             elif name in keep:
-                moves[name] = kept.KEPT + name
-        self.drop(existing & {kept.KEPT + name for name in LEDGER_TABLES if name not in keep})
+                moves[name] = preserved.KEPT + name
+        self.drop(existing & {preserved.KEPT + name for name in LEDGER_TABLES if name not in keep})
         if moves := moves | {INCOMING + name: name for name in incoming}:
             self.sql(f"RENAME TABLE {', '.join(f'{old} TO {new}' for old, new in moves.items())}")
 

@@ -14,8 +14,12 @@ import msgspec
 from peewee import chunked
 
 from rankdeck.demo.shop import BOT_USER, CUSTOMERS, FORMULAS, SEED, Article, Shop, views_in_hour
-from rankdeck.ledger import catalogue, formulas, imports, journal, metrics, shelves
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger import journal
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import metrics
+from rankdeck.ledger.merchandising import formulas, shelves
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.ops import imports
 from rankdeck.ledger.recording import record
 from rankdeck.rules.catalogue.variants import under_parents
 from rankdeck.rules.counting.counts import COLUMNS, HourlyCounts, addends_of
@@ -117,7 +121,7 @@ def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
     """As many as put its product first on today's board, whatever the hour."""
     scoring = Scorer.of(Span("daily", now.date()), ACTIVITY, {})
     with ledger.snapshot():
-        best = max(under_parents(metrics.totals(ledger, scoring), catalogue.parents(ledger)).values())
+        best = max(under_parents(metrics.totals(ledger, scoring), product_store.parents(ledger)).values())
     views = math.ceil((scoring.score(best) + BOT_LEAD) / ACTIVITY.view)
     run = min(BOT_RUN, now - _midnight(now))
     events = [_event(f"view-{n}", VIEW, now - run * n / views, shop.bot_product) for n in range(views)]
@@ -127,7 +131,7 @@ def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
 
 
 def write(ledger: Ledger, shop: Shop, now: datetime) -> None:
-    catalogue.update(ledger, shop.catalogue, ACTOR)
+    product_store.update(ledger, shop.catalogue, ACTOR)
     formulas.put(ledger, DEFAULT_FORMULA, ACTIVITY, ACTOR)  # which, unlike a new ledger's, a bot can sway
     for name in FORMULAS:
         formulas.put(ledger, name, msgspec.convert(PRESETS[name].weights, Weights), ACTOR)

@@ -18,7 +18,7 @@ from rankdeck.demo import history, isolation
 from rankdeck.demo.shop import Shop, generate
 from rankdeck.demo.traffic import TOPICS, Message, Traffic
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import dedupe
+from rankdeck.ledger.dedupe import seen_ids
 from rankdeck.lifecycle import in_background, repeat, until_done, wait_until
 from rankdeck.rules.events import event_key
 from rankdeck.settings import PREFIX
@@ -115,7 +115,7 @@ def _trade(stores: Stores, shop: Shop, stop: threading.Event) -> None:
     def tick() -> None:
         send(traffic.until(time.time()))
         # The bot gives up once its views have been voided, and returns if they are restored.
-        if (burst := traffic.bot_burst(time.time())) and dedupe.known(stores.ledger, [event_key(history.BOT_EVENT)]):
+        if (burst := traffic.bot_burst(time.time())) and seen_ids.known(stores.ledger, [event_key(history.BOT_EVENT)]):
             send(burst)
 
     until_done(lambda: send(traffic.opening()), stop)

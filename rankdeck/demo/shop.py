@@ -7,7 +7,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
 
-from rankdeck.ledger.catalogue import Patch
+from rankdeck.ledger.catalogue.product_store import Patch
 from rankdeck.rules.shelves.definition import Fill, Pin, Shelf
 
 SEED = 7

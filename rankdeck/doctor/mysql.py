@@ -10,10 +10,11 @@ from pymysql.constants import ER
 
 from rankdeck.doctor.findings import Findings, ok, problem, warning
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.ledger import schema, suspects
-from rankdeck.ledger.address import LOOPBACK, connect
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
+from rankdeck.ledger.abuse import suspects
+from rankdeck.ledger.migrations import schema
+from rankdeck.ledger.mysql.address import LOOPBACK, connect
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
 from rankdeck.stores import Stores
 
 TIMEOUT = 3

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import msgspec
 
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import blobs
-from rankdeck.ledger.database import NO_LEDGER, Ledger
-from rankdeck.ledger.models import Journal, MetricFold
+from rankdeck.ledger.mysql import blobs
+from rankdeck.ledger.mysql.database import NO_LEDGER, Ledger
+from rankdeck.ledger.mysql.models import Journal, MetricFold
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.counting.counts import COLUMNS, HourlyCounts
 from rankdeck.rules.scoring.scorer import Rules

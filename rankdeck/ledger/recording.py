@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass
 from itertools import accumulate
 from typing import Any
 
-from rankdeck.ledger import dedupe, event_store, orders, renames
-from rankdeck.ledger.count_change import CountChange
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.id_runs import tables
-from rankdeck.ledger.id_runs.lookup import Place
-from rankdeck.ledger.models import EventBatch, Head, ImportRun
-from rankdeck.ledger.planning import Plan
+from rankdeck.ledger.catalogue import renames
+from rankdeck.ledger.dedupe import lsm_runs, seen_ids
+from rankdeck.ledger.dedupe.lookup import Place
+from rankdeck.ledger.ingest import event_store, orders
+from rankdeck.ledger.ingest.count_change import CountChange
+from rankdeck.ledger.ingest.planning import Plan
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import EventBatch, Head, ImportRun
 from rankdeck.rules.events import Event
 
 RECENT_DUPLICATES = 20
@@ -80,7 +81,7 @@ def apply(ledger: Ledger, plan: Plan) -> tuple[list[Event], list[Event], list[Ev
             position = packed.counts.write()
             event_store.insert(ledger, position, packed.rows, plan.import_id)
             for lifetime, laid_out in packed.ids.items():
-                dedupe.add(ledger, laid_out, lifetime, position)
+                seen_ids.add(ledger, laid_out, lifetime, position)
             orders.revise(ledger, packed.revisions)
             orders.withdraw(ledger, packed.withdrawn)
             renames.note(ledger, packed.renaming)
@@ -110,11 +111,11 @@ def take_back(
             if len(staying := [event for event in some if event.key not in gone]) < len(some):
                 event_store.keep_only(ledger, batch, staying)
         added, removed = [(r.lifetime, [r.after]) for r in revisions], events + [r.before for r in revisions]
-        CountChange(ledger, head, tables.live_runs(ledger), added, removed).write()
+        CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
         orders.revise(ledger, revisions)
         orders.withdraw(ledger, sales)
         places = [Place(event_store.lifetime_of(batch), batch.position) for batch, _ in going]
-        return going, dedupe.forget(ledger, events, places)
+        return going, seen_ids.forget(ledger, events, places)
 
 
 def _increments(table: type[Head | ImportRun], outcome: Outcome) -> dict[str, Any]:

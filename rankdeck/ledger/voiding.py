@@ -4,9 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from rankdeck.ledger import audit, catalogue, catalogue_undo, event_store, jobs, recording
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import EventBatch, Job, VoidedBatch
+from rankdeck.ledger import recording
+from rankdeck.ledger.catalogue import import_undo, product_store
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import EventBatch, Job, VoidedBatch
+from rankdeck.ledger.ops import audit, jobs
 from rankdeck.rules.counting.orders import as_sent
 from rankdeck.rules.events import Event
 
@@ -57,7 +60,7 @@ def summary(ledger: Ledger, groups: Iterable[list[Event]]) -> dict[str, Any]:
         users.update(event.user for event in events if event.user is not None)
         products, users = _bounded(products), _bounded(users)
     leading = dict(products.most_common(MOST_AFFECTED))
-    names = {product.id: product.name for product in catalogue.get(ledger, list(leading)).values()}
+    names = {product.id: product.name for product in product_store.get(ledger, list(leading)).values()}
     return {
         "events": count,
         "anonymous": anonymous,
@@ -82,7 +85,7 @@ def void_import(ledger: Ledger, import_id: int, actor: str) -> int:
             if not (some := event_store.some_batches(ledger, EventBatch.import_id == import_id)):
                 break
             take(ledger, job_id, some, lambda event: True)
-    undone = {"catalogue": catalogue_undo.void(ledger, import_id, job_id, actor)}
+    undone = {"catalogue": import_undo.void(ledger, import_id, job_id, actor)}
     ending = {"result": summary(ledger, taken_by(ledger, job_id)) | undone, "finished_at": ledger.clock()}
     Job.update(state=jobs.SUCCEEDED, progress=1, error=None, **ending).where(Job.id == job_id).execute(ledger)
     return job_id

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from console.client import Refused
 from loadtest.installation import eventually
-from rankdeck.ledger import catalogue, folding
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import folding
 from rankdeck.rules.catalogue.products import Product
 
 
@@ -114,11 +115,11 @@ def test_stored_families_are_brought_in_line_and_a_former_id_decides_no_listing(
         ledger.defer(
             f"INSERT INTO catalogue_product (product_id, parent_id, brand, active, hidden, renamed) VALUES {rows}"
         )
-    list(catalogue.refresh_parents(ledger))
-    found = catalogue.get(ledger, ["shoe", "new"])
+    list(product_store.refresh_parents(ledger))
+    found = product_store.get(ledger, ["shoe", "new"])
     assert found == {"shoe": Product("shoe", brand="Aro", in_stock=False), "new": Product("new", brand="Nol")}
-    catalogue.update(ledger, [{"id": "new", "parent_id": "shoe"}], "test")
-    assert catalogue.family(ledger, "shoe") == ["shoe", "new", "old", "s1"]
+    product_store.update(ledger, [{"id": "new", "parent_id": "shoe"}], "test")
+    assert product_store.family(ledger, "shoe") == ["shoe", "new", "old", "s1"]
 
 
 def test_past_rank_tables_follow_a_change_of_parent_and_a_parents_flags(shop):
@@ -155,13 +156,13 @@ def test_a_trend_is_worked_out_from_the_visitors_of_all_the_variants(shop):
 
 
 def test_a_second_level_is_refused_before_anything_is_written(shop, monkeypatch):
-    monkeypatch.setattr(catalogue, "MOVES_PER_TRANSACTION", 1)
+    monkeypatch.setattr(product_store, "MOVES_PER_TRANSACTION", 1)
     shop.serve("api").catalogue(*under("shoe", "s41"))
     for patches in (under("a", "a"), under("s41", "a"), under("a", "shoe"), under("a", "b") + under("b", "a")):
         assert "parentId" in refusal(shop, {"productId": "innocent"}, *patches)
-    assert [product.id for product in catalogue.own_entries(shop.stores.ledger)] == ["s41"]
+    assert [product.id for product in product_store.own_entries(shop.stores.ledger)] == ["s41"]
     shop.catalogue(*under("boot", "shoe", "s41"))
-    assert catalogue.family(shop.stores.ledger, "shoe") == ["boot", "s41", "shoe"]
+    assert product_store.family(shop.stores.ledger, "shoe") == ["boot", "s41", "shoe"]
 
 
 def test_two_writers_make_no_cycle_between_them(shop):
@@ -175,7 +176,7 @@ def test_two_writers_make_no_cycle_between_them(shop):
     pairs = [pair for n in range(10) for pair in ((f"a{n}", f"b{n}"), (f"b{n}", f"a{n}"))]
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(adopt, pairs)) == 10
-    parents = catalogue.parents(shop.stores.ledger)
+    parents = product_store.parents(shop.stores.ledger)
     assert len(parents) == 10 and not parents.keys() & set(parents.values())
 
 
@@ -216,9 +217,9 @@ def test_the_further_fields_are_kept_replaced_cleared_and_bounded(shop):
 
 def test_a_catalogue_of_the_largest_products_is_written_and_read_whole(shop):
     ledger, attributes = shop.stores.ledger, {str(n): "🎄" * 2000 for n in range(20)}
-    for some in catalogue.transactions(ledger, [{"id": str(n), "attributes": attributes} for n in range(60)]):
-        catalogue.update(ledger, some, "test")
-    assert [product.attributes for product in catalogue.everything(ledger)] == [attributes] * 60
+    for some in product_store.transactions(ledger, [{"id": str(n), "attributes": attributes} for n in range(60)]):
+        product_store.update(ledger, some, "test")
+    assert [product.attributes for product in product_store.everything(ledger)] == [attributes] * 60
 
 
 def test_commands_set_and_show_a_product(shop):
@@ -235,6 +236,6 @@ def test_commands_set_and_show_a_product(shop):
         (["", "c=3"], ["c"]),
     ]:
         shop.run("product", "set", "shoe", *(f"--attribute={change}" for change in changes))
-        assert list(catalogue.get(shop.stores.ledger, ["shoe"])["shoe"].attributes) == expected
+        assert list(product_store.get(shop.stores.ledger, ["shoe"])["shoe"].attributes) == expected
     shop.run("product", "set", "s41", "--parent", "")
-    assert catalogue.parents(shop.stores.ledger) == {}
+    assert product_store.parents(shop.stores.ledger) == {}

@@ -8,8 +8,8 @@ import pytest
 from loadtest.installation import eventually, free_port
 from rankdeck.boards.snapshots import name_of
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import dead_letters
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.ops import dead_letters
 
 PUBLIC = ["rankings", "rankings?category=Home", "rankings?cursor=start", "products?ids=a,b", "products/a"]
 PUBLIC += ["shelves/home", "shelves/home?category=Home"]

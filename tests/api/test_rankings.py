@@ -14,8 +14,9 @@ from console.client import path_part
 from loadtest.installation import eventually, free_port
 from loadtest.recount import recount
 from loadtest.workload import Workload
-from rankdeck.ledger import catalogue, metrics
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import metrics
+from rankdeck.ledger.mysql.database import Ledger
 
 ODD_IDS = ["한글", "a/b c", "a%2Fb?#", "/x//", "9", "85123a", "85123A", "7", "10", "007", "..", "'; --"]
 
@@ -150,7 +151,7 @@ def test_segments_count_listed_products_under_each_level(shop):
 
 def test_a_crowd_asking_for_segments_shares_one_count_which_then_follows_the_catalogue(shop, monkeypatch):
     shop.serve("api").catalogue({"productId": 1, "brandName": "Aro"})
-    counted, count = [], catalogue.listed_per_label
+    counted, count = [], product_store.listed_per_label
 
     def slow_count(ledger, column):
         counted.append(column)
@@ -163,7 +164,7 @@ def test_a_crowd_asking_for_segments_shares_one_count_which_then_follows_the_cat
     def follows():
         assert brands() == ["Tolda"]
 
-    monkeypatch.setattr(catalogue, "listed_per_label", slow_count)
+    monkeypatch.setattr(product_store, "listed_per_label", slow_count)
     with ThreadPoolExecutor(20) as pool:
         assert list(pool.map(brands, range(20))) == [["Aro"]] * 20
     assert counted == ["category", "brand"]

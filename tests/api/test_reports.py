@@ -10,7 +10,7 @@ import pytest
 
 from admin.services import reports
 from loadtest.workload import Workload
-from rankdeck.ledger import folding, metric_arrays, metrics, packed_days
+from rankdeck.ledger.counts import folding, metric_arrays, metrics, packed_days
 from tests.shop import Clock
 
 REPORT = "/admin/v1/report"

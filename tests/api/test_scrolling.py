@@ -7,7 +7,7 @@ import pytest
 from admin.app import create_app
 from admin.services import scrolls
 from rankdeck.boards import snapshots
-from rankdeck.ledger import catalogue
+from rankdeck.ledger.catalogue import product_store
 from rankdeck.stores import Stores
 from tests.shop import Clock
 
@@ -34,7 +34,7 @@ def shop(shop):
 
 
 def test_a_scroll_keeps_its_order_in_any_process_and_drops_only_what_was_hidden(shop):
-    catalogue.update(shop.stores.ledger, [{"id": product, "brand": "Aro"} for product in "bcdef"], "test")
+    product_store.update(shop.stores.ledger, [{"id": product, "brand": "Aro"} for product in "bcdef"], "test")
     board, one, other = {"brand": "Aro", "period": "7d"}, api_process(shop), api_process(shop)
     shop.serve("aggregator", "api").shows([("b", 0.5), ("c", 0.4), ("d", 0.3), ("e", 0.2), ("f", 0.1)], **board)
     first = one(cursor="start", size=2, **board)

@@ -9,8 +9,8 @@ from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.__main__ import rankdeck
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import shelves
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.merchandising import shelves
+from rankdeck.ledger.mysql.database import Ledger
 
 ADMIN, PUBLIC = "/admin/v1/shelves", "/api/v1/shelves"
 MARKS = {"pinned": "*", "ranked": "", "fill": "+"}

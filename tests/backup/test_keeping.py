@@ -6,9 +6,13 @@ import pytest
 
 from rankdeck.backup import resetting, saving
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import blocks, catalogue, formulas, kept, schema, shelves
-from rankdeck.ledger import shop as settings
-from rankdeck.ledger.definition import table_definitions
+from rankdeck.ledger.abuse import blocks
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.merchandising import formulas, shelves
+from rankdeck.ledger.migrations import schema
+from rankdeck.ledger.mysql.definition import table_definitions
+from rankdeck.ledger.ops import preserved
+from rankdeck.ledger.ops import shop as settings
 from rankdeck.rules.scoring.presets import ACTIVITY
 from rankdeck.rules.scoring.weights import Weights
 from rankdeck.rules.shelves.definition import Shelf
@@ -18,7 +22,7 @@ from tests.backup.test_dump_file import RELEASE_1
 from tests.backup.test_loading import interrupt, load
 
 MADE = {
-    "a catalogue": lambda ledger: catalogue.update(ledger, [{"id": "a", "name": "Tote"}], "test"),
+    "a catalogue": lambda ledger: product_store.update(ledger, [{"id": "a", "name": "Tote"}], "test"),
     "formulas": lambda ledger: formulas.put(ledger, "units", Weights(unit=1), "test"),
     "shelves": lambda ledger: shelves.put(ledger, "home", Shelf(size=4), "test"),
 }
@@ -49,7 +53,7 @@ def test_counts_only_keeps_what_users_made_and_frees_the_zone_and_currency(new_s
     views(shop, 2)
     before = contents(shop)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(kept, "take_in", interrupt)
+        patch.setattr(preserved, "take_in", interrupt)
         resetting.reset(shop.stores, lambda _: None, counts_only=True)
     assert "timezone=" in shop.run("reset", "--yes", "--counts-only").stdout
     after = contents(shop)
@@ -83,7 +87,7 @@ def test_blocks_and_erasures_outlive_a_load_and_are_applied_to_the_backup(new_sh
     else:
         load(shop, RELEASE_1)
     assert_still_blocked_and_erased(shop)
-    queued = shop.sql("SELECT kind, params FROM operator_job WHERE requested_by = %s ORDER BY id", kept.ACTOR)
+    queued = shop.sql("SELECT kind, params FROM operator_job WHERE requested_by = %s ORDER BY id", preserved.ACTOR)
     assert queued == (("void", '{"where":{"userId":"bot"}}'), ("forget", '{"erased":true}'))
 
 

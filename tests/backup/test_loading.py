@@ -7,8 +7,10 @@ from rankdeck.backup import loading, saving
 from rankdeck.backup.dump_file import DumpFile
 from rankdeck.backup.tables import Tables
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import catalogue, schema, shelves
-from rankdeck.ledger.definition import SCHEMA_VERSION, table_definitions
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.merchandising import shelves
+from rankdeck.ledger.migrations import schema
+from rankdeck.ledger.mysql.definition import SCHEMA_VERSION, table_definitions
 from rankdeck.ledger.recording import record
 from rankdeck.rules.shelves.definition import Shelf
 from tests.backup.conftest import contents, views
@@ -22,7 +24,7 @@ def load(shop, path, replace=True):
 
 def test_a_backup_comes_back_row_for_row_in_a_new_database(stack, shop, tmp_path):
     views(shop, 3, "셔츠 '\\;\n-- Dump completed")
-    catalogue.update(shop.stores.ledger, [{"id": "a", "name": "😀 \\! x;\r\n\0"}], "test")
+    product_store.update(shop.stores.ledger, [{"id": "a", "name": "😀 \\! x;\r\n\0"}], "test")
     shelves.put(shop.stores.ledger, "home", Shelf(size=4), "test")
     assert shop.run("backup", "whole").returncode == 0
     with Shop(stack, tmp_path, timezone=shop.settings.timezone) as copy:

@@ -7,7 +7,7 @@ import pytest
 from rankdeck.backup import clients, loading, resetting, saving
 from rankdeck.doctor.mysql import RIGHTS
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.schema import UPGRADE_RIGHTS
+from rankdeck.ledger.migrations.schema import UPGRADE_RIGHTS
 from rankdeck.stack import programs
 from tests.backup.conftest import views
 from tests.own_servers.secured import PASSWORD, PIECES, SecuredStack, append

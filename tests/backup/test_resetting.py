@@ -6,8 +6,8 @@ import pytest
 
 from rankdeck.backup import resetting, running
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.definition import table_definitions
-from rankdeck.ledger.presence import Heartbeat
+from rankdeck.ledger.mysql.definition import table_definitions
+from rankdeck.ledger.ops.heartbeats import Heartbeat
 from tests.backup.conftest import contents, views
 
 

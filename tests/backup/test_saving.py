@@ -6,7 +6,7 @@ import pytest
 
 from rankdeck.backup import loading, saving
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import folding
+from rankdeck.ledger.counts import folding
 from rankdeck.stack import programs
 from tests.backup.conftest import views
 

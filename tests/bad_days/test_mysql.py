@@ -16,8 +16,9 @@ import pytest
 from loadtest.endpoint import Endpoint
 from loadtest.installation import eventually
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import catalogue, connection, database
-from rankdeck.ledger.id_runs import tables
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.dedupe import lsm_runs
+from rankdeck.ledger.mysql import connection, database
 from rankdeck.lifecycle import in_background
 from rankdeck.stack import Stack
 from workers.aggregator import aggregator
@@ -101,9 +102,9 @@ def test_a_scan_may_take_long_but_ends_when_its_rows_stop_coming(shop, endpoint)
 @pytest.mark.parametrize(
     "read",
     [
-        partial(tables.read_filters, sizes={1: 8}),
-        partial(tables.read_whole, run=SimpleNamespace(id=1)),
-        catalogue.parents,
+        partial(lsm_runs.read_filters, sizes={1: 8}),
+        partial(lsm_runs.read_whole, run=SimpleNamespace(id=1)),
+        product_store.parents,
     ],
 )
 def test_a_worker_or_an_import_needs_no_other_connection_to_find_the_server_silent(shop, endpoint, read):
@@ -127,7 +128,7 @@ def test_a_publisher_that_is_stuck_loses_the_lead(shop, monkeypatch):
         step(publisher)
 
     monkeypatch.setattr(aggregator, "STUCK_SECONDS", 2)
-    monkeypatch.setattr("rankdeck.ledger.presence.LEASE_SECONDS", 2)
+    monkeypatch.setattr("rankdeck.ledger.ops.heartbeats.LEASE_SECONDS", 2)
     monkeypatch.setattr(Publisher, "step", step_unless_stuck)
     assert caught.wait(30)
     shop.publishes(acts + shop.record([shop.act("like", "2")]))

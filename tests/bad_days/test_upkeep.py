@@ -9,20 +9,13 @@ import pytest
 from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import (
-    audit,
-    catalogue,
-    dead_letters,
-    event_store,
-    folding,
-    imports,
-    jobs,
-    journal,
-    rank_tables,
-    recording,
-)
-from rankdeck.ledger.dead_letters import Letter
-from rankdeck.ledger.presence import Lease
+from rankdeck.ledger import journal, recording
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import folding, rank_tables
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ops import audit, dead_letters, imports, jobs
+from rankdeck.ledger.ops.dead_letters import Letter
+from rankdeck.ledger.ops.heartbeats import Lease
 from rankdeck.rules.reading import parse_message
 from rankdeck.rules.schedule import ROUTINES
 from tests.shop import Clock
@@ -235,7 +228,7 @@ def test_a_change_to_the_catalogue_rewrites_only_the_periods_that_it_can_change(
 
     def rewritten_after(*patches):
         for patch in patches:
-            catalogue.update(shop.stores.ledger, [patch], "test")
+            product_store.update(shop.stores.ledger, [patch], "test")
         return sorted(period["date"] for period in run(shop, "aggregate")["periods"][2:])
 
     february = ["2026-02-01", "2026-02-09"]
@@ -250,7 +243,7 @@ def test_a_change_to_the_catalogue_rewrites_only_the_periods_that_it_can_change(
 
 @pytest.mark.parametrize("others", [0, 1100], ids=["among the leaders", "far down the board"])
 def test_of_many_matches_the_best_ranked_come_first(shop, others):
-    catalogue.update(shop.stores.ledger, [{"id": f"s{n:04}", "name": f"Shirt {n}"} for n in range(700)], "test")
+    product_store.update(shop.stores.ledger, [{"id": f"s{n:04}", "name": f"Shirt {n}"} for n in range(700)], "test")
     shop.record([shop.act("like", f"other-{n}") for n in range(others) for _ in range(2)])
     shop.record([shop.act("like", "s0699"), shop.act("view", "s0650")])
     shop.serve("aggregator", "api")

@@ -9,7 +9,7 @@ import pytest
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger import recording
-from rankdeck.ledger.orders import MAX_EVENTS
+from rankdeck.ledger.ingest.orders import MAX_EVENTS
 from rankdeck.rules.events import event_key
 from rankdeck.rules.reading import EventReader
 from tests.importing.conftest import NOW, sold_in

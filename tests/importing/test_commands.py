@@ -9,7 +9,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import catalogue
+from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.recording import Outcome
 from workers.importing import cli, command, events_command, writing, writing_aside
 
@@ -19,12 +19,12 @@ PAGE = Path(__file__).parents[2] / "docs" / "import.md"
 
 
 def products(shop):
-    return {product.id: product for product in catalogue.everything(shop.stores.ledger)}
+    return {product.id: product for product in product_store.everything(shop.stores.ledger)}
 
 
 def test_rows_count_once_however_often_they_are_imported(shop, tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + ROWS + "\x1b[2J,1,2025-04-13,,,\n")
-    catalogue.update(shop.stores.ledger, [{"id": "8", "name": "Cup"}], "test")
+    product_store.update(shop.stores.ledger, [{"id": "8", "name": "Cup"}], "test")
     counts = {"applied": 3, "duplicate": 3, "ignored": 0, "rejected": 2, "unpriced": 1}
 
     rehearsed = shop.run("import", "events", "a.csv", "a.csv", "--json", "--dry-run")

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.event_store import pack, unpack
+from rankdeck.ledger.ingest.event_store import pack, unpack
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 60))
 TIMES = [

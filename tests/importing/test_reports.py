@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import blocks
+from rankdeck.ledger.abuse import blocks
 from tests.importing.test_event_files import workbook
 from tests.sources.samples import ROW, change
 

@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from rankdeck.ledger import catalogue
+from rankdeck.ledger.catalogue import product_store
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.catalogue.variants import MAX_VARIANTS
 from tests.importing.test_product_files import planned
@@ -66,10 +66,10 @@ def test_a_parent_has_a_limited_number_of_variants(read_products):
 
 def test_rows_that_would_make_a_second_level_are_rejected_and_a_family_moves_as_one(shop, tmp_path):
     old = [{"id": "s41", "parent_id": "shoe"}, {"id": "stuck", "parent_id": "hat"}]
-    catalogue.update(shop.stores.ledger, old, "test")
+    product_store.update(shop.stores.ledger, old, "test")
     rows = ["shoe,boot", "s41,boot", "a,b", "b,a", "c,c", "stuck,s41", "hat,cap"]
     (tmp_path / "p.csv").write_text("\n".join(["productId,parentId", *rows, ""]))
     done = shop.run("import", "products", "p.csv", "--json")
     assert (done.returncode, json.loads(done.stdout)["rejected"]) == (1, 5)
     assert all(f"line {line}: parentId of" in done.stderr for line in range(4, 9))
-    assert catalogue.parents(shop.stores.ledger) == {"shoe": "boot", "s41": "boot", "stuck": "hat"}
+    assert product_store.parents(shop.stores.ledger) == {"shoe": "boot", "s41": "boot", "stuck": "hat"}

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from rankdeck.host import Host
-from rankdeck.ledger import dedupe, event_store, imports, planning, recording
-from rankdeck.ledger.id_runs import layout, lookup, merging, tables
-from rankdeck.ledger.models import EventBatch
+from rankdeck.ledger import recording
+from rankdeck.ledger.dedupe import compaction, layout, lookup, lsm_runs, seen_ids
+from rankdeck.ledger.ingest import event_store, planning
+from rankdeck.ledger.mysql.models import EventBatch
+from rankdeck.ledger.ops import imports
 from rankdeck.rules.events import Event, event_key
 from rankdeck.stores import Stores
 from tests.shop import Clock
@@ -24,14 +26,14 @@ def take_back(ledger, names):
 
 
 def merge_all(ledger):
-    while merging.step(ledger, rewrite=True):
+    while compaction.step(ledger, rewrite=True):
         pass
 
 
 @pytest.fixture
 def small_steps(monkeypatch):
     for name, value in {"RUNS_PER_MERGE": 3, "FEWEST_PER_MERGE": 2, "PAGES_PER_STEP": 2, "SMALL_RUN": 20}.items():
-        monkeypatch.setattr(merging, name, value)
+        monkeypatch.setattr(compaction, name, value)
     monkeypatch.setattr(planning, "FEWEST_PLANNED", 30)
 
 
@@ -92,13 +94,15 @@ def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_sho
             kept = {name: at for name, at in kept.items() if at is None or at >= before}
         else:
             for _ in range(3):
-                merging.step(ledger, rewrite=rng.random() < 0.5)
+                compaction.step(ledger, rewrite=rng.random() < 0.5)
     for _ in range(2):
         everything = {event.key: event.id for event in events(*range(4000))}
-        assert {everything[key] for key in dedupe.known(shop.stores.ledger, list(everything))} == kept.keys() | for_good
+        assert {
+            everything[key] for key in seen_ids.known(shop.stores.ledger, list(everything))
+        } == kept.keys() | for_good
         merge_all(ledger)
     assert all(event_store.find(ledger, name)[0].id == name for name in rng.sample(sorted(kept), 10))
-    assert len(tables.all_runs(ledger)) < 15
+    assert len(lsm_runs.all_runs(ledger)) < 15
 
 
 def test_what_is_voided_or_expired_gives_its_room_back(shop, small_steps):
@@ -131,5 +135,5 @@ def test_a_process_that_looks_up_one_id_reads_no_large_filter(shop):
     recording.record(shop.stores.ledger, events(*range(5000)))
     ledger = shop.stores.new_ledger()
     assert event_store.find(ledger, "77")[0].id == "77" and not lookup.filters_of(ledger).words
-    assert len(dedupe.known(ledger, [event.key for event in events(*range(4900, 5100))])) == 100
+    assert len(seen_ids.known(ledger, [event.key for event in events(*range(4900, 5100))])) == 100
     assert lookup.filters_of(ledger).words

@@ -2,9 +2,13 @@
 
 import json
 
-from rankdeck.ledger import blocks, event_store, folding, imports, offsets, orders, recording, voiding
-from rankdeck.ledger.models import DeadLetter
-from rankdeck.ledger.offsets import Offset
+from rankdeck.ledger import recording, voiding
+from rankdeck.ledger.abuse import blocks
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.ingest import event_store, offsets, orders
+from rankdeck.ledger.ingest.offsets import Offset
+from rankdeck.ledger.mysql.models import DeadLetter
+from rankdeck.ledger.ops import imports
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.reading import parse_message
 from rankdeck.rules.vocabulary import ORDER

@@ -10,9 +10,14 @@ import numpy as np
 import pytest
 
 from rankdeck.host import Host
-from rankdeck.ledger import blocks, catalogue, event_store, folding, imports, planning, recording, suspects
-from rankdeck.ledger.id_runs import merging, visit_layout, visit_lookup
-from rankdeck.ledger.models import EventBatch, Job
+from rankdeck.ledger import recording
+from rankdeck.ledger.abuse import blocks, suspects
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.dedupe import compaction, visit_layout, visit_lookup
+from rankdeck.ledger.ingest import event_store, planning
+from rankdeck.ledger.mysql.models import EventBatch, Job
+from rankdeck.ledger.ops import imports
 from rankdeck.rules.counting import people
 from rankdeck.rules.counting.orders import Arrival, counted_lines, settled
 from rankdeck.rules.events import Event, event_key
@@ -85,7 +90,7 @@ def recount_people(shop):
 @pytest.mark.parametrize("seed", range(3))
 def test_counts_equal_a_recount_whatever_happens_between_a_plan_and_its_commit(shop, monkeypatch, seed):
     for name, value in {"RUNS_PER_MERGE": 3, "FEWEST_PER_MERGE": 2, "PAGES_PER_STEP": 1, "SMALL_RUN": 20}.items():
-        monkeypatch.setattr(merging, name, value)
+        monkeypatch.setattr(compaction, name, value)
     monkeypatch.setattr(planning, "FEWEST_PLANNED", 5)
     monkeypatch.setattr(event_store, "ORDERS_PER_ROW", 4)
     monkeypatch.setattr(visit_layout, "MOST_EVENTS", 2)
@@ -113,10 +118,12 @@ def test_counts_equal_a_recount_whatever_happens_between_a_plan_and_its_commit(s
             kept = {name: each for name, each in kept.items() if name not in names}
         elif action < 0.84:
             parents = {variant: parent for variant in "ab" if (parent := rng.choice(["c", "d", None]))}
-            catalogue.update(ledger, [{"id": variant, "parent_id": parents.get(variant)} for variant in "ab"], "test")
+            product_store.update(
+                ledger, [{"id": variant, "parent_id": parents.get(variant)} for variant in "ab"], "test"
+            )
         else:
             for _ in range(4):
-                merging.step(ledger)
+                compaction.step(ledger)
         if not step % 10:
             recount_people(shop)
             assert counted(shop) == recount(list(kept.values()), withdrawn, parents)
@@ -137,7 +144,7 @@ def test_a_late_cancel_leaves_the_visitor_whose_view_has_expired(new_shop):
     recording.record(ledger, [event(4, CANCEL, "", order="o")])
     assert counted(shop) == recount([view, event(2, VIEW, user="bo")])
 
-    while event_store.purge_step(ledger, clock() + 1, clock() + 1) or merging.step(ledger):
+    while event_store.purge_step(ledger, clock() + 1, clock() + 1) or compaction.step(ledger):
         pass
     assert not shop.sql("SELECT 1 FROM id_page UNION SELECT 1 FROM id_run UNION SELECT 1 FROM event_batch")
     shop.counts(0, remembered=0)

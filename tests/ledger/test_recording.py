@@ -6,8 +6,10 @@ import pytest
 from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import event_store, folding, journal, metrics, offsets, recording
-from rankdeck.ledger.offsets import Offset, OffsetsMoved
+from rankdeck.ledger import journal, recording
+from rankdeck.ledger.counts import folding, metrics
+from rankdeck.ledger.ingest import event_store, offsets
+from rankdeck.ledger.ingest.offsets import Offset, OffsetsMoved
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.rules.scoring.scorer import Scorer

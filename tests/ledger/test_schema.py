@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import models, schema
-from rankdeck.ledger.definition import SCHEMA_VERSION
+from rankdeck.ledger.migrations import schema
+from rankdeck.ledger.mysql import models
+from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
 from rankdeck.stores import Stores
 from tests.shop import Shop
 

@@ -15,7 +15,7 @@ from loadtest.installation import free_port
 from rankdeck.doctor.mysql import RIGHTS
 from rankdeck.doctor.redis import acl_rules
 from rankdeck.kafka import Kafka
-from rankdeck.ledger.address import connect, connection_arguments
+from rankdeck.ledger.mysql.address import connect, connection_arguments
 from rankdeck.stack import Stack
 
 # Each piece is searched for on its own, since a parser that splits a password could show just one.

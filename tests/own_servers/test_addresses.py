@@ -11,7 +11,7 @@ from console.client import Client, Unreachable
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError
 from rankdeck.kafka import Kafka, read_properties
-from rankdeck.ledger.address import connection_arguments
+from rankdeck.ledger.mysql.address import connection_arguments
 from rankdeck.lifecycle import in_background
 from rankdeck.redis_url import parse_redis_url
 from rankdeck.settings import Settings

@@ -16,7 +16,7 @@ from rankdeck.doctor.mysql import RIGHTS
 from rankdeck.doctor.redis import acl_rules
 from rankdeck.errors import StoreDown
 from rankdeck.kafka import Kafka
-from rankdeck.ledger.address import connect, connection_arguments
+from rankdeck.ledger.mysql.address import connect, connection_arguments
 from tests.own_servers.secured import MECHANISMS, PIECES, WRONG_PASSWORD, SecuredStack
 from tests.shop import Shop
 
@@ -138,7 +138,7 @@ def test_each_ssl_mode_verifies_as_much_as_it_says(servers, shop, examine):
 def test_beyond_loopback_the_certificate_and_its_host_are_verified_unasked(servers, shop, monkeypatch):
     servers.sql(f"CREATE DATABASE {shop.name}")
     with monkeypatch.context() as far_away:
-        far_away.setattr("rankdeck.ledger.address.LOOPBACK", ())
+        far_away.setattr("rankdeck.ledger.mysql.address.LOOPBACK", ())
         assert tls_version(servers.mysql_url(shop, mode=None))
         for changes in ({"ca": None}, {"host": "localhost"}):
             with pytest.raises(pymysql.OperationalError, match=r"certificate verify failed.*ssl-ca.*ssl-mode"):

@@ -6,7 +6,7 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankdeck.ledger.offsets import Offset
+from rankdeck.ledger.ingest.offsets import Offset
 from rankdeck.rules.fast_path import read_plain
 from rankdeck.rules.reading import EventReader
 from workers.consumer.batch import Batch

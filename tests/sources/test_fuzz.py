@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from rankdeck.ledger.dead_letters import cause_of
-from rankdeck.ledger.event_store import pack, unpack
+from rankdeck.ledger.ingest.event_store import pack, unpack
+from rankdeck.ledger.ops.dead_letters import cause_of
 from rankdeck.rules.counting.line_columns import count
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.currencies import Currencies

@@ -10,8 +10,8 @@ import pytest
 
 from loadtest.installation import eventually
 from rankdeck.doctor.messages import latest
-from rankdeck.ledger import event_store
-from rankdeck.ledger import shop as ledger_shop
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ops import shop as ledger_shop
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.topics import TopicReaders
 from tests.sources.samples import JARS, ONE_OF_EACH, change, cloud_event, ga4, track

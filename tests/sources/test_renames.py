@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from rankdeck.ledger import catalogue, renames
+from rankdeck.ledger.catalogue import product_store, renames
 from tests.sources.samples import TIME, read, shopify_line, shopify_order, woo_line, woo_order
 
 
@@ -31,20 +31,22 @@ def test_the_newest_name_wins_in_any_order_and_other_products_stay_apart(shop):
     runs = [(arriving, *rest) for sales, *rest in CASES for arriving in permutations(sales)]
     for run, (sales, given, expected) in enumerate(runs):
         patches = [{"id": f"{run}{variant}", "parent_id": f"{run}{parent}"} for variant, parent in given.items()]
-        catalogue.update(ledger, patches, "test")
+        product_store.update(ledger, patches, "test")
         for variant, sku, minute in sales:
             with ledger.change():
                 renames.note(ledger, sale(f"{run}-{variant}", f"{run}{sku}", minute))
-        found = {name[-1]: parent[-1] for name, parent in catalogue.parents(ledger).items() if name[:-1] == str(run)}
+        found = {
+            name[-1]: parent[-1] for name, parent in product_store.parents(ledger).items() if name[:-1] == str(run)
+        }
         assert found == expected, sales
 
 
 def test_a_hidden_product_stays_hidden_under_its_new_name(shop):
     ledger = shop.stores.ledger
-    catalogue.update(ledger, [{"id": "OLD", "hidden": True, "name": "Jar"}], "test")
+    product_store.update(ledger, [{"id": "OLD", "hidden": True, "name": "Jar"}], "test")
     with ledger.change():
         renames.note(ledger, sale(1, "OLD", 1) + sale(1, "NEW", 2))
-    new = catalogue.get(ledger, ["NEW"])["NEW"]
+    new = product_store.get(ledger, ["NEW"])["NEW"]
     assert (new.hidden, new.name) == (True, "Jar")
 
 

@@ -15,10 +15,15 @@ from loadtest.installation import eventually
 from loadtest.recount import Act
 from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.ledger import blobs, event_store, folding, imports, journal, schema
-from rankdeck.ledger.definition import SCHEMA_VERSION
-from rankdeck.ledger.presence import Heartbeat, Lease
-from rankdeck.ledger.upgrade_steps import STEPS
+from rankdeck.ledger import journal
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.migrations import schema
+from rankdeck.ledger.migrations.steps import STEPS
+from rankdeck.ledger.mysql import blobs
+from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
+from rankdeck.ledger.ops import imports
+from rankdeck.ledger.ops.heartbeats import Heartbeat, Lease
 from rankdeck.rules.counting.counts import COLUMNS
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.periods import Span
@@ -249,4 +254,4 @@ def test_a_board_of_another_format_is_a_missing_board(shop, monkeypatch):
 def test_the_steps_use_none_of_the_code_that_later_releases_may_change():
     source = "".join(path.read_text() for path in Path(inspect.getfile(STEPS[2])).parent.glob("upgrad*"))
     imported = set(re.findall(r"^from (rankdeck\S*) import", source, re.M))
-    assert {name for name in imported if ".upgrad" not in name} == {"rankdeck.ledger.database"}
+    assert {name for name in imported if ".upgrad" not in name} == {"rankdeck.ledger.mysql.database"}

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.host import Host
-from rankdeck.ledger.presence import Lease
+from rankdeck.ledger.ops.heartbeats import Lease
 from rankdeck.rules.scoring.boards import Board, live_boards
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.stores import Stores

@@ -7,7 +7,7 @@ import pytest
 
 from loadtest.recount import DEFAULT_WEIGHTS, recount
 from loadtest.workload import Workload
-from rankdeck.ledger import folding
+from rankdeck.ledger.counts import folding
 from rankdeck.rules.scoring.periods import PERIODS
 
 SHELF = {"cart": 0.333333, "order": 2, "unit": 1, "amount": 3, "amountUnit": 7, "logAmount": 7, "carryOver": 0.25}

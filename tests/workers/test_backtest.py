@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 
 from loadtest.workload import Workload
-from rankdeck.ledger import jobs, past
+from rankdeck.ledger.counts import history
+from rankdeck.ledger.ops import jobs
 from rankdeck.rules.scoring.periods import PERIODS
 from tests.api.test_spans import add_visitors
 from tests.shop import Clock
@@ -99,7 +100,7 @@ def test_it_stops_when_cancelled_and_fails_past_its_memory(shop, monkeypatch):
     monkeypatch.setattr(backtest, "best_possible", cancel_meanwhile)
     shop.serve("aggregator", "api")
     assert shop.run("backtest").stdout.startswith("Cancelled")
-    monkeypatch.setattr(past, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(history, "MAX_HELD_BYTES", 1)
     assert "which is the limit" in shop.run("backtest").stdout
     assert days == [True]
 

@@ -8,7 +8,10 @@ import pytest
 from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.boards.writer import BoardWriter
-from rankdeck.ledger import catalogue, folding, formulas, metrics, offsets
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import folding, metrics
+from rankdeck.ledger.ingest import offsets
+from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.rules.scoring.weights import Weights
@@ -84,7 +87,7 @@ def test_boards_in_use_are_ready_at_midnight_and_slide_from_the_ones_before(step
     shop, publisher = stepped("2026-05-20T23:49:00+00:00")
     acts, ledger = with_history(shop), shop.stores.ledger
     formulas.put(ledger, "likes", Weights(like=1), "test")
-    catalogue.update(ledger, [{"id": "1", "category": "Home"}], "test")
+    product_store.update(ledger, [{"id": "1", "category": "Home"}], "test")
     publisher.publish()
 
     def in_use():
@@ -130,7 +133,7 @@ def test_a_day_is_read_again_once_it_has_changed_and_by_halves_if_it_is_large(sh
     products = ["a,b", "ÿ", "a\x00b", "상품", *map(str, range(100))]
     for views in (1, 2):
         shop.record([shop.act("view", product) for product in products])
-        catalogue.update(ledger, [{"id": f"new {views}"}], "test")
+        product_store.update(ledger, [{"id": f"new {views}"}], "test")
         metrics.totals(ledger, scoring, days)
         folding.fold_all(ledger)
         scores = {product: scoring.score(total) for product, total in metrics.totals(ledger, scoring, days).items()}
@@ -140,7 +143,7 @@ def test_a_day_is_read_again_once_it_has_changed_and_by_halves_if_it_is_large(sh
 def test_hundreds_of_category_boards_share_their_round_trips(stepped, trips):
     shop, publisher = stepped()
     products = [str(n) for n in range(500)]
-    catalogue.update(shop.stores.ledger, [{"id": product, "category": product} for product in products], "test")
+    product_store.update(shop.stores.ledger, [{"id": product, "category": product} for product in products], "test")
     shop.record([shop.act("view", product) for product in products])
     publisher.publish()
     boards = [publisher.board("daily", segment=(product, "")) for product in products]
@@ -169,7 +172,7 @@ def test_a_drain_is_written_seldom_but_a_hidden_product_leaves_at_once(stepped, 
     monkeypatch.setattr(publisher.freshness, "update_lag", lambda: None)
     trips.clear()
     pour(shop, publisher, acts, 10)
-    catalogue.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
+    product_store.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
     pour(shop, publisher, acts, 1)
     assert list(map(publisher.read, boards)) == [[], []]
     assert sum(trips) < 10 and publisher.reader.as_of() <= began
@@ -216,7 +219,7 @@ def test_a_long_write_lets_a_hidden_product_go_first_and_is_announced_at_its_end
     publisher.publish()
     began = publisher.clock()
     pour(shop, publisher, acts, 1)
-    catalogue.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
+    product_store.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
     publisher.step()
     assert publisher.read(monthly) == []
     publisher.until(lambda: publisher.reader.as_of() > began)

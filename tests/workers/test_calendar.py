@@ -6,7 +6,7 @@ import pytest
 
 from loadtest.installation import eventually
 from loadtest.recount import recount
-from rankdeck.ledger import jobs
+from rankdeck.ledger.ops import jobs
 from rankdeck.rules.schedule import ROUTINES
 from tests.shop import Clock
 

@@ -6,7 +6,10 @@ import pytest
 from loadtest.installation import eventually
 from loadtest.recount import recount
 from loadtest.workload import Workload
-from rankdeck.ledger import event_store, imports, jobs, rank_tables, recording, voiding
+from rankdeck.ledger import recording, voiding
+from rankdeck.ledger.counts import rank_tables
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ops import imports, jobs
 from rankdeck.rules.reading import parse_message
 from tests.shop import Clock
 

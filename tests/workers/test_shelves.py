@@ -12,7 +12,8 @@ from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.boards.shelves import QUEUE_SECONDS, ShelfReader
 from rankdeck.errors import StoreDown
-from rankdeck.ledger import catalogue, formulas, shelves
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.merchandising import formulas, shelves
 from rankdeck.rules.scoring.boards import EVERYTHING
 from rankdeck.rules.scoring.weights import Weights
 from rankdeck.rules.shelves.definition import Shelf, View
@@ -60,7 +61,7 @@ def test_under_any_changes_the_published_shelves_equal_a_plain_reading(stepped, 
     for round_ in range(8):
         changed = [any_product(random, key) for key in random.sample(workload.products[5:], 30 if round_ else 115)]
         products |= {product.id: product for product in changed}
-        catalogue.update(shop.stores.ledger, list(map(asdict, changed)), "test")
+        product_store.update(shop.stores.ledger, list(map(asdict, changed)), "test")
         for name in [f"s{round_}"] if round_ else [name for name, _ in asked[:8]]:
             rules[name] = any_rules(random, workload.products, formulas=["default"])
             put(shop, name, rules[name])
@@ -86,10 +87,10 @@ def test_under_any_changes_the_published_shelves_equal_a_plain_reading(stepped, 
 def test_a_shortlist_whose_products_all_go_is_made_again(stepped, small_sizes):
     shop, publisher = stepped()
     views(shop, **{f"p{number:02}": 1 for number in range(40)})
-    catalogue.update(shop.stores.ledger, [{"id": f"p{number:02}", "price": 5} for number in range(20)], "test")
+    product_store.update(shop.stores.ledger, [{"id": f"p{number:02}", "price": 5} for number in range(20)], "test")
     put(shop, "cheap", {"size": 2, "where": {"maxPrice": 5}})
     assert ids(current(shop, publisher, "cheap")) == ["p19", "p18"]
-    catalogue.update(shop.stores.ledger, [{"id": f"p{number}", "price": 6} for number in range(10, 20)], "test")
+    product_store.update(shop.stores.ledger, [{"id": f"p{number}", "price": 6} for number in range(10, 20)], "test")
     publisher.run(1)
     assert ids(current(shop, publisher, "cheap")) == ["p09", "p08"]
 
@@ -125,7 +126,7 @@ def test_what_was_shown_stays_until_new_boards_are_summed(stepped, monkeypatch):
     shop, publisher = stepped()
     views(shop, a=3)
     shop.record([shop.act("like", "b")])
-    catalogue.update(shop.stores.ledger, [{"id": key, "category": "Home"} for key in "ab"], "test")
+    product_store.update(shop.stores.ledger, [{"id": key, "category": "Home"} for key in "ab"], "test")
     put(shop, "home", {"period": "7d"})
     assert ids(current(shop, publisher, "home")) == ["a", "b"]
 
@@ -162,7 +163,7 @@ def test_a_crawler_leaves_little_behind_and_deleted_shelves_nothing(stepped, sma
     monkeypatch.setattr(store, "MAX_ENTRIES", 30)
     shop, publisher = stepped()
     patches = [{"id": f"p{number}", "category": f"c{number % 20}"} for number in range(120)]
-    catalogue.update(shop.stores.ledger, patches, "test")
+    product_store.update(shop.stores.ledger, patches, "test")
     views(shop, **{patch["id"]: 1 for patch in patches})
     put(shop, "home", {"period": "30d"})
     for number in range(40):
@@ -242,14 +243,14 @@ def test_a_categorys_copy_lasts_longer_while_others_queue(queueing):
 def test_a_category_has_what_changed_since_the_whole_board_was_last_ordered(stepped, small_sizes, monkeypatch):
     shop, publisher = stepped()
     patches = [{"id": f"p{number:02}", "category": f"c{number % 2}", "price": 9} for number in range(40)]
-    catalogue.update(shop.stores.ledger, [*patches[1:], patches[0] | {"price": 1}], "test")
+    product_store.update(shop.stores.ledger, [*patches[1:], patches[0] | {"price": 1}], "test")
     views(shop, **{patch["id"]: 1 for patch in patches})
     put(shop, "cheap", {"where": {"maxPrice": 5}})
     assert ids(current(shop, publisher, "cheap")) == ["p00"]
 
     monkeypatch.setattr(publishing, "REVIEW_SECONDS", 3600)
     publisher.run(1)
-    catalogue.update(shop.stores.ledger, [{"id": "p02", "price": 1}], "test")
+    product_store.update(shop.stores.ledger, [{"id": "p02", "price": 1}], "test")
     views(shop, p02=1, p04=2)
     copy = current(shop, publisher, "cheap", ("c0", ""))
     assert [(slot.product_id, slot.rank) for slot in copy.slots] == [("p02", 2), ("p00", 20)]

@@ -12,7 +12,7 @@ from loadtest.installation import eventually
 from rankdeck.boards.reader import NotPublished
 from rankdeck.boards.writer import BoardWriter
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import formulas
+from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.scoring.weights import Weights
 from rankdeck.stack import Stack
 from workers.aggregator.follower import JournalFollower

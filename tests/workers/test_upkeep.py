@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from rankdeck.host import Host
-from rankdeck.ledger import folding, journal
-from rankdeck.ledger.id_runs import tables
+from rankdeck.ledger import journal
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.dedupe import lsm_runs
 from rankdeck.rules.schedule import ROUTINES
 from rankdeck.stores import Stores
 from tests.workers.stepping import StillClock
@@ -37,7 +38,7 @@ class Drain:
     @property
     def done(self):
         """Entries folded, runs of ids, and the kinds of jobs queued."""
-        runs = [run for run in tables.live_runs(self.ledger) if not run.holds_visits]
+        runs = [run for run in lsm_runs.live_runs(self.ledger) if not run.holds_visits]
         kinds = {kind for (kind,) in self.shop.sql("SELECT kind FROM operator_job")}
         return journal.folded_position(self.ledger), len(runs), kinds
 

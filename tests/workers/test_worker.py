@@ -7,7 +7,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from loadtest.installation import eventually
 from loadtest.recount import recount
 from loadtest.workload import Workload
-from rankdeck.ledger import schema
+from rankdeck.ledger.migrations import schema
 from tests.shop import Shop
 
 ANONYMOUS_VIEW = json.dumps({"eventType": "view", "productId": 1}).encode()

@@ -9,8 +9,8 @@ from typing import Any
 import schedule
 
 from rankdeck.errors import StoreDown, log
-from rankdeck.ledger import samples
-from rankdeck.ledger.presence import Heartbeat, Lease
+from rankdeck.ledger.ops import pipeline_samples
+from rankdeck.ledger.ops.heartbeats import Heartbeat, Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.schedule import ROUTINES
 from rankdeck.stores import Stores
@@ -35,7 +35,7 @@ class Aggregator:
         self._on_threads = False
         self.scheduler = schedule.Scheduler()
         self.scheduler.every(LEASE_RENEWAL_SECONDS).seconds.do(self._lead_or_stand_by)
-        self.scheduler.every(samples.SAMPLE_SECONDS).seconds.do(self._as_leader, self._sample)
+        self.scheduler.every(pipeline_samples.SAMPLE_SECONDS).seconds.do(self._as_leader, self._sample)
         self.scheduler.every(LEASE_RENEWAL_SECONDS).seconds.do(self._as_leader, stores.copy_zone)
         # What is due is decided against the ledger, so that runs are neither repeated nor lost across restarts.
         for routine in ROUTINES:
@@ -113,7 +113,7 @@ class Aggregator:
         self.upkeep.merge(iter(lambda: self.session is None or self.stop.is_set(), True))
 
     def _sample(self) -> None:
-        samples.take(self.ledger, self.freshness.lag)
+        pipeline_samples.take(self.ledger, self.freshness.lag)
 
     def _as_leader(self, work: Callable[..., object], *arguments: object) -> None:
         """`schedule` would keep a task that raises due for ever, ahead of the others."""

@@ -8,9 +8,12 @@ from typing import Any
 
 from peewee import chunked
 
-from rankdeck.ledger import catalogue, formulas, journal, metrics, shelves
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger import journal
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import metrics
 from rankdeck.ledger.journal import Change, Position
+from rankdeck.ledger.merchandising import formulas, shelves
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.catalogue.variants import Parents, under_parents
 from rankdeck.rules.counting.counts import HourlyCounts
@@ -74,7 +77,7 @@ class JournalFollower:
             self._adopt(formulas.rules(ledger))
             self.shelves = shelves.by_name(ledger)  # replaced when one changes
             self._counted_days = metrics.counted_days(ledger)
-            for products in chunked(catalogue.everything(ledger), 5000):
+            for products in chunked(product_store.everything(ledger), 5000):
                 self.catalogue.put(products)
 
     def _adopt(self, rules: Rules) -> None:

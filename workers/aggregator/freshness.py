@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from rankdeck.errors import StoreDown
 from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, same_topic
-from rankdeck.ledger import offsets, presence
-from rankdeck.ledger.offsets import Offset
+from rankdeck.ledger.ingest import offsets
+from rankdeck.ledger.ingest.offsets import Offset
+from rankdeck.ledger.ops import heartbeats
 from rankdeck.stores import Stores
 from rankdeck.troubles import Trouble
 from workers.aggregator.holdups import CUT_SHOWN_SECONDS, Holdups
@@ -92,7 +93,7 @@ class Freshness:
         ledger = self.stores.ledger
         with ledger.snapshot():
             stored, position = offsets.stored(ledger), ledger.head().position
-            working = any(p.role == "worker" and presence.is_alive(ledger, p) for p in presence.processes(ledger))
+            working = any(p.role == "worker" and heartbeats.is_alive(ledger, p) for p in heartbeats.processes(ledger))
             cuts = offsets.cuts_since(ledger, probed_at - CUT_SHOWN_SECONDS)
         # A partition that can't be read may hold anything, so it stays where it was, and holds `asOf` there.
         topic_ids = dict.fromkeys(extents.unreadable, NO_TOPIC_ID) | {k: e.topic_id for k, e in extents.items()}

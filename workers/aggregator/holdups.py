@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from rankdeck.errors import log
 from rankdeck.host import Clock
 from rankdeck.kafka import Extents, Partition, partition_name
-from rankdeck.ledger.models import KafkaOffset
+from rankdeck.ledger.mysql.models import KafkaOffset
 from rankdeck.troubles import Trouble
 
 ELECTION_SECONDS = 5

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from rankdeck.boards.writer import BoardWriter, Full, TurnLost
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
-from rankdeck.ledger.presence import Lease
+from rankdeck.ledger.ops.heartbeats import Lease
 from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.scoring.boards import live_boards
 from rankdeck.stores import Stores

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable
 
-from rankdeck.ledger import folding, jobs
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.id_runs import lookup, merging, tables, visit_lookup
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.dedupe import compaction, lookup, lsm_runs, visit_lookup
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.ops import jobs
 from rankdeck.rules.schedule import Routine
 from workers.aggregator.freshness import Freshness
 from workers.aggregator.pace import is_behind
@@ -36,9 +37,9 @@ class Upkeep:
 
     def merge(self, turns: Iterable[object]) -> None:
         """A step for each turn. Runs that have waited are merged in one go, so their keys are rewritten only once."""
-        is_crowded = self._is_draining() and len(tables.all_runs(self.ledger)) >= CROWDED_RUNS
+        is_crowded = self._is_draining() and len(lsm_runs.all_runs(self.ledger)) >= CROWDED_RUNS
         for _ in turns:
-            if (self._is_draining() and not is_crowded) or not merging.step(self.ledger):
+            if (self._is_draining() and not is_crowded) or not compaction.step(self.ledger):
                 break
         lookup.free_idle_filters(self.ledger)
         visit_lookup.free_idle_memory(self.ledger)

@@ -9,11 +9,13 @@ from operator import not_
 from typing import NamedTuple
 
 from rankdeck.kafka import Partition
-from rankdeck.ledger import dead_letters, erasures, jobs, offsets
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.dead_letters import Letter
-from rankdeck.ledger.erasures import Erasures
-from rankdeck.ledger.offsets import Offset, Trail
+from rankdeck.ledger.abuse import erasures
+from rankdeck.ledger.abuse.erasures import Erasures
+from rankdeck.ledger.ingest import offsets
+from rankdeck.ledger.ingest.offsets import Offset, Trail
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.ops import dead_letters, jobs
+from rankdeck.ledger.ops.dead_letters import Letter
 from rankdeck.ledger.recording import Plan, record
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.fast_path import read_plain

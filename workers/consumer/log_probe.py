@@ -7,7 +7,7 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from rankdeck.host import Clock
 from rankdeck.kafka import Kafka, Partition
-from rankdeck.ledger.offsets import Landmark
+from rankdeck.ledger.ingest.offsets import Landmark
 
 ANSWER_SECONDS = 5
 POLL_SECONDS = 0.05

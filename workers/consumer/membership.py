@@ -11,9 +11,10 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from rankdeck.errors import StoreDown, log
 from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
-from rankdeck.ledger import offsets, shop
-from rankdeck.ledger.offsets import Bookmark, Offset, Trail
-from rankdeck.ledger.planning import Plan
+from rankdeck.ledger.ingest import offsets
+from rankdeck.ledger.ingest.offsets import Bookmark, Offset, Trail
+from rankdeck.ledger.ingest.planning import Plan
+from rankdeck.ledger.ops import shop
 from rankdeck.sources.topics import headers_of
 from rankdeck.stores import Stores
 from workers.consumer.batch import Batch

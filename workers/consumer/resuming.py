@@ -12,8 +12,8 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from rankdeck.kafka import Extent, Tip, same_topic
-from rankdeck.ledger import offsets
-from rankdeck.ledger.offsets import Bookmark, Landmark, Offset, Trail
+from rankdeck.ledger.ingest import offsets
+from rankdeck.ledger.ingest.offsets import Bookmark, Landmark, Offset, Trail
 
 CLOCK_SLACK_SECONDS = 1
 

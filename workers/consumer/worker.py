@@ -7,11 +7,11 @@ from confluent_kafka import KafkaException
 
 from rankdeck.errors import StoreDown, log
 from rankdeck.kafka import partition_name
-from rankdeck.ledger import folding
-from rankdeck.ledger.id_runs import merging
-from rankdeck.ledger.offsets import OffsetsMoved
-from rankdeck.ledger.presence import Heartbeat
-from rankdeck.ledger.shop import ShopChanged
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.dedupe import compaction
+from rankdeck.ledger.ingest.offsets import OffsetsMoved
+from rankdeck.ledger.ops.heartbeats import Heartbeat
+from rankdeck.ledger.ops.shop import ShopChanged
 from rankdeck.lifecycle import repeat
 from rankdeck.stores import Stores
 from rankdeck.troubles import WAITING_FOR_ZONE, Trouble
@@ -118,7 +118,7 @@ class Worker:
         """Folding and merging are the aggregator's job, but must not wait for ever when that is away or behind."""
         if self.stores.host.monotonic() >= self._fold_check_at:
             folding.fold_if_due(self.stores.ledger, folding.OVERDUE)
-            merging.merge_if_overdue(self.stores.ledger)
+            compaction.merge_if_overdue(self.stores.ledger)
             self._fold_check_at = self.stores.host.monotonic() + FOLD_CHECK_SECONDS
 
     def _join(self) -> Membership | None:

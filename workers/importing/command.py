@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from rankdeck.errors import RankdeckError, log
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.recording import Outcome
 from rankdeck.settings import Settings
 from rankdeck.stores import Stores

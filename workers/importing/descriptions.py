@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from rankdeck.ledger import catalogue
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import CATEGORY_RULE, MAX_LABEL, MAX_NAME, Patch, category_path, is_category
 from rankdeck.rules.catalogue.spellings import Spellings
 from rankdeck.rules.events import Event, Rejected
@@ -100,7 +100,7 @@ class Descriptions:
         self._spill()
         labels = "FROM vote WHERE attribute != 'name'"
         if self._spilled.execute(f"SELECT 1 {labels}").fetchone():
-            spellings = catalogue.spellings(ledger) if ledger else Spellings()
+            spellings = product_store.spellings(ledger) if ledger else Spellings()
             for field, text, rows in self._spilled.execute(f"SELECT attribute, value, rows {labels} ORDER BY rowid"):
                 spellings.meet(field, text, rows)
             self._spilled.create_function("spelt", 2, spellings.spelt)

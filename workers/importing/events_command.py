@@ -9,8 +9,8 @@ import click
 
 from rankdeck.errors import RankdeckError
 from rankdeck.first_run import require_zone
-from rankdeck.ledger import shop
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.ops import shop
 from rankdeck.ledger.voiding import void_import
 from rankdeck.lifecycle import tune_interpreter
 from rankdeck.rules.reading import EventReader

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.catalogue import in_transactions
+from rankdeck.ledger.catalogue.product_store import in_transactions
 from rankdeck.rules.catalogue.products import Patch, Product, patched
 from rankdeck.rules.catalogue.spellings import Spellings
 from rankdeck.rules.catalogue.variants import MOVE_STEPS, move_step, new_parents, parent_faults

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from rankdeck.ledger import catalogue, imports
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.ops import imports
 from rankdeck.ledger.recording import Outcome
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
@@ -49,7 +50,7 @@ def products(sync: bool, force: bool, **given: Any) -> None:
         with report.progress("Reading", [file.source for file in files]):
             listing.read_all(files, rejections.add)
         ledger = open_ledger(stores, flags.dry_run, report)
-        changes = listing.compare(partial(catalogue.own_entries, ledger) if ledger else list, rejections.add)
+        changes = listing.compare(partial(product_store.own_entries, ledger) if ledger else list, rejections.add)
         if sync and not force:
             changes.refuse_mass_deactivation()
         listed, applied = len(listing.patches), changes.created + changes.updated
@@ -77,6 +78,6 @@ def products(sync: bool, force: bool, **given: Any) -> None:
 def _write(ledger: Ledger, listing: Listing, import_id: int, show: Callable[[float], None]) -> None:
     done = 0
     for patches in listing.transactions():
-        patiently(partial(catalogue.update, ledger, patches, ACTOR, import_id=import_id))
+        patiently(partial(product_store.update, ledger, patches, ACTOR, import_id=import_id))
         show(done := done + len(patches))
     patiently(partial(imports.mark_sync, ledger, import_id, stands=True))

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from rankdeck.ledger import dedupe, event_store, orders
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.id_runs.lookup import look_up
-from rankdeck.ledger.models import EventBatch
+from rankdeck.ledger.dedupe import seen_ids
+from rankdeck.ledger.dedupe.lookup import look_up
+from rankdeck.ledger.ingest import event_store, orders
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.rules.counting.orders import SAME_ORDER_MICROSECONDS
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.vocabulary import CANCEL, ORDER
@@ -22,7 +23,7 @@ def reconciled(ledger: Ledger, batch: Batch) -> Batch:
     """Leaves `batch` as it is."""
     events = batch.events.copy()
     if batch.former_keys:
-        known = dedupe.known(ledger, [key for _, key in batch.former_keys])
+        known = seen_ids.known(ledger, [key for _, key in batch.former_keys])
         for place, key in batch.former_keys:
             events[place] = replace(events[place], key=key) if key in known else events[place]
     if batch.shared_ids:

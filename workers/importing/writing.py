@@ -13,11 +13,14 @@ from typing import TypeVar
 from peewee import chunked
 
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.ledger import blocks, catalogue, dedupe, folding, imports
-from rankdeck.ledger.catalogue import Patch
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.id_runs import merging
-from rankdeck.ledger.models import ImportRun
+from rankdeck.ledger.abuse import blocks
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.catalogue.product_store import Patch
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.dedupe import compaction, seen_ids
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import ImportRun
+from rankdeck.ledger.ops import imports
 from rankdeck.ledger.recording import Outcome, Plan, outcome_of, record
 from rankdeck.lifecycle import in_background, tune_interpreter
 from rankdeck.rules.events import Event
@@ -89,7 +92,7 @@ class Recorder:
 
     def _add_once(self, batch: Batch) -> None:
         folding.fold_if_due(self.ledger, folding.OVERDUE)
-        merging.merge_if_overdue(self.ledger)
+        compaction.merge_if_overdue(self.ledger)
         batch = reconciled(self.ledger, batch)
         plan = Plan(self.ledger, batch.events, self.import_id)
         with self.ledger.change():
@@ -109,7 +112,7 @@ class Recorder:
         patiently(lambda: folding.fold_all(self.ledger))
         filled = 0
         for some in chunked(descriptions, PRODUCTS_PER_BATCH):
-            filled += sum(patiently(partial(catalogue.update, self.ledger, some, ACTOR, True, self.import_id)))
+            filled += sum(patiently(partial(product_store.update, self.ledger, some, ACTOR, True, self.import_id)))
         patiently(lambda: imports.finish(self.ledger, self.import_id))
         return filled
 
@@ -120,7 +123,7 @@ def standing(ledger: Ledger | None, events: list[Event]) -> tuple[set[bytes], fr
         return set(), frozenset()
     with ledger.snapshot():
         blocked = blocks.users(ledger, ledger.head())
-    return dedupe.known(ledger, [event.key for event in events]), blocked
+    return seen_ids.known(ledger, [event.key for event in events]), blocked
 
 
 class DryRun:

@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import folding, formulas
-from rankdeck.ledger.past import LedgerPast
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.counts.history import LedgerPast
+from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.analysis.backtesting import SALES, Sales, best_possible, eve, sales, top
 from rankdeck.rules.analysis.weight_search import PEOPLE, Search
 from rankdeck.rules.counting.counts import COLUMNS

@@ -5,7 +5,8 @@ from operator import methodcaller
 
 from rankdeck.boards.differences import SAMPLES
 from rankdeck.errors import log
-from rankdeck.ledger import catalogue, formulas
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board, live_boards, sliding_boards
 from rankdeck.rules.scoring.periods import Span
 from workers.jobs.context import Context, Result
@@ -67,7 +68,7 @@ def drift_check(context: Context) -> Result:
         if found.products:
             log.warning("%d entries of %s differed from the ledger%s", len(found.products), key, ": repaired" * repair)
     samples = samples[:SAMPLES]
-    known = catalogue.get(ledger, [sample["productId"] for sample in samples])
+    known = product_store.get(ledger, [sample["productId"] for sample in samples])
     for sample in samples:
         sample["productName"] = known[sample["productId"]].name if sample["productId"] in known else None
     checked, drifted = (sum(check[name] for check in checks) for name in ("checked", "drifted"))

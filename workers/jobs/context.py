@@ -7,9 +7,9 @@ from datetime import date, datetime
 from typing import Any, Protocol
 
 from rankdeck.boards.differences import Differences
-from rankdeck.ledger import jobs
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import Job
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import Job
+from rankdeck.ledger.ops import jobs
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.stores import Stores
 

@@ -7,9 +7,13 @@ from typing import Any
 
 import msgspec
 
-from rankdeck.ledger import blocks, dead_letters, dedupe, erasures, event_store, jobs, visits, voiding, watching
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import AuditEntry, BlockedUser, DeadLetter, EventBatch, Head, Job, VoidedBatch
+from rankdeck.ledger import voiding
+from rankdeck.ledger.abuse import blocks, erasures, suspect_signals
+from rankdeck.ledger.dedupe import seen_ids, visits
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import AuditEntry, BlockedUser, DeadLetter, EventBatch, Head, Job, VoidedBatch
+from rankdeck.ledger.ops import dead_letters, jobs
 from rankdeck.rules.events import Event
 from rankdeck.rules.parsing.user_ids import is_user
 from rankdeck.rules.parsing.user_mentions import without_user
@@ -89,7 +93,7 @@ class _Forgetting:
         with ledger.change() as head:
             if unblock:
                 blocks.unblock(ledger, self.user, self.context.job.requested_by)
-            watching.rename(ledger, self.user, self.stand_in)
+            suspect_signals.rename(ledger, self.user, self.stand_in)
             self._in_jobs_and_audit(ledger)
             notes = [note for note in head.recent_duplicates or () if self._cleared(note["eventId"]) == note["eventId"]]
             ledger.defer(Head.update(recent_duplicates=notes))
@@ -140,7 +144,7 @@ class _Forgetting:
                 theirs += filter(self._is_theirs, events)
                 event_store.keep_only(ledger, batch, self._renamed(events))
             visits.hand_over(ledger, head, theirs, self._renamed(theirs))
-            dedupe.note_change(ledger, head)
+            seen_ids.note_change(ledger, head)
             self._latest = max([self._latest, *(event.at for event in theirs)])
             self._count("events", len(theirs))
 

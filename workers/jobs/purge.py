@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 
-from rankdeck.ledger import audit, dead_letters, event_store, jobs, journal, presence, samples, watching
-from rankdeck.ledger.id_runs import merging
+from rankdeck.ledger import journal
+from rankdeck.ledger.abuse import suspect_signals
+from rankdeck.ledger.dedupe import compaction
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ops import audit, dead_letters, heartbeats, jobs, pipeline_samples
 from workers.jobs.context import Context, Result
 
 REWRITE_STEPS = 20
@@ -30,11 +33,11 @@ def purge(context: Context) -> Result:
             deleted[name] += count
             context.report(done / len(steps), deleted)
     for _ in range(REWRITE_STEPS):  # what it begins, the aggregator finishes
-        if not merging.step(ledger, rewrite=True):
+        if not compaction.step(ledger, rewrite=True):
             break
-    while watching.purge_step(ledger, now):
+    while suspect_signals.purge_step(ledger, now):
         context.report(1)
     event_store.mend_future_stamps(ledger)
-    samples.purge(ledger)
-    presence.purge(ledger)
+    pipeline_samples.purge(ledger)
+    heartbeats.purge(ledger)
     return deleted

@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from rankdeck.ledger import catalogue, dedupe, event_store, families
-from rankdeck.ledger.count_change import CountChange
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.id_runs import tables
-from rankdeck.ledger.models import EventBatch, Head
+from rankdeck.ledger.catalogue import families, product_store
+from rankdeck.ledger.dedupe import lsm_runs, seen_ids
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest.count_change import CountChange
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import EventBatch, Head
 from rankdeck.rules.events import Event
 from workers.jobs.context import Context, Result
 
@@ -15,7 +16,7 @@ REPORT_SECONDS = 0.5
 
 def refresh_parents(context: Context) -> Result:
     """An upgrade queues it. From then on, each change to the catalogue does the same for its own parents."""
-    for progress in catalogue.refresh_parents(context.ledger):
+    for progress in product_store.refresh_parents(context.ledger):
         context.report(progress)
     return {}
 
@@ -62,6 +63,6 @@ def _recount(ledger: Ledger, batch_ids: list[int]) -> int:
                 removed += [events[place] for place in changes]
                 event_store.keep_only(ledger, batch, [changes.get(place, e) for place, e in enumerate(events)])
         if removed:
-            CountChange(ledger, head, tables.live_runs(ledger), added, removed).write()
-            dedupe.note_change(ledger, head)
+            CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
+            seen_ids.note_change(ledger, head)
     return len(removed)

@@ -4,9 +4,9 @@ from collections import Counter
 
 from peewee import fn
 
-from rankdeck.ledger import dead_letters, shop
-from rankdeck.ledger.models import DeadLetter
-from rankdeck.ledger.planning import Plan
+from rankdeck.ledger.ingest.planning import Plan
+from rankdeck.ledger.mysql.models import DeadLetter
+from rankdeck.ledger.ops import dead_letters, shop
 from rankdeck.ledger.recording import record
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.sources.topics import TopicReaders

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rankdeck.errors import RankdeckError, StoreDown, log
-from rankdeck.ledger import families, jobs
-from rankdeck.ledger.models import Job
+from rankdeck.ledger.catalogue import families
+from rankdeck.ledger.mysql.models import Job
+from rankdeck.ledger.ops import jobs
 from rankdeck.stores import Stores
 from workers.jobs import aggregate, backtest, boards, forgetting, purge, recounting, replay, voiding
 from workers.jobs.context import AtPublisher, Context, Result

@@ -6,9 +6,11 @@ from typing import Any
 
 from peewee import Expression
 
-from rankdeck.ledger import catalogue, dedupe, event_store, orders
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import EventBatch
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.dedupe import seen_ids
+from rankdeck.ledger.ingest import event_store, orders
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.parsing.user_ids import is_user
 from rankdeck.rules.parsing.values import HUGE, instant
@@ -35,10 +37,10 @@ class Selection:
 
     def candidates(self, ledger: Ledger) -> Expression:
         """The batches that may hold any. It also takes in the product's variants, as they now are."""
-        if self.product is not None and (family := catalogue.family(ledger, self.product))[0] == self.product:
+        if self.product is not None and (family := product_store.family(ledger, self.product))[0] == self.product:
             self.products = set(family)
         if key := self.key or (self.order is not None and orders.order_key(self.order)):
-            return self.batches & EventBatch.position.in_(dedupe.positions_of(ledger, key))
+            return self.batches & EventBatch.position.in_(seen_ids.positions_of(ledger, key))
         return self.batches
 
     def matches(self, event: Event) -> bool:

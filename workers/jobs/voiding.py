@@ -3,9 +3,12 @@
 from functools import partial
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import catalogue_undo, event_store, jobs, recording, voiding
-from rankdeck.ledger.id_runs.layout import as_array
-from rankdeck.ledger.models import VoidedBatch
+from rankdeck.ledger import recording, voiding
+from rankdeck.ledger.catalogue import import_undo
+from rankdeck.ledger.dedupe.layout import as_array
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.mysql.models import VoidedBatch
+from rankdeck.ledger.ops import jobs
 from workers.jobs.context import Context, Result
 from workers.jobs.selection import Selection, search
 
@@ -32,7 +35,7 @@ def _void_catalogue(context: Context) -> Result:
     if where.keys() != {"importId"}:
         return {}
     beat = partial(context.report, 0)
-    products = catalogue_undo.void(context.ledger, where["importId"], job.id, job.requested_by, dry_run, beat)
+    products = import_undo.void(context.ledger, where["importId"], job.id, job.requested_by, dry_run, beat)
     return {"catalogue": products}
 
 
@@ -58,5 +61,5 @@ def restore(context: Context) -> Result:
             context.report(min(done / total, 1), result)
     if (where := undone.params.get("where", {})).keys() == {"importId"}:
         actor, beat = context.job.requested_by, partial(context.report, 1)
-        result = result | {"catalogue": catalogue_undo.restore(ledger, where["importId"], void_id, actor, beat)}
+        result = result | {"catalogue": import_undo.restore(ledger, where["importId"], void_id, actor, beat)}
     return result

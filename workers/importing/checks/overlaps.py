@@ -9,9 +9,9 @@ import numpy as np
 from peewee import fn
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import event_store
-from rankdeck.ledger.database import Ledger
-from rankdeck.ledger.models import EventBatch, ImportRun
+from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import EventBatch, ImportRun
 from rankdeck.rules.events import Event
 from rankdeck.rules.vocabulary import ORDER, REFUND
 from workers.importing.files import CheckedFile

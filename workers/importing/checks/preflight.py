@@ -7,7 +7,7 @@ from itertools import chain
 from tempfile import TemporaryFile
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.vocabulary import ORDER, REFUND

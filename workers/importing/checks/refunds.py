@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from rankdeck.ledger.database import Ledger
+from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.vocabulary import ORDER, REFUND, type_key

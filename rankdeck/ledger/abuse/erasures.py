@@ -1,0 +1,86 @@
+"""Users who were forgotten, remembered by a keyed hash, so that their events are renamed when they are read again."""
+
+import re
+from collections.abc import Iterable
+from hashlib import blake2b
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from rankdeck.ledger.dedupe import seen_ids
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import ErasedUser, Head
+from rankdeck.rules.events import Event
+from rankdeck.rules.parsing.user_ids import short_user
+from rankdeck.rules.parsing.user_mentions import without_user
+
+_VALUES = re.compile(r'"([^"]+?)\\*"(?=\s*[,}\]]|$)|(\d+)')  # of JSON, also inside a JSON string or cut off
+
+
+def _hash(user: str, key: bytes) -> bytes:
+    return blake2b(short_user(user).encode(), digest_size=16, key=key).digest()
+
+
+def renamed(event: Event, stand_in: str) -> Event:
+    """Its key stays, so it is still a duplicate if it is sent again."""
+    return replace(event, user=stand_in, id=without_user(event.id, event.user or "", stand_in))
+
+
+class Erasures:
+    """Each applies to what occurred until it was made. The rows share a key, unless they came from two ledgers."""
+
+    def __init__(self, rows: Iterable[ErasedUser] = ()) -> None:
+        self._by_hash = {bytes(row.user_hash): row for row in rows}
+        self.keys = sorted({bytes(row.hash_key) for row in self._by_hash.values()})
+        self.until_at = max((row.until_at for row in self._by_hash.values()), default=-1)
+
+    def all_of(self, user: str) -> list[ErasedUser]:
+        """The earliest first."""
+        found = (row for key in self.keys if (row := self._by_hash.get(_hash(user, key))))
+        return sorted(found, key=lambda row: row.until_at)
+
+    def among(self, events: Iterable[Event]) -> dict[int, ErasedUser]:
+        """The erasure that applies to each event that has one, by its place."""
+        if not self.keys:
+            return {}
+        early = [(place, e.user, e.at) for place, e in enumerate(events) if e.at <= self.until_at and e.user]
+        rows = {user: found for user in {user for _, user, _ in early} if (found := self.all_of(user))}
+        return {
+            place: row
+            for place, user, at in early
+            if user in rows and (row := next((row for row in rows[user] if at <= row.until_at), None))
+        }
+
+    def named_in(self, message: bytes, at: int) -> list[str]:
+        """The forgotten ids that stand anywhere in a message of that time, which could not be read."""
+        if at > self.until_at:
+            return []
+        values = {text or number for text, number in _VALUES.findall(message.decode(errors="replace"))}
+        return [value for value in sorted(values) if any(at <= row.until_at for row in self.all_of(value))]
+
+
+_known: WeakKeyDictionary[Ledger, tuple[int, Erasures]] = WeakKeyDictionary()
+
+
+def current(ledger: Ledger, head: Head) -> Erasures:
+    """Call in a snapshot or under the ledger's lock, with its head."""
+    stamp, erasures = _known.get(ledger, (0, Erasures()))
+    if stamp != head.blocks_stamp:
+        erasures = Erasures(ErasedUser.select().execute(ledger))
+        _known[ledger] = head.blocks_stamp, erasures
+    return erasures
+
+
+def add(ledger: Ledger, user: str, stand_in: str, until_at: int, blocked: bool) -> None:
+    """Adds nothing if it is there, as after a crash. Someone forgotten twice has a row under each of two keys."""
+    with ledger.change() as head:
+        erasures = current(ledger, head)
+        if any(row.stand_in == stand_in for row in erasures.all_of(user)):
+            return
+        taken = {bytes(row.hash_key) for row in erasures.all_of(user)}
+        key = next((key for key in erasures.keys if key not in taken), ledger.host.random.randbytes(16))
+        row = {"stand_in": stand_in, "until_at": until_at, "blocked": blocked}
+        ledger.defer(ErasedUser.insert(user_hash=_hash(user, key), hash_key=key, **row))
+        head.blocks_stamp = ledger.host.random.getrandbits(62) + 1
+        ledger.defer(Head.update(blocks_stamp=head.blocks_stamp))
+        seen_ids.note_change(ledger, head)

@@ -1,0 +1,98 @@
+"""Notes on today's and yesterday's events, from which suspects are found. They commit with the counts.
+
+Statements are built by hand, from integers, dates and hex alone, and before the ledger's lock is taken.
+"""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+
+import numpy as np
+
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.rules.counting.line_columns import sums_by
+from rankdeck.rules.counting.people import ANONYMOUS, Marks, Visits, digests
+from rankdeck.rules.parsing.user_ids import short_user
+from rankdeck.rules.vocabulary import ORDER, VIEW
+
+BUSY_EVENTS = 32  # from which a visit is noted, and again at each doubling
+ROWS_PER_STATEMENT = 2000
+TRAFFIC_COLUMNS = ("events", "anonymous_events", "views", "anonymous_views")
+
+
+def today(ledger: Ledger) -> date:
+    return datetime.fromtimestamp(ledger.clock(), ledger.zone).date()
+
+
+def _is_recent(ledger: Ledger, days: np.ndarray) -> np.ndarray:
+    return days >= today(ledger).toordinal() - 1
+
+
+def _text(text: str | None) -> str:
+    return f"x'{short_user(text).encode().hex()}'" if text else "NULL"
+
+
+def _upserts(table: str, columns: str, rows: list[str], changes: str) -> Iterator[str]:
+    for first in range(0, len(rows), ROWS_PER_STATEMENT):
+        values = ",".join(rows[first : first + ROWS_PER_STATEMENT])
+        yield f"INSERT INTO {table} (metric_date, {columns}) VALUES {values} ON DUPLICATE KEY UPDATE {changes}"
+
+
+def traffic(ledger: Ledger, visits: Visits) -> list[str]:
+    """The statements that note how much is anonymous, and at which prices products were sold."""
+    lines = visits.lines
+    rows = visits.rows[_is_recent(ledger, lines.hour[visits.rows] // 24)]
+    days, signs, viewed = lines.hour[rows] // 24, lines.sign[rows], lines.kind[rows] == VIEW
+    anonymous = (visits.persons == digests([ANONYMOUS])).all(axis=1)[lines.event[rows]]
+    parts = signs, signs * anonymous, signs * viewed, signs * (anonymous & viewed)
+    sums = [
+        f"('{date.fromordinal(day)}',{','.join(str(part[days == day].sum()) for part in parts)})"
+        for day in np.unique(days).tolist()
+    ]
+    added = ",".join(f"{name} = {name} + VALUES({name})" for name in TRAFFIC_COLUMNS)
+    sold = rows[lines.kind[rows] == ORDER]
+    return [*_upserts("day_traffic", ",".join(TRAFFIC_COLUMNS), sums, added), *_prices(visits, sold)]
+
+
+def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
+    """A price's row names its latest buyer, until any line at that price is taken back."""
+    lines, values = visits.lines, []
+    days = lines.hour[rows] // 24
+    alike = (days * len(lines.products) + lines.product[rows]) * len(lines.sales) + lines.sale[rows]
+    latest = dict(zip(alike.tolist(), rows.tolist(), strict=True))
+    for label, times in zip(*(each.tolist() for each in sums_by(alike, lines.sign[rows])), strict=True):
+        rest, sale = divmod(label, len(lines.sales))
+        day, number = divmod(rest, len(lines.products))
+        product, (quantity, amount) = lines.products[number], lines.sales[sale]
+        buyer = lines.events[int(lines.event[latest[label]])].user if times > 0 else None
+        values.append(f"('{date.fromordinal(day)}',{_text(product)},{amount // quantity},{times},{_text(buyer)})")
+    changes = "line_count = line_count + VALUES(line_count), user_id = VALUES(user_id)"
+    return _upserts("sale_price", "product_id, unit_price, line_count, user_id", values, changes)
+
+
+def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> list[str]:
+    """The statements that note the visits with many events."""
+    was, now = (marks.per_visit(len(visits.keys)) for marks in (before, after))
+    doubled = np.frexp(was // BUSY_EVENTS)[1] != np.frexp(now // BUSY_EVENTS)[1]
+    lines, rows = visits.lines, []
+    for visit in np.flatnonzero(doubled & _is_recent(ledger, visits.day)).tolist():
+        event, number = lines.event[visits.sample[visit]], lines.parent[visits.sample[visit]]
+        day, person = date.fromordinal(visits.day[visit]), visits.persons[event].tobytes().hex()
+        product, user = _text(lines.products[number]), _text(lines.events[event].user)
+        rows.append(f"('{day}',{product},x'{person}',{user},{now[visit]})")
+    return list(_upserts("busy_visit", "product_id, person, user_id, events", rows, "events = VALUES(events)"))
+
+
+def rename(ledger: Ledger, user: str, stand_in: str) -> None:
+    old, new = (digests([name.encode()]).tobytes() for name in (user, stand_in))
+    ledger.defer("UPDATE IGNORE busy_visit SET person = %s, user_id = %s WHERE person = %s", [new, stand_in, old])
+    ledger.defer("DELETE FROM busy_visit WHERE person = %s", [old])
+    ledger.defer("UPDATE sale_price SET user_id = %s WHERE BINARY user_id = %s", [stand_in, short_user(user)])
+
+
+def purge_step(ledger: Ledger, now: float) -> int:
+    before = date.fromordinal(datetime.fromtimestamp(now, ledger.zone).date().toordinal() - 2)
+    with ledger.writing():
+        return sum(
+            ledger.execute_sql(f"DELETE FROM {table} WHERE metric_date < %s LIMIT 5000", [before]).rowcount
+            for table in ("day_traffic", "sale_price", "busy_visit")
+        )

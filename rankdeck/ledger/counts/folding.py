@@ -1,0 +1,108 @@
+"""Moving counts from the journal into the metric tables.
+
+Updating a row is the dearest thing that MySQL does for an event. So a batch commits its counts as a journal entry, and
+the entries of several seconds are summed and written together, under a lock that ingestion does not take.
+"""
+
+from collections import defaultdict
+from datetime import date
+from decimal import Decimal
+from operator import itemgetter
+
+from peewee import chunked, fn
+
+from rankdeck.ledger import journal
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import CountedDay, Journal, MetricFold
+from rankdeck.rules.counting.counts import COLUMNS, SCALES, HourlyCounts, ProductCounts, by_day, merge
+from rankdeck.rules.scoring.periods import hour_start
+
+FOLD_SECONDS = 10
+ROWS_PER_FOLD = 100_000
+ROWS_PER_STATEMENT = 5000
+BEHIND = 10  # times the above: how long the aggregator waits during a backlog, in which the same rows change again
+OVERDUE = 15  # likewise: a writer that finds this much unfolded does the folding itself, which slows it down
+
+OF_VIEWS = ("views", "visitors")
+_of_views = itemgetter(*map(COLUMNS.index, OF_VIEWS))
+_ALL_COUNTS = ",".join("{}" if scale == 1 else f"{{}}*{Decimal(1) / scale:f}" for scale in SCALES)
+
+
+def fold_if_due(ledger: Ledger, patience: int = 1) -> None:
+    waiting = Journal.select(fn.MIN(Journal.written_at), fn.SUM(Journal.count_rows))
+    oldest, rows = waiting.where(Journal.position > journal.folded_position(ledger)).tuples().first(ledger)
+    if oldest and (abs(ledger.clock() - oldest) > FOLD_SECONDS * patience or rows > ROWS_PER_FOLD * patience):
+        _fold_some(ledger)
+        if patience >= OVERDUE:  # no aggregator is keeping up, so none may be purging either
+            journal.purge_step(ledger)
+
+
+def fold_all(ledger: Ledger) -> None:
+    """Up to the entry that is now the newest."""
+    newest = ledger.head().position
+    while journal.folded_position(ledger) < newest and _fold_some(ledger):
+        pass
+
+
+def _fold_some(ledger: Ledger) -> bool:
+    hours: HourlyCounts = {}
+    with ledger.writing():
+        start = position = journal.folded_position(ledger, lock=True)
+        for position, counts in journal.unfolded(ledger):  # noqa: B007
+            for hour, products in counts.items():
+                merge(hours.setdefault(hour, {}), products)
+            if sum(map(len, hours.values())) >= ROWS_PER_FOLD:
+                break
+        if hours:
+            _write(ledger, hours, position)
+        MetricFold.update(position=position).execute(ledger)
+    return position > start
+
+
+def _write(ledger: Ledger, hours: HourlyCounts, position: int) -> None:
+    days = {date.fromordinal(day): products for day, products in by_day(hours).items()}
+    _upsert(ledger, "product_metric_hourly", "metric_hour", {hour_start(hour): p for hour, p in hours.items()})
+    _upsert(ledger, "product_metrics_daily", "metric_date", days)
+    ledger.defer("DELETE FROM packed_day WHERE metric_date IN %s", [sorted(days)])
+    rows = ",".join(f"('{day}',{position})" for day in sorted(days))
+    changed = f"position = GREATEST(position, {position})"
+    insert = "INSERT INTO counted_day (metric_date, position) VALUES"
+    ledger.execute_sql(f"{insert} {rows} ON DUPLICATE KEY UPDATE {changed}")
+
+
+def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, ProductCounts]) -> None:
+    """Built by hand, from integers, dates and hex alone: a query builder would cost more than MySQL does."""
+    # Most products were only viewed, and MySQL's cost grows with the number of columns.
+    viewed, others, lessened = [], [], defaultdict(list)
+    for moment in sorted(groups):
+        start, products = f"('{moment}',x'", groups[moment]
+        for product in sorted(products):
+            counts = products[product]
+            views, visitors = _of_views(counts)
+            if views > 0 and visitors >= 0 and counts.count(0) == len(counts) - 1 - bool(visitors):
+                viewed.append(f"{start}{product.encode().hex()}',{views},{visitors})")
+            else:
+                others.append(f"{start}{product.encode().hex()}',{_ALL_COUNTS.format(*counts)})")
+                if min(counts) < 0 or not any(counts):
+                    lessened[moment].append(product.encode())
+    for rows, columns in ((viewed, OF_VIEWS), (others, COLUMNS)):
+        sums = ",".join(f"{column} = {column} + VALUES({column})" for column in columns)
+        insert = f"INSERT INTO {table} ({time_column},product_id,{','.join(columns)}) VALUES "
+        for first in range(0, len(rows), ROWS_PER_STATEMENT):
+            values = ",".join(rows[first : first + ROWS_PER_STATEMENT])
+            ledger.execute_sql(f"{insert}{values} ON DUPLICATE KEY UPDATE {sums}")
+    _drop_zeros(ledger, table, time_column, lessened)
+
+
+def _drop_zeros(ledger: Ledger, table: str, time_column: str, lessened: dict[date, list[bytes]]) -> None:
+    """So that what was taken back leaves no row."""
+    zero = " AND ".join(f"{column} = 0" for column in COLUMNS)
+    for moment, products in lessened.items():
+        for some in chunked(products, ROWS_PER_STATEMENT):
+            ledger.defer(
+                f"DELETE FROM {table} WHERE {time_column} = %s AND product_id IN %s AND {zero}", [moment, some]
+            )
+
+
+def mark_all_days_changed(ledger: Ledger, position: int) -> None:
+    ledger.defer(CountedDay.update(position=position))

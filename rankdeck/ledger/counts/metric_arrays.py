@@ -1,0 +1,87 @@
+"""Reading the metric tables into arrays."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+
+from rankdeck.ledger import journal
+from rankdeck.ledger.counts import metrics, packed_days
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, is_safe, joined, summed
+from rankdeck.rules.counting.counts import COLUMNS, ProductCounts, merge
+from rankdeck.rules.scoring.periods import Span, hour_start
+
+OF_VIEWS = ("views", "visitors")
+
+
+def folded_day(ledger: Ledger, day: int, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
+    when = date.fromordinal(day)
+    return packed_days.get(ledger, when, columns, numbers) or _read(
+        ledger, f"product_metrics_daily WHERE metric_date = DATE'{when}'", columns, numbers
+    )
+
+
+def pack_day(ledger: Ledger, day: date, position: int) -> None:
+    """For a day of `packed_days.lacking`."""
+    numbers = ProductNumbers({})
+    rows = folded_day(ledger, day.toordinal(), COLUMNS, numbers)
+    packed_days.put(ledger, day, position, list(numbers), rows)
+
+
+def folded_hour(ledger: Ledger, hour: int, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
+    return _read(ledger, f"product_metric_hourly WHERE metric_hour = TIMESTAMP'{hour_start(hour)}'", columns, numbers)
+
+
+def _read(ledger: Ledger, rows: str, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
+    """Most rows were only viewed, and turning their zeros into text would be half of MySQL's work."""
+    usual, rare = ([name for name in columns if (name in OF_VIEWS) == viewed] for viewed in (True, False))
+    zeros = ",".join("0" * len(rare))
+    rest = f"IF({' OR '.join(rare)}, CONCAT_WS(x'2c', {', '.join(rare)}), _binary'{zeros}')"
+    with ledger.snapshot(), ledger.patient():
+        packed = metrics.packed_rows(ledger, ", x'2c', ".join([*usual, *([rest] if rare else [])]), rows)
+    parts = [_unpack(products, text, usual + rare, numbers) for products, text in packed]
+    return joined([_from_counts({}, columns, numbers), *parts])
+
+
+def _unpack(products: bytes, text: bytes, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
+    text = text.replace(b".", b"")  # a DECIMAL comes with all its places, so this scales it as `Counts` are
+    table = np.fromstring(text, np.int64, sep=",").reshape(-1, len(columns))
+    found = {}
+    for place, name in enumerate(columns):
+        column = table[:, place]
+        found[name] = column if is_safe(column) else _exactly(text.split(b",")[place :: len(columns)])
+    return CountArrays(numbers.of(products.split(b"\xff")), found)
+
+
+def _exactly(values: Sequence[bytes | int]) -> np.ndarray:
+    return np.array(list(map(int, values)), object)
+
+
+def _from_counts(products: ProductCounts, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
+    exact = {name: _exactly([counts[COLUMNS.index(name)] for counts in products.values()]) for name in columns}
+    return CountArrays(
+        numbers.of([product.encode() for product in products]),
+        {name: column.astype(np.int64) if is_safe(column) else column for name, column in exact.items()},
+    )
+
+
+def span_sums(ledger: Ledger, span: Span, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
+    """Of a span's whole days, as of one moment, with one row for each product that has been numbered."""
+    days, unfolded = {day.toordinal() for day in span.days}, ProductCounts()
+    with ledger.snapshot():
+        for _, hours in journal.unfolded(ledger):
+            for hour, products in hours.items():
+                if hour // 24 in days:
+                    merge(unfolded, products)
+        sums = _from_counts(unfolded, columns, numbers)
+        for day in sorted(days & metrics.folded_days(ledger)):
+            sums = _by_product(joined([sums, folded_day(ledger, day, columns, numbers)]), numbers)
+    return _by_product(sums, numbers)
+
+
+def _by_product(rows: CountArrays, numbers: ProductNumbers) -> CountArrays:
+    count = len(numbers.ids)
+    return CountArrays(
+        np.arange(count), {name: summed(rows.products, each, count) for name, each in rows.columns.items()}
+    )

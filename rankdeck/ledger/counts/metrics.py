@@ -1,0 +1,194 @@
+"""Reading the counts: the metric tables, plus the journal's entries that are not yet folded into them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import date
+from itertools import count
+from sys import intern
+
+import msgspec
+from peewee import Field, fn
+
+from rankdeck.ledger import journal
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.mysql.connection import PACKED_BYTES
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import CountedDay, ProductMetricHourly, ProductMetricsDaily
+from rankdeck.rules.counting.counts import COLUMNS, SCALES, Counts, ProductCounts, merge
+from rankdeck.rules.scoring.periods import hour_number, hour_start
+from rankdeck.rules.scoring.scorer import Scorer, add_points
+
+REMEMBERED_BYTES = 64_000_000
+
+Packed = list[tuple[bytes, bytes]]  # product ids parted by 0xFF, which UTF-8 lacks, and their points parted by commas
+_decode_points = msgspec.json.Decoder(list[int]).decode
+
+
+class DaysRead:
+    """Days' points as they were read, so that boards which share days and are built together read each once."""
+
+    def __init__(self) -> None:
+        self._days: dict[tuple[str, int, int], Packed] = {}
+        self._bytes = 0
+
+    def get(self, ledger: Ledger, total: str, day: int, changed_at: int) -> Packed:
+        if (packed := self._days.get((total, day, changed_at))) is None:
+            packed = _packed_day(ledger, total, day)
+            self._bytes += sum(len(products) + len(points) for products, points in packed)
+            if self._bytes <= REMEMBERED_BYTES:
+                self._days[total, day, changed_at] = packed
+        return packed
+
+
+def total_sql(scoring: Scorer) -> str:
+    """`Scorer.weigh` as SQL over the count columns. The `.0` makes it DECIMAL arithmetic, which won't overflow."""
+    terms = zip(COLUMNS, scoring.coefficients, SCALES, strict=True)
+    return "(" + " + ".join(f"{column} * {factor * scale}.0" for column, factor, scale in terms if factor) + ")"
+
+
+def _unfolded(ledger: Ledger) -> Iterator[tuple[int, ProductCounts]]:
+    return (hour for _, counts in journal.unfolded(ledger) for hour in counts.items())
+
+
+def totals(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None = None) -> dict[str, int]:
+    """Each product's total. Variants have their own: see `rules.variants.under_parents`."""
+    with ledger.snapshot(), ledger.patient():
+        result = _added_up(_folded_points(ledger, scoring, days_read))
+        for hour, products in _unfolded(ledger):
+            if share := scoring.window.factor(hour):
+                add_points(result, scoring.weigh(products), share)
+    return result
+
+
+def _added_up(days: Iterable[tuple[Packed, int]]) -> dict[str, int]:
+    """One look-up a row. It is a loop because one long call would keep the interpreter from the publisher's thread."""
+    places: dict[bytes, int] = defaultdict(count().__next__)
+    sums: list[int] = []
+    for packed, factor in days:
+        for products, text in packed:
+            points = _decode_points(b"[%b]" % text)
+            sums += [0] * (len(places) + len(points) - len(sums))
+            for place, value in zip(map(places.__getitem__, products.split(b"\xff")), points, strict=True):
+                sums[place] += value * factor
+    return {intern(product.decode()): total for product, total in zip(places, sums, strict=False)}
+
+
+def folded_days(ledger: Ledger) -> set[int]:
+    """The ordinals of the days that have rows in the metric tables, and perhaps of some that no longer have any."""
+    return set(_changed_at(ledger))
+
+
+def counted_days(ledger: Ledger) -> set[int]:
+    """The same, with the days whose counts are still in the journal."""
+    with ledger.snapshot():
+        return {*folded_days(ledger), *(hour // 24 for hour, _ in _unfolded(ledger))}
+
+
+def _changed_at(ledger: Ledger, *conditions: object) -> dict[int, int]:
+    days = CountedDay.select(CountedDay.metric_date, CountedDay.position).where(True, *conditions)
+    return {day.toordinal(): position for day, position in days.tuples().execute(ledger)}
+
+
+def _folded_points(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None) -> Iterator[tuple[Packed, int]]:
+    """Day by day, to be added up here: MySQL takes twice as long to group rows by product as to pack them."""
+    total, window = total_sql(scoring), scoring.window
+    if days_read:
+        dates = list(map(date.fromordinal, window.days))
+        # A change to the catalogue marks days ahead of the fold, which may then change them and leave the mark.
+        folded = journal.folded_position(ledger)
+        for day, position in _changed_at(ledger, CountedDay.metric_date.in_(dates)).items():
+            yield days_read.get(ledger, total, day, min(position, folded)), window.days[day]
+    else:
+        for day, factor in window.days.items():
+            yield _packed_day(ledger, total, day), factor
+    for hour, factor in window.hours.items():
+        yield _packed(ledger, total, f"product_metric_hourly WHERE metric_hour = TIMESTAMP'{hour_start(hour)}'"), factor
+
+
+def _packed_day(ledger: Ledger, total: str, day: int) -> Packed:
+    return _packed(ledger, total, f"product_metrics_daily WHERE metric_date = DATE'{date.fromordinal(day)}'")
+
+
+def _packed(ledger: Ledger, total: str, rows: str) -> Packed:
+    return packed_rows(ledger, f"CAST({total} AS DECIMAL(65))", rows)
+
+
+def packed_rows(ledger: Ledger, values: str, rows: str) -> Packed:
+    """Rows that are too many for one value are read by halves."""
+    columns = f"GROUP_CONCAT(product_id SEPARATOR x'ff'), CAST(GROUP_CONCAT({values}) AS BINARY)"
+    found, products, points = ledger.execute_sql(f"SELECT COUNT(*), {columns} FROM {rows}").fetchone()
+    if not found:
+        return []
+    if max(len(products), len(points)) < PACKED_BYTES:
+        return [(products, points)]
+    query = f"SELECT HEX(product_id) FROM {rows} ORDER BY product_id LIMIT 1 OFFSET {found // 2}"
+    middle = ledger.execute_sql(query).fetchone()[0]
+    halves = (f"{rows} AND product_id {side} x'{middle}'" for side in ("<", ">="))
+    return [part for half in halves for part in packed_rows(ledger, values, half)]
+
+
+def whole_counts(values: Iterable) -> Counts:
+    """The count columns as MySQL returns them, scaled to whole numbers."""
+    ratios = (value.as_integer_ratio() for value in values)
+    return [above * scale // below for (above, below), scale in zip(ratios, SCALES, strict=True)]
+
+
+def _product_counts(
+    ledger: Ledger, product: str, time_column: Field, moments: list[date], hours: int
+) -> dict[int, Counts]:
+    """Of the product's whole family, by the number of each moment's first hour, where a moment spans so many hours."""
+    table = time_column.model
+    wanted = {_hour_of(moment) for moment in moments}
+    with ledger.snapshot():
+        family = set(product_store.family(ledger, product))
+        sums = table.select(time_column, *(fn.SUM(getattr(table, column)).coerce(False) for column in COLUMNS))
+        rows = sums.where(time_column.in_(moments), table.product_id.in_(family)).group_by(time_column)
+        found = {_hour_of(moment): whole_counts(counts) for moment, *counts in rows.tuples().execute(ledger)}
+        for hour, products in _unfolded(ledger):
+            if hour - hour % hours in wanted:
+                for member in family & products.keys():
+                    merge(found, {hour - hour % hours: products[member]})
+    return found
+
+
+def _hour_of(moment: date) -> int:
+    return hour_number(moment, getattr(moment, "hour", 0))
+
+
+def product_hours(ledger: Ledger, product: str, hours: Iterable[int]) -> dict[int, Counts]:
+    return _product_counts(ledger, product, ProductMetricHourly.metric_hour, list(map(hour_start, hours)), 1)
+
+
+def product_days(ledger: Ledger, product: str, scoring: Scorer) -> dict[date, Counts]:
+    """A product's counts, summed with its parent's and its variants', within a scorer's window, day by day."""
+    days, hours = list(map(date.fromordinal, scoring.window.days)), scoring.window.hours
+    found: dict[date, Counts] = {}
+    with ledger.snapshot():
+        of_days = _product_counts(ledger, product, ProductMetricsDaily.metric_date, days, 24) if days else {}
+        of_hours = product_hours(ledger, product, hours) if hours else {}
+    for hour, counts in [*of_days.items(), *of_hours.items()]:
+        merge(found, {hour_start(hour).date(): counts})
+    return found
+
+
+def day_counts(ledger: Ledger, day: date, products: list[str]) -> ProductCounts:
+    """Some products' own counts on one day."""
+    table = ProductMetricsDaily
+    with ledger.snapshot():
+        rows = table.select().where(table.metric_date == day, table.product_id.in_(products)).execute(ledger)
+        found = {row.product_id: whole_counts(getattr(row, column) for column in COLUMNS) for row in rows}
+        for hour, counted in _unfolded(ledger):
+            if hour // 24 == day.toordinal():
+                merge(found, {product: counted[product] for product in counted.keys() & products})
+    return found
+
+
+def ever_counted(ledger: Ledger, product: str) -> bool:
+    # One key look-up a day, which spares every write an index on product_id.
+    query = (
+        "SELECT 1 FROM counted_day d STRAIGHT_JOIN product_metrics_daily m"
+        " ON m.metric_date = d.metric_date AND m.product_id = %s LIMIT 1"
+    )
+    with ledger.snapshot():
+        folded = ledger.execute_sql(query, [product.encode()]).rowcount
+        return bool(folded) or any(product in products for _, products in _unfolded(ledger))

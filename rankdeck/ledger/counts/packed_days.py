@@ -1,0 +1,62 @@
+"""Recent days' counts, each day as one value. That is read about ten times as fast as its rows.
+
+They are only copies: the fold that changes a day deletes its copy, and a day without one is read from its rows.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+
+import msgspec
+import numpy as np
+
+from rankdeck.ledger import journal
+from rankdeck.ledger.mysql import blobs
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import CountedDay, PackedDay
+from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, narrowed
+from rankdeck.rules.scoring.periods import DAY
+
+KEPT_DAYS = 70  # last month and the one before, for a week
+MAX_BYTES = 4_000_000  # escaped, it is within any server's max_allowed_packet
+FORMAT = 1
+
+# Product ids parted by 0xFF, and each column's type and bytes.
+_decode = msgspec.msgpack.Decoder(tuple[bytes, dict[str, tuple[str, bytes]]]).decode
+
+
+def get(ledger: Ledger, day: date, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays | None:
+    found = ledger.execute_sql("SELECT body FROM packed_day WHERE metric_date = %s", [day]).fetchone()
+    if not found or not found[0]:
+        return None
+    products, stored = _decode(blobs.unseal(found[0], FORMAT)[1])
+    if not stored.keys() >= set(columns):  # a count was added since
+        return None
+    arrays = {name: np.frombuffer(stored[name][1], stored[name][0]).astype(np.int64) for name in columns}
+    return CountArrays(numbers.of(products.split(b"\xff")), arrays)
+
+
+def lacking(ledger: Ledger, today: date) -> dict[date, int]:
+    """The days that should have a copy, the latest first, each with the position of its last change."""
+    days = CountedDay.select(CountedDay.metric_date, CountedDay.position).order_by(CountedDay.metric_date.desc())
+    recent = CountedDay.metric_date.between(today - DAY * KEPT_DAYS, today - DAY)
+    unpacked = CountedDay.metric_date.not_in(PackedDay.select(PackedDay.metric_date))
+    # A day that is marked ahead of the fold may change and keep its mark.
+    return dict(
+        days.where(recent, unpacked, CountedDay.position <= journal.folded_position(ledger)).tuples().execute(ledger)
+    )
+
+
+def put(ledger: Ledger, day: date, position: int, products: Sequence[bytes], rows: CountArrays) -> None:
+    """Unless the day has changed since that position. What can't be packed is noted as empty, and not tried again."""
+    columns, body = narrowed(rows).columns, b""
+    if products and not any(column.dtype == object for column in columns.values()):
+        stored = {name: (column.dtype.str, column.tobytes()) for name, column in columns.items()}
+        body = blobs.seal(FORMAT, msgspec.msgpack.encode((b"\xff".join(products), stored)))
+    with ledger.writing():
+        journal.folded_position(ledger, lock=True)
+        if CountedDay.select().where(CountedDay.metric_date == day, CountedDay.position == position).exists(ledger):
+            PackedDay.replace(metric_date=day, body=body if len(body) <= MAX_BYTES else b"").execute(ledger)
+
+
+def drop_old(ledger: Ledger, today: date) -> None:
+    PackedDay.delete().where(PackedDay.metric_date < today - DAY * KEPT_DAYS).execute(ledger)

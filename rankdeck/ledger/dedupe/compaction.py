@@ -1,0 +1,192 @@
+"""Keeping the runs few. Any process may take the next step, and any may die within one."""
+
+import math
+from collections.abc import Iterator
+from itertools import takewhile
+
+import numpy as np
+from peewee import chunked
+
+from rankdeck.ledger.dedupe import layout, lsm_runs, visit_layout
+from rankdeck.ledger.dedupe.layout import ENTRY, KEY_BYTES
+from rankdeck.ledger.dedupe.lsm_runs import BUILDING, LIFETIMES, LIVE, RETIRED, VISITS_OF, Run
+from rankdeck.ledger.mysql.database import Ledger
+
+RUNS_PER_MERGE = 10
+MOST_PER_MERGE = 100  # where so many have piled up
+FEWEST_PER_MERGE = 4  # where more would be too large
+SMALL_RUN = 300  # all below this count as one size
+ALIKE = 5.6  # runs whose sizes are within this factor are merged with each other
+# A run may have this many keys, or an eighth of its lifetime's. That bounds the disk that a merge needs, and the
+# time for which expired ids stay in a run beside live ones.
+USUAL_LIMIT, SHARE_OF_ALL, HARD_LIMIT = 4_000_000, 8, 64_000_000
+PAGES_PER_STEP = 1000
+OVERDUE_RUNS = 250  # a writer that finds this many merges them itself, which slows it down
+
+
+class _Raced(Exception):
+    """Another process has taken this step."""
+
+
+def merge_if_overdue(ledger: Ledger) -> None:
+    """Merging is the aggregator's job, but look-ups must not grow slow when that is away or behind."""
+    while len(lsm_runs.all_runs(ledger)) > OVERDUE_RUNS and step(ledger):
+        pass
+
+
+def step(ledger: Ledger, rewrite: bool = False) -> bool:
+    """Does a bounded piece of what is due, the smallest merge first. Returns whether anything was.
+
+    With `rewrite`, so is a run of which half is forgotten. That is not usual, since a void may still be at work on it.
+    """
+    runs = lsm_runs.all_runs(ledger)
+    try:
+        if retired := [run.id for run in runs if run.state == RETIRED]:
+            _delete_some(ledger, retired)
+        elif dead := [run for run in runs if run.state == LIVE and not run.merges_into and not _size([run])]:
+            _retire(ledger, dead[0])
+        elif (due := min(_due(runs, rewrite), key=_size, default=None)) and _size(due) < _smallest_under_way(runs):
+            _build_some(ledger, _begin(ledger, due), due)
+        elif target := min((run for run in runs if run.state == BUILDING), key=lambda run: run.pages, default=None):
+            _build_some(ledger, target, [run for run in runs if run.merges_into == target.id])
+        else:
+            return False
+    except _Raced:
+        pass
+    return True
+
+
+def _size(runs: list[Run]) -> int:
+    return sum(run.key_count - run.forgotten for run in runs)
+
+
+def _smallest_under_way(runs: list[Run]) -> float:
+    return min((run.pages * layout.KEYS_PER_PAGE for run in runs if run.state == BUILDING), default=math.inf)
+
+
+def _due(runs: list[Run], rewrite: bool) -> Iterator[list[Run]]:
+    """Only neighbours in time are merged, so that each position belongs to one run and old runs expire whole."""
+    live = [run for run in runs if run.state == LIVE]
+    yield from ([run] for run in live if rewrite and run.merges_into is None and run.forgotten * 2 >= run.key_count)
+    for lifetime in (*LIFETIMES, *VISITS_OF.values()):
+        alike = [run for run in live if run.lifetime == lifetime]
+        limit = min(max(USUAL_LIMIT, _size(alike) // SHARE_OF_ALL), HARD_LIMIT)
+        for band in _bands(alike):
+            for start in range(len(band) - RUNS_PER_MERGE + 1):
+                group = list(takewhile(lambda run: run.merges_into is None, band[start : start + MOST_PER_MERGE]))
+                if len(group) < RUNS_PER_MERGE:
+                    continue
+                while _size(group) > limit:
+                    group.pop()
+                if len(group) >= FEWEST_PER_MERGE:
+                    yield group
+                    break
+
+
+def _bands(runs: list[Run]) -> Iterator[list[Run]]:
+    """Each band reaches to the last run that is about as large as the largest, so no small one is stranded."""
+    while runs:
+        sizes = [max(run.key_count, SMALL_RUN) for run in runs]
+        least = max(sizes) / ALIKE
+        end = max(n for n, size in enumerate(sizes, 1) if size >= least)
+        yield runs[:end]
+        runs = runs[end:]
+
+
+def _begin(ledger: Ledger, sources: list[Run]) -> Run:
+    with ledger.writing():
+        ((forgotten_to,),) = ledger.execute_sql("SELECT COALESCE(MAX(id), 0) FROM id_forgotten")
+        positions = sources[0].first_position, max(run.last_position for run in sources)
+        shape = (
+            sources[0].lifetime,
+            *positions,
+            layout.pages_for(max(_size(sources), sum(r.key_count for r in sources) // 100)),
+        )
+        target = Run(lsm_runs.new_run_id(ledger), *shape, key_count=0, state=BUILDING, forgotten_to=forgotten_to)
+        target = target._replace(first_day=min(r.first_day for r in sources), last_day=max(r.last_day for r in sources))
+        claim = "UPDATE id_run SET merges_into = %s WHERE id IN %s AND state = %s AND merges_into IS NULL"
+        if ledger.execute_sql(claim, [target.id, [run.id for run in sources], LIVE]).rowcount < len(sources):
+            raise _Raced
+        lsm_runs.add_run(ledger, target)
+        lsm_runs.mark_end(ledger, target)
+    return target
+
+
+def _build_some(ledger: Ledger, target: Run, sources: list[Run]) -> None:
+    # A rewrite may read many more keys than it keeps, and a step is sized by what it reads.
+    count = max(PAGES_PER_STEP * target.pages // max(sum(run.pages for run in sources), target.pages), 1)
+    wanted = range(target.pages_built, min(target.pages_built + count, target.pages))
+    if wanted:
+        with ledger.writing():
+            advance = "UPDATE id_run SET pages_built = %s WHERE id = %s AND pages_built = %s AND state = %s"
+            if not ledger.execute_sql(advance, [wanted.stop, target.id, wanted.start, BUILDING]).rowcount:
+                raise _Raced
+            entries = _living_entries(ledger, target, sources, wanted)
+            if target.holds_visits:
+                stretch = visit_layout.lay_out(
+                    visit_layout.newest(visit_layout.words_of(entries)), target.pages, wanted
+                )
+            else:
+                stretch = layout.lay_out(entries, target.pages, wanted)
+            lsm_runs.add_stretch(ledger, target.id, stretch)
+            ledger.defer("UPDATE id_run SET key_count = key_count + %s WHERE id = %s", [stretch.keys, target.id])
+    if wanted.stop == target.pages:
+        _swap(ledger, target)
+
+
+def _living_entries(ledger: Ledger, target: Run, sources: list[Run], wanted: range) -> np.ndarray:
+    read = lsm_runs.read_pages(ledger, {run.id: layout.pages_under(wanted, target.pages, run.pages) for run in sources})
+    entries = np.frombuffer(bytearray().join(packed for _, _, packed in read), ENTRY)
+    later = {run.id: run.first_position - target.first_position for run in sources}
+    shifts = np.array([later[run_id] for run_id, _, _ in read], np.uint32)
+    entries["step"] += np.repeat(shifts, [len(packed) // ENTRY.itemsize for _, _, packed in read] or 0)
+    if (expired := lsm_runs.expired_to(ledger.head(), target.lifetime) - target.first_position) >= 0:
+        entries = entries[entries["step"].astype(np.int64) > expired]
+    if forgotten := _forgotten(ledger, target, wanted):
+        whole = entries.view(f"V{ENTRY.itemsize}").tolist()
+        entries = entries[np.array([entry not in forgotten for entry in whole], bool)]
+    return entries
+
+
+def _of(target: Run) -> str:
+    return f"lifetime = {target.lifetime} AND position BETWEEN {target.first_position} AND {target.last_position}"
+
+
+def _forgotten(ledger: Ledger, target: Run, wanted: range) -> set[bytes]:
+    """The entries, among the wanted pages, that were forgotten before the merge began."""
+    query = f"SELECT position, forgotten_keys FROM id_forgotten WHERE {_of(target)} AND id <= {target.forgotten_to}"
+    found: set[bytes] = set()
+    for rows in chunked(ledger.scan(query), 100):
+        steps = np.repeat([at - target.first_position for at, _ in rows], [len(keys) // KEY_BYTES for _, keys in rows])
+        entries = layout.entries_of(b"".join(keys for _, keys in rows), steps)
+        page = layout.hashed(entries["key"]).among(target.pages)
+        found.update(entries[(page >= wanted.start) & (page < wanted.stop)].view(f"V{ENTRY.itemsize}").tolist())
+    return found
+
+
+def _swap(ledger: Ledger, target: Run) -> None:
+    """Under the ledger's lock, whose holders read the runs as they are and not from a snapshot."""
+    with ledger.change():
+        finish = f"UPDATE id_run SET state = IF(key_count, '{LIVE}', '{RETIRED}') WHERE id = %s AND state = %s"
+        if not ledger.execute_sql(f"{finish} AND pages_built = pages", [target.id, BUILDING]).rowcount:
+            raise _Raced
+        ledger.defer("UPDATE id_run SET state = %s WHERE merges_into = %s", [RETIRED, target.id])
+        ledger.defer(f"DELETE FROM id_forgotten WHERE {_of(target)} AND id <= {target.forgotten_to}")
+        since = f"SELECT COALESCE(SUM(key_count), 0) FROM id_forgotten WHERE {_of(target)}"
+        ledger.defer(f"UPDATE id_run SET forgotten = ({since}) WHERE id = {target.id}")
+
+
+def _retire(ledger: Ledger, run: Run) -> None:
+    """One whose every key is forgotten."""
+    with ledger.change():
+        retire = "UPDATE id_run SET state = %s WHERE id = %s AND state = %s AND merges_into IS NULL"
+        if ledger.execute_sql(retire, [RETIRED, run.id, LIVE]).rowcount:
+            ledger.defer(f"DELETE FROM id_forgotten WHERE {_of(run)}")
+
+
+def _delete_some(ledger: Ledger, retired: list[int]) -> None:
+    with ledger.writing():
+        for table, most in (("id_page", 4 * PAGES_PER_STEP), ("id_filter", 20)):
+            if ledger.execute_sql(f"DELETE FROM {table} WHERE run_id IN %s LIMIT {most}", [retired]).rowcount == most:
+                return
+        ledger.defer("DELETE FROM id_run WHERE id IN %s", [retired])

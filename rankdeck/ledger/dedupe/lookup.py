@@ -1,0 +1,126 @@
+"""Finding keys in the runs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from rankdeck.ledger.dedupe import layout, lsm_runs
+from rankdeck.ledger.dedupe.layout import ENTRY, FILTER_BYTES_PER_PAGE, KEY_BYTES, PAGE_BYTES
+from rankdeck.ledger.dedupe.lsm_runs import LIFETIMES, Run
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import Head
+
+PAGES_PER_READ = 4000
+IDLE_SECONDS = 60
+
+
+class Place(NamedTuple):
+    lifetime: int
+    position: int  # of the journal entry with which the key came
+
+
+Places = dict[bytes, list[Place]]
+
+
+@dataclass
+class Filters:
+    """One process's, by run.
+
+    A filter is read once doing without it has cost as much. So a worker soon has them all, and a process that only
+    looks up an id now and then has none.
+    """
+
+    words: dict[int, np.ndarray] = field(default_factory=dict)
+    spent: dict[int, int] = field(default_factory=dict)  # bytes of pages read for want of the filter
+    used_at: float = 0
+
+    def for_runs(self, ledger: Ledger, live: list[Run], probed: list[Run], keys: int) -> dict[int, np.ndarray]:
+        """Threads may share it, since each call works on copies."""
+        words = {run.id: known for run in live if (known := self.words.get(run.id)) is not None}
+        spent = {run.id: self.spent.get(run.id, 0) for run in live}
+        lacking = [run for run in probed if run.id not in words]
+        for run in lacking:
+            spent[run.id] += min(keys, run.pages) * PAGE_BYTES
+        sizes = {run.id: run.pages * FILTER_BYTES_PER_PAGE for run in lacking}
+        words |= lsm_runs.read_filters(
+            ledger, {run_id: size for run_id, size in sizes.items() if spent[run_id] >= size}
+        )
+        self.words, self.spent, self.used_at = dict(words), spent, ledger.host.monotonic()
+        return words
+
+
+_filters: WeakKeyDictionary[Ledger, Filters] = WeakKeyDictionary()
+
+
+def filters_of(ledger: Ledger) -> Filters:
+    return _filters.setdefault(ledger, Filters())
+
+
+def free_idle_filters(ledger: Ledger) -> None:
+    if ledger.host.monotonic() - filters_of(ledger).used_at > IDLE_SECONDS:
+        _filters[ledger] = Filters()
+
+
+def look_up(
+    ledger: Ledger,
+    head: Head,
+    keys: list[bytes],
+    since: int = -1,
+    lifetimes: Collection[int] = LIFETIMES,
+    live: list[Run] | None = None,
+) -> Places:
+    """Those of the distinct keys that are remembered. With `since`, runs that end by that position are passed over.
+
+    Call in a snapshot or under the ledger's lock, with its head: otherwise a merge could take a run away meanwhile.
+    """
+    live = lsm_runs.live_runs(ledger) if live is None else live
+    probed = {run.id: run for run in live if run.last_position > since and run.lifetime in lifetimes}
+    if not probed or not keys:
+        return {}
+    filters = filters_of(ledger).for_runs(ledger, live, list(probed.values()), len(keys))
+    found: Places = defaultdict(list)
+    unread = _candidates(keys, probed.values(), filters)
+    while candidates := list(islice(unread, PAGES_PER_READ)):  # peewee's `chunked` pads each chunk, which is slow
+        wanted = {run_id: {page for _, page, _ in some} for run_id, some in groupby(candidates, lambda each: each[0])}
+        pages = {(run_id, page): entries for run_id, page, entries in lsm_runs.read_pages(ledger, wanted)}
+        for run_id, page, key in candidates:
+            run, entries = probed[run_id], pages.get((run_id, page), b"")
+            for at in layout.find(entries, key):
+                position = run.first_position + int.from_bytes(entries[at + KEY_BYTES : at + ENTRY.itemsize], "little")
+                if position > lsm_runs.expired_to(head, run.lifetime):
+                    found[key].append(Place(run.lifetime, position))
+    return _without_forgotten(ledger, found, [run for run in probed.values() if run.forgotten])
+
+
+def _candidates(
+    keys: list[bytes], runs: Collection[Run], filters: dict[int, np.ndarray]
+) -> Iterator[tuple[int, int, bytes]]:
+    """Each key that a run may hold, with the page that would."""
+    hashed = layout.hashed(layout.as_array(keys))
+    order = np.argsort(hashed.spot)  # so that each filter is read from front to back
+    hashed = layout.Hashed(*(column[order] for column in hashed))
+    for run in runs:
+        chosen = hashed.maybe_in(filters[run.id]) if run.id in filters else np.arange(len(keys))
+        pages = hashed.spot[chosen] * run.pages >> 32
+        for page, index in zip(pages.tolist(), order[chosen].tolist(), strict=True):
+            yield run.id, page, keys[index]
+
+
+def _without_forgotten(ledger: Ledger, found: Places, lessened: list[Run]) -> Places:
+    if not found or not lessened:
+        return dict(found)
+    positions = list({place.position for places in found.values() for place in places})
+    forgotten: dict[Place, bytes] = defaultdict(bytes)
+    query = "SELECT lifetime, position, forgotten_keys FROM id_forgotten WHERE position IN %s"
+    for lifetime, position, keys in ledger.execute_sql(query, [positions]):
+        forgotten[Place(lifetime, position)] += keys
+    return {
+        key: left
+        for key, places in found.items()
+        if (left := [place for place in places if not list(layout.find(forgotten[place], key, KEY_BYTES))])
+    }

@@ -1,0 +1,84 @@
+"""The ids that the ledger remembers. An event whose key is among them is a duplicate."""
+
+from collections import defaultdict
+
+from rankdeck.ledger.dedupe import layout, lsm_runs
+from rankdeck.ledger.dedupe.layout import Stretch
+from rankdeck.ledger.dedupe.lookup import Place, Places, filters_of, look_up
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, LIVE, ORDERED, PROMOTED, RETIRED, STREAMED, VISITS_OF, Run
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import Head
+from rankdeck.rules.events import Event
+
+EXPIRY_FIELDS = {STREAMED: "expired_to", ORDERED: "orders_expired_to"}
+
+
+def _places(ledger: Ledger, keys: list[bytes]) -> Places:
+    with ledger.snapshot():
+        return look_up(ledger, ledger.head(), keys)
+
+
+def known(ledger: Ledger, keys: list[bytes]) -> set[bytes]:
+    return set(_places(ledger, list(set(keys))))
+
+
+def positions_of(ledger: Ledger, key: bytes) -> list[int]:
+    """Of the journal entries with which it came, while their events are kept."""
+    return [position for lifetime, position in _places(ledger, [key]).get(key, ()) if lifetime != PROMOTED]
+
+
+def lay_out(keys: list[bytes]) -> Stretch:
+    """Makes a run of distinct keys, which needs no lock."""
+    return layout.lay_out(layout.entries_of(keys), layout.pages_for(len(keys)))
+
+
+def add(ledger: Ledger, laid_out: Stretch, lifetime: int, position: int) -> None:
+    """Call inside the `ledger.change()` that appends that position to the journal."""
+    if laid_out.keys:
+        run = Run(lsm_runs.new_run_id(ledger), lifetime, position, position, len(laid_out.pages), laid_out.keys)
+        lsm_runs.add_run(ledger, run)
+        lsm_runs.add_stretch(ledger, run.id, laid_out)
+        filters_of(ledger).words[run.id] = laid_out.words
+
+
+def forget(ledger: Ledger, events: list[Event], places: list[Place]) -> set[bytes]:
+    """`places` has where each of them came. Returns the keys that had been promoted."""
+    keys = [event.key for event in events]
+    with ledger.change() as head:
+        going: dict[Place, list[bytes]] = defaultdict(list)
+        for key, place in zip(keys, places, strict=True):
+            going[place].append(key)
+        if any(place.lifetime != IMPORTED for place in going):
+            for key, found in look_up(ledger, head, keys, lifetimes=[PROMOTED]).items():
+                for each in found:
+                    going[each].append(key)
+        for (lifetime, position), some in going.items():
+            insert = "INSERT INTO id_forgotten (lifetime, position, key_count, forgotten_keys) VALUES %s"
+            ledger.defer(insert, [(lifetime, position, len(some), b"".join(some))])
+            ledger.defer(
+                "UPDATE id_run SET forgotten = forgotten + %s"
+                " WHERE state = %s AND lifetime = %s AND %s BETWEEN first_position AND last_position",
+                [len(some), LIVE, lifetime, position],
+            )
+        note_change(ledger, head, sum(map(len, going.values())))
+    return {key for each, some in going.items() if each.lifetime == PROMOTED for key in some}
+
+
+def expire(ledger: Ledger, lifetime: int, position: int, keys: int) -> None:
+    """Forgets the ids of a lifetime that came up to a position, of which there are so many, and its visits."""
+    with ledger.change() as head:
+        setattr(head, EXPIRY_FIELDS[lifetime], position)
+        ledger.defer(Head.update(**{EXPIRY_FIELDS[lifetime]: position}))
+        ledger.defer("DELETE FROM id_forgotten WHERE lifetime = %s AND position <= %s", [lifetime, position])
+        ledger.defer(
+            "UPDATE id_run SET state = %s"
+            " WHERE state = %s AND lifetime IN %s AND last_position <= %s AND merges_into IS NULL",
+            [RETIRED, LIVE, [lifetime, VISITS_OF[lifetime]], position],
+        )
+        note_change(ledger, head, keys)
+
+
+def note_change(ledger: Ledger, head: Head, gone: int = 0) -> None:
+    """Kept events have gone or changed, or so has who is blocked. Batches that were planned before start anew."""
+    head.id_changes += 1
+    ledger.defer(Head.update(id_changes=head.id_changes, remembered=Head.remembered - gone))

@@ -1,0 +1,152 @@
+"""Finding visits in the runs.
+
+People come back, so unlike an id, a visit is often found. Reading a page for each would slow a backlog down, so a
+process that looks up thousands at a time keeps the newest runs whole, within a bound.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from rankdeck.ledger.dedupe import lsm_runs, visit_layout
+from rankdeck.ledger.dedupe.layout import ENTRY, FILTER_BYTES_PER_PAGE, Hashed, Stretch
+from rankdeck.ledger.dedupe.lookup import IDLE_SECONDS, PAGES_PER_READ, Filters
+from rankdeck.ledger.dedupe.lsm_runs import Run
+from rankdeck.ledger.dedupe.visit_layout import MARK, STEP
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import Head
+from rankdeck.rules.counting.people import CODES, Marks
+
+FILTER_ROOM = 384 << 20
+ENTRY_ROOM = 640 << 20
+FEWEST_FOR_WHOLE_RUNS = 5000  # visits in one look-up
+
+
+@dataclass
+class Memory:
+    """One process's, by run. Threads may share it, since each call works on copies."""
+
+    filters: Filters = field(default_factory=Filters)
+    entries: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def keep(self, run_id: int, written: Stretch) -> None:
+        self.filters.words[run_id] = written.words
+        self.entries[run_id] = visit_layout.words_of(b"".join(written.pages))
+
+    def for_runs(self, ledger: Ledger, runs: list[Run], asked: dict[int, int]) -> tuple[dict[int, np.ndarray], ...]:
+        """The filters and the entries at hand. `asked` has how many visits are sought in each run."""
+        most = max(asked.values(), default=0)
+        runs = sorted(runs, key=lambda run: (asked.get(run.id, 0) * 2 > most, run.last_position), reverse=True)
+        filtered = list(_fitting(runs, FILTER_ROOM, lambda run: run.pages * FILTER_BYTES_PER_PAGE))
+        words = {}
+        for many in (False, True):  # a few late events don't earn an older day's filter
+            probed = [run for run in filtered if run.id in asked and (asked[run.id] * 2 > most) == many]
+            words = self.filters.for_runs(ledger, filtered, probed, max((asked[run.id] for run in probed), default=0))
+        entries = {}
+        for run in _fitting(runs, ENTRY_ROOM, lambda run: run.key_count * ENTRY.itemsize):
+            if (held := self.entries.get(run.id)) is not None:
+                entries[run.id] = held
+            elif asked.get(run.id, 0) >= FEWEST_FOR_WHOLE_RUNS and not ledger.holds_lock:
+                entries[run.id] = visit_layout.words_of(lsm_runs.read_whole(ledger, run))
+        self.entries = dict(entries)
+        return words, entries
+
+
+def _fitting(runs: list[Run], room: int, size: Callable[[Run], int]) -> Iterator[Run]:
+    for run in runs:
+        if size(run) <= room:
+            room -= size(run)
+            yield run
+
+
+_memories: WeakKeyDictionary[Ledger, Memory] = WeakKeyDictionary()
+
+
+def memory_of(ledger: Ledger) -> Memory:
+    return _memories.setdefault(ledger, Memory())
+
+
+def free_idle_memory(ledger: Ledger) -> None:
+    if ledger.host.monotonic() - memory_of(ledger).filters.used_at > IDLE_SECONDS:
+        _memories[ledger] = Memory()
+
+
+class Search:
+    """The newest marks of some distinct visits."""
+
+    def __init__(self, keys: np.ndarray, days: np.ndarray) -> None:
+        self.keys, self.days, self._hashed = keys, days, visit_layout.hashed(keys)
+        self.position = np.full(len(keys), -1)  # at which each was last written
+        self.lifetime = np.zeros(len(keys), np.int64)
+        self._found = [np.empty((3, 0), np.int64)]  # visits, positions and marks
+
+    @property
+    def marks(self) -> Marks:
+        visit, position, mark = np.concatenate(self._found, axis=1)
+        newest = position == self.position[visit]
+        events, codes = np.divmod(mark[newest], CODES)
+        return Marks.of(visit[newest], codes, events)
+
+    def look(self, ledger: Ledger, head: Head, live: list[Run], since: int = -1) -> bool:
+        """Returns whether it found any newer than it had. For when to call, and `since`, see `lookup.look_up`."""
+        if not len(self.keys):
+            return False
+        runs, known = [run for run in live if run.holds_visits], len(self._found)
+        sought = dict(self._sought([run for run in reversed(runs) if run.last_position > since]))
+        filters, entries = memory_of(ledger).for_runs(ledger, runs, {run.id: len(s) for run, s in sought.items()})
+        # A hit in a run's filter nearly always makes the older runs needless, so those wait for a second round.
+        rounds: list[dict[Run, np.ndarray]] = [{}, {}]
+        expected = np.zeros(len(self.keys), bool)
+        for run, visits in sought.items():
+            is_open = self.position < run.last_position  # a regular's visit is in many older runs too
+            if 2 * np.count_nonzero(is_open) < len(is_open):  # otherwise the filter thins them more cheaply
+                visits = visits[is_open[visits]]
+            if run.id in filters:
+                hashed = self._hashed if len(visits) == len(self.keys) else Hashed(*(c[visits] for c in self._hashed))
+                visits = visits[hashed.maybe_in(filters[run.id])]
+            visits = visits[is_open[visits]]
+            if len(visits) and run.id in entries:
+                self._take(head, run, entries[run.id], visits)
+            elif len(visits):
+                rounds[0][run], rounds[1][run] = visits[~expected[visits]], visits[expected[visits]]
+                expected[visits] |= run.id in filters
+        for wanted in rounds:
+            self._read(ledger, head, wanted)
+        return len(self._found) > known
+
+    def _sought(self, runs: list[Run]) -> Iterator[tuple[Run, np.ndarray]]:
+        first, last, everything = self.days.min(), self.days.max(), np.arange(len(self.keys))
+        for run in runs:
+            if run.first_day <= first and last <= run.last_day:
+                yield run, everything
+            elif run.first_day <= last and first <= run.last_day:
+                yield run, np.flatnonzero((self.days >= run.first_day) & (self.days <= run.last_day))
+
+    def _read(self, ledger: Ledger, head: Head, wanted: dict[Run, np.ndarray]) -> None:
+        step: dict[Run, np.ndarray] = {}
+        for run, visits in wanted.items():
+            visits = visits[self.position[visits] < run.last_position]
+            for first in range(0, len(visits), PAGES_PER_READ):
+                if run in step or sum(map(len, step.values())) >= PAGES_PER_READ:
+                    self._read_together(ledger, head, step)
+                    step = {}
+                step[run] = visits[first : first + PAGES_PER_READ]
+        if step:
+            self._read_together(ledger, head, step)
+
+    def _read_together(self, ledger: Ledger, head: Head, wanted: dict[Run, np.ndarray]) -> None:
+        numbers = {run.id: set((self._hashed.spot[some] * run.pages >> 32).tolist()) for run, some in wanted.items()}
+        pages = sorted(lsm_runs.read_pages(ledger, numbers))
+        for run, visits in wanted.items():
+            packed = b"".join([entries for run_id, _, entries in pages if run_id == run.id])
+            self._take(head, run, visit_layout.words_of(packed), visits)
+
+    def _take(self, head: Head, run: Run, entries: np.ndarray, visits: np.ndarray) -> None:
+        owner, words = visit_layout.find(entries, self.keys.take(visits, axis=0))
+        found = np.stack([visits[owner], words[:, STEP].astype(np.int64) + run.first_position, words[:, MARK]])
+        found = found[:, found[1] > np.maximum(self.position[found[0]], lsm_runs.expired_to(head, run.lifetime))]
+        if found.size:
+            self.position[found[0]], self.lifetime[found[0]] = found[1], run.lifetime
+            self._found.append(found)

@@ -1,0 +1,68 @@
+"""What some events add to the counts and what others take from them, people included."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from rankdeck.ledger import journal
+from rankdeck.ledger.abuse import suspect_signals
+from rankdeck.ledger.dedupe import visits
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDERED, STREAMED, VISITS_OF, Run
+from rankdeck.ledger.dedupe.visit_lookup import Search
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import Head
+from rankdeck.rules.counting.line_columns import LineColumns
+from rankdeck.rules.counting.people import Visits
+from rankdeck.rules.events import Event
+
+
+class CountChange:
+    """Worked out in a snapshot or under the ledger's lock. Only `write` needs the lock."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        head: Head,
+        live: list[Run],
+        added: Sequence[tuple[int, list[Event]]],
+        removed: Sequence[Event] = (),
+    ) -> None:
+        """`added` has events by their lifetime."""
+        self._ledger, groups = ledger, [*(events for _, events in added), removed]
+        sizes = [len(events) for events in groups]
+        lines = LineColumns(list(chain(*groups)), np.repeat([1] * len(added) + [-1], sizes))
+        self._visits = Visits(lines)
+        self._lifetimes = np.full(len(self._visits.keys), VISITS_OF[STREAMED])
+        of_row = np.repeat([*(lifetime for lifetime, _ in added), STREAMED], sizes)[lines.event[self._visits.rows]]
+        for lifetime in (ORDERED, IMPORTED):
+            self._lifetimes[self._visits.of_row[of_row == lifetime]] = VISITS_OF[lifetime]
+        self._found = Search(self._visits.keys, self._visits.day)
+        self._found.look(ledger, head, live)
+        self._watched = suspect_signals.traffic(ledger, self._visits)
+        self._count_people()
+
+    def _count_people(self) -> None:
+        before = self._found.marks
+        after = before.plus(self._visits.change)
+        self.counts = self._visits.lines.summed(self._visits.people(before, after))
+        self._entry = journal.pack(journal.Change(counts=self.counts))
+        self._runs = visits.rewritten(self._found, after, self._lifetimes)
+        self._busy = suspect_signals.busy_people(self._ledger, self._visits, before, after)
+
+    def catch_up(self, head: Head, live: list[Run], since: int) -> None:
+        """Under the lock: allows for what other writers have done to the same visits after a position."""
+        if self._found.look(self._ledger, head, live, since):
+            self._count_people()
+
+    def write(self) -> int:
+        """Returns its position in the journal."""
+        position = journal.append(self._ledger, self._entry)
+        self.remember(position)
+        return position
+
+    def remember(self, position: int) -> None:
+        """All but the counts."""
+        visits.add(self._ledger, self._runs, position)
+        for statement in (*self._watched, *self._busy):
+            self._ledger.defer(statement)

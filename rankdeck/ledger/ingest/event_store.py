@@ -1,0 +1,190 @@
+"""The contents of the events that the ledger keeps, for look-ups and `void`."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Any
+from zlib import crc32
+
+import msgspec
+from peewee import Expression, Field, chunked, fn
+
+from rankdeck.ledger.dedupe import seen_ids
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDERED, STREAMED, expired_to
+from rankdeck.ledger.mysql import blobs
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import EventBatch, Head, Job, VoidedBatch
+from rankdeck.rules.events import Event, event_key
+
+ROWS_PER_READ = 20
+ROWS_PER_PURGE = 200
+EVENTS_PER_PURGE = 100_000
+FORMAT = 4  # raise it when `Event` changes
+EVENTS_PER_ROW = 2500  # an event of several lines counts as so many
+ORDERS_PER_ROW = 500  # fewer, since a cancel writes its order's row again
+
+_decode = msgspec.msgpack.Decoder(list[Event]).decode
+
+
+def pack(events: list[Event]) -> bytes:
+    return blobs.seal(FORMAT, msgspec.msgpack.encode(events))
+
+
+def unpack(packed: bytes) -> list[Event]:
+    return _decode(blobs.unseal(packed, FORMAT)[1])
+
+
+def _line_counts(events: list[Event]) -> list[int]:
+    return [len(event.lines) or 1 for event in events]
+
+
+def by_rows(events: list[Event], most: int | None = None) -> Iterator[list[Event]]:
+    """Cuts them into rows' worths, each only when it is wanted: its events are then still in the processor's cache."""
+    first, most = 0, most or EVENTS_PER_ROW
+    while some := events[first : first + most]:
+        if sum(lines := _line_counts(some)) > most:
+            some = some[: max(bisect_right(list(accumulate(lines)), most), 1)]
+        yield some
+        first += len(some)
+
+
+def lifetimes(import_id: int | None) -> tuple[int, int]:
+    """Of events without an order, and of those with one."""
+    return (STREAMED, ORDERED) if import_id is None else (IMPORTED, IMPORTED)
+
+
+def lifetime_of(batch: EventBatch) -> int:
+    return IMPORTED if batch.import_id is not None else STREAMED if batch.first_order is None else ORDERED
+
+
+def order_number(order: str | None) -> int:
+    """Events with an order have rows of their own, sorted by this."""
+    return crc32((order or "").encode())
+
+
+def _contents(events: list[Event]) -> dict[str, Any]:
+    times, lines = [event.at for event in events], sum(_line_counts(events))
+    return {
+        "event_count": len(events),
+        "first_at": min(times),
+        "last_at": max(times),
+        "events": pack(events),
+        "line_count": lines,
+    }
+
+
+def rows_of(plain: list[Event], ordered: list[Event]) -> list[dict[str, Any]]:
+    return [_contents(some) for some in by_rows(plain)] + [
+        _contents(some) | {"first_order": order_number(some[0].order), "last_order": order_number(some[-1].order)}
+        for some in by_rows(sorted(ordered, key=lambda event: order_number(event.order)), ORDERS_PER_ROW)
+    ]
+
+
+def insert(
+    ledger: Ledger, position: int, rows: list[dict[str, Any]], import_id: int | None, applied_at: float | None = None
+) -> None:
+    stamp = EventBatch.applied_at.db_value(applied_at or ledger.clock())
+    for row in rows:
+        columns = ", ".join(["position", "applied_at", "import_id", *row])
+        ledger.defer(f"INSERT INTO event_batch ({columns}) VALUES %s", [(position, stamp, import_id, *row.values())])
+
+
+def keep_only(ledger: Ledger, batch: EventBatch, events: list[Event]) -> None:
+    query = EventBatch.update(**_contents(events)) if events else EventBatch.delete()
+    ledger.defer(query.where(EventBatch.id == batch.id))
+
+
+def find(ledger: Ledger, event_id: str) -> tuple[Event, EventBatch] | None:
+    key = event_key(event_id)
+    candidates = EventBatch.select().where(EventBatch.position.in_(seen_ids.positions_of(ledger, key))).execute(ledger)
+    return next(((event, batch) for batch in candidates for event in unpack(batch.events) if event.key == key), None)
+
+
+def oldest(ledger: Ledger) -> float | None:
+    """When the oldest remembered event was applied."""
+    batch = EventBatch.select(EventBatch.applied_at).order_by(EventBatch.position).first(ledger)
+    return batch and batch.applied_at
+
+
+def batches(ledger: Ledger, ids: Iterable[int]) -> Iterator[EventBatch]:
+    """A few at a time."""
+    for some in chunked(sorted(ids), ROWS_PER_READ):
+        yield from EventBatch.select().where(EventBatch.id.in_(some)).order_by(EventBatch.id).execute(ledger)
+
+
+def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatch.id) -> list[EventBatch]:
+    """The first batches that meet a condition: about a full row's worth of events, so that work on them is brief."""
+    sizes = (
+        EventBatch.select(EventBatch.id, fn.GREATEST(EventBatch.event_count, EventBatch.line_count))
+        .where(condition)
+        .order_by(order)
+        .limit(200)
+    )
+    ids, room = [], EVENTS_PER_ROW
+    for batch_id, size in sizes.tuples().execute(ledger):
+        if room > 0:
+            ids.append(batch_id)
+            room -= size
+    return list(EventBatch.select().where(EventBatch.id.in_(ids)).order_by(EventBatch.id).execute(ledger))
+
+
+def expired_until(ledger: Ledger, head: Head) -> dict[tuple[str | None, int], int]:
+    """By topic and lifetime, the latest time of occurrence among the events whose ids have expired."""
+    rows = ledger.execute_sql("SELECT topic, lifetime, until_at FROM topic_expiry") if head.expired_to else ()
+    return {(topic, lifetime): until_at for topic, lifetime, until_at in rows}
+
+
+def _note_expiry(ledger: Ledger, lifetime: int, going: Expression) -> None:
+    latest: dict[str, int] = {}
+    for batch in EventBatch.select(EventBatch.events).where(going).execute(ledger):
+        for event in unpack(batch.events):
+            if event.topic and event.at > latest.get(event.topic, 0):
+                latest[event.topic] = event.at
+    for topic, at in latest.items():
+        insert = "INSERT INTO topic_expiry (topic, lifetime, until_at) VALUES %s"
+        ledger.defer(f"{insert} ON DUPLICATE KEY UPDATE until_at = GREATEST(until_at, %s)", [(topic, lifetime, at), at])
+
+
+def _expire_some(ledger: Ledger, head: Head, lifetime: int, before: float, up_to: int) -> int:
+    done = expired_to(head, lifetime)
+    chosen = EventBatch.import_id.is_null() & EventBatch.first_order.is_null(lifetime == STREAMED)
+    chosen &= EventBatch.position.between(done + 1, up_to)
+    oldest = EventBatch.select(EventBatch.position, EventBatch.applied_at, EventBatch.event_count).where(chosen)
+    room, last = EVENTS_PER_PURGE, None
+    for number, batch in enumerate(oldest.order_by(EventBatch.position).limit(ROWS_PER_PURGE + 1).execute(ledger)):
+        if batch.applied_at >= before or room <= 0 or number == ROWS_PER_PURGE:
+            up_to = batch.position - (batch.position != last)
+            break
+        last, room = batch.position, room - batch.event_count
+    if up_to <= done:
+        return 0
+    chosen &= EventBatch.position <= up_to
+    events = EventBatch.select(fn.SUM(EventBatch.event_count)).where(chosen).scalar(ledger)
+    _note_expiry(ledger, lifetime, chosen)
+    seen_ids.expire(ledger, lifetime, up_to, events or 0)
+    return EventBatch.delete().where(chosen).execute(ledger)
+
+
+def purge_step(ledger: Ledger, before: float, orders_before: float | None = None) -> int:
+    """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went.
+
+    They go in the order in which they came, so a batch stamped by a clock that was behind waits for its turn. Those
+    with an order never go ahead of the others, since their visits may hold the others' marks. Without `orders_before`,
+    they stay.
+    """
+    with ledger.change() as head:
+        gone = _expire_some(ledger, head, STREAMED, before, head.position)
+        if orders_before is not None:
+            gone += _expire_some(ledger, head, ORDERED, orders_before, head.expired_to)
+        if Job.select().where(Job.kind == "restore", Job.state == "running").exists(ledger):  # it was begun in time
+            return gone
+        return gone + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)
+
+
+def mend_future_stamps(ledger: Ledger) -> None:
+    """A batch that a clock which was ahead has stamped would hold up the purge of all after it."""
+    now = max(ledger.clock(), ledger.mysql_time())
+    ahead = EventBatch.import_id.is_null() & (EventBatch.applied_at > now + 3600)
+    if EventBatch.select().where(ahead).exists(ledger):
+        with ledger.change():
+            ledger.defer(EventBatch.update(applied_at=now).where(ahead))

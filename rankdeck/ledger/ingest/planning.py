@@ -1,0 +1,181 @@
+"""The work of recording some events that can be done before the ledger's lock is taken, which is nearly all."""
+
+from collections.abc import Collection
+from datetime import datetime
+from itertools import accumulate, compress
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from rankdeck.ledger import journal
+from rankdeck.ledger.abuse import blocks, erasures
+from rankdeck.ledger.catalogue import families
+from rankdeck.ledger.dedupe import lsm_runs, seen_ids
+from rankdeck.ledger.dedupe.layout import Stretch
+from rankdeck.ledger.dedupe.lookup import Places, look_up
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDERED, PROMOTED, STREAMED, Run
+from rankdeck.ledger.ingest import event_store, orders
+from rankdeck.ledger.ingest.count_change import CountChange
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import Head
+from rankdeck.rules.counting.line_columns import first_places
+from rankdeck.rules.events import Event
+from rankdeck.rules.parsing.values import shown
+
+FEWEST_PLANNED = 300  # fewer events cost less under the lock than a snapshot's round trips do
+EXPIRED = "it may have been counted already, since its topic's ids have expired; if not, replay it"
+
+Item = TypeVar("Item")
+
+
+def _chosen(items: list[Item], wanted: np.ndarray) -> list[Item]:
+    return list(compress(items, wanted.tobytes()))
+
+
+class Packed(NamedTuple):
+    """All that is written for some events, given what the ledger holds."""
+
+    events: list[Event]  # all that were given, with forgotten users' renamed
+    fresh: list[Event]
+    repeated: list[Event]
+    refused: list[tuple[Event, str]]  # the first of each message that is rejected, with the reason
+    withdrawn: list[Event]  # blocked users' sales
+    renaming: list[Event]  # the new ones that give their products' stable ids
+    counts: CountChange
+    rows: list[dict[str, Any]]
+    revisions: list[orders.Revision]
+    ids: dict[int, Stretch]  # by lifetime
+    remembered: int
+
+
+class Plan:
+    def __init__(
+        self,
+        ledger: Ledger,
+        events: list[Event],
+        import_id: int | None = None,
+        promoted: Collection[bytes] = (),
+        restoring: bool = False,
+        replaying: bool = False,
+    ) -> None:
+        """`promoted` keys are remembered for good, though their events are streamed.
+
+        When `replaying`, events count though their topic's ids have expired. When `restoring`, nothing is refused.
+        """
+        self.events, self.import_id, self._promoted = events, import_id, promoted
+        self._restoring, self._checks_expiry = restoring, import_id is None and not (restoring or replaying)
+        self._packed: Packed | None = None
+        self._has_parents = False
+        if len(events) >= FEWEST_PLANNED and not ledger.holds_lock:
+            with ledger.snapshot():
+                head = ledger.head()
+                self._seen_at, self._id_changes = journal.latest(ledger), head.id_changes
+                self._packed = self._from_scratch(ledger, head)
+        self.refused: list[tuple[Event, str]] = []  # once it is settled
+
+    def settle(self, ledger: Ledger, head: Head) -> Packed:
+        """Under the lock. Unless something has gone since the plan was made, only newer runs are asked."""
+        packed = self._caught_up(ledger, head)
+        self.refused = packed.refused
+        return packed
+
+    def _caught_up(self, ledger: Ledger, head: Head) -> Packed:
+        if not self._packed or self._id_changes != head.id_changes or not journal.holds(ledger, self._seen_at):
+            return self._from_scratch(ledger, head)
+        if head.position > (since := self._seen_at.number):
+            live, places = lsm_runs.live_runs(ledger), dict(self._places)
+            for key, newer in look_up(ledger, head, self._keys, since, live=live).items():
+                places[key] = sorted({*places.get(key, ()), *newer})
+            if places != self._places:
+                return self._pack(ledger, head, live, places)
+            self._packed.counts.catch_up(head, live, since)
+        return self._packed
+
+    def _from_scratch(self, ledger: Ledger, head: Head) -> Packed:
+        events, self._withdrawn = self._admitted(ledger, head)
+        if head.parents_stamp or self._has_parents:  # a restored backup may have none again
+            self._has_parents = True
+            for event, parents in zip(events, families.notes(ledger, head, events), strict=True):
+                event.parents = parents
+        self._events, self._event_keys = events, [event.key for event in events]
+        self._has_order = np.array([event.order is not None for event in events], bool)
+        self._firsts, self._first = first_places(self._event_keys, len(events))
+        self._keys = [*self._firsts, *orders.probes([*_chosen(events, self._has_order), *self._withdrawn])]
+        live = lsm_runs.live_runs(ledger)
+        self._places = {key: sorted(found) for key, found in look_up(ledger, head, self._keys, live=live).items()}
+        return self._pack(ledger, head, live, self._places)
+
+    def _admitted(self, ledger: Ledger, head: Head) -> tuple[list[Event], list[Event]]:
+        """The events of users who are not blocked, with forgotten ones renamed; and the others' sales."""
+        erased = erasures.current(ledger, head).among(self.events)
+        blocked = () if self._restoring else blocks.users(ledger, head)
+        self._given = events = list(self.events) if erased else self.events
+        out = {place for place, event in enumerate(events) if event.user in blocked} if blocked else set()
+        for place, erasure in erased.items():
+            events[place] = erasures.renamed(events[place], erasure.stand_in)
+            if erasure.stand_in in blocked or (erasure.blocked and not self._restoring):
+                out.add(place)
+        if not out:
+            return events, []
+        admitted = [event for place, event in enumerate(events) if place not in out]
+        return admitted, orders.sales_among(events[place] for place in sorted(out))
+
+    def _pack(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Packed:
+        events, imported = self._events, self.import_id is not None
+        is_new, reasons = self._new_among(ledger, head, places)
+        with_order = _chosen(events, is_new & self._has_order)
+        kept = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, places, imported)
+        if not self._restoring and (beyond := set(map(id, kept.beyond_limit(with_order)))):
+            too_many = f"its order has over {orders.MAX_EVENTS:,} events"
+            reasons |= {n: f"{too_many}: {shown(e.order)}" for n, e in enumerate(events) if id(e) in beyond}
+        refused, is_refused = _whole_messages(events, reasons)
+        if refused:
+            is_new &= ~is_refused
+            with_order = _chosen(events, is_new & self._has_order)
+        is_plain, repeated = is_new & ~self._has_order, _chosen(events, ~is_new & ~is_refused)
+        plain_lifetime, order_lifetime = event_store.lifetimes(self.import_id)
+        plain = _chosen(events, is_plain)
+        ordered, revisions = kept.settle(with_order, imported, self._withdrawn)
+        fresh = _chosen(events, is_new) if ordered else plain
+        added = [(plain_lifetime, plain), (order_lifetime, ordered), *((r.lifetime, [r.after]) for r in revisions)]
+        counts = CountChange(ledger, head, live, added, [revision.before for revision in revisions])
+        # An import's ids are remembered for good, and so are those of its rows that had been streamed.
+        lasting = [key for key in places if key in self._firsts] if imported else self._promoted
+        twins = [k for k in lasting if not any(place.lifetime in (IMPORTED, PROMOTED) for place in places.get(k, ()))]
+        order_keys = orders.index_keys(ordered, self._withdrawn, imported)
+        keys = {PROMOTED: twins, order_lifetime: [event.key for event in ordered] + order_keys}
+        keys[plain_lifetime] = keys.get(plain_lifetime, []) + _chosen(self._event_keys, is_plain)
+        ids = {lifetime: seen_ids.lay_out(some) for lifetime, some in keys.items() if some}
+        rows = event_store.rows_of(plain, ordered)
+        remembered = len(fresh) + len(twins)
+        renaming = [event for event in with_order if event.stable_ids]
+        return Packed(
+            self._given, fresh, repeated, refused, self._withdrawn, renaming, counts, rows, revisions, ids, remembered
+        )
+
+    def _new_among(self, ledger: Ledger, head: Head, places: Places) -> tuple[np.ndarray, dict[int, str]]:
+        """Whether each event is the first with an unknown id; and by place, why some may be repeats all the same."""
+        events, is_new = self._events, self._first == np.arange(len(self._events))
+        is_new[[self._firsts[key] for key in places if key in self._firsts]] = False
+        expired = event_store.expired_until(ledger, head) if self._checks_expiry else {}
+        if not expired or min((event.at for event in events), default=0) > max(expired.values()):
+            return is_new, {}
+        reasons, seen = {}, set(places)
+        for place, event in enumerate(events):
+            until = expired.get((event.topic, STREAMED if event.order is None else ORDERED), 0)
+            is_new[place] = event.key not in seen and event.at > until
+            if is_new[place]:
+                seen.add(event.key)
+            elif event.key not in seen:
+                local = datetime.fromtimestamp(until // 10**6, ledger.zone)
+                reasons[place] = f"{EXPIRED}: they are gone up to {local.isoformat()}"
+        return is_new, reasons
+
+
+def _whole_messages(events: list[Event], reasons: dict[int, str]) -> tuple[list[tuple[Event, str]], np.ndarray]:
+    """The messages that have an event with a reason to be refused, and whether each event is of one."""
+    if not reasons:
+        return [], np.zeros(len(events), bool)
+    message = np.fromiter(accumulate(not event.continues for event in events), np.int64, len(events))
+    firsts = {int(message[place]): (events[place], reasons[place]) for place in sorted(reasons, reverse=True)}
+    return [firsts[number] for number in sorted(firsts)], np.isin(message, list(firsts))

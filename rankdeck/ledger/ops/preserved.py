@@ -1,0 +1,77 @@
+"""What outlives a reset or a loaded backup.
+
+The statement that takes the old ledger away renames these tables aside. Every process migrates before it counts, and
+migrating moves their rows into the new ledger, so a command that is interrupted loses none.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from rankdeck.errors import StoreDown
+from rankdeck.ledger.dedupe import seen_ids
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.definition import HEAD_TABLE
+from rankdeck.ledger.mysql.models import Head
+from rankdeck.ledger.ops import audit, jobs
+
+KEPT = "rankdeck_kept_"
+ACTOR = "rankdeck"
+ALWAYS = ("blocked_user", "erased_user")
+# Each table that `reset --counts-only` keeps besides, and which of its rows.
+BESIDE_COUNTS = {
+    "catalogue_product": "TRUE",
+    "product_alias": "TRUE",
+    "formula_version": "TRUE",
+    "shelf_version": "TRUE",
+    "carry_over_rate": "TRUE",
+    "audit_entry": "TRUE",
+    "import_run": "kind = 'products'",
+    "catalogue_change": "voided_by IS NULL AND import_id IN (SELECT id FROM import_run)",  # jobs' ids start again
+}
+
+
+def take_in(ledger: Ledger, existing: Collection[str]) -> None:
+    """`existing` names the database's tables. Safe to repeat, and to run concurrently."""
+    if not (names := [name for name in (*ALWAYS, *BESIDE_COUNTS, HEAD_TABLE) if KEPT + name in existing]):
+        return
+    with ledger.patient(), ledger.change() as head:
+        _take_in_users(ledger, head, names)
+        for name, rows in BESIDE_COUNTS.items():
+            if name in names:
+                ledger.execute_sql(f"REPLACE INTO {name} SELECT * FROM {KEPT}{name} WHERE {rows}")
+        if HEAD_TABLE in names:
+            _take_in_head(ledger)
+        for name in names:
+            ledger.execute_sql(f"DELETE FROM {KEPT}{name}")
+    with suppress(StoreDown):  # they are empty, and a worker's user may lack the right
+        ledger.execute_sql(f"DROP TABLE IF EXISTS {', '.join(KEPT + name for name in names)}")
+
+
+def _take_in_users(ledger: Ledger, head: Head, names: list[str]) -> None:
+    """A backup may hold events of users who have been blocked or forgotten since, so jobs see to those."""
+    lacking = f"SELECT user_id FROM {KEPT}blocked_user WHERE user_key NOT IN (SELECT user_key FROM blocked_user)"
+    blocked = [user for (user,) in ledger.execute_sql(lacking)] if "blocked_user" in names else []
+    added = {
+        name: ledger.execute_sql(f"INSERT IGNORE INTO {name} SELECT * FROM {KEPT}{name}").rowcount
+        for name in ALWAYS
+        if name in names
+    }
+    if any(added.values()):
+        ledger.defer(Head.update(blocks_stamp=ledger.host.random.getrandbits(62) + 1))
+        seen_ids.note_change(ledger, head)
+    if head.position or head.rejected:
+        for user in blocked:
+            jobs.submit(ledger, "void", {"where": {"userId": user}}, ACTOR)
+        if added.get("erased_user"):
+            jobs.submit(ledger, "forget", {"erased": True}, ACTOR)
+
+
+def _take_in_head(ledger: Ledger) -> None:
+    found = ledger.execute_sql(
+        f"UPDATE {HEAD_TABLE} head, {KEPT}{HEAD_TABLE} former SET head.catalogue_synced = former.catalogue_synced,"
+        " head.parents_stamp = former.parents_stamp,"
+        " head.last_old_audit = former.last_old_audit,"
+        " head.shop = JSON_OBJECT('publicScores', JSON_EXTRACT(former.shop, '$.publicScores'))"
+    )
+    if found.rowcount:
+        audit.note(ledger, ACTOR, "reset", "counts")
