@@ -17,10 +17,10 @@ from granian.log import LogLevels
 
 from admin.connections import drop_stalled_readers, make_room_for
 from admin.web.event_loop import EagerLoop
-from rankdeck import logs
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger.migrations import schema
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime import logs
+from rankdeck.runtime.lifecycle import in_background
 from rankdeck.settings import Settings, load_settings
 from rankdeck.stores import Stores
 

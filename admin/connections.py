@@ -7,7 +7,7 @@ from typing import Any
 import psutil
 
 from rankdeck.errors import log
-from rankdeck.lifecycle import wait_until
+from rankdeck.runtime.lifecycle import wait_until
 
 LISTEN_SECONDS = 2
 OTHER_FILES = 256  # for the stores' connections, which clients must not crowd out

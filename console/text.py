@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from typing import Any
 
-from rankdeck.printable import printable as printable
 from rankdeck.rules.counting.counts import COUNTS
 from rankdeck.rules.scoring.periods import PERIOD_NAMED, Last24Hours, Monthly
+from rankdeck.runtime.printable import printable as printable
 
 NOTHING = "–"
 PAYLOAD_WITHHELD = "The payload is shown only to an operator's token."

@@ -4,7 +4,7 @@ import socket
 from contextlib import suppress
 from typing import Self
 
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 
 
 class Endpoint:

@@ -17,10 +17,10 @@ from confluent_kafka import Producer
 
 from console.client import Client, Refused, Unreachable
 from rankdeck.errors import StoreDown
-from rankdeck.host import Clock
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import FormulaVersion
 from rankdeck.rules.scoring.presets import ACTIVITY
+from rankdeck.runtime.host import Clock
 from rankdeck.settings import PREFIX, Settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores

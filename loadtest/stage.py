@@ -17,8 +17,8 @@ from loadtest.workload import Workload
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.counts import folding
 from rankdeck.ledger.recording import record
-from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.reading import parse_message
+from rankdeck.runtime.lifecycle import in_background, repeat
 
 LIVE_PERIODS = ("hourly", "daily", "weekly", "monthly")
 CATEGORIES = 1000

@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from rankdeck.errors import RankdeckError
-from rankdeck.printable import printable
+from rankdeck.runtime.printable import printable
 
 # Heading, then name: (module:attribute, summary). Summaries stand here so that --help imports nothing.
 COMMANDS = {

@@ -13,8 +13,8 @@ from honcho.printer import Printer
 
 from rankdeck.errors import StoreDown
 from rankdeck.first_run import at_terminal, require_zone
-from rankdeck.lifecycle import silence_output
 from rankdeck.resources import resource
+from rankdeck.runtime.lifecycle import silence_output
 from rankdeck.settings import load_settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores

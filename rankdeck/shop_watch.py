@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 from rankdeck.errors import NoTimezone, RankdeckError, StoreDown
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.transient_errors import WRONG_SCHEMA
-from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.shop import Shop
+from rankdeck.runtime.lifecycle import in_background, repeat
 from rankdeck.stores import EASTERNMOST, Stores
 
 POLL_SECONDS = 0.5

@@ -10,14 +10,14 @@ from confluent_kafka import Producer
 
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import StoreDown, log
-from rankdeck.host import THIS_HOST, Clock, Host
-from rankdeck.kafka import Kafka
+from rankdeck.kafka.client import Kafka
 from rankdeck.ledger.migrations import schema
 from rankdeck.ledger.migrations.migration import OnProgress
 from rankdeck.ledger.mysql.database import Ledger, stored_shop
 from rankdeck.rules.parsing.currencies import Currencies, Unconverted
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.shop import Shop
+from rankdeck.runtime.host import THIS_HOST, Clock, Host
 from rankdeck.settings import Settings
 from rankdeck.sources.topics import TopicReaders, open_registry
 from rankdeck.stack import NAMES, Stack

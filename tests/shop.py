@@ -12,9 +12,9 @@ from admin.app import create_app
 from loadtest.installation import ROLES, Installation, eventually
 from loadtest.recount import Act, recount
 from rankdeck.ledger.recording import record
-from rankdeck.lifecycle import in_background
 from rankdeck.rules.reading import parse_message
 from rankdeck.rules.schedule import ROUTINES
+from rankdeck.runtime.lifecycle import in_background
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator
 from workers.consumer.worker import Worker

@@ -6,7 +6,7 @@ from werkzeug import Client, Response
 
 from admin.services.latency import Latency
 from admin.web import page_cache
-from rankdeck.caches import ENTRY_BYTES, Cache, ComputingCache
+from rankdeck.runtime.caches import ENTRY_BYTES, Cache, ComputingCache
 
 
 def held(cache, keys):

@@ -18,7 +18,7 @@ import pytest
 import redis
 
 from rankdeck.errors import RankdeckError
-from rankdeck.lifecycle import wait_until
+from rankdeck.runtime.lifecycle import wait_until
 from rankdeck.stack import NAMES, Stack, conda, programs
 
 

@@ -5,12 +5,12 @@ from functools import partial
 
 import click
 
-from rankdeck import logs
 from rankdeck.errors import NO_TIMEZONE, StoreDown, log
 from rankdeck.ledger.migrations import schema
 from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
 from rankdeck.ledger.ops import shop
-from rankdeck.lifecycle import in_background, stop_on_signal, tune_interpreter, until_done
+from rankdeck.runtime import logs
+from rankdeck.runtime.lifecycle import in_background, stop_on_signal, tune_interpreter, until_done
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator

@@ -5,7 +5,7 @@ from datetime import datetime
 from admin.services.api import api
 from admin.services.status import LedgerState
 from admin.web.envelope import Answer
-from rankdeck.kafka import Extent, Extents, Partition
+from rankdeck.kafka.client import Extent, Extents, Partition
 from rankdeck.ledger.ingest import offsets
 
 

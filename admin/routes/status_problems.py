@@ -8,7 +8,7 @@ from admin.services.status import Findings
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.mysql import transient_errors
 from rankdeck.ledger.ops import jobs
-from rankdeck.troubles import WAITING_FOR_ZONE, Trouble
+from rankdeck.runtime.problems import WAITING_FOR_ZONE, Trouble
 
 LAGGING_SECONDS = 10
 STANDING_SECONDS = 20

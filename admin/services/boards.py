@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from admin.services.computed import ComputedBoard, ComputedBoards, NotReady, unknown_formula
 from rankdeck.boards.reader import BoardReader, Extract, NotPublished, PageKey
-from rankdeck.caches import Cache
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.merchandising import formulas
@@ -20,6 +19,7 @@ from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.catalogue.variants import listed_as
 from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board
 from rankdeck.rules.scoring.weights import Weights
+from rankdeck.runtime.caches import Cache
 
 WAIT_SECONDS = 2
 POLL_SECONDS = 0.025

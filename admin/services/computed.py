@@ -7,7 +7,6 @@ from functools import partial
 from werkzeug.exceptions import NotFound
 
 from rankdeck.boards.reader import Entry, Extract
-from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.counts import metrics
@@ -18,6 +17,7 @@ from rankdeck.rules.catalogue.variants import under_parents
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.scorer import Scorer
 from rankdeck.rules.scoring.weights import Weights
+from rankdeck.runtime.caches import ComputingCache
 
 CURRENT_BYTES, PAST_BYTES = 256 << 20, 64 << 20
 PLACE_BYTES = 150  # of a product's place, besides its id

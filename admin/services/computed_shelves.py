@@ -6,7 +6,6 @@ from datetime import datetime
 
 from admin.services.computed import REST_FACTOR, ComputedBoards
 from rankdeck.boards.shelves import ShelfCopy, slot_of
-from rankdeck.caches import ComputingCache
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import Product, placements
@@ -14,6 +13,7 @@ from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
 from rankdeck.rules.shelves.arrangement import Catalogue, arrange
 from rankdeck.rules.shelves.definition import Shelf
 from rankdeck.rules.shelves.reasons import Verdict, why
+from rankdeck.runtime.caches import ComputingCache
 
 Places = dict[str, tuple[int, float]]  # in the board's order
 

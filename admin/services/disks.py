@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.mysql.address import LOOPBACK
 from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.runtime.caches import ComputingCache
+from rankdeck.runtime.problems import Trouble
 from rankdeck.settings import Settings
-from rankdeck.troubles import Trouble
 
 LEAST_FREE_BYTES = 64 << 20
 ASK_SECONDS, ASK_AGAIN_SECONDS = 0.1, 600

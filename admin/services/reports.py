@@ -3,7 +3,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.counts import metric_arrays
@@ -13,6 +12,7 @@ from rankdeck.rules.analysis.report_terms import REPORTED
 from rankdeck.rules.analysis.reports import Report
 from rankdeck.rules.catalogue.products import category_path
 from rankdeck.rules.scoring.periods import Span
+from rankdeck.runtime.caches import ComputingCache
 
 WAIT_SECONDS = 8  # within the commands' timeout
 MAX_PENDING = 3

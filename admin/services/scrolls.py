@@ -13,11 +13,11 @@ from werkzeug.exceptions import BadRequest, Gone
 from admin.services.boards import Boards
 from rankdeck.boards.reader import Entry, Extract
 from rankdeck.boards.snapshots import KEEP_SECONDS, Snapshot, SnapshotStore, name_of, unpacked
-from rankdeck.caches import Cache
 from rankdeck.errors import StoreDown
-from rankdeck.host import Clock
 from rankdeck.rules.catalogue.products import Product, placements
 from rankdeck.rules.scoring.boards import Board
+from rankdeck.runtime.caches import Cache
+from rankdeck.runtime.host import Clock
 
 START = "start"
 DEPTH = 1000

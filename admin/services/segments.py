@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 
-from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import category_and_parents
+from rankdeck.runtime.caches import ComputingCache
 
 WAIT_SECONDS = 2
 REST_FACTOR = 10  # a count is reused for this many times what it took

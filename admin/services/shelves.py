@@ -16,7 +16,6 @@ from admin.services.boards import POLL_BACK_OFF, REDIS_RETRY_SECONDS, STALE_SECO
 from admin.services.computed import NotReady
 from admin.services.computed_shelves import ComputedShelves
 from rankdeck.boards.shelves import Found, ShelfCopy, ShelfReader
-from rankdeck.caches import Cache, ComputingCache
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.merchandising import shelves
@@ -24,6 +23,7 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import Product, placements
 from rankdeck.rules.scoring.boards import EVERYTHING
 from rankdeck.rules.shelves.definition import Shelf, View
+from rankdeck.runtime.caches import Cache, ComputingCache
 
 RENEWAL_SECONDS = 0.5  # that a reader waits for a new copy, where there is an older one
 FIRST_SECONDS, FIRST_SECONDS_IN_A_CROWD = 5, 1  # where there is none, or only a stale one

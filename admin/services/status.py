@@ -8,15 +8,15 @@ from typing import Any
 
 from rankdeck.boards.reader import BoardReader
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.kafka import Extent, Partition
+from rankdeck.kafka.client import Extent, Partition
 from rankdeck.ledger.counts.rank_tables import TABLES
 from rankdeck.ledger.ingest import event_store
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Aggregation, Head, Job, KafkaOffset, ProcessHeartbeat
 from rankdeck.ledger.ops import dead_letters, heartbeats, jobs, pipeline_samples
 from rankdeck.rules.schedule import ROUTINES
+from rankdeck.runtime.problems import Trouble
 from rankdeck.stores import Stores
-from rankdeck.troubles import Trouble
 
 DEADLINE_SECONDS = 2.3
 RATE_SECONDS = 7

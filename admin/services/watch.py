@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rankdeck.caches import ComputingCache
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.abuse import suspects
 from rankdeck.ledger.abuse.suspects import Suspect
 from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.runtime.caches import ComputingCache
 
 REST_SECONDS = 2
 REST_FACTOR = 20  # or this many times what it took,

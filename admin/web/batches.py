@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from admin.web.event_loop import move
 from rankdeck.errors import log
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 
 MAX_BATCH = 64
 

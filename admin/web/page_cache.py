@@ -11,7 +11,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from werkzeug.test import run_wsgi_app
 
 from admin.services.latency import Latency
-from rankdeck.caches import Cache
+from rankdeck.runtime.caches import Cache
 
 PATH = "/api/v1/rankings"
 SHELVES = "/api/v1/shelves/"

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from console import text
-from rankdeck.printable import UNPRINTABLE
+from rankdeck.runtime.printable import UNPRINTABLE
 
 UNLIMITED = 100_000  # columns: a pipe gets each row whole, on one line
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 
 LOOPBACK = "127.0.0.1"
 

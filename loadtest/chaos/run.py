@@ -17,7 +17,7 @@ from loadtest.chaos.traffic import BURST_SECONDS, PRODUCTS, Traffic
 from loadtest.chaos.watcher import Watcher
 from loadtest.installation import Installation, eventually
 from loadtest.recount import DEFAULT_WEIGHTS, Act, recount
-from rankdeck.lifecycle import in_background, repeat
+from rankdeck.runtime.lifecycle import in_background, repeat
 from rankdeck.stack import Stack
 
 SETTLE_SECONDS = 90

@@ -11,7 +11,7 @@ from loadtest.simulation.deeds import Deed
 from loadtest.simulation.turns import Process
 from loadtest.simulation.world import STATES_TOPIC, World
 from rankdeck.errors import Health
-from rankdeck.kafka import Extent, Extents, Partition, Tip, Topic
+from rankdeck.kafka.client import Extent, Extents, Partition, Tip, Topic
 
 PARTITIONS = 2
 SESSION_SECONDS = 10
@@ -111,7 +111,7 @@ class Cluster:
 
 
 class Client:
-    """Stands in for `rankdeck.kafka.Kafka`. `reach` is the call to a store, and says whether it got through."""
+    """Stands in for `rankdeck.kafka.client.Kafka`. `reach` is the call to a store, and says whether it got through."""
 
     def __init__(self, cluster: Cluster, process: Process, reach: Callable[[str], bool]) -> None:
         self.cluster, self.process, self.reach = cluster, process, reach

@@ -8,7 +8,7 @@ from typing import Any
 from loadtest.installation import start_with_activity
 from loadtest.simulation.world import KEEP_DAYS, ORDER_DAYS, STATES_TOPIC
 from rankdeck import boards
-from rankdeck.host import Host
+from rankdeck.runtime.host import Host
 from rankdeck.settings import Settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores

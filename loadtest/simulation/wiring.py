@@ -14,8 +14,8 @@ from pymysql.constants import CR
 from loadtest.simulation.kafka import Client, Cluster
 from loadtest.simulation.turns import Crashed, Process
 from loadtest.simulation.world import World
-from rankdeck.host import Host
 from rankdeck.ledger.mysql.connection import Connection
+from rankdeck.runtime.host import Host
 from rankdeck.settings import Settings
 from rankdeck.stores import Stores
 

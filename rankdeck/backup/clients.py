@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.mysql.address import VERIFYING_MODES, connection_arguments
-from rankdeck.printable import UNPRINTABLE
+from rankdeck.runtime.printable import UNPRINTABLE
 from rankdeck.stack import programs
 
 LONGEST_COMPLAINT = 400

@@ -9,9 +9,9 @@ import msgspec
 from redis.exceptions import NoScriptError
 
 from rankdeck.boards.server import FORMAT, BoardServer
-from rankdeck.caches import Cache
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.scoring.boards import Board
+from rankdeck.runtime.caches import Cache
 
 PageKey = tuple[Board, int, int]  # with the first place, from 0, and the number of places
 Address = tuple[list[bytes], dict[str, str]]  # a board's keys, and its names

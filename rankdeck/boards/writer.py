@@ -9,8 +9,8 @@ from redis.exceptions import OutOfMemoryError
 
 from rankdeck.boards.server import FORMAT, BoardServer
 from rankdeck.errors import StoreDown
-from rankdeck.host import THIS_HOST, Host
 from rankdeck.rules.scoring.boards import Board
+from rankdeck.runtime.host import THIS_HOST, Host
 
 WRONG_SIZE, WRONG_TURN = -1, -2
 

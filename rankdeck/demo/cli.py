@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from rankdeck.demo.running import PERIODS, RANKDECK, Demo, running_demo
-from rankdeck.lifecycle import silence_output
+from rankdeck.runtime.lifecycle import silence_output
 
 LABEL = "generated shop"
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings
 
 from rankdeck.demo.traffic import TOPICS
 from rankdeck.errors import RankdeckError, StoreDown
-from rankdeck.lifecycle import wait_until
+from rankdeck.runtime.lifecycle import wait_until
 from rankdeck.settings import Settings
 from rankdeck.stack import Stack
 from rankdeck.stack.addresses import HOST

@@ -19,8 +19,8 @@ from rankdeck.demo.shop import Shop, generate
 from rankdeck.demo.traffic import TOPICS, Message, Traffic
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.dedupe import seen_ids
-from rankdeck.lifecycle import in_background, repeat, until_done, wait_until
 from rankdeck.rules.events import event_key
+from rankdeck.runtime.lifecycle import in_background, repeat, until_done, wait_until
 from rankdeck.settings import PREFIX
 from rankdeck.stack import Stack
 from rankdeck.stack.files import say, write_private

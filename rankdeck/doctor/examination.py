@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rankdeck.doctor import environment, kafka, mysql, redis
 from rankdeck.doctor.findings import Finding, Findings, ok, problem, warning
 from rankdeck.errors import RankdeckError
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 from rankdeck.settings import Settings, load_settings
 from rankdeck.stores import Stores
 

@@ -10,8 +10,8 @@ from confluent_kafka.admin import AclOperation, ResourceType
 from rankdeck.doctor import messages
 from rankdeck.doctor.findings import Findings, ok, problem, warning
 from rankdeck.errors import StoreDown
-from rankdeck.kafka import MAX_RECORD_BYTES, NO_TOPIC_ID, TIMEOUT, Kafka
-from rankdeck.kafka_login import SUPPORTED
+from rankdeck.kafka.client import MAX_RECORD_BYTES, NO_TOPIC_ID, TIMEOUT, Kafka
+from rankdeck.kafka.login import SUPPORTED
 from rankdeck.stores import Stores
 
 DAY_MS = 86_400_000

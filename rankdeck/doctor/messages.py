@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from rankdeck.doctor.findings import Findings, ok, problem, warning
 from rankdeck.errors import StoreDown
-from rankdeck.kafka import Extent, Partition
+from rankdeck.kafka.client import Extent, Partition
 from rankdeck.ledger.ops.dead_letters import cause_of
 from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from rankdeck.errors import RankdeckError
-from rankdeck.lifecycle import wait_until
+from rankdeck.runtime.lifecycle import wait_until
 from rankdeck.stack.addresses import is_free, kept_addresses
 from rankdeck.stack.files import locked, say
 from rankdeck.stack.servers import Kafka, MySQL, Redis, Server

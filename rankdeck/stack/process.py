@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from rankdeck.lifecycle import wait_until
+from rankdeck.runtime.lifecycle import wait_until
 from rankdeck.stack.files import write_private
 
 SAME_MOMENT = 0.005  # seconds; start times come in steps of 0.01

@@ -19,7 +19,7 @@ from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.dedupe import lsm_runs
 from rankdeck.ledger.mysql import connection, database
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 from rankdeck.stack import Stack
 from workers.aggregator import aggregator
 from workers.aggregator.publisher import Publisher

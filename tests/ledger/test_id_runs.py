@@ -5,13 +5,13 @@ import random
 import numpy as np
 import pytest
 
-from rankdeck.host import Host
 from rankdeck.ledger import recording
 from rankdeck.ledger.dedupe import compaction, layout, lookup, lsm_runs, seen_ids
 from rankdeck.ledger.ingest import event_store, planning
 from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.ledger.ops import imports
 from rankdeck.rules.events import Event, event_key
+from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
 from tests.shop import Clock
 

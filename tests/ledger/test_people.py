@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rankdeck.host import Host
 from rankdeck.ledger import recording
 from rankdeck.ledger.abuse import blocks, suspects
 from rankdeck.ledger.catalogue import product_store
@@ -23,6 +22,7 @@ from rankdeck.rules.counting.orders import Arrival, counted_lines, settled
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.scoring.periods import hour_number
 from rankdeck.rules.vocabulary import CANCEL, CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
+from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
 from tests.shop import Clock
 from workers.jobs import recounting

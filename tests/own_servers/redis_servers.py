@@ -11,7 +11,7 @@ from redis.retry import Retry
 
 from loadtest.installation import eventually, free_port
 from rankdeck.doctor.redis import acl_rules
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 from rankdeck.stack.programs import redis_server
 from tests.own_servers.secured import PASSWORD, write_certificate
 

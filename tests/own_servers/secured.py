@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from loadtest.installation import free_port
 from rankdeck.doctor.mysql import RIGHTS
 from rankdeck.doctor.redis import acl_rules
-from rankdeck.kafka import Kafka
+from rankdeck.kafka.client import Kafka
 from rankdeck.ledger.mysql.address import connect, connection_arguments
 from rankdeck.stack import Stack
 

@@ -10,10 +10,10 @@ from werkzeug.serving import make_server
 from console.client import Client, Unreachable
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError
-from rankdeck.kafka import Kafka, read_properties
+from rankdeck.kafka.client import Kafka, read_properties
 from rankdeck.ledger.mysql.address import connection_arguments
-from rankdeck.lifecycle import in_background
 from rankdeck.redis_url import parse_redis_url
+from rankdeck.runtime.lifecycle import in_background
 from rankdeck.settings import Settings
 from tests.own_servers.secured import write_certificate
 

@@ -8,7 +8,7 @@ from werkzeug import Response
 from werkzeug.serving import make_server
 
 from loadtest.installation import free_port
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 from tests.own_servers.secured import SecuredStack, append
 from tests.workers.test_kafka_outages import all_is_well, problem
 from workers.consumer import membership, worker

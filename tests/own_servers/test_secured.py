@@ -15,7 +15,7 @@ from rankdeck.boards.server import BoardServer
 from rankdeck.doctor.mysql import RIGHTS
 from rankdeck.doctor.redis import acl_rules
 from rankdeck.errors import StoreDown
-from rankdeck.kafka import Kafka
+from rankdeck.kafka.client import Kafka
 from rankdeck.ledger.mysql.address import connect, connection_arguments
 from tests.own_servers.secured import MECHANISMS, PIECES, WRONG_PASSWORD, SecuredStack
 from tests.shop import Shop

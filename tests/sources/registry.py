@@ -10,7 +10,7 @@ from flask import Flask
 from werkzeug.serving import make_server
 
 from loadtest.installation import eventually, free_port
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 from rankdeck.sources.topics import open_registry
 from rankdeck.stack import programs
 

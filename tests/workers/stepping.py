@@ -4,10 +4,10 @@ from contextlib import suppress
 from datetime import datetime
 
 from rankdeck.boards.reader import BoardReader, NotPublished
-from rankdeck.host import Host
 from rankdeck.ledger.ops.heartbeats import Lease
 from rankdeck.rules.scoring.boards import Board, live_boards
 from rankdeck.rules.scoring.periods import Span
+from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
 from workers.aggregator.freshness import Freshness, Reading
 from workers.aggregator.session import LeaderSession

@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, Producer
 from confluent_kafka.admin import NewTopic
 
 from loadtest.installation import eventually, free_port
-from rankdeck.kafka import NO_TOPIC_ID
+from rankdeck.kafka.client import NO_TOPIC_ID
 from rankdeck.ledger.migrations import schema
 from rankdeck.stack import Stack, programs
 from rankdeck.stack.process import Daemon

@@ -3,7 +3,7 @@
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from rankdeck.kafka import NO_TOPIC_ID, Extent, Tip
+from rankdeck.kafka.client import NO_TOPIC_ID, Extent, Tip
 from rankdeck.ledger.ingest.offsets import Bookmark, Landmark, Offset, Trail
 from workers.aggregator.freshness import Backlog
 from workers.consumer.resuming import resumption

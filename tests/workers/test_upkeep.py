@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from rankdeck.host import Host
 from rankdeck.ledger import journal
 from rankdeck.ledger.counts import folding
 from rankdeck.ledger.dedupe import lsm_runs
 from rankdeck.rules.schedule import ROUTINES
+from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
 from tests.workers.stepping import StillClock
 from workers.aggregator import upkeep as upkeeping

@@ -11,10 +11,10 @@ import schedule
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.ops import pipeline_samples
 from rankdeck.ledger.ops.heartbeats import Heartbeat, Lease
-from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.schedule import ROUTINES
+from rankdeck.runtime.lifecycle import in_background, repeat
+from rankdeck.runtime.problems import WAITING_FOR_ZONE
 from rankdeck.stores import Stores
-from rankdeck.troubles import WAITING_FOR_ZONE
 from workers.aggregator.freshness import SETTLE_SECONDS, Freshness
 from workers.aggregator.session import LeaderSession
 from workers.aggregator.upkeep import Upkeep

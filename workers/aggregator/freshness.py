@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rankdeck.errors import StoreDown
-from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, same_topic
+from rankdeck.kafka.client import NO_TOPIC_ID, Extents, Partition, same_topic
 from rankdeck.ledger.ingest import offsets
 from rankdeck.ledger.ingest.offsets import Offset
 from rankdeck.ledger.ops import heartbeats
+from rankdeck.runtime.problems import Trouble
 from rankdeck.stores import Stores
-from rankdeck.troubles import Trouble
 from workers.aggregator.holdups import CUT_SHOWN_SECONDS, Holdups
 
 SETTLE_SECONDS = 0.25  # for the worker to take what a probe has just seen

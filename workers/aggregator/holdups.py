@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterable
 
 from rankdeck.errors import log
-from rankdeck.host import Clock
-from rankdeck.kafka import Extents, Partition, partition_name
+from rankdeck.kafka.client import Extents, Partition, partition_name
 from rankdeck.ledger.mysql.models import KafkaOffset
-from rankdeck.troubles import Trouble
+from rankdeck.runtime.host import Clock
+from rankdeck.runtime.problems import Trouble
 
 ELECTION_SECONDS = 5
 TRANSACTION_SECONDS = 10

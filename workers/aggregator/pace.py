@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from rankdeck.host import Clock
+from rankdeck.runtime.host import Clock
 
 BEHIND_MESSAGES = 20_000
 WINDOW_SECONDS = 4

@@ -7,9 +7,9 @@ from peewee import chunked
 
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import log
-from rankdeck.host import Clock
 from rankdeck.rules.scoring.boards import Board
-from rankdeck.troubles import Trouble
+from rankdeck.runtime.host import Clock
+from rankdeck.runtime.problems import Trouble
 from workers.aggregator.wanted import WantedBoards
 
 DETAILS, OTHERS = "details", "others"

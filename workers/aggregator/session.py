@@ -11,10 +11,10 @@ from rankdeck.boards.writer import BoardWriter, Full, TurnLost
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.ledger.ops.heartbeats import Lease
-from rankdeck.lifecycle import in_background, repeat
 from rankdeck.rules.scoring.boards import live_boards
+from rankdeck.runtime.lifecycle import in_background, repeat
+from rankdeck.runtime.problems import Trouble
 from rankdeck.stores import Stores
-from rankdeck.troubles import Trouble
 from workers.aggregator.builder import BoardBuilder
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.freshness import Freshness

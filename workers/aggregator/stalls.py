@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from rankdeck.errors import StoreDown, log
-from rankdeck.host import Clock
 from rankdeck.rules.scoring.boards import Board
-from rankdeck.troubles import Trouble
+from rankdeck.runtime.host import Clock
+from rankdeck.runtime.problems import Trouble
 from workers.aggregator.builder import CheckFailed
 
 FAILING_SECONDS = 3  # that a board may stand still after a failure, which the next try often cures

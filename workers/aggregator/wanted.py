@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from rankdeck.boards.priority import Priorities, Priority
-from rankdeck.host import Clock
 from rankdeck.rules.scoring.boards import Board
-from rankdeck.troubles import Trouble
+from rankdeck.runtime.host import Clock
+from rankdeck.runtime.problems import Trouble
 
 IDLE_SECONDS = 600
 JUST_READ_SECONDS = 3

@@ -8,7 +8,7 @@ from itertools import compress, count
 from operator import not_
 from typing import NamedTuple
 
-from rankdeck.kafka import Partition
+from rankdeck.kafka.client import Partition
 from rankdeck.ledger.abuse import erasures
 from rankdeck.ledger.abuse.erasures import Erasures
 from rankdeck.ledger.ingest import offsets

@@ -5,9 +5,9 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
-from rankdeck.host import Clock
-from rankdeck.kafka import Kafka, Partition
+from rankdeck.kafka.client import Kafka, Partition
 from rankdeck.ledger.ingest.offsets import Landmark
+from rankdeck.runtime.host import Clock
 
 ANSWER_SECONDS = 5
 POLL_SECONDS = 0.05

@@ -10,7 +10,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from rankdeck.errors import StoreDown, log
-from rankdeck.kafka import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
+from rankdeck.kafka.client import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
 from rankdeck.ledger.ingest import offsets
 from rankdeck.ledger.ingest.offsets import Bookmark, Offset, Trail
 from rankdeck.ledger.ingest.planning import Plan

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
-from rankdeck.kafka import Extent, Tip, same_topic
+from rankdeck.kafka.client import Extent, Tip, same_topic
 from rankdeck.ledger.ingest import offsets
 from rankdeck.ledger.ingest.offsets import Bookmark, Landmark, Offset, Trail
 

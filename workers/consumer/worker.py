@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from confluent_kafka import KafkaException
 
 from rankdeck.errors import StoreDown, log
-from rankdeck.kafka import partition_name
+from rankdeck.kafka.client import partition_name
 from rankdeck.ledger.counts import folding
 from rankdeck.ledger.dedupe import compaction
 from rankdeck.ledger.ingest.offsets import OffsetsMoved
 from rankdeck.ledger.ops.heartbeats import Heartbeat
 from rankdeck.ledger.ops.shop import ShopChanged
-from rankdeck.lifecycle import repeat
+from rankdeck.runtime.lifecycle import repeat
+from rankdeck.runtime.problems import WAITING_FOR_ZONE, Trouble
 from rankdeck.stores import Stores
-from rankdeck.troubles import WAITING_FOR_ZONE, Trouble
 from workers.consumer.membership import Membership, Rejoin
 
 FOLD_CHECK_SECONDS = 2

@@ -12,9 +12,9 @@ from rankdeck.first_run import require_zone
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.ops import shop
 from rankdeck.ledger.voiding import void_import
-from rankdeck.lifecycle import tune_interpreter
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.vocabulary import ORDER, REFUND
+from rankdeck.runtime.lifecycle import tune_interpreter
 from rankdeck.settings import load_settings
 from rankdeck.stores import Stores
 from workers.importing.batch import Batch

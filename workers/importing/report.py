@@ -11,7 +11,7 @@ from functools import partial
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from rankdeck.printable import printable as printable
+from rankdeck.runtime.printable import printable as printable
 from workers.importing.files import CheckedFile
 from workers.importing.source import Source
 

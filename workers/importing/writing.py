@@ -22,8 +22,8 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import ImportRun
 from rankdeck.ledger.ops import imports
 from rankdeck.ledger.recording import Outcome, Plan, outcome_of, record
-from rankdeck.lifecycle import in_background, tune_interpreter
 from rankdeck.rules.events import Event
+from rankdeck.runtime.lifecycle import in_background, tune_interpreter
 from workers.importing.batch import Batch
 from workers.importing.keys import DigestCounter
 from workers.importing.reconciling import reconciled

@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from rankdeck.kafka import NO_TOPIC_ID, Extent, Partition, same_topic
+from rankdeck.kafka.client import NO_TOPIC_ID, Extent, Partition, same_topic
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import KafkaOffset
 

@@ -13,14 +13,14 @@ import pymysql
 from pymysql.constants import ER
 
 from rankdeck.errors import SETTLED_SECONDS, Health, NoTimezone, RankdeckError, StoreDown
-from rankdeck.host import THIS_HOST, Clock, Host
 from rankdeck.ledger.mysql.address import connection_arguments
 from rankdeck.ledger.mysql.connection import SESSION, Connection
 from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
 from rankdeck.ledger.mysql.models import Head
 from rankdeck.ledger.mysql.transient_errors import TRANSIENT_ERRORS, WRONG_SCHEMA, trouble_of
 from rankdeck.rules.shop import Shop
-from rankdeck.troubles import Trouble
+from rankdeck.runtime.host import THIS_HOST, Clock, Host
+from rankdeck.runtime.problems import Trouble
 
 FROZEN_WRITER_SECONDS = 10  # MySQL drops a writer that goes quiet for this long, which frees the lock
 PING_AFTER_IDLE_SECONDS = 1

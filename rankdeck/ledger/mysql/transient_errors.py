@@ -1,7 +1,7 @@
 """MySQL's errors that waiting can cure, and what an operator can do about each kind."""
 
 from rankdeck.errors import StoreDown
-from rankdeck.troubles import Trouble
+from rankdeck.runtime.problems import Trouble
 
 WRONG_SCHEMA = -1  # Rankdeck's own
 

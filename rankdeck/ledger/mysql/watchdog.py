@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from rankdeck.lifecycle import in_background
+from rankdeck.runtime.lifecycle import in_background
 
 CHECK_SECONDS = 0.5
 

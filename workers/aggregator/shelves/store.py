@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
-from rankdeck.host import Clock
 from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
+from rankdeck.runtime.host import Clock
 from workers.aggregator.follower import JournalFollower
 from workers.aggregator.shelves.orders import Order, Ranking, Shortlist
 from workers.aggregator.totals import RunningTotals

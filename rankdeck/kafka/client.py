@@ -11,8 +11,8 @@ from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
 
 from rankdeck.errors import Health, RankdeckError, StoreDown
-from rankdeck.kafka_login import unsupported_login
-from rankdeck.lifecycle import wait_until
+from rankdeck.kafka.login import unsupported_login
+from rankdeck.runtime.lifecycle import wait_until
 
 TIMEOUT = 2.0
 DELIVERY_SECONDS = 5

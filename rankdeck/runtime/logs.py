@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from rankdeck.printable import printable
+from rankdeck.runtime.printable import printable
 
 
 class TextFormatter(logging.Formatter):
