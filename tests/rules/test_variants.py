@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from rankdeck.rules.catalogue.products import Product, one_each, patched, placements
 from rankdeck.rules.catalogue.variants import in_safe_order, parent_faults, under_parents
-from workers.aggregator.reparenting import of_variants, reparent
-from workers.aggregator.totals import RunningTotals
+from workers.aggregator.state.reparenting import of_variants, reparent
+from workers.aggregator.state.totals import RunningTotals
 
 IDS = st.sampled_from("abcdef")
 

@@ -9,7 +9,7 @@ from rankdeck.rules.scoring.boards import Board, live_boards
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
-from workers.aggregator.freshness import Freshness, Reading
+from workers.aggregator.health.watermark import Freshness, Reading
 from workers.aggregator.session import LeaderSession
 
 

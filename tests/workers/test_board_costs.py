@@ -16,10 +16,10 @@ from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.rules.scoring.weights import Weights
 from tests.workers.stepping import StillClock
-from workers.aggregator import pace as pacing
-from workers.aggregator import published, wanted
 from workers.aggregator import publisher as publishing
-from workers.aggregator.pace import LAST_BATCH_SECONDS, Pace
+from workers.aggregator.boards import board_cache, published
+from workers.aggregator.boards import coalescing as pacing
+from workers.aggregator.boards.coalescing import LAST_BATCH_SECONDS, Pace
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def with_history(shop):
 
 
 def test_a_crawler_over_empty_dates_sums_nothing_and_evicts_nothing(stepped, monkeypatch, days_read):
-    monkeypatch.setattr(wanted, "MAX_SPANS", 20)
+    monkeypatch.setattr(board_cache, "MAX_SPANS", 20)
     shop, publisher = stepped()
     acts, home = with_history(shop), publisher.board("30d")
     publisher.publish(home, home.previous)
@@ -73,14 +73,14 @@ def test_a_crawler_over_empty_dates_sums_nothing_and_evicts_nothing(stepped, mon
 )
 def test_boards_that_a_crawler_read_once_go_first(size, reads, crawled_size):
     now, today = [0.0], date(2026, 5, 20)
-    boards, home = wanted.WantedBoards(2_000_000, lambda: now[0]), Board(Span("30d", today))
+    boards, home = board_cache.WantedBoards(2_000_000, lambda: now[0]), Board(Span("30d", today))
     for _ in range(reads):
         now[0] += 10
         boards.note([home])
     boards.note(Board(Span("daily", today - timedelta(back))) for back in range(1000))
     now[0] += 10
     boards.trim(*[lambda board: size if board == home else crawled_size] * 2)
-    assert home in boards and len(list(boards)) <= wanted.MAX_SPANS + 1
+    assert home in boards and len(list(boards)) <= board_cache.MAX_SPANS + 1
 
 
 def test_boards_in_use_are_ready_at_midnight_and_slide_from_the_ones_before(stepped, days_read):

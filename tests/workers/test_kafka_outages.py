@@ -17,7 +17,7 @@ from rankdeck.ledger.migrations import schema
 from rankdeck.stack import Stack, programs
 from rankdeck.stack.process import Daemon
 from tests.shop import Clock
-from workers.aggregator import holdups
+from workers.aggregator.health import blockages
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +121,7 @@ def test_a_log_that_loses_its_end_is_read_on_from_where_it_parts(brokers, new_sh
 
 
 def test_a_partition_without_a_leader_holds_up_no_other(brokers, new_shop, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(holdups, "ELECTION_SECONDS", 0.5)
+    monkeypatch.setattr(blockages, "ELECTION_SECONDS", 0.5)
     shop = new_shop(kafka_servers=brokers.url("kafka"))
     send(shop.serve("worker"), "a", 1)
     shop.counts(applied=1)  # the group's own topic now exists, and on the first broker alone
@@ -178,7 +178,7 @@ def test_a_topic_that_gets_its_first_id_is_the_same_topic(shop):
 
 
 def test_an_open_transaction_makes_the_boards_stale_and_is_named(new_shop, monkeypatch):
-    monkeypatch.setattr(holdups, "TRANSACTION_SECONDS", 2)
+    monkeypatch.setattr(blockages, "TRANSACTION_SECONDS", 2)
     clock = Clock(time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()))
     shop = new_shop(clock).serve()
     all_is_well(shop)
@@ -198,13 +198,13 @@ def test_an_open_transaction_makes_the_boards_stale_and_is_named(new_shop, monke
 
 def test_transactions_that_follow_each_other_are_no_holdup():
     now = 0
-    spells = holdups.Spells(lambda: now, holdups.TRANSACTION_SECONDS)
+    spells = blockages.Spells(lambda: now, blockages.TRANSACTION_SECONDS)
     for now in range(100):
         assert spells.lasting([(("topic", 0), now // 5)]) == []
 
 
 def test_partitions_that_another_program_has_taken_are_named(shop, monkeypatch):
-    monkeypatch.setattr(holdups, "STANDSTILL_SECONDS", 1)
+    monkeypatch.setattr(blockages, "STANDSTILL_SECONDS", 1)
     config = {"group.id": shop.name, "heartbeat.interval.ms": 500, "partition.assignment.strategy": "roundrobin"}
     stranger = shop.stores.kafka.client(Consumer, config)
     stranger.subscribe([shop.topic])

@@ -10,8 +10,8 @@ from rankdeck.boards.writer import BoardWriter, TurnLost
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.stack import Stack
-from workers.aggregator.freshness import Backlog
-from workers.aggregator.published import PublishedBoard
+from workers.aggregator.boards.published import PublishedBoard
+from workers.aggregator.health.watermark import Backlog
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from rankdeck.kafka.client import NO_TOPIC_ID, Extent, Tip
 from rankdeck.ledger.ingest.offsets import Bookmark, Landmark, Offset, Trail
-from workers.aggregator.freshness import Backlog
+from workers.aggregator.health.watermark import Backlog
 from workers.consumer.resuming import resumption
 
 READ_AT, NOW = 1000, 2000

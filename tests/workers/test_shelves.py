@@ -18,8 +18,8 @@ from rankdeck.rules.scoring.boards import EVERYTHING
 from rankdeck.rules.scoring.weights import Weights
 from rankdeck.rules.shelves.definition import Shelf, View
 from tests.rules.shelf_cases import any_product, any_rules, any_segment, ware_of
-from workers.aggregator.follower import JournalFollower
-from workers.aggregator.shelves import orders, publishing, store
+from workers.aggregator.shelves import publishing, rankings, store
+from workers.aggregator.state.follower import JournalFollower
 
 
 def put(shop, name, rules):
@@ -49,9 +49,9 @@ def unreachable(*_):
 @pytest.fixture
 def small_sizes(monkeypatch):
     """So that a hundred products take the ways that a hundred thousand take."""
-    for module, name, value in [(store, "FEW", 4), (store, "AT_ONCE", 60), (orders, "PRODUCTS_PER_SLICE", 25)]:
+    for module, name, value in [(store, "FEW", 4), (store, "AT_ONCE", 60), (rankings, "PRODUCTS_PER_SLICE", 25)]:
         monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(orders, "SPARES", 1)
+    monkeypatch.setattr(rankings, "SPARES", 1)
 
 
 def test_under_any_changes_the_published_shelves_equal_a_plain_reading(stepped, small_sizes):

@@ -15,8 +15,8 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.scoring.weights import Weights
 from rankdeck.stack import Stack
-from workers.aggregator.follower import JournalFollower
-from workers.aggregator.published import PublishedBoard
+from workers.aggregator.boards.published import PublishedBoard
+from workers.aggregator.state.follower import JournalFollower
 
 PRODUCTS = 3000
 

@@ -12,7 +12,7 @@ from rankdeck.rules.schedule import ROUTINES
 from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
 from tests.workers.stepping import StillClock
-from workers.aggregator import upkeep as upkeeping
+from workers.aggregator import maintenance as upkeeping
 
 
 class Drain:

@@ -15,9 +15,9 @@ from rankdeck.rules.schedule import ROUTINES
 from rankdeck.runtime.lifecycle import in_background, repeat
 from rankdeck.runtime.problems import WAITING_FOR_ZONE
 from rankdeck.stores import Stores
-from workers.aggregator.freshness import SETTLE_SECONDS, Freshness
+from workers.aggregator.health.watermark import SETTLE_SECONDS, Freshness
+from workers.aggregator.maintenance import Upkeep
 from workers.aggregator.session import LeaderSession
-from workers.aggregator.upkeep import Upkeep
 
 LEASE_RENEWAL_SECONDS = 1
 DUE_CHECK_SECONDS = 5

@@ -16,14 +16,14 @@ from rankdeck.boards.writer import Damaged, Full, TurnLost, instant_text
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.rules.scoring.boards import Board, live_boards, upcoming
-from workers.aggregator.builder import BoardBuilder, CheckFailed, Evicted
-from workers.aggregator.freshness import Freshness
-from workers.aggregator.pace import Pace, is_behind
-from workers.aggregator.published import LAZY, LIVE, PublishedKey
-from workers.aggregator.room import DETAILS, OTHERS
+from workers.aggregator.boards.builder import BoardBuilder, CheckFailed, Evicted
+from workers.aggregator.boards.coalescing import Pace, is_behind
+from workers.aggregator.boards.memory_pressure import DETAILS, OTHERS
+from workers.aggregator.boards.published import LAZY, LIVE, PublishedKey
+from workers.aggregator.boards.write_batches import ENTRIES_PER_TRIP, Trip, trips
+from workers.aggregator.health.stalls import Stalls
+from workers.aggregator.health.watermark import Freshness
 from workers.aggregator.shelves.publishing import COPYING, ORDERING, TASKS, ShelfPublisher
-from workers.aggregator.stalls import Stalls
-from workers.aggregator.trips import ENTRIES_PER_TRIP, Trip, trips
 
 LAZY_SECONDS = 0.3
 REVIEW_SECONDS = 1

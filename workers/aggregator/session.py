@@ -15,13 +15,13 @@ from rankdeck.rules.scoring.boards import live_boards
 from rankdeck.runtime.lifecycle import in_background, repeat
 from rankdeck.runtime.problems import Trouble
 from rankdeck.stores import Stores
-from workers.aggregator.builder import BoardBuilder
-from workers.aggregator.follower import JournalFollower
-from workers.aggregator.freshness import Freshness
+from workers.aggregator.boards.board_cache import WantedBoards
+from workers.aggregator.boards.builder import BoardBuilder
+from workers.aggregator.boards.memory_pressure import Room
+from workers.aggregator.health.stalls import Stalls
+from workers.aggregator.health.watermark import Freshness
 from workers.aggregator.publisher import Publisher
-from workers.aggregator.room import Room
-from workers.aggregator.stalls import Stalls
-from workers.aggregator.wanted import WantedBoards
+from workers.aggregator.state.follower import JournalFollower
 from workers.jobs.runner import LANES, POLL_SECONDS, JobRunner
 
 TICK_SECONDS = 0.04

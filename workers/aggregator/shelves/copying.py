@@ -12,9 +12,9 @@ from rankdeck.rules.scoring.boards import Board, Segment
 from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, arrange
 from rankdeck.rules.shelves.definition import Shelf
 from workers.aggregator.shelves import store as stores
-from workers.aggregator.shelves.orders import Ranking, Shortlist
+from workers.aggregator.shelves.rankings import Ranking, Shortlist
 from workers.aggregator.shelves.store import Name, NotLevel, OrderStore
-from workers.aggregator.totals import RunningTotals
+from workers.aggregator.state.totals import RunningTotals
 
 
 class NotSummed(Exception):

@@ -15,8 +15,8 @@ from rankdeck.boards.shelves import ShelfCopy, ShelfWriter
 from rankdeck.rules.scoring.boards import EVERYTHING, Board, upcoming
 from rankdeck.rules.shelves.arrangement import Catalogue
 from rankdeck.rules.shelves.definition import Shelf, View
-from workers.aggregator.builder import BoardBuilder
-from workers.aggregator.room import OTHERS
+from workers.aggregator.boards.builder import BoardBuilder
+from workers.aggregator.boards.memory_pressure import OTHERS
 from workers.aggregator.shelves.copying import Copying, NotSummed, series_of
 from workers.aggregator.shelves.store import NotLevel, OrderStore
 

@@ -8,9 +8,9 @@ from typing import TypeVar, cast
 
 from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
 from rankdeck.runtime.host import Clock
-from workers.aggregator.follower import JournalFollower
-from workers.aggregator.shelves.orders import Order, Ranking, Shortlist
-from workers.aggregator.totals import RunningTotals
+from workers.aggregator.shelves.rankings import Order, Ranking, Shortlist
+from workers.aggregator.state.follower import JournalFollower
+from workers.aggregator.state.totals import RunningTotals
 
 FEW = 300  # products. So few are sorted each time that they are needed, and cost nothing in between.
 AT_ONCE = 6000  # a backlog that is filed while the live boards wait

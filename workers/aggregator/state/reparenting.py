@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from rankdeck.rules.catalogue.variants import Parents
-from workers.aggregator.totals import RunningTotals
+from workers.aggregator.state.totals import RunningTotals
 
 Moves = Mapping[str, tuple[str | None, str | None]]  # each product's parent before, and after
 

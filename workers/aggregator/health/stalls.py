@@ -6,7 +6,7 @@ from rankdeck.errors import StoreDown, log
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.runtime.host import Clock
 from rankdeck.runtime.problems import Trouble
-from workers.aggregator.builder import CheckFailed
+from workers.aggregator.boards.builder import CheckFailed
 
 FAILING_SECONDS = 3  # that a board may stand still after a failure, which the next try often cures
 BUILDING_SECONDS = 30

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from rankdeck.rules.catalogue.products import NOWHERE, Product, placements
 from rankdeck.rules.scoring.boards import EVERYTHING, Segment
 from rankdeck.rules.scoring.rankers import MICRO
-from workers.aggregator.reparenting import Moves
-from workers.aggregator.totals import RunningTotals
+from workers.aggregator.state.reparenting import Moves
+from workers.aggregator.state.totals import RunningTotals
 
 Placement = frozenset[Segment]
 

@@ -17,8 +17,9 @@ from rankdeck.boards.writer import BoardWriter, Damaged, Full
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.scorer import Scorer
-from workers.aggregator.follower import JournalFollower
-from workers.aggregator.published import (
+from workers.aggregator.boards.board_cache import WantedBoards
+from workers.aggregator.boards.memory_pressure import DETAILS, Room
+from workers.aggregator.boards.published import (
     LAZY,
     LIVE,
     PublishedBoard,
@@ -28,10 +29,9 @@ from workers.aggregator.published import (
     flush_gently,
     swap_in,
 )
-from workers.aggregator.room import DETAILS, Room
-from workers.aggregator.totals import RunningTotals
-from workers.aggregator.trips import ENTRIES_PER_KEY
-from workers.aggregator.wanted import WantedBoards
+from workers.aggregator.boards.write_batches import ENTRIES_PER_KEY
+from workers.aggregator.state.follower import JournalFollower
+from workers.aggregator.state.totals import RunningTotals
 
 PATIENCE_SECONDS = 10  # a board that no reader has asked for again in this time is not built after all
 JOB = "job"

@@ -12,9 +12,9 @@ from rankdeck.boards.differences import Differences
 from rankdeck.boards.server import Place
 from rankdeck.boards.writer import BoardWriter, Write
 from rankdeck.rules.scoring.boards import Board
-from workers.aggregator.follower import JournalFollower
-from workers.aggregator.totals import RunningTotals
-from workers.aggregator.trips import Trip, trips
+from workers.aggregator.boards.write_batches import Trip, trips
+from workers.aggregator.state.follower import JournalFollower
+from workers.aggregator.state.totals import RunningTotals
 
 LIVE, LAZY = "live", "lazy"
 TIME_TO_LIVE = {LIVE: 2 * 86400, LAZY: 600}

@@ -8,8 +8,8 @@ from rankdeck.ledger.dedupe import compaction, lookup, lsm_runs, visit_lookup
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.ops import jobs
 from rankdeck.rules.schedule import Routine
-from workers.aggregator.freshness import Freshness
-from workers.aggregator.pace import is_behind
+from workers.aggregator.boards.coalescing import is_behind
+from workers.aggregator.health.watermark import Freshness
 
 CALM_SECONDS = 3  # without a commit that leaves the workers behind, after which a drain is over
 ROUTINE_WAIT_SECONDS = 240

@@ -11,7 +11,7 @@ from rankdeck.ledger.ingest.offsets import Offset
 from rankdeck.ledger.ops import heartbeats
 from rankdeck.runtime.problems import Trouble
 from rankdeck.stores import Stores
-from workers.aggregator.holdups import CUT_SHOWN_SECONDS, Holdups
+from workers.aggregator.health.blockages import CUT_SHOWN_SECONDS, Holdups
 
 SETTLE_SECONDS = 0.25  # for the worker to take what a probe has just seen
 MAX_MARKS = 2000

@@ -19,9 +19,9 @@ from rankdeck.rules.catalogue.variants import Parents, under_parents
 from rankdeck.rules.counting.counts import HourlyCounts
 from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
 from rankdeck.rules.scoring.scorer import Rules, Scorer, add_points
-from workers.aggregator.catalogue_index import CatalogueIndex
-from workers.aggregator.reparenting import of_variants, reparent
-from workers.aggregator.totals import RunningTotals, Watcher
+from workers.aggregator.state.catalogue_index import CatalogueIndex
+from workers.aggregator.state.reparenting import of_variants, reparent
+from workers.aggregator.state.totals import RunningTotals, Watcher
 
 ENTRIES_PER_READ = 10
 CATCH_UP_SECONDS = 0.4  # of reading before the boards are written again

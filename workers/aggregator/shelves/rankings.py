@@ -11,8 +11,8 @@ from sortedcontainers import SortedList
 from rankdeck.rules.scoring.boards import EVERYTHING, Segment
 from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, brand_of, most_of_a_brand
 from rankdeck.rules.shelves.definition import Shelf
-from workers.aggregator.catalogue_index import CatalogueIndex
-from workers.aggregator.totals import RunningTotals
+from workers.aggregator.state.catalogue_index import CatalogueIndex
+from workers.aggregator.state.totals import RunningTotals
 
 PRODUCTS_PER_SLICE = 2000
 MAX_ELIGIBLE = 5000

@@ -10,7 +10,7 @@ from rankdeck.errors import log
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.runtime.host import Clock
 from rankdeck.runtime.problems import Trouble
-from workers.aggregator.wanted import WantedBoards
+from workers.aggregator.boards.board_cache import WantedBoards
 
 DETAILS, OTHERS = "details", "others"
 REFUSAL_SECONDS = 0.3  # from one to the next, in which cancelled builds drop their drafts
