@@ -19,9 +19,9 @@ from rankdeck.sources.loading import known_sources, load_source
 from rankdeck.sources.reader import Erasure, SourceReader, parse_record, unwrapped
 from rankdeck.sources.topics import TopicReaders, headers_of, open_registry
 from rankdeck.stores import Stores
-from workers.importing.files import json_in
-from workers.importing.report import printable
-from workers.importing.source import Source
+from workers.importing.formats.input_file import Source
+from workers.importing.reporting.report import printable
+from workers.importing.rows.files import json_in
 
 LONGEST_SHOWN = 200
 

@@ -59,7 +59,7 @@ class Episode(logging.Handler):
             for name, stand_in in {
                 "rankdeck.ledger.mysql.database.Connection": self.scene.wiring.connection,
                 "workers.aggregator.aggregator.LeaderSession": roles.Session,
-                "workers.importing.writing.time": clock,
+                "workers.importing.writing.recorder.time": clock,
             }.items():
                 context.enter_context(patch(name, stand_in))
             context.callback(self.scene.close)

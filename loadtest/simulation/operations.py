@@ -25,9 +25,9 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader, parse_message
 from rankdeck.rules.scoring.weights import Weights
 from rankdeck.stores import Stores
-from workers.importing.events import Batch
-from workers.importing.keys import RowKeys
-from workers.importing.writing import Recorder
+from workers.importing.reading.events import Batch
+from workers.importing.rows.keys import RowKeys
+from workers.importing.writing.recorder import Recorder
 
 Operation = Callable[[Scene], object]  # returns what to say of it in the trace
 OPERATIONS: dict[Operation, float] = {}

@@ -10,13 +10,13 @@ import pytest
 from rankdeck.rules.parsing.currencies import Currencies
 from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings
-from workers.importing.columns import EVENTS, PRODUCTS
-from workers.importing.descriptions import Descriptions
-from workers.importing.events import batches, check_constants
-from workers.importing.flags import Flags
-from workers.importing.opening import Opener
-from workers.importing.products import Listing
-from workers.importing.source import Source
+from workers.importing.commands.flags import Flags
+from workers.importing.commands.opening import Opener
+from workers.importing.formats.input_file import Source
+from workers.importing.mapping.columns import EVENTS, PRODUCTS
+from workers.importing.reading.events import batches, check_constants
+from workers.importing.reading.products import Listing
+from workers.importing.rows.descriptions import Descriptions
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
 NO_FLAGS = {"columns": (), "constants": (), "no_header": False, "dry_run": False, "as_json": False}

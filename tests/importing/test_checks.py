@@ -15,10 +15,10 @@ from rankdeck.rules.reading import EventReader
 from tests.importing.conftest import NOW, sold_in
 from tests.importing.test_order_lines import AT, in_every_format, table
 from workers.importing.checks.preflight import Preflight
-from workers.importing.columns import EVENTS
-from workers.importing.descriptions import Descriptions
-from workers.importing.events import batches
-from workers.importing.lookalikes import field_resembled
+from workers.importing.mapping.columns import EVENTS
+from workers.importing.mapping.lookalikes import field_resembled
+from workers.importing.reading.events import batches
+from workers.importing.rows.descriptions import Descriptions
 
 
 @pytest.fixture

@@ -11,11 +11,13 @@ from rankdeck.errors import RankdeckError
 from rankdeck.rules.parsing.currencies import Currencies
 from rankdeck.rules.reading import EventReader
 from tests.importing.conftest import NOW
-from workers.importing import columnar, events, source
-from workers.importing.columns import EVENTS
-from workers.importing.descriptions import Descriptions
+from workers.importing.formats import input_file
 from workers.importing.formats.row_readers import Block, DelimitedText
-from workers.importing.tables import Table
+from workers.importing.mapping.columns import EVENTS
+from workers.importing.reading import events
+from workers.importing.rows import columnar
+from workers.importing.rows.descriptions import Descriptions
+from workers.importing.rows.tables import Table
 
 ODD = [
     "",
@@ -113,7 +115,7 @@ def test_both_ways_agree(check_file, monkeypatch, seeds):
             patch.setattr(Table, "is_text", False)
             patch.setattr(DelimitedText, "blocks", one_row_at_a_time)
             expected = read(check_file, *export)
-        monkeypatch.setattr(source, "BLOCK_CHARACTERS", chance.choice([1, 200, 1000, 100_000]))
+        monkeypatch.setattr(input_file, "BLOCK_CHARACTERS", chance.choice([1, 200, 1000, 100_000]))
         monkeypatch.setattr(columnar, "MOST_REMEMBERED", chance.choice([2, 1000]))
         assert read(check_file, *export) == expected, f"seed {seed}"
         counted += 0 if isinstance(expected, str) else len(expected[1])

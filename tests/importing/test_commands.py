@@ -11,7 +11,9 @@ from click.testing import CliRunner
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.recording import Outcome
-from workers.importing import cli, command, events_command, writing, writing_aside
+from workers.importing import cli
+from workers.importing.commands import common, events_command
+from workers.importing.writing import recorder, writer_process
 
 HEADER = "eventType,productId,occurredAt,quantity,price,productName\n"
 ROWS = "order,007,2025-04-13 10:30,2,1.5,Lamp\n" * 2 + "order,8,2025-04-13 10:31,,,Mug\n"
@@ -51,18 +53,18 @@ def test_doubt_in_the_last_input_stops_all_of_them(shop, tmp_path):
 
 def test_an_import_that_loses_mysql_says_so_and_is_finished_by_running_it_again(shop, tmp_path, monkeypatch):
     (tmp_path / "a.csv").write_text(HEADER + ROWS)
-    record = writing.record
+    record = recorder.record
 
     def record_only_the_first(ledger, *batch):
         if ledger.head().applied:
             raise StoreDown("MySQL is unavailable")
         return record(ledger, *batch)
 
-    monkeypatch.setattr(writing, "record", record_only_the_first)
-    monkeypatch.setattr(writing, "PATIENCE_SECONDS", 0)
-    monkeypatch.setattr("workers.importing.events.LINES_PER_BATCH", 1)
-    monkeypatch.setattr("workers.importing.source.BLOCK_CHARACTERS", 1)
-    for module, name in ((signal, "signal"), (events_command, "tune_interpreter"), (command.log, "addHandler")):
+    monkeypatch.setattr(recorder, "record", record_only_the_first)
+    monkeypatch.setattr(recorder, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("workers.importing.reading.events.LINES_PER_BATCH", 1)
+    monkeypatch.setattr("workers.importing.formats.input_file.BLOCK_CHARACTERS", 1)
+    for module, name in ((signal, "signal"), (events_command, "tune_interpreter"), (common.log, "addHandler")):
         monkeypatch.setattr(module, name, lambda *_: None)  # these would outlast the test
     stopped = CliRunner().invoke(cli.import_, ["events", "a.csv"], env=shop.env)
     assert stopped.exit_code == 3 and "run the same command again" in stopped.stderr
@@ -70,7 +72,7 @@ def test_an_import_that_loses_mysql_says_so_and_is_finished_by_running_it_again(
 
 
 def test_a_large_file_is_written_by_a_second_process_whose_failure_is_the_import_s(shop, tmp_path):
-    (tmp_path / "a.csv").write_text(HEADER + ROWS * (writing_aside.LEAST_BYTES // len(ROWS) + 1) + "view,,,,,\n")
+    (tmp_path / "a.csv").write_text(HEADER + ROWS * (writer_process.LEAST_BYTES // len(ROWS) + 1) + "view,,,,,\n")
     rows = (tmp_path / "a.csv").read_text().count("\n") - 2
     shop.sql("ALTER TABLE event_batch ADD CONSTRAINT refuses CHECK (event_count < 0)")
     stopped = shop.run("import", "events", "a.csv")
@@ -82,7 +84,7 @@ def test_a_large_file_is_written_by_a_second_process_whose_failure_is_the_import
 
 def test_a_commit_whose_reply_is_lost_is_counted_once(shop, read_events, monkeypatch):
     ledger = shop.stores.ledger
-    recorder, execute, replies = writing.Recorder(ledger, ["a.csv"]), ledger.execute_sql, []
+    recorder, execute, replies = recorder.Recorder(ledger, ["a.csv"]), ledger.execute_sql, []
 
     def lose_the_first_reply(statement, *arguments, **options):
         cursor = execute(statement, *arguments, **options)

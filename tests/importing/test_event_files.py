@@ -176,7 +176,7 @@ def test_ids_stay_text_but_lose_a_float_s_zero(read_events):
 
 
 def test_large_orders_make_smaller_batches_and_nested_keys_are_mapped(read_events, monkeypatch):
-    monkeypatch.setattr("workers.importing.events.LINES_PER_BATCH", 7000)
+    monkeypatch.setattr("workers.importing.reading.events.LINES_PER_BATCH", 7000)
     order = {"type": "order", "occurredAt": 1776043800, "data": {"items": [{"code": 1, "price": "1,200.50"}] * 1000}}
     result = read_events(f"{json.dumps(order)}\n" * 12, columns=("productId=code",))
     assert [len(batch.events) for batch in result.batches] == [7, 5]
@@ -185,8 +185,8 @@ def test_large_orders_make_smaller_batches_and_nested_keys_are_mapped(read_event
 
 @pytest.mark.parametrize("held", [0, 1000])
 def test_the_most_frequent_description_wins(read_events, monkeypatch, held):
-    monkeypatch.setattr("workers.importing.descriptions.HELD_IN_MEMORY", held)
-    monkeypatch.setattr("workers.importing.events.LINES_PER_BATCH", 1)
+    monkeypatch.setattr("workers.importing.rows.descriptions.HELD_IN_MEMORY", held)
+    monkeypatch.setattr("workers.importing.reading.events.LINES_PER_BATCH", 1)
     rows = f"1,damaged,A>B\n1,Lamp,\n1,Lamp,C\n1,,\n2,{'x' * 501},\n"
     result = read_events("sku,productName,category\n" + rows, constants=("type=view", "timestamp=2026-04-13"))
     assert (len(result.events), result.patches) == (5, [{"id": "1", "name": "Lamp", "category": "A > B"}])

@@ -14,8 +14,7 @@ import pytest
 from rankdeck.errors import RankdeckError
 from tests.importing.test_event_files import CLEAN, EXPECTED, essentials
 from tests.importing.test_workbook_bounds import edited
-from workers.importing import source
-from workers.importing.formats import parquet
+from workers.importing.formats import input_file, parquet
 
 ORDER = {"eventType": "order", "productId": "007", "occurredAt": "2026-04-13 10:30:00", "quantity": 2, "price": 12500.5}
 VIEW = {"eventType": "view", "productId": "셔츠", "occurredAt": "2026-04-25 09:00:00", "note": '"], ['}
@@ -31,9 +30,9 @@ ARRAYS = {
 
 @pytest.mark.parametrize("form", ARRAYS)
 def test_an_array_is_its_items_wherever_its_pieces_end(read_events, monkeypatch, form):
-    expected, pieces = read_events(CLEAN).events, source.Source.text_pieces
+    expected, pieces = read_events(CLEAN).events, input_file.Source.text_pieces
     assert read_events(ARRAYS[form]).events == expected
-    monkeypatch.setattr(source.Source, "text_pieces", lambda self: iter("".join(pieces(self))))
+    monkeypatch.setattr(input_file.Source, "text_pieces", lambda self: iter("".join(pieces(self))))
     assert read_events(ARRAYS[form]).events == expected
 
 

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from rankdeck.rules.events import Event, event_key
-from workers.importing import keys
+from workers.importing.rows import keys
 
 HEADER = "eventType,productId,occurredAt,userId,orderId,quantity,price\n"
 ORDER = "order,007,2026-04-13 10:30:00,u,o,2,1.5\n"

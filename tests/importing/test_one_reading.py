@@ -10,9 +10,9 @@ from rankdeck.errors import RankdeckError
 from rankdeck.rules.reading import EventReader, parse_message
 from rankdeck.rules.vocabulary import CANCEL
 from tests.importing.conftest import EUROS, NOW, sold
-from workers.importing.columns import EVENTS
-from workers.importing.descriptions import Descriptions
-from workers.importing.events import batches
+from workers.importing.mapping.columns import EVENTS
+from workers.importing.reading.events import batches
+from workers.importing.rows.descriptions import Descriptions
 
 AT = "2026-04-13 10:30:00"
 SALE = {"eventType": "order", "occurredAt": AT}

@@ -31,8 +31,8 @@ def table(*rows, header=HEADER):
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr("workers.importing.events.LINES_PER_BATCH", 2)
-    monkeypatch.setattr("workers.importing.source.BLOCK_CHARACTERS", 1)
+    monkeypatch.setattr("workers.importing.reading.events.LINES_PER_BATCH", 2)
+    monkeypatch.setattr("workers.importing.formats.input_file.BLOCK_CHARACTERS", 1)
 
 
 def test_a_row_takes_what_it_lacks_from_its_order_s_first_row(read_events):
@@ -88,7 +88,7 @@ def test_a_discount_has_any_sign_and_may_be_a_percentage(read_events, field, cel
 
 
 def test_a_doubtful_row_among_plain_ones_is_converted(read_events, monkeypatch):
-    monkeypatch.setattr("workers.importing.source.BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr("workers.importing.formats.input_file.BLOCK_CHARACTERS", 1000)
     contents = table(f"order,1,MUG,{AT},1,1000,,JPY", ",1,PEN,,1,500").replace("JPY", "").replace("1000", "¥1000")
     assert sold(read_events(contents, EUROS).events) == {"MUG": (1, 6), "PEN": (1, 3)}
 

@@ -7,7 +7,7 @@ from rankdeck.rules.catalogue.products import Product, patched, placements
 from rankdeck.rules.catalogue.variants import following
 from rankdeck.rules.parsing.values import fitted_id
 from tests.importing.test_product_files import planned
-from workers.importing.columns import PRODUCTS
+from workers.importing.mapping.columns import PRODUCTS
 
 OLDER = (
     "Handle,Title,Vendor,Product Category,Type,Option1 Value,Option2 Value,Variant SKU,Variant Price,Image Src,Status\n"

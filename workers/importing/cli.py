@@ -2,8 +2,8 @@
 
 import click
 
-from workers.importing.events_command import events
-from workers.importing.products_command import products
+from workers.importing.commands.events_command import events
+from workers.importing.commands.products_command import products
 
 
 @click.group("import", commands=[events, products])

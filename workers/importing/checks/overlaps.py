@@ -14,8 +14,8 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch, ImportRun
 from rankdeck.rules.events import Event
 from rankdeck.rules.vocabulary import ORDER, REFUND
-from workers.importing.files import CheckedFile
-from workers.importing.times import ALL_TIME
+from workers.importing.cells.times import ALL_TIME
+from workers.importing.rows.files import CheckedFile
 
 MOST_NAMED = 5
 NO_LINES = (("", 0, 0),)

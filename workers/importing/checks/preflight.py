@@ -11,11 +11,11 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.vocabulary import ORDER, REFUND
-from workers.importing.batch import Batch, read_batches, write_batch
 from workers.importing.checks import overlaps, refunds, unmapped
-from workers.importing.files import CheckedFile
-from workers.importing.reconciling import reconciled
-from workers.importing.writing import standing
+from workers.importing.rows.batch import Batch, read_batches, write_batch
+from workers.importing.rows.files import CheckedFile
+from workers.importing.writing.reconciling import reconciled
+from workers.importing.writing.recorder import standing
 
 
 def _may_lack_rate(files: list[CheckedFile], reader: EventReader) -> bool:

@@ -15,8 +15,8 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.vocabulary import ORDER, REFUND, type_key
-from workers.importing.files import CheckedFile
-from workers.importing.reconciling import kept_by_order
+from workers.importing.rows.files import CheckedFile
+from workers.importing.writing.reconciling import kept_by_order
 
 STATUS = re.compile("status|stat[eou]|estado|état|situa|상태", re.IGNORECASE)
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from workers.importing.files import CheckedFile
+from workers.importing.rows.files import CheckedFile
 
 MOST_NAMED = 4
 PERCENTAGE = re.compile(r"%|percent|pct|prozent|pourcent|porcent|rate\b|율|率", re.IGNORECASE)

@@ -9,11 +9,11 @@ from rankdeck.rules.catalogue.products import MAX_CATEGORIES, category_and_paren
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
-from workers.importing.cells import id_in
-from workers.importing.choosing import CHOSEN_BY
-from workers.importing.columns import Schema, name_key
-from workers.importing.files import CheckedFile
-from workers.importing.tables import Table
+from workers.importing.mapping.columns import Schema, name_key
+from workers.importing.mapping.conversion import id_in
+from workers.importing.mapping.filters import CHOSEN_BY
+from workers.importing.rows.files import CheckedFile
+from workers.importing.rows.tables import Table
 
 # Exports put an apostrophe before what a spreadsheet would take for a number or a formula.
 GUARDED = re.compile(r"'(?=[-+=@.\d])")

@@ -9,9 +9,9 @@ from rankdeck.rules.catalogue.products import MAX_NAME
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.values import shown
 from rankdeck.rules.reading import Fields
-from workers.importing.files import CheckedFile
 from workers.importing.outcomes import Ignored
-from workers.importing.product_fields import CLEAR
+from workers.importing.rows.files import CheckedFile
+from workers.importing.rows.product_fields import CLEAR
 
 OUTRANKED = Ignored("as inactive products with another's SKU")
 OFFER = ("price", "compareAtPrice", "inStock")

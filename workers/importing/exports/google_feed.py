@@ -9,10 +9,10 @@ from rankdeck.rules.reading import Fields
 from workers.importing.exports.export import Export, exclusion, product_id_in, refuse_remark, schema_of, unescaped
 from workers.importing.exports.families import LEADS_GROUP, Entry
 from workers.importing.exports.product_offers import Offers
-from workers.importing.files import CheckedFile
 from workers.importing.formats.feed_xml import REPEAT, XmlFeed
-from workers.importing.product_fields import CLEAR
-from workers.importing.tables import Table
+from workers.importing.rows.files import CheckedFile
+from workers.importing.rows.product_fields import CLEAR
+from workers.importing.rows.tables import Table
 
 ATTRIBUTES = {
     "productId": "id",

@@ -7,9 +7,7 @@ from rankdeck.rules.catalogue.products import LEVEL, MAX_NAME
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
-from workers.importing import numbers
-from workers.importing.cells import TRUTH
-from workers.importing.columns import name_key
+from workers.importing.cells import numbers
 from workers.importing.exports.export import (
     Export,
     exclusion,
@@ -21,9 +19,11 @@ from workers.importing.exports.export import (
 )
 from workers.importing.exports.families import NEEDS_PARENT, Entry
 from workers.importing.exports.product_offers import Offers
-from workers.importing.files import CheckedFile
+from workers.importing.mapping.columns import name_key
+from workers.importing.mapping.conversion import TRUTH
 from workers.importing.outcomes import Ignored
-from workers.importing.product_fields import CLEAR
+from workers.importing.rows.files import CheckedFile
+from workers.importing.rows.product_fields import CLEAR
 
 COLUMNS = {
     "productId": ["sku"],

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.values import MAX_LINES
 from rankdeck.rules.reading import Fields
-from workers.importing.tables import Record
+from workers.importing.rows.tables import Record
 
 ORDER_FIELDS = ("orderId", "status", "subtotal")  # on an order's first row only
 LINE_FIELDS = ("productId", "productName", "quantity", "unitPrice")

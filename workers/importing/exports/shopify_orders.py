@@ -14,12 +14,12 @@ from rankdeck.rules.parsing import values
 from rankdeck.rules.parsing.fields import LINES
 from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.vocabulary import CANCEL, ORDER
-from workers.importing.cells import id_in
-from workers.importing.descriptions import Descriptions
 from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
 from workers.importing.exports.order_rows import Row, by_order
-from workers.importing.files import CheckedFile
+from workers.importing.mapping.conversion import id_in
 from workers.importing.outcomes import AFTER_CUTOVER, NO_PRODUCT, Accepted, Ignored, Outcome
+from workers.importing.rows.descriptions import Descriptions
+from workers.importing.rows.files import CheckedFile
 
 COLUMNS = {
     "orderId": ["Id"],

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
-from workers.importing.cells import TRUTH
 from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
 from workers.importing.exports.families import Entry, Family, entries
 from workers.importing.exports.product_offers import compare_at
-from workers.importing.files import CheckedFile
+from workers.importing.mapping.conversion import TRUTH
 from workers.importing.outcomes import Ignored
-from workers.importing.product_fields import in_stock
+from workers.importing.rows.files import CheckedFile
+from workers.importing.rows.product_fields import in_stock
 
 OPTIONS = ("option1", "option2", "option3")
 COLUMNS = {

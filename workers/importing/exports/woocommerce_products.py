@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
-from workers.importing import numbers
-from workers.importing.cells import TRUTH
+from workers.importing.cells import numbers
 from workers.importing.exports.export import (
     Export,
     exclusion,
@@ -19,8 +18,9 @@ from workers.importing.exports.export import (
 )
 from workers.importing.exports.families import OFFER, Entry, Family, entries
 from workers.importing.exports.product_offers import Offers
-from workers.importing.files import CheckedFile
-from workers.importing.product_fields import in_stock
+from workers.importing.mapping.conversion import TRUTH
+from workers.importing.rows.files import CheckedFile
+from workers.importing.rows.product_fields import in_stock
 
 COLUMNS = {
     "id": ["ID"],

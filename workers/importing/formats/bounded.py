@@ -14,7 +14,7 @@ from typing import IO
 
 import psutil
 
-from workers.importing.source import Source
+from workers.importing.formats.input_file import Source
 
 MEGABYTE = 1 << 20
 LEAST_MEMORY, MEMORY_PER_BYTE, MOST_MEMORY = 200 * MEGABYTE, 100, 4096 * MEGABYTE

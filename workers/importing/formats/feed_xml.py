@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 from rankdeck.errors import RankdeckError
+from workers.importing.formats.input_file import Source
 from workers.importing.formats.row_readers import Block, Row
-from workers.importing.source import Source
 
 GOOGLE = "base.google.com/ns/1.0"
 ROOTS, ITEMS = ("rss", "feed", "RDF"), ("item", "entry")

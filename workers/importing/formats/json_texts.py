@@ -7,7 +7,7 @@ from typing import Protocol
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_DEPTH, MAX_MESSAGE_BYTES
-from workers.importing.source import LINE_ENDS, Source
+from workers.importing.formats.input_file import LINE_ENDS, Source
 
 LONGEST_ITEM = 4 * MAX_MESSAGE_BYTES  # up to here, one that is over the limit can be stepped over
 PADDING = re.compile(r"[ \t\r\n\ufeff]*")

@@ -10,8 +10,8 @@ import numpy as np
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_MESSAGE_BYTES
 from workers.importing.formats.bounded import MEGABYTE, Overrun, Unpacker
+from workers.importing.formats.input_file import Source
 from workers.importing.formats.row_readers import Block, EvenRows
-from workers.importing.source import Source
 
 SIGNATURE = re.compile(rb"PAR1[^\t -~]")  # text may begin with those letters too
 MEMORY = 500 * MEGABYTE  # it is read a page at a time, so a larger file needs no more

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_MESSAGE_BYTES
+from workers.importing.formats.input_file import LINE_ENDS, UNDECODED, Source
 from workers.importing.formats.workbooks import Workbook
-from workers.importing.source import LINE_ENDS, UNDECODED, Source
 
 Row = tuple[int, list[Any] | Rejected]
 

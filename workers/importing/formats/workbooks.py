@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from workers.importing.formats.bounded import Overrun, Unpacker
-from workers.importing.source import Source
+from workers.importing.formats.input_file import Source
 
 ADVICE = "delete any stray cell far from the table, or save the table as CSV"
 

@@ -1,0 +1,86 @@
+"""What `import events` and `import products` both do."""
+
+import json
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
+from typing import NoReturn
+
+import click
+
+from rankdeck.errors import RankdeckError, log
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.recording import Outcome
+from rankdeck.settings import Settings
+from rankdeck.stores import Stores
+from workers.importing.commands.flags import Flags
+from workers.importing.commands.opening import Opener
+from workers.importing.formats.input_file import Source
+from workers.importing.mapping.columns import Schema
+from workers.importing.reporting.report import Report, printable
+from workers.importing.rows.files import CheckedFile
+
+SOME_REJECTED, UNFINISHED, INTERRUPTED = 1, 3, 130
+
+
+@contextmanager
+def checked_files(flags: Flags, schema: Schema, settings: Settings, report: Report) -> Iterator[list[CheckedFile]]:
+    """The files, once all of them are known to be usable."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with ExitStack() as cleanup:
+            opener = Opener(flags, schema, settings)
+            sources = [Source(argument, flags.encoding, cleanup) for argument in flags.files]
+            with report.progress("Checking", sources):
+                files = list(map(opener.checked, sources))
+            report.mappings(files)
+            yield files
+    except RankdeckError as error:
+        raise RankdeckError(printable(str(error))) from None
+    except KeyboardInterrupt:
+        report.warn("rankdeck: interrupted; run the same command again to finish the import")
+        sys.exit(INTERRUPTED)
+
+
+def open_ledger(stores: Stores, dry_run: bool, report: Report) -> Ledger | None:
+    """None in a dry run before the ledger exists."""
+    log.addHandler(report)
+    log.setLevel(logging.INFO)
+    stores.start_local(*(["mysql"] if dry_run else ["mysql", "redis"]))
+    log.disabled = True  # nothing waits yet, and the error says the same
+    try:
+        if not dry_run:
+            stores.migrate_ledger()
+        elif not _exists(stores):
+            return None
+        stores.ledger.head()
+    finally:
+        log.disabled = False
+    return stores.ledger
+
+
+def _exists(stores: Stores) -> bool:
+    ledger = stores.new_ledger()
+    name, ledger.database = ledger.database, "information_schema"
+    with closing(ledger):
+        query = "SELECT 1 FROM tables WHERE table_schema = %s AND table_name = 'rankdeck_ledger'"
+        return ledger.execute_sql(query, [name]).fetchone() is not None
+
+
+@contextmanager
+def writing(report: Report) -> Iterator[None]:
+    """Status 2 promises that nothing was written, so from here on an error has another."""
+    try:
+        yield
+    except RankdeckError as error:
+        report.warn(f"rankdeck: {error}; run the same command again to finish the import")
+        sys.exit(UNFINISHED)
+
+
+def end(flags: Flags, outcome: Outcome, **more: int | None) -> NoReturn:
+    if flags.as_json:
+        click.echo(json.dumps(more | asdict(outcome)))
+    sys.exit(SOME_REJECTED if outcome.rejected else 0)

@@ -1,0 +1,83 @@
+"""`rankdeck import products`."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import click
+
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.ops import imports
+from rankdeck.ledger.recording import Outcome
+from rankdeck.settings import load_settings
+from rankdeck.stores import Stores
+from workers.importing.commands.common import checked_files, end, open_ledger, writing
+from workers.importing.commands.flags import Flags, shared_flags
+from workers.importing.mapping.columns import PRODUCTS
+from workers.importing.reading.products import Listing
+from workers.importing.reporting import summary
+from workers.importing.reporting.rejections import gathered
+from workers.importing.reporting.report import Report, counted
+from workers.importing.writing.recorder import ACTOR, patiently
+
+
+@click.command()
+@shared_flags
+@click.option("--sync", is_flag=True, help="Make the products that the files lack inactive, and the rest active.")
+@click.option("--force", is_flag=True, help="Let --sync deactivate over 20 products and a fifth of the active ones.")
+def products(sync: bool, force: bool, **given: Any) -> None:
+    """Create or update the catalogue's products. An empty cell changes nothing.
+
+    Exports of shopify, woocommerce and magento, and google's Merchant Center feeds, are recognised.
+
+    In other files, every row needs a productId, and may have productName, brandName, category, price, compareAtPrice,
+    imageUrl, url, inStock and active. parentId, categories, releasedAt and attributes need a column of exactly that
+    name, or --column.
+    """
+    flags, settings = Flags(**given), load_settings()
+    stores, report, import_id = Stores(settings), Report(flags.as_json), None
+    if not settings.timezone:  # a catalogue needs none, apart from the days of releases and sales
+        stores.start_local("mysql")
+        settings = settings.model_copy(update={"timezone": stores.known_shop().timezone or "UTC"})
+    with (
+        checked_files(flags, PRODUCTS, settings, report) as files,
+        gathered(report, flags.rejects) as rejections,
+        closing(Listing(sync, stores.clock())) as listing,
+    ):
+        with report.progress("Reading", [file.source for file in files]):
+            listing.read_all(files, rejections.add)
+        ledger = open_ledger(stores, flags.dry_run, report)
+        changes = listing.compare(partial(product_store.own_entries, ledger) if ledger else list, rejections.add)
+        if sync and not force:
+            changes.refuse_mass_deactivation()
+        listed, applied = len(listing.patches), changes.created + changes.updated
+        outcome = Outcome(applied, max(listing.accepted - applied, 0), listing.ignored, listing.rejected)
+        if ledger and not flags.dry_run:
+            names = [file.source.name for file in files]
+            import_id = imports.start(ledger, names, imports.PRODUCTS, sync)
+            with writing(report), report.bar("Importing", applied + changes.deactivated) as show:
+                _write(ledger, listing, import_id, show)
+                patiently(partial(imports.finish, ledger, import_id, **asdict(outcome)))
+
+    counts = {"created": changes.created, "updated": changes.updated, "deactivated": changes.deactivated}
+    shown = counts | {"unchanged": max(listed - applied, 0), "rejected": listing.rejected}
+    summary.tell_counts(report, summary.DRY_RUN if flags.dry_run else "Products", shown, files)
+    if repeats := listing.accepted - listed:
+        report.say(f"{counted(repeats, 'row')} repeated a product; the later values count")
+    if import_id and any(counts.values()):
+        report.say(f"To take it back: rankdeck void --import {import_id}")
+    summary.tell_warnings(report, files, listing.accepted)
+    if sync and not listing.complete:
+        report.warn("--sync deactivated nothing, because a rejected row could be any product's: fix it and run again")
+    end(flags, outcome, importId=import_id, **counts)
+
+
+def _write(ledger: Ledger, listing: Listing, import_id: int, show: Callable[[float], None]) -> None:
+    done = 0
+    for patches in listing.transactions():
+        patiently(partial(product_store.update, ledger, patches, ACTOR, import_id=import_id))
+        show(done := done + len(patches))
+    patiently(partial(imports.mark_sync, ledger, import_id, stands=True))

@@ -1,1 +1,0 @@
-"""What an import finds that its user should hear of."""

@@ -1,0 +1,69 @@
+"""The end of an import's report."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from rankdeck.ledger.recording import Outcome
+from rankdeck.rules.scoring.periods import hour_start
+from workers.importing.outcomes import SPREAD
+from workers.importing.reporting.report import Report, counted
+from workers.importing.rows.descriptions import Descriptions
+from workers.importing.rows.files import CheckedFile
+
+DRY_RUN = "Dry run, nothing written"
+
+
+def _ignored(files: list[CheckedFile]) -> Counter[str]:
+    total = Counter[str]()
+    for file in files:
+        total.update(file.ignored)
+    return +total
+
+
+def tell_counts(report: Report, title: str, counts: dict[str, int], files: list[CheckedFile]) -> None:
+    report.say(f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()))
+    if ignored := _ignored(files):
+        report.say("Ignored: " + ", ".join(f"{n:,} {heading}" for heading, n in ignored.most_common()))
+    for remark, n in sum((file.remarks for file in files), Counter[str]()).items():
+        report.say(f"{remark}: {n:,}")
+
+
+def tell_of_events(
+    report: Report,
+    import_id: int | None,
+    outcome: Outcome,
+    files: list[CheckedFile],
+    seen: Descriptions,
+    filled: int,
+    has_cutover: bool,
+) -> None:
+    counts = {name: n for name, n in asdict(outcome).items() if name != "unpriced"}
+    unexplained = outcome.ignored - sum(file.ignored.total() for file in files)
+    if unexplained > 0:
+        files[0].ignored[
+            "of blocked users, or of unknown orders after RANKDECK_CUTOVER" if has_cutover else "of blocked users"
+        ] = unexplained
+    elif unexplained:  # discounts that were applied, to orders that had been imported without them
+        files[0].ignored[str(SPREAD)] += unexplained
+    tell_counts(report, f"Import {import_id}" if import_id else DRY_RUN, counts, files)
+    if seen.hours:
+        first, last = (hour_start(hour).date() for hour in (min(seen.hours), max(seen.hours)))
+        report.say(f"Covers {first} to {last} and {counted(seen.product_count(), 'product')}")
+    if filled:
+        report.say(f"Filled gaps in the catalogue for {counted(filled, 'product')}")
+    if outcome.unpriced:
+        report.say(f"No price on {counted(outcome.unpriced, 'event')}: see --column unitPrice=COLUMN, or totalPrice")
+    if outcome.applied and import_id:
+        report.say(f"To take it back: rankdeck void --import {import_id}")
+
+
+def tell_warnings(report: Report, files: list[CheckedFile], accepted: int) -> None:
+    for file in files:
+        for warning in file.warnings:
+            report.warn(warning)
+    choice, ignored = files[0].reading.choice, {heading for file in files for heading in file.ignored}
+    idle = [heading for heading in map(str, choice.headings) if heading not in ignored]
+    if not accepted and len(idle) < len(choice.headings):
+        report.warn("--where chose no row that counts; its values must match in case and spelling")
+    elif idle:
+        report.say(f"No row was left out {', or '.join(idle)}")

@@ -1,0 +1,218 @@
+"""Reads a block of a text table's rows column by column, which spares most of them the way through the rules.
+
+A row is taken apart into its ids, its time and its shape, which is all the rest. The rules read each shape once, and
+the rows of that shape differ from its event only in ids and time. A row with anything doubtful goes the usual way.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, count, repeat
+from operator import itemgetter, not_
+from typing import Any, NamedTuple
+
+from rankdeck.rules.events import Event, Rejected, event_key
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.crawlers import is_crawler
+from rankdeck.rules.reading import CLOCK_TOLERANCE, MINUTE, YEAR_2000, EventReader
+from rankdeck.rules.vocabulary import CANCEL, COMPLETED, route_of
+from workers.importing.cells.times import ISO
+from workers.importing.formats.row_readers import Block, EvenRows
+from workers.importing.mapping.columns import LABELS
+from workers.importing.mapping.conversion import VISITORS, plain_ids, text_of
+from workers.importing.mapping.totals import is_label
+from workers.importing.outcomes import Accepted, Outcome, outcome_of
+from workers.importing.rows.descriptions import Descriptions
+from workers.importing.rows.files import CheckedFile
+from workers.importing.rows.order_lines import OrderLines
+from workers.importing.rows.tables import Table
+
+SHAPE = (
+    "eventType",
+    "quantity",
+    "unitPrice",
+    "totalPrice",
+    "discount",
+    "discountPercent",
+    "currency",
+    "delta",
+    "liked",
+)
+ROW_IDS = ("eventId", "productId", "userId", "orderId", *VISITORS)
+UNDERSTOOD = {*SHAPE, *ROW_IDS, *LABELS, "occurredAt", "userAgent"}  # a file with any other field is read row by row
+MOST_REMEMBERED = 50_000  # shapes
+LONGEST_REMEMBERED = 200
+COMPLETION = route_of("", COMPLETED)
+
+Cells = dict[str, Sequence[str]]  # by field
+
+
+class Shape(NamedTuple):
+    kind: int
+    quantity: int
+    amount: int
+    keyed_amount: int  # before any discount or conversion
+    unpriced: bool
+    route: str | None  # of a row with an order
+
+
+DOUBTFUL = Shape(-1, 0, 0, 0, False, None)
+PARTS_OF_SHAPE = [itemgetter(place) for place in range(5)]  # `zip(*shapes)` makes an iterator for each row
+
+
+def suits(file: CheckedFile) -> bool:
+    """Not a worksheet, where cells that are equal may read differently, as 1 and TRUE do."""
+    is_text = isinstance(file.layout, Table) and file.layout.is_text
+    return is_text and {*file.mapping, *file.constants} <= UNDERSTOOD
+
+
+class ColumnarReader:
+    def __init__(self, file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions) -> None:
+        assert isinstance(file.layout, Table)
+        self.file, self.table = file, file.layout
+        self.reader, self.now, self.descriptions = reader, now, descriptions
+        self._converters = file.converters()
+        self._fields_of = self.table.row_reader(self._converters)
+        self._earliest = max(YEAR_2000, reader.since)
+        self._latest = min(int((now + CLOCK_TOLERANCE) * 10**6), reader.until - 1)
+        self._is_as_written = (lambda cell: None) if file.reading.date_format else ISO.fullmatch
+        self._known: dict[tuple[str, ...], Shape] = {}
+
+    def outcomes(self) -> Iterator[tuple[int, Outcome]]:
+        """A block's accepted rows come together, after its others."""
+        order_lines = OrderLines(self.file, self.reader, self.now)
+        for block in self.table.chosen_blocks():
+            size = len(block.rows)
+            cells: Cells = {field: [text] * size for field, text in self.file.constants.items()}
+            cells |= self.table.columns_of(block, UNDERSTOOD)
+            settled = order_lines.up_to(block.lines[-1])
+            doubtful = {place for place, line in enumerate(block.lines) if line in settled} if settled else set()
+            if not isinstance(block.rows, EvenRows):
+                doubtful.update(place for place, row in enumerate(block.rows) if isinstance(row, Rejected))
+            events, as_keyed = self._read(block, cells, doubtful)
+
+            counts, as_keyed = [True] * size, as_keyed.copy()  # it may be `events` itself
+            for place in sorted(doubtful):
+                outcome = settled.get(block.lines[place])
+                outcome = outcome or outcome_of(self._fields(block.rows[place]), self.reader, self.now)
+                if isinstance(outcome, Accepted):
+                    events[place], as_keyed[place] = outcome.events[0], outcome.as_keyed[0]
+                else:
+                    counts[place] = False
+                    yield block.lines[place], outcome
+            if doubtful:
+                events, as_keyed = list(compress(events, counts)), list(compress(as_keyed, counts))
+            for field in filter(cells.__contains__, LABELS):
+                labels = _each_once(self._converters[field], list(compress(cells[field], counts)))
+                self.descriptions.vote_column(field, events, labels)
+            yield block.lines[0], Accepted(events, as_keyed)
+
+    def _read(self, block: Block, cells: Cells, doubtful: set[int]) -> tuple[list[Event], list[Event]]:
+        """An event for every row, and the same as it is keyed. Those of rows that it adds to `doubtful` are junk."""
+        nothing = [None] * len(block.rows)
+        times, hours = self._times(cells["occurredAt"], doubtful)
+        ids = {field: self._ids(field, cells[field], doubtful) for field in ROW_IDS if field in cells}
+        products, users, orders = (ids.get(field, nothing) for field in ("productId", "userId", "orderId"))
+        doubtful.update(() if all(products) else _places(products, None))
+        if "occurredAt" in self.file.constants:  # then nothing else tells a row of totals
+            doubtful.update(place for place, product in enumerate(products) if product and is_label(product))
+        if "userAgent" in cells:
+            doubtful.update(compress(count(), _each_once(lambda cell: is_crawler(text_of(cell)), cells["userAgent"])))
+        shapes = self._shapes(block, cells)
+        kinds, quantities, amounts, keyed_amounts, unpriced = (list(map(part, shapes)) for part in PARTS_OF_SHAPE)
+        doubtful.update(_places(kinds, DOUBTFUL.kind))
+        keys: Any = repeat(b"")
+        names: Any = repeat("")
+        if "eventId" in ids:
+            names = [name or "" for name in ids["eventId"]]
+            keys = [event_key(name) if name else b"" for name in names]
+
+        def events(amounts: Sequence[int], users: Sequence[str | None]) -> list[Event]:
+            lines = zip(zip(products, quantities, amounts, strict=True), strict=True)
+            return list(map(Event, keys, names, kinds, times, hours, lines, users, orders, unpriced))
+
+        people = users
+        for field in VISITORS:
+            if field in ids:
+                people = [person or visitor for person, visitor in zip(people, ids[field], strict=True)]
+        counted = events(amounts, people)
+        if "orderId" in ids:
+            for event, shape in compress(zip(counted, shapes, strict=True), orders):
+                event.route = shape.route
+            if not all(orders):  # without one, ORDER_COMPLETED is no sale
+                doubtful.update(n for n, shape in enumerate(shapes) if shape.route == COMPLETION and not orders[n])
+        return counted, counted if people is users and amounts == keyed_amounts else events(keyed_amounts, users)
+
+    def _fields(self, row: list[str] | Rejected) -> dict[str, Any] | Rejected:
+        fields = self._fields_of(row)
+        return fields if isinstance(fields, Rejected) else fields | self.file.constant_values
+
+    def _shapes(self, block: Block, cells: Cells) -> list[Shape]:
+        if len(self._known) > MOST_REMEMBERED:
+            self._known.clear()
+        written = list(zip(*(cells[field] for field in SHAPE if field in cells), strict=True))
+        shapes: list[Any] = list(map(self._known.get, written))
+        for place in () if all(shapes) else list(compress(count(), map(not_, shapes))):
+            shapes[place] = self._known.get(written[place]) or self._learn(written[place], block.rows[place])
+        return shapes
+
+    def _learn(self, written: tuple[str, ...], row: list[str] | Rejected) -> Shape:
+        fields = self._fields(row)
+        if isinstance(fields, Rejected):
+            return DOUBTFUL
+        trial = {field: fields[field] for field in SHAPE if field in fields}
+        trial |= {"productId": "1", "occurredAt": self._earliest}
+        if "orderId" in self.file.mapping or "orderId" in self.file.constants:
+            trial["orderId"] = "1"
+        outcome = outcome_of(trial, self.reader, self.now)
+        shape = DOUBTFUL
+        if isinstance(outcome, Accepted) and (event := outcome.events[0]).kind != CANCEL:
+            (_, quantity, amount), (_, _, keyed_amount) = event.lines[0], outcome.as_keyed[0].lines[0]
+            shape = Shape(event.kind, quantity, amount, keyed_amount, event.unpriced, event.route)
+        if sum(map(len, written)) < LONGEST_REMEMBERED:
+            self._known[written] = shape
+        return shape
+
+    def _times(self, cells: Sequence[str], doubtful: set[int]) -> tuple[list[int], list[int]]:
+        """Instants and their hours."""
+        instants = {cell: self._instant(cell) for cell in set(cells)}
+        known, hour_of = self.reader.hours_by_minute.get, self.reader.hour_of
+        hours = {cell: known(at // MINUTE) or hour_of(at // MINUTE) for cell, at in instants.items()}
+        times = list(map(instants.__getitem__, cells))
+        if not all(instants.values()):
+            doubtful.update(_places(times, 0))
+        return times, list(map(hours.__getitem__, cells))
+
+    def _instant(self, cell: str) -> int:
+        """0 unless the rules would count an event of this time."""
+        try:
+            written = cell if self._is_as_written(cell) else self._converters["occurredAt"](cell)
+            at = 0 if written is None else values.instant(written, self.reader.zone)
+        except Rejected:
+            return 0
+        return at if self._earliest <= at <= self._latest else 0
+
+    def _ids(self, field: str, cells: Sequence[str], doubtful: set[int]) -> Sequence[str | None]:
+        longest = values.MAX_PRODUCT_ID if field == "productId" else values.MAX_EVENT_ID
+        if max(map(len, cells)) <= longest and (plain := plain_ids(field, cells)):
+            return plain
+        convert = self._converters[field]
+
+        def read(cell: str) -> str | None:
+            """Empty if in doubt."""
+            try:
+                text = convert(cell)
+            except Rejected:
+                return ""
+            return text if text is None or (len(text) <= longest and text == text.strip()) else ""
+
+        ids = _each_once(read, cells)
+        doubtful.update(_places(ids, ""))
+        return ids
+
+
+def _places(items: Sequence[Any], wanted: Any) -> list[int]:
+    return [place for place, item in enumerate(items) if item == wanted] if wanted in items else []
+
+
+def _each_once(convert: Callable[[str], Any], cells: Sequence[str]) -> list[Any]:
+    converted = {cell: convert(cell) for cell in set(cells)}
+    return list(map(converted.__getitem__, cells))

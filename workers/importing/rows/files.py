@@ -1,0 +1,176 @@
+"""A file that is known to be usable, whatever its format."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from decimal import Decimal
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from rankdeck.errors import RankdeckError
+from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing.values import shown
+from workers.importing.cells.times import Span
+from workers.importing.formats import parquet
+from workers.importing.formats.input_file import Source
+from workers.importing.formats.json_texts import ArrayItems, IndentedObjects, JsonTexts, Lines
+from workers.importing.formats.parquet import Parquet
+from workers.importing.formats.row_readers import WORKBOOK_SIGNATURES
+from workers.importing.mapping.columns import EVENTS, Columns, MappingError, MissingColumn, name_key
+from workers.importing.mapping.conversion import MONEY, MOST_CURRENCIES, NUMBERS, Converters, Notation, currency_in
+from workers.importing.mapping.filters import EVERY_ROW, Choice
+from workers.importing.mapping.profile import Profile
+from workers.importing.outcomes import FORMERLY, Ignored
+from workers.importing.rows import tables
+from workers.importing.rows.json_events import JsonEvents
+from workers.importing.rows.json_lines import ENVELOPES, JsonLines
+from workers.importing.rows.tables import Record, Table
+
+LINES_THAT_TELL_THE_FORMAT = 2  # the first may be a title
+MOST_HEADINGS = 200
+AVRO_SIGNATURE = b"Obj\x01"
+JSON_ARRAY = re.compile(r'\[\s*(\{|"\{|\]?$)')
+INDENTED = re.compile(r'\{(\s*"[^\n]*[,{])?\n"(?!\{)')
+JSON_OBJECT = re.compile(r'\{\s*("[^"]|\}|$)|"\{\s*\\"')
+
+
+@dataclass
+class Reading:
+    """What the settings and flags say about how to read every file."""
+
+    columns: Columns
+    zone: tzinfo
+    has_header: bool = True
+    date_format: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    choice: Choice = EVERY_ROW
+    source_name: str | None = None
+    locale: str | None = None
+
+
+class Unmapped(RankdeckError):
+    """A file that lacks a column, with the names that it has."""
+
+    def __init__(self, source: Source, fault: MissingColumn) -> None:
+        super().__init__(f"{source.name}: {fault}")
+        self.names = fault.names
+
+
+class CheckedFile:
+    def __init__(self, source: Source, reading: Reading, layout: Any = None) -> None:
+        """Reads the whole file, and raises RankdeckError if it is unusable or ambiguous."""
+        self.source, self.reading, self.constants = source, reading, reading.columns.constants
+        # For the report, as they come up.
+        self.ignored: Counter[str] = Counter()
+        self.remarks: Counter[str] = Counter()
+        self.warnings: list[str] = []
+        self._notation = Notation(reading.zone, reading.date_format, reading.decimal, reading.locale)
+        self.profile: Profile | None = None  # of events that are read by a mapping
+        try:
+            self.layout = layout = layout or layout_of(source, reading)
+            self._notation.marks.unit = self._notation.times.detector.unit = layout.unit
+            if reading.columns.schema is EVENTS and isinstance(layout, Table | JsonLines):
+                self.profile = layout.profile = Profile(Span(self._notation.times))
+                if "occurredAt" in self.constants:
+                    self.profile.span.see([self.constants["occurredAt"]])
+            observers = self._by_field(self._notation.observers(lambda: layout.line))
+            for field in self.constants.keys() & observers.keys():
+                observers[field](self.constants[field])
+            layout.observe({field: observer for field, observer in observers.items() if not self._is_typed(field)})
+            self.mapping, self.passed_over = layout.mapping()
+            self.notes = self._notation.settle(layout.point_explains)
+        except MissingColumn as error:
+            raise Unmapped(source, error) from None
+        except MappingError as error:
+            raise source.unusable(str(error)) from None
+        self.description = layout.description
+        converters = self.converters()
+        try:
+            self.constant_values = {field: converters[field](text) for field, text in self.constants.items()}
+        except Rejected as reason:
+            raise RankdeckError(f"--set {reason}") from None
+        if (mark := currency_in(map(self.constants.get, MONEY))) and "currency" not in {*self.mapping, *self.constants}:
+            self.constant_values["currency"] = mark
+
+    @property
+    def currencies(self) -> set[str] | None:
+        """The codes and symbols in it. None if only its events can tell."""
+        found = self._notation.currencies
+        return found if self.mapping and len(found) <= MOST_CURRENCIES else None
+
+    def _by_field(self, usual: Converters) -> Converters:
+        read_as = self.reading.columns.schema.read_as
+        return {field: usual[like] for field, like in read_as.items() if like in usual} if read_as else usual
+
+    def _is_typed(self, field: str) -> bool:
+        """Whether it is a number that Parquet stores as one, which leaves no doubt of its notation."""
+        layout, read_as = self.layout, self.reading.columns.schema.read_as or {}
+        if not isinstance(layout, Table) or not isinstance(layout.grid, Parquet) or field not in layout.positions:
+            return False
+        return read_as.get(field, field) in NUMBERS and layout.positions[field][0] in layout.grid.numeric
+
+    def converters(self) -> Converters:
+        converters = self._by_field(self._notation.converters())
+        return converters | dict.fromkeys(filter(self._is_typed, converters), Decimal)
+
+    def count_ignored(self, reason: Ignored) -> None:
+        heading = str(reason)
+        self.ignored[heading if heading in self.ignored or len(self.ignored) < MOST_HEADINGS else "of other types"] += 1
+
+    def records(self, choosing: bool = True) -> Iterator[Record]:
+        """Each row's line, and its fields or why it can't be read. A field without a value may be there as None."""
+        read = self.layout.records if choosing else partial(self.layout.records, choosing=False)
+        for line, fields in read(self.converters()):
+            if self.constant_values and not isinstance(fields, Rejected):
+                fields |= self.constant_values
+                if FORMERLY in fields:
+                    fields[FORMERLY] = fields[FORMERLY] | self.constant_values
+            yield line, fields
+
+
+def json_in(source: Source) -> JsonTexts | None:
+    """None for a table, as a Parquet file without nested columns is."""
+    if (start := source.read(4)).startswith(WORKBOOK_SIGNATURES):
+        return None
+    if start == AVRO_SIGNATURE:
+        raise source.unusable("Avro is read from Kafka, not from a file: export it as JSON or Parquet")
+    if parquet.is_parquet(source):
+        return file if (file := Parquet(source)).nested else None
+    head = list(islice(filter(None, map(str.strip, source.lines())), LINES_THAT_TELL_THE_FORMAT))
+    if head and JSON_ARRAY.match(head[0]):
+        return ArrayItems(source)
+    if head and INDENTED.match("\n".join(head)):
+        return IndentedObjects(source)
+    if any(map(JSON_OBJECT.match, head)):
+        return Lines(source)
+    if head and (head[-1] == "[" or head[-1].startswith('[{"')):
+        raise source.unusable(f"a line stands before the JSON array; remove it: {shown(head[0])}")
+    return None
+
+
+def layout_of(source: Source, reading: Reading) -> Table | JsonLines:
+    columns, choice, start = reading.columns, reading.choice, source.read(4)
+    if start.startswith(WORKBOOK_SIGNATURES):
+        return tables.in_workbook(source, columns, reading.has_header, reading.sheet, choice)
+    texts: JsonTexts | None
+    if parquet.is_parquet(source):
+        texts = Parquet(source)
+        if not _needs_nesting(texts, reading):
+            return Table(texts, columns, True, choice)
+    elif not (texts := json_in(source)):
+        return tables.in_text(source, columns, reading.has_header, choice)
+    if columns.schema.read_as:
+        raise MappingError(f"--source {reading.source_name} reads products from the platform's CSV export, not JSON")
+    return (JsonEvents if columns.schema is EVENTS else JsonLines)(source, columns, texts, choice)
+
+
+def _needs_nesting(file: Parquet, reading: Reading) -> bool:
+    columns = reading.columns
+    paths = [path for path in [*columns.paths(), *reading.choice.columns] if "." in path and path not in file.names]
+    roots = {name_key(path.partition(".")[0]) for path in paths}
+    leads_inside = any(name_key(name) in roots or name in ENVELOPES for name in file.names)
+    return not columns.schema.read_as and (leads_inside or bool(columns.recognised(list(file.nested))))

@@ -1,0 +1,180 @@
+"""Rows that depend on the other rows of their order, wherever in the file those are.
+
+A row takes what it lacks from its order's first row, and a line with a negative price is a discount on the others.
+"""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from decimal import Decimal
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from rankdeck.rules.counting.orders import SAME_ORDER_MICROSECONDS
+from rankdeck.rules.events import AMOUNT_SCALE, Rejected
+from rankdeck.rules.parsing import values
+from rankdeck.rules.parsing.currencies import NoRate
+from rankdeck.rules.reading import EventReader, Fields
+from rankdeck.rules.vocabulary import CANCEL, ORDER, REFUND
+from workers.importing.mapping.conversion import NO_VALUE, text_of
+from workers.importing.mapping.filters import CHOSEN_BY
+from workers.importing.mapping.profile import INHERITED, order_hash
+from workers.importing.outcomes import Accepted, Discount, Ignored, Outcome, as_discount, keyed_event, outcome_of
+from workers.importing.rows.files import CheckedFile
+
+MOST_ROWS = 10 * values.MAX_LINES  # of an order, at a time
+HEADING = Ignored("as orders' headings")
+UNCOVERED = "the price is negative, and the other lines of its order don't cover it as a discount"
+
+
+class Row(NamedTuple):
+    line: int
+    fields: Fields
+    written_order: Any
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or text_of(value) in NO_VALUE
+
+
+class OrderLines:
+    """The outcomes of such rows. They wait on disk, and are taken in the file's order."""
+
+    def __init__(self, file: CheckedFile, reader: EventReader, now: float) -> None:
+        self.file, self.reader, self.now = file, reader, now
+        self._outcomes = self._in_line_order()
+        self._next = next(self._outcomes, None)
+
+    def up_to(self, line: int) -> dict[int, Outcome]:
+        """By line, those that have not been taken yet."""
+        taken = {}
+        while self._next and self._next[0] <= line:
+            taken[self._next[0]] = self._next[1]
+            self._next = next(self._outcomes, None)
+        return taken
+
+    def _in_line_order(self) -> Iterator[tuple[int, Outcome]]:
+        if not self.file.profile or not len(wanted := self.file.profile.orders_to_gather()):
+            return
+        with closing(sqlite3.connect("")) as spilled:
+            spilled.execute("CREATE TABLE row (order_hash INTEGER, line INTEGER PRIMARY KEY, row BLOB)")
+            spilled.execute("CREATE TABLE outcome (line INTEGER PRIMARY KEY, outcome BLOB)")
+            spilled.executemany("INSERT INTO row VALUES (?, ?, ?)", self._rows_of(wanted))
+            for _, found in groupby(spilled.execute("SELECT * FROM row ORDER BY 1, 2"), itemgetter(0)):
+                for rows, first in self._orders(pickle.loads(row) for _, _, row in found):
+                    outcomes = ((line, pickle.dumps(outcome)) for line, outcome in self._read(rows, first).items())
+                    spilled.executemany("INSERT INTO outcome VALUES (?, ?)", outcomes)
+            for line, outcome in spilled.execute("SELECT * FROM outcome ORDER BY 1"):
+                yield line, pickle.loads(outcome)
+
+    def _rows_of(self, wanted: np.ndarray) -> Iterator[tuple[int, int, bytes]]:
+        above = None
+        for line, fields in self.file.records(choosing=False):
+            if isinstance(fields, Rejected):
+                above = None
+                continue
+            order = written = fields.get("orderId")
+            if order in (None, "") and self._continues(fields):
+                order = fields["orderId"] = above
+            above, number = order, order_hash(order)
+            if wanted[min(int(wanted.searchsorted(number)), len(wanted) - 1)] == number:
+                yield number, line, pickle.dumps(Row(line, fields, written))
+
+    def _continues(self, fields: Fields) -> bool:
+        """Odoo and others leave even the order's id off its further lines."""
+        return fields.get("occurredAt") is None and ("eventType" in self.file.constants or not fields.get("eventType"))
+
+    def _orders(self, upcoming: Iterator[Row]) -> Iterator[tuple[list[Row], Fields]]:
+        """Takes the rows with one id. Gives those of each order, with the first value of each inherited field."""
+        first: Fields = {}
+        began = None
+        while some := list(islice(upcoming, MOST_ROWS)):
+            rows: list[Row] = []
+            for row in some:
+                if (at := self._time_of_sale(row.fields)) and abs(
+                    at - (began := began or at)
+                ) > SAME_ORDER_MICROSECONDS:
+                    yield rows, first
+                    rows, first, began = [], {}, at
+                rows.append(row)
+                if CHOSEN_BY in row.fields and row.fields.get("occurredAt") is not None:
+                    first.setdefault(CHOSEN_BY, row.fields[CHOSEN_BY])
+                first = {name: row.fields[name] for name in INHERITED if not _is_blank(row.fields.get(name))} | first
+            yield rows, first
+
+    def _time_of_sale(self, fields: Fields) -> int | None:
+        with suppress(Rejected):
+            if self._kind(fields) not in (REFUND, CANCEL) and fields.get("occurredAt") is not None:
+                return values.instant(fields["occurredAt"], self.reader.zone)
+        return None
+
+    def _kind(self, fields: Fields) -> int | None:
+        with suppress(Rejected):
+            return ORDER if self.reader.is_completion(name := fields.get("eventType")) else self.reader.kind_of(name)
+        return None
+
+    def _read(self, rows: list[Row], first: Fields) -> dict[int, Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        discounts, left_out = [], {}
+        for line, own, written_order in rows:
+            fields = own | {name: value for name, value in first.items() if _is_blank(own.get(name))}
+            is_first = not any(_is_blank(own.get(name)) for name in ("occurredAt", "eventType"))
+            if exclusion := self._exclusion(own, {} if is_first else first):
+                left_out[line] = exclusion
+            discount = as_discount(fields) if self._kind(fields) == ORDER else None
+            outcome = outcome_of(discount or fields, self.reader, self.now)
+            if isinstance(outcome, Accepted) and discount:
+                discounts += [] if exclusion else [line]
+            elif isinstance(outcome, Accepted) and is_first:  # it has always been accepted, and keeps its key
+                as_written = keyed_event(own | {"orderId": written_order}, self.reader, self.now)
+                outcome = outcome._replace(as_keyed=[as_written] if as_written else outcome.as_keyed)
+            elif not isinstance(outcome, Accepted) and is_first and len(rows) > 1 and _is_heading(own):
+                outcome = HEADING
+            outcomes[line] = Rejected(str(outcome)) if isinstance(outcome, NoRate) else outcome  # for pickle
+            if discount and exclusion:
+                del outcomes[line]
+        _spread(outcomes, discounts)
+        return outcomes | left_out
+
+    def _exclusion(self, own: Fields, first: Fields) -> Rejected | None:
+        """--where sees the first row's cells in place of a further row's empty ones."""
+        if CHOSEN_BY not in own:
+            return None
+        cells = zip(own[CHOSEN_BY], (own | first)[CHOSEN_BY], strict=True)
+        return self.file.reading.choice.exclusion([above if _is_blank(cell) else cell for cell, above in cells])
+
+
+def _is_heading(fields: Fields) -> bool:
+    return not any(map(fields.get, ("productId", "productName", "quantity", "unitPrice", "orderedProducts")))
+
+
+def _spread(outcomes: dict[int, Outcome], discounts: list[int]) -> None:
+    """Takes an order's outcomes, of which those at `discounts` are still read as sales."""
+    accepted = {line: outcome for line, outcome in outcomes.items() if isinstance(outcome, Accepted)}
+    events = {line: outcome.events[0] for line, outcome in accepted.items()}
+    sales = {line: event for line, event in events.items() if event.kind == ORDER and line not in discounts}
+    lines = [line for event in sales.values() for line in event.lines]
+    gross = left = sum(amount for _, quantity, amount in lines if quantity > 0)
+    covered = []
+    for line in discounts:
+        if (amount := events[line].lines[0][2]) > left:
+            outcomes[line] = Rejected(UNCOVERED)
+        else:
+            left -= amount
+            covered.append(line)
+    if not covered:
+        return
+    net = values.discounted(lines, Decimal(gross - left) / AMOUNT_SCALE, refund=False)
+    shares = [(whole[0], whole[2], whole[2] - less[2]) for whole, less in zip(lines, net, strict=True) if whole != less]
+    for line in covered:
+        refund = replace(events[line], key=b"", id="", kind=REFUND, lines=(), total=gross - left)
+        outcomes[line] = Discount(refund, shares if line == covered[0] else [])
+    upcoming = iter(net)
+    for line, event in sales.items():
+        discounted = replace(event, lines=tuple(islice(upcoming, len(event.lines))))
+        outcomes[line] = accepted[line]._replace(events=[discounted])

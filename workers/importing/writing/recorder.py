@@ -1,0 +1,154 @@
+"""Where an import's batches go: into the ledger, or, in a dry run, only into a count."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, astuple
+from functools import partial
+from typing import TypeVar
+
+from peewee import chunked
+
+from rankdeck.errors import RankdeckError, StoreDown
+from rankdeck.ledger.abuse import blocks
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.catalogue.product_store import Patch
+from rankdeck.ledger.counts import folding
+from rankdeck.ledger.dedupe import compaction, seen_ids
+from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.ledger.mysql.models import ImportRun
+from rankdeck.ledger.ops import imports
+from rankdeck.ledger.recording import Outcome, Plan, outcome_of, record
+from rankdeck.rules.events import Event
+from rankdeck.runtime.lifecycle import in_background, tune_interpreter
+from workers.importing.rows.batch import Batch
+from workers.importing.rows.keys import DigestCounter
+from workers.importing.writing.reconciling import reconciled
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 120
+FOLD_LOOK_SECONDS = 0.25
+PRODUCTS_PER_BATCH = 2000
+MOST_REASONS = 5
+ACTOR = "import"
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Repeats an action while MySQL is away, up to a point."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return action()
+        except StoreDown:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
+
+
+@contextmanager
+def folding_meanwhile(ledger: Ledger) -> Iterator[None]:
+    """Folding is mostly MySQL's work, which it can do while the next rows are read."""
+    stop = threading.Event()
+
+    def keep_folding() -> None:
+        while not stop.wait(FOLD_LOOK_SECONDS):
+            with suppress(RankdeckError):  # the writer meets it too, and says so
+                folding.fold_if_due(ledger)
+        ledger.disconnect()
+
+    in_background(keep_folding)
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+class Recorder:
+    def __init__(self, ledger: Ledger, names: list[str], import_id: int | None = None) -> None:
+        """With `import_id`, it writes for an import that has been started and has nothing yet."""
+        self.ledger, self.outcome = ledger, Outcome()
+        self.refused: Counter[str] = Counter()  # by reason, what the ledger itself rejected
+        self.import_id = import_id or imports.start(ledger, names)
+
+    def add_all(self, batches: Iterable[Batch]) -> None:
+        """Reads the next batch while MySQL works on this one."""
+        tune_interpreter()
+        upcoming = iter(batches)
+        with ThreadPoolExecutor(1) as writer:
+            batch = next(upcoming, None)
+            while batch:
+                write = partial(self._add_once, batch)
+                first_try = writer.submit(write)
+                batch = next(upcoming, None)
+                try:
+                    first_try.result()
+                except StoreDown:
+                    patiently(write)  # in this thread, which Ctrl-C reaches
+            writer.submit(self.ledger.disconnect)
+
+    def _add_once(self, batch: Batch) -> None:
+        folding.fold_if_due(self.ledger, folding.OVERDUE)
+        compaction.merge_if_overdue(self.ledger)
+        batch = reconciled(self.ledger, batch)
+        plan = Plan(self.ledger, batch.events, self.import_id)
+        with self.ledger.change():
+            run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
+            stored = Outcome(**{name: getattr(run, name) for name in asdict(self.outcome)}) if run else Outcome()
+            if sum(astuple(stored)) < sum(astuple(self.outcome)) or not run:
+                raise RankdeckError("MySQL has lost part of this import, as after a restore from a backup")
+            if stored == self.outcome:  # or else the last try was committed, and only its reply was lost
+                stored += record(self.ledger, batch.events, batch.ignored, batch.rejected, self.import_id, plan)
+        self.outcome = stored
+        for _, reason in plan.refused:
+            is_listed = reason in self.refused or len(self.refused) < MOST_REASONS
+            self.refused[reason if is_listed else reason.partition(":")[0]] += 1
+
+    def finish(self, descriptions: Iterable[Patch]) -> int:
+        """Returns how many products had a gap filled."""
+        patiently(lambda: folding.fold_all(self.ledger))
+        filled = 0
+        for some in chunked(descriptions, PRODUCTS_PER_BATCH):
+            filled += sum(patiently(partial(product_store.update, self.ledger, some, ACTOR, True, self.import_id)))
+        patiently(lambda: imports.finish(self.ledger, self.import_id))
+        return filled
+
+
+def standing(ledger: Ledger | None, events: list[Event]) -> tuple[set[bytes], frozenset[str]]:
+    """Those of their keys that the ledger knows, and the users who are blocked."""
+    if not ledger:
+        return set(), frozenset()
+    with ledger.snapshot():
+        blocked = blocks.users(ledger, ledger.head())
+    return seen_ids.known(ledger, [event.key for event in events]), blocked
+
+
+class DryRun:
+    """Counts as a Recorder would, and writes nothing. Without a ledger, nothing has been counted yet."""
+
+    import_id = None
+
+    def __init__(self, ledger: Ledger | None) -> None:
+        self.ledger, self.outcome = ledger, Outcome()
+        self._seen = DigestCounter()
+
+    def add_all(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            patiently(partial(self._add, batch))
+
+    def _add(self, batch: Batch) -> None:
+        batch = reconciled(self.ledger, batch) if self.ledger else batch
+        known, blocked = standing(self.ledger, batch.events)
+        fresh: list[Event] = []
+        repeated: list[Event] = []
+        for event in batch.events:
+            if event.user not in blocked:
+                (repeated if event.key in known or self._seen.add(event.key) else fresh).append(event)
+        self.outcome += outcome_of(batch.events, fresh, repeated)
+        self.outcome += Outcome(ignored=batch.ignored, rejected=batch.rejected)
+
+    def finish(self, descriptions: Iterable[Patch]) -> int:
+        return 0
