@@ -8,26 +8,13 @@ from flask import Flask, Response
 from flask_cors import CORS
 from werkzeug.routing import BaseConverter
 
-from admin.routes import (
-    dead_letters,
-    formulas,
-    ingest,
-    insight,
-    jobs,
-    monitoring,
-    people,
-    products,
-    rankings,
-    records,
-    reports,
-    shelf_rules,
-    shelves,
-    shop,
-)
-from admin.routes.status_answer import VERSION
+from admin.operator import dead_letters, formulas, insight, jobs, people, products, records, reports, shelf_rules, shop
+from admin.server.page_cache import PageCache, ShelfCache
 from admin.services.api import Services
+from admin.status import monitoring
+from admin.status.answer import VERSION
+from admin.storefront import ingest, rankings, shelves
 from admin.web import envelope
-from admin.web.page_cache import PageCache, ShelfCache
 from admin.web.parsing import MAX_BODY_BYTES
 from admin.web.tokens import SECURITY_SCHEME, keep_private
 from rankdeck.stores import Stores

@@ -15,8 +15,8 @@ from granian.constants import HTTPModes, Interfaces, Loops
 from granian.http import HTTP1Settings, HTTP2Settings
 from granian.log import LogLevels
 
-from admin.connections import drop_stalled_readers, make_room_for
-from admin.web.event_loop import EagerLoop
+from admin.server.connections import drop_stalled_readers, make_room_for
+from admin.server.event_loop import EagerLoop
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger.migrations import schema
 from rankdeck.runtime import logs
@@ -49,8 +49,8 @@ def _listening_address(settings: Settings) -> tuple[str, int]:
 def _load_app(_: str) -> Any:
     """Runs in each serving process, after the metrics' folder has been named."""
     from admin.app import create_app
-    from admin.web.gateway import Gateway
-    from admin.web.page_cache import PageCache
+    from admin.server.gateway import Gateway
+    from admin.server.page_cache import PageCache
 
     settings = load_settings()
     logs.configure("api", settings.log_format)

@@ -4,8 +4,8 @@ import tracemalloc
 import pytest
 from werkzeug import Client, Response
 
+from admin.server import page_cache
 from admin.services.latency import Latency
-from admin.web import page_cache
 from rankdeck.runtime.caches import ENTRY_BYTES, Cache, ComputingCache
 
 

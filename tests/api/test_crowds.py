@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from admin.routes.rankings import RANKINGS, published_pages
+from admin.storefront.rankings import RANKINGS, published_pages
 from admin.web.parsing import parameters, parse_query
 from loadtest.installation import eventually
 from loadtest.recount import recount

@@ -8,8 +8,8 @@ from datetime import timedelta
 import pytest
 from werkzeug import Client, Response
 
+from admin.server.page_cache import PageCache
 from admin.services.latency import Latency
-from admin.web.page_cache import PageCache
 from console.client import path_part
 from loadtest.installation import eventually, free_port
 from loadtest.recount import recount

@@ -162,7 +162,7 @@ def test_the_server_hands_requests_over_as_they_came(shop, connect):
 
 
 def test_connections_are_cut_to_the_open_files_allowed():
-    code = "import logging, resource; from admin.connections import make_room_for; logging.basicConfig()"
+    code = "import logging, resource; from admin.server.connections import make_room_for; logging.basicConfig()"
     code += "; resource.setrlimit(resource.RLIMIT_NOFILE, (512, 1024)); print(make_room_for(8192))"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout == "768\n" and "RANKDECK_API_CONNECTIONS" in run.stderr

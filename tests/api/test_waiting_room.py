@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 from werkzeug.wrappers import Response
 
+from admin.server.event_loop import EagerLoop
+from admin.server.gateway import Gateway
+from admin.server.page_cache import PATH, PageCache
+from admin.server.waiting_room import WAITED
 from admin.services.latency import Latency
-from admin.web.event_loop import EagerLoop
-from admin.web.gateway import Gateway
-from admin.web.page_cache import PATH, PageCache
-from admin.web.waiting_room import WAITED
 
 THREADS, SEATS, CROWD = 4, 3, 10
 
@@ -20,8 +20,8 @@ THREADS, SEATS, CROWD = 4, 3, 10
 @pytest.fixture
 def server(monkeypatch):
     """Its app holds each reader of a category until `made` is set."""
-    monkeypatch.setattr("admin.web.waiting_room.PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr("admin.web.waiting_room.PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("admin.server.waiting_room.PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr("admin.server.waiting_room.PATIENCE_SECONDS", 60)
     server = SimpleNamespace(made=threading.Event(), published={}, waited=[])
 
     def app(environ, start_response):

@@ -7,9 +7,9 @@ from flask import Response, g
 from marshmallow import Schema
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from admin.routes.metrics import PipelineCollector
-from admin.routes.status_report import Status, report
 from admin.services.api import api
+from admin.status.metrics import PipelineCollector
+from admin.status.report import Status, report
 from admin.web import fields
 from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint

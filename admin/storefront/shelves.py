@@ -9,16 +9,16 @@ from msgspec import UNSET, Raw
 from msgspec.structs import asdict
 from werkzeug.exceptions import BadRequest
 
-from admin.routes.items import Item, items
-from admin.routes.rankings import PUBLIC, cacheable
+from admin.server.page_cache import Rendered
+from admin.server.waiting_room import WAITED
 from admin.services.api import Services, api
 from admin.services.shelves import Shown, unknown_shelf
+from admin.storefront.items import Item, items
+from admin.storefront.rankings import PUBLIC, cacheable
 from admin.web.envelope import Meta, answers, encode, enveloped
 from admin.web.fields import FORMULA_NAME
-from admin.web.page_cache import Rendered
 from admin.web.parsing import Blueprint, parse_query, repetitions
 from admin.web.shelf_fields import NarrowingSchema
-from admin.web.waiting_room import WAITED
 from rankdeck.boards.reader import Extract
 from rankdeck.rules.scoring.boards import Segment
 from rankdeck.rules.shelves.arrangement import Reason

@@ -17,11 +17,11 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 from granian.rsgi import HTTPProtocol, ProtocolClosed, Scope
 from werkzeug.exceptions import ClientDisconnected, HTTPException, RequestTimeout, ServiceUnavailable
 
-from admin.web.batches import Batches
-from admin.web.event_loop import on_a_thread
-from admin.web.page_cache import LOOKED, Page, PageCache
+from admin.server.batches import Batches
+from admin.server.event_loop import on_a_thread
+from admin.server.page_cache import LOOKED, Page, PageCache
+from admin.server.waiting_room import WAITED, WaitingRoom, is_narrowed
 from admin.web.parsing import MAX_BODY_BYTES
-from admin.web.waiting_room import WAITED, WaitingRoom, is_narrowed
 
 
 class _BodyWanted(BaseException):

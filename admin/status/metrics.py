@@ -5,7 +5,7 @@ from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from admin.routes.status_answer import Status
+from admin.status.answer import Status
 from rankdeck.ledger.ops import jobs, pipeline_samples
 
 

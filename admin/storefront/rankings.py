@@ -9,13 +9,13 @@ from flask import Response, request
 from msgspec import UNSET, Raw
 from werkzeug.exceptions import BadRequest, NotFound
 
-from admin.routes.items import BoardMeta, Item, board_meta, items
+from admin.server.page_cache import Rendered
 from admin.services.api import Services, api
 from admin.services.computed import NotReady
 from admin.services.scrolls import START
+from admin.storefront.items import BoardMeta, Item, board_meta, items
 from admin.web.envelope import JSON, Answer, answers, encode, enveloped, respond
 from admin.web.fields import BoardSchema, PagingSchema, product_ids, text
-from admin.web.page_cache import Rendered
 from admin.web.parsing import Blueprint, parameters, parse_query, repetitions
 from admin.web.tokens import is_staff
 from rankdeck.boards.reader import Entry, Extract, PageKey

@@ -8,10 +8,10 @@ from flask import Response
 from msgspec import UNSET, UnsetType, defstruct
 from msgspec.structs import asdict
 
-from admin.routes.items import BoardMeta, Item, board_meta, items
-from admin.routes.rankings import locate
 from admin.services.api import api
 from admin.services.computed import unknown_formula
+from admin.storefront.items import BoardMeta, Item, board_meta, items
+from admin.storefront.rankings import locate
 from admin.web import fields
 from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint

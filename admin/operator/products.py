@@ -10,10 +10,10 @@ from msgspec.structs import asdict
 from peewee import chunked
 from werkzeug.exceptions import BadRequest
 
-from admin.routes.items import Item, items
-from admin.routes.rankings import is_mentioned
 from admin.services.api import api
 from admin.services.computed import NotReady
+from admin.storefront.items import Item, items
+from admin.storefront.rankings import is_mentioned
 from admin.web import fields
 from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint

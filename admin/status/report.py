@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from admin.routes.status_answer import Aggregate, Dedupe, DriftCheck, HeldBoards, Process, Scheduled, Status
-from admin.routes.status_partitions import partition_lags
-from admin.routes.status_problems import problems
-from admin.routes.status_warnings import warnings
 from admin.services.api import api
 from admin.services.status import Findings, LedgerState
+from admin.status.answer import Aggregate, Dedupe, DriftCheck, HeldBoards, Process, Scheduled, Status
+from admin.status.partitions import partition_lags
+from admin.status.problems import problems
+from admin.status.warnings import warnings
 from rankdeck.ledger.abuse import suspects
 from rankdeck.ledger.mysql.models import Job, ProcessHeartbeat
 from rankdeck.ledger.ops import heartbeats, pipeline_samples

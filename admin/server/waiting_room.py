@@ -7,8 +7,8 @@ import re
 import threading
 import time
 
-from admin.web.batches import Batches
-from admin.web.page_cache import Page
+from admin.server.batches import Batches
+from admin.server.page_cache import Page
 
 PAUSE_SECONDS = 0.2  # for each batch of readers, which bounds what their asking costs
 PATIENCE_SECONDS = 5  # after which a reader queues for a thread like any other request

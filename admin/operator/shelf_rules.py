@@ -8,9 +8,9 @@ from flask import Response
 from marshmallow import Schema
 from werkzeug.exceptions import BadRequest, Conflict
 
-from admin.routes.shelves import ShelfItem, ShelfMeta, present, segment_of
 from admin.services.api import api
 from admin.services.shelves import Shown, unknown_shelf
+from admin.storefront.shelves import ShelfItem, ShelfMeta, present, segment_of
 from admin.web import fields
 from admin.web.envelope import Answer, PageMeta, answers, respond
 from admin.web.paging import paged

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
-from admin.web.event_loop import move
+from admin.server.event_loop import move
 from rankdeck.errors import log
 from rankdeck.runtime.lifecycle import in_background
 

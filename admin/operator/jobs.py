@@ -8,7 +8,7 @@ from marshmallow import Schema, ValidationError, pre_load, validates_schema
 from marshmallow import fields as marshmallow_fields
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
-from admin.routes import backtests
+from admin.operator import backtests
 from admin.services.api import api
 from admin.services.computed import unknown_formula
 from admin.web import fields

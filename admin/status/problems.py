@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from admin.routes.status_answer import Process, Status
 from admin.services.api import api
 from admin.services.status import Findings
+from admin.status.answer import Process, Status
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.mysql import transient_errors
 from rankdeck.ledger.ops import jobs

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from importlib.metadata import version
 from typing import Any, Literal
 
-from admin.routes.status_partitions import PartitionLag
+from admin.status.partitions import PartitionLag
 from admin.web.envelope import Answer
 
 VERSION = version("rankdeck")

@@ -1,1 +1,0 @@
-"""A module per resource: what each route takes, does and answers."""
