@@ -20,7 +20,7 @@ from console.tui.widgets.keys import Hint, KeyBar, hints_of, key
 from rankdeck.errors import RankdeckError
 
 if TYPE_CHECKING:
-    from console.tui.views.boards import BoardsView
+    from console.tui.views.boards.view import BoardsView
 
 # A view's module, which is imported when the view is first shown, and its title.
 TITLES = {
@@ -147,7 +147,7 @@ class Frame(Screen[None], Part):
         await cast("BoardsView", self.view).show_product(match)
 
     async def action_suspects(self) -> None:
-        await self.app.push_screen(import_module("console.tui.views.suspects").SuspectsDialog())
+        await self.app.push_screen(import_module("console.tui.views.boards.suspects").SuspectsDialog())
 
     async def action_help(self) -> None:
         await self.app.push_screen(Help(TITLES[self.current], self.view))

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from console.tui.views.boards import stepped
+from console.tui.views.boards.view import stepped
 from tests.console.conftest import NARROW, asked_jobs
 
 

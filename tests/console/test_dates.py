@@ -3,7 +3,7 @@ from datetime import date, datetime
 import pytest
 
 from console.tui.dates import read_day
-from console.tui.views.pins import read_pin
+from console.tui.views.shelves.pins import read_pin
 
 NOW = datetime(2026, 4, 15, 14, 30)  # a Wednesday
 OTHER_PINS = [

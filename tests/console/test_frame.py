@@ -12,8 +12,8 @@ from rich.cells import cell_len
 from admin.services.boards import Boards
 from admin.services.computed import NotReady
 from console.client import Client
-from console.tui.views.story import breakdown
-from console.tui.views.weights import read_weights
+from console.tui.views.common.score_details import breakdown
+from console.tui.views.formulas.weights import read_weights
 from console.tui.widgets.lines import fit, span, width_of, wrap
 from tests.console.canned import ROUTES, items
 from tests.console.conftest import NARROW, asked_jobs

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from console.client import Client
-from console.tui.views.jobs import difference
+from console.tui.views.operations.jobs import difference
 from rankdeck.__main__ import rankdeck
 from tests.console.canned import USUAL, change, job
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from click.testing import CliRunner
 
 from console.client import Client
-from console.tui.views.shelf_editor import as_typed, edits, with_edits
+from console.tui.views.shelves.editor import as_typed, edits, with_edits
 from rankdeck.__main__ import rankdeck
 from tests.console.conftest import NARROW
 

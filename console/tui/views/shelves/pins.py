@@ -8,8 +8,8 @@ from console.tui.dates import read_moment
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.remote import Json
 from console.tui.view import Deck
-from console.tui.views.board_table import product_key
-from console.tui.views.shelf_changes import Trial, repinning
+from console.tui.views.common.board_table import product_key
+from console.tui.views.shelves.changes import Trial, repinning
 from console.tui.widgets.lines import Line, span
 
 ENDS = ("from", "until")

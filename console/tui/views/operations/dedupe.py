@@ -9,7 +9,7 @@ from textual.containers import Grid, Horizontal
 from console import text
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.view import View
-from console.tui.views.event import EventDialog
+from console.tui.views.operations.event import EventDialog
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.chart import short, timeline
 from console.tui.widgets.keys import key

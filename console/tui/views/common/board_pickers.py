@@ -17,7 +17,7 @@ from console.tui.dialogs.form import Form, Question, Step
 from console.tui.dialogs.picker import Picker, among
 from console.tui.remote import Json, Remote
 from console.tui.view import Deck
-from console.tui.views.board_table import name_cell, rank_cell, score_cell
+from console.tui.views.common.board_table import name_cell, rank_cell, score_cell
 from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, plain
 from rankdeck.rules.scoring.periods import PERIOD_NAMED

@@ -15,10 +15,10 @@ from console.tui.dialogs.form import Form, Question, Step
 from console.tui.dialogs.picker import Picker, among
 from console.tui.remote import Feed, Json
 from console.tui.view import TYPING_PAUSE, View, needs_operator
-from console.tui.views.backtest import Backtest, question
-from console.tui.views.board_pickers import period_picker, preset_picker, read_name
-from console.tui.views.board_table import movement_cell, name_cell, product_key, rank_cell, score_cell
-from console.tui.views.weights import NAME_WIDTH, WeightsEditor
+from console.tui.views.common.board_pickers import period_picker, preset_picker, read_name
+from console.tui.views.common.board_table import movement_cell, name_cell, product_key, rank_cell, score_cell
+from console.tui.views.formulas.backtest import Backtest, question
+from console.tui.views.formulas.weights import NAME_WIDTH, WeightsEditor
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import Line, span

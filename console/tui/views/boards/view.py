@@ -12,12 +12,12 @@ from console.tui.dates import YEARS
 from console.tui.dialogs.confirm import Confirm
 from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, View, needs_operator
-from console.tui.views import board_pickers as pickers
-from console.tui.views.board_table import BoardTable, product_key
-from console.tui.views.product import ProductDialog
-from console.tui.views.story import Story
-from console.tui.views.suspects import SUSPECTS, SUSPECTS_SECONDS, accusation, suspect_hints, void_suspect
-from console.tui.views.voiding import block_sender, void_form
+from console.tui.views.boards.suspects import SUSPECTS, SUSPECTS_SECONDS, accusation, suspect_hints, void_suspect
+from console.tui.views.common import board_pickers as pickers
+from console.tui.views.common.board_table import BoardTable, product_key
+from console.tui.views.common.product import ProductDialog
+from console.tui.views.common.score_details import Story
+from console.tui.views.common.voiding import block_sender, void_form
 from console.tui.widgets.canvas import Canvas
 from console.tui.widgets.keys import Choice, Hint, choices_line, key
 from console.tui.widgets.lines import Line

@@ -9,7 +9,7 @@ from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.remote import Feed, Json
 from console.tui.view import View, needs_operator
-from console.tui.views.board_table import name_cell
+from console.tui.views.common.board_table import name_cell
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, facts, prose, span, verdict, wrap_all

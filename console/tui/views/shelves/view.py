@@ -19,14 +19,14 @@ from console.tui.dialogs.form import Form, Question, Step
 from console.tui.dialogs.picker import Picker, among
 from console.tui.remote import Feed, Json, excuse, is_passing
 from console.tui.view import MOVING_PAUSE, TYPING_PAUSE, View, needs_operator
-from console.tui.views import board_pickers as pickers
-from console.tui.views.board_table import product_key
-from console.tui.views.pins import pin_form, pin_of, pin_times, unpinning
-from console.tui.views.product import ProductDialog
-from console.tui.views.shelf_changes import SHELVES, Trial, deletion, editing, excluding, going_back, shelf_path
-from console.tui.views.shelf_editor import RULES, ShelfEditor, with_edits
-from console.tui.views.shelf_panels import ITEM_COLUMNS, PASSED_COLUMNS, Sidebar
-from console.tui.views.shelf_why import WHY_SECONDS, WhyDialog, ask_why
+from console.tui.views.common import board_pickers as pickers
+from console.tui.views.common.board_table import product_key
+from console.tui.views.common.product import ProductDialog
+from console.tui.views.shelves.changes import SHELVES, Trial, deletion, editing, excluding, going_back, shelf_path
+from console.tui.views.shelves.editor import RULES, ShelfEditor, with_edits
+from console.tui.views.shelves.panels import ITEM_COLUMNS, PASSED_COLUMNS, Sidebar
+from console.tui.views.shelves.pins import pin_form, pin_of, pin_times, unpinning
+from console.tui.views.shelves.why import WHY_SECONDS, WhyDialog, ask_why
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import Choice, Hint, choices_line, key
 from console.tui.widgets.lines import Line, prose, span, spread, width_of, wrap

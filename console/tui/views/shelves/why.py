@@ -6,9 +6,9 @@ from console import text
 from console.tui.dialogs.dialog import Dialog
 from console.tui.remote import Feed, Json, Remote, excuse
 from console.tui.view import needs_operator
-from console.tui.views.board_table import product_key
-from console.tui.views.pins import pin_form
-from console.tui.views.shelf_changes import Trial, excluded, excluding, shelf_path
+from console.tui.views.common.board_table import product_key
+from console.tui.views.shelves.changes import Trial, excluded, excluding, shelf_path
+from console.tui.views.shelves.pins import pin_form
 from console.tui.widgets.canvas import Prose
 from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import span, verdict

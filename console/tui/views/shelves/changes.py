@@ -13,8 +13,8 @@ from console.equivalents import command, pin_command
 from console.tui.dialogs.confirm import Change, Confirm, Outcome, Report
 from console.tui.dialogs.dialog import Dialog
 from console.tui.remote import Feed, Json, Remote, excuse, is_passing
-from console.tui.views.board_table import product_key
-from console.tui.views.shelf_editor import with_edits
+from console.tui.views.common.board_table import product_key
+from console.tui.views.shelves.editor import with_edits
 from console.tui.widgets.canvas import Prose
 from console.tui.widgets.keys import Hint
 from console.tui.widgets.lines import Line, facts, span, verdict

@@ -13,7 +13,7 @@ from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, View, needs_operator
-from console.tui.views.voiding import most_affected, void_form
+from console.tui.views.common.voiding import most_affected, void_form
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import key

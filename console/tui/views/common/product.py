@@ -11,9 +11,18 @@ from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
 from console.tui.remote import Feed, Json
 from console.tui.view import needs_operator
-from console.tui.views.board_table import in_period, movement_cell, rank_cell, score_cell
-from console.tui.views.story import Story
-from console.tui.views.voiding import EVENTS, DryRun, block_sender, dry_run, senders, sent_by, user_name, void_form
+from console.tui.views.common.board_table import in_period, movement_cell, rank_cell, score_cell
+from console.tui.views.common.score_details import Story
+from console.tui.views.common.voiding import (
+    EVENTS,
+    DryRun,
+    block_sender,
+    dry_run,
+    senders,
+    sent_by,
+    user_name,
+    void_form,
+)
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import Hint, key

@@ -14,10 +14,10 @@ from console.tui.dialogs.form import Form, Question, Step
 from console.tui.dialogs.picker import Picker, among
 from console.tui.remote import Json
 from console.tui.view import MOVING_PAUSE, View
-from console.tui.views.board_pickers import NAMED, file_form
-from console.tui.views.boards import SIDE_BY_SIDE_WIDTH
-from console.tui.views.product import ProductDialog
-from console.tui.views.report_table import ReportTable, totals_lines
+from console.tui.views.boards.view import SIDE_BY_SIDE_WIDTH
+from console.tui.views.common.board_pickers import NAMED, file_form
+from console.tui.views.common.product import ProductDialog
+from console.tui.views.report.table import ReportTable, totals_lines
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import Choice, choices_line, key
 from console.tui.widgets.lines import Line, centred

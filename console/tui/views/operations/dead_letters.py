@@ -14,7 +14,7 @@ from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, View, needs_operator
-from console.tui.views.event import origin
+from console.tui.views.operations.event import origin
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import key

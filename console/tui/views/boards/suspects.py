@@ -11,8 +11,8 @@ from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
 from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, needs_operator
-from console.tui.views.board_table import name_cell, product_key
-from console.tui.views.voiding import EVENTS, DryRun, block_sender, sent_by, user_name
+from console.tui.views.common.board_table import name_cell, product_key
+from console.tui.views.common.voiding import EVENTS, DryRun, block_sender, sent_by, user_name
 from console.tui.widgets.canvas import Prose
 from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import Line, caution, prose, span

@@ -8,9 +8,9 @@ from textual.containers import Vertical
 from console import text
 from console.tui.remote import Json
 from console.tui.view import Part
-from console.tui.views.board_table import id_cell, name_cell, score_cell
-from console.tui.views.pins import pin_state
-from console.tui.views.shelf_editor import RULES, as_typed
+from console.tui.views.common.board_table import id_cell, name_cell, score_cell
+from console.tui.views.shelves.editor import RULES, as_typed
+from console.tui.views.shelves.pins import pin_state
 from console.tui.widgets.canvas import Canvas
 from console.tui.widgets.lines import Line, facts, span
 from console.tui.widgets.table import Column, Table, plain
