@@ -1,6 +1,6 @@
 import pytest
 
-from tests.workers.stepping import Stepped, StillClock
+from tests.workers.aggregator.stepping import Stepped, StillClock
 
 
 @pytest.fixture

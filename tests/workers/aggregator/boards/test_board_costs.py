@@ -1,0 +1,263 @@
+"""What boards cost, counted in days read, entries written and round trips."""
+
+from collections import Counter
+from datetime import date, timedelta
+
+import pytest
+
+from loadtest.recount import recount
+from loadtest.workload import Workload
+from rankdeck.boards.writer import BoardWriter
+from rankdeck.ledger.catalogue import product_store
+from rankdeck.ledger.counts import folding, metrics
+from rankdeck.ledger.ingest import offsets
+from rankdeck.ledger.merchandising import formulas
+from rankdeck.rules.scoring.boards import Board
+from rankdeck.rules.scoring.periods import Span
+from rankdeck.rules.scoring.weights import Weights
+from tests.workers.aggregator.stepping import StillClock
+from workers.aggregator import publisher as publishing
+from workers.aggregator.boards import board_cache, published
+from workers.aggregator.boards import coalescing as pacing
+from workers.aggregator.boards.coalescing import LAST_BATCH_SECONDS, Pace
+
+
+@pytest.fixture
+def days_read(monkeypatch):
+    days, honest = [], metrics._packed_day
+    monkeypatch.setattr(metrics, "_packed_day", lambda *arguments: days.append(arguments[-1]) or honest(*arguments))
+    return days
+
+
+@pytest.fixture
+def trips(monkeypatch):
+    """For each round trip of the writer's, how many entries it wrote."""
+    sizes, honest = [], BoardWriter.send
+
+    def send(writer, writes, *arguments):
+        sizes.append(sum(len(write.how["put"]) // 2 for write in writes))
+        return honest(writer, writes, *arguments)
+
+    monkeypatch.setattr(BoardWriter, "send", send)
+    return sizes
+
+
+def with_history(shop):
+    acts = shop.record(Workload(5, 300).acts(3000, shop.now, days=40))
+    folding.fold_all(shop.stores.ledger)
+    return acts
+
+
+def test_a_crawler_over_empty_dates_sums_nothing_and_evicts_nothing(stepped, monkeypatch, days_read):
+    monkeypatch.setattr(board_cache, "MAX_SPANS", 20)
+    shop, publisher = stepped()
+    acts, home = with_history(shop), publisher.board("30d")
+    publisher.publish(home, home.previous)
+    publisher.run(1)  # for the board before that, which reading it has asked for
+    days_read.clear()
+    for back in range(40):
+        crawled = publisher.board("daily", shop.today - timedelta(100 + 2 * back))
+        publisher.until(lambda crawled=crawled: publisher.read(crawled) == [])
+    publisher.run(4.2)
+    assert publisher.read(home) == recount(acts, "30d", shop.today)
+    assert days_read == [] and len(publisher.session.builder.published) < 30
+
+    late = shop.record([shop.act("like", "late", shop.now - timedelta(100 + 2 * back))])
+    publisher.until(lambda: publisher.read(crawled) == recount(late, "daily", crawled.span.first))
+
+
+@pytest.mark.parametrize(
+    "size, reads, crawled_size",
+    [(100_000, 1, 5), (5, 2, 5), (100_000, 2, 100_000)],
+    ids=["dear among cheap", "read again among cheap", "read again among dear"],
+)
+def test_boards_that_a_crawler_read_once_go_first(size, reads, crawled_size):
+    now, today = [0.0], date(2026, 5, 20)
+    boards, home = board_cache.WantedBoards(2_000_000, lambda: now[0]), Board(Span("30d", today))
+    for _ in range(reads):
+        now[0] += 10
+        boards.note([home])
+    boards.note(Board(Span("daily", today - timedelta(back))) for back in range(1000))
+    now[0] += 10
+    boards.trim(*[lambda board: size if board == home else crawled_size] * 2)
+    assert home in boards and len(list(boards)) <= board_cache.MAX_SPANS + 1
+
+
+def test_boards_in_use_are_ready_at_midnight_and_slide_from_the_ones_before(stepped, days_read):
+    shop, publisher = stepped("2026-05-20T23:49:00+00:00")
+    acts, ledger = with_history(shop), shop.stores.ledger
+    formulas.put(ledger, "likes", Weights(like=1), "test")
+    product_store.update(ledger, [{"id": "1", "category": "Home"}], "test")
+    publisher.publish()
+
+    def in_use():
+        narrowed = publisher.board("7d", formula="likes", segment=("Home", ""))
+        return [publisher.board("30d"), publisher.board("7d"), narrowed]
+
+    publisher.publish(*in_use(), *(board.previous for board in in_use()))
+    publisher.run(2)
+    days_read.clear()
+    publisher.step(60)
+    publisher.run(5)
+    today = shop.today.toordinal()
+    assert {day for day in days_read if day < today - 6} == {today - 29}  # the day that leaves
+    for _ in range(9):
+        assert None not in map(publisher.read, in_use())
+        publisher.step(60)
+    acts += shop.record([shop.act("like", "1"), shop.act("order", "late", shop.now - timedelta(29))])
+    publisher.run(1)
+
+    publisher.clock.now += 60
+    assert shop.today.toordinal() == today + 1
+    month, week, likes = map(publisher.read, in_use())
+    assert (month, week) == (recount(acts, "30d", shop.today), recount(acts, "7d", shop.today))
+    recent = Counter(act.kind for act in acts if act.product == "1" and (shop.today - act.at.date()).days < 7)
+    assert likes == [("1", recent["like"] - recent["unlike"])]
+    assert publisher.reader.page(in_use()[0], 0, 1).entries[0].previous_rank
+
+
+def test_a_cold_start_reads_each_day_once(stepped, days_read):
+    shop, publisher = stepped()
+    acts, periods = with_history(shop), ("daily", "weekly", "monthly", "7d", "30d")
+    publisher.step()
+    publisher.publish(*map(publisher.board, periods))
+    assert max(Counter(days_read).values()) == 1
+    for period in periods:
+        assert publisher.read(publisher.board(period)) == recount(acts, period, shop.today)
+
+
+def test_a_day_is_read_again_once_it_has_changed_and_by_halves_if_it_is_large(shop, monkeypatch):
+    monkeypatch.setattr(metrics, "PACKED_BYTES", 100)
+    ledger, days = shop.stores.ledger, metrics.DaysRead()
+    scoring = formulas.rules(ledger).scoring(Board(Span("7d", shop.today)))
+    products = ["a,b", "ÿ", "a\x00b", "상품", *map(str, range(100))]
+    for views in (1, 2):
+        shop.record([shop.act("view", product) for product in products])
+        product_store.update(ledger, [{"id": f"new {views}"}], "test")
+        metrics.totals(ledger, scoring, days)
+        folding.fold_all(ledger)
+        scores = {product: scoring.score(total) for product, total in metrics.totals(ledger, scoring, days).items()}
+        assert scores == dict.fromkeys(products, views / 10)
+
+
+def test_hundreds_of_category_boards_share_their_round_trips(stepped, trips):
+    shop, publisher = stepped()
+    products = [str(n) for n in range(500)]
+    product_store.update(shop.stores.ledger, [{"id": product, "category": product} for product in products], "test")
+    shop.record([shop.act("view", product) for product in products])
+    publisher.publish()
+    boards = [publisher.board("daily", segment=(product, "")) for product in products]
+    trips.clear()
+    publisher.publish(*boards)
+    assert len(trips) < 25
+
+    shop.record([shop.act("like", product) for product in products])
+    trips.clear()
+    publisher.run(0.5)
+    assert list(map(publisher.read, boards)) == [[(product, 0.3)] for product in products]
+    assert len(trips) < 15
+
+
+def pour(shop, publisher, acts, entries):
+    for _ in range(entries):
+        acts += shop.record([shop.act("view", str(n)) for n in range(1000)])
+        publisher.step(0.05)
+
+
+def test_a_drain_is_written_seldom_but_a_hidden_product_leaves_at_once(stepped, trips, monkeypatch):
+    shop, publisher = stepped()
+    acts, boards = shop.record([shop.act("like", "banned")]), [publisher.board("daily"), publisher.board("7d")]
+    publisher.publish(*boards)
+    publisher.freshness.lag, began = 1_000_000, publisher.clock()
+    monkeypatch.setattr(publisher.freshness, "update_lag", lambda: None)
+    trips.clear()
+    pour(shop, publisher, acts, 10)
+    product_store.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
+    pour(shop, publisher, acts, 1)
+    assert list(map(publisher.read, boards)) == [[], []]
+    assert sum(trips) < 10 and publisher.reader.as_of() <= began
+
+    publisher.freshness.lag = 0
+    publisher.step()
+    assert publisher.read(boards[0]) == recount(acts[1:], "daily", shop.today)
+
+
+def test_a_backlogs_end_is_noticed_without_another_probe(stepped, monkeypatch):
+    monkeypatch.setattr(pacing, "BEHIND_MESSAGES", 10)
+    shop, publisher = stepped()
+    acts, ledger = shop.emit([shop.act("view", "1") for _ in range(30)]), shop.stores.ledger
+    publisher.publish()
+    publisher.freshness.step(), publisher.freshness.step()
+    assert publisher.freshness.lag == 30
+    ends = shop.stores.kafka.extents(shop.settings.all_topics)
+    with ledger.change():
+        offsets.save(ledger, {key: offsets.Offset(topic_id=end.topic_id, next=end.end) for key, end in ends.items()})
+    shop.record(acts)
+    publisher.step()
+    assert publisher.freshness.lag == 0
+
+
+@pytest.mark.parametrize(("lag", "is_due"), [(pacing.LAST_MESSAGES, True), (2 * pacing.LAST_MESSAGES, False)])
+def test_counts_are_written_as_a_backlog_nears_its_end(lag, is_due):
+    pace = Pace(StillClock())
+    pace.note(50_000)
+    assert pace.is_due(lag) is is_due
+
+
+def test_counts_are_not_held_back_while_the_workers_keep_up(stepped):
+    shop, publisher = stepped()
+    publisher.publish()
+    publisher.freshness.lag, acts = 500, []
+    pour(shop, publisher, acts, 3)
+    assert publisher.read(publisher.board("daily")) == recount(acts, "daily", shop.today)
+
+
+def test_a_long_write_lets_a_hidden_product_go_first_and_is_announced_at_its_end(stepped, monkeypatch):
+    monkeypatch.setattr(publishing, "LIVE_ENTRIES_PER_STEP", 100)
+    shop, publisher = stepped()
+    acts, monthly = shop.record([shop.act("like", "banned")]), publisher.board("monthly")
+    publisher.publish()
+    began = publisher.clock()
+    pour(shop, publisher, acts, 1)
+    product_store.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
+    publisher.step()
+    assert publisher.read(monthly) == []
+    publisher.until(lambda: publisher.reader.as_of() > began)
+    assert publisher.read(monthly) == recount(acts[1:], "monthly", shop.today)
+
+
+def test_a_long_write_begins_with_each_boards_leaders(stepped, monkeypatch):
+    monkeypatch.setattr(publishing, "LIVE_ENTRIES_PER_STEP", 100)
+    monkeypatch.setattr(published, "LONG_WRITE", 500)
+    monkeypatch.setattr(published, "LEADERS", 5)
+    shop, publisher = stepped()
+    publisher.publish()
+    views, likes = [shop.act("view", str(n)) for n in range(1000)], [shop.act("like", str(n)) for n in range(5)]
+    acts = shop.record(views + likes)
+    publisher.step()
+    for period in ("daily", "weekly", "monthly"):
+        shown = publisher.read(publisher.board(period))
+        assert len(shown) < 1000 and shown[:5] == recount(acts, period, shop.today)[:5]
+
+
+def test_only_a_backlogs_last_counts_overtake_a_write():
+    clock = StillClock()
+    pace = Pace(clock)
+    assert not pace.is_due(0, is_writing=True) and not pace.is_due(1_000_000, is_writing=True)
+    assert pace.is_due(0, is_writing=True)
+    clock.now += LAST_BATCH_SECONDS
+    assert not pace.is_due(0, is_writing=True) and pace.is_due(0)
+
+
+@pytest.mark.parametrize(("products", "is_small"), [(50, True), (9000, False)])
+def test_only_a_large_board_gives_way_while_it_is_written_and_read_back(stepped, trips, products, is_small):
+    shop, publisher = stepped()
+    shop.record([shop.act("view", str(number)) for number in range(products)])
+    publisher.publish()
+    builder = publisher.session.builder
+    totals = builder.follower.kept[board := publisher.board("daily")]
+    draft = published.PublishedBoard(builder.writer, builder.follower, board, totals, published.LIVE)
+    for work in (draft.flush_gently(), draft.differences(totals)):
+        trips.clear()
+        turns = [len(trips) for _ in work.__await__()]  # how many round trips it had made by each
+        assert trips and (turns == [] if is_small else set(turns) >= set(range(1, max(len(trips), 3))))
