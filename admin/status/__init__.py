@@ -1,0 +1,1 @@
+"""Health checks, /status and /metrics."""

@@ -1,0 +1,1 @@
+"""What every process needs: clocks, logs, threads, caches and problem reports."""

@@ -3,17 +3,15 @@
 import re
 import shlex
 from datetime import timedelta
-from pathlib import Path
 from string import Template
 
 import httpx
 from click.testing import CliRunner
 
-from loadtest.installation import eventually
+from loadtest.installation import CHECKOUT, eventually
 from rankdeck.__main__ import rankdeck
 from tests.shop import Clock
 
-ROOT = Path(__file__).parent.parent
 ADDRESS = "http://127.0.0.1:8000"
 
 
@@ -22,7 +20,7 @@ class Reader:
 
     def __init__(self, shop, page):
         self.shop, self.variables = shop, dict(shop.env)
-        sections = (part.partition("\n") for part in (ROOT / page).read_text().split("\n## "))
+        sections = (part.partition("\n") for part in (CHECKOUT / page).read_text().split("\n## "))
         self.unread = {
             title: blocks for title, _, text in sections if (blocks := re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
         }

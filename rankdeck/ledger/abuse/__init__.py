@@ -1,0 +1,1 @@
+"""Suspects, blocked users and erased users."""

@@ -1,0 +1,1 @@
+"""The hourly and daily tables of counts."""

@@ -1,0 +1,1 @@
+"""Seen event ids and visits, in LSM runs with Bloom filters."""

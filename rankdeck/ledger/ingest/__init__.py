@@ -1,0 +1,1 @@
+"""What a batch of events writes, worked out before the commit."""

@@ -1,0 +1,1 @@
+"""Formulas and shelves, with their versions."""

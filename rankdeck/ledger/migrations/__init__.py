@@ -1,0 +1,1 @@
+"""Creating the schema, and migrating it from every released version."""

@@ -1,0 +1,1 @@
+"""The connection, its transactions, and the tables' models."""

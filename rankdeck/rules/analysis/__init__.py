@@ -1,0 +1,1 @@
+"""Reports and backtests, on arrays of counts."""

@@ -1,0 +1,1 @@
+"""Finding a message's fields, and validating their values."""

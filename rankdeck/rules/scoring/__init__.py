@@ -1,0 +1,1 @@
+"""From counts to scores: formulas, periods and boards."""

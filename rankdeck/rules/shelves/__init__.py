@@ -1,0 +1,1 @@
+"""A shelf's rules, and how they arrange a board's products."""

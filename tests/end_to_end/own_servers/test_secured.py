@@ -8,7 +8,7 @@ import psutil
 import pymysql
 import pytest
 
-from loadtest.installation import ROLES, eventually
+from loadtest.installation import CHECKOUT, ROLES, eventually
 from loadtest.recount import DEFAULT_WEIGHTS
 from loadtest.workload import Workload
 from rankdeck.boards.server import BoardServer
@@ -20,7 +20,7 @@ from rankdeck.ledger.mysql.address import connect, connection_arguments
 from tests.end_to_end.own_servers.secured import MECHANISMS, PIECES, WRONG_PASSWORD, SecuredStack
 from tests.shop import Shop
 
-MANUAL = Path(__file__).parents[2] / "docs/own-servers.md"
+MANUAL = CHECKOUT / "docs/own-servers.md"
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""Building boards in Redis, updating them and evicting them."""

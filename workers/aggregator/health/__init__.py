@@ -1,0 +1,1 @@
+"""The watermark behind `asOf`, and why events or boards are held up."""

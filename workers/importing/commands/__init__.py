@@ -1,0 +1,1 @@
+"""The two import commands and their flags."""

@@ -1,0 +1,1 @@
+"""Which columns hold which fields, and which rows hold data."""

@@ -1,0 +1,1 @@
+"""From whole files to batches of events, or to catalogue changes."""

@@ -1,0 +1,1 @@
+"""From a table's rows or a file's JSON to fields and events."""

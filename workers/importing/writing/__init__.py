@@ -1,0 +1,1 @@
+"""Writing batches to the ledger, or only counting them in a dry run."""

@@ -1,0 +1,1 @@
+"""The Boards view, and suspects."""

@@ -1,0 +1,1 @@
+"""Tables, pickers and dialogs that several views share."""

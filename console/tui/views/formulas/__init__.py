@@ -1,0 +1,1 @@
+"""The Formulas view, with backtests."""

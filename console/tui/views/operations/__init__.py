@@ -1,0 +1,1 @@
+"""The views of the pipeline, its jobs and its messages."""

@@ -252,6 +252,8 @@ def test_a_board_of_another_format_is_a_missing_board(shop, monkeypatch):
 
 
 def test_the_steps_use_none_of_the_code_that_later_releases_may_change():
-    source = "".join(path.read_text() for path in Path(inspect.getfile(STEPS[2])).parent.glob("upgrad*"))
+    source = "".join(
+        path.read_text() for path in Path(inspect.getfile(STEPS[2])).parent.glob("*.py") if path.stem != "schema"
+    )
     imported = set(re.findall(r"^from (rankdeck\S*) import", source, re.M))
-    assert {name for name in imported if ".upgrad" not in name} == {"rankdeck.ledger.mysql.database"}
+    assert {name for name in imported if ".migrations." not in name} == {"rankdeck.ledger.mysql.database"}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
+from loadtest.installation import CHECKOUT
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.recording import Outcome
@@ -17,7 +18,7 @@ from workers.importing.writing import recorder, writer_process
 
 HEADER = "eventType,productId,occurredAt,quantity,price,productName\n"
 ROWS = "order,007,2025-04-13 10:30,2,1.5,Lamp\n" * 2 + "order,8,2025-04-13 10:31,,,Mug\n"
-PAGE = Path(__file__).parents[2] / "docs" / "import.md"
+PAGE = CHECKOUT / "docs" / "import.md"
 
 
 def products(shop):
@@ -84,7 +85,7 @@ def test_a_large_file_is_written_by_a_second_process_whose_failure_is_the_import
 
 def test_a_commit_whose_reply_is_lost_is_counted_once(shop, read_events, monkeypatch):
     ledger = shop.stores.ledger
-    recorder, execute, replies = recorder.Recorder(ledger, ["a.csv"]), ledger.execute_sql, []
+    writer, execute, replies = recorder.Recorder(ledger, ["a.csv"]), ledger.execute_sql, []
 
     def lose_the_first_reply(statement, *arguments, **options):
         cursor = execute(statement, *arguments, **options)
@@ -94,8 +95,8 @@ def test_a_commit_whose_reply_is_lost_is_counted_once(shop, read_events, monkeyp
         return cursor
 
     monkeypatch.setattr(ledger, "execute_sql", lose_the_first_reply)
-    recorder.add_all(read_events(HEADER + ROWS).batches)
-    assert (replies, recorder.outcome) == (["lost"], Outcome(applied=3, unpriced=1))
+    writer.add_all(read_events(HEADER + ROWS).batches)
+    assert (replies, writer.outcome) == (["lost"], Outcome(applied=3, unpriced=1))
     shop.counts(applied=3, duplicate=0)
 
 
