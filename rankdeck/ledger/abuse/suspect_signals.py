@@ -9,7 +9,7 @@ from datetime import date, datetime
 import numpy as np
 
 from rankdeck.ledger.mysql.database import Ledger
-from rankdeck.rules.counting.line_columns import sums_by
+from rankdeck.rules.counting.line_columns import group_by, sums_by
 from rankdeck.rules.counting.people import ANONYMOUS, Marks, Visits, digests
 from rankdeck.rules.parsing.user_ids import short_user
 from rankdeck.rules.vocabulary import ORDER, VIEW
@@ -56,12 +56,11 @@ def traffic(ledger: Ledger, visits: Visits) -> list[str]:
 def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
     """A price's row names its latest buyer, until any line at that price is taken back."""
     lines, values = visits.lines, []
-    days = lines.hour[rows] // 24
-    alike = (days * len(lines.products) + lines.product[rows]) * len(lines.sales) + lines.sale[rows]
-    latest = dict(zip(alike.tolist(), rows.tolist(), strict=True))
-    for label, times in zip(*(each.tolist() for each in sums_by(alike, lines.sign[rows])), strict=True):
-        rest, sale = divmod(label, len(lines.sales))
-        day, number = divmod(rest, len(lines.products))
+    alike, among = group_by(lines.hour[rows] // 24, lines.product[rows], lines.sale[rows])
+    latest = dict(zip(among.tolist(), rows.tolist(), strict=True))
+    (labels,), sums = sums_by(lines.sign[rows], among)
+    columns = labels, sums, *(column[labels] for column in alike)
+    for label, times, day, number, sale in zip(*(column.tolist() for column in columns), strict=True):
         product, (quantity, amount) = lines.products[number], lines.sales[sale]
         buyer = lines.events[int(lines.event[latest[label]])].user if times > 0 else None
         values.append(f"('{date.fromordinal(day)}',{_text(product)},{amount // quantity},{times},{_text(buyer)})")

@@ -17,7 +17,6 @@ from rankdeck.ledger.merchandising import formulas
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.counting import people
 from rankdeck.rules.counting.counts import COLUMNS, COUNTS, Counts
-from rankdeck.rules.counting.line_columns import KIND_ROOM
 from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import UNLIKE
 
@@ -116,7 +115,7 @@ def _dominant(
             visits = Search(people.visit_keys(np.frombuffer(person, "<u4"), people.product_digests(family), days), days)
             visits.look(ledger, head, live)
             marks = visits.marks
-            events, unlikes = int(marks.events.sum()), int(marks.events[marks.slot % KIND_ROOM == UNLIKE].sum())
+            events, unlikes = int(marks.events.sum()), int(marks.events[marks.kind == UNLIKE].sum())
             share = events / max(totals[product] + 2 * unlikes, events, 1)
             if events >= FEWEST_EVENTS and share > 0.5:
                 yield Suspect(PERSON, product, user, events, share)

@@ -14,7 +14,7 @@ from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
 
 LOG_SCALE = 10**6
-DEDUCTION = 7  # stands for the kind of a line among an event's `deductions`
+DEDUCTION = -1  # stands for the kind of a line among an event's `deductions`
 
 Key = TypeVar("Key")
 Counts = list[int]  # one whole number per row of COUNTS

@@ -11,8 +11,6 @@ import numpy as np
 from rankdeck.rules.counting.counts import COUNTS, DEDUCTION, HourlyCounts, addends_of
 from rankdeck.rules.events import Event
 
-KIND_ROOM = 8  # beyond the number of every kind
-
 Value = TypeVar("Value", bound=Hashable)
 
 
@@ -32,12 +30,49 @@ def numbered(values: Iterable[Value], length: int) -> tuple[list[Value], np.ndar
     return list(firsts), (np.cumsum(first == np.arange(length)) - 1)[first]
 
 
+def group_by(*columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The distinct rows of some columns, sorted, and which of those each row is. Raises rather than overflow."""
+    if not len(columns[0]):
+        return list(columns), columns[0]
+    if len(columns) == 1:
+        distinct, among = np.unique(columns[0], return_inverse=True)
+        return [distinct], among
+    lowest = [column.min() for column in columns]
+    shape = [column.max() - low + 1 for column, low in zip(columns, lowest, strict=True)]
+    flat = np.ravel_multi_index([column - low for column, low in zip(columns, lowest, strict=True)], shape)
+    distinct, among = np.unique(flat, return_inverse=True)
+    return [column + low for column, low in zip(np.unravel_index(distinct, shape), lowest, strict=True)], among
+
+
+def sums_by(values: np.ndarray, *columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The distinct rows of some columns whose values don't come to 0, sorted, and their sums."""
+    distinct, among = group_by(*columns)
+    sums = np.bincount(among, values).astype(np.int64)
+    return [column[sums != 0] for column in distinct], sums[sums != 0]
+
+
+class CountKey(NamedTuple):
+    """What counts are kept by, as columns. A further dimension, such as a country, is a further field."""
+
+    hour: np.ndarray
+    product: np.ndarray  # a place in `LineColumns.products`
+
+    def take(self, rows: np.ndarray) -> "CountKey":
+        return CountKey(*(column[rows] for column in self))
+
+
 class Addends(NamedTuple):
     """Columns of what is to be added to the counts, and where."""
 
-    cell: np.ndarray  # an hour * the number of products + a product's number
+    key: CountKey
     place: np.ndarray  # in `Counts`
     addend: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Iterable["Addends"]) -> "Addends":
+        keys, places, addends = zip(*parts, strict=True)
+        key = CountKey(*map(np.concatenate, zip(*keys, strict=True)))
+        return cls(key, np.concatenate(places), np.concatenate(addends))
 
 
 class LineColumns:
@@ -66,11 +101,10 @@ class LineColumns:
 
     def summed(self, *more: Addends) -> HourlyCounts:
         """Per hour and product. People are not in it, unless `more` has them."""
-        cells, places, addends = map(np.concatenate, zip(self._addends(), *more, strict=True))
-        cells, row = np.unique(cells, return_inverse=True)
-        table = np.zeros((len(cells), len(COUNTS)), addends.dtype)
+        key, places, addends = Addends.joined([self._addends(), *more])
+        (hour, product), row = group_by(*key)
+        table = np.zeros((len(hour), len(COUNTS)), addends.dtype)
         np.add.at(table.reshape(-1), row * len(COUNTS) + places, addends)
-        hour, product = np.divmod(cells, len(self.products))
         rows = zip(map(self.products.__getitem__, product.tolist()), table.tolist(), strict=True)
         hours: HourlyCounts = defaultdict(dict)
         for number, size in zip(*(each.tolist() for each in np.unique(hour, return_counts=True)), strict=True):
@@ -79,25 +113,18 @@ class LineColumns:
 
     def _addends(self) -> Addends:
         """Lines of one kind, quantity and amount add the same, which is worked out once."""
-        sorts, sort = np.unique(self.sale * KIND_ROOM + self.kind, return_inverse=True)
-        cells, cell = np.unique(self.hour * len(self.products) + self.product, return_inverse=True)
-        alike, times = sums_by(cell * len(sorts) + sort, self.sign)
-        cell, sort = np.divmod(alike, len(sorts))
-        values = [addends_of(each % KIND_ROOM, *self.sales[each // KIND_ROOM]) for each in sorts.tolist()]
+        (kinds, sales), sort = group_by(self.kind, self.sale)
+        (*key, sort), times = sums_by(self.sign, *CountKey(self.hour, self.product), sort)
+        values = [
+            addends_of(kind, *self.sales[sale]) for kind, sale in zip(kinds.tolist(), sales.tolist(), strict=True)
+        ]
         largest = max((abs(addend) for each in values for _, addend in each), default=0)
-        table = np.zeros((len(sorts), len(COUNTS)), np.int64 if largest * len(self.sign) < 2**63 else object)
+        table = np.zeros((len(values), len(COUNTS)), np.int64 if largest * len(self.sign) < 2**63 else object)
         for number, each in enumerate(values):
             for place, addend in each:
                 table[number, place] = addend
         line, places = np.nonzero((table != 0)[sort])
-        return Addends(cells[cell[line]], places, table[sort[line], places] * times[line])
-
-
-def sums_by(labels: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The labels whose values don't come to 0, in order, and their sums."""
-    distinct, among = np.unique(labels, return_inverse=True)
-    sums = np.bincount(among, values).astype(np.int64)
-    return distinct[sums != 0], sums[sums != 0]
+        return Addends(CountKey(*key).take(line), places, table[sort[line], places] * times[line])
 
 
 def count(events: Iterable[Event], sign: int = 1) -> HourlyCounts:

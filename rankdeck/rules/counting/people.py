@@ -12,10 +12,10 @@ import numpy as np
 from xxhash import xxh3_128_digest
 
 from rankdeck.rules.counting.counts import COUNTS
-from rankdeck.rules.counting.line_columns import KIND_ROOM, Addends, LineColumns, column, sums_by
+from rankdeck.rules.counting.line_columns import Addends, CountKey, LineColumns, column, sums_by
 from rankdeck.rules.events import Event
 
-CODES = 256  # a mark's code is its hour of the day, and then its kind
+CODES, MARK_KINDS = 256, 8  # a mark's stored code is its hour of the day * MARK_KINDS + its kind
 ANONYMOUS = b""
 KEY_WORDS = 3  # of 32 bits
 
@@ -24,7 +24,7 @@ ROLES = [
     (place, sign, kinds)
     for place, count in enumerate(COUNTS)
     for sign in (1, -1)
-    if count.of_people and (kinds := np.array([count.adds(kind, 1, 0) == sign for kind in range(KIND_ROOM)])).any()
+    if count.of_people and (kinds := np.array([count.adds(kind, 1, 0) == sign for kind in range(MARK_KINDS)])).any()
 ]
 
 
@@ -64,7 +64,8 @@ class Marks(NamedTuple):
 
     @classmethod
     def of(cls, visits: np.ndarray, codes: np.ndarray, events: np.ndarray) -> "Marks":
-        return cls(*sums_by(visits * CODES + codes, events))
+        (slot,), sums = sums_by(events, visits * CODES + codes)
+        return cls(slot, sums)
 
     @property
     def visit(self) -> np.ndarray:
@@ -74,9 +75,15 @@ class Marks(NamedTuple):
     def code(self) -> np.ndarray:
         return self.slot % CODES
 
+    @property
+    def kind(self) -> np.ndarray:
+        return self.slot % MARK_KINDS
+
     def plus(self, more: "Marks") -> "Marks":
         """What is taken back without having been marked is passed over."""
-        slot, events = sums_by(*map(np.concatenate, zip(self, more, strict=True))) if len(self.slot) else more
+        slot, events = more
+        if len(self.slot):
+            (slot,), events = sums_by(np.concatenate([self.events, events]), np.concatenate([self.slot, slot]))
         return Marks(slot[events > 0], events[events > 0])
 
     def per_visit(self, visits: int) -> np.ndarray:
@@ -84,7 +91,7 @@ class Marks(NamedTuple):
 
     def firsts(self) -> Iterator[tuple[int, int, np.ndarray]]:
         """For each role: its place in the counts, its sign, and each visit's first slot in it."""
-        kind = self.slot % KIND_ROOM
+        kind = self.kind
         for place, sign, kinds in ROLES:
             slots = self.slot[kinds[kind]]
             yield place, sign, slots[np.diff(slots // CODES, prepend=-1) != 0]
@@ -107,16 +114,17 @@ class Visits:
         self.of_row[order] = np.cumsum(begins) - 1
         self.keys, self.day = keys.take(order[begins], axis=0), days[order[begins]]
         self.sample = rows[order[begins]]  # one line of each
-        self.change = Marks.of(self.of_row, hours * KIND_ROOM + lines.kind[rows], lines.sign[rows])
+        codes = np.ravel_multi_index((hours, lines.kind[rows]), (24, MARK_KINDS))  # raises for a kind beyond them
+        self.change = Marks.of(self.of_row, codes, lines.sign[rows])
 
     def people(self, before: Marks, after: Marks) -> Addends:
         """The difference to the counts that going from some marks to others makes."""
-        products, product, parts = len(self.lines.products), self.lines.parent[self.sample], []
+        product, parts = self.lines.parent[self.sample], []
         for marks, way in ((before, -1), (after, 1)):
             for place, sign, slots in marks.firsts():
                 visits, codes = np.divmod(slots, CODES)
-                cells = (self.day[visits] * 24 + codes // KIND_ROOM) * products + product[visits]
-                parts.append((cells, np.full(len(slots), place), np.full(len(slots), sign * way)))
-        cells, places, addends = map(np.concatenate, zip(*parts, strict=True))
-        changed, sums = sums_by(cells * len(COUNTS) + places, addends)
-        return Addends(*np.divmod(changed, len(COUNTS)), sums)
+                key = CountKey(self.day[visits] * 24 + codes // MARK_KINDS, product[visits])
+                parts.append(Addends(key, np.full(len(slots), place), np.full(len(slots), sign * way)))
+        key, places, addends = Addends.joined(parts)
+        (*changed, places), sums = sums_by(addends, *key, places)
+        return Addends(CountKey(*changed), places, sums)

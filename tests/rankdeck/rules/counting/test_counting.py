@@ -1,8 +1,10 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankdeck.rules.counting.counts import COUNTS
-from rankdeck.rules.counting.line_columns import count
+from rankdeck.rules.counting.line_columns import LineColumns, count
+from rankdeck.rules.counting.people import Visits
 from rankdeck.rules.events import Event
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, UNLIKE, VIEW
 
@@ -33,3 +35,10 @@ def test_sums_equal_a_plain_loops_even_past_64_bits(cases, sign):
         for each, value in zip(COUNTS, values, strict=True)
         if value
     } == {cell: value for cell, value in expected.items() if value}
+
+
+def test_a_kind_beyond_the_known_ones_is_not_taken_for_a_view():
+    unknown = [Event(b"k" * 16, "", 8, 10**15, 17_000_000, (("1", 1, 0),))]
+    assert not count(unknown)
+    with pytest.raises(ValueError, match="invalid entry"):
+        Visits(LineColumns(unknown))
