@@ -138,7 +138,9 @@ def write(ledger: Ledger, shop: Shop, now: datetime) -> None:
     for name, shelf in shop.shelves.items():
         shelves.put(ledger, name, shelf, ACTOR)
     midnight = _midnight(now)
-    journal.append(ledger, journal.Change(counts=_counts(trade(shop, midnight - DAY * DAYS, midnight, now))))
+    earlier = _counts(trade(shop, midnight - DAY * DAYS, midnight, now))
+    with ledger.change():
+        journal.append(ledger, journal.Change(counts=earlier))
     import_id = imports.start(ledger, ["generated history of today"])
     for events in chunked(_shared_out(trade(shop, midnight, now, now)), EVENTS_PER_BATCH):
         record(ledger, events, import_id=import_id)

@@ -79,13 +79,13 @@ def begin(ledger: Ledger) -> None:
 def append(ledger: Ledger, change: Change | Entry) -> int:
     """Call inside the `ledger.change()` that makes it. Returns the entry's number."""
     entry = change if isinstance(change, Entry) else pack(change)
-    with ledger.change() as head:
-        head.position += 1
-        head.journal_bytes += len(entry.body) + ROW_BYTES
-        ledger.defer(
-            "UPDATE rankdeck_ledger SET journal_position = %s, journal_bytes = %s", [head.position, head.journal_bytes]
-        )
-        _write(ledger, head.position, entry, head.journal_bytes)
+    head = ledger.locked_head
+    head.position += 1
+    head.journal_bytes += len(entry.body) + ROW_BYTES
+    ledger.defer(
+        "UPDATE rankdeck_ledger SET journal_position = %s, journal_bytes = %s", [head.position, head.journal_bytes]
+    )
+    _write(ledger, head.position, entry, head.journal_bytes)
     return head.position
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from rankdeck.ledger.catalogue import renames
 from rankdeck.ledger.dedupe import lsm_runs, seen_ids
 from rankdeck.ledger.dedupe.lookup import Place
 from rankdeck.ledger.ingest import event_store, orders
 from rankdeck.ledger.ingest.count_change import CountChange
-from rankdeck.ledger.ingest.planning import Plan
+from rankdeck.ledger.ingest.planning import Plan, Writes
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch, Head, ImportRun
 from rankdeck.rules.events import Event
@@ -30,6 +30,13 @@ class Outcome:
         return Outcome(**{name: value + getattr(other, name) for name, value in asdict(self).items()})
 
 
+class Checkpoint(NamedTuple):
+    """How far a writer has come: offsets, an import's counters or a job's progress. It commits with the events."""
+
+    verify: Callable[[], bool] = lambda: True  # that the batch is still to be written. It may also raise.
+    save: Callable[[Writes, Outcome], None] = lambda writes, outcome: None
+
+
 def record(
     ledger: Ledger,
     events: list[Event],
@@ -37,24 +44,41 @@ def record(
     rejected: int = 0,
     import_id: int | None = None,
     plan: Plan | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Outcome:
     """Counts the events that are new, and every message's outcome: all of it, or none.
 
-    A caller that takes the lock itself passes the `plan` that it made for these events beforehand.
+    `ignored` and `rejected` are the batch's messages that gave no event. `plan` is one made for these events earlier.
     """
-    plan = plan or Plan(ledger, events, import_id)
+    # Plan: nearly all the work, in a snapshot.
+    plan, checkpoint = plan or Plan(ledger, events, import_id), checkpoint or Checkpoint()
+
+    # Lock.
     with ledger.change() as head:
-        events, fresh, repeated = apply(ledger, plan)
-        refused = len(plan.refused)
-        outcome = outcome_of(events, fresh, repeated) + Outcome(ignored=ignored - refused, rejected=rejected + refused)
-        changes = _increments(Head, outcome)
-        if named := [event for event in repeated[-RECENT_DUPLICATES:] if event.id]:
-            recent = [_duplicate_note(event, ledger.clock()) for event in reversed(named)]
-            head.recent_duplicates = (recent + (head.recent_duplicates or []))[:RECENT_DUPLICATES]
-            changes["recent_duplicates"] = head.recent_duplicates
-        ledger.defer(Head.update(**changes))
-        if import_id is not None:
-            ledger.defer(ImportRun.update(**_increments(ImportRun, outcome)).where(ImportRun.id == import_id))
+        # Re-check: another writer may have committed this batch, or some of its events, meanwhile.
+        if not checkpoint.verify():
+            return Outcome()
+        writes = plan.recheck(ledger, head)
+        refused = len(writes.refused)
+        outcome = outcome_of(writes.events, writes.fresh, writes.repeated)
+        outcome += Outcome(ignored=ignored - refused, rejected=rejected + refused)
+
+        # Write. The statements are queued, and travel together.
+        if writes.ids:
+            position = writes.counts.write()
+            event_store.insert(ledger, position, writes.rows, plan.import_id)
+            for lifetime, run in writes.ids.items():
+                seen_ids.add(ledger, run, lifetime, position)
+            orders.revise(ledger, writes.revisions)
+            orders.withdraw(ledger, writes.withdrawn)
+            renames.note(ledger, writes.renaming)
+            update = "UPDATE rankdeck_ledger SET remembered = remembered + %s, timezone = %s"
+            ledger.defer(update, [writes.remembered, head.timezone or ledger.zone.key])
+        if not plan.restoring:
+            _add_to_counters(ledger, head, outcome, writes.repeated, plan.import_id)
+        checkpoint.save(writes, outcome)
+
+    # Committed, on leaving the block.
     return outcome
 
 
@@ -68,30 +92,6 @@ def outcome_of(events: list[Event], fresh: list[Event], repeated: list[Event]) -
     return Outcome(len(applied), len(met - applied), len(set(numbers.values()) - applied - met), 0, len(lacking))
 
 
-def apply(ledger: Ledger, plan: Plan) -> tuple[list[Event], list[Event], list[Event]]:
-    """Counts and keeps the events whose ids are new, leaving the outcome counters alone.
-
-    Returns all the plan's events, those that were new, and the repeats.
-    """
-    if not plan.events:
-        return [], [], []
-    with ledger.change() as head:
-        packed = plan.settle(ledger, head)
-        if packed.ids:
-            position = packed.counts.write()
-            event_store.insert(ledger, position, packed.rows, plan.import_id)
-            for lifetime, laid_out in packed.ids.items():
-                seen_ids.add(ledger, laid_out, lifetime, position)
-            orders.revise(ledger, packed.revisions)
-            orders.withdraw(ledger, packed.withdrawn)
-            renames.note(ledger, packed.renaming)
-            zone = head.timezone or ledger.zone.key
-            ledger.defer(
-                "UPDATE rankdeck_ledger SET remembered = remembered + %s, timezone = %s", [packed.remembered, zone]
-            )
-    return packed.events, packed.fresh, packed.repeated
-
-
 def take_back(
     ledger: Ledger, batches: Iterable[EventBatch], is_going: Callable[[Event], bool]
 ) -> tuple[list[tuple[EventBatch, Event]], set[bytes]]:
@@ -99,23 +99,36 @@ def take_back(
 
     Returns the events, each with its batch, and the keys of those that an import had promoted.
     """
-    with ledger.change() as head:
-        held = [(batch, event_store.unpack(batch.events)) for batch in batches]
-        going = [(batch, event) for batch, events in held for event in events if is_going(event)]
-        if not going:
-            return [], set()
-        events = [event for _, event in going]
-        gone, sales = {event.key for event in events}, orders.sales_among(events)
-        _, revisions = orders.Orders.to_take_back(ledger, head, events).settle([], False, sales, gone)
-        for batch, some in held:
-            if len(staying := [event for event in some if event.key not in gone]) < len(some):
-                event_store.keep_only(ledger, batch, staying)
-        added, removed = [(r.lifetime, [r.after]) for r in revisions], events + [r.before for r in revisions]
-        CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
-        orders.revise(ledger, revisions)
-        orders.withdraw(ledger, sales)
-        places = [Place(event_store.lifetime_of(batch), batch.position) for batch, _ in going]
-        return going, seen_ids.forget(ledger, events, places)
+    head = ledger.locked_head
+    held = [(batch, event_store.unpack(batch.events)) for batch in batches]
+    going = [(batch, event) for batch, events in held for event in events if is_going(event)]
+    if not going:
+        return [], set()
+    events = [event for _, event in going]
+    gone, sales = {event.key for event in events}, orders.sales_among(events)
+    _, revisions = orders.Orders.to_take_back(ledger, head, events).settle([], False, sales, gone)
+    for batch, some in held:
+        if len(staying := [event for event in some if event.key not in gone]) < len(some):
+            event_store.keep_only(ledger, batch, staying)
+    added, removed = [(r.lifetime, [r.after]) for r in revisions], events + [r.before for r in revisions]
+    CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
+    orders.revise(ledger, revisions)
+    orders.withdraw(ledger, sales)
+    places = [Place(event_store.lifetime_of(batch), batch.position) for batch, _ in going]
+    return going, seen_ids.forget(ledger, events, places)
+
+
+def _add_to_counters(
+    ledger: Ledger, head: Head, outcome: Outcome, repeated: list[Event], import_id: int | None
+) -> None:
+    changes = _increments(Head, outcome)
+    if named := [event for event in repeated[-RECENT_DUPLICATES:] if event.id]:
+        recent = [_duplicate_note(event, ledger.clock()) for event in reversed(named)]
+        head.recent_duplicates = (recent + (head.recent_duplicates or []))[:RECENT_DUPLICATES]
+        changes["recent_duplicates"] = head.recent_duplicates
+    ledger.defer(Head.update(**changes))
+    if import_id is not None:
+        ledger.defer(ImportRun.update(**_increments(ImportRun, outcome)).where(ImportRun.id == import_id))
 
 
 def _increments(table: type[Head | ImportRun], outcome: Outcome) -> dict[str, Any]:

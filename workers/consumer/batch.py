@@ -4,6 +4,7 @@ import json
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from itertools import compress, count
 from operator import not_
 from typing import NamedTuple
@@ -13,10 +14,11 @@ from rankdeck.ledger.abuse import erasures
 from rankdeck.ledger.abuse.erasures import Erasures
 from rankdeck.ledger.ingest import offsets
 from rankdeck.ledger.ingest.offsets import Offset, Trail
+from rankdeck.ledger.ingest.planning import Plan, Writes
 from rankdeck.ledger.mysql.database import Ledger
-from rankdeck.ledger.ops import dead_letters, jobs
+from rankdeck.ledger.ops import dead_letters, jobs, shop
 from rankdeck.ledger.ops.dead_letters import Letter
-from rankdeck.ledger.recording import Plan, record
+from rankdeck.ledger.recording import Checkpoint, Outcome, record
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.fast_path import read_plain
 from rankdeck.rules.parsing.fields import Headers
@@ -147,8 +149,8 @@ class Batch:
         origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
         return Letter(reason, payload, *origin, dead_letters.kept_headers(headers))
 
-    def _refused(self, plan: Plan) -> list[Letter]:
-        reasons = {(event.topic, event.partition, event.offset): reason for event, reason in plan.refused}
+    def _refused(self, writes: Writes) -> list[Letter]:
+        reasons = {(event.topic, event.partition, event.offset): reason for event, reason in writes.refused}
         return [
             self._letter(reasons.pop((*partition, offset)), partition, messages, index)
             for partition, some in (self._messages.items() if reasons else ())
@@ -169,14 +171,19 @@ class Batch:
 
     def commit(self, ledger: Ledger, plan: Plan | None = None) -> None:
         """Takes effect once at most: a second try, by any worker, raises OffsetsMoved."""
-        plan = plan or Plan(ledger, self.events)
-        with ledger.change() as head:
-            offsets.check(ledger, self.start, self.trails)
-            record(ledger, self.events, self.ignored, len(self.letters), plan=plan)
-            if letters := self.letters + self._refused(plan):
-                known = erasures.current(ledger, head)
-                dead_letters.add(ledger, [letter for letter in letters if not self._is_erased(letter, known)])
-            for user, source in self._erasures.items():
-                jobs.submit(ledger, "forget", {"userId": user}, source)
-            moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
-            offsets.save(ledger, moved, trails=self.trails)
+        checkpoint = Checkpoint(partial(self._verify, ledger), partial(self._save, ledger))
+        record(ledger, self.events, self.ignored, len(self.letters), plan=plan, checkpoint=checkpoint)
+
+    def _verify(self, ledger: Ledger) -> bool:
+        shop.confirm(ledger, self.reader.zone, self.reader.currencies, self.events)
+        offsets.check(ledger, self.start, self.trails)
+        return True
+
+    def _save(self, ledger: Ledger, writes: Writes, _: Outcome) -> None:
+        if letters := self.letters + self._refused(writes):
+            known = erasures.current(ledger, ledger.locked_head)
+            dead_letters.add(ledger, [letter for letter in letters if not self._is_erased(letter, known)])
+        for user, source in self._erasures.items():
+            jobs.submit(ledger, "forget", {"userId": user}, source)
+        moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
+        offsets.save(ledger, moved, trails=self.trails)

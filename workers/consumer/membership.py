@@ -14,7 +14,6 @@ from rankdeck.kafka.client import NO_TOPIC_ID, Extents, Partition, Topic, partit
 from rankdeck.ledger.ingest import offsets
 from rankdeck.ledger.ingest.offsets import Bookmark, Offset, Trail
 from rankdeck.ledger.ingest.planning import Plan
-from rankdeck.ledger.ops import shop
 from rankdeck.sources.topics import headers_of
 from rankdeck.stores import Stores
 from workers.consumer.batch import Batch
@@ -123,15 +122,10 @@ class Membership:
                 if message.offset() >= batch.start[partition].next:
                     batch.trails[partition] = batch.trails[partition].passing(landmark_of(message))
             # Planned here, so that reading the next batch fills just the time that MySQL takes over this one.
-            self._commit = self._committer.submit(self._record, batch, Plan(self.ledger, batch.events))
+            self._commit = self._committer.submit(batch.commit, self.ledger, Plan(self.ledger, batch.events))
             self.position, self._trails = batch.end, batch.trails
             if not self._overlap:
                 self._await_commit()
-
-    def _record(self, batch: Batch, plan: Plan) -> None:
-        with self.ledger.change():
-            shop.confirm(self.ledger, self.reader.zone, self.reader.currencies, batch.events)
-            batch.commit(self.ledger, plan)
 
     def _await_commit(self) -> None:
         commit, self._commit = self._commit, None

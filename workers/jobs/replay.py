@@ -4,10 +4,10 @@ from collections import Counter
 
 from peewee import fn
 
-from rankdeck.ledger.ingest.planning import Plan
+from rankdeck.ledger.ingest.planning import Plan, Writes
 from rankdeck.ledger.mysql.models import DeadLetter
 from rankdeck.ledger.ops import dead_letters, shop
-from rankdeck.ledger.recording import record
+from rankdeck.ledger.recording import Checkpoint, Outcome, record
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.sources.topics import TopicReaders
 from workers.consumer.batch import note_origin
@@ -28,16 +28,9 @@ def replay(context: Context) -> Result:
     while some := dead_letters.sizes(
         ledger, DeadLetter.id.between(tally["after"] + 1, newest) & wanted, LETTERS_PER_STEP, BYTES_PER_STEP
     ):
-        chosen = DeadLetter.select().where(DeadLetter.id.in_(list(some)))
-        # Before the lock is taken, since reading may wait for the Schema Registry.
-        read = {letter.id: _read_again(readers, letter, ledger.clock()) for letter in chosen.clone().execute(ledger)}
-        events = [event for each in read.values() if not isinstance(each, Rejected) for event in each]
+        letters = list(DeadLetter.select().where(DeadLetter.id.in_(list(some))).order_by(DeadLetter.id).execute(ledger))
         try:
-            with ledger.change():
-                shop.confirm(ledger, readers.reader.zone, readers.reader.currencies, events)
-                tally.update(_count(context, [(letter, read[letter.id]) for letter in chosen.execute(ledger)]))
-                tally["after"] = max(some)
-                context.report(max(some) / newest, dict(tally))
+            _replay_some(context, readers, letters, tally, max(some) / newest)
         except shop.ShopChanged:
             readers = context.stores.counting_readers()
     del tally["after"]
@@ -53,24 +46,33 @@ def _read_again(readers: TopicReaders, letter: DeadLetter, now: float) -> list[E
     return events
 
 
-def _count(context: Context, letters: list[tuple[DeadLetter, list[Event] | Rejected]]) -> dict[str, int]:
+def _replay_some(
+    context: Context, readers: TopicReaders, letters: list[DeadLetter], tally: Counter[str], progress: float
+) -> None:
+    """Adds to `tally`, unless one of the letters has been discarded meanwhile."""
     ledger = context.ledger
-    readable = [read for _, read in letters if not isinstance(read, Rejected)]
-    events = [event for read in readable for event in read]
+    read = [_read_again(readers, letter, ledger.clock()) for letter in letters]
+    readable = [each for each in read if not isinstance(each, Rejected)]
+    events = [event for each in readable for event in each]
+
+    def verify() -> bool:
+        shop.confirm(ledger, readers.reader.zone, readers.reader.currencies, events)
+        still_there = DeadLetter.select().where(DeadLetter.id.in_([letter.id for letter in letters])).count(ledger)
+        return 0 < still_there == len(letters)
+
+    def save(writes: Writes, outcome: Outcome) -> None:
+        refused, passed = {event.key: reason for event, reason in writes.refused}, {}
+        for letter, each in zip(letters, read, strict=True):
+            reasons = [str(each)] if isinstance(each, Rejected) else [refused[e.key] for e in each if e.key in refused]
+            if not reasons:
+                passed[letter.id] = len(letter.payload)
+            elif reasons[0] != letter.reason:
+                dead_letters.set_reason(ledger, letter, reasons[0])
+        dead_letters.remove(ledger, passed)
+        tally.update(applied=outcome.applied, duplicate=outcome.duplicate, ignored=outcome.ignored)
+        tally["rejected"] += len(letters) - len(passed)
+        tally["after"] = letters[-1].id
+        context.report(progress, dict(tally))
+
     plan = Plan(ledger, events, replaying=True)
-    outcome = record(ledger, events, ignored=readable.count([]), rejected=-len(readable), plan=plan)
-    refused = {event.key: reason for event, reason in plan.refused}
-    passed = {}
-    for letter, read in letters:
-        reasons = [str(read)] if isinstance(read, Rejected) else [refused[e.key] for e in read if e.key in refused]
-        if not reasons:
-            passed[letter.id] = len(letter.payload)
-        elif reasons[0] != letter.reason:
-            dead_letters.set_reason(ledger, letter, reasons[0])
-    dead_letters.remove(ledger, passed)
-    return {
-        "applied": outcome.applied,
-        "duplicate": outcome.duplicate,
-        "ignored": outcome.ignored,
-        "rejected": len(letters) - len(passed),
-    }
+    record(ledger, events, readable.count([]), -len(readable), plan=plan, checkpoint=Checkpoint(verify, save))

@@ -3,12 +3,14 @@
 from functools import partial
 
 from rankdeck.errors import RankdeckError
-from rankdeck.ledger import recording, voiding
+from rankdeck.ledger import voiding
 from rankdeck.ledger.catalogue import import_undo
 from rankdeck.ledger.dedupe.layout import as_array
 from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest.planning import Plan, Writes
 from rankdeck.ledger.mysql.models import VoidedBatch
 from rankdeck.ledger.ops import jobs
+from rankdeck.ledger.recording import Checkpoint, Outcome, record
 from workers.jobs.context import Context, Result
 from workers.jobs.selection import Selection, search
 
@@ -48,18 +50,29 @@ def restore(context: Context) -> Result:
     result = context.job.checkpoint or {"events": 0, "resent": 0}
     total = VoidedBatch.select().where(VoidedBatch.job_id == void_id).count(ledger)
     for done, batch in enumerate(voiding.batches(ledger, void_id), 1):
-        events = event_store.unpack(batch.events)
-        first = next(event_store.by_rows(events), [])  # schema 1's rows were not sized by lines
-        promoted = set(as_array(bytes(batch.promoted or b"")).tolist())  # only rows that are not cut have any
-        plan = recording.Plan(ledger, first, batch.import_id, promoted, restoring=True)
-        with ledger.change():
-            if VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger):
-                origin = {"job_id": void_id, "voided_at": batch.voided_at, "import_id": batch.import_id}
-                voiding.set_aside(ledger, events[len(first) :], set(), **origin)
-                _, back, resent = recording.apply(ledger, plan)
-                result = {"events": result["events"] + len(back), "resent": result["resent"] + len(resent)}
-            context.report(min(done / total, 1), result)
+        result = _restore_batch(context, batch, result, min(done / total, 1))
     if (where := undone.params.get("where", {})).keys() == {"importId"}:
         actor, beat = context.job.requested_by, partial(context.report, 1)
         result = result | {"catalogue": import_undo.restore(ledger, where["importId"], void_id, actor, beat)}
+    return result
+
+
+def _restore_batch(context: Context, batch: VoidedBatch, before: Result, progress: float) -> Result:
+    """Takes one row's worth, and sets the rest aside again: schema 1's rows were not sized by lines."""
+    ledger, events, result = context.ledger, event_store.unpack(batch.events), dict(before)
+    first = next(event_store.by_rows(events), [])
+    promoted = set(as_array(bytes(batch.promoted or b"")).tolist())  # only rows that are not cut have any
+
+    def verify() -> bool:
+        return bool(VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger))
+
+    def save(writes: Writes, _: Outcome) -> None:
+        origin = {"job_id": batch.job_id, "voided_at": batch.voided_at, "import_id": batch.import_id}
+        voiding.set_aside(ledger, events[len(first) :], set(), **origin)
+        result["events"] += len(writes.fresh)
+        result["resent"] += len(writes.repeated)
+        context.report(progress, result)
+
+    plan = Plan(ledger, first, batch.import_id, promoted, restoring=True)
+    record(ledger, first, plan=plan, checkpoint=Checkpoint(verify, save))
     return result

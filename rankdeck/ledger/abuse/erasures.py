@@ -73,14 +73,14 @@ def current(ledger: Ledger, head: Head) -> Erasures:
 
 def add(ledger: Ledger, user: str, stand_in: str, until_at: int, blocked: bool) -> None:
     """Adds nothing if it is there, as after a crash. Someone forgotten twice has a row under each of two keys."""
-    with ledger.change() as head:
-        erasures = current(ledger, head)
-        if any(row.stand_in == stand_in for row in erasures.all_of(user)):
-            return
-        taken = {bytes(row.hash_key) for row in erasures.all_of(user)}
-        key = next((key for key in erasures.keys if key not in taken), ledger.host.random.randbytes(16))
-        row = {"stand_in": stand_in, "until_at": until_at, "blocked": blocked}
-        ledger.defer(ErasedUser.insert(user_hash=_hash(user, key), hash_key=key, **row))
-        head.blocks_stamp = ledger.host.random.getrandbits(62) + 1
-        ledger.defer(Head.update(blocks_stamp=head.blocks_stamp))
-        seen_ids.note_change(ledger, head)
+    head = ledger.locked_head
+    erasures = current(ledger, head)
+    if any(row.stand_in == stand_in for row in erasures.all_of(user)):
+        return
+    taken = {bytes(row.hash_key) for row in erasures.all_of(user)}
+    key = next((key for key in erasures.keys if key not in taken), ledger.host.random.randbytes(16))
+    row = {"stand_in": stand_in, "until_at": until_at, "blocked": blocked}
+    ledger.defer(ErasedUser.insert(user_hash=_hash(user, key), hash_key=key, **row))
+    head.blocks_stamp = ledger.host.random.getrandbits(62) + 1
+    ledger.defer(Head.update(blocks_stamp=head.blocks_stamp))
+    seen_ids.note_change(ledger, head)

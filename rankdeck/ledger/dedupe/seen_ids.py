@@ -44,38 +44,38 @@ def add(ledger: Ledger, laid_out: Stretch, lifetime: int, position: int) -> None
 def forget(ledger: Ledger, events: list[Event], places: list[Place]) -> set[bytes]:
     """`places` has where each of them came. Returns the keys that had been promoted."""
     keys = [event.key for event in events]
-    with ledger.change() as head:
-        going: dict[Place, list[bytes]] = defaultdict(list)
-        for key, place in zip(keys, places, strict=True):
-            going[place].append(key)
-        if any(place.lifetime != IMPORTED for place in going):
-            for key, found in look_up(ledger, head, keys, lifetimes=[PROMOTED]).items():
-                for each in found:
-                    going[each].append(key)
-        for (lifetime, position), some in going.items():
-            insert = "INSERT INTO id_forgotten (lifetime, position, key_count, forgotten_keys) VALUES %s"
-            ledger.defer(insert, [(lifetime, position, len(some), b"".join(some))])
-            ledger.defer(
-                "UPDATE id_run SET forgotten = forgotten + %s"
-                " WHERE state = %s AND lifetime = %s AND %s BETWEEN first_position AND last_position",
-                [len(some), LIVE, lifetime, position],
-            )
-        note_change(ledger, head, sum(map(len, going.values())))
+    head = ledger.locked_head
+    going: dict[Place, list[bytes]] = defaultdict(list)
+    for key, place in zip(keys, places, strict=True):
+        going[place].append(key)
+    if any(place.lifetime != IMPORTED for place in going):
+        for key, found in look_up(ledger, head, keys, lifetimes=[PROMOTED]).items():
+            for each in found:
+                going[each].append(key)
+    for (lifetime, position), some in going.items():
+        insert = "INSERT INTO id_forgotten (lifetime, position, key_count, forgotten_keys) VALUES %s"
+        ledger.defer(insert, [(lifetime, position, len(some), b"".join(some))])
+        ledger.defer(
+            "UPDATE id_run SET forgotten = forgotten + %s"
+            " WHERE state = %s AND lifetime = %s AND %s BETWEEN first_position AND last_position",
+            [len(some), LIVE, lifetime, position],
+        )
+    note_change(ledger, head, sum(map(len, going.values())))
     return {key for each, some in going.items() if each.lifetime == PROMOTED for key in some}
 
 
 def expire(ledger: Ledger, lifetime: int, position: int, keys: int) -> None:
     """Forgets the ids of a lifetime that came up to a position, of which there are so many, and its visits."""
-    with ledger.change() as head:
-        setattr(head, EXPIRY_FIELDS[lifetime], position)
-        ledger.defer(Head.update(**{EXPIRY_FIELDS[lifetime]: position}))
-        ledger.defer("DELETE FROM id_forgotten WHERE lifetime = %s AND position <= %s", [lifetime, position])
-        ledger.defer(
-            "UPDATE id_run SET state = %s"
-            " WHERE state = %s AND lifetime IN %s AND last_position <= %s AND merges_into IS NULL",
-            [RETIRED, LIVE, [lifetime, VISITS_OF[lifetime]], position],
-        )
-        note_change(ledger, head, keys)
+    head = ledger.locked_head
+    setattr(head, EXPIRY_FIELDS[lifetime], position)
+    ledger.defer(Head.update(**{EXPIRY_FIELDS[lifetime]: position}))
+    ledger.defer("DELETE FROM id_forgotten WHERE lifetime = %s AND position <= %s", [lifetime, position])
+    ledger.defer(
+        "UPDATE id_run SET state = %s"
+        " WHERE state = %s AND lifetime IN %s AND last_position <= %s AND merges_into IS NULL",
+        [RETIRED, LIVE, [lifetime, VISITS_OF[lifetime]], position],
+    )
+    note_change(ledger, head, keys)
 
 
 def note_change(ledger: Ledger, head: Head, gone: int = 0) -> None:

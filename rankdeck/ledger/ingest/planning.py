@@ -32,7 +32,7 @@ def _chosen(items: list[Item], wanted: np.ndarray) -> list[Item]:
     return list(compress(items, wanted.tobytes()))
 
 
-class Packed(NamedTuple):
+class Writes(NamedTuple):
     """All that is written for some events, given what the ledger holds."""
 
     events: list[Event]  # all that were given, with forgotten users' renamed
@@ -63,35 +63,29 @@ class Plan:
         When `replaying`, events count though their topic's ids have expired. When `restoring`, nothing is refused.
         """
         self.events, self.import_id, self._promoted = events, import_id, promoted
-        self._restoring, self._checks_expiry = restoring, import_id is None and not (restoring or replaying)
-        self._packed: Packed | None = None
+        self.restoring, self._checks_expiry = restoring, import_id is None and not (restoring or replaying)
+        self._writes: Writes | None = None
         self._has_parents = False
         if len(events) >= FEWEST_PLANNED and not ledger.holds_lock:
             with ledger.snapshot():
                 head = ledger.head()
                 self._seen_at, self._id_changes = journal.latest(ledger), head.id_changes
-                self._packed = self._from_scratch(ledger, head)
-        self.refused: list[tuple[Event, str]] = []  # once it is settled
+                self._writes = self._from_scratch(ledger, head)
 
-    def settle(self, ledger: Ledger, head: Head) -> Packed:
+    def recheck(self, ledger: Ledger, head: Head) -> Writes:
         """Under the lock. Unless something has gone since the plan was made, only newer runs are asked."""
-        packed = self._caught_up(ledger, head)
-        self.refused = packed.refused
-        return packed
-
-    def _caught_up(self, ledger: Ledger, head: Head) -> Packed:
-        if not self._packed or self._id_changes != head.id_changes or not journal.holds(ledger, self._seen_at):
+        if not self._writes or self._id_changes != head.id_changes or not journal.holds(ledger, self._seen_at):
             return self._from_scratch(ledger, head)
         if head.position > (since := self._seen_at.number):
             live, places = lsm_runs.live_runs(ledger), dict(self._places)
             for key, newer in look_up(ledger, head, self._keys, since, live=live).items():
                 places[key] = sorted({*places.get(key, ()), *newer})
             if places != self._places:
-                return self._pack(ledger, head, live, places)
-            self._packed.counts.catch_up(head, live, since)
-        return self._packed
+                return self._plan_writes(ledger, head, live, places)
+            self._writes.counts.catch_up(head, live, since)
+        return self._writes
 
-    def _from_scratch(self, ledger: Ledger, head: Head) -> Packed:
+    def _from_scratch(self, ledger: Ledger, head: Head) -> Writes:
         events, self._withdrawn = self._admitted(ledger, head)
         if head.parents_stamp or self._has_parents:  # a restored backup may have none again
             self._has_parents = True
@@ -103,29 +97,29 @@ class Plan:
         self._keys = [*self._firsts, *orders.probes([*_chosen(events, self._has_order), *self._withdrawn])]
         live = lsm_runs.live_runs(ledger)
         self._places = {key: sorted(found) for key, found in look_up(ledger, head, self._keys, live=live).items()}
-        return self._pack(ledger, head, live, self._places)
+        return self._plan_writes(ledger, head, live, self._places)
 
     def _admitted(self, ledger: Ledger, head: Head) -> tuple[list[Event], list[Event]]:
         """The events of users who are not blocked, with forgotten ones renamed; and the others' sales."""
         erased = erasures.current(ledger, head).among(self.events)
-        blocked = () if self._restoring else blocks.users(ledger, head)
+        blocked = () if self.restoring else blocks.users(ledger, head)
         self._given = events = list(self.events) if erased else self.events
         out = {place for place, event in enumerate(events) if event.user in blocked} if blocked else set()
         for place, erasure in erased.items():
             events[place] = erasures.renamed(events[place], erasure.stand_in)
-            if erasure.stand_in in blocked or (erasure.blocked and not self._restoring):
+            if erasure.stand_in in blocked or (erasure.blocked and not self.restoring):
                 out.add(place)
         if not out:
             return events, []
         admitted = [event for place, event in enumerate(events) if place not in out]
         return admitted, orders.sales_among(events[place] for place in sorted(out))
 
-    def _pack(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Packed:
+    def _plan_writes(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Writes:
         events, imported = self._events, self.import_id is not None
         is_new, reasons = self._new_among(ledger, head, places)
         with_order = _chosen(events, is_new & self._has_order)
         kept = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, places, imported)
-        if not self._restoring and (beyond := set(map(id, kept.beyond_limit(with_order)))):
+        if not self.restoring and (beyond := set(map(id, kept.beyond_limit(with_order)))):
             too_many = f"its order has over {orders.MAX_EVENTS:,} events"
             reasons |= {n: f"{too_many}: {shown(e.order)}" for n, e in enumerate(events) if id(e) in beyond}
         refused, is_refused = _whole_messages(events, reasons)
@@ -149,7 +143,7 @@ class Plan:
         rows = event_store.rows_of(plain, ordered)
         remembered = len(fresh) + len(twins)
         renaming = [event for event in with_order if event.stable_ids]
-        return Packed(
+        return Writes(
             self._given, fresh, repeated, refused, self._withdrawn, renaming, counts, rows, revisions, ids, remembered
         )
 

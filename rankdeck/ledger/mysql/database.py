@@ -276,6 +276,13 @@ class Ledger(peewee.MySQLDatabase):
             yield head
 
     @property
+    def locked_head(self) -> Head:
+        """For functions that are one step of their caller's `change()`."""
+        if self._thread.locked_head is None:
+            raise RuntimeError("this needs the ledger's lock")
+        return self._thread.locked_head
+
+    @property
     def holds_lock(self) -> bool:
         return self._thread.locked_head is not None
 

@@ -56,21 +56,19 @@ def add(ledger: Ledger, letters: list[Letter]) -> None:
         return
     rejected_at = DeadLetter.rejected_at.db_value(ledger.clock())
     insert = f"INSERT INTO dead_letter (cause, rejected_at, {', '.join(Letter._fields)}) VALUES "
-    with ledger.change() as head:
-        rows, size = [], 0
-        for number, letter in enumerate(letters, 1):
-            payload, record_time = letter.payload[:MAX_KEPT_BYTES], min(letter.record_time, MAX_TIME)
-            rows.append(
-                (cause_of(letter.reason), rejected_at, *letter._replace(payload=payload, record_time=record_time))
-            )
-            size += len(payload) + len(letter.headers or "") + 500
-            _count(head, cause_of(letter.reason) != NO_RATE, len(payload), 1)
-            if size > STATEMENT_BYTES or number == len(letters):
-                ledger.defer(insert + ",".join(["%s"] * len(rows)), rows)
-                rows, size = [], 0
-        _save_counts(ledger, head)
-        while _drop_oldest(ledger, head, expired_before=0):
-            pass
+    head = ledger.locked_head
+    rows, size = [], 0
+    for number, letter in enumerate(letters, 1):
+        payload, record_time = letter.payload[:MAX_KEPT_BYTES], min(letter.record_time, MAX_TIME)
+        rows.append((cause_of(letter.reason), rejected_at, *letter._replace(payload=payload, record_time=record_time)))
+        size += len(payload) + len(letter.headers or "") + 500
+        _count(head, cause_of(letter.reason) != NO_RATE, len(payload), 1)
+        if size > STATEMENT_BYTES or number == len(letters):
+            ledger.defer(insert + ",".join(["%s"] * len(rows)), rows)
+            rows, size = [], 0
+    _save_counts(ledger, head)
+    while _drop_oldest(ledger, head, expired_before=0):
+        pass
 
 
 def kept(head: Head) -> int:
@@ -118,10 +116,10 @@ def sizes(ledger: Ledger, chosen: Expression, most: int, most_bytes: int, newest
 
 def remove(ledger: Ledger, letters: dict[int, int]) -> int:
     """Takes their `sizes`, as read under the ledger's lock. Returns how many went."""
-    with ledger.change() as head:
-        _count_stored(ledger, head, letters, -1)
-        ledger.defer(DeadLetter.delete().where(DeadLetter.id.in_(list(letters))))
-        _save_counts(ledger, head)
+    head = ledger.locked_head
+    _count_stored(ledger, head, letters, -1)
+    ledger.defer(DeadLetter.delete().where(DeadLetter.id.in_(list(letters))))
+    _save_counts(ledger, head)
     return len(letters)
 
 

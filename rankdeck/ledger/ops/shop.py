@@ -53,26 +53,26 @@ def _with_currency(stored: Stored, currency: str | None, named: bool) -> Stored:
 
 
 def confirm(ledger: Ledger, zone: tzinfo, currencies: Currencies, events: Sequence[Event] = ()) -> None:
-    """Call before recording events that were read with this zone and these currencies, or raises ShopChanged.
+    """Call under the lock, before recording events that were read with this zone and these currencies.
 
-    Keeps the currency that they adopted. Any event fixes the zone, and any sale the currency.
+    Raises ShopChanged. Keeps the currency that they adopted. Any event fixes the zone, and any sale the currency.
     """
-    with ledger.change() as head:
-        shop, stored, own = ledger.shop_in(head), _stored(head), currencies.own
-        if shop.currency:
-            own = common(own or shop.currency, shop.currency)
-        other_currency = own is None if shop.currency else currencies.named
-        if shop.zone != zone or shop.rates != currencies.rates or other_currency:
-            raise ShopChanged("the shop's time zone, currency or rates have just changed")
-        if own:
-            stored = _with_currency(stored, own, named=bool(ledger.variables.currency))
-        is_noted = stored.has_sales if own else stored.currency_guessed
-        if not is_noted and any(event.kind in (ORDER, REFUND) for event in events):
-            stored = replace(stored, has_sales=True) if own else replace(stored, currency_guessed=True)
-        if own or events:
-            _save(ledger, head, stored, shop.timezone if events else head.timezone)
-            if own != shop.currency:
-                audit.note(ledger, "rankdeck", "set-shop", "currency", {"currency": shop.currency}, {"currency": own})
+    head = ledger.locked_head
+    shop, stored, own = ledger.shop_in(head), _stored(head), currencies.own
+    if shop.currency:
+        own = common(own or shop.currency, shop.currency)
+    other_currency = own is None if shop.currency else currencies.named
+    if shop.zone != zone or shop.rates != currencies.rates or other_currency:
+        raise ShopChanged("the shop's time zone, currency or rates have just changed")
+    if own:
+        stored = _with_currency(stored, own, named=bool(ledger.variables.currency))
+    is_noted = stored.has_sales if own else stored.currency_guessed
+    if not is_noted and any(event.kind in (ORDER, REFUND) for event in events):
+        stored = replace(stored, has_sales=True) if own else replace(stored, currency_guessed=True)
+    if own or events:
+        _save(ledger, head, stored, shop.timezone if events else head.timezone)
+        if own != shop.currency:
+            audit.note(ledger, "rankdeck", "set-shop", "currency", {"currency": shop.currency}, {"currency": own})
 
 
 def described(shop: Shop) -> dict[str, Any]:

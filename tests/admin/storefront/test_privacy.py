@@ -125,7 +125,8 @@ def test_a_viewer_sees_no_part_of_a_dead_letter(shop):
     email = "ann@mail.example"
     headers = json.dumps({"from": email})
     letter = dead_letters.Letter(f"quantity must be a number: '{email}'", email.encode(), "t", "id", 0, 0, 0, headers)
-    dead_letters.add(shop.stores.ledger, [letter])
+    with shop.stores.ledger.change():
+        dead_letters.add(shop.stores.ledger, [letter])
     viewer = shop.serve("api").client("viewer")
     for path in ("/admin/v1/dead-letters", "/admin/v1/dead-letters/1"):
         assert str(shop.api.get(path)).count(email) == 2

@@ -16,7 +16,8 @@ RANKINGS = "/api/v1/rankings"
 def add_visitors(shop, hours_ago, **products):
     at = shop.now - timedelta(hours=hours_ago)
     counts = {product: [n * (column == "visitors") for column in COLUMNS] for product, n in products.items()}
-    journal.append(shop.stores.ledger, journal.Change({hour_number(at.date(), at.hour): counts}))
+    with shop.stores.ledger.change():
+        journal.append(shop.stores.ledger, journal.Change({hour_number(at.date(), at.hour): counts}))
 
 
 def moves(shop, **query):

@@ -91,13 +91,16 @@ def test_dead_letters_are_bounded_in_number_size_and_age_and_counted_truly(new_s
     monkeypatch.setattr(dead_letters, "KEEP_BYTES", 50_000)
     clock = Clock("2026-05-01T12:00:00Z")
     shop = new_shop(clock)
-    dead_letters.add(shop.stores.ledger, letters(4000))
+    with shop.stores.ledger.change():
+        dead_letters.add(shop.stores.ledger, letters(4000))
     assert kept_letters(shop) == (1500, 2500) and shop.sql("SELECT MIN(kafka_offset) FROM dead_letter") == ((2500,),)
-    dead_letters.add(shop.stores.ledger, letters(4, 10_000))
+    with shop.stores.ledger.change():
+        dead_letters.add(shop.stores.ledger, letters(4, 10_000))
     assert kept_letters(shop) == (1004, 3000)
     dead_letters.discard(shop.stores.ledger, "test", letter_id=shop.sql("SELECT MAX(id) FROM dead_letter")[0][0])
     clock.set("2026-05-20T12:00:00Z")
-    dead_letters.add(shop.stores.ledger, letters(2))
+    with shop.stores.ledger.change():
+        dead_letters.add(shop.stores.ledger, letters(2))
     clock.set("2026-06-01T12:00:00Z")
     assert run(shop, "purge")["deadLetters"] == 1003
     status = shop.serve("api").status()

@@ -12,6 +12,7 @@ from rankdeck.first_run import require_zone
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.ops import shop
 from rankdeck.ledger.voiding import void_import
+from rankdeck.rules.events import Event
 from rankdeck.rules.reading import EventReader
 from rankdeck.rules.vocabulary import ORDER, REFUND
 from rankdeck.runtime.lifecycle import tune_interpreter
@@ -66,7 +67,7 @@ def events(types: tuple[str, ...], replace: bool, add: bool, **given: Any) -> No
                 rows = cleanup.enter_context(preflight.passed(read))
             target: Recorder | DryRun = DryRun(ledger)
             if ledger and not flags.dry_run:
-                shop.confirm(ledger, zone, currencies)
+                _confirm(ledger, reader, [])
                 recorder = AsideRecorder if sum(each.size for each in sources) >= LEAST_BYTES else Recorder
                 target, rows = recorder(ledger, [each.name for each in sources]), _confirmed(ledger, reader, rows)
             with writing(report):
@@ -91,12 +92,17 @@ def _void(ledger: Ledger | None, import_id: int, report: Report) -> None:
     report.say(f"Voided import {import_id} (--replace). To bring it back: rankdeck restore {job_id}")
 
 
+def _confirm(ledger: Ledger, reader: EventReader, events: list[Event]) -> None:
+    with ledger.change():
+        shop.confirm(ledger, reader.zone, reader.currencies, events)
+
+
 def _confirmed(ledger: Ledger, reader: EventReader, rows: Iterator[Batch]) -> Iterator[Batch]:
     """The first event fixes the shop's zone, and the first sale its currency."""
     confirmed = set()
     for batch in rows:
         state = reader.currencies.own, any(event.kind in (ORDER, REFUND) for event in batch.events)
         if batch.events and state not in confirmed:
-            patiently(partial(shop.confirm, ledger, reader.zone, reader.currencies, batch.events))
+            patiently(partial(_confirm, ledger, reader, batch.events))
             confirmed.add(state)
         yield batch

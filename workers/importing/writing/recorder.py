@@ -18,10 +18,11 @@ from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.catalogue.product_store import Patch
 from rankdeck.ledger.counts import folding
 from rankdeck.ledger.dedupe import compaction, seen_ids
+from rankdeck.ledger.ingest.planning import Writes
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import ImportRun
 from rankdeck.ledger.ops import imports
-from rankdeck.ledger.recording import Outcome, Plan, outcome_of, record
+from rankdeck.ledger.recording import Checkpoint, Outcome, outcome_of, record
 from rankdeck.rules.events import Event
 from rankdeck.runtime.lifecycle import in_background, tune_interpreter
 from workers.importing.rows.batch import Batch
@@ -94,16 +95,22 @@ class Recorder:
         folding.fold_if_due(self.ledger, folding.OVERDUE)
         compaction.merge_if_overdue(self.ledger)
         batch = reconciled(self.ledger, batch)
-        plan = Plan(self.ledger, batch.events, self.import_id)
-        with self.ledger.change():
-            run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
-            stored = Outcome(**{name: getattr(run, name) for name in asdict(self.outcome)}) if run else Outcome()
-            if sum(astuple(stored)) < sum(astuple(self.outcome)) or not run:
-                raise RankdeckError("MySQL has lost part of this import, as after a restore from a backup")
-            if stored == self.outcome:  # or else the last try was committed, and only its reply was lost
-                stored += record(self.ledger, batch.events, batch.ignored, batch.rejected, self.import_id, plan)
-        self.outcome = stored
-        for _, reason in plan.refused:
+        checkpoint = Checkpoint(self._is_unwritten, self._note_refused)
+        counted = batch.events, batch.ignored, batch.rejected
+        outcome = record(self.ledger, *counted, self.import_id, checkpoint=checkpoint)
+        self.outcome += outcome
+
+    def _is_unwritten(self) -> bool:
+        """If the last try was committed and only its reply was lost, it takes over that try's outcome."""
+        run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
+        stored = Outcome(**{name: getattr(run, name) for name in asdict(self.outcome)}) if run else Outcome()
+        if sum(astuple(stored)) < sum(astuple(self.outcome)) or not run:
+            raise RankdeckError("MySQL has lost part of this import, as after a restore from a backup")
+        is_unwritten, self.outcome = stored == self.outcome, stored
+        return is_unwritten
+
+    def _note_refused(self, writes: Writes, _: Outcome) -> None:
+        for _event, reason in writes.refused:
             is_listed = reason in self.refused or len(self.refused) < MOST_REASONS
             self.refused[reason if is_listed else reason.partition(":")[0]] += 1
 

@@ -66,7 +66,7 @@ def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_sho
     clock, rng = Clock("2026-05-01T12:00:00Z"), random.Random(seed)
     shop = new_shop(clock)
     writers = [Stores(shop.settings, clock, Host(random=rng)).ledger for _ in range(2)]
-    import_id, plans = imports.start(writers[0], ["a.csv"]), []
+    import_id, plans, written = imports.start(writers[0], ["a.csv"]), [], []
     kept, for_good = {}, set()  # when each streamed event came, or None; the ids that never expire
     for _ in range(150):
         ledger, action = rng.choice(writers), rng.random()
@@ -78,7 +78,9 @@ def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_sho
             )
         elif action < 0.6 and plans:
             ledger, plan = plans.pop(rng.randrange(len(plans)))
-            _, fresh, _ = recording.apply(ledger, plan)
+            checkpoint = recording.Checkpoint(save=lambda writes, _: written.append(writes))
+            recording.record(ledger, plan.events, plan=plan, checkpoint=checkpoint)
+            fresh = written.pop().fresh
             names = {event.id for event in plan.events}
             assert sorted(event.id for event in fresh) == sorted(names - kept.keys() - for_good)
             kept |= {event.id: None if plan.import_id else clock() for event in fresh}

@@ -110,7 +110,7 @@ def test_counts_equal_a_recount_whatever_happens_between_a_plan_and_its_commit(s
             plans.append((ledger, recording.Plan(ledger, events, import_id if imported else None)))
         elif action < 0.7 and plans:
             ledger, plan = plans.pop(rng.randrange(len(plans)))
-            recording.apply(ledger, plan)
+            recording.record(ledger, plan.events, plan=plan)
             kept |= {each.id: each for each in plan.events}
         elif action < 0.78 and (names := {name for name in kept if rng.random() < 0.3}):
             take_back(ledger, names)

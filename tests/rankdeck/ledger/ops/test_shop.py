@@ -172,7 +172,8 @@ def test_a_process_that_starts_with_rates_replays_only_the_sales_that_lacked_one
     shop = new_shop(currency="EUR", rates="JPY=0.006")
     waiting = {f"{NO_RATE}: JPY": sale(1, 1900, "JPY"), "it may have been counted already": sale(2, 5)}
     letters = [Letter(reason, json.dumps(each).encode(), "topic", "id", 0, 0, 0) for reason, each in waiting.items()]
-    dead_letters.add(shop.stores.ledger, letters)
+    with shop.stores.ledger.change():
+        dead_letters.add(shop.stores.ledger, letters)
     shop.start("aggregator")
     shop.counts(applied=1, letters=1, old_letters=0)
 
@@ -181,7 +182,8 @@ def test_no_bound_drops_a_sale_that_waits_for_a_rate(new_shop, monkeypatch):
     monkeypatch.setattr(dead_letters, "KEEP_LETTERS", 2)
     shop = new_shop(Clock("2026-05-01T12:00:00Z"))
     ledger, reasons = shop.stores.ledger, [f"{NO_RATE}: JPY"] * 3 + ["bad"] * 3
-    dead_letters.add(ledger, [Letter(reason, b"{}", "topic", "id", 0, n, 0) for n, reason in enumerate(reasons)])
+    with ledger.change():
+        dead_letters.add(ledger, [Letter(reason, b"{}", "topic", "id", 0, n, 0) for n, reason in enumerate(reasons)])
     assert dead_letters.causes(ledger) == [(NO_RATE, 3), ("bad", 2)]
     while dead_letters.purge_step(ledger, shop.clock() + 400 * 86400):
         pass

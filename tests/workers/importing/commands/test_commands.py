@@ -56,10 +56,10 @@ def test_an_import_that_loses_mysql_says_so_and_is_finished_by_running_it_again(
     (tmp_path / "a.csv").write_text(HEADER + ROWS)
     record = recorder.record
 
-    def record_only_the_first(ledger, *batch):
+    def record_only_the_first(ledger, *batch, **options):
         if ledger.head().applied:
             raise StoreDown("MySQL is unavailable")
-        return record(ledger, *batch)
+        return record(ledger, *batch, **options)
 
     monkeypatch.setattr(recorder, "record", record_only_the_first)
     monkeypatch.setattr(recorder, "PATIENCE_SECONDS", 0)
