@@ -10,7 +10,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger.mysql.address import LOOPBACK
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.runtime.caches import ComputingCache
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 from rankdeck.settings import Settings
 
 LEAST_FREE_BYTES = 64 << 20
@@ -27,7 +27,7 @@ class Disks:
             keep=math.inf,
         )
 
-    def troubles(self) -> list[Trouble]:
+    def problems(self) -> list[Problem]:
         if self._is_mysql_here:
             with suppress(TimeoutError, RankdeckError):
                 self._data_folder.get(None, ASK_SECONDS)
@@ -35,5 +35,5 @@ class Disks:
             with suppress(OSError):  # as where MySQL runs in a container
                 if (free := shutil.disk_usage(folder).free) < LEAST_FREE_BYTES:
                     state = f"The disk that holds {folder} is full, with {free >> 20} MiB free"
-                    return [Trouble("disk-full", f"{state}: free or add space, and start whatever has stopped")]
+                    return [Problem("disk-full", f"{state}: free or add space, and start whatever has stopped")]
         return []

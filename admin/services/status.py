@@ -15,7 +15,7 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Aggregation, Head, Job, KafkaOffset, ProcessHeartbeat
 from rankdeck.ledger.ops import dead_letters, heartbeats, jobs, pipeline_samples
 from rankdeck.rules.schedule import ROUTINES
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 from rankdeck.stores import Stores
 
 DEADLINE_SECONDS = 2.3
@@ -44,8 +44,8 @@ class LedgerState:
         return next((report for report in self.reports if report.get("leader")), {})
 
     @property
-    def troubles(self) -> list[Trouble]:
-        return [Trouble(*trouble) for report in self.reports for trouble in report.get("troubles", [])]
+    def problems(self) -> list[Problem]:
+        return [Problem(*problem) for report in self.reports for problem in report.get("problems", [])]
 
 
 @dataclass

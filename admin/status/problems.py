@@ -8,16 +8,16 @@ from admin.status.answer import Process, Status
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.mysql import transient_errors
 from rankdeck.ledger.ops import jobs
-from rankdeck.runtime.problems import WAITING_FOR_ZONE, Trouble
+from rankdeck.runtime.problems import WAITING_FOR_ZONE, Problem
 
 LAGGING_SECONDS = 10
 STANDING_SECONDS = 20
-NO_RATE = Trouble(
+NO_RATE = Problem(
     "no-rate",
     "Sales in a currency without a rate wait as dead letters: `rankdeck dead-letters list` names it,"
     " and `rankdeck shop set rates.CODE=RATE` counts them",
 )
-NO_WRITES = Trouble("mysql-down", "MySQL answers reads but no write, as when its disk is full: events wait in Kafka")
+NO_WRITES = Problem("mysql-down", "MySQL answers reads but no write, as when its disk is full: events wait in Kafka")
 EFFECTS = {
     "mysql": "MySQL is down: boards stand still, and events wait in Kafka",
     "kafka": "Kafka is down: no new events arrive",
@@ -25,64 +25,64 @@ EFFECTS = {
 }
 
 
-def problems(status: Status, found: Findings) -> list[Trouble]:
-    reported = found.ledger.troubles if found.ledger else []
+def problems(status: Status, found: Findings) -> list[Problem]:
+    reported = found.ledger.problems if found.ledger else []
     zone = [WAITING_FOR_ZONE] if found.ledger and not status.timezone else []
     rates = [NO_RATE] if found.ledger and found.ledger.lacks_rate else []
-    stores = [*api.disks.troubles(), *_of_stores(status, found)]
+    stores = [*api.disks.problems(), *_of_stores(status, found)]
     named = list(dict.fromkeys([*stores, *zone, *reported, *_of_processes(status)]))
     return [*(named or _of_boards(status)), *rates, *_of_upkeep(status)]
 
 
-def _of_stores(status: Status, found: Findings) -> Iterator[Trouble]:
+def _of_stores(status: Status, found: Findings) -> Iterator[Problem]:
     refusal = found.mysql_refusal
-    known = {"mysql": transient_errors.trouble_of(refusal)} if isinstance(refusal, StoreDown) else {}
+    known = {"mysql": transient_errors.problem_of(refusal)} if isinstance(refusal, StoreDown) else {}
     if found.ledger and refusal and not known.get("mysql"):
         known["mysql"] = NO_WRITES
     for store, effect in EFFECTS.items():
         if status.stores[store] == "down":
-            yield known.get(store) or Trouble(f"{store}-down", effect)
+            yield known.get(store) or Problem(f"{store}-down", effect)
 
 
-def _of_processes(status: Status) -> Iterator[Trouble]:
+def _of_processes(status: Status) -> Iterator[Problem]:
     if status.processes is not None and status.stores["mysql"] == "up":  # or else none could report
         running = {process.role for process in status.processes if process.alive}
         if "worker" not in running:
-            yield Trouble("no-worker", "No worker is running, so events wait in Kafka: start `rankdeck worker`")
+            yield Problem("no-worker", "No worker is running, so events wait in Kafka: start `rankdeck worker`")
         elif any(
             (p.lag_seconds or 0) > LAGGING_SECONDS and p.lag > p.behind_transaction for p in status.partitions or []
         ):
-            yield Trouble("lagging", f"The workers are {status.lag:,} messages behind")
+            yield Problem("lagging", f"The workers are {status.lag:,} messages behind")
         if "aggregator" not in running:
-            yield Trouble(
+            yield Problem(
                 "no-aggregator", "No aggregator is running, so boards and jobs stand still: start `rankdeck aggregator`"
             )
 
 
-def _of_boards(status: Status) -> Iterator[Trouble]:
+def _of_boards(status: Status) -> Iterator[Problem]:
     """For whatever nothing else has named."""
     if (status.age_seconds or 0) > STANDING_SECONDS:
-        yield Trouble(
+        yield Problem(
             "boards-behind",
             f"The boards have stood still for {status.age_seconds:,.0f} s: see the aggregator's log, and restart it",
         )
     elif status.as_of is None and all(
         _running_for(status, p) > STANDING_SECONDS for p in status.processes or [] if p.alive
     ):
-        yield Trouble("boards-behind", "The boards are not known to be current: see the aggregator's log")
+        yield Problem("boards-behind", "The boards are not known to be current: see the aggregator's log")
 
 
 def _running_for(status: Status, process: Process) -> float:
     return (status.now - process.started_at).total_seconds()
 
 
-def _of_upkeep(status: Status) -> Iterator[Trouble]:
+def _of_upkeep(status: Status) -> Iterator[Problem]:
     if status.missing_topics:
         topics = ", ".join(status.missing_topics)
-        yield Trouble("missing-topic", f"Kafka lacks {topics}: create it, or change RANKDECK_TOPICS")
+        yield Problem("missing-topic", f"Kafka lacks {topics}: create it, or change RANKDECK_TOPICS")
     if status.drift and status.drift.drifted and not status.drift.repaired:
         entries = f"{status.drift.drifted:,} entries"
-        yield Trouble("drift", f"{entries} in Redis differed from the ledger: run `rankdeck drift --repair`")
+        yield Problem("drift", f"{entries} in Redis differed from the ledger: run `rankdeck drift --repair`")
     for run in status.schedule:
         if run.last_state == jobs.FAILED:
-            yield Trouble("job-failed", f"The last {run.kind} job failed: see `rankdeck jobs`")
+            yield Problem("job-failed", f"The last {run.kind} job failed: see `rankdeck jobs`")

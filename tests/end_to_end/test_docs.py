@@ -14,7 +14,7 @@ def test_the_runbook_has_an_entry_for_each_problem():
     source = "".join(
         path.read_text() for top in ("rankdeck", "admin", "workers") for path in (CHECKOUT / top).rglob("*.py")
     )
-    codes = set(re.findall(r'Trouble\(\s*"([a-z-]+)"', source)) | set(re.findall(r'"(mysql-[a-z-]+)": "', source))
+    codes = set(re.findall(r'Problem\(\s*"([a-z-]+)"', source)) | set(re.findall(r'"(mysql-[a-z-]+)": "', source))
     runbook = (CHECKOUT / "docs/runbook.md").read_text()
     assert len(codes) > 15 and [code for code in codes if f"`{code}`" not in runbook] == []
 

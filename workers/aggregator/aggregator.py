@@ -77,7 +77,7 @@ class Aggregator:
             self._stand_down(self.session)  # the lease lapses, and a standby or this process takes it anew
         self.ledger.head()
         if not self.ledger.shop.timezone:
-            self.heartbeat.beat(leader=False, troubles=[WAITING_FOR_ZONE])
+            self.heartbeat.beat(leader=False, problems=[WAITING_FOR_ZONE])
             return
         leading = self.lease.hold()
         if leading and not self.session:
@@ -106,7 +106,7 @@ class Aggregator:
             "entries": sum(sizes),
             "repairs": list(builder.repairs) if builder else [],
             "completeUntil": self.freshness.complete_until,
-            "troubles": [*self.freshness.troubles, *session.troubles],
+            "problems": [*self.freshness.problems, *session.problems],
         }
 
     def _merge_ids(self) -> None:

@@ -13,7 +13,7 @@ from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.ledger.ops.heartbeats import Lease
 from rankdeck.rules.scoring.boards import live_boards
 from rankdeck.runtime.lifecycle import in_background, repeat
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 from rankdeck.stores import Stores
 from workers.aggregator.boards.board_cache import WantedBoards
 from workers.aggregator.boards.builder import BoardBuilder
@@ -55,9 +55,9 @@ class LeaderSession:
         return publisher.builder if publisher else None
 
     @property
-    def troubles(self) -> list[Trouble]:
+    def problems(self) -> list[Problem]:
         """Why boards are not moving. Worked out when asked, so that it holds while a step is stuck."""
-        return [*self._room.troubles, *self._stalls.troubles, *self._wanted.troubles]
+        return [*self._room.problems, *self._stalls.problems, *self._wanted.problems]
 
     def start(self) -> None:
         self.threads = [threading.Thread(target=self._publish_until_ended, daemon=True)]

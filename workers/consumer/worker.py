@@ -13,7 +13,7 @@ from rankdeck.ledger.ingest.offsets import OffsetsMoved
 from rankdeck.ledger.ops.heartbeats import Heartbeat
 from rankdeck.ledger.ops.shop import ShopChanged
 from rankdeck.runtime.lifecycle import repeat
-from rankdeck.runtime.problems import WAITING_FOR_ZONE, Trouble
+from rankdeck.runtime.problems import WAITING_FOR_ZONE, Problem
 from rankdeck.stores import Stores
 from workers.consumer.membership import Membership, Rejoin
 
@@ -89,7 +89,7 @@ class Worker:
         return self._membership is not None
 
     def _beat(self, partitions: int) -> None:
-        self.heartbeat.beat(partitions=partitions, troubles=self._troubles())
+        self.heartbeat.beat(partitions=partitions, problems=self._problems())
 
     def _note_setback(self, reason: str) -> bool:
         """Returns whether it is news."""
@@ -97,17 +97,17 @@ class Worker:
         self._setback = Setback(reason, before.began if before else now, now)
         return before is None or before.reason != reason
 
-    def _troubles(self) -> list[Trouble]:
-        troubles = [] if self.stores.ledger.shop.timezone else [WAITING_FOR_ZONE]
+    def _problems(self) -> list[Problem]:
+        problems = [] if self.stores.ledger.shop.timezone else [WAITING_FOR_ZONE]
         if (setback := self._setback) and setback.latest - setback.began >= SETBACK_SECONDS:
             text = f"A worker is running but reads nothing: {_with_remedy(setback.reason)}"
-            troubles.append(Trouble("worker-blocked", text))
+            problems.append(Problem("worker-blocked", text))
         if self._membership and (refusals := self._membership.refusals):
             partition, reason = min(refusals.items())
             others = f" and {len(refusals) - 1} more" * (len(refusals) > 1)
             text = f"A worker can't read {partition_name(partition)}{others}: {_with_remedy(reason)}"
-            troubles.append(Trouble("worker-blocked", text))
-        return troubles
+            problems.append(Problem("worker-blocked", text))
+        return problems
 
     def leave_group(self) -> None:
         membership, self._membership = self._membership, None

@@ -17,10 +17,10 @@ from rankdeck.ledger.mysql.address import connection_arguments
 from rankdeck.ledger.mysql.connection import SESSION, Connection
 from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
 from rankdeck.ledger.mysql.models import Head
-from rankdeck.ledger.mysql.transient_errors import TRANSIENT_ERRORS, WRONG_SCHEMA, trouble_of
+from rankdeck.ledger.mysql.transient_errors import TRANSIENT_ERRORS, WRONG_SCHEMA, problem_of
 from rankdeck.rules.shop import Shop
 from rankdeck.runtime.host import THIS_HOST, Clock, Host
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 
 FROZEN_WRITER_SECONDS = 10  # MySQL drops a writer that goes quiet for this long, which frees the lock
 PING_AFTER_IDLE_SECONDS = 1
@@ -72,7 +72,7 @@ class Ledger(peewee.MySQLDatabase):
         self.upgraded_at = 0  # likewise
         self.health = Health("MySQL")
         self._thread = _ThreadState()
-        self._last_failure: tuple[float, Trouble | None] = 0, None
+        self._last_failure: tuple[float, Problem | None] = 0, None
         arguments = connection_arguments(url)
         arguments |= {"connect_timeout": min(timeout, 3), "read_timeout": timeout, "write_timeout": timeout}
         super().__init__(arguments.pop("database"), charset="utf8mb4", init_command=SESSION, **arguments)
@@ -138,14 +138,14 @@ class Ledger(peewee.MySQLDatabase):
 
     def _failed(self, cause: str, code: int = WRONG_SCHEMA) -> StoreDown:
         error = self.health.failed(cause, code)
-        self._last_failure = self.host.monotonic(), trouble_of(error)
+        self._last_failure = self.host.monotonic(), problem_of(error)
         return error
 
     @property
-    def troubles(self) -> list[Trouble]:
+    def problems(self) -> list[Problem]:
         """What MySQL has just refused this process, and why."""
-        failed_at, trouble = self._last_failure
-        return [trouble] if trouble and self.host.monotonic() - failed_at < SETTLED_SECONDS else []
+        failed_at, problem = self._last_failure
+        return [problem] if problem and self.host.monotonic() - failed_at < SETTLED_SECONDS else []
 
     def _other_schema(self) -> str | None:
         with suppress(pymysql.Error, TypeError), self.cursor() as cursor:

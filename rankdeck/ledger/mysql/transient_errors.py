@@ -1,7 +1,7 @@
 """MySQL's errors that waiting can cure, and what an operator can do about each kind."""
 
 from rankdeck.errors import StoreDown
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 
 WRONG_SCHEMA = -1  # Rankdeck's own
 
@@ -31,9 +31,9 @@ TRANSIENT_ERRORS = {
 }
 
 
-def trouble_of(error: StoreDown) -> Trouble | None:
+def problem_of(error: StoreDown) -> Problem | None:
     """None where MySQL is simply away."""
     if (kind := _KINDS.get(error.code)) is None:
         return None
     cause = str(error).partition(": ")[2]
-    return Trouble(kind, f"MySQL refuses, so boards stand still and events wait in Kafka ({cause}): {_REMEDIES[kind]}")
+    return Problem(kind, f"MySQL refuses, so boards stand still and events wait in Kafka ({cause}): {_REMEDIES[kind]}")

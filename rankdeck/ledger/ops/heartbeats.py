@@ -26,7 +26,7 @@ class Heartbeat:
     def beat(self, **details: Any) -> None:
         """Cheap to call often: it writes only when one is due."""
         if self.ledger.host.monotonic() >= self._due:
-            details["troubles"] = [*self.ledger.troubles, *details.get("troubles", [])]
+            details["problems"] = [*self.ledger.problems, *details.get("problems", [])]
             row = {"id": self.id, "seen_at": self.ledger.clock(), "details": details, **self._process}
             self.ledger.defer(ProcessHeartbeat.replace(**row))
             self._due = self.ledger.host.monotonic() + BEAT_SECONDS * 0.9

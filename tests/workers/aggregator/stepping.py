@@ -40,8 +40,8 @@ class Stepped:
         return live_boards(self.clock(), self.shop.settings.zone)
 
     @property
-    def troubles(self):
-        return {trouble.code: trouble.text for trouble in self.session.troubles}
+    def problems(self):
+        return {problem.code: problem.text for problem in self.session.problems}
 
     def board(self, period, day=None, **more):
         return Board(Span.containing(period, day or self.shop.today, self.shop.now.hour), **more)
@@ -60,7 +60,7 @@ class Stepped:
             if outcome := condition():
                 return outcome
             self.step()
-        raise AssertionError(f"it never came true; troubles: {self.troubles}")
+        raise AssertionError(f"it never came true; problems: {self.problems}")
 
     def read(self, board):
         """As a storefront would, which also asks for it. None if Redis lacks it."""

@@ -9,7 +9,7 @@ from operator import attrgetter
 from rankdeck.boards.priority import Priorities, Priority
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.runtime.host import Clock
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 
 IDLE_SECONDS = 600
 JUST_READ_SECONDS = 3
@@ -181,10 +181,10 @@ class WantedBoards:
         self._used, self.unbudgeted, self.is_past_full = used, unbudgeted, is_past_full
 
     @property
-    def troubles(self) -> list[Trouble]:
+    def problems(self) -> list[Problem]:
         """Any thread may read them."""
         current = [str(board) for board in self.unbudgeted if self.priorities[board.span] == Priority.CURRENT]
         if not current:
             return []
         named = ", ".join(current[:3]) + f" and {len(current) - 3:,} more" * (len(current) > 3)
-        return [Trouble("over-budget", f"{named} come from MySQL, slowly: raise RANKDECK_BOARD_BUDGET")]
+        return [Problem("over-budget", f"{named} come from MySQL, slowly: raise RANKDECK_BOARD_BUDGET")]

@@ -9,7 +9,7 @@ from rankdeck.boards.server import BoardServer
 from rankdeck.errors import log
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.runtime.host import Clock
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 from workers.aggregator.boards.board_cache import WantedBoards
 
 DETAILS, OTHERS = "details", "others"
@@ -101,11 +101,11 @@ class Room:
         return figures.get(name, 0)
 
     @property
-    def troubles(self) -> list[Trouble]:
+    def problems(self) -> list[Problem]:
         if not self.is_short:
             return []
         lost = [str(claim) for claim in self.refused if isinstance(claim, Board)]
         effect = f"{', '.join(lost)} and all boards that are not live" if lost else "boards that are not live"
         cause = f"Redis is out of memory, so {effect} come from MySQL, slowly"
         remedy = "raise its maxmemory, free what other programs keep there, or lower RANKDECK_BOARD_BUDGET"
-        return [Trouble("redis-full", f"{cause}: {remedy}")]
+        return [Problem("redis-full", f"{cause}: {remedy}")]

@@ -6,7 +6,7 @@ from rankdeck.errors import log
 from rankdeck.kafka.client import Extents, Partition, partition_name
 from rankdeck.ledger.mysql.models import KafkaOffset
 from rankdeck.runtime.host import Clock
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 
 ELECTION_SECONDS = 5
 TRANSACTION_SECONDS = 10
@@ -39,7 +39,7 @@ class Holdups:
         self._failing_since: float | None = None
         self._logged: set[str] = set()
 
-    def without_kafka(self, reason: str) -> list[Trouble]:
+    def without_kafka(self, reason: str) -> list[Problem]:
         now = self._monotonic()
         if self._failing_since is None:
             self._failing_since = now
@@ -47,15 +47,15 @@ class Holdups:
             return []
         self._unread.lasting([])
         text = f"The aggregator can't tell how fresh the boards are. {reason}. Run `rankdeck doctor` on its host"
-        return [Trouble("freshness-unknown", text)]
+        return [Problem("freshness-unknown", text)]
 
-    def among(self, extents: Extents, waiting: dict[Partition, int], cuts: list[KafkaOffset]) -> list[Trouble]:
+    def among(self, extents: Extents, waiting: dict[Partition, int], cuts: list[KafkaOffset]) -> list[Problem]:
         """`waiting` has the ledger's offset in each partition where a running worker has something to read."""
-        self._failing_since, troubles = None, []
+        self._failing_since, problems = None, []
         if keys := self._unreadable.lasting((key, None) for key in extents.unreadable):
             places = _some([f"{partition_name(key)}, since {extents.unreadable[key]}" for key in keys])
             text = f"Nothing is counted from {places}. The other partitions go on. Start the brokers that are down"
-            troubles.append(Trouble("no-leader", text))
+            problems.append(Problem("no-leader", text))
         held = ((key, extent.end) for key, extent in extents.items() if extent.end < extents.tips[key].written)
         if keys := self._open.lasting(held):
             places = _some([f"{partition_name(key)} at offset {extents[key].end}" for key in keys])
@@ -63,22 +63,22 @@ class Holdups:
                 f"A producer's transaction is still open in {places}, and later events wait behind it. Have the"
                 " producer end it, or find it with `kafka-transactions describe-producers` and abort it"
             )
-            troubles.append(Trouble("open-transaction", text))
+            problems.append(Problem("open-transaction", text))
         if keys := self._unread.lasting(waiting.items()):
             places = _some([partition_name(key) for key in keys])
             text = (
                 f"Workers are running, but none reads {places}. See their logs, and check"
                 " that the group's coordinator is up and no other program uses RANKDECK_GROUP"
             )
-            troubles.append(Trouble("not-reading", text))
-        for trouble in troubles:
-            if trouble.code not in self._logged:
-                log.warning("%s", trouble.text)
-        self._logged = {trouble.code for trouble in troubles}
-        return troubles + _of_cuts(cuts)
+            problems.append(Problem("not-reading", text))
+        for problem in problems:
+            if problem.code not in self._logged:
+                log.warning("%s", problem.text)
+        self._logged = {problem.code for problem in problems}
+        return problems + _of_cuts(cuts)
 
 
-def _of_cuts(cuts: list[KafkaOffset]) -> list[Trouble]:
+def _of_cuts(cuts: list[KafkaOffset]) -> list[Problem]:
     if not cuts:
         return []
     places = _some([f"{partition_name((row.topic, row.partition_id))} from offset {row.cut_offset}" for row in cuts])
@@ -86,7 +86,7 @@ def _of_cuts(cuts: list[KafkaOffset]) -> list[Trouble]:
         f"Kafka lost the end of a log within the last hour: {places}. What was counted stays, and reading has resumed."
         " Events that were not yet read are gone: have the producers send that time's events again, with the same ids"
     )
-    return [Trouble("log-cut", text)]
+    return [Problem("log-cut", text)]
 
 
 def _some(names: list[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from rankdeck.errors import StoreDown, log
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.runtime.host import Clock
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 from workers.aggregator.boards.builder import CheckFailed
 
 FAILING_SECONDS = 3  # that a board may stand still after a failure, which the next try often cures
@@ -13,19 +13,19 @@ BUILDING_SECONDS = 30
 
 
 class Stalls:
-    """Outlasts the publishers, each of which a failing Redis may end at once. Any thread may read `troubles`."""
+    """Outlasts the publishers, each of which a failing Redis may end at once. Any thread may read `problems`."""
 
     def __init__(self, monotonic: Clock) -> None:
         self._monotonic = monotonic
         self._moved_at: dict[Board, float] = {}
-        self._failures: dict[Board, Trouble] = {}  # the last since each board moved
+        self._failures: dict[Board, Problem] = {}  # the last since each board moved
         self._logged = False
 
     def note(self, live: Collection[Board], moving: Collection[Board] = ()) -> None:
         now = self._monotonic()
         self._moved_at = {board: now if board in moving else self._moved_at.get(board, now) for board in live}
         self._failures = {board: why for board, why in self._failures.items() if board in live and board not in moving}
-        slow = [trouble for trouble in self.troubles if trouble.code == "board-building"]
+        slow = [problem for problem in self.problems if problem.code == "board-building"]
         if slow and not self._logged:  # a failure is logged where it happens
             log.warning("%s", slow[0].text)
         self._logged = bool(slow)
@@ -33,26 +33,26 @@ class Stalls:
     def failed(self, error: Exception, board: Board | None = None) -> None:
         """What keeps a board, or else all of them, from moving."""
         if isinstance(error, StoreDown):
-            why = Trouble("publisher-blocked", f"{error}. Put that right, and they resume by themselves")
+            why = Problem("publisher-blocked", f"{error}. Put that right, and they resume by themselves")
         elif isinstance(error, CheckFailed):
             remedy = "Stop whatever else changes Rankdeck's keys, and set Redis's maxmemory-policy to noeviction"
-            why = Trouble("board-check-failed", f"{error}. {remedy}")
+            why = Problem("board-check-failed", f"{error}. {remedy}")
         else:
-            why = Trouble("publisher-error", f"{error!r}. See the aggregator's log, and restart it")
+            why = Problem("publisher-error", f"{error!r}. See the aggregator's log, and restart it")
         self._failures = self._failures | dict.fromkeys([board] if board else self._moved_at, why)
 
     @property
-    def troubles(self) -> list[Trouble]:
+    def problems(self) -> list[Problem]:
         now, failures = self._monotonic(), self._failures
-        building = Trouble(
+        building = Problem(
             "board-building",
             f"the build has taken over {BUILDING_SECONDS} s. If it does not end, look at MySQL's load and buffer pool",
         )
-        stalled: dict[Trouble, list[str]] = {}
+        stalled: dict[Problem, list[str]] = {}
         for board, moved_at in self._moved_at.items():
             if now - moved_at > (FAILING_SECONDS if board in failures else BUILDING_SECONDS):
                 stalled.setdefault(failures.get(board, building), []).append(str(board))
         return [
-            Trouble(why.code, f"Live boards stand still ({', '.join(boards)}): {why.text}")
+            Problem(why.code, f"Live boards stand still ({', '.join(boards)}): {why.text}")
             for why, boards in stalled.items()
         ]

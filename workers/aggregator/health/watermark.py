@@ -9,7 +9,7 @@ from rankdeck.kafka.client import NO_TOPIC_ID, Extents, Partition, same_topic
 from rankdeck.ledger.ingest import offsets
 from rankdeck.ledger.ingest.offsets import Offset
 from rankdeck.ledger.ops import heartbeats
-from rankdeck.runtime.problems import Trouble
+from rankdeck.runtime.problems import Problem
 from rankdeck.stores import Stores
 from workers.aggregator.health.blockages import CUT_SHOWN_SECONDS, Holdups
 
@@ -63,7 +63,7 @@ class Freshness:
         self.reading = Reading(None, 0)
         self.lag: int | None = None
         self.position: int | None = None  # of the journal, at the last probe
-        self.troubles: list[Trouble] = []
+        self.problems: list[Problem] = []
         self.complete_until: list[tuple[str, int, float | None]] = []
         self._backlogs: dict[Partition, Backlog] = {}
         self._probed_at: float | None = None
@@ -82,7 +82,7 @@ class Freshness:
         except Exception as error:
             self.lag = None
             if isinstance(error, StoreDown) and not probe:
-                self.troubles = self._holdups.without_kafka(str(error))
+                self.problems = self._holdups.without_kafka(str(error))
             raise
 
     def update_lag(self) -> None:
@@ -110,7 +110,7 @@ class Freshness:
         self._probed_at, self._extents = probed_at, extents
         self.lag, self.position = _lag(extents, stored), position
         self.complete_until = [(*key, backlog.complete_until) for key, backlog in self._backlogs.items()]
-        self.troubles = self._holdups.among(extents, waiting, cuts)
+        self.problems = self._holdups.among(extents, waiting, cuts)
 
         instants = [backlog.complete_until for backlog in self._backlogs.values()]
         if None in instants:

@@ -117,10 +117,10 @@ class BoardTable(Table, Part):
         self._sought = item
         self.feed.start()
 
-    def label(self, trouble: str = "") -> None:
+    def label(self, problem: str = "") -> None:
         total = text.count(self.meta["total"], "product") if self.meta else ""
-        trouble = trouble or ("stale" if self.meta.get("stale") else "")
-        caption(self, self.heading_words, " · ".join(filter(None, (trouble, total, self.note))))
+        problem = problem or ("stale" if self.meta.get("stale") else "")
+        caption(self, self.heading_words, " · ".join(filter(None, (problem, total, self.note))))
 
     async def _load(self) -> None:
         query = self.query_now

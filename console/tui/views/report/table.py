@@ -91,9 +91,9 @@ class ReportTable(Table, Part):
         self.meta = {}
         self.clear()
 
-    def label(self, trouble: str = "") -> None:
+    def label(self, problem: str = "") -> None:
         total = text.count(self.meta["total"]) + " in all" if self.meta else ""
-        caption(self, subtitle=" · ".join(filter(None, (trouble, total, self.note))))
+        caption(self, subtitle=" · ".join(filter(None, (problem, total, self.note))))
 
     async def _load(self) -> None:
         query: Json = self.asked() | {"by": self.by, "movers": self.movers}

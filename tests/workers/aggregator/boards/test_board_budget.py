@@ -51,7 +51,7 @@ def test_a_board_larger_than_the_budget_is_left_to_the_api_and_named(stepped):
     shop, publisher = stocked(stepped, board_budget="50")
     week = publisher.board("7d")
     publisher.until(lambda: not refusal(publisher, week).publisher_alive)
-    assert "7d" in publisher.troubles["over-budget"]
+    assert "7d" in publisher.problems["over-budget"]
     assert len(shop.serve("api").board(period="7d")) == PRODUCTS
 
 

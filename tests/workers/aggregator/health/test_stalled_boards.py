@@ -1,4 +1,4 @@
-"""Whenever a live board is not moving, `asOf` and the troubles say so."""
+"""Whenever a live board is not moving, `asOf` and the problems say so."""
 
 import asyncio
 import logging
@@ -73,9 +73,9 @@ def test_live_boards_are_rebuilt_in_a_redis_with_no_room_for_a_draft(crowded, ca
         publisher.restart()
     else:
         formulas.put(shop.stores.ledger, "default", Weights(view=1, like=2), "test")
-    publisher.until(lambda: "maxmemory" in publisher.troubles.get("redis-full", ""))
+    publisher.until(lambda: "maxmemory" in publisher.problems.get("redis-full", ""))
     shows_a_new_like(shop, publisher, "new", "hourly", "daily", "weekly", "monthly")
-    publisher.until(lambda: not publisher.troubles)
+    publisher.until(lambda: not publisher.problems)
     assert publisher.clock() - publisher.reader.as_of() < 1
     assert len(warnings(caplog)) == 1
 
@@ -87,7 +87,7 @@ def test_the_live_boards_that_fit_keep_moving_and_the_rest_are_named(crowded, ca
     for _ in range(70):
         publisher.step(1)
     publisher.until(
-        lambda: "monthly" in publisher.troubles["redis-full"] and publisher.score(publisher.board("daily"), "new")
+        lambda: "monthly" in publisher.problems["redis-full"] and publisher.score(publisher.board("daily"), "new")
     )
     shows_a_new_like(shop, publisher, "newer", "daily")
     assert publisher.clock() - publisher.reader.as_of() > 60
@@ -100,7 +100,7 @@ def test_the_live_boards_that_fit_keep_moving_and_the_rest_are_named(crowded, ca
     assert len(warnings(caplog)) == 1
 
     shop.redis.config_set("maxmemory", 0)
-    publisher.until(lambda: not publisher.troubles)
+    publisher.until(lambda: not publisher.problems)
     shows_a_new_like(shop, publisher, "newest", "monthly", "7d")
 
 
@@ -118,7 +118,7 @@ def test_a_redis_that_evicts_live_boards_is_named_as_full(crowded):
     shop, publisher = crowded
     shop.redis.config_set("maxmemory-policy", "volatile-lru")
     leave_room(shop, -0.3)
-    publisher.until(lambda: "redis-full" in publisher.troubles)
+    publisher.until(lambda: "redis-full" in publisher.problems)
     shows_a_new_like(shop, publisher, "new", "daily")
 
 
@@ -126,12 +126,12 @@ def test_a_redis_that_refuses_writes_is_named(crowded, caplog):
     shop, publisher = crowded
     shop.redis.config_set("min-replicas-to-write", 1)
     publisher.run(10)
-    assert "replicas" in publisher.troubles["publisher-blocked"]
+    assert "replicas" in publisher.problems["publisher-blocked"]
     assert publisher.clock() - publisher.reader.as_of() > 9
     assert len(warnings(caplog)) == 1
     shop.redis.config_set("min-replicas-to-write", 0)
     shows_a_new_like(shop, publisher, "new", "daily")
-    publisher.until(lambda: not publisher.troubles)
+    publisher.until(lambda: not publisher.problems)
 
 
 def test_a_draft_that_keeps_failing_is_named_and_holds_up_no_other(stepped, monkeypatch, caplog):
@@ -149,13 +149,13 @@ def test_a_draft_that_keeps_failing_is_named_and_holds_up_no_other(stepped, monk
         publisher.restart()
         publisher.run(20)
         shows_a_new_like(shop, publisher, "new", "daily", "monthly", "7d")
-        assert list(publisher.troubles) == ["board-check-failed"]
-        assert f"({weekly})" in publisher.troubles["board-check-failed"]
+        assert list(publisher.problems) == ["board-check-failed"]
+        assert f"({weekly})" in publisher.problems["board-check-failed"]
         assert publisher.reader.as_of() is None
         assert publisher.clock() - publisher.reader.page(weekly, 0, 1).as_of > 19
         assert len(warnings(caplog)) == 1
     shows_a_new_like(shop, publisher, "newer", "weekly")
-    publisher.until(lambda: publisher.reader.as_of() and not publisher.troubles)
+    publisher.until(lambda: publisher.reader.as_of() and not publisher.problems)
 
 
 def test_a_long_build_is_named(stepped, monkeypatch, caplog):
@@ -170,12 +170,12 @@ def test_a_long_build_is_named(stepped, monkeypatch, caplog):
 
     monkeypatch.setattr(JournalFollower, "work_out", slow)
     publisher.run(35)
-    assert "daily" in publisher.troubles["board-building"] and publisher.reader.as_of() is None
-    publisher.until(lambda: publisher.reader.as_of() and not publisher.troubles)
+    assert "daily" in publisher.problems["board-building"] and publisher.reader.as_of() is None
+    publisher.until(lambda: publisher.reader.as_of() and not publisher.problems)
     assert len(warnings(caplog)) == 1
 
 
-def test_status_lists_the_publishers_troubles(new_shop, own_server):
+def test_status_lists_the_publishers_problems(new_shop, own_server):
     shop = new_shop(redis_url=own_server).serve("aggregator", "api")
     shop.publishes(shop.record([shop.act("view", "1")]))
     shop.redis.config_set("maxmemory", 1)
