@@ -1,4 +1,4 @@
-# Rankdeck and its three servers on one machine: see docs/own-servers.md.
+# Rankdeck and its three servers on one machine: see docs/guides/own-servers.md.
 # The passwords go into URLs as they are, so keep them to letters and digits.
 name: rankdeck
 

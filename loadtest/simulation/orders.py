@@ -1,4 +1,4 @@
-"""docs/orders.md, the slow and obvious way. It shares no code with the product."""
+"""docs/reference/orders.md, the slow and obvious way. It shares no code with the product."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping

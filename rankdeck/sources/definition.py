@@ -1,4 +1,4 @@
-"""A source's file, checked and compiled. docs/sources.md describes it."""
+"""A source's file, checked and compiled. docs/reference/sources.md describes it."""
 
 import tomllib
 from dataclasses import dataclass

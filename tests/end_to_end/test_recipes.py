@@ -91,7 +91,7 @@ def test_every_storefront_recipe_does_what_it_says(new_shop):
     shop.record([shop.act("view", product, user=f"u{n}") for product, people in visits for n in range(people)])
     sales = [("runner-41", 1), ("runner-42", 1), ("chelsea", 3)]
     shop.record([shop.act("order", sold, shop.now - timedelta(9), quantity=units) for sold, units in sales])
-    reader = Reader(shop.serve("aggregator"), "docs/storefront.md")
+    reader = Reader(shop.serve("aggregator"), "docs/guides/storefront.md")
 
     *_, home, why = reader.follow("A home shelf")
     shows(home, "runner shirt chelsea sandal mug")

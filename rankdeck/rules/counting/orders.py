@@ -1,4 +1,4 @@
-"""What counts of the sales, refunds and cancels that share an orderId. docs/orders.md gives the rules.
+"""What counts of the sales, refunds and cancels that share an orderId. docs/reference/orders.md gives the rules.
 
 `settled` is one pure function of all those events. Their order matters only where two routes bring the same thing.
 """

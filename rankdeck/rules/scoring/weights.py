@@ -25,7 +25,7 @@ def check_weight(name: str, weight: float, most: int) -> None:
 
 
 class _AlwaysShown(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    """These nine are in every answer. As docs/scoring.md promises, the weights of people show only when not 0."""
+    """Answers always have these nine, and the others only where they are not 0."""
 
     view: float = 0
     like: float = 0

@@ -20,7 +20,7 @@ from rankdeck.ledger.mysql.address import connect, connection_arguments
 from tests.end_to_end.own_servers.secured import MECHANISMS, PIECES, WRONG_PASSWORD, SecuredStack
 from tests.shop import Shop
 
-MANUAL = CHECKOUT / "docs/own-servers.md"
+MANUAL = CHECKOUT / "docs/guides/own-servers.md"
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from workers.importing.writing import recorder, writer_process
 
 HEADER = "eventType,productId,occurredAt,quantity,price,productName\n"
 ROWS = "order,007,2025-04-13 10:30,2,1.5,Lamp\n" * 2 + "order,8,2025-04-13 10:31,,,Mug\n"
-PAGE = CHECKOUT / "docs" / "import.md"
+PAGE = CHECKOUT / "docs/guides/import.md"
 
 
 def products(shop):
