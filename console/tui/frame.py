@@ -22,7 +22,6 @@ from rankdeck.errors import RankdeckError
 if TYPE_CHECKING:
     from console.tui.views.boards.view import BoardsView
 
-# A view's module, which is imported when the view is first shown, and its title.
 TITLES = {
     "boards": "Boards",
     "pipeline": "Pipeline",
@@ -34,6 +33,7 @@ TITLES = {
     "shelves": "Shelves",
     "report": "Report",
 }
+OPERATIONS_VIEWS = ("pipeline", "dedupe", "drift", "dead_letters", "jobs")  # the others have a package each
 
 
 class Frame(Screen[None], Part):
@@ -117,7 +117,9 @@ class Frame(Screen[None], Part):
         if name == self.current:
             return
         if name not in self.views:
-            module = import_module(f"console.tui.views.{name}")
+            # Imported on first use, so that the console starts quickly.
+            path = f"operations.{name}" if name in OPERATIONS_VIEWS else f"{name}.view"
+            module = import_module(f"console.tui.views.{path}")
             view = getattr(module, name.title().replace("_", "") + "View")()
             view.display = False
             await self.query_one("#views").mount(view)
