@@ -8,6 +8,7 @@ from loadtest.installation import CHECKOUT
 from rankdeck.__main__ import rankdeck
 
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*/*.md")]
+PACKAGES = ("rankdeck", "admin", "console", "workers", "loadtest", "tests")
 
 
 def test_the_runbook_has_an_entry_for_each_problem():
@@ -19,7 +20,7 @@ def test_the_runbook_has_an_entry_for_each_problem():
     assert len(codes) > 15 and [code for code in codes if f"`{code}`" not in runbook] == []
 
 
-def test_every_link_within_the_manual_leads_somewhere():
+def test_every_link_within_the_manual_resolves():
     def anchors(page):
         return {
             re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
@@ -27,7 +28,7 @@ def test_every_link_within_the_manual_leads_somewhere():
         }
 
     broken = []
-    for page in PAGES:
+    for page in [*PAGES, CHECKOUT / "CHANGELOG.md"]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
@@ -49,3 +50,31 @@ def test_the_commands_page_names_every_command():
     page, commands = (CHECKOUT / "docs/reference/commands.md").read_text(), list(names(rankdeck))
     assert len(commands) > 50
     assert [name for name in commands if not re.search(rf"(`|rankdeck ){name}\b", page)] == []
+
+
+def test_every_source_path_in_the_manual_exists():
+    pattern = rf"(?<![\w/.-])(?:{'|'.join(PACKAGES)})/[\w/]+(?:\.\w+)?"
+    paths = {path for page in PAGES for path in re.findall(pattern, page.read_text())}
+    assert len(paths) > 50
+    assert sorted(path for path in paths if not (CHECKOUT / path).exists()) == []
+
+
+def test_a_name_that_the_manual_places_in_a_file_is_defined_there():
+    pattern = r"`([\w.]+)`,?\s+(?:in\s+|\()`([\w/]+\.py)`"
+    pairs = [pair for page in PAGES for pair in re.findall(pattern, page.read_text())]
+
+    def is_defined(name, path):
+        return re.search(rf"(def|class) {name}\b|^{name}\b", (CHECKOUT / path).read_text(), re.M)
+
+    assert len(pairs) > 20
+    assert [(name, path) for name, path in pairs if not all(is_defined(part, path) for part in name.split("."))] == []
+
+
+def test_the_architecture_page_s_package_listings_exist():
+    listings = (CHECKOUT / "docs/internals/architecture.md").read_text().split("## Packages")[1].split("```")[1]
+    paths = []
+    for listing in listings.strip().split("\n\n"):
+        package, *layers = (line.strip().split("  ")[0] for line in listing.splitlines())
+        paths += [package + name for layer in layers for name in layer.split()]
+    assert len(paths) > 30
+    assert [path for path in paths if not (CHECKOUT / path).exists()] == []
