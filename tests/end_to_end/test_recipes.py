@@ -1,4 +1,4 @@
-"""The README's quick start and the storefront recipes, run as the pages have them."""
+"""The README's quick start and the storefront recipes, run exactly as written."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from string import Template
 import httpx
 from click.testing import CliRunner
 
-from loadtest.installation import CHECKOUT, eventually
+from loadtest.installation import CHECKOUT, eventually, noon_zone
 from rankdeck.__main__ import rankdeck
 from tests.shop import Clock
 
@@ -16,7 +16,7 @@ ADDRESS = "http://127.0.0.1:8000"
 
 
 class Reader:
-    """Types a page's commands, section by section."""
+    """Runs a page's commands, section by section."""
 
     def __init__(self, shop, page):
         self.shop, self.variables = shop, dict(shop.env)
@@ -26,7 +26,7 @@ class Reader:
         }
 
     def follow(self, title, first_block=0):
-        """For each command, what it printed; for each request, a function that makes it."""
+        """Returns each command's output, and for each request a function that sends it."""
         script = "".join(self.unread.pop(title)[first_block:]).replace("\\\n", " ")
         lines = [shlex.split(line) for line in re.split(r"\n|; ", script.strip())]
         return [getattr(self, f"_{program}")(words) for program, *words in lines if program != "sleep"]
@@ -65,7 +65,8 @@ def shows(request, expected, *fields):
     return eventually(check)
 
 
-def test_the_quick_start_ends_with_a_product_on_the_shelf(shop):
+def test_the_quick_start_ends_with_a_product_on_the_shelf(new_shop):
+    shop = new_shop(as_installed=True, timezone=noon_zone(), public_scores="true")
     *_, send, shelf = Reader(shop.serve(), "README.md").follow("Your first shelf", first_block=1)
     assert send().status_code == 202
     shows(shelf, "101/Linen shirt/ranked/0.8", "productName", "reason", "score")
@@ -73,7 +74,7 @@ def test_the_quick_start_ends_with_a_product_on_the_shelf(shop):
 
 def test_every_storefront_recipe_does_what_it_says(new_shop):
     shop = new_shop(Clock("2026-11-28T12:00+00:00"), timezone="Europe/London").serve("api")
-    goods = [  # the most visited first
+    products = [  # the most visited first
         ("gift-25", None, "Gift cards"),
         ("runner", "Aro", "Shoes > Running"),
         ("shirt", "Aro", "Shirts"),
@@ -83,11 +84,11 @@ def test_every_storefront_recipe_does_what_it_says(new_shop):
         ("mug", "Dameum", "Kitchen"),
     ]
     shop.catalogue(
-        *(dict(zip(("productId", "brandName", "category"), row, strict=True)) for row in goods),
+        *(dict(zip(("productId", "brandName", "category"), row, strict=True)) for row in products),
         *({"productId": f"runner-{size}", "parentId": "runner"} for size in (41, 42)),
     )
     shop.catalogue({"productId": "sandal", "releasedAt": "2026-11-20"})
-    visits = [("runner-41" if id_ == "runner" else id_, 70 - 10 * place) for place, (id_, *_) in enumerate(goods)]
+    visits = [("runner-41" if id_ == "runner" else id_, 70 - 10 * place) for place, (id_, *_) in enumerate(products)]
     shop.record([shop.act("view", product, user=f"u{n}") for product, people in visits for n in range(people)])
     sales = [("runner-41", 1), ("runner-42", 1), ("chelsea", 3)]
     shop.record([shop.act("order", sold, shop.now - timedelta(9), quantity=units) for sold, units in sales])
