@@ -15,7 +15,7 @@ from admin.status import monitoring
 from admin.status.answer import VERSION
 from admin.storefront import ingest, rankings, shelves
 from admin.web import envelope
-from admin.web.parsing import MAX_BODY_BYTES
+from admin.web.bodies import Request
 from admin.web.tokens import SECURITY_SCHEME, keep_private
 from rankdeck.stores import Stores
 
@@ -65,8 +65,8 @@ def create_app(stores: Stores) -> Flask:
         OPENAPI_SWAGGER_UI_PATH="/docs",
         OPENAPI_SWAGGER_UI_URL=f"{DOCS_ASSETS}/",
         OPENAPI_SWAGGER_UI_CONFIG={"validatorUrl": None},
-        MAX_CONTENT_LENGTH=MAX_BODY_BYTES + 1,  # one more, to tell a chunked body that was cut from one that fits
     )
+    app.request_class = Request
     app.url_map.merge_slashes = False
     app.url_map.converters["text"] = AnyText
     services = app.extensions["rankdeck"] = Services(stores)

@@ -7,6 +7,7 @@ import socket
 import tempfile
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
 import click
@@ -51,6 +52,7 @@ def _load_app(_: str) -> Any:
     from admin.app import create_app
     from admin.server.gateway import Gateway
     from admin.server.page_cache import PageCache
+    from admin.web.bodies import admit_body
 
     settings = load_settings()
     logs.configure("api", settings.log_format)
@@ -60,7 +62,8 @@ def _load_app(_: str) -> Any:
     app = create_app(Stores(settings))
     in_background(_upgrade, Stores(settings))
     gc.freeze()
-    return Gateway(app, cast(PageCache, app.wsgi_app), THREADS, settings.api_body_seconds, settings.api_nice)
+    pages = cast(PageCache, app.wsgi_app)
+    return Gateway(app, pages, partial(admit_body, app), THREADS, settings.api_body_seconds, settings.api_nice)
 
 
 def _upgrade(stores: Stores) -> None:

@@ -1,6 +1,6 @@
-"""Between Granian and Flask. Clients are waited for on an event loop, so that no slow one holds a thread.
+"""The adapter between Granian and Flask. It waits for clients on an event loop, so that a slow one holds no thread.
 
-Granian's own WSGI mode reads a body on the request's thread, with no deadline and no way to break off.
+Granian's WSGI mode and a2wsgi both do a client's I/O from the request's thread, so a few stalled clients take them all.
 """
 
 import asyncio
@@ -8,51 +8,48 @@ import io
 import os
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import IO, Any
 from wsgiref.types import WSGIApplication, WSGIEnvironment
 
-from granian.rsgi import HTTPProtocol, ProtocolClosed, Scope
-from werkzeug.exceptions import ClientDisconnected, HTTPException, RequestTimeout, ServiceUnavailable
+from granian.rsgi import HTTPProtocol, Scope
+from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.wsgi import get_content_length
 
 from admin.server.batches import Batches
 from admin.server.event_loop import on_a_thread
 from admin.server.page_cache import LOOKED, Page, PageCache
+from admin.server.spooling import Body, RequestSpooler, UnreadableBody, spool_response
 from admin.server.waiting_room import WAITED, WaitingRoom, is_narrowed
-from admin.web.parsing import MAX_BODY_BYTES
+from admin.web.bodies import MAX_BODY_BYTES
 
-
-class _BodyWanted(BaseException):
-    """No Exception, which Flask would turn into an answer."""
-
-
-class _AbsentBody(io.RawIOBase):
-    def __init__(self, reason: type[BaseException] | BaseException) -> None:
-        self.reason = reason
-
-    def readinto(self, _: Any) -> int:
-        raise self.reason
+METHODS_WITHOUT_BODY = ("GET", "HEAD", "OPTIONS")
+# Granian opens a response's file at once, but does not say when. After that, the file can be deleted as it is sent.
+RESPONSE_FILE_SECONDS = 30
 
 
 class Gateway:
     def __init__(
-        self, app: WSGIApplication, pages: PageCache, threads: int, body_seconds: float, nice: int = 0
+        self,
+        app: WSGIApplication,
+        pages: PageCache,
+        admit_body: Callable[[WSGIEnvironment], int],
+        threads: int,
+        body_seconds: float,
+        nice: int = 0,
     ) -> None:
-        self.app, self.pages, self.body_seconds = app, pages, body_seconds
-        # On Linux a priority is a thread's own, so pages from memory and from Redis keep theirs.
-        give_way = partial(os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0) + nice)
-        self._threads = ThreadPoolExecutor(threads, initializer=give_way if nice else None)
+        self.app, self.admit_body = app, admit_body
+        # On Linux each thread has its own priority, so pages from memory and from Redis keep theirs.
+        lower_priority = partial(os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0) + nice)
+        self._threads = ThreadPoolExecutor(threads, initializer=lower_priority if nice else None)
         self._caches = [(cache, Batches(cache.published)) for cache in pages.layers()]
-        self._room = threads * MAX_BODY_BYTES  # for all the bodies that are in memory
+        self._spooler = RequestSpooler(threads * MAX_BODY_BYTES, body_seconds)
         self._waiting = WaitingRoom(seats=max(threads * 3 // 4, 1))
 
     async def __rsgi__(self, scope: Scope, protocol: HTTPProtocol) -> None:
-        """The app first runs without the body, so that none is taken from a client that it refuses anyway.
-
-        A view that reads its body therefore starts twice, and must change nothing before it has read it.
-        """
+        """Answers from the page caches if it can. Otherwise runs the app once, after any body has arrived."""
         is_seated, waited = False, 0.0
         for cache, published in self._caches if scope.method == "GET" else ():
             if (address := cache.address(scope.path, _as_in_wsgi(scope.query_string))) is not None:
@@ -72,54 +69,46 @@ class Gateway:
                     return
         environ = _environ(scope) | {LOOKED: True, WAITED: waited}
         try:
-            with suppress(_BodyWanted):
-                await on_a_thread(self._threads, self._answer, protocol, environ, _AbsentBody(_BodyWanted))
-                return
+            if scope.method in METHODS_WITHOUT_BODY:
+                file = await on_a_thread(self._threads, self._respond, protocol, environ, io.BytesIO())
+            else:
+                file = await self._receive_and_respond(protocol, environ)
         finally:
             if is_seated:
                 self._waiting.seats.release()
-        await asyncio.sleep(0)  # on to the loop
-        await self._answer_with_body(protocol, environ)
+        if file:
+            await asyncio.sleep(0)  # moves to the event loop
+            asyncio.get_running_loop().call_later(RESPONSE_FILE_SECONDS, file.close)
 
-    async def _answer_with_body(self, protocol: HTTPProtocol, environ: WSGIEnvironment) -> None:
-        body, stream = bytearray(), io.IOBase()
+    async def _receive_and_respond(self, protocol: HTTPProtocol, environ: WSGIEnvironment) -> IO[bytes] | None:
+        """The body is read only if the app admits it, so a client without a valid token takes no memory or disk."""
         try:
-            try:
-                await self._receive(protocol, body)
-                stream = io.BytesIO(body)
-            except HTTPException as refusal:
-                stream = _AbsentBody(refusal)
-            await on_a_thread(self._threads, self._answer, protocol, environ, stream)
-        finally:
-            self._room += len(body)
+            limit = await on_a_thread(self._threads, self.admit_body, environ | {"wsgi.input": io.BytesIO()})
+            if (get_content_length(environ) or 0) > limit:
+                raise RequestEntityTooLarge
+        except Exception as refusal:
+            return await on_a_thread(self._threads, self._respond, protocol, environ, UnreadableBody(refusal))
+        await asyncio.sleep(0)  # moves to the event loop
+        async with self._spooler.body(protocol, limit) as body:
+            return await on_a_thread(self._threads, self._respond, protocol, environ, body)
 
-    async def _receive(self, protocol: HTTPProtocol, body: bytearray) -> None:
-        try:
-            async with asyncio.timeout(self.body_seconds):
-                async for chunk in protocol:
-                    if len(chunk) > self._room:
-                        raise ServiceUnavailable("too many large requests are under way", retry_after=1)
-                    self._room -= len(chunk)
-                    body += chunk
-                    if len(body) > MAX_BODY_BYTES:  # enough for the app to refuse it
-                        return
-        except TimeoutError:
-            raise RequestTimeout(f"the request body did not arrive within {self.body_seconds:g} s") from None
-        except ProtocolClosed:
-            raise ClientDisconnected from None
-
-    def _answer(self, protocol: HTTPProtocol, environ: WSGIEnvironment, stream: io.IOBase) -> None:
-        """The whole answer at once: Granian then waits for a slow reader without us."""
+    def _respond(self, protocol: HTTPProtocol, environ: WSGIEnvironment, body: Body) -> IO[bytes] | None:
+        """Runs the app, and hands Granian the whole response. Returns the temporary file that holds it, if any."""
         started: list[Any] = []
         start_response: Any = lambda *status_and_headers: started.append(status_and_headers)  # noqa: E731
-        chunks = self.app(environ | {"wsgi.input": stream}, start_response)
+        chunks = self.app(environ | {"wsgi.input": body}, start_response)
         try:
-            body = b"".join(chunks)
+            content = spool_response(chunks)
         finally:
             if hasattr(chunks, "close"):
                 chunks.close()
         status, headers, *_ = started[-1]
-        protocol.response_bytes(int(status[:3]), headers, body)
+        if isinstance(content, bytes):
+            protocol.response_bytes(int(status[:3]), headers, content)
+            return None
+        headers = [header for header in headers if header[0].lower() != "content-length"]
+        protocol.response_file(int(status[:3]), [*headers, ("Content-Length", str(content.tell()))], content.name)
+        return content
 
 
 def _as_in_wsgi(text: str) -> str:
@@ -144,7 +133,8 @@ def _environ(scope: Scope) -> WSGIEnvironment:
     for name, value in scope.headers.items():
         key = name.upper().replace("-", "_")
         key = key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"
-        environ[key] = f"{environ[key]},{value}" if key in environ else value
+        separator = "; " if key == "HTTP_COOKIE" else ","  # RFC 9113, section 8.2.3
+        environ[key] = environ[key] + separator + value if key in environ else value
     if scope.authority:
         environ["HTTP_HOST"] = scope.authority
     if "CONTENT_LENGTH" in environ:  # Werkzeug then notices a body that was cut short

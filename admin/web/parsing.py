@@ -12,10 +12,10 @@ from marshmallow import RAISE, Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
+from admin.web.bodies import MAX_BODY_BYTES
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_DEPTH, parse_json
 
-MAX_BODY_BYTES = 5 << 20
 FAULTS_NAMED = 20
 WORDING = {
     "Unknown field.": "is unknown",

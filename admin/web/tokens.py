@@ -37,17 +37,21 @@ def keep_private(response: Response) -> Response:
 
 
 def _allow(*roles: str) -> Callable:
+    def authorize() -> None:
+        if _role() is None:
+            raise Unauthorized(
+                "send a valid token as `Authorization: Bearer <token>`", www_authenticate=WWWAuthenticate("bearer")
+            )
+        if g.role not in roles:
+            raise Forbidden(f"this takes the {' or '.join(roles)} token, not the {g.role} token")
+
     def decorate(view: Callable) -> Callable:
         @wraps(view)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            if _role() is None:
-                raise Unauthorized(
-                    "send a valid token as `Authorization: Bearer <token>`", www_authenticate=WWWAuthenticate("bearer")
-                )
-            if g.role not in roles:
-                raise Forbidden(f"this takes the {' or '.join(roles)} token, not the {g.role} token")
+            authorize()
             return view(*args, **kwargs)
 
+        guarded.authorize = authorize  # type: ignore[attr-defined]  # `admit_body` calls it before the body is read
         return Blueprint.doc(security=[{SECURITY_SCHEME: []}])(guarded)
 
     return decorate

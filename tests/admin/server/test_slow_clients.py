@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from admin.cli import THREADS
-from admin.web.parsing import MAX_BODY_BYTES
+from admin.web.bodies import MAX_BODY_BYTES
 from loadtest.installation import eventually
 
 CROWD = THREADS + 8

@@ -41,7 +41,7 @@ def server(monkeypatch):
         return answer
 
     pages = PageCache(app, lambda addresses: list(map(server.published.get, addresses)), Latency())
-    gateway, server.get = Gateway(pages, pages, THREADS, 1), get
+    gateway, server.get = Gateway(pages, pages, lambda _: 0, THREADS, 1), get
     with closing(EagerLoop()) as loop:
         yield server
         server.made.set()
