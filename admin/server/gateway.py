@@ -46,11 +46,11 @@ class Gateway:
         self._threads = ThreadPoolExecutor(threads, initializer=lower_priority if nice else None)
         self._caches = [(cache, Batches(cache.published)) for cache in pages.layers()]
         self._spooler = RequestSpooler(threads * MAX_BODY_BYTES, body_seconds)
-        self._waiting = WaitingRoom(seats=max(threads * 3 // 4, 1))
+        self._waiting = WaitingRoom(slots=max(threads * 3 // 4, 1))
 
     async def __rsgi__(self, scope: Scope, protocol: HTTPProtocol) -> None:
         """Answers from the page caches if it can. Otherwise runs the app once, after any body has arrived."""
-        is_seated, waited = False, 0.0
+        has_slot, waited = False, 0.0
         for cache, published in self._caches if scope.method == "GET" else ():
             if (address := cache.address(scope.path, _as_in_wsgi(scope.query_string))) is not None:
                 headers = scope.headers
@@ -62,7 +62,7 @@ class Gateway:
                 if not page and is_narrowed(address):
                     came = time.monotonic()
                     outcome = await self._waiting.wait(published, address)
-                    is_seated, waited = outcome is True, time.monotonic() - came
+                    has_slot, waited = outcome is True, time.monotonic() - came
                     page = outcome if isinstance(outcome, Page) and origin is None else None
                 if page:
                     protocol.response_bytes(*page.answer(headers.get("if-none-match")))
@@ -74,8 +74,8 @@ class Gateway:
             else:
                 file = await self._receive_and_respond(protocol, environ)
         finally:
-            if is_seated:
-                self._waiting.seats.release()
+            if has_slot:
+                self._waiting.slots.release()
         if file:
             await asyncio.sleep(0)  # moves to the event loop
             asyncio.get_running_loop().call_later(RESPONSE_FILE_SECONDS, file.close)

@@ -1,6 +1,6 @@
-"""Where the readers of category and brand pages wait, when many of those are being made at once.
+"""Admission control for category and brand pages, many of which may be waiting for the publisher at once.
 
-Each would otherwise wait on a thread, until none was left for the requests that can be answered.
+Only some of those requests get a thread to wait on. The others poll from here, which leaves threads for the rest.
 """
 
 import re
@@ -9,32 +9,32 @@ import time
 
 from admin.server.batches import Batches
 from admin.server.page_cache import Page
+from admin.services.read_path import backoff
 
-PAUSE_SECONDS = 0.2  # for each batch of readers, which bounds what their asking costs
-PATIENCE_SECONDS = 5  # after which a reader queues for a thread like any other request
-WAITED = "rankdeck.waited"  # in the environ: for how many seconds
+PAUSE_SECONDS = 0.2  # for each batch of requests, which bounds the cost of their polling
+MAX_WAIT_SECONDS = 5  # after which a request queues for a thread like any other
+WAITED = "rankdeck.waited"  # the environ's key for the seconds spent here
 
 is_narrowed = re.compile(r"(?:^|[?&])(?:category|brand)=[^&]").search
 
 
-def _pause(readers: list[None]) -> list[None]:
-    time.sleep(PAUSE_SECONDS)
-    return readers
+def _sleep(pauses: list[float]) -> list[None]:
+    time.sleep(max(pauses))
+    return [None] * len(pauses)
 
 
 class WaitingRoom:
-    def __init__(self, seats: int) -> None:
-        """So many readers at a time get a seat, which is leave to wait on a thread."""
-        self.seats = threading.Semaphore(seats)
-        self._pauses = Batches[None, None](_pause)
+    def __init__(self, slots: int) -> None:
+        """`slots` is how many requests may wait on a thread at a time."""
+        self.slots = threading.Semaphore(slots)
+        self._timer = Batches[float, None](_sleep)
 
     async def wait(self, published: Batches[str, Page], address: str) -> Page | bool:
-        """The page, if it is published before a seat is free. Else whether it has a seat, which must be released."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not self.seats.acquire(blocking=False):
-            if time.monotonic() > deadline:
-                return False
-            await self._pauses.ask(None)
+        """Returns the page if it is published first. Otherwise returns whether it got a slot, to be released."""
+        for pause in backoff(time.monotonic() + MAX_WAIT_SECONDS, PAUSE_SECONDS, PAUSE_SECONDS):
+            if self.slots.acquire(blocking=False):
+                return True
+            await self._timer.ask(pause)
             if page := await published.ask(address):
                 return page
-        return True
+        return self.slots.acquire(blocking=False)

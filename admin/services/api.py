@@ -9,11 +9,12 @@ from flask import current_app
 from werkzeug.exceptions import BadRequest
 from werkzeug.local import LocalProxy
 
-from admin.services.boards import STALE_SECONDS, Boards
+from admin.services.boards import Boards
 from admin.services.computed import ComputedBoards
 from admin.services.computed_shelves import ComputedShelves
 from admin.services.disks import Disks
 from admin.services.latency import Latency
+from admin.services.read_path import STALE_SECONDS
 from admin.services.reports import Reports
 from admin.services.scrolls import Scrolls
 from admin.services.segments import SegmentSizes

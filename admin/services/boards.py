@@ -1,15 +1,16 @@
-"""Where a page comes from: Redis; failing that, the ledger; failing that, the last good copy."""
+"""The read path for boards: Redis, else MySQL, else the last good copy."""
 
+import math
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from admin.services.computed import ComputedBoard, ComputedBoards, NotReady, unknown_formula
+from admin.services.read_path import LastGood, ReadPath, try_acquire
 from rankdeck.boards.reader import BoardReader, Extract, NotPublished, PageKey
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
@@ -19,76 +20,90 @@ from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.catalogue.variants import listed_as
 from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board
 from rankdeck.rules.scoring.weights import Weights
-from rankdeck.runtime.caches import Cache
 
 WAIT_SECONDS = 2
-POLL_SECONDS = 0.025
-POLL_BACK_OFF = 1.3  # waiting readers would otherwise take the processor from the publisher
-# Of the server's threads, so that a crawler leaves some for boards that are ready, and for current ones to be built.
+# How many of the server's threads may wait, so that a crawler leaves some for boards that are ready or current.
 MAX_WAITING, MAX_WAITING_PAST = 16, 8
-NARROWING_SECONDS = WAIT_SECONDS  # beyond those numbers, for a segment of a live board, which needs no summing
-REDIS_RETRY_SECONDS = 1
-STALE_SECONDS = 60
-LAST_GOOD_BYTES = 32 << 20
-LAST_GOOD_SECONDS = 60  # how old a copy may stand in while the publisher builds the board
-
-Read = TypeVar("Read")
+NARROWING_SECONDS = WAIT_SECONDS  # the wait beyond those limits for a live board's segment, which needs no summing
+LAST_GOOD_SECONDS = 60  # the maximum age of a copy that is served while the publisher builds the board
 
 
-class Boards:
-    """Raises NotReady or StoreDown when a board can't be had."""
+class _Query(NamedTuple):
+    """Part of a board, and how to get it from Redis and from a computed board."""
+
+    board: Board
+    read: Callable[[], Extract]
+    select: Callable[[ComputedBoard], Extract]
+
+
+class _Lookup(NamedTuple):
+    extract: Extract | None
+    publisher_alive: bool = True
+    is_past_busy: bool = False
+
+    @property
+    def is_current(self) -> bool:
+        return self.extract is not None
+
+
+class _BeingPublished(NotReady):
+    pass
+
+
+class Boards(ReadPath[_Query, _Lookup, Extract]):
+    """Raises NotReady or StoreDown when a board is unavailable."""
+
+    poll_seconds = 0.025
 
     def __init__(self, reader: BoardReader, ledger: Ledger, computed: ComputedBoards) -> None:
+        super().__init__()
         self.reader, self.ledger, self.computed = reader, ledger, computed
         self._waiting = threading.Semaphore(MAX_WAITING)
         self._waiting_past = threading.Semaphore(MAX_WAITING_PAST)
-        self._skip_redis_until = 0.0
-        self._last_good = Cache[PageKey, bytes](LAST_GOOD_BYTES, len)  # encoded, which gives their sizes
+        self._last_good = LastGood[PageKey, Extract](Extract)
 
     def page(self, board: Board, first: int, count: int) -> Extract:
         key = board, first, count
         try:
-            extract = self._extract(board, lambda: self.reader.page(*key), lambda whole: whole.page(first, count))
-            self._add_details(extract)
+            return self._last_good.put(key, self._add_details(self._read_page(*key)))
         except (NotReady, StoreDown) as error:
-            if (packed := self._last_good.get(key)) is None:
-                raise
-            kept_at, copy = msgspec.msgpack.decode(packed, type=tuple[float, Extract])
-            if isinstance(error, _BeingPublished) and time.monotonic() - kept_at > LAST_GOOD_SECONDS:
+            max_age = LAST_GOOD_SECONDS if isinstance(error, _BeingPublished) else math.inf
+            if (copy := self._last_good.get(key, max_age)) is None:
                 raise
             return replace(copy, as_of=None)
-        return self._remember(key, extract)
 
     def leaders(self, board: Board, count: int) -> Extract:
-        """As the board is now, never a last good copy, and without details."""
-        extract = self._extract(board, lambda: self.reader.page(board, 0, count), lambda whole: whole.page(0, count))
-        return replace(extract, details=None)
+        """Returns the board's top entries as they are now, without details, and never from a last good copy."""
+        return replace(self._read_page(board, 0, count), details=None)
 
     def page_if_published(self, board: Board, first: int, count: int) -> Extract | None:
-        """From Redis alone, with no waiting."""
+        """Returns a page if Redis has all of it, without waiting."""
         key = board, first, count
-        extract, _ = self._from_redis(lambda: self.reader.page(*key))
-        return self._remember(key, extract) if extract and extract.details is not None else None
+        try:
+            return self._if_complete(key, self.breaker.call(lambda: self.reader.page(*key)))
+        except (NotPublished, StoreDown):
+            return None
 
     def pages_if_published(self, keys: list[PageKey]) -> list[Extract | None]:
-        """The same for several, in one round trip."""
+        """Does `page_if_published` for several pages, in one round trip."""
         if len(keys) == 1:
             return [self.page_if_published(*keys[0])]
-        extracts, _ = self._from_redis(lambda: self.reader.pages(keys))
-        return [
-            self._remember(key, extract) if extract and extract.details is not None else None
-            for key, extract in zip(keys, extracts or [None] * len(keys), strict=True)
-        ]
+        try:
+            return list(map(self._if_complete, keys, self.breaker.call(lambda: self.reader.pages(keys))))
+        except StoreDown:
+            return [None] * len(keys)
 
-    def _remember(self, key: PageKey, extract: Extract) -> Extract:
-        self._last_good.put(key, msgspec.msgpack.encode((time.monotonic(), extract)))
-        return extract
+    def _if_complete(self, key: PageKey, extract: Extract | None) -> Extract | None:
+        return self._last_good.put(key, extract) if extract and extract.details is not None else None
+
+    def _read_page(self, board: Board, first: int, count: int) -> Extract:
+        return self._read(
+            _Query(board, lambda: self.reader.page(board, first, count), lambda whole: whole.page(first, count))
+        )
 
     def places(self, board: Board, products: list[str]) -> Extract:
-        extract = self._extract(
-            board, lambda: self.reader.places(board, products), lambda whole: whole.places(products)
-        )
-        return self._add_details(extract)
+        query = _Query(board, lambda: self.reader.places(board, products), lambda whole: whole.places(products))
+        return self._add_details(self._read(query))
 
     def places_as_listed(self, board: Board, products: list[str]) -> Extract:
         """An entry for each, in their order. A variant's is its parent's, and the details are of both."""
@@ -100,8 +115,8 @@ class Boards:
         return replace(extract, entries=[entries[key] for key in listed], details=details | (extract.details or {}))
 
     def preview(self, board: Board, weights: Weights, count: int) -> Extract:
-        with self._turn_to_wait(board) as seconds:
-            return self._add_details(self.computed.get(board, weights, seconds).page(0, count))
+        with try_acquire(self._slots_for(board)) as has_slot:
+            return self._add_details(self.computed.get(board, weights, WAIT_SECONDS if has_slot else 0).page(0, count))
 
     def details(self, products: list[str]) -> dict[str, Product]:
         try:
@@ -114,58 +129,42 @@ class Boards:
             extract.details = product_store.get(self.ledger, [entry.product_id for entry in extract.entries])
         return extract
 
-    @contextmanager
-    def _turn_to_wait(self, board: Board, seconds_in_a_crowd: float = 0) -> Iterator[float]:
-        turns = self._waiting_past if self.computed.is_past(board) else self._waiting
-        may_wait = turns.acquire(blocking=False)
-        try:
-            yield WAIT_SECONDS if may_wait else seconds_in_a_crowd
-        finally:
-            if may_wait:
-                turns.release()
+    def _slots_for(self, board: Board) -> threading.Semaphore:
+        return self._waiting_past if self.computed.is_past(board) else self._waiting
 
-    def _extract(self, board: Board, read: Callable[[], Extract], cut: Callable[[ComputedBoard], Extract]) -> Extract:
-        extract, coming = self._from_redis(read)
-        if extract:
-            return extract
+    # The steps of the read path.
+
+    def _from_redis(self, query: _Query) -> _Lookup:
+        try:
+            return _Lookup(query.read())
+        except NotPublished as missing:
+            return _Lookup(None, missing.publisher_alive, missing.is_past_busy)
+
+    def _check(self, query: _Query, reply: _Lookup | None) -> None:
+        board = query.board
         if board.formula != DEFAULT_FORMULA:
             with suppress(StoreDown):
                 if board.formula not in formulas.rules(self.ledger).formulas:
                     raise unknown_formula(board.formula)
-        if coming and coming.is_past_busy and self.computed.is_past(board):
+        if reply and reply.publisher_alive and reply.is_past_busy and self.computed.is_past(board):
             raise _BeingPublished
-        is_quick = coming and board != board.whole and board.whole in self.reader.live()
-        with self._turn_to_wait(board, NARROWING_SECONDS if is_quick else 0) as seconds:
-            deadline, pause = time.monotonic() + seconds, POLL_SECONDS
-            while coming:
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise _BeingPublished
-                time.sleep(min(pause, left))
-                pause *= POLL_BACK_OFF
-                extract, coming = self._from_redis(read)
-            return extract or cut(self.computed.get(board, None, deadline - time.monotonic()))
 
-    def _from_redis(self, read: Callable[[], Read]) -> tuple[Read | None, NotPublished | None]:
-        """What Redis has; or else its reply, if a publisher is going to put it there."""
-        try:
-            with self.redis_unless_away():
-                return read(), None
-        except NotPublished as missing:
-            return None, missing if missing.publisher_alive else None
-        except StoreDown:
-            return None, None
+    def _wait_slots(self, query: _Query) -> threading.Semaphore:
+        return self._slots_for(query.board)
 
-    @contextmanager
-    def redis_unless_away(self) -> Iterator[None]:
-        """For a moment after Redis has failed, raises StoreDown without waiting for it again."""
-        if time.monotonic() < self._skip_redis_until:
-            raise StoreDown("Redis is unavailable")
-        try:
-            yield
-        except StoreDown:
-            self._skip_redis_until = time.monotonic() + REDIS_RETRY_SECONDS
-            raise
+    def _deadline(self, query: _Query, reply: _Lookup | None, has_slot: bool, arrived_at: float) -> float:
+        board = query.board
+        is_quick = reply and reply.publisher_alive and board != board.whole and board.whole in self.reader.live()
+        return time.monotonic() + (WAIT_SECONDS if has_slot else NARROWING_SECONDS if is_quick else 0)
 
+    def _cached(self, query: _Query, reply: _Lookup | None) -> Extract | None:
+        return reply.extract if reply else None
 
-class _BeingPublished(NotReady):
-    pass
+    def _from_ledger(self, query: _Query, cached: Extract | None, deadline: float) -> Extract:
+        return query.select(self.computed.get(query.board, None, deadline - time.monotonic()))
+
+    def _fall_back(self, query: _Query, extract: Extract | None) -> Extract:
+        """Only pages have last good copies, so `page` handles those."""
+        if extract is None:
+            raise _BeingPublished
+        return extract

@@ -63,8 +63,8 @@ class Scrolls:
 
     def first_page(self, board: Board, size: int) -> ScrolledPage:
         name = packed = None
-        with suppress(StoreDown), self.boards.redis_unless_away():
-            packed = (name := self.store.latest(board)) and self.store.get(name)
+        with suppress(StoreDown):
+            packed = (name := self.boards.breaker.call(lambda: self.store.latest(board))) and self._from_redis(name)
         if name and packed:
             return self._page(name, unpacked(packed), 0, size)
         asked_at = time.monotonic()
@@ -80,14 +80,13 @@ class Scrolls:
         return self._page(cursor.snapshot, unpacked(packed), cursor.first, size or cursor.size)
 
     def _from_redis(self, name: str) -> bytes | None:
-        with self.boards.redis_unless_away():
-            return self.store.get(name)
+        return self.boards.breaker.call(lambda: self.store.get(name))
 
     def _keep(self, snapshot: Snapshot, shared_seconds: float) -> str:
         """Without Redis, the scroll can still go on in this process."""
         name = name_of(packed := snapshot.packed(), self._secret)
-        with suppress(StoreDown), self.boards.redis_unless_away():
-            if self.store.put(snapshot.board, name, packed, shared_seconds):
+        with suppress(StoreDown):
+            if self.boards.breaker.call(lambda: self.store.put(snapshot.board, name, packed, shared_seconds)):
                 return name
         self._kept_here.put(name, packed)
         return name

@@ -50,7 +50,7 @@ def slot_of(placed: Placed, rankings: Rankings) -> Slot:
 
 
 class Found(NamedTuple):
-    is_attended: bool  # by a publisher that is alive
+    publisher_alive: bool  # by a publisher that is alive
     is_known: bool  # as a shelf's name
     is_current: bool
     keeps_up: bool  # whether the publisher has all that the shelf needs, so that a new copy takes a moment

@@ -14,14 +14,14 @@ from admin.server.page_cache import PATH, PageCache
 from admin.server.waiting_room import WAITED
 from admin.services.latency import Latency
 
-THREADS, SEATS, CROWD = 4, 3, 10
+THREADS, SLOTS, CROWD = 4, 3, 10
 
 
 @pytest.fixture
 def server(monkeypatch):
     """Its app holds each reader of a category until `made` is set."""
     monkeypatch.setattr("admin.server.waiting_room.PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr("admin.server.waiting_room.PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("admin.server.waiting_room.MAX_WAIT_SECONDS", 60)
     server = SimpleNamespace(made=threading.Event(), published={}, waited=[])
 
     def app(environ, start_response):
@@ -57,7 +57,7 @@ def test_other_requests_are_answered_meanwhile_and_then_the_whole_crowd(server):
     assert not any(reader.done() for reader in crowd)
     server.made.set()
     assert [reader.result(30) for reader in crowd] == [b"from the app"] * CROWD
-    assert sum(seconds >= 0.01 for seconds in server.waited) >= CROWD - SEATS
+    assert sum(seconds >= 0.01 for seconds in server.waited) >= CROWD - SLOTS
 
 
 def test_a_reader_without_a_thread_gets_its_page_once_that_is_published(server):

@@ -13,7 +13,7 @@ NOW = 1000
 
 def found(made_at, epoch, is_current):
     copy = ShelfCopy([], "daily", "default", made_at, as_of=made_at, epoch=epoch)
-    return Found(is_attended=True, is_known=True, is_current=is_current, keeps_up=False, copy=copy, details={})
+    return Found(publisher_alive=True, is_known=True, is_current=is_current, keeps_up=False, copy=copy, details={})
 
 
 @pytest.mark.parametrize(("epoch", "as_of"), [("the same", NOW), ("another", None)])
