@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from admin.services.api import api
 from admin.services.computed import unknown_formula
 from admin.storefront.items import BoardMeta, Item, board_meta, items
-from admin.storefront.rankings import locate
+from admin.storefront.places import locate
 from admin.web import fields
 from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint

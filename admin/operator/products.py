@@ -13,7 +13,7 @@ from werkzeug.exceptions import BadRequest
 from admin.services.api import api
 from admin.services.computed import NotReady
 from admin.storefront.items import Item, items
-from admin.storefront.rankings import is_mentioned
+from admin.storefront.places import is_mentioned
 from admin.web import fields
 from admin.web.envelope import Answer, answers, respond
 from admin.web.parsing import Blueprint

@@ -1,30 +1,22 @@
 """What storefronts read."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 from zlib import crc32
 
 from flask import Response, request
 from msgspec import UNSET, Raw
-from werkzeug.exceptions import BadRequest, NotFound
+from werkzeug.exceptions import BadRequest
 
 from admin.server.page_cache import Rendered
 from admin.services.api import Services, api
-from admin.services.computed import NotReady
 from admin.services.scrolls import START
 from admin.storefront.items import BoardMeta, Item, board_meta, items
+from admin.storefront.places import find_places, locate
 from admin.web.envelope import JSON, Answer, answers, encode, enveloped, respond
 from admin.web.fields import BoardSchema, PagingSchema, product_ids, text
 from admin.web.parsing import Blueprint, parameters, parse_query, repetitions
-from admin.web.tokens import is_staff
-from rankdeck.boards.reader import Entry, Extract, PageKey
-from rankdeck.errors import StoreDown
-from rankdeck.ledger.catalogue import product_store
-from rankdeck.ledger.counts import metrics
-from rankdeck.ledger.mysql.database import Ledger
-from rankdeck.rules.catalogue.products import Product, placements
-from rankdeck.rules.catalogue.variants import listed_as
+from rankdeck.boards.reader import Extract, PageKey
 from rankdeck.rules.scoring.boards import Board
 
 CACHING = "public, max-age=1"
@@ -130,47 +122,6 @@ def cacheable(body: bytes, tag: str, services: Services) -> Rendered:
     return body, [*headers, ("Vary", "Authorization, Origin" if services.settings.cors_origins else "Authorization")]
 
 
-def _is_withheld(product: str, known: Mapping[str, Product]) -> bool:
-    """Whether this reader must take it for unknown. `known` has its parent too, who decides for a variant."""
-    own, (listed,) = known.get(product), listed_as([product], known)
-    is_public = placements(known.get(listed), api.settings.catalogue_only) and not (own and own.hidden)
-    return not (is_public or is_staff())
-
-
-def _places(board: Board, products: list[str]) -> tuple[Extract, BoardMeta]:
-    """A variant's place is its parent's. They have none if the board can't be had."""
-    try:
-        extract = api.boards.places_as_listed(board, products)
-        known, entries, meta = extract.details or {}, extract.entries, board_meta(board, extract)
-    except (NotReady, StoreDown):
-        listed = listed_as(products, known := api.boards.details(products))
-        known |= api.boards.details(listed)
-        entries, meta = [Entry(product, None, None) for product in listed], board_meta(board, None)
-    withheld = {product for product in products if _is_withheld(product, known)}
-    entries = [Entry(key, None, None) if key in withheld else each for key, each in zip(products, entries, strict=True)]
-    return Extract(entries, 0, None, {key: each for key, each in known.items() if key not in withheld}), meta
-
-
-def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:
-    """A product's place on a board. 404 for a product that nothing is known of, or that is withheld."""
-    found, meta = _places(board, [product])
-    with suppress(StoreDown):
-        if not (found.entries[0].rank or product in (found.details or {}) or _is_in_ledger(product)):
-            raise NotFound(f"product {product[:64]!r} is neither catalogued nor counted")
-    return items(found)[0], meta
-
-
-def _is_in_ledger(product: str) -> bool:
-    ledger = api.quick_ledger
-    known = product_store.get(ledger, [product, product_store.family(ledger, product)[0]])
-    return not _is_withheld(product, known) and (product in known or is_mentioned(ledger, product))
-
-
-def is_mentioned(ledger: Ledger, product: str) -> bool:
-    """Whether a product that may not be catalogued is a parent, or was counted."""
-    return len(product_store.family(ledger, product)) > 1 or metrics.ever_counted(ledger, product)
-
-
 @routes.get("/products")
 @routes.arguments(ProductsSchema, location="query")
 @answers(list[Item], BoardMeta)
@@ -180,7 +131,7 @@ def products(query: dict[str, Any]) -> Response:
     One item for each id, in their order. A variant's is its parent's, and an unknown id has a null rank.
     Without a token, a product that may not be listed is answered as an unknown id is.
     """
-    found, meta = _places(api.board(query), query["ids"])
+    found, meta = find_places(api.board(query), query["ids"])
     return respond(items(found), meta)
 
 
