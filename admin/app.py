@@ -12,7 +12,7 @@ from admin.operator import dead_letters, formulas, insight, jobs, people, produc
 from admin.server.page_cache import PageCache, ShelfCache
 from admin.services.api import Services
 from admin.status import monitoring
-from admin.status.answer import VERSION
+from admin.status.models import VERSION
 from admin.storefront import ingest, rankings, shelves
 from admin.web import envelope
 from admin.web.bodies import Request

@@ -20,7 +20,7 @@ from admin.services.scrolls import Scrolls
 from admin.services.segments import SegmentSizes
 from admin.services.shelves import Shelves
 from admin.services.status import Prober
-from admin.services.watch import Watch
+from admin.services.suspects import Watch
 from rankdeck.boards.priority import Priority, priorities
 from rankdeck.boards.reader import BoardReader
 from rankdeck.boards.shelves import ShelfReader

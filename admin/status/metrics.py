@@ -5,7 +5,7 @@ from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from admin.status.answer import Status
+from admin.status.models import Status
 from rankdeck.ledger.ops import jobs, pipeline_samples
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from admin.services.api import api
 from admin.services.status import Findings
-from admin.status.answer import Process, Status
+from admin.status.models import Process, Status
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.mysql import transient_errors
 from rankdeck.ledger.ops import jobs

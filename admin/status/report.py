@@ -4,7 +4,7 @@ from typing import Any
 
 from admin.services.api import api
 from admin.services.status import Findings, LedgerState
-from admin.status.answer import Aggregate, Dedupe, DriftCheck, HeldBoards, Process, Scheduled, Status
+from admin.status.models import Aggregate, Dedupe, DriftCheck, HeldBoards, Process, Scheduled, Status
 from admin.status.partitions import partition_lags
 from admin.status.problems import problems
 from admin.status.warnings import warnings

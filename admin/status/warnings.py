@@ -1,6 +1,6 @@
 """What `/status` warns of. Unlike a problem, none of it means that Rankdeck is unwell."""
 
-from admin.services.watch import Watched
+from admin.services.suspects import Watched
 from rankdeck.ledger.abuse.suspects import PERSON, Suspect
 
 MOST_NAMED = 5
