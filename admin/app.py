@@ -1,4 +1,4 @@
-"""The map of the API."""
+"""Builds the Flask app: its configuration, its blueprints and the page caches in front of it."""
 
 from functools import partial
 from importlib.resources import files
@@ -39,7 +39,7 @@ DOCS_ASSETS = "/docs/assets"
 
 
 class AnyText(BaseConverter):
-    """Ids may hold slashes, anywhere."""
+    """Matches an id, which may contain slashes anywhere."""
 
     regex = r"[\s\S]+"
     part_isolating = False
@@ -50,7 +50,7 @@ class Api(flask_smorest.Api):
 
 
 def _vary_by_origin(response: Response) -> Response:
-    """Also when no origin was sent, or a shared cache would give that copy to browsers, which refuse it."""
+    """Adds `Vary: Origin` even without an origin, or a shared cache would give browsers a copy that they reject."""
     response.vary.add("Origin")
     return response
 
@@ -86,6 +86,6 @@ def create_app(stores: Stores) -> Flask:
         app.after_request(_vary_by_origin)
 
     for cache, published in ((ShelfCache, shelves.published_shelves), (PageCache, rankings.published_pages)):
-        shortcuts = partial(published, services=services)
-        app.wsgi_app = cache(app.wsgi_app, shortcuts, services.latency, services.role_of)  # type: ignore[method-assign]
+        fast_path = partial(published, services=services)
+        app.wsgi_app = cache(app.wsgi_app, fast_path, services.latency, services.role_of)  # type: ignore[method-assign]
     return app

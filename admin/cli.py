@@ -16,7 +16,7 @@ from granian.constants import HTTPModes, Interfaces, Loops
 from granian.http import HTTP1Settings, HTTP2Settings
 from granian.log import LogLevels
 
-from admin.server.connections import drop_stalled_readers, make_room_for
+from admin.server.connections import drop_stalled_readers, raise_file_limit
 from admin.server.event_loop import EagerLoop
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger.migrations import schema
@@ -37,7 +37,7 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 
 
 def _listening_address(settings: Settings) -> tuple[str, int]:
-    """Granian would share a port that another API has, and split the requests with it."""
+    """Returns the host and port, if they are free. Granian would share a port with another API, and split requests."""
     host, _, port = settings.bind.rpartition(":")
     try:
         family, _, _, _, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
@@ -48,7 +48,7 @@ def _listening_address(settings: Settings) -> tuple[str, int]:
 
 
 def _load_app(_: str) -> Any:
-    """Runs in each serving process, after the metrics' folder has been named."""
+    """Builds the app in each serving process, after PROMETHEUS_MULTIPROC_DIR has been set."""
     from admin.app import create_app
     from admin.server.gateway import Gateway
     from admin.server.page_cache import PageCache
@@ -60,14 +60,14 @@ def _load_app(_: str) -> Any:
     # Granian listens once the app has loaded, and then starts the loop.
     asyncio.get_event_loop().call_soon(drop_stalled_readers, settings.api_idle_seconds)
     app = create_app(Stores(settings))
-    in_background(_upgrade, Stores(settings))
+    in_background(_migrate, Stores(settings))
     gc.freeze()
     pages = cast(PageCache, app.wsgi_app)
     return Gateway(app, pages, partial(admit_body, app), THREADS, settings.api_body_seconds, settings.api_nice)
 
 
-def _upgrade(stores: Stores) -> None:
-    """Beside the serving, since an upgrade can be long."""
+def _migrate(stores: Stores) -> None:
+    """Migrates the ledger while the API serves, since a migration can take long."""
     try:
         with suppress(StoreDown):
             stores.migrate_ledger()
@@ -88,7 +88,7 @@ def api() -> None:
     settings = load_settings()
     logs.configure("api", settings.log_format)
     host, port = _listening_address(settings)
-    connections = make_room_for(settings.api_connections)
+    connections = raise_file_limit(settings.api_connections)
     stores = Stores(settings)
     stores.check_clients()
     stores.start_local()
@@ -110,9 +110,9 @@ def api() -> None:
             websockets=False,
             workers=settings.api_workers,
             backpressure=connections,
-            # Where it must first tell the two versions apart, Granian waits for ever for a connection's first byte.
+            # When it must detect the HTTP version, Granian waits for ever for a connection's first byte.
             http=HTTPModes.auto if settings.api_http2 else HTTPModes.http1,
-            # This clock also runs between the requests of a connection.
+            # This timeout also applies between the requests of a connection.
             http1_settings=HTTP1Settings(header_read_timeout=settings.api_idle_seconds * 1000),
             http2_settings=HTTP2Settings(keep_alive_interval=settings.api_idle_seconds * 1000),
             respawn_failed_workers=True,

@@ -1,4 +1,4 @@
-"""What a backtest may be asked."""
+"""The parameters of a backtest job, and their defaults."""
 
 from datetime import date
 from typing import Any
@@ -15,17 +15,17 @@ from rankdeck.rules.scoring.periods import DAY, PERIOD_NAMED, PERIODS
 
 MAX_DAYS = 3660
 MAX_CANDIDATES = 32
-USUAL_DAYS = 90
-USUAL_SIZE = 20
+DEFAULT_DAYS = 90
+DEFAULT_SIZE = 20
 
 
 class CandidateSchema(Schema):
-    formula = fields.text(100, least=1, about="A stored formula's name, in place of `weights`.")
+    formula = fields.text(100, minimum=1, about="A stored formula's name, in place of `weights`.")
     weights = marshmallow.fields.Nested(fields.NewWeightsSchema)
     period = fields.choice(PERIODS, load_default="daily")
 
     @validates_schema
-    def says_how_to_score(self, candidate: dict[str, Any], **_: Any) -> None:
+    def check_scoring(self, candidate: dict[str, Any], **_: Any) -> None:
         given = len(candidate.keys() & {"formula", "weights"})
         if given > 1 or not (given or PERIOD_NAMED[candidate["period"]].weights):
             raise ValidationError("must have either formula or weights")
@@ -35,7 +35,7 @@ _EXPECTED = f"must be a list of up to {MAX_CANDIDATES} candidates"
 
 
 class BacktestSchema(Schema):
-    size = fields.whole(1, 100, about=f"backtest: how many first places are measured. Default: {USUAL_SIZE}.")
+    size = fields.integer(1, 100, about=f"backtest: how many first places are measured. Default: {DEFAULT_SIZE}.")
     candidates = marshmallow.fields.List(
         marshmallow.fields.Nested(CandidateSchema),
         validate=validate.Length(max=MAX_CANDIDATES, error=_EXPECTED),
@@ -47,18 +47,21 @@ class BacktestSchema(Schema):
     )
 
 
-def _latest_days(params: dict[str, Any]) -> dict[str, date]:
-    """Up to the last whole day with counts, and from no earlier than the second, whose board is the first."""
+def _default_range(params: dict[str, Any]) -> dict[str, date]:
+    """Returns the default range. It ends on the last complete day with counts.
+
+    It starts no earlier than the second day with counts, since each day is predicted by the previous day's board.
+    """
     yesterday = api.now.date() - DAY
     counted = [day for day in map(date.fromordinal, metrics.counted_days(api.ledger)) if day <= yesterday]
     last = params.get("to") or max([*counted, *filter(None, [params.get("from")])], default=yesterday)
-    first = max(last - DAY * (USUAL_DAYS - 1), min(counted, default=date.min) + DAY)
+    first = max(last - DAY * (DEFAULT_DAYS - 1), min(counted, default=date.min) + DAY)
     return {"from": min(first, last - DAY), "to": last}
 
 
-def settled(params: dict[str, Any]) -> dict[str, Any]:
-    """With the dates and the size filled in."""
-    params = _latest_days(params) | {"size": USUAL_SIZE} | params
+def with_defaults(params: dict[str, Any]) -> dict[str, Any]:
+    """Validates the parameters, and fills in the default dates and size."""
+    params = _default_range(params) | {"size": DEFAULT_SIZE} | params
     if date_range(params, MAX_DAYS).length < 2 and params.get("suggest"):
         raise BadRequest("suggest needs at least two days between from and to: one to search, and one to measure")
     if params.get("candidates") == [] and not params.get("suggest"):

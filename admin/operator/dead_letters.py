@@ -1,4 +1,4 @@
-"""Messages that were rejected."""
+"""The routes for dead letters: messages that were rejected."""
 
 from datetime import datetime
 from typing import Any
@@ -10,7 +10,7 @@ from werkzeug.exceptions import NotFound
 
 from admin.services.api import api
 from admin.web import fields
-from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.envelope import PageMeta, ResponseModel, respond, responds_with
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
@@ -30,7 +30,7 @@ class LetterFilterSchema(CauseSchema, fields.PagingSchema):
     pass
 
 
-class Letter(Answer):
+class Letter(ResponseModel):
     id: int
     cause: str
     reason: str
@@ -42,24 +42,24 @@ class Letter(Answer):
     at: datetime
 
 
-class Cause(Answer):
+class Cause(ResponseModel):
     cause: str
     letters: int
 
 
-class Discarded(Answer):
+class Discarded(ResponseModel):
     discarded: int
 
 
-def _letters(most_bytes: int) -> Any:
+def _letters(max_bytes: int) -> Any:
     names = "id", "cause", "reason", "topic", "partition_id", "kafka_offset", "rejected_at"
     columns = [getattr(DeadLetter, name) for name in names]
-    payload = fn.LEFT(DeadLetter.payload, most_bytes).alias("payload"), fn.LENGTH(DeadLetter.payload).alias("size")
+    payload = fn.LEFT(DeadLetter.payload, max_bytes).alias("payload"), fn.LENGTH(DeadLetter.payload).alias("size")
     return DeadLetter.select(*columns, *payload).order_by(DeadLetter.id.desc())
 
 
 def present(row: Any) -> Letter:
-    """A message may hold a customer's details, and so may the values that its reason quotes."""
+    """Hides the payload and the reason from viewers, since both may contain a customer's details."""
     reason, payload = row.cause, None
     if g.role == "operator":
         reason, payload = row.reason, bytes(row.payload).decode(errors="backslashreplace")
@@ -70,7 +70,7 @@ def present(row: Any) -> Letter:
 @routes.get("")
 @for_viewers
 @routes.arguments(LetterFilterSchema, location="query")
-@answers(list[Letter], PageMeta)
+@responds_with(list[Letter], PageMeta)
 def list_letters(query: dict[str, Any]) -> Response:
     """Dead letters, newest first
 
@@ -83,7 +83,7 @@ def list_letters(query: dict[str, Any]) -> Response:
 
 @routes.get("/causes")
 @for_viewers
-@answers(list[Cause])
+@responds_with(list[Cause])
 def list_causes() -> Response:
     """How many letters have each cause"""
     return respond([Cause(*row) for row in dead_letters.causes(api.ledger)])
@@ -91,7 +91,7 @@ def list_causes() -> Response:
 
 @routes.get("/<int:letter_id>")
 @for_viewers
-@answers(Letter)
+@responds_with(Letter)
 def get_letter(letter_id: int) -> Response:
     """One dead letter, with its whole payload for an operator"""
     letter = _letters(dead_letters.MAX_KEPT_BYTES).where(DeadLetter.id == letter_id).first(api.ledger)
@@ -103,7 +103,7 @@ def get_letter(letter_id: int) -> Response:
 @routes.delete("")
 @for_operators
 @routes.arguments(CauseSchema, location="query")
-@answers(Discarded)
+@responds_with(Discarded)
 def discard_letters(query: dict[str, Any]) -> Response:
     """Discard all dead letters, or those of one cause"""
     return respond(Discarded(dead_letters.discard(api.ledger, actor(), cause=query.get("cause"))))
@@ -111,7 +111,7 @@ def discard_letters(query: dict[str, Any]) -> Response:
 
 @routes.delete("/<int:letter_id>")
 @for_operators
-@answers(Discarded)
+@responds_with(Discarded)
 def discard_letter(letter_id: int) -> Response:
     """Discard one dead letter"""
     if not dead_letters.discard(api.ledger, actor(), letter_id):

@@ -1,4 +1,4 @@
-"""Named sets of weights."""
+"""The routes for formulas: named sets of weights."""
 
 from datetime import datetime
 from typing import Any
@@ -9,7 +9,7 @@ from werkzeug.exceptions import BadRequest
 
 from admin.services.api import api
 from admin.services.computed import unknown_formula
-from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.envelope import PageMeta, ResponseModel, respond, responds_with
 from admin.web.fields import FORMULA_NAME, NewWeightsSchema, PagingSchema
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
@@ -21,7 +21,7 @@ from rankdeck.rules.scoring.weights import Weights
 routes = Blueprint("Formulas", __name__, url_prefix="/admin/v1/formulas", description="Named sets of weights.")
 
 
-class Formula(Answer):
+class Formula(ResponseModel):
     name: str
     version: int
     weights: Weights | None  # null: deleted
@@ -50,20 +50,20 @@ def _put(name: str, weights: Weights | None) -> Response:
 
 @routes.get("")
 @for_viewers
-@answers(list[Formula])
+@responds_with(list[Formula])
 def list_formulas() -> Response:
-    """The formulas in force"""
+    """The current formulas"""
     return respond([present(row) for row in formulas.current(api.ledger)])
 
 
 @routes.put("/<name>")
 @for_operators
 @routes.arguments(NewWeightsSchema)
-@answers(Formula)
+@responds_with(Formula)
 def put_formula(weights: Weights, name: str) -> Response:
     """Create or change a formula
 
-    Its boards follow by themselves, each in one step.
+    Its boards are rebuilt automatically, and each is replaced atomically.
     """
     if not FORMULA_NAME.fullmatch(name):
         raise BadRequest("name must be 1 to 40 letters, digits, '-', '_' or '.', and start with a letter or digit")
@@ -72,7 +72,7 @@ def put_formula(weights: Weights, name: str) -> Response:
 
 @routes.delete("/<name>")
 @for_operators
-@answers(Formula)
+@responds_with(Formula)
 def delete_formula(name: str) -> Response:
     """Delete a formula"""
     return _put(name, None)
@@ -81,7 +81,7 @@ def delete_formula(name: str) -> Response:
 @routes.get("/<name>/versions")
 @for_viewers
 @routes.arguments(PagingSchema, location="query")
-@answers(list[Formula], PageMeta)
+@responds_with(list[Formula], PageMeta)
 def list_versions(query: dict[str, Any], name: str) -> Response:
     """A formula's versions, newest first"""
     if not _versions(name).exists(api.ledger):

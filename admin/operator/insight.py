@@ -1,4 +1,4 @@
-"""Why a product ranks where it does, and where it would under other weights."""
+"""The routes that explain a product's rank, and preview a board under other weights."""
 
 from datetime import datetime
 from typing import Any
@@ -13,7 +13,7 @@ from admin.services.computed import unknown_formula
 from admin.storefront.items import BoardMeta, Item, board_meta, items
 from admin.storefront.places import locate
 from admin.web import fields
-from admin.web.envelope import Answer, answers, respond
+from admin.web.envelope import ResponseModel, respond, responds_with
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
 from rankdeck.ledger.catalogue import product_store
@@ -37,14 +37,14 @@ class ExplainSchema(fields.BoardSchema):
 class HistorySchema(marshmallow.Schema):
     product = fields.product_id(data_key="productId", required=True)
     date = fields.day(about="The day of the last hour. Default: today.")
-    hour = fields.whole(0, 23, about="The last hour. Default: this hour today, else 23.")
-    hours = fields.whole(1, 744, load_default=24)
+    hour = fields.integer(0, 23, about="The last hour. Default: this hour today, else 23.")
+    hours = fields.integer(1, 744, load_default=24)
     formula = fields.text(100)
 
 
 class PreviewSchema(fields.BoardSchema):
     weights = marshmallow.fields.Nested(fields.NewWeightsSchema, required=True)
-    size = fields.whole(1, 100, load_default=20)
+    size = fields.integer(1, 100, load_default=20)
 
 
 class Explanation(Item):
@@ -52,14 +52,14 @@ class Explanation(Item):
     hidden: bool
     parts: list[Part]
     variants: list[str | int]  # whose counts are in the parts
-    summary: str | UnsetType = UNSET  # of a trend
+    summary: str | UnsetType = UNSET  # only for a trending board
 
 
 _SHOWN = [count for count in COUNTS if count.field]
 Hour: Any = defstruct(
     "Hour",
     [("at", datetime), ("score", float), *((count.column, int if count.scale == 1 else float) for count in _SHOWN)],
-    bases=(Answer,),
+    bases=(ResponseModel,),
     module=__name__,
     rename={count.column: str(count.field) for count in _SHOWN},
 )
@@ -78,7 +78,7 @@ def _weights(rules: Rules, board: Board) -> Weights:
 @routes.get("/explain")
 @for_viewers
 @routes.arguments(ExplainSchema, location="query")
-@answers(Explanation, BoardMeta)
+@responds_with(Explanation, BoardMeta)
 def explain_score(query: dict[str, Any]) -> Response:
     """The parts of a product's score
 
@@ -102,7 +102,7 @@ def explain_score(query: dict[str, Any]) -> Response:
 @routes.get("/history")
 @for_viewers
 @routes.arguments(HistorySchema, location="query")
-@answers(list[Hour])
+@responds_with(list[Hour])
 def history(query: dict[str, Any]) -> Response:
     """A product's counts and score, hour by hour, oldest first"""
     board = api.board(query | {"period": "hourly"})
@@ -123,7 +123,7 @@ def history(query: dict[str, Any]) -> Response:
 @routes.post("/preview")
 @for_viewers
 @routes.arguments(PreviewSchema)
-@answers(list[PreviewItem], BoardMeta)
+@responds_with(list[PreviewItem], BoardMeta)
 def preview(body: dict[str, Any]) -> Response:
     """A board's first page under other weights
 

@@ -1,4 +1,4 @@
-"""Asking for jobs, and following them."""
+"""The routes that submit, list and cancel jobs."""
 
 from datetime import datetime
 from typing import Any
@@ -12,7 +12,7 @@ from admin.operator import backtests
 from admin.services.api import api
 from admin.services.computed import unknown_formula
 from admin.web import fields
-from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.envelope import PageMeta, ResponseModel, respond, responds_with
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
@@ -45,14 +45,14 @@ REQUIRED = {"void": "where", "restore": "jobId", "forget": "userId"}
 class WhereSchema(Schema.from_dict({name: fields.instant(lambda: api.zone) for name in ("from", "to")})):  # type: ignore[misc]
     productId = fields.product_id()
     userId = fields.identifier()
-    topic = fields.text(249, least=1)
-    importId = fields.whole(1, fields.MAX_ID)
+    topic = fields.text(249, minimum=1)
+    importId = fields.integer(1, fields.MAX_ID)
     orderId = fields.identifier()
     eventId = fields.identifier()
     anonymous = fields.flag(about="Events without a user.")
 
     @validates_schema
-    def selects_something(self, where: dict[str, Any], **_: Any) -> None:
+    def check_filters(self, where: dict[str, Any], **_: Any) -> None:
         if all(value is False for value in where.values()):
             raise ValidationError(f"must have at least one of {', '.join(self.fields)}")
         if where.get("anonymous") is False:
@@ -69,7 +69,7 @@ class JobRequestSchema(fields.BoardSchema, backtests.BacktestSchema):
     repair = fields.flag(about="drift-check: rebuild the boards that differ.")
     where = marshmallow_fields.Nested(WhereSchema)
     dryRun = fields.flag(about="void: only count.")
-    jobId = fields.whole(1, fields.MAX_ID, about="restore: the void to undo.")
+    jobId = fields.integer(1, fields.MAX_ID, about="restore: the void to undo.")
     userId = fields.identifier(about="forget: whose id to replace.")
     beforeUpgrade = fields.flag(about="purge: also bound the dead letters and audit entries stored before the upgrade.")
 
@@ -78,10 +78,10 @@ class JobRequestSchema(fields.BoardSchema, backtests.BacktestSchema):
         return {name: value for name, value in body.items() if value is not None} if isinstance(body, dict) else body
 
     @validates_schema
-    def fits_its_kind(self, body: dict[str, Any], **_: Any) -> None:
+    def check_kind(self, body: dict[str, Any], **_: Any) -> None:
         kind = body["kind"]
-        if strays := body.keys() - {"kind", *KINDS[kind]}:
-            raise ValidationError({name: [f"is unknown to {kind}"] for name in strays})
+        if unknown := body.keys() - {"kind", *KINDS[kind]}:
+            raise ValidationError({name: [f"is unknown to {kind}"] for name in unknown})
         if kind in REQUIRED and REQUIRED[kind] not in body:
             raise ValidationError("is required", REQUIRED[kind])
         if kind == "aggregate" and body.get("period", "weekly") not in TABLES:
@@ -94,7 +94,7 @@ class JobFilterSchema(fields.PagingSchema):
     scheduled = fields.flag(about="Only the scheduled runs, or only the others.")
 
 
-class Job(Answer):
+class Job(ResponseModel):
     id: int
     kind: str
     params: dict[str, Any]
@@ -106,7 +106,7 @@ class Job(Answer):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
-    tries: int = 0  # since it last got further
+    tries: int = 0  # since it last made progress
     cancelled: bool = False
 
 
@@ -125,8 +125,8 @@ def _find(job_id: int) -> models.Job:
     return job
 
 
-def _settled(kind: str, params: dict[str, Any]) -> dict[str, Any]:
-    """Defaults are fixed now, so that a job which runs after midnight still does what was asked."""
+def _with_defaults(kind: str, params: dict[str, Any]) -> dict[str, Any]:
+    """Resolves defaults at submission, so that a job that runs after midnight still does what was requested."""
     if kind == "carry-over":
         return {"date": api.now.date() + DAY} | params
     if kind == "aggregate" and params:
@@ -137,10 +137,10 @@ def _settled(kind: str, params: dict[str, Any]) -> dict[str, Any]:
             raise unknown_formula(board.formula)
         hour = {"hour": board.span.hour} if board.span.rule.by_hour else {}
         when = {} if board.span.length else {"period": board.span.period, "date": api.now.date(), **hour}
-        passed_over = ("formula",) if board.span.rule.weights else ()
-        return when | {name: value for name, value in params.items() if value != "" and name not in passed_over}
+        ignored = ("formula",) if board.span.rule.weights else ()
+        return when | {name: value for name, value in params.items() if value != "" and name not in ignored}
     if kind == "backtest":
-        return backtests.settled(params)
+        return backtests.with_defaults(params)
     if kind == "restore":
         void = _find(params["jobId"])
         if void.kind != "void" or void.params.get("dryRun"):
@@ -151,17 +151,17 @@ def _settled(kind: str, params: dict[str, Any]) -> dict[str, Any]:
 @routes.post("")
 @for_operators
 @routes.arguments(JobRequestSchema)
-@answers(Job, status=202)
+@responds_with(Job, status=202)
 def submit_job(body: dict[str, Any]) -> Response:
     """Queue a job"""
     kind = body.pop("kind")
-    return respond(present(_find(jobs.submit(api.ledger, kind, _settled(kind, body), actor()))), status=202)
+    return respond(present(_find(jobs.submit(api.ledger, kind, _with_defaults(kind, body), actor()))), status=202)
 
 
 @routes.get("")
 @for_viewers
 @routes.arguments(JobFilterSchema, location="query")
-@answers(list[Job], PageMeta)
+@responds_with(list[Job], PageMeta)
 def list_jobs(query: dict[str, Any]) -> Response:
     """Jobs, newest first"""
     table = models.Job
@@ -175,7 +175,7 @@ def list_jobs(query: dict[str, Any]) -> Response:
 
 @routes.get("/<int:job_id>")
 @for_viewers
-@answers(Job)
+@responds_with(Job)
 def get_job(job_id: int) -> Response:
     """One job, with its progress from 0 to 1"""
     return respond(present(_find(job_id)))
@@ -183,7 +183,7 @@ def get_job(job_id: int) -> Response:
 
 @routes.post("/<int:job_id>/cancel")
 @for_operators
-@answers(Job)
+@responds_with(Job)
 def cancel_job(job_id: int) -> Response:
     """Cancel a job
 

@@ -1,4 +1,4 @@
-"""Who may be gaming the rankings, and who is kept out of them."""
+"""The routes for suspected manipulation of the rankings, and for blocked users."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -7,7 +7,7 @@ from flask import Response
 from werkzeug.exceptions import Conflict, NotFound
 
 from admin.services.api import api
-from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.envelope import PageMeta, ResponseModel, respond, responds_with
 from admin.web.fields import PagingSchema
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
@@ -16,12 +16,12 @@ from rankdeck.errors import StoreDown
 from rankdeck.ledger.abuse import blocks
 from rankdeck.ledger.mysql.models import BlockedUser
 
-LOOK_SECONDS = 5
+WAIT_SECONDS = 5
 
 routes = Blueprint("People", __name__, url_prefix="/admin/v1", description="Suspects and blocked users.")
 
 
-class Suspect(Answer):
+class Suspect(ResponseModel):
     kind: Literal["person", "price"]
     product_id: str | int
     user_id: str | None
@@ -32,13 +32,13 @@ class Suspect(Answer):
     catalogue_price: float | None
 
 
-class Block(Answer):
+class Block(ResponseModel):
     user_id: str
     blocked_at: datetime
     blocked_by: str
 
 
-class Unblocked(Answer):
+class Unblocked(ResponseModel):
     user_id: str
 
 
@@ -48,20 +48,20 @@ def _present(row: BlockedUser) -> Block:
 
 @routes.get("/suspects")
 @for_viewers
-@answers(list[Suspect])
+@responds_with(list[Suspect])
 def list_suspects() -> Response:
     """Today's suspects
 
     `person`: one person sent at least 100, and over half, of the events of a product in today's top 100. `price`:
     order lines at 10 or more times the catalogue's price. `share` is of the product's events today.
     """
-    if (watched := api.watch.get(LOOK_SECONDS)) is None:
-        raise StoreDown("the suspects can't be worked out just now")
-    names = {key: product.name for key, product in api.boards.details([s.product for s in watched.suspects]).items()}
+    if (suspicious := api.suspects.get(WAIT_SECONDS)) is None:
+        raise StoreDown("the suspects can't be computed right now")
+    names = {key: product.name for key, product in api.boards.details([s.product for s in suspicious.suspects]).items()}
     return respond(
         [
             Suspect(kind, api.public_id(key), user, events, round(share, 4), names.get(key), *map(_number, prices))  # type: ignore[arg-type]
-            for kind, key, user, events, share, *prices in watched.suspects
+            for kind, key, user, events, share, *prices in suspicious.suspects
         ]
     )
 
@@ -73,7 +73,7 @@ def _number(price: Any) -> float | None:
 @routes.get("/blocks")
 @for_viewers
 @routes.arguments(PagingSchema, location="query")
-@answers(list[Block], PageMeta)
+@responds_with(list[Block], PageMeta)
 def list_blocks(query: dict[str, Any]) -> Response:
     """Blocked users, newest first"""
     return paged(BlockedUser.select().order_by(BlockedUser.blocked_at.desc(), BlockedUser.user_key), query, _present)
@@ -81,11 +81,11 @@ def list_blocks(query: dict[str, Any]) -> Response:
 
 @routes.put("/blocks/<text:user_id>")
 @for_operators
-@answers(Block)
+@responds_with(Block)
 def block_user(user_id: str) -> Response:
     """Block a user
 
-    From this answer on, their events are `ignored`. Those already counted stay until a void takes them. An id of
+    From this response on, their events are `ignored`. Those already counted stay until they are voided. An id of
     over 1,000 characters may be given whole, or in the short form in which suspects and blocks list it.
     """
     try:
@@ -96,7 +96,7 @@ def block_user(user_id: str) -> Response:
 
 @routes.delete("/blocks/<text:user_id>")
 @for_operators
-@answers(Unblocked)
+@responds_with(Unblocked)
 def unblock_user(user_id: str) -> Response:
     """Unblock a user
 

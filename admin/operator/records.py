@@ -1,4 +1,4 @@
-"""What the ledger remembers: events, imports and changes."""
+"""The routes that look up applied events, imports and the audit trail."""
 
 from datetime import datetime
 from typing import Any
@@ -7,7 +7,7 @@ from flask import Response
 from werkzeug.exceptions import NotFound
 
 from admin.services.api import api
-from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.envelope import PageMeta, ResponseModel, respond, responds_with
 from admin.web.fields import PagingSchema
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
@@ -20,13 +20,13 @@ from rankdeck.rules.vocabulary import KIND_NAMES
 routes = Blueprint("Records", __name__, url_prefix="/admin/v1", description="Events, imports and changes.")
 
 
-class EventLine(Answer):
+class EventLine(ResponseModel):
     product_id: str | int
     quantity: int
     amount: float
 
 
-class AppliedEvent(Answer):
+class AppliedEvent(ResponseModel):
     event_id: str
     kind: str
     occurred_at: datetime
@@ -40,7 +40,7 @@ class AppliedEvent(Answer):
     import_id: int | None
 
 
-class Import(Answer):
+class Import(ResponseModel):
     import_id: int
     kind: str
     files: list[str]
@@ -53,7 +53,7 @@ class Import(Answer):
     unpriced: int
 
 
-class Change(Answer):
+class Change(ResponseModel):
     id: int
     at: datetime
     actor: str
@@ -65,7 +65,7 @@ class Change(Answer):
 
 @routes.get("/events/<text:event_id>")
 @for_viewers
-@answers(AppliedEvent)
+@responds_with(AppliedEvent)
 def find_event(event_id: str) -> Response:
     """When an event was applied, and from where"""
     found = event_store.find(api.ledger, event_id)
@@ -82,7 +82,7 @@ def find_event(event_id: str) -> Response:
 @routes.get("/imports")
 @for_viewers
 @routes.arguments(PagingSchema, location="query")
-@answers(list[Import], PageMeta)
+@responds_with(list[Import], PageMeta)
 def list_imports(query: dict[str, Any]) -> Response:
     """Imports of events and of products, newest first"""
 
@@ -96,7 +96,7 @@ def list_imports(query: dict[str, Any]) -> Response:
 @routes.get("/audit")
 @for_viewers
 @routes.arguments(PagingSchema, location="query")
-@answers(list[Change], PageMeta)
+@responds_with(list[Change], PageMeta)
 def list_changes(query: dict[str, Any]) -> Response:
     """Who changed what, newest first"""
 

@@ -1,4 +1,4 @@
-"""What was viewed and sold, by product, brand or category."""
+"""The route for reports of views and sales, by product, brand or category."""
 
 from datetime import date, datetime
 from typing import Any
@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType, defstruct, field
 
 from admin.services.api import api, date_range
 from admin.web import fields
-from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.envelope import PageMeta, ResponseModel, respond, responds_with
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
 from rankdeck.ledger.catalogue import product_store
@@ -34,7 +34,7 @@ class ReportSchema(Schema.from_dict(_DATES), fields.PagingSchema):  # type: igno
 def _with_figures(name: str, before: list[tuple[str, Any]], after: list[tuple[str, Any]], people: bool = False) -> Any:
     figures = [(name, int if count.scale == 1 else float) for name, count in REPORTED.items()]
     of_a_product = [(name, int | UnsetType, UNSET) for name in SUMMED_AS if people]
-    return defstruct(name, [*before, *figures, *after, *of_a_product], bases=(Answer,), module=__name__)
+    return defstruct(name, [*before, *figures, *after, *of_a_product], bases=(ResponseModel,), module=__name__)
 
 
 Figures: Any = _with_figures("Figures", [], [], people=True)
@@ -45,7 +45,7 @@ ReportRow: Any = _with_figures(
 
 
 def _figures(shape: Any, row: Row, of_one_product: bool, *names: object) -> Any:
-    """Only a single product's visits and purchases are also given as its visitors and buyers."""
+    """Builds a row's figures. Only for a single product are visits and purchases also given as visitors and buyers."""
     columns = {name: count.column for name, count in REPORTED.items()}
     columns |= {name: columns[summed] for name, summed in SUMMED_AS.items() if of_one_product}
     now, before = ({name: each[column] for name, column in columns.items()} for each in (row.figures, row.previous))
@@ -74,7 +74,7 @@ def _named(rows: list[Row], by: str) -> list[tuple[str | int | None, str | None]
 @routes.get("")
 @for_viewers
 @routes.arguments(ReportSchema, location="query")
-@answers(list[ReportRow], ReportMeta)
+@responds_with(list[ReportRow], ReportMeta)
 def report(query: dict[str, Any]) -> Response:
     """Counts by product, brand or category, each beside those of the range just before
 

@@ -1,4 +1,4 @@
-"""Shelves, as operators set them."""
+"""The routes that define, preview and explain shelves."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -9,10 +9,10 @@ from marshmallow import Schema
 from werkzeug.exceptions import BadRequest, Conflict
 
 from admin.services.api import api
-from admin.services.shelves import Shown, unknown_shelf
+from admin.services.shelves import ShelfContents, unknown_shelf
 from admin.storefront.shelves import ShelfItem, ShelfMeta, present, segment_of
 from admin.web import fields
-from admin.web.envelope import Answer, PageMeta, answers, respond
+from admin.web.envelope import PageMeta, ResponseModel, respond, responds_with
 from admin.web.paging import paged
 from admin.web.parsing import Blueprint
 from admin.web.shelf_fields import NarrowingSchema, NewShelfSchema
@@ -22,20 +22,20 @@ from rankdeck.ledger.merchandising import shelves
 from rankdeck.ledger.mysql.models import ShelfVersion
 from rankdeck.rules.shelves.definition import Shelf
 
-COMPUTE_SECONDS = 8  # within the commands' own patience
+COMPUTE_SECONDS = 8  # within the commands' timeout
 
 routes = Blueprint("Shelves", __name__, url_prefix="/admin/v1/shelves", description="Their rules, and what they do.")
 
 
 class ConditionSchema(Schema):
-    ifVersion = fields.whole(0, fields.MAX_ID, about="409 unless this version is in force; 0 if there must be none.")
+    ifVersion = fields.integer(0, fields.MAX_ID, about="409 unless this version is current; 0 if there must be none.")
 
 
 class WhySchema(NarrowingSchema):
     productId = fields.product_id(required=True)
 
 
-class StoredShelf(Answer):
+class StoredShelf(ResponseModel):
     name: str
     version: int
     rules: Shelf | None  # null: deleted
@@ -43,7 +43,7 @@ class StoredShelf(Answer):
     changed_by: str
 
 
-class Why(Answer):
+class Why(ResponseModel):
     slot: int | None
     reason: str
 
@@ -58,7 +58,7 @@ def _versions(name: str) -> Any:
     return shelves.versions(name)
 
 
-def _in_force(name: str) -> tuple[ShelfVersion, Shelf]:
+def _current(name: str) -> tuple[ShelfVersion, Shelf]:
     row = _versions(name).first(api.ledger)
     if (shelf := shelves.rules_of(row)) is None:
         raise unknown_shelf(name)
@@ -79,25 +79,25 @@ def _put(name: str, shelf: Shelf | None, if_version: int | None = None) -> Respo
 
 @routes.get("")
 @for_viewers
-@answers(list[StoredShelf])
+@responds_with(list[StoredShelf])
 def list_shelves() -> Response:
-    """The shelves in force"""
+    """The current shelves"""
     return respond(list(map(_stored, shelves.current(api.ledger))))
 
 
 @routes.get("/<name>")
 @for_viewers
-@answers(StoredShelf)
+@responds_with(StoredShelf)
 def get_shelf(name: str) -> Response:
     """A shelf's rules"""
-    return respond(_stored(_in_force(name)[0]))
+    return respond(_stored(_current(name)[0]))
 
 
 @routes.put("/<name>")
 @for_operators
 @routes.arguments(ConditionSchema, location="query")
 @routes.arguments(NewShelfSchema)
-@answers(StoredShelf)
+@responds_with(StoredShelf)
 def put_shelf(condition: dict[str, int], shelf: Shelf, name: str) -> Response:
     """Create a shelf, or replace all of its rules
 
@@ -110,17 +110,17 @@ def put_shelf(condition: dict[str, int], shelf: Shelf, name: str) -> Response:
 
 @routes.delete("/<name>")
 @for_operators
-@answers(StoredShelf)
+@responds_with(StoredShelf)
 def delete_shelf(name: str) -> Response:
     """Delete a shelf"""
-    _in_force(name)
+    _current(name)
     return _put(name, None)
 
 
 @routes.get("/<name>/versions")
 @for_viewers
 @routes.arguments(fields.PagingSchema, location="query")
-@answers(list[StoredShelf], PageMeta)
+@responds_with(list[StoredShelf], PageMeta)
 def list_shelf_versions(query: dict[str, Any], name: str) -> Response:
     """A shelf's versions, newest first"""
     if not _versions(name).exists(api.ledger):
@@ -132,17 +132,17 @@ def list_shelf_versions(query: dict[str, Any], name: str) -> Response:
 @for_viewers
 @routes.arguments(NarrowingSchema, location="query")
 @routes.arguments(NewShelfSchema)
-@answers(list[ShelfItem], ShelfMeta)
+@responds_with(list[ShelfItem], ShelfMeta)
 def preview_shelf(query: dict[str, Any], shelf: Shelf) -> Response:
     """What an unsaved shelf would show
 
-    Changes nothing. It is worked out from the ledger: 503 with Retry-After while that takes over 8 s.
+    Changes nothing. It is computed from the ledger: 503 with Retry-After while that takes over 8 s.
     """
     try:
         shelves.check_formulas(api.ledger, shelf)
     except shelves.ShelfRefused as refusal:
         raise BadRequest(str(refusal)) from None
-    shown = Shown(*api.shelves.computed.copy(shelf, segment_of(query), COMPUTE_SECONDS))
+    shown = ShelfContents(*api.shelves.computed.copy(shelf, segment_of(query), COMPUTE_SECONDS))
     with suppress(StoreDown):
         shown.copy.as_of = api.boards.reader.as_of()  # the ledger has all that the live boards have
     return respond(*present(shown))
@@ -151,11 +151,11 @@ def preview_shelf(query: dict[str, Any], shelf: Shelf) -> Response:
 @routes.get("/<name>/explain")
 @for_viewers
 @routes.arguments(WhySchema, location="query")
-@answers(Why)
+@responds_with(Why)
 def explain_shelf(query: dict[str, Any], name: str) -> Response:
     """Why a product is on a shelf, or is not
 
     `slot` is null if it is left out. For a variant, the answer is its parent's. 503 as for a preview.
     """
-    shelf = _in_force(name)[1]
+    shelf = _current(name)[1]
     return respond(Why(*api.shelves.computed.why(shelf, segment_of(query), query["productId"], COMPUTE_SECONDS)))

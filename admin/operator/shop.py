@@ -1,4 +1,4 @@
-"""The shop's own settings."""
+"""The routes for the shop's own settings."""
 
 from decimal import Decimal
 from typing import Any
@@ -9,7 +9,7 @@ from werkzeug.exceptions import Conflict
 
 from admin.services.api import api
 from admin.web import fields
-from admin.web.envelope import Answer, answers, respond
+from admin.web.envelope import ResponseModel, respond, responds_with
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
 from rankdeck.ledger.ops import shop
@@ -20,7 +20,7 @@ from rankdeck.rules.shop import Shop, zone_name
 routes = Blueprint("Shop", __name__, url_prefix="/admin/v1/shop", description="The shop's own settings.")
 
 
-class ShopSettings(Answer):
+class ShopSettings(ResponseModel):
     timezone: str | None
     currency: str | None
     rates: dict[str, float]
@@ -44,16 +44,16 @@ def _rates(given: Any) -> dict[str, Decimal | None]:
 
 
 class ShopChangesSchema(Schema):
-    timezone = fields.read_by(
+    timezone = fields.parsed_by(
         lambda name: zone_name(str.strip(name)), "a time zone's name, such as Europe/London", {"type": "string"}
     )
-    currency = fields.read_by(
+    currency = fields.parsed_by(
         lambda code: currency_mark(str.strip(code)),
         "a currency's code, such as EUR",
         {"type": "string"},
         allow_none=True,
     )
-    rates = fields.read_by(
+    rates = fields.parsed_by(
         _rates,
         "currencies' codes, each with a number above 0 (such as 0.006), or with null to remove it",
         {"type": "object", "additionalProperties": {"type": ["number", "null"]}},
@@ -68,16 +68,16 @@ def _present(settings: Shop) -> Response:
 
 @routes.get("")
 @for_viewers
-@answers(ShopSettings)
+@responds_with(ShopSettings)
 def get_shop() -> Response:
-    """The settings in force"""
+    """The current settings"""
     return _present(api.shop.refresh())
 
 
 @routes.patch("")
 @for_operators
 @routes.arguments(ShopChangesSchema)
-@answers(ShopSettings)
+@responds_with(ShopSettings)
 def change_shop(changes: dict[str, Any]) -> Response:
     """Change some settings
 

@@ -1,33 +1,33 @@
-"""One thread that serves waiting requests together.
+"""Serves concurrent requests in batches, on one thread.
 
-A round trip to Redis, and each switch between threads, cost more than a page does. So a crowd shares them.
+A round trip to Redis and a thread switch each cost more than rendering a page, so a batch shares them.
 """
 
 from collections.abc import Awaitable, Callable
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
-from admin.server.event_loop import move
+from admin.server.event_loop import switch_thread
 from rankdeck.errors import log
 from rankdeck.runtime.lifecycle import in_background
 
 MAX_BATCH = 64
 
-Question = TypeVar("Question")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class Batches(Generic[Question, Result]):
-    """A lone request waits for no other. Those of a batch that fails get None."""
+class Batcher(Generic[Item, Result]):
+    """Never delays a request to fill a batch. If a batch fails, each of its requests gets None."""
 
-    def __init__(self, work: Callable[[list[Question]], list[Result | None]]) -> None:
+    def __init__(self, work: Callable[[list[Item]], list[Result | None]]) -> None:
         self._work = work
-        self._waiting: SimpleQueue[tuple[Question, Callable[[Result | None], None]]] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[Item, Callable[[Result | None], None]]] = SimpleQueue()
         in_background(self._serve)
 
-    def ask(self, question: Question) -> Awaitable[Result | None]:
-        """The request goes on in the batches' thread, and must leave it before it waits for anything."""
-        return move(lambda resume: self._waiting.put((question, resume)))
+    def submit(self, item: Item) -> Awaitable[Result | None]:
+        """Resumes the request on the batching thread, which it must leave before it blocks on anything."""
+        return switch_thread(lambda resume: self._waiting.put((item, resume)))
 
     def _serve(self) -> None:
         while True:
@@ -35,7 +35,7 @@ class Batches(Generic[Question, Result]):
             while len(batch) < MAX_BATCH and not self._waiting.empty():
                 batch.append(self._waiting.get())
             try:
-                results = self._work([question for question, _ in batch])
+                results = self._work([item for item, _ in batch])
             except Exception:
                 log.exception("a batch of requests failed")
                 results = [None] * len(batch)

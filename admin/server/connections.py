@@ -1,4 +1,4 @@
-"""Limits on the API's connections that are the operating system's to keep."""
+"""Limits on the API's connections that the operating system enforces."""
 
 import resource
 import socket
@@ -13,7 +13,7 @@ LISTEN_SECONDS = 2
 OTHER_FILES = 256  # for the stores' connections, which clients must not crowd out
 
 
-def make_room_for(connections: int) -> int:
+def raise_file_limit(connections: int) -> int:
     """Raises the limit on open files, often just 1,024, and returns how many of the connections fit."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     needed = connections + OTHER_FILES
@@ -21,7 +21,7 @@ def make_room_for(connections: int) -> int:
     if soft != resource.RLIM_INFINITY and soft < allowed:
         try:
             resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-        except (ValueError, OSError):  # macOS has a ceiling below the one that it states
+        except (ValueError, OSError):  # macOS has a lower limit than the one that it reports
             allowed = soft
     if allowed < needed:
         connections = min(connections, max(allowed - OTHER_FILES, allowed // 2))
@@ -33,7 +33,7 @@ def make_room_for(connections: int) -> int:
 
 
 def drop_stalled_readers(seconds: int) -> None:
-    """Granian has no deadline for writing. Linux has one, which connections inherit from the listening socket."""
+    """Sets TCP_USER_TIMEOUT on the listening socket, which connections inherit. Granian has no write timeout."""
     if hasattr(socket, "TCP_USER_TIMEOUT") and wait_until(lambda: bool(_listeners()), LISTEN_SECONDS):
         for each in _listeners():
             with socket.fromfd(each.fd, each.family, each.type) as listener:

@@ -1,4 +1,4 @@
-"""The API's event loop, which a request reaches only if it must wait. Waking it costs more than a cached page does."""
+"""The API's event loop. A request enters it only to wait, since waking it costs more than serving a cached page."""
 
 import asyncio
 import types
@@ -10,11 +10,11 @@ from typing import Any, TypeVar, TypeVarTuple
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
-HandOver = Callable[[Callable[..., None]], object]  # is given what resumes the request
+HandOver = Callable[[Callable[..., None]], object]  # receives the callback that resumes the request
 
 
 class EagerLoop(asyncio.SelectorEventLoop):
-    """Starts a request on the thread that hands it over. After `await asyncio.sleep(0)`, it goes on as a task."""
+    """Starts a request on the calling thread. After `await asyncio.sleep(0)`, the request continues as a task."""
 
     def call_soon_threadsafe(
         self, callback: Callable[[*Arguments], object], *args: *Arguments, context: Context | None = None
@@ -37,18 +37,18 @@ def _advance(request: Coroutine[HandOver | None, Any, Any], scheduling: tuple, r
 
 
 @types.coroutine
-def move(hand_over: HandOver) -> Generator[HandOver, Any, Any]:
-    """For a request that is not on the loop yet. It goes on in the thread that resumes it, with what that passes."""
+def switch_thread(hand_over: HandOver) -> Generator[HandOver, Any, Any]:
+    """Suspends a request that is not on the loop yet. It continues on the thread that resumes it, with its value."""
     return (yield hand_over)
 
 
-async def on_a_thread(threads: Executor, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-    """A request that is not on the loop yet moves to that thread, and stays there."""
+async def run_in_thread(threads: Executor, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    """Runs `work` on the executor. A request that is not on the loop yet moves to that thread, and stays there."""
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:
         loop = None
     if loop:
         return await loop.run_in_executor(threads, work, *arguments)
-    await move(threads.submit)
+    await switch_thread(threads.submit)
     return work(*arguments)

@@ -18,9 +18,9 @@ from granian.rsgi import HTTPProtocol, Scope
 from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.wsgi import get_content_length
 
-from admin.server.batches import Batches
-from admin.server.event_loop import on_a_thread
-from admin.server.page_cache import LOOKED, Page, PageCache
+from admin.server.batches import Batcher
+from admin.server.event_loop import run_in_thread
+from admin.server.page_cache import CACHE_CHECKED, Page, PageCache
 from admin.server.spooling import Body, RequestSpooler, UnreadableBody, spool_response
 from admin.server.waiting_room import WAITED, WaitingRoom, is_narrowed
 from admin.web.bodies import MAX_BODY_BYTES
@@ -44,7 +44,7 @@ class Gateway:
         # On Linux each thread has its own priority, so pages from memory and from Redis keep theirs.
         lower_priority = partial(os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0) + nice)
         self._threads = ThreadPoolExecutor(threads, initializer=lower_priority if nice else None)
-        self._caches = [(cache, Batches(cache.published)) for cache in pages.layers()]
+        self._caches = [(cache, Batcher(cache.published)) for cache in pages.layers()]
         self._spooler = RequestSpooler(threads * MAX_BODY_BYTES, body_seconds)
         self._waiting = WaitingRoom(slots=max(threads * 3 // 4, 1))
 
@@ -52,25 +52,25 @@ class Gateway:
         """Answers from the page caches if it can. Otherwise runs the app once, after any body has arrived."""
         has_slot, waited = False, 0.0
         for cache, published in self._caches if scope.method == "GET" else ():
-            if (address := cache.address(scope.path, _as_in_wsgi(scope.query_string))) is not None:
+            if (address := cache.address(scope.path, _wsgi_string(scope.query_string))) is not None:
                 headers = scope.headers
                 if (authorization := headers.get("authorization")) and cache.role_of(authorization):
                     break
                 page = cache.fresh(address, origin := headers.get("origin"))
                 if not page and origin is None:
-                    page = await published.ask(address)
+                    page = await published.submit(address)
                 if not page and is_narrowed(address):
-                    came = time.monotonic()
+                    arrived_at = time.monotonic()
                     outcome = await self._waiting.wait(published, address)
-                    has_slot, waited = outcome is True, time.monotonic() - came
+                    has_slot, waited = outcome is True, time.monotonic() - arrived_at
                     page = outcome if isinstance(outcome, Page) and origin is None else None
                 if page:
-                    protocol.response_bytes(*page.answer(headers.get("if-none-match")))
+                    protocol.response_bytes(*page.response(headers.get("if-none-match")))
                     return
-        environ = _environ(scope) | {LOOKED: True, WAITED: waited}
+        environ = _environ(scope) | {CACHE_CHECKED: True, WAITED: waited}
         try:
             if scope.method in METHODS_WITHOUT_BODY:
-                file = await on_a_thread(self._threads, self._respond, protocol, environ, io.BytesIO())
+                file = await run_in_thread(self._threads, self._respond, protocol, environ, io.BytesIO())
             else:
                 file = await self._receive_and_respond(protocol, environ)
         finally:
@@ -83,14 +83,14 @@ class Gateway:
     async def _receive_and_respond(self, protocol: HTTPProtocol, environ: WSGIEnvironment) -> IO[bytes] | None:
         """The body is read only if the app admits it, so a client without a valid token takes no memory or disk."""
         try:
-            limit = await on_a_thread(self._threads, self.admit_body, environ | {"wsgi.input": io.BytesIO()})
+            limit = await run_in_thread(self._threads, self.admit_body, environ | {"wsgi.input": io.BytesIO()})
             if (get_content_length(environ) or 0) > limit:
                 raise RequestEntityTooLarge
         except Exception as refusal:
-            return await on_a_thread(self._threads, self._respond, protocol, environ, UnreadableBody(refusal))
+            return await run_in_thread(self._threads, self._respond, protocol, environ, UnreadableBody(refusal))
         await asyncio.sleep(0)  # moves to the event loop
         async with self._spooler.body(protocol, limit) as body:
-            return await on_a_thread(self._threads, self._respond, protocol, environ, body)
+            return await run_in_thread(self._threads, self._respond, protocol, environ, body)
 
     def _respond(self, protocol: HTTPProtocol, environ: WSGIEnvironment, body: Body) -> IO[bytes] | None:
         """Runs the app, and hands Granian the whole response. Returns the temporary file that holds it, if any."""
@@ -111,7 +111,7 @@ class Gateway:
         return content
 
 
-def _as_in_wsgi(text: str) -> str:
+def _wsgi_string(text: str) -> str:
     return text if text.isascii() else text.encode().decode("latin-1")
 
 
@@ -120,8 +120,8 @@ def _environ(scope: Scope) -> WSGIEnvironment:
     environ: WSGIEnvironment = {
         "REQUEST_METHOD": scope.method,
         "SCRIPT_NAME": "",
-        "PATH_INFO": _as_in_wsgi(scope.path),
-        "QUERY_STRING": _as_in_wsgi(scope.query_string),
+        "PATH_INFO": _wsgi_string(scope.path),
+        "QUERY_STRING": _wsgi_string(scope.query_string),
         "SERVER_NAME": host.strip("[]"),
         "SERVER_PORT": port,
         "SERVER_PROTOCOL": f"HTTP/{scope.http_version}",

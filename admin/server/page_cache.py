@@ -1,6 +1,6 @@
-"""Answers for pages of rankings, and for shelves, before Flask is entered, which is most of what a request costs.
+"""The fast path: serves pages of rankings and shelves without entering Flask, which is most of a request's cost.
 
-They are the public's. A request with a token neither reads them nor adds to them.
+Only public responses are cached. A request with a token neither reads the cache nor adds to it.
 """
 
 import time
@@ -17,11 +17,11 @@ PATH = "/api/v1/rankings"
 SHELVES = "/api/v1/shelves/"
 FRESH_SECONDS = 0.1
 MAX_BYTES = 16 << 20
-LOOKED = "rankdeck.looked"  # in the environ, if `fresh` and `published` have been tried
+CACHE_CHECKED = "rankdeck.cache_checked"  # set in the environ if `fresh` and `published` have been tried
 
 Headers = list[tuple[str, str]]
 Rendered = tuple[bytes, Headers]
-Shortcuts = Callable[[list[str]], list[Rendered | None]]  # for each query string, its answer if that is simple
+FastPath = Callable[[list[str]], list[Rendered | None]]  # renders each query string's response, or gives None
 RoleOf = Callable[[str], str | None]  # from an Authorization header
 
 
@@ -31,9 +31,9 @@ class Page(NamedTuple):
     headers: Headers
     body: bytes
     etag: str
-    extended: bool = False  # once, for others to use while one thread fetches the next
+    extended: bool = False  # its expiry is extended once, to serve others while one request refreshes it
 
-    def answer(self, known_etags: str | None) -> tuple[int, Headers, bytes]:
+    def response(self, known_etags: str | None) -> tuple[int, Headers, bytes]:
         if known_etags and self.etag and self.etag in known_etags:
             return 304, [header for header in self.headers if not header[0].startswith("Content-")], b""
         return int(self.status[:3]), self.headers, self.body
@@ -47,19 +47,19 @@ class PageCache:
     route = PATH
 
     def __init__(
-        self, app: WSGIApplication, shortcuts: Shortcuts, latency: Latency, role_of: RoleOf = lambda _: None
+        self, app: WSGIApplication, fast_path: FastPath, latency: Latency, role_of: RoleOf = lambda _: None
     ) -> None:
-        self.app, self.shortcuts, self.role_of = app, shortcuts, role_of
+        self.app, self.fast_path, self.role_of = app, fast_path, role_of
         self._observe = latency.observer("GET", self.route, 200)
-        self._count_hit = latency.counter_of_instant("GET", self.route, 200)
+        self._count_hit = latency.cache_hit_counter("GET", self.route, 200)
         self._pages = Cache[tuple[str, str | None], Page](MAX_BYTES, lambda page: len(page.body))
 
     def address(self, path: str, query_string: str) -> str | None:
-        """What its other methods take for a query string. None if the path is not this cache's."""
+        """Returns the cache key that the other methods take as `query_string`, or None if the path is not its own."""
         return query_string if path == PATH else None
 
     def layers(self) -> Iterator["PageCache"]:
-        """This one, and those that it stands in front of."""
+        """Yields this cache, and the caches that it wraps."""
         yield self
         if isinstance(self.app, PageCache):
             yield from self.app.layers()
@@ -71,17 +71,17 @@ class PageCache:
         query_string, origin = key = address, environ.get("HTTP_ORIGIN")
         if self.role_of(environ.get("HTTP_AUTHORIZATION", "")):
             page: Page | None = self._from_app(environ)
-        elif environ.get(LOOKED):
+        elif environ.get(CACHE_CHECKED):
             page = None
         else:
             page = self.fresh(*key) or (self.published([query_string])[0] if origin is None else None)
-        page = page or self._keep(key, self._from_app(environ))
-        status, headers, body = page.answer(environ.get("HTTP_IF_NONE_MATCH"))
+        page = page or self._store(key, self._from_app(environ))
+        status, headers, body = page.response(environ.get("HTTP_IF_NONE_MATCH"))
         start_response("304 Not Modified" if status == 304 else page.status, headers)
         return [body]
 
     def fresh(self, query_string: str, origin: str | None) -> Page | None:
-        """Without waiting for anything. Whoever gets None must fetch the page."""
+        """Returns the cached page if it is fresh, without blocking. A caller that gets None must fetch the page."""
         key, now = (query_string, origin), time.monotonic()
         if (page := self._pages.get(key)) is None:
             return None
@@ -93,10 +93,10 @@ class PageCache:
         return page
 
     def published(self, query_strings: list[str]) -> list[Page | None]:
-        """For requests without an origin. It waits for Redis alone."""
+        """Renders and caches the pages that Redis has, for requests without an Origin. It blocks only on Redis."""
         now, pages = time.monotonic(), list[Page | None]()
-        for query_string, rendered in zip(query_strings, self.shortcuts(query_strings), strict=True):
-            pages.append(rendered and self._keep((query_string, None), _page(now, "200 OK", *rendered)))
+        for query_string, rendered in zip(query_strings, self.fast_path(query_strings), strict=True):
+            pages.append(rendered and self._store((query_string, None), _page(now, "200 OK", *rendered)))
             if rendered:
                 self._observe(time.monotonic() - now)
         return pages
@@ -106,7 +106,7 @@ class PageCache:
         chunks, status, sent = run_wsgi_app(self.app, environ, buffered=True)
         return _page(now, status, b"".join(chunks), sent.to_wsgi_list())
 
-    def _keep(self, key: tuple[str, str | None], page: Page) -> Page:
+    def _store(self, key: tuple[str, str | None], page: Page) -> Page:
         if page.etag:
             self._pages.put(key, page)
         else:
@@ -115,7 +115,7 @@ class PageCache:
 
 
 class ShelfCache(PageCache):
-    """Apart, so that a crawler of shelves neither pushes out nor waits with the pages of rankings."""
+    """A separate cache for shelves, so that a crawler of shelves neither evicts nor delays pages of rankings."""
 
     route = f"{SHELVES}<name>"
 

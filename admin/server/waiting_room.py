@@ -7,7 +7,7 @@ import re
 import threading
 import time
 
-from admin.server.batches import Batches
+from admin.server.batches import Batcher
 from admin.server.page_cache import Page
 from admin.services.read_path import backoff
 
@@ -27,14 +27,14 @@ class WaitingRoom:
     def __init__(self, slots: int) -> None:
         """`slots` is how many requests may wait on a thread at a time."""
         self.slots = threading.Semaphore(slots)
-        self._timer = Batches[float, None](_sleep)
+        self._timer = Batcher[float, None](_sleep)
 
-    async def wait(self, published: Batches[str, Page], address: str) -> Page | bool:
+    async def wait(self, published: Batcher[str, Page], address: str) -> Page | bool:
         """Returns the page if it is published first. Otherwise returns whether it got a slot, to be released."""
         for pause in backoff(time.monotonic() + MAX_WAIT_SECONDS, PAUSE_SECONDS, PAUSE_SECONDS):
             if self.slots.acquire(blocking=False):
                 return True
-            await self._timer.ask(pause)
-            if page := await published.ask(address):
+            await self._timer.submit(pause)
+            if page := await published.submit(address):
                 return page
         return self.slots.acquire(blocking=False)

@@ -1,1 +1,1 @@
-"""What the routes draw on, made once per process."""
+"""The services that the routes use, created once per process."""

@@ -1,4 +1,4 @@
-"""What every route can reach, as `api`."""
+"""Wires the services together. Routes reach them through `api`."""
 
 from datetime import datetime
 from hmac import compare_digest
@@ -20,7 +20,7 @@ from admin.services.scrolls import Scrolls
 from admin.services.segments import SegmentSizes
 from admin.services.shelves import Shelves
 from admin.services.status import Prober
-from admin.services.suspects import Watch
+from admin.services.suspects import SuspectMonitor
 from rankdeck.boards.priority import Priority, priorities
 from rankdeck.boards.reader import BoardReader
 from rankdeck.boards.shelves import ShelfReader
@@ -31,19 +31,19 @@ from rankdeck.shop_watch import ShopWatch
 from rankdeck.stores import Stores
 
 QUERY_SECONDS = 20
-LOOK_UP_SECONDS = 2
+LOOKUP_SECONDS = 2
 
 
-def date_range(query: dict[str, Any], most_days: int = MAX_RANGE_DAYS) -> Span:
-    """The span that a request's `from` and `to` name."""
+def date_range(query: dict[str, Any], max_days: int = MAX_RANGE_DAYS) -> Span:
+    """Returns the span that a request's `from` and `to` name."""
     for name, other in (("from", "to"), ("to", "from")):
         if name not in query:
             raise BadRequest(f"{name} is required with {other}")
     if query["from"] > query["to"]:
         raise BadRequest("from may not be after to")
     span = Span.between(query["from"], query["to"])
-    if span.length > most_days:
-        raise BadRequest(f"from and to may span at most {most_days:,} days, and these span {span.length:,}")
+    if span.length > max_days:
+        raise BadRequest(f"from and to may span at most {max_days:,} days, and these span {span.length:,}")
     return span
 
 
@@ -52,7 +52,7 @@ class Services:
         self.stores, self.settings, self.clock = stores, stores.settings, stores.clock
         self.ledger = stores.new_ledger(QUERY_SECONDS)
         # For storefronts and /status, which must not wait long for a MySQL that hangs.
-        self.quick_ledger = stores.new_ledger(LOOK_UP_SECONDS)
+        self.quick_ledger = stores.new_ledger(LOOKUP_SECONDS)
         self.quick_ledger.health = self.ledger.health = stores.ledger.health
         self.shop = ShopWatch(stores, self.quick_ledger)
         reader = BoardReader(stores.boards, lambda: live_boards(self.clock(), self.shop.display_zone))
@@ -65,7 +65,7 @@ class Services:
         self.reports = Reports(stores.ledger)
         self.prober = Prober(stores, self.quick_ledger, reader)
         self.disks = Disks(self.settings, self.quick_ledger)
-        self.watch = Watch(self.ledger, self._leaders)
+        self.suspects = SuspectMonitor(self.ledger, self._leaders)
         self.latency = Latency()
         tokens = {
             "operator": self.settings.effective_operator_token(),
@@ -76,11 +76,11 @@ class Services:
 
     @property
     def zone(self) -> ZoneInfo:
-        """Raises StoreDown while the shop has none."""
+        """The shop's time zone. Raises StoreDown while it has none."""
         return self.shop.zone
 
     def role_of(self, authorization: str) -> str | None:
-        """Whose token an Authorization header holds."""
+        """Returns the role of the token in an Authorization header, if it is valid."""
         scheme, _, token = authorization.partition(" ")
         for role, expected in self.tokens.items():
             if scheme.lower() == "bearer" and compare_digest(token.strip().encode(), expected.encode()):
@@ -94,7 +94,7 @@ class Services:
         return [entry.product_id for entry in self.boards.page(self.board({}), 0, count).entries]
 
     def local(self, instant: float | None) -> Any:
-        """An instant as answers give it: on the shop's clock, to the second. None stays None."""
+        """Converts a timestamp to the shop's time zone, truncated to the second. None stays None."""
         return None if instant is None else datetime.fromtimestamp(int(instant), self.shop.display_zone)
 
     @property
@@ -108,15 +108,15 @@ class Services:
         return as_of is None or self.clock() - as_of > STALE_SECONDS
 
     def board(self, query: dict[str, Any]) -> Board:
-        """The board that a request's parameters name."""
+        """Returns the board that a request's parameters name."""
         span = self._span(query)
         formula = DEFAULT_FORMULA if span.rule.weights else query.get("formula") or DEFAULT_FORMULA
         return Board(span, formula, (query.get("category", ""), query.get("brand", "")))
 
     def _span(self, query: dict[str, Any]) -> Span:
         if "from" in query or "to" in query:
-            if beside := query.keys() & {"period", "date"}:
-                raise BadRequest(f"{' and '.join(sorted(beside))} can't be given with from and to")
+            if conflicting := query.keys() & {"period", "date"}:
+                raise BadRequest(f"{' and '.join(sorted(conflicting))} can't be given with from and to")
             return date_range(query)
         now = self.now
         day = query.get("date", now.date())
@@ -124,7 +124,7 @@ class Services:
         return Span.containing(query.get("period", "daily"), day, hour)
 
     def public_id(self, product: str) -> str | int:
-        """`007` stays text, since 7 is another product."""
+        """Returns a product's id as responses show it. `007` stays text, since 7 is another product."""
         numeric = self.settings.numeric_ids and product.isascii() and product.isdigit()
         return int(product) if numeric and (product[0] != "0" or product == "0") else product
 

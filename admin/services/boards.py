@@ -106,7 +106,7 @@ class Boards(ReadPath[_Query, _Lookup, Extract]):
         return self._add_details(self._read(query))
 
     def places_as_listed(self, board: Board, products: list[str]) -> Extract:
-        """An entry for each, in their order. A variant's is its parent's, and the details are of both."""
+        """Returns an entry for each product, in order. A variant gets its parent's entry, and both get details."""
         extract = self.places(board, list(dict.fromkeys(products)))
         listed = listed_as(products, details := extract.details or {})
         if listed != products:

@@ -1,4 +1,4 @@
-"""Boards worked out in this process from the ledger: for previews, and while Redis or the aggregator is away."""
+"""Boards computed from the ledger in this process: for previews, and while Redis or the aggregator is down."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,10 +20,10 @@ from rankdeck.rules.scoring.weights import Weights
 from rankdeck.runtime.caches import ComputingCache
 
 CURRENT_BYTES, PAST_BYTES = 256 << 20, 64 << 20
-PLACE_BYTES = 150  # of a product's place, besides its id
+PLACE_BYTES = 150  # the memory for one entry, excluding its product id
 MAX_PENDING, MAX_PENDING_PAST = 4, 2
 FRESH_SECONDS = 1
-REST_FACTOR = 2  # a slow board is reused for this many times what it took, which bounds the load on MySQL
+REUSE_FACTOR = 2  # a slow board is reused for this multiple of its computing time, to bound the load on MySQL
 
 
 class NotReady(RankdeckError):
@@ -43,8 +43,8 @@ class ComputedBoard:
         return sum(PLACE_BYTES + len(product) for _, product in self.ranked)
 
     def page(self, first: int, count: int) -> Extract:
-        some = self.ranked[first : first + count]
-        entries = [Entry(product, rank, score) for rank, (score, product) in enumerate(some, first + 1)]
+        page = self.ranked[first : first + count]
+        entries = [Entry(product, rank, score) for rank, (score, product) in enumerate(page, first + 1)]
         return Extract(entries, len(self.ranked), None, None)
 
     def places(self, products: list[str]) -> Extract:
@@ -55,11 +55,11 @@ class ComputedBoard:
         return Extract(list(entries.values()), len(self.ranked), None, None)
 
 
-Question = tuple[Board, Weights | None]
+BoardKey = tuple[Board, Weights | None]
 
 
 class ComputedBoards:
-    """Each is computed once for all who wait for it, and only a few at a time. Past dates have a queue of their own."""
+    """Computes a board once for all concurrent requests, and only a few at a time. Past dates have their own queue."""
 
     def __init__(
         self,
@@ -70,16 +70,16 @@ class ComputedBoards:
     ) -> None:
         self.ledger, self.catalogue_only, self.is_past = ledger, catalogue_only, is_past
         cache = partial(
-            ComputingCache[Question, ComputedBoard],
-            lambda question: self._compute(*question),
-            lambda took: max(fresh_seconds, REST_FACTOR * took),
+            ComputingCache[BoardKey, ComputedBoard],
+            lambda key: self._compute(*key),
+            lambda took: max(fresh_seconds, REUSE_FACTOR * took),
             size=ComputedBoard.nbytes,
         )
         self._current = cache(max_bytes=CURRENT_BYTES, threads=2, max_pending=MAX_PENDING)
         self._past = cache(max_bytes=PAST_BYTES, max_pending=MAX_PENDING_PAST)
 
     def get(self, board: Board, weights: Weights | None, seconds: float) -> ComputedBoard:
-        """Under `weights`, or else the board's own formula."""
+        """Returns the board under `weights`, or else under its own formula. Raises NotReady after `seconds`."""
         try:
             return (self._past if self.is_past(board) else self._current).get((board, weights), seconds)
         except TimeoutError:
@@ -93,7 +93,7 @@ class ComputedBoards:
             if scoring is None:
                 raise unknown_formula(board.formula)
             totals = under_parents(metrics.totals(ledger, scoring), product_store.parents(ledger))
-            if board.segment in placements(None, self.catalogue_only):  # which spares reading the whole catalogue
+            if board.segment in placements(None, self.catalogue_only):  # avoids reading the catalogue
                 listed = totals.keys() - {product.id for product in product_store.unlisted(ledger)}
             else:
                 products = product_store.everything(ledger) if totals else ()

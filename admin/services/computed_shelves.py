@@ -1,10 +1,10 @@
-"""Shelves worked out in this process from the ledger: for previews and explanations, and while no publisher serves."""
+"""Shelves computed from the ledger in this process: for previews and explanations, and while no publisher runs."""
 
 import time
 from collections.abc import Iterable
 from datetime import datetime
 
-from admin.services.computed import REST_FACTOR, ComputedBoards
+from admin.services.computed import REUSE_FACTOR, ComputedBoards
 from rankdeck.boards.shelves import ShelfCopy, slot_of
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.mysql.database import Ledger
@@ -18,8 +18,8 @@ from rankdeck.runtime.caches import ComputingCache
 Places = dict[str, tuple[int, float]]  # in the board's order
 
 
-class _Stock:
-    """The whole catalogue, since an eligible product may lie at any depth."""
+class _CatalogueSnapshot:
+    """A snapshot of the whole catalogue, since an eligible product may be at any depth of a board."""
 
     def __init__(self, ledger: Ledger, catalogue_only: bool) -> None:
         with ledger.snapshot():
@@ -29,51 +29,53 @@ class _Stock:
 
 
 class _Rankings:
-    def __init__(self, boards: ComputedBoards, stock: _Stock, deadline: float) -> None:
-        self.boards, self.stock, self.deadline = boards, stock, deadline
-        self._wholes: dict[Board, list[tuple[float, str]]] = {}
+    def __init__(self, boards: ComputedBoards, snapshot: _CatalogueSnapshot, deadline: float) -> None:
+        self.boards, self.snapshot, self.deadline = boards, snapshot, deadline
+        self._whole_boards: dict[Board, list[tuple[float, str]]] = {}
         self._places: dict[Board, Places] = {}
 
-    def _of(self, board: Board) -> Places:
-        if board.whole not in self._wholes:
-            self._wholes[board.whole] = self.boards.get(board.whole, None, self.deadline - time.monotonic()).ranked
+    def _places_on(self, board: Board) -> Places:
+        if board.whole not in self._whole_boards:
+            self._whole_boards[board.whole] = self.boards.get(
+                board.whole, None, self.deadline - time.monotonic()
+            ).ranked
         if board not in self._places:
-            ranked, segment, where = self._wholes[board.whole], board.segment, self.stock.placements.get
+            ranked, segment, where = self._whole_boards[board.whole], board.segment, self.snapshot.placements.get
             within = ranked if segment == EVERYTHING else (each for each in ranked if segment in where(each[1], ()))
             self._places[board] = {product: (rank, score) for rank, (score, product) in enumerate(within, 1)}
         return self._places[board]
 
     def ranked(self, board: Board) -> Iterable[str]:
-        return self._of(board)
+        return self._places_on(board)
 
     def place(self, board: Board, product: str) -> tuple[int, float] | tuple[None, None]:
-        return self._of(board).get(product, (None, None))
+        return self._places_on(board).get(product, (None, None))
 
 
 class ComputedShelves:
-    """Raises NotReady if a board takes longer than it is given."""
+    """Raises NotReady if a board takes longer to compute than the caller allows."""
 
     def __init__(self, ledger: Ledger, catalogue_only: bool) -> None:
         self.ledger, self.catalogue_only = ledger, catalogue_only
-        self._boards = ComputedBoards(ledger, catalogue_only, fresh_seconds=0)  # an explanation must not trail
-        self._stock = ComputingCache[None, _Stock](
-            lambda _: _Stock(ledger, catalogue_only), lambda took: REST_FACTOR * took
+        self._boards = ComputedBoards(ledger, catalogue_only, fresh_seconds=0)  # an explanation must be current
+        self._snapshot = ComputingCache[None, _CatalogueSnapshot](
+            lambda _: _CatalogueSnapshot(ledger, catalogue_only), lambda took: REUSE_FACTOR * took
         )
 
     def _rankings(self, seconds: float) -> _Rankings:
         deadline = time.monotonic() + seconds
-        return _Rankings(self._boards, self._stock.get(None, seconds=None), deadline)
+        return _Rankings(self._boards, self._snapshot.get(None, seconds=None), deadline)
 
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self.ledger.clock(), self.ledger.zone)
 
     def copy(self, shelf: Shelf, segment: Segment, seconds: float) -> tuple[ShelfCopy, dict[str, Product]]:
         rankings, now = self._rankings(seconds), self._now()
-        stocked, made_at = rankings.stock.catalogue, now.timestamp()
-        slots = [slot_of(placed, rankings) for placed in arrange(shelf, segment, rankings.ranked, stocked, now)]
-        details = {slot.product_id: stocked.entry(slot.product_id) for slot in slots}
+        catalogue, made_at = rankings.snapshot.catalogue, now.timestamp()
+        slots = [slot_of(placed, rankings) for placed in arrange(shelf, segment, rankings.ranked, catalogue, now)]
+        details = {slot.product_id: catalogue.entry(slot.product_id) for slot in slots}
         return ShelfCopy(slots, shelf.period, shelf.formula, made_at, shelf.next_pin_change(made_at)), details
 
     def why(self, shelf: Shelf, segment: Segment, product: str, seconds: float) -> Verdict:
         rankings = self._rankings(seconds)
-        return why(shelf, segment, rankings, rankings.stock.catalogue, self._now(), product)
+        return why(shelf, segment, rankings, rankings.snapshot.catalogue, self._now(), product)

@@ -1,4 +1,4 @@
-"""The disks of this host that the stores write to. On a full one MySQL hangs or stops, and gives no reason."""
+"""Checks the local disks that the stores write to. On a full disk, MySQL hangs or stops without giving a reason."""
 
 import math
 import shutil
@@ -13,27 +13,27 @@ from rankdeck.runtime.caches import ComputingCache
 from rankdeck.runtime.problems import Problem
 from rankdeck.settings import Settings
 
-LEAST_FREE_BYTES = 64 << 20
-ASK_SECONDS, ASK_AGAIN_SECONDS = 0.1, 600
+MIN_FREE_BYTES = 64 << 20
+QUERY_SECONDS, REFRESH_SECONDS = 0.1, 600
 
 
 class Disks:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self._is_mysql_here = not settings.mysql_url or urlsplit(settings.mysql_url).hostname in LOOPBACK
-        self._home = settings.home if self._is_mysql_here or not all(settings.addresses.values()) else None
+        self._is_mysql_local = not settings.mysql_url or urlsplit(settings.mysql_url).hostname in LOOPBACK
+        self._home = settings.home if self._is_mysql_local or not all(settings.addresses.values()) else None
         self._data_folder = ComputingCache[None, Path](
             lambda _: Path(ledger.execute_sql("SELECT @@datadir").fetchone()[0]),
-            lambda _: ASK_AGAIN_SECONDS,
+            lambda _: REFRESH_SECONDS,
             keep=math.inf,
         )
 
     def problems(self) -> list[Problem]:
-        if self._is_mysql_here:
+        if self._is_mysql_local:
             with suppress(TimeoutError, RankdeckError):
-                self._data_folder.get(None, ASK_SECONDS)
+                self._data_folder.get(None, QUERY_SECONDS)
         for folder in filter(None, [self._data_folder.last(None), self._home]):
-            with suppress(OSError):  # as where MySQL runs in a container
-                if (free := shutil.disk_usage(folder).free) < LEAST_FREE_BYTES:
+            with suppress(OSError):  # for example, if MySQL runs in a container
+                if (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
                     state = f"The disk that holds {folder} is full, with {free >> 20} MiB free"
                     return [Problem("disk-full", f"{state}: free or add space, and start whatever has stopped")]
         return []

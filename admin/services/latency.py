@@ -1,4 +1,4 @@
-"""How long requests take, summed over this API's processes."""
+"""A histogram of request latency, aggregated over this API's processes."""
 
 import os
 import time
@@ -12,7 +12,7 @@ SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5)
 LABELS = ("method", "route", "status")
 SECONDS = "rankdeck_request_seconds"
-INSTANT = "rankdeck_instant_requests"
+CACHE_HITS = "rankdeck_instant_requests"
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
 
@@ -33,23 +33,23 @@ class Latency:
             buckets=BUCKETS,
             registry=own,
         )
-        self._instant = Counter(INSTANT, "Requests answered from memory.", LABELS, registry=own)
+        self._cache_hits = Counter(CACHE_HITS, "Requests answered from memory.", LABELS, registry=own)
         self.observer = cache(self._observer)
         self.registry = CollectorRegistry()
         self.registry.register(self)
 
-    def counter_of_instant(self, method: str, route: str, status: int) -> Callable[[], None]:
-        """For answers from memory, which are shown as taking no time. Counting is cheaper than observing."""
+    def cache_hit_counter(self, method: str, route: str, status: int) -> Callable[[], None]:
+        """Returns a function that counts a cache hit as taking no time, which is cheaper than observing it."""
         self.observer(method, route, status)  # so that the histogram has this series
-        return self._instant.labels(method, route, status).inc
+        return self._cache_hits.labels(method, route, status).inc
 
     def collect(self) -> Iterator[Metric]:
         families = {family.name: family for family in self._recorded.collect()}
-        counted = families.pop(INSTANT).samples if INSTANT in families else []
-        instant = {_series(each.labels): each.value for each in counted if each.name.endswith("_total")}
+        counted = families.pop(CACHE_HITS).samples if CACHE_HITS in families else []
+        hits = {_series(each.labels): each.value for each in counted if each.name.endswith("_total")}
         for family in families.values():
             family.samples = [
-                each._replace(value=each.value + instant.get(_series(each.labels), 0))
+                each._replace(value=each.value + hits.get(_series(each.labels), 0))
                 if each.name in (f"{SECONDS}_bucket", f"{SECONDS}_count")
                 else each
                 for each in family.samples

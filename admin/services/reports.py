@@ -1,4 +1,4 @@
-"""Reports. One takes seconds to sum, so its readers, orders and pages share the sums."""
+"""Reports. Summing one takes seconds, so all its readers, sort orders and pages share the sums."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,14 +17,14 @@ from rankdeck.runtime.caches import ComputingCache
 WAIT_SECONDS = 8  # within the commands' timeout
 MAX_PENDING = 3
 MAX_BYTES = 256 << 20
-PRODUCT_BYTES = 600  # its id, and its share of the rows and orders that are made from the sums
-REST_FACTOR = 3  # sums are reused for this many times what they took
-PAGING_SECONDS = 120  # and this long for later pages, so that those continue the first
+PRODUCT_BYTES = 600  # its id, and its share of the rows and sort orders that are derived from the sums
+REUSE_FACTOR = 3  # sums are reused for this multiple of their computing time
+PAGING_SECONDS = 120  # and this long for later pages, so that they are consistent with the first
 COLUMNS = [count.column for count in REPORTED.values()]
 
 
 class Sums:
-    """Of a range and the one before, per product."""
+    """Each product's counts, summed over a range and over the range before it."""
 
     def __init__(self, ledger: Ledger, span: Span, readers: ThreadPoolExecutor) -> None:
         self._ledger, self.as_of = ledger, ledger.clock()
@@ -33,7 +33,7 @@ class Sums:
             own = ProductNumbers({})
             return metric_arrays.span_sums(ledger, each, COLUMNS, own), list(own)
 
-        both = readers.map(read, (span, span.previous))  # side by side, since most of the time is MySQL's
+        both = readers.map(read, (span, span.previous))  # in parallel, since MySQL takes most of the time
         self._numbers = ProductNumbers(product_store.parents(ledger))
         self._ranges = [CountArrays(self._numbers.of(products), rows.columns) for rows, products in both]
         self._reports: dict[str, Report] = {}
@@ -52,10 +52,10 @@ class Sums:
         if grouping == "product":
             return list(self._numbers.ids)
         labels = product_store.labels(self._ledger, grouping)
-        tidy = {
+        normalized = {
             label: (category_path if grouping == "category" else str.strip)(label) for label in set(labels.values())
         }
-        return [tidy.get(labels.get(product, "")) or None for product in self._numbers.ids]
+        return [normalized.get(labels.get(product, "")) or None for product in self._numbers.ids]
 
 
 class Reports:
@@ -63,7 +63,7 @@ class Reports:
         readers = ThreadPoolExecutor(2, "report-reader")
         self._sums = ComputingCache[Span, Sums](
             lambda span: Sums(ledger, span, readers),
-            lambda took: REST_FACTOR * took,
+            lambda took: REUSE_FACTOR * took,
             keep=PAGING_SECONDS,
             max_bytes=MAX_BYTES,
             size=Sums.nbytes,

@@ -1,4 +1,4 @@
-"""The categories and brands. Counting them reads the whole catalogue, so concurrent readers share one count."""
+"""Counts the categories and brands. That reads the whole catalogue, so concurrent readers share one count."""
 
 import math
 from collections import Counter
@@ -10,7 +10,7 @@ from rankdeck.rules.catalogue.products import category_and_parents
 from rankdeck.runtime.caches import ComputingCache
 
 WAIT_SECONDS = 2
-REST_FACTOR = 10  # a count is reused for this many times what it took
+REUSE_FACTOR = 10  # a count is reused for this multiple of its computing time
 
 Sizes = tuple[Counter[str], Counter[str]]
 
@@ -19,11 +19,11 @@ class SegmentSizes:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._sizes = ComputingCache[None, Sizes](
-            lambda _: self._count(), lambda took: REST_FACTOR * took, keep=math.inf
+            lambda _: self._count(), lambda took: REUSE_FACTOR * took, keep=math.inf
         )
 
     def get(self) -> Sizes:
-        """Listed products per category, and per brand. While one reader waits for a count, the others get the last."""
+        """Counts listed products per category and per brand. While one reader waits, the others get the last count."""
         is_counting = self._sizes.is_pending(None)
         if is_counting and (last := self._sizes.last(None)):
             return last

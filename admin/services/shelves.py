@@ -14,7 +14,7 @@ from werkzeug.exceptions import NotFound
 from admin.services.computed import NotReady
 from admin.services.computed_shelves import ComputedShelves
 from admin.services.read_path import STALE_SECONDS, LastGood, ReadPath
-from rankdeck.boards.shelves import Found, ShelfCopy, ShelfReader
+from rankdeck.boards.shelves import ShelfCopy, ShelfLookup, ShelfReader
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.merchandising import shelves
@@ -34,7 +34,7 @@ COMPUTE_SECONDS = 600
 MAX_COMPUTING = 100
 
 
-class Shown(NamedTuple):
+class ShelfContents(NamedTuple):
     copy: ShelfCopy
     details: dict[str, Product]
 
@@ -43,18 +43,18 @@ def unknown_shelf(name: str) -> NotFound:
     return NotFound(f"there is no shelf {name[:64]!r}")
 
 
-def _marked_stale(shown: Shown | None) -> Shown | None:
-    return shown and Shown(replace(shown.copy, as_of=None), shown.details)
+def _marked_stale(shown: ShelfContents | None) -> ShelfContents | None:
+    return shown and ShelfContents(replace(shown.copy, as_of=None), shown.details)
 
 
-class Shelves(ReadPath[View, Found, Shown]):
+class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
     poll_seconds, max_poll_seconds = 0.012, 0.1
 
     def __init__(self, reader: ShelfReader, ledger: Ledger, computed: ComputedShelves) -> None:
         super().__init__()
         self.reader, self.ledger, self.computed, self.clock = reader, ledger, computed, ledger.clock
         # Separate caches, so that a crawler of narrowed copies evicts no whole one.
-        self._whole, self._narrowed = (LastGood[View, Shown](Shown) for _ in range(2))
+        self._whole, self._narrowed = (LastGood[View, ShelfContents](ShelfContents) for _ in range(2))
         self._waiting = threading.Semaphore(MAX_WAITING)
         self._waiting_narrowed = threading.Semaphore(MAX_WAITING_NARROWED)
         self._cached_names: set[str] = set()  # so that a request for an unknown shelf searches no cache
@@ -62,27 +62,27 @@ class Shelves(ReadPath[View, Found, Shown]):
             lambda view: self._compute(view), lambda _: 0, max_pending=MAX_COMPUTING
         )
 
-    def get(self, view: View, waited: float = 0) -> Shown:
+    def get(self, view: View, waited: float = 0) -> ShelfContents:
         """Raises StoreDown only if no store that has the shelf can be reached."""
         return self._read(view, waited)
 
-    def if_current(self, views: list[View]) -> list[Shown | None]:
+    def if_current(self, views: list[View]) -> list[ShelfContents | None]:
         """Returns each shelf if Redis has a current copy with its details, in one round trip."""
         try:
             replies = self.breaker.call(lambda: self.reader.read(views, self.clock()))
         except StoreDown:
             return [None] * len(views)
         return [
-            self._remember(view, Shown(found.copy, found.details))
+            self._remember(view, ShelfContents(found.copy, found.details))
             if found.is_current and found.copy and found.details is not None
             else None
             for view, found in zip(views, replies, strict=True)
         ]
 
-    def _last_good(self, view: View) -> LastGood[View, Shown]:
+    def _last_good(self, view: View) -> LastGood[View, ShelfContents]:
         return self._whole if view.segment == EVERYTHING else self._narrowed
 
-    def _remember(self, view: View, shown: Shown) -> Shown:
+    def _remember(self, view: View, shown: ShelfContents) -> ShelfContents:
         self._cached_names.add(view.name)
         return self._last_good(view).put(view, shown)
 
@@ -97,10 +97,10 @@ class Shelves(ReadPath[View, Found, Shown]):
 
     # The steps of the read path.
 
-    def _from_redis(self, view: View) -> Found:
+    def _from_redis(self, view: View) -> ShelfLookup:
         return self.reader.read([view], self.clock())[0]
 
-    def _check(self, view: View, found: Found | None) -> None:
+    def _check(self, view: View, found: ShelfLookup | None) -> None:
         """A shelf that Redis does not list may just be new, so MySQL decides."""
         if found and found.is_known:
             return
@@ -113,7 +113,7 @@ class Shelves(ReadPath[View, Found, Shown]):
     def _wait_slots(self, view: View) -> threading.Semaphore:
         return self._waiting if view.segment == EVERYTHING else self._waiting_narrowed
 
-    def _deadline(self, view: View, found: Found | None, has_slot: bool, arrived_at: float) -> float:
+    def _deadline(self, view: View, found: ShelfLookup | None, has_slot: bool, arrived_at: float) -> float:
         if not (found and found.copy) and view not in self._last_good(view):
             return arrived_at + (FIRST_SECONDS if has_slot else FIRST_SECONDS_WITHOUT_SLOT)
         if not (found and has_slot and (found.keeps_up or not found.is_known)):
@@ -121,7 +121,7 @@ class Shelves(ReadPath[View, Found, Shown]):
         is_stale = found.copy and self.clock() - found.copy.made_at > STALE_SECONDS
         return arrived_at + (FIRST_SECONDS if is_stale else RENEWAL_SECONDS)
 
-    def _cached(self, view: View, found: Found | None) -> Shown | None:
+    def _cached(self, view: View, found: ShelfLookup | None) -> ShelfContents | None:
         """Returns the newer of Redis's copy and the last good one."""
         kept = self._last_good(view).get(view)
         if not (found and (copy := found.copy)):
@@ -136,9 +136,9 @@ class Shelves(ReadPath[View, Found, Shown]):
             if kept is None:
                 raise
             return _marked_stale(kept)
-        return self._remember(view, Shown(copy, details))
+        return self._remember(view, ShelfContents(copy, details))
 
-    def _from_ledger(self, view: View, cached: Shown | None, deadline: float) -> Shown | None:
+    def _from_ledger(self, view: View, cached: ShelfContents | None, deadline: float) -> ShelfContents | None:
         """Only a reader without a cached copy waits. The others start the work, and later readers get its result."""
         if cached and self._is_recent(cached.copy):
             return cached
@@ -152,7 +152,7 @@ class Shelves(ReadPath[View, Found, Shown]):
             self._computing.get(view, deadline - time.monotonic())
         return _marked_stale(self._last_good(view).get(view))
 
-    def _fall_back(self, view: View, shown: Shown | None) -> Shown:
+    def _fall_back(self, view: View, shown: ShelfContents | None) -> ShelfContents:
         return self._without_expired(shown) if shown else self._empty(view)
 
     def _is_recent(self, copy: ShelfCopy) -> bool:
@@ -163,9 +163,11 @@ class Shelves(ReadPath[View, Found, Shown]):
 
     def _compute(self, view: View) -> None:
         with suppress(NotReady):
-            self._remember(view, Shown(*self.computed.copy(self._stored(view.name), view.segment, COMPUTE_SECONDS)))
+            self._remember(
+                view, ShelfContents(*self.computed.copy(self._stored(view.name), view.segment, COMPUTE_SECONDS))
+            )
 
-    def _without_expired(self, shown: Shown) -> Shown:
+    def _without_expired(self, shown: ShelfContents) -> ShelfContents:
         """Drops the pins that have ended from an old copy, and the products that are no longer listed."""
         now, details = self.clock(), shown.details
         slots = [
@@ -173,11 +175,11 @@ class Shelves(ReadPath[View, Found, Shown]):
             for slot in shown.copy.slots
             if (slot.ends_at is None or now < slot.ends_at) and placements(details.get(slot.product_id))
         ]
-        return Shown(replace(shown.copy, slots=slots), details)
+        return ShelfContents(replace(shown.copy, slots=slots), details)
 
-    def _empty(self, view: View) -> Shown:
+    def _empty(self, view: View) -> ShelfContents:
         """Returns an empty shelf, since a gap on a shop's page is better than an error."""
         shelf = Shelf()
         with suppress(StoreDown):
             shelf = self._stored(view.name)
-        return Shown(ShelfCopy([], shelf.period, shelf.formula, self.clock()), {})
+        return ShelfContents(ShelfCopy([], shelf.period, shelf.formula, self.clock()), {})

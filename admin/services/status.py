@@ -1,4 +1,4 @@
-"""The state of the whole pipeline, gathered within a deadline whatever is down."""
+"""Gathers the state of the whole pipeline within a deadline, even while stores are down."""
 
 import threading
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from rankdeck.stores import Stores
 
 DEADLINE_SECONDS = 2.3
 RATE_SECONDS = 7
-QUIET_SECONDS = 4  # without a heartbeat, after which MySQL is asked whether it takes any
+QUIET_SECONDS = 4  # after this long without a heartbeat, a test write checks whether MySQL accepts writes
 
 
 @dataclass
@@ -37,7 +37,7 @@ class LedgerState:
     unfinished_jobs: dict[str, int]
     reports: list[dict[str, Any]] = field(default_factory=list)  # from the processes that are alive
     lacks_rate: bool = False
-    refusal: StoreDown | None = None  # of a write
+    write_error: StoreDown | None = None  # from the test write
 
     @property
     def leader(self) -> dict[str, Any]:
@@ -49,12 +49,12 @@ class LedgerState:
 
 
 @dataclass
-class Findings:
+class ProbeResults:
     up: dict[str, bool]
     ledger: LedgerState | None
     as_of: float | None
     extents: dict[Partition, Extent] | None
-    mysql_refusal: BaseException | None = None
+    mysql_error: BaseException | None = None
 
 
 def read_ledger(ledger: Ledger) -> LedgerState:
@@ -81,12 +81,12 @@ def read_ledger(ledger: Ledger) -> LedgerState:
         try:
             heartbeats.try_writing(ledger)
         except StoreDown as error:
-            state.refusal = error
+            state.write_error = error
     return state
 
 
 class Prober:
-    """Asks the three stores at once. A store that hangs holds one thread, however many requests wait."""
+    """Probes the three stores concurrently. A store that hangs holds one thread, however many requests wait."""
 
     def __init__(self, stores: Stores, ledger: Ledger, reader: BoardReader) -> None:
         self._probes: dict[str, Callable[[], Any]] = {
@@ -98,27 +98,27 @@ class Prober:
         self._latest: dict[str, Future] = {}
         self._lock = threading.Lock()
 
-    def ask(self, *stores: str) -> dict[str, Any]:
-        """The answers of those stores that gave one in time."""
-        return _answers(self._finished(*stores))
+    def probe(self, *stores: str) -> dict[str, Any]:
+        """Returns the results of the stores that replied in time."""
+        return _results(self._finished(*stores))
 
     def _finished(self, *stores: str) -> dict[str, Future]:
         with self._lock:
             for store in stores:
                 if store not in self._latest or self._latest[store].done():
                     self._latest[store] = self._threads.submit(self._probes[store])
-            asked = {store: self._latest[store] for store in stores}
-        done = wait(asked.values(), DEADLINE_SECONDS).done
-        return {store: future for store, future in asked.items() if future in done}
+            futures = {store: self._latest[store] for store in stores}
+        done = wait(futures.values(), DEADLINE_SECONDS).done
+        return {store: future for store, future in futures.items() if future in done}
 
-    def look(self) -> Findings:
+    def probe_all(self) -> ProbeResults:
         finished = self._finished(*self._probes)
-        answers = _answers(finished)
-        ledger = answers.get("mysql")
-        refusal = ledger.refusal if ledger else finished["mysql"].exception() if "mysql" in finished else None
-        up = {store: store in answers and not (store == "mysql" and refusal) for store in self._probes}
-        return Findings(up, ledger, answers.get("redis"), answers.get("kafka"), refusal)
+        results = _results(finished)
+        ledger = results.get("mysql")
+        error = ledger.write_error if ledger else finished["mysql"].exception() if "mysql" in finished else None
+        up = {store: store in results and not (store == "mysql" and error) for store in self._probes}
+        return ProbeResults(up, ledger, results.get("redis"), results.get("kafka"), error)
 
 
-def _answers(finished: dict[str, Future]) -> dict[str, Any]:
+def _results(finished: dict[str, Future]) -> dict[str, Any]:
     return {store: each.result() for store, each in finished.items() if not isinstance(each.exception(), RankdeckError)}

@@ -1,4 +1,4 @@
-"""Suspects and other warnings. They are worked out on one thread, and shared for a few seconds."""
+"""Suspects and other warnings, computed on one thread and cached for a few seconds."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,28 +9,28 @@ from rankdeck.ledger.abuse.suspects import Suspect
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.runtime.caches import ComputingCache
 
-REST_SECONDS = 2
-REST_FACTOR = 20  # or this many times what it took,
-LONGEST_REST_SECONDS = 20  # up to this
-OUTDATED_SECONDS = 45
+MIN_REUSE_SECONDS = 2
+REUSE_FACTOR = 20  # or this multiple of the computing time, if that is longer,
+MAX_REUSE_SECONDS = 20  # up to this
+EXPIRY_SECONDS = 45
 
 
-class Watched(NamedTuple):
+class SuspectReport(NamedTuple):
     suspects: list[Suspect]
     nameless_views: tuple[str, str] | None
 
 
-class Watch:
+class SuspectMonitor:
     def __init__(self, ledger: Ledger, leaders: Callable[[int], list[str]]) -> None:
-        self._watched = ComputingCache[None, Watched](
-            lambda _: Watched(suspects.find(ledger, leaders), suspects.nameless_views(ledger)),
-            lambda took: min(max(REST_FACTOR * took, REST_SECONDS), LONGEST_REST_SECONDS),
-            keep=OUTDATED_SECONDS,
+        self._cache = ComputingCache[None, SuspectReport](
+            lambda _: SuspectReport(suspects.find(ledger, leaders), suspects.nameless_views(ledger)),
+            lambda took: min(max(REUSE_FACTOR * took, MIN_REUSE_SECONDS), MAX_REUSE_SECONDS),
+            keep=EXPIRY_SECONDS,
         )
 
-    def get(self, seconds: float) -> Watched | None:
-        """Waits so long for a new look, and then gives the last, unless that is outdated."""
+    def get(self, seconds: float) -> SuspectReport | None:
+        """Waits up to `seconds` for a new result. After that, returns the previous one, unless it has expired."""
         try:
-            return self._watched.get(None, seconds)
+            return self._cache.get(None, seconds)
         except (TimeoutError, RankdeckError):
-            return self._watched.last(None)
+            return self._cache.last(None)

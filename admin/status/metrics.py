@@ -1,4 +1,4 @@
-"""The status as Prometheus metrics. They come from the stores, so every API process gives the same."""
+"""Exports the status as Prometheus metrics. They come from the stores, so every API process reports the same."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,10 +9,10 @@ from admin.status.models import Status
 from rankdeck.ledger.ops import jobs, pipeline_samples
 
 
-def _family(name: str, about: str, values: Any, *labels: str) -> Metric:
-    """`values` is a number, or maps label values to numbers. What is unknown is left out."""
+def _family(name: str, description: str, values: Any, *labels: str) -> Metric:
+    """Builds a metric from a number, or from a mapping of label values to numbers. Unknown values are omitted."""
     family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
-        f"rankdeck_{name}", about, labels=labels
+        f"rankdeck_{name}", description, labels=labels
     )
     for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
         if value is not None:
@@ -45,17 +45,19 @@ class PipelineCollector:
         )
         lags, delays = ({key: getattr(row, name) for key, row in partitions.items()} for name in ("lag", "lag_seconds"))
         yield _family("lag_messages", "Messages not yet in the ledger.", lags, "topic", "partition")
-        yield _family("lag_seconds", "How long the oldest of them has waited.", delays, "topic", "partition")
+        yield _family("lag_seconds", "Age of the oldest unread message.", delays, "topic", "partition")
         yield _family("board_age_seconds", "Time since asOf.", status.age_seconds)
         yield _family("stale", "Whether asOf is unknown or over 60 s ago.", status.stale)
         yield _family("board_entries", "Entries of all boards in Redis.", status.boards and status.boards.entries)
         yield _family("processes", "Processes with a recent heartbeat.", running, "role")
         yield _family("dead_letters", "Dead letters kept.", status.dead_letters)
         yield _family(
-            "dead_letters_dropped_total", "Those that went for their age or number.", status.dead_letters_dropped
+            "dead_letters_dropped_total", "Dead letters dropped by the age or count limit.", status.dead_letters_dropped
         )
         yield _family("drifted_entries", "Entries that differed at the last drift check.", drift and drift.drifted)
-        yield _family("drift_check_timestamp_seconds", "When that check ended.", drift and drift.at.timestamp())
+        yield _family(
+            "drift_check_timestamp_seconds", "When the last drift check ended.", drift and drift.at.timestamp()
+        )
         yield _family("suspects", "Today's suspects.", status.suspects or {}, "kind")
         yield _family("jobs", "Unfinished jobs.", status.jobs or {}, "state")
         yield _family("last_job_failed", "Whether a scheduled kind's last run failed.", failed, "kind")

@@ -1,16 +1,16 @@
-"""The shape of `/status`."""
+"""The response models of `/status`."""
 
 from datetime import date, datetime
 from importlib.metadata import version
 from typing import Any, Literal
 
 from admin.status.partitions import PartitionLag
-from admin.web.envelope import Answer
+from admin.web.envelope import ResponseModel
 
 VERSION = version("rankdeck")
 
 
-class Process(Answer):
+class Process(ResponseModel):
     role: str
     host: str
     pid: int
@@ -22,14 +22,14 @@ class Process(Answer):
     partitions: int | None
 
 
-class Dedupe(Answer):
+class Dedupe(ResponseModel):
     remembered: int
     oldest: datetime | None
     keep_days: int
     recent_duplicates: list[dict[str, Any]]
 
 
-class DriftCheck(Answer):
+class DriftCheck(ResponseModel):
     job_id: int
     at: datetime
     checked: int
@@ -37,13 +37,13 @@ class DriftCheck(Answer):
     repaired: bool
 
 
-class Aggregate(Answer):
+class Aggregate(ResponseModel):
     period: str
     date: date
     aggregated_at: datetime
 
 
-class Scheduled(Answer):
+class Scheduled(ResponseModel):
     kind: str
     when: str
     next_at: datetime
@@ -51,15 +51,15 @@ class Scheduled(Answer):
     last_state: str | None
 
 
-class HeldBoards(Answer):
+class HeldBoards(ResponseModel):
     held: int
     entries: int
     budget: int
     repairs: list[dict[str, Any]]
 
 
-class Status(Answer, kw_only=True):
-    """What can't be known while a store is down is null."""
+class Status(ResponseModel, kw_only=True):
+    """A field that can't be known while a store is down is null."""
 
     version: str = VERSION
     role: str
@@ -85,6 +85,6 @@ class Status(Answer, kw_only=True):
     jobs: dict[str, int] | None = None
     schedule: list[Scheduled]
     problem_codes: list[str] = []  # one for each problem, as in the runbook
-    dead_letters_dropped: int | None = None  # for being beyond the bounds
+    dead_letters_dropped: int | None = None  # for exceeding the limits on age and number
     warnings: list[str] = []
     suspects: dict[str, int] | None = None  # how many of each kind

@@ -1,4 +1,4 @@
-"""Is it well?"""
+"""The routes for health checks, status, rates and metrics."""
 
 from datetime import datetime
 from typing import Any
@@ -11,7 +11,7 @@ from admin.services.api import api
 from admin.status.metrics import PipelineCollector
 from admin.status.report import Status, report
 from admin.web import fields
-from admin.web.envelope import Answer, answers, respond
+from admin.web.envelope import ResponseModel, respond, responds_with
 from admin.web.parsing import Blueprint
 from admin.web.tokens import for_viewers
 from rankdeck.boards.reader import NotPublished
@@ -22,14 +22,14 @@ routes = Blueprint("Monitoring", __name__, description="Health, status and metri
 
 
 class RatesSchema(Schema):
-    seconds = fields.whole(1, pipeline_samples.KEEP_SECONDS, load_default=300, about="How far back.")
+    seconds = fields.integer(1, pipeline_samples.KEEP_SECONDS, load_default=300, about="How far back.")
 
 
-class Health(Answer):
+class Health(ResponseModel):
     status: str
 
 
-class RatePoint(Answer):
+class RatePoint(ResponseModel):
     at: datetime
     applied: float
     duplicate: float
@@ -39,39 +39,39 @@ class RatePoint(Answer):
 
 
 @routes.get("/healthz")
-@answers(Health)
+@responds_with(Health)
 def healthz() -> Response:
     """The process is running"""
     return respond(Health("alive"))
 
 
 @routes.get("/readyz")
-@answers(Health)
+@responds_with(Health)
 def readyz() -> Response:
     """Today's board can be served, from Redis or from MySQL"""
     try:
         api.boards.reader.page(api.board({}), 0, 1)
     except (NotPublished, StoreDown):
-        if not api.prober.ask("mysql"):
+        if not api.prober.probe("mysql"):
             raise StoreDown("neither Redis nor MySQL can give today's board") from None
     return respond(Health("ready"))
 
 
 @routes.get("/admin/v1/status")
 @for_viewers
-@answers(Status)
+@responds_with(Status)
 def status() -> Response:
     """Counters, lag, stores, processes and schedule
 
-    Answers within 3 s whatever is down.
+    Responds within 3 s, even while stores are down.
     """
-    return respond(report(api.prober.look(), g.role))
+    return respond(report(api.prober.probe_all(), g.role))
 
 
 @routes.get("/admin/v1/rates")
 @for_viewers
 @routes.arguments(RatesSchema, location="query")
-@answers(list[RatePoint])
+@responds_with(list[RatePoint])
 def rates(query: dict[str, Any]) -> Response:
     """Messages per second and lag, every 2 s, oldest first"""
     points = pipeline_samples.rates(api.ledger, query["seconds"])
@@ -85,5 +85,5 @@ def rates(query: dict[str, Any]) -> Response:
 )
 def metrics() -> Response:
     """Metrics for Prometheus"""
-    pipeline = PipelineCollector(report(api.prober.look(), g.role))
+    pipeline = PipelineCollector(report(api.prober.probe_all(), g.role))
     return Response(generate_latest(pipeline) + generate_latest(api.latency.registry), content_type=CONTENT_TYPE_LATEST)

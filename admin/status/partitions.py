@@ -1,15 +1,15 @@
-"""How far behind Kafka the ledger is."""
+"""Computes consumer lag: how far the ledger is behind Kafka in each partition."""
 
 from datetime import datetime
 
 from admin.services.api import api
 from admin.services.status import LedgerState
-from admin.web.envelope import Answer
+from admin.web.envelope import ResponseModel
 from rankdeck.kafka.client import Extent, Extents, Partition
 from rankdeck.ledger.ingest import offsets
 
 
-class PartitionLag(Answer):
+class PartitionLag(ResponseModel):
     topic: str
     partition: int
     offset: int
@@ -17,9 +17,9 @@ class PartitionLag(Answer):
     lag: int
     lag_seconds: float | None
     deleted_unread: int
-    behind_transaction: int = 0  # of the lag: what waits for a producer to end its transaction
+    behind_transaction: int = 0  # the part of the lag that waits for a producer to end its transaction
     lost_counted: int = 0  # offsets that were read, and that Kafka then lost
-    cut_at: datetime | None = None  # when that was last found
+    cut_at: datetime | None = None  # when such a truncation was last detected
 
 
 def partition_lags(state: LedgerState, extents: dict[Partition, Extent]) -> list[PartitionLag]:

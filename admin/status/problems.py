@@ -1,9 +1,9 @@
-"""What is wrong, the likeliest cause of the rest first, and what to do."""
+"""Lists the problems and their remedies, with the likeliest root cause first."""
 
 from collections.abc import Iterator
 
 from admin.services.api import api
-from admin.services.status import Findings
+from admin.services.status import ProbeResults
 from admin.status.models import Process, Status
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.mysql import transient_errors
@@ -11,7 +11,7 @@ from rankdeck.ledger.ops import jobs
 from rankdeck.runtime.problems import WAITING_FOR_ZONE, Problem
 
 LAGGING_SECONDS = 10
-STANDING_SECONDS = 20
+STALLED_SECONDS = 20
 NO_RATE = Problem(
     "no-rate",
     "Sales in a currency without a rate wait as dead letters: `rankdeck dead-letters list` names it,"
@@ -25,27 +25,27 @@ EFFECTS = {
 }
 
 
-def problems(status: Status, found: Findings) -> list[Problem]:
+def problems(status: Status, found: ProbeResults) -> list[Problem]:
     reported = found.ledger.problems if found.ledger else []
     zone = [WAITING_FOR_ZONE] if found.ledger and not status.timezone else []
     rates = [NO_RATE] if found.ledger and found.ledger.lacks_rate else []
-    stores = [*api.disks.problems(), *_of_stores(status, found)]
-    named = list(dict.fromkeys([*stores, *zone, *reported, *_of_processes(status)]))
-    return [*(named or _of_boards(status)), *rates, *_of_upkeep(status)]
+    stores = [*api.disks.problems(), *_store_problems(status, found)]
+    named = list(dict.fromkeys([*stores, *zone, *reported, *_process_problems(status)]))
+    return [*(named or _board_problems(status)), *rates, *_maintenance_problems(status)]
 
 
-def _of_stores(status: Status, found: Findings) -> Iterator[Problem]:
-    refusal = found.mysql_refusal
-    known = {"mysql": transient_errors.problem_of(refusal)} if isinstance(refusal, StoreDown) else {}
-    if found.ledger and refusal and not known.get("mysql"):
+def _store_problems(status: Status, found: ProbeResults) -> Iterator[Problem]:
+    error = found.mysql_error
+    known = {"mysql": transient_errors.problem_of(error)} if isinstance(error, StoreDown) else {}
+    if found.ledger and error and not known.get("mysql"):
         known["mysql"] = NO_WRITES
     for store, effect in EFFECTS.items():
         if status.stores[store] == "down":
             yield known.get(store) or Problem(f"{store}-down", effect)
 
 
-def _of_processes(status: Status) -> Iterator[Problem]:
-    if status.processes is not None and status.stores["mysql"] == "up":  # or else none could report
+def _process_problems(status: Status) -> Iterator[Problem]:
+    if status.processes is not None and status.stores["mysql"] == "up":  # otherwise no process could send a heartbeat
         running = {process.role for process in status.processes if process.alive}
         if "worker" not in running:
             yield Problem("no-worker", "No worker is running, so events wait in Kafka: start `rankdeck worker`")
@@ -59,15 +59,15 @@ def _of_processes(status: Status) -> Iterator[Problem]:
             )
 
 
-def _of_boards(status: Status) -> Iterator[Problem]:
-    """For whatever nothing else has named."""
-    if (status.age_seconds or 0) > STANDING_SECONDS:
+def _board_problems(status: Status) -> Iterator[Problem]:
+    """Reports stalled boards. It is used only if no other problem explains them."""
+    if (status.age_seconds or 0) > STALLED_SECONDS:
         yield Problem(
             "boards-behind",
             f"The boards have stood still for {status.age_seconds:,.0f} s: see the aggregator's log, and restart it",
         )
     elif status.as_of is None and all(
-        _running_for(status, p) > STANDING_SECONDS for p in status.processes or [] if p.alive
+        _running_for(status, p) > STALLED_SECONDS for p in status.processes or [] if p.alive
     ):
         yield Problem("boards-behind", "The boards are not known to be current: see the aggregator's log")
 
@@ -76,7 +76,7 @@ def _running_for(status: Status, process: Process) -> float:
     return (status.now - process.started_at).total_seconds()
 
 
-def _of_upkeep(status: Status) -> Iterator[Problem]:
+def _maintenance_problems(status: Status) -> Iterator[Problem]:
     if status.missing_topics:
         topics = ", ".join(status.missing_topics)
         yield Problem("missing-topic", f"Kafka lacks {topics}: create it, or change RANKDECK_TOPICS")

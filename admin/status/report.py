@@ -1,9 +1,9 @@
-"""The answer of `/status`, from what the stores said."""
+"""Builds the response of `/status` from the results of probing the stores."""
 
 from typing import Any
 
 from admin.services.api import api
-from admin.services.status import Findings, LedgerState
+from admin.services.status import LedgerState, ProbeResults
 from admin.status.models import Aggregate, Dedupe, DriftCheck, HeldBoards, Process, Scheduled, Status
 from admin.status.partitions import partition_lags
 from admin.status.problems import problems
@@ -13,10 +13,10 @@ from rankdeck.ledger.mysql.models import Job, ProcessHeartbeat
 from rankdeck.ledger.ops import heartbeats, pipeline_samples
 from rankdeck.rules.schedule import ROUTINES
 
-WATCH_SECONDS = 0.4
+SUSPECTS_SECONDS = 0.4
 
 
-def report(found: Findings, role: str) -> Status:
+def report(found: ProbeResults, role: str) -> Status:
     state = found.ledger
     status = Status(
         role=role,
@@ -36,9 +36,9 @@ def report(found: Findings, role: str) -> Status:
         if found.extents is not None:
             status.partitions = partition_lags(state, found.extents)
             status.lag = sum(partition.lag for partition in status.partitions)
-        if watched := api.watch.get(WATCH_SECONDS):
-            status.warnings += warnings(watched)
-            status.suspects = {kind: sum(each.kind == kind for each in watched.suspects) for kind in suspects.KINDS}
+        if suspicious := api.suspects.get(SUSPECTS_SECONDS):
+            status.warnings += warnings(suspicious)
+            status.suspects = {kind: sum(each.kind == kind for each in suspicious.suspects) for kind in suspects.KINDS}
     for code, text in problems(status, found):
         status.problem_codes.append(code)
         status.problems.append(text)
@@ -60,7 +60,7 @@ def _process(row: ProcessHeartbeat) -> Process:
     return Process(row.role, row.host, row.pid, *times, alive, row.details.get("leader"), row.details.get("partitions"))
 
 
-def _dated(notes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _with_local_times(notes: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [note | {"at": api.local(note["at"])} for note in notes]
 
 
@@ -73,7 +73,7 @@ def _add_ledger(status: Status, state: LedgerState) -> None:
         }
     status.deleted_unread = sum(row.deleted_unread for row in state.offsets.values())
     status.processes = [_process(row) for row in state.processes]
-    duplicates = _dated(head.recent_duplicates or [])
+    duplicates = _with_local_times(head.recent_duplicates or [])
     status.dedupe = Dedupe(head.remembered, api.local(state.oldest_event), settings.keep_days, duplicates)
     status.dead_letters, status.jobs = state.dead_letters, state.unfinished_jobs
     status.dead_letters_dropped = head.dropped_letters
@@ -85,5 +85,5 @@ def _add_ledger(status: Status, state: LedgerState) -> None:
         status.drift = DriftCheck(check.id, api.local(check.finished_at), *outcome)
     if leader := state.leader:
         status.boards = HeldBoards(
-            leader["boards"], leader["entries"], settings.board_budget, _dated(leader["repairs"])
+            leader["boards"], leader["entries"], settings.board_budget, _with_local_times(leader["repairs"])
         )

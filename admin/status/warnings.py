@@ -1,9 +1,9 @@
-"""What `/status` warns of. Unlike a problem, none of it means that Rankdeck is unwell."""
+"""The warnings of `/status`. Unlike a problem, a warning does not mean that Rankdeck is unhealthy."""
 
-from admin.services.suspects import Watched
+from admin.services.suspects import SuspectReport
 from rankdeck.ledger.abuse.suspects import PERSON, Suspect
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 
 
 def _sentence(suspect: Suspect) -> str:
@@ -14,11 +14,11 @@ def _sentence(suspect: Suspect) -> str:
     return f"Product {suspect.product} was sold today at {price}, and the catalogue's price is {usual}"
 
 
-def warnings(watched: Watched) -> list[str]:
-    said = [f"{_sentence(suspect)}: see `rankdeck suspects`" for suspect in watched.suspects[:MOST_NAMED]]
-    if others := len(watched.suspects[MOST_NAMED:]):
-        said.append(f"`rankdeck suspects` lists {others} more")
-    if watched.nameless_views:
-        fault, remedy = watched.nameless_views
-        said.append(f"The {fault}. {remedy.rstrip('.')}")
-    return said
+def warnings(suspicious: SuspectReport) -> list[str]:
+    lines = [f"{_sentence(suspect)}: see `rankdeck suspects`" for suspect in suspicious.suspects[:MAX_NAMED]]
+    if others := len(suspicious.suspects[MAX_NAMED:]):
+        lines.append(f"`rankdeck suspects` lists {others} more")
+    if suspicious.nameless_views:
+        cause, remedy = suspicious.nameless_views
+        lines.append(f"The {cause}. {remedy.rstrip('.')}")
+    return lines

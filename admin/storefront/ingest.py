@@ -1,4 +1,4 @@
-"""Events from shops that have no Kafka producer."""
+"""The route that accepts events over HTTP, for shops that have no Kafka producer."""
 
 from itertools import groupby
 from typing import Any
@@ -9,7 +9,7 @@ from werkzeug.exceptions import BadRequest
 
 from admin.services.api import api
 from admin.web import fields
-from admin.web.envelope import Answer, answers, encode, respond
+from admin.web.envelope import ResponseModel, encode, respond, responds_with
 from admin.web.parsing import Blueprint, body_bytes, json_body
 from admin.web.tokens import for_producers
 from rankdeck.rules.events import Rejected
@@ -25,12 +25,12 @@ BODY = {"oneOf": [EVENT, {"type": "array", "items": EVENT, "maxItems": MAX_MESSA
 routes = Blueprint("Events", __name__, url_prefix="/api/v1", description="Takes the ingest or the operator token.")
 
 
-class Accepted(Answer):
+class Accepted(ResponseModel):
     accepted: int
 
 
 class SourceSchema(Schema):
-    source = fields.text(100, least=1, about="A built-in source, or one in RANKDECK_SOURCES by its file's name.")
+    source = fields.text(100, minimum=1, about="A built-in source, or one in RANKDECK_SOURCES by its file's name.")
 
 
 def _source(name: str | None) -> SourceReader | None:
@@ -40,10 +40,10 @@ def _source(name: str | None) -> SourceReader | None:
     return readers.named(name) if name else readers.source_of(api.settings.http_topic)
 
 
-def _listed(body: Any, most: int) -> list[Any]:
+def _as_list(body: Any, limit: int) -> list[Any]:
     messages = body if isinstance(body, list) else [body]
-    if len(messages) > most:
-        raise BadRequest(f"send at most {most:,} events at a time, not {len(messages):,}")
+    if len(messages) > limit:
+        raise BadRequest(f"send at most {limit:,} events at a time, not {len(messages):,}")
     return messages
 
 
@@ -51,28 +51,28 @@ def _check(message: bytes) -> None:
     now, readers = api.clock(), api.stores.topic_readers
     events = readers.read(api.settings.http_topic, message, None, now, int(now * 10**6))
     has_ids = all(event.id for event in events)
-    if not events:  # it is ignored now, and may not be when it is read
+    if not events:  # it is ignored now, but may not be by the time a worker reads it
         has_ids = readers.reader.finder.find(readers.decoded(message)).get("eventId") is not None
     if not has_ids:
         raise Rejected(NO_ID)
 
 
 def _plain_records() -> list[Record]:
-    messages, faults = [encode(event) for event in _listed(json_body(), MAX_EVENTS)], []
+    messages, errors = [encode(event) for event in _as_list(json_body(), MAX_EVENTS)], []
     for index, message in enumerate(messages):
         try:
             _check(message)
         except Rejected as reason:
-            faults.append(f"[{index}] {reason}")
-    if faults:
-        raise BadRequest("; ".join(faults))
+            errors.append(f"[{index}] {reason}")
+    if errors:
+        raise BadRequest("; ".join(errors))
     return [(message, {}) for message in messages]
 
 
 def _source_records(source: SourceReader) -> list[Record]:
-    """Platforms drop what is refused, or stop sending. So a worker judges these, and keeps the bad ones."""
+    """Accepts bad messages too, for a worker to dead-letter: platforms drop a refused message, or stop sending."""
     try:
-        messages = _listed(messages_in(source.source, body_bytes()), MAX_MESSAGES)
+        messages = _as_list(messages_in(source.source, body_bytes()), MAX_MESSAGES)
     except Rejected as reason:
         raise BadRequest(str(reason)) from None
     return records(source, messages, dict(request.headers))
@@ -82,7 +82,7 @@ def _source_records(source: SourceReader) -> list[Record]:
 @for_producers
 @routes.doc(requestBody={"required": True, "content": {"application/json": {"schema": BODY}}})
 @routes.arguments(SourceSchema, location="query")
-@answers(Accepted, status=202)
+@responds_with(Accepted, status=202)
 def post_events(query: dict[str, Any] | None = None) -> Response:
     """Send events, or a platform's messages
 
@@ -96,6 +96,6 @@ def post_events(query: dict[str, Any] | None = None) -> Response:
         return respond(Accepted(0))
     sent = _source_records(source) if source else _plain_records()
     with api.stores.kafka.health.one_at_a_time():
-        for headers, alike in groupby(sent, key=lambda record: record[1]):
-            api.stores.kafka.send(api.settings.http_topic, [message for message, _ in alike], headers)
+        for headers, group in groupby(sent, key=lambda record: record[1]):
+            api.stores.kafka.send(api.settings.http_topic, [message for message, _ in group], headers)
     return respond(Accepted(len(sent)), status=202)

@@ -1,4 +1,4 @@
-"""Products and boards, as answers show them."""
+"""The response models for products and boards."""
 
 from datetime import date, datetime
 from decimal import Decimal
@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET, UnsetType, field
 
 from admin.services.api import Services, api
-from admin.web.envelope import Answer, Meta
+from admin.web.envelope import Meta, ResponseModel
 from admin.web.tokens import is_staff
 from rankdeck.boards.reader import Extract
 from rankdeck.rules.catalogue.products import Product
@@ -16,7 +16,7 @@ from rankdeck.rules.scoring.boards import Board
 UNCATALOGUED = Product("")
 
 
-class Item(Answer):
+class Item(ResponseModel):
     rank: int | None
     previous_rank: int | None
     product_id: str | int
@@ -42,19 +42,19 @@ class BoardMeta(Meta, kw_only=True):
     formula: str
     page: int | UnsetType = UNSET
     size: int | UnsetType = UNSET
-    next: str | UnsetType | None = UNSET  # of a scroll: the next page's cursor, or null at the end
+    next: str | UnsetType | None = UNSET  # when scrolling: the next page's cursor, or null at the end
     total: int | None
     as_of: datetime | None
     stale: bool
     previous_ready: bool
 
 
-def plain(price: Decimal | None) -> int | float | None:
+def json_number(price: Decimal | None) -> int | float | None:
     return None if price is None else whole if price == (whole := int(price)) else float(price)
 
 
 def items(extract: Extract, services: Services = api) -> list[Item]:
-    """A score gives sales away, so the public gets it only if the shop says so."""
+    """Builds a response's items. Scores reveal sales, so the public gets them only if the shop has `publicScores`."""
     shows_scores = services.shop.public_scores or is_staff()
     details, public_id = extract.details or {}, services.public_id if services.settings.numeric_ids else str
     return [
@@ -65,7 +65,7 @@ def items(extract: Extract, services: Services = api) -> list[Item]:
             p.name,
             p.brand,
             p.category,
-            plain(p.price),
+            json_number(p.price),
             e.score if shows_scores else None,
             p.categories,
             p.released_at,
@@ -73,7 +73,7 @@ def items(extract: Extract, services: Services = api) -> list[Item]:
             p.image_url,
             p.url,
             p.in_stock,
-            plain(p.compare_at_price),
+            json_number(p.compare_at_price),
         )
         for e in extract.entries
         for p in [details.get(e.product_id, UNCATALOGUED)]

@@ -20,14 +20,14 @@ from rankdeck.rules.scoring.boards import Board
 
 
 def _is_withheld(product: str, known: Mapping[str, Product]) -> bool:
-    """Whether this reader must take it for unknown. `known` has its parent too, who decides for a variant."""
+    """Whether the product must look unknown to this client. `known` has its parent, which decides for a variant."""
     own, (listed,) = known.get(product), listed_as([product], known)
     is_public = placements(known.get(listed), api.settings.catalogue_only) and not (own and own.hidden)
     return not (is_public or is_staff())
 
 
 def find_places(board: Board, products: list[str]) -> tuple[Extract, BoardMeta]:
-    """A variant's place is its parent's. They have none if the board can't be had."""
+    """Returns the products' places, which are null if the board is unavailable. A variant gets its parent's."""
     try:
         extract = api.boards.places_as_listed(board, products)
         known, entries, meta = extract.details or {}, extract.entries, board_meta(board, extract)
@@ -41,7 +41,7 @@ def find_places(board: Board, products: list[str]) -> tuple[Extract, BoardMeta]:
 
 
 def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:
-    """A product's place on a board. 404 for a product that nothing is known of, or that is withheld."""
+    """Returns a product's place on a board. Raises NotFound if the product is unknown or withheld."""
     found, meta = find_places(board, [product])
     with suppress(StoreDown):
         if not (found.entries[0].rank or product in (found.details or {}) or _is_in_ledger(product)):
@@ -56,5 +56,5 @@ def _is_in_ledger(product: str) -> bool:
 
 
 def is_mentioned(ledger: Ledger, product: str) -> bool:
-    """Whether a product that may not be catalogued is a parent, or was counted."""
+    """Whether a product, catalogued or not, is a parent or has ever been counted."""
     return len(product_store.family(ledger, product)) > 1 or metrics.ever_counted(ledger, product)

@@ -1,4 +1,4 @@
-"""What storefronts read."""
+"""The public routes for rankings, products' places and segments."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, cast
@@ -13,9 +13,9 @@ from admin.services.api import Services, api
 from admin.services.scrolls import START
 from admin.storefront.items import BoardMeta, Item, board_meta, items
 from admin.storefront.places import find_places, locate
-from admin.web.envelope import JSON, Answer, answers, encode, enveloped, respond
+from admin.web.envelope import JSON, ResponseModel, encode, encode_envelope, respond, responds_with
 from admin.web.fields import BoardSchema, PagingSchema, product_ids, text
-from admin.web.parsing import Blueprint, parameters, parse_query, repetitions
+from admin.web.parsing import Blueprint, parameters, parse_query, repeated_parameter_warning
 from rankdeck.boards.reader import Extract, PageKey
 from rankdeck.rules.scoring.boards import Board
 
@@ -31,7 +31,9 @@ class RankingsSchema(BoardSchema, PagingSchema):
 
 class ScrollSchema(RankingsSchema):
     cursor = text(
-        200, least=1, about="`start` begins a scroll through a snapshot of the first 1,000. Then pass each `meta.next`."
+        200,
+        minimum=1,
+        about="`start` begins a scroll through a snapshot of the first 1,000. Then pass each `meta.next`.",
     )
 
 
@@ -42,19 +44,19 @@ class ProductsSchema(BoardSchema):
 RANKINGS, SCROLL = RankingsSchema(), ScrollSchema()
 
 
-class Label(Answer):
+class Label(ResponseModel):
     name: str
     products: int
 
 
-class Segments(Answer):
+class Segments(ResponseModel):
     categories: list[Label]
     brands: list[Label]
 
 
 @routes.get("/rankings")
 @routes.parses_itself(SCROLL)
-@answers(list[Item], BoardMeta)
+@responds_with(list[Item], BoardMeta)
 @routes.doc(responses={"304": {"description": "The page still has the ETag in If-None-Match"}})
 @routes.doc(responses={"410": "GONE"})
 def rankings() -> Response:
@@ -84,8 +86,8 @@ def _scroll(query: dict[str, Any], has_size: bool) -> Response:
 
 
 def published_pages(query_strings: list[str], services: Services = api) -> list[Rendered | None]:
-    """The same without Flask, which costs as much again. None for each unless it is good, and Redis has the page."""
-    if any(scrolls := ["cursor=" in each for each in query_strings]):  # which Flask answers
+    """Renders pages without Flask, which would double their cost. A page is None if invalid or not in Redis."""
+    if any(scrolls := ["cursor=" in each for each in query_strings]):  # Flask handles cursors
         others = [each for each, is_scroll in zip(query_strings, scrolls, strict=True) if not is_scroll]
         pages = iter(published_pages(others, services) if others else ())
         return [None if is_scroll else next(pages) for is_scroll in scrolls]
@@ -98,11 +100,11 @@ def published_pages(query_strings: list[str], services: Services = api) -> list[
 def render_pages(
     query_strings: list[str], fetch: Callable[[list[PageKey]], Sequence[Extract | None]], services: Services = api
 ) -> list[Rendered | None]:
-    """From requests' parameters to their answers, for both ways in."""
+    """Renders the response for each query string. The Flask view and the fast path both use it."""
     queries = [parse_query(RANKINGS, query_string) for query_string in query_strings]
     wanted = [(services.board(query), (query["page"] - 1) * query["size"], query["size"]) for query in queries]
     return [
-        _render(board, extract, query["page"], size, repetitions(given), services) if extract else None
+        _render(board, extract, query["page"], size, repeated_parameter_warning(given), services) if extract else None
         for given, query, (board, _, size), extract in zip(query_strings, queries, wanted, fetch(wanted), strict=True)
     ]
 
@@ -110,13 +112,13 @@ def render_pages(
 def _render(board: Board, extract: Extract, page: int, size: int, warning: str | None, services: Services) -> Rendered:
     data, meta = encode(items(extract, services)), board_meta(board, extract, services, page=page, size=size)
     meta.warning = warning or UNSET
-    body = enveloped(Raw(data), meta)
+    body = encode_envelope(Raw(data), meta)
     tag = f"{crc32(data):x}-{len(data):x}-{meta.total:x}-{meta.start}-{meta.stale:d}{meta.previous_ready:d}"
     return cacheable(body, tag, services)
 
 
 def cacheable(body: bytes, tag: str, services: Services) -> Rendered:
-    """The ETag is weak, and `tag` leaves out asOf: a page that shows the same is the same."""
+    """Adds the caching headers. The ETag is weak because `tag` omits asOf: pages with the same content match."""
     etag = f'W/"{tag}"'
     headers = [("Content-Type", JSON), ("Content-Length", str(len(body))), ("ETag", etag), ("Cache-Control", CACHING)]
     return body, [*headers, ("Vary", "Authorization, Origin" if services.settings.cors_origins else "Authorization")]
@@ -124,7 +126,7 @@ def cacheable(body: bytes, tag: str, services: Services) -> Rendered:
 
 @routes.get("/products")
 @routes.arguments(ProductsSchema, location="query")
-@answers(list[Item], BoardMeta)
+@responds_with(list[Item], BoardMeta)
 def products(query: dict[str, Any]) -> Response:
     """Several products' places on a board
 
@@ -137,7 +139,7 @@ def products(query: dict[str, Any]) -> Response:
 
 @routes.get("/products/<text:product_id>")
 @routes.arguments(BoardSchema, location="query")
-@answers(Item, BoardMeta)
+@responds_with(Item, BoardMeta)
 def product(query: dict[str, Any], product_id: str) -> Response:
     """One product's place on a board
 
@@ -147,7 +149,7 @@ def product(query: dict[str, Any], product_id: str) -> Response:
 
 
 @routes.get("/segments")
-@answers(Segments)
+@responds_with(Segments)
 def segments() -> Response:
     """The categories and brands, each with its number of listed products"""
     labels = ([Label(name, count) for name, count in sorted(sizes.items()) if name] for sizes in api.segments.get())

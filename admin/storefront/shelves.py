@@ -1,4 +1,4 @@
-"""Shelves, as storefronts read them."""
+"""The public route for shelves."""
 
 from datetime import datetime
 from typing import Any
@@ -12,12 +12,12 @@ from werkzeug.exceptions import BadRequest
 from admin.server.page_cache import Rendered
 from admin.server.waiting_room import WAITED
 from admin.services.api import Services, api
-from admin.services.shelves import Shown, unknown_shelf
+from admin.services.shelves import ShelfContents, unknown_shelf
 from admin.storefront.items import Item, items
 from admin.storefront.rankings import PUBLIC, cacheable
-from admin.web.envelope import Meta, answers, encode, enveloped
+from admin.web.envelope import Meta, encode, encode_envelope, responds_with
 from admin.web.fields import FORMULA_NAME
-from admin.web.parsing import Blueprint, parse_query, repetitions
+from admin.web.parsing import Blueprint, parse_query, repeated_parameter_warning
 from admin.web.shelf_fields import NarrowingSchema
 from rankdeck.boards.reader import Extract
 from rankdeck.rules.scoring.boards import Segment
@@ -47,14 +47,14 @@ def segment_of(query: dict[str, Any]) -> Segment:
     return query.get("category", ""), query.get("brand", "")
 
 
-def present(shown: Shown, services: Services = api) -> tuple[list[ShelfItem], ShelfMeta]:
+def present(shown: ShelfContents, services: Services = api) -> tuple[list[ShelfItem], ShelfMeta]:
     copy = shown.copy
     plain = items(Extract(list(copy.slots), 0, None, shown.details), services)
-    shelved = [
+    shelf_items = [
         ShelfItem(**asdict(item), slot=number, reason=slot.reason, label=slot.label)
         for number, (item, slot) in enumerate(zip(plain, copy.slots, strict=True), 1)
     ]
-    return shelved, ShelfMeta(
+    return shelf_items, ShelfMeta(
         period=copy.period,
         formula=copy.formula,
         as_of=services.local(copy.as_of),
@@ -65,7 +65,7 @@ def present(shown: Shown, services: Services = api) -> tuple[list[ShelfItem], Sh
 
 @routes.get("/shelves/<name>")
 @routes.parses_itself(NARROWING)
-@answers(list[ShelfItem], ShelfMeta)
+@responds_with(list[ShelfItem], ShelfMeta)
 @routes.doc(responses={"304": {"description": "The shelf still has the ETag in If-None-Match"}})
 def shelf(name: str) -> Response:
     """A shelf's products, slot by slot
@@ -76,16 +76,16 @@ def shelf(name: str) -> Response:
     if (view := _view(name, query_string)) is None:
         raise unknown_shelf(name)
     shown = api.shelves.get(view, request.environ.get(WAITED, 0))
-    body, headers = _render(shown, api, repetitions(query_string))
+    body, headers = _render(shown, api, repeated_parameter_warning(query_string))
     return Response(body, headers=headers)
 
 
 def published_shelves(addresses: list[str], services: Services = api) -> list[Rendered | None]:
-    """The same without Flask, from each one's name, `?` and query string. None unless that is simple to answer."""
+    """Renders shelves without Flask, from addresses of the form `name?query`. A shelf is None if it needs Flask."""
     views: list[View | None] = []
     for name, _, query_string in (address.partition("?") for address in addresses):
         try:
-            views.append(None if repetitions(query_string) else _view(name, query_string))
+            views.append(None if repeated_parameter_warning(query_string) else _view(name, query_string))
         except BadRequest:
             views.append(None)
     if not (wanted := list(set(filter(None, views)))):
@@ -99,8 +99,8 @@ def _view(name: str, query_string: str) -> View | None:
     return View(name, segment_of(parse_query(NARROWING, query_string))) if FORMULA_NAME.fullmatch(name) else None
 
 
-def _render(shown: Shown, services: Services, warning: str | None = None) -> Rendered:
-    shelved, meta = present(shown, services)
-    data, meta.warning = encode(shelved), warning or UNSET
+def _render(shown: ShelfContents, services: Services, warning: str | None = None) -> Rendered:
+    shelf_items, meta = present(shown, services)
+    data, meta.warning = encode(shelf_items), warning or UNSET
     tag = f"{crc32(data):x}-{len(data):x}-{meta.period}-{meta.formula}-{meta.stale:d}{meta.previous_ready:d}"
-    return cacheable(enveloped(Raw(data), meta), tag, services)
+    return cacheable(encode_envelope(Raw(data), meta), tag, services)

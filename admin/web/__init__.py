@@ -1,1 +1,1 @@
-"""What all routes share: the envelope, parsing, tokens, caching and measuring."""
+"""What all routes share: the response envelope, request parsing, body limits and authorization."""

@@ -1,4 +1,4 @@
-"""The one shape of every answer, and its description in the OpenAPI document."""
+"""The envelope of every response, and its description in the OpenAPI document."""
 
 from collections.abc import Callable
 from http import HTTPStatus
@@ -11,7 +11,7 @@ from flask import Flask, Response, request
 from msgspec import UNSET, UnsetType
 from werkzeug.exceptions import HTTPException, InternalServerError, ServiceUnavailable
 
-from admin.web.parsing import repetitions
+from admin.web.parsing import repeated_parameter_warning
 from rankdeck.errors import RankdeckError, StoreDown, log
 
 JSON = "application/json"
@@ -21,11 +21,11 @@ COMPONENTS: dict[str, Any] = {}
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-class Answer(msgspec.Struct, rename="camel"):
-    """The base of everything that is sent."""
+class ResponseModel(msgspec.Struct, rename="camel"):
+    """The base class of response models."""
 
 
-class Meta(Answer, kw_only=True):
+class Meta(ResponseModel, kw_only=True):
     result: Literal["SUCCESS"] = "SUCCESS"
     warning: str | UnsetType = UNSET
 
@@ -46,17 +46,17 @@ class FailureSchema(marshmallow.Schema):
     meta = marshmallow.fields.Nested(FailureMetaSchema, required=True)
 
 
-def enveloped(data: object, meta: Meta | None = None) -> bytes:
+def encode_envelope(data: object, meta: Meta | None = None) -> bytes:
     return encode({"meta": meta or Meta(), "data": data})
 
 
 def respond(data: object, meta: Meta | None = None, status: int = 200) -> Response:
-    if request and (warning := repetitions(request.environ.get("QUERY_STRING", ""))):
+    if request and (warning := repeated_parameter_warning(request.environ.get("QUERY_STRING", ""))):
         meta = msgspec.structs.replace(meta or Meta(), warning=warning)
-    return Response(enveloped(data, meta), status, content_type=JSON)
+    return Response(encode_envelope(data, meta), status, content_type=JSON)
 
 
-def answers(data: Any, meta: type[Meta] = Meta, status: int = 200) -> Callable:
+def responds_with(data: Any, meta: type[Meta] = Meta, status: int = 200) -> Callable:
     """Documents what a view passes to `respond`."""
     (data_schema, meta_schema), components = msgspec.json.schema_components(
         [data, meta], ref_template="#/components/schemas/{name}"

@@ -1,4 +1,4 @@
-"""The values that requests carry."""
+"""Marshmallow fields and schemas for the values in requests."""
 
 import re
 from collections.abc import Callable
@@ -29,14 +29,14 @@ from rankdeck.rules.scoring.periods import MAX_RANGE_DAYS, PERIODS
 from rankdeck.rules.scoring.weights import FORMULA_FIELDS, MAX_AMOUNT_UNIT, MAX_WEIGHT, Weights, check_weight
 
 DATE = re.compile(r"^(19|2[0-9])[0-9]{2}([0-9]{4}|-[0-9]{2}-[0-9]{2})$")
-# A number that would fall before 1974, other than 0; or yyyyMMdd with a time of day run on.
+# Matches a nonzero number that would be a time before 1974, or yyyyMMdd followed by a time of day.
 NOT_AN_EPOCH_TIME = re.compile(r"(?!0$)\d{1,8}(\.\d*)?|20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d){0,2}")
 FORMULA_NAME = re.compile(r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")
 MAX_ID = 2**63 - 1
 
 
 def _field(kind: type[fields.Field], expected: str, schema: dict[str, Any], read: Any = None, **options: Any) -> Any:
-    """A field with one message for every way to be wrong. `read` comes first, and may raise ValueError or TypeError."""
+    """Builds a field with one message for all errors. `read` runs first, and may raise ValueError or TypeError."""
     message, about = f"must be {expected}", options.pop("about", None)
 
     def prepared(value: Any) -> Any:
@@ -53,8 +53,8 @@ def _field(kind: type[fields.Field], expected: str, schema: dict[str, Any], read
     )
 
 
-def read_by(read: Callable[[Any], Any], expected: str, schema: dict[str, Any], **options: Any) -> fields.Field:
-    """For values that the rules read."""
+def parsed_by(read: Callable[[Any], Any], expected: str, schema: dict[str, Any], **options: Any) -> fields.Field:
+    """Builds a field that is parsed by a function, such as one from `rankdeck.rules`."""
     return _field(fields.Raw, expected, schema, read, **options)
 
 
@@ -63,28 +63,30 @@ def _number(value: Any) -> int | Decimal:
 
 
 def _integer(value: Any) -> int | Decimal:
-    """2.0 is one. 1.9 stays as it is, for a strict field to refuse: a lenient one would take it for 1."""
+    """Converts 2.0 to 2. Leaves 1.9 for a strict field to reject, since a lenient one would truncate it to 1."""
     number = _number(value)
     return int(number) if number == int(number) else number
 
 
-def whole(least: int, most: int | None = None, **options: Any) -> fields.Field:
-    expected = f"{least} or more" if most is None else f"{least} to {most}"
-    within = validate.Range(least, most, error=f"must be {expected}")
+def integer(minimum: int, maximum: int | None = None, **options: Any) -> fields.Field:
+    expected = f"{minimum} or more" if maximum is None else f"{minimum} to {maximum}"
+    within = validate.Range(minimum, maximum, error=f"must be {expected}")
     return _field(fields.Integer, expected, {}, _integer, strict=True, validate=within, **options)
 
 
-def text(most: int, tidy: Callable[[str], str] = str, least: int = 0, **options: Any) -> fields.Field:
-    expected = f"text of {least} to {most} characters"
-    fits = validate.Length(least, most, error=f"must be {expected}")
-    return _field(fields.String, expected, {}, lambda value: tidy(str.__str__(value)), validate=fits, **options)
+def text(maximum: int, normalize: Callable[[str], str] = str, minimum: int = 0, **options: Any) -> fields.Field:
+    expected = f"text of {minimum} to {maximum} characters"
+    fits = validate.Length(minimum, maximum, error=f"must be {expected}")
+    return _field(fields.String, expected, {}, lambda value: normalize(str.__str__(value)), validate=fits, **options)
 
 
 def choice(choices: tuple[str, ...], **options: Any) -> fields.Field:
     expected = f"one of {', '.join(choices)}"
     known = validate.OneOf(choices, error=f"must be {expected}")
-    spelt = {each.lower(): each for each in choices}
-    return _field(fields.String, expected, {}, lambda value: spelt.get(str.lower(value), ""), validate=known, **options)
+    by_lower_case = {each.lower(): each for each in choices}
+    return _field(
+        fields.String, expected, {}, lambda value: by_lower_case.get(str.lower(value), ""), validate=known, **options
+    )
 
 
 def flag(**options: Any) -> fields.Field:
@@ -98,11 +100,11 @@ def _day(value: Any) -> date:
 
 
 def day(**options: Any) -> fields.Field:
-    return read_by(_day, "a date, as yyyyMMdd or yyyy-MM-dd", {"type": "string", "pattern": DATE.pattern}, **options)
+    return parsed_by(_day, "a date, as yyyyMMdd or yyyy-MM-dd", {"type": "string", "pattern": DATE.pattern}, **options)
 
 
 def instant(zone: Callable[[], tzinfo], **options: Any) -> fields.Field:
-    """A date stands for its start. Digits that look like a mistyped date are refused, not taken for an epoch time."""
+    """Builds a time field. A date means its start. Digits that look like a mistyped date are not read as epoch time."""
 
     def read(value: Any) -> datetime:
         written = str(value).strip()
@@ -116,40 +118,40 @@ def instant(zone: Callable[[], tzinfo], **options: Any) -> fields.Field:
             raise ValueError from None
 
     expected = "a date, as yyyyMMdd or yyyy-MM-dd, a time in ISO 8601, or an epoch time"
-    return read_by(read, expected, {"type": ["string", "number"]}, **options)
+    return parsed_by(read, expected, {"type": ["string", "number"]}, **options)
 
 
 def product_id(**options: Any) -> fields.Field:
     expected = f"text of 1 to {values.MAX_PRODUCT_ID} characters, or an integer"
-    return read_by(values.product_id, expected, {"type": ["string", "integer"]}, **options)
+    return parsed_by(values.product_id, expected, {"type": ["string", "integer"]}, **options)
 
 
-def product_ids(most: int, **options: Any) -> fields.Field:
+def product_ids(maximum: int, **options: Any) -> fields.Field:
     def read(value: str) -> list[str]:
-        if value.count(",") >= most:
+        if value.count(",") >= maximum:
             raise ValueError
         return list(map(values.product_id, value.split(",")))
 
-    expected = f"1 to {most} ids of 1 to {values.MAX_PRODUCT_ID} characters, parted by commas"
-    return read_by(read, expected, {"type": "string"}, about=f"{expected}.", **options)
+    expected = f"1 to {maximum} ids of 1 to {values.MAX_PRODUCT_ID} characters, separated by commas"
+    return parsed_by(read, expected, {"type": "string"}, about=f"{expected}.", **options)
 
 
 def categories(**options: Any) -> fields.Field:
     label = {"type": "string", "minLength": 1, "maxLength": MAX_LABEL}
     schema = {"type": ["array", "null"], "maxItems": MAX_CATEGORIES, "items": label}
-    return read_by(checked_categories, CATEGORIES_RULE, schema, **options)
+    return parsed_by(checked_categories, CATEGORIES_RULE, schema, **options)
 
 
 def attributes(**options: Any) -> fields.Field:
     value = {"type": "string", "maxLength": MAX_ATTRIBUTE}
     schema = {"type": ["object", "null"], "maxProperties": MAX_ATTRIBUTES, "additionalProperties": value}
-    return read_by(checked_attributes, ATTRIBUTES_RULE, schema, **options)
+    return parsed_by(checked_attributes, ATTRIBUTES_RULE, schema, **options)
 
 
 def identifier(**options: Any) -> fields.Field:
     expected, read = "text or an integer", partial(values.identifier, field="")
     filled = validate.NoneOf([""], error=f"must be {expected}")
-    return read_by(read, expected, {"type": ["string", "integer"]}, validate=filled, **options)
+    return parsed_by(read, expected, {"type": ["string", "integer"]}, validate=filled, **options)
 
 
 def price(**options: Any) -> fields.Field:
@@ -162,18 +164,18 @@ def price(**options: Any) -> fields.Field:
     return _field(fields.Decimal, expected, schema, _number, validate=within, post_load=rounded, **options)
 
 
-def weight(most: int = MAX_WEIGHT, **options: Any) -> fields.Field:
+def weight(maximum: int = MAX_WEIGHT, **options: Any) -> fields.Field:
     def read(value: Any) -> float:
-        check_weight("", number := float(_number(value)), most)
+        check_weight("", number := float(_number(value)), maximum)
         return abs(number)
 
     return _field(
-        fields.Float, f"0 to {most:,}, with at most 6 decimals", {"minimum": 0, "maximum": most}, read, **options
+        fields.Float, f"0 to {maximum:,}, with at most 6 decimals", {"minimum": 0, "maximum": maximum}, read, **options
     )
 
 
 _WEIGHTS = {name: weight() for name in FORMULA_FIELDS} | {
-    "amountUnit": whole(1, MAX_AMOUNT_UNIT),
+    "amountUnit": integer(1, MAX_AMOUNT_UNIT),
     "carryOver": weight(1),
 }
 
@@ -196,14 +198,14 @@ _DATES = {
 class BoardSchema(Schema.from_dict(_DATES)):  # type: ignore[misc]
     period = choice(PERIODS, about="In any letter case. Default: daily.")
     date = day(about="Any day in the period. Default: today.")
-    hour = whole(
+    hour = integer(
         0, 23, about="Of an hourly board; the last of a 24h or trending one. Default: this hour today, else 23."
     )
-    formula = text(100, about=f"Default: {DEFAULT_FORMULA}. Trending passes over it.")
-    category = text(2 * MAX_LABEL, category_path, about="`Home` takes in `Home > Lamps`.")
+    formula = text(100, about=f"Default: {DEFAULT_FORMULA}. Trending ignores it.")
+    category = text(2 * MAX_LABEL, category_path, about="`Home` includes `Home > Lamps`.")
     brand = text(MAX_LABEL, str.strip)
 
 
 class PagingSchema(Schema):
-    page = whole(1, load_default=1)
-    size = whole(1, 100, load_default=20)
+    page = integer(1, load_default=1)
+    size = integer(1, 100, load_default=20)

@@ -1,4 +1,4 @@
-"""Lists that come a page at a time."""
+"""Pagination for routes that list database rows."""
 
 from collections.abc import Callable
 from typing import Any

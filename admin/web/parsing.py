@@ -1,4 +1,4 @@
-"""Reading requests. Bad input is a 400 that names the parameter."""
+"""Parses requests. Invalid input gets a 400 that names the parameter."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -16,14 +16,14 @@ from admin.web.bodies import MAX_BODY_BYTES
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_DEPTH, parse_json
 
-FAULTS_NAMED = 20
-WORDING = {
+MAX_ERRORS_SHOWN = 20
+MESSAGES = {
     "Unknown field.": "is unknown",
     "Missing data for required field.": "is required",
     "Field may not be null.": "may not be null",
     "Invalid input type.": "must be an object",
 }
-WORDING_FOR_A_BODY = WORDING | {
+BODY_MESSAGES = MESSAGES | {
     "Invalid input type.": "the body has the wrong shape: products must be an array of objects, and all else an object"
 }
 
@@ -39,31 +39,31 @@ def body_bytes() -> bytes:
 
 
 def json_body() -> Any:
-    """Whatever the Content-Type says: `curl -d` sends another."""
+    """Parses the body as JSON whatever its Content-Type, since `curl -d` sends another type."""
     try:
         return parse_json(body_bytes(), "the body", MAX_DEPTH + 1)
     except Rejected as error:
         raise BadRequest(str(error)) from None
 
 
-def _faults(messages: Any, path: str = "") -> Iterator[str]:
+def _error_messages(messages: Any, path: str = "") -> Iterator[str]:
     if isinstance(messages, dict):
         for name, inner in messages.items():
             step = f"[{name}]" if isinstance(name, int) else "" if name == "_schema" else f".{name[:60]}"
-            yield from _faults(inner, path + step)
+            yield from _error_messages(inner, path + step)
     else:
         for message in messages:
-            yield f"{path.lstrip('.')} {(WORDING if path else WORDING_FOR_A_BODY).get(message, message)}".strip()
+            yield f"{path.lstrip('.')} {(MESSAGES if path else BODY_MESSAGES).get(message, message)}".strip()
 
 
 def parameters(query_string: str) -> dict[str, str]:
-    """As WSGI gives it, in Latin-1. Of a name that is repeated, the first value counts."""
+    """Parses a query string as WSGI gives it, in Latin-1. For a repeated name, the first value wins."""
     pairs = parse_qsl(query_string.encode("latin-1").decode(errors="replace"), keep_blank_values=True)
     return {name: value for name, value in reversed(pairs) if not name.startswith("_")}
 
 
-def repetitions(query_string: str) -> str | None:
-    """A warning, if any parameter is given more than once. It is asked for every page, so it decodes no value."""
+def repeated_parameter_warning(query_string: str) -> str | None:
+    """Returns a warning if any parameter is repeated. It runs for every page, so it decodes no values."""
     if "&" not in query_string:
         return None
     names = [unquote_plus(pair.partition("=")[0]) for pair in query_string.split("&")]
@@ -73,10 +73,10 @@ def repetitions(query_string: str) -> str | None:
     return "; ".join(f"{name} is given more than once, and only the first counts" for name in repeated) or None
 
 
-def _refusal(*messages: Any) -> BadRequest:
-    faults = [fault for some in messages for fault in _faults(some)]
-    more = [f"and {len(faults) - FAULTS_NAMED} more"] if len(faults) > FAULTS_NAMED else []
-    return BadRequest("; ".join(faults[:FAULTS_NAMED] + more))
+def _bad_request(*messages: Any) -> BadRequest:
+    errors = [error for group in messages for error in _error_messages(group)]
+    more = [f"and {len(errors) - MAX_ERRORS_SHOWN} more"] if len(errors) > MAX_ERRORS_SHOWN else []
+    return BadRequest("; ".join(errors[:MAX_ERRORS_SHOWN] + more))
 
 
 @cache
@@ -85,17 +85,17 @@ def _defaults(schema: Schema) -> dict[str, Any]:
 
 
 def parse_query(schema: Schema, query_string: str) -> dict[str, Any]:
-    """What `arguments` does, where there may be no Flask request. For schemas without hooks or required fields."""
+    """Parses a query as `arguments` does, but without Flask. The schema must have no hooks or required fields."""
     given, fields = parameters(query_string), schema.load_fields
     if given.keys() <= fields.keys():
-        try:  # the fields alone take a fraction of the schema's time, which is left to name the faults
+        try:  # the fields alone are several times faster than the schema, which is needed only to report errors
             return _defaults(schema) | {name: fields[name].deserialize(value) for name, value in given.items()}
         except ValidationError:
             pass
     try:
         return schema.load(given)
     except ValidationError as error:
-        raise _refusal(error.messages) from None
+        raise _bad_request(error.messages) from None
 
 
 class Parser(FlaskParser):
@@ -108,7 +108,7 @@ class Parser(FlaskParser):
         return json_body()
 
     def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
-        raise _refusal(*error.messages_dict.values())
+        raise _bad_request(*error.messages_dict.values())
 
 
 class Blueprint(flask_smorest.Blueprint):
@@ -117,7 +117,7 @@ class Blueprint(flask_smorest.Blueprint):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.before_request(_refuse_parameters_if_none_are_taken)
+        self.before_request(_reject_unexpected_parameters)
 
     def arguments(self, schema: Any, *, location: str = "json", **options: Any) -> Callable:
         # Given a class, webargs would build the schema again for every request.
@@ -140,7 +140,7 @@ class Blueprint(flask_smorest.Blueprint):
         return decorate
 
 
-def _refuse_parameters_if_none_are_taken() -> None:
+def _reject_unexpected_parameters() -> None:
     if request.query_string and "/v1/" in request.path:
         view = current_app.view_functions[request.endpoint or ""]
         names = list(parameters(request.environ["QUERY_STRING"]))

@@ -1,4 +1,4 @@
-"""A shelf's rules, as requests carry them."""
+"""The request schemas for a shelf's rules."""
 
 from collections.abc import Sized
 from decimal import Decimal
@@ -18,49 +18,53 @@ MAX_VALUES = 1000  # in a list
 MAX_PINS = 200
 MAX_FILL = 5
 MAX_DAYS = 36_500
-MAX_BYTES = 256 << 10  # of a shelf as JSON. Every version is kept, and the publisher holds all that are in force.
+MAX_BYTES = (
+    256 << 10
+)  # of a shelf as JSON. Every version is stored, and the publisher holds all current ones in memory.
 
 
-def _bounded(kind: type[Field], shape: type[Sized], expected: str, most: int, *inner: Field, **options: Any) -> Field:
-    """One that is too long is refused before any of its values is read."""
+def _bounded(
+    kind: type[Field], shape: type[Sized], expected: str, maximum: int, *inner: Field, **options: Any
+) -> Field:
+    """Builds a collection field that rejects too many values before parsing any of them."""
 
-    def measured(value: Any) -> Any:
-        if value is not None and (not isinstance(value, shape) or len(value) > most):
+    def check_length(value: Any) -> Any:
+        if value is not None and (not isinstance(value, shape) or len(value) > maximum):
             raise ValidationError(f"must be {expected}")
         return value
 
-    return kind(*inner, pre_load=measured, validate=validate.Length(max=most), allow_none=True, **options)
+    return kind(*inner, pre_load=check_length, validate=validate.Length(max=maximum), allow_none=True, **options)
 
 
-def _list(each: Field, most: int = MAX_VALUES) -> Field:
-    return _bounded(List, list, f"an array of at most {most:,} values", most, each)
+def _list(each: Field, maximum: int = MAX_VALUES) -> Field:
+    return _bounded(List, list, f"an array of at most {maximum:,} values", maximum, each)
 
 
-class _Named(Dict):
-    """Names a fault by its path in the request, which has no `key` or `value`."""
+class _NamedDict(Dict):
+    """A dict field whose errors use the request's own path, without marshmallow's `key` and `value` levels."""
 
     def _deserialize(self, *arguments: Any, **options: Any) -> Any:
         try:
             return super()._deserialize(*arguments, **options)
         except ValidationError as error:
-            faults: dict[str, Any] = error.messages_dict
-        if bad_names := [fault["key"][0] for fault in faults.values() if "key" in fault]:
+            errors: dict[str, Any] = error.messages_dict
+        if bad_names := [error["key"][0] for error in errors.values() if "key" in error]:
             raise ValidationError(f"has a name that {bad_names[0]}")
-        raise ValidationError({name: fault["value"] for name, fault in faults.items()})
+        raise ValidationError({name: error["value"] for name, error in errors.items()})
 
 
 def _attributes() -> Field:
     expected = f"an object of at most {MAX_ATTRIBUTES} names, each with an array of values"
-    names = fields.text(MAX_LABEL, str.strip, least=1)
-    return _bounded(_Named, dict, expected, MAX_ATTRIBUTES, keys=names, values=_list(fields.text(MAX_ATTRIBUTE)))
+    names = fields.text(MAX_LABEL, str.strip, minimum=1)
+    return _bounded(_NamedDict, dict, expected, MAX_ATTRIBUTES, keys=names, values=_list(fields.text(MAX_ATTRIBUTE)))
 
 
 def _categories() -> Field:
-    return _list(fields.text(2 * MAX_LABEL, category_path, least=1))
+    return _list(fields.text(2 * MAX_LABEL, category_path, minimum=1))
 
 
 def _brands() -> Field:
-    return _list(fields.text(MAX_LABEL, str.strip, least=1))
+    return _list(fields.text(MAX_LABEL, str.strip, minimum=1))
 
 
 def _instant(about: str) -> Field:
@@ -68,7 +72,7 @@ def _instant(about: str) -> Field:
 
 
 def _formula(default: str) -> Field:
-    return fields.text(100, least=1, allow_none=True, about=f"Default: {default}.")
+    return fields.text(100, minimum=1, allow_none=True, about=f"Default: {default}.")
 
 
 def _period(default: str) -> Field:
@@ -80,7 +84,7 @@ class NewShelfWhereSchema(Schema):
     brand = _brands()
     minPrice = fields.price(allow_none=True)
     maxPrice = fields.price(allow_none=True)
-    newWithinDays = fields.whole(0, MAX_DAYS, allow_none=True, about="Released today, or at most so many days ago.")
+    newWithinDays = fields.integer(0, MAX_DAYS, allow_none=True, about="Released today, or at most so many days ago.")
     attributes = _attributes()
 
 
@@ -93,8 +97,8 @@ class NewShelfExceptSchema(Schema):
 
 class NewPinSchema(Schema):
     productId = fields.product_id(required=True)
-    slot = fields.whole(1, MAX_SLOTS, required=True)
-    until = _instant("It holds until just before this. Default: for ever.")
+    slot = fields.integer(1, MAX_SLOTS, required=True)
+    until = _instant("The pin ends at this time. Default: for ever.")
     label = fields.text(MAX_LABEL, allow_none=True)
 
     class Meta:
@@ -108,25 +112,25 @@ class NewFillSchema(Schema):
 
 
 class NarrowingSchema(Schema):
-    category = fields.text(2 * MAX_LABEL, category_path, about="`Home` takes in `Home > Lamps`.")
+    category = fields.text(2 * MAX_LABEL, category_path, about="`Home` includes `Home > Lamps`.")
     brand = fields.text(MAX_LABEL, str.strip)
 
 
-def _given(value: Any) -> Any:
-    """Null is the same as leaving a field out."""
+def _without_nulls(value: Any) -> Any:
+    """Drops nulls, which mean the same as omitted fields, and converts decimals to JSON numbers."""
     if isinstance(value, dict):
-        return {name: _given(inner) for name, inner in value.items() if inner is not None}
+        return {name: _without_nulls(inner) for name, inner in value.items() if inner is not None}
     if isinstance(value, Decimal):
         return int(value) if value == int(value) else float(value)
-    return list(map(_given, value)) if isinstance(value, list) else value
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 class NewShelfSchema(Schema):
     formula = _formula("default")
     period = _period("daily")
-    size = fields.whole(1, MAX_SLOTS, allow_none=True, about="Default: 12.")
+    size = fields.integer(1, MAX_SLOTS, allow_none=True, about="Default: 12.")
     where = Nested(NewShelfWhereSchema, allow_none=True)
-    maxPerBrand = fields.whole(1, MAX_SLOTS, allow_none=True)
+    maxPerBrand = fields.integer(1, MAX_SLOTS, allow_none=True)
     pins = _list(Nested(NewPinSchema), MAX_PINS)
     fill = _list(Nested(NewFillSchema), MAX_FILL)
 
@@ -135,10 +139,10 @@ class NewShelfSchema(Schema):
 
     @post_load
     def as_shelf(self, data: dict[str, Any], **_: Any) -> Shelf:
-        stored = msgspec.json.encode(_given(data))
+        stored = msgspec.json.encode(_without_nulls(data))
         if len(stored) > MAX_BYTES:
             raise ValidationError(f"where, except and pins may together take at most {MAX_BYTES >> 10} KiB")
         shelf = msgspec.json.decode(stored, type=Shelf)
-        if faults := list(shelf.faults()):
-            raise ValidationError(faults)
+        if errors := list(shelf.faults()):
+            raise ValidationError(errors)
         return shelf

@@ -1,4 +1,4 @@
-"""Who may do what."""
+"""Authorization by bearer token, and the client's identity for the audit trail."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -24,12 +24,12 @@ def _role() -> str | None:
 
 
 def is_staff() -> bool:
-    """Whether the request has an operator's or a viewer's token. One that is answered before Flask has none."""
+    """Whether the request has an operator's or a viewer's token. A request on the fast path has neither."""
     return has_request_context() and _role() in ("operator", "viewer")
 
 
 def keep_private(response: Response) -> Response:
-    """No shared cache may pass on an answer to a token, or give a token the public's answer."""
+    """Stops shared caches from storing a response to a token, or from serving the public response to a token."""
     if _role():
         response.headers["Cache-Control"] = "private, no-cache"
     response.vary.add("Authorization")
@@ -63,6 +63,6 @@ for_producers = _allow("ingest", "operator")
 
 
 def actor() -> str:
-    """For the audit trail. Tokens are shared, so the name is only what the client says it is."""
+    """Returns who to record in the audit trail. Tokens are shared, so the name is only what the client claims."""
     user = unquote(request.headers.get(USER_HEADER, "").encode("latin-1"))[:MAX_NAME]
     return f"{g.role} {user + '@' if user else ''}{request.remote_addr}"

@@ -1,1 +1,1 @@
-"""The boards in Redis: a disposable copy, with one writer, that readers can tell to be whole."""
+"""The boards in Redis: a disposable copy with a single writer, which readers can check for completeness."""

@@ -14,7 +14,7 @@ from rankdeck.boards.primary import Primary, SentinelPrimary, SlotPrimary
 from rankdeck.redis_url import CLUSTER, SENTINEL, RedisUrl
 
 TIMEOUT = 2.0
-# A replaced server may go on answering, even as a primary, and no reply gives it away. So no connection lasts long.
+# A replaced server may keep replying, even as a primary, and no reply reveals that. So connections are short-lived.
 CONNECTION_SECONDS = 10
 FILE_PARAMETERS = ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile")
 OPTIONS = {
@@ -22,7 +22,7 @@ OPTIONS = {
     "decode_responses": True,
     "encoding_errors": "replace",
     "retry": Retry(NoBackoff(), 0),  # a write that timed out may have happened
-    "driver_info": None,  # announcing the library would take one more right
+    "driver_info": None,  # CLIENT SETINFO would need one more ACL permission
 }
 
 
@@ -32,9 +32,9 @@ class FollowingConnection(redis.Connection):
         self.primary, self.opened_at = primary, -math.inf
 
     def connect(self) -> None:
-        """The pool calls this whenever it hands the connection out, so never in the middle of a command."""
+        """Reconnects if the primary may have changed. The pool calls this at each checkout, never during a command."""
         now = time.monotonic()
-        if not self.is_connected or self.opened_at <= max(self.primary.doubted_at, now - CONNECTION_SECONDS):
+        if not self.is_connected or self.opened_at <= max(self.primary.invalidated_at, now - CONNECTION_SECONDS):
             self.disconnect()
             self.host, self.port = self.primary.locate()
             self.opened_at = now
@@ -46,7 +46,7 @@ class FollowingTlsConnection(FollowingConnection, redis.SSLConnection):
 
 
 def new_client(url: RedisUrl, key: str) -> tuple[redis.Redis, Primary]:
-    """For the server that holds `key`. Finds the URL's mistakes now, without connecting."""
+    """Returns a client for the server that holds `key`. It validates the URL now, without connecting."""
     arguments = OPTIONS | parse_url(url.plain)
     tls = "connection_class" in arguments
     if not tls and any(name.startswith("ssl") for name in arguments):

@@ -1,4 +1,4 @@
-"""What a check finds between a board in Redis and a recount."""
+"""The differences that a drift check finds between a board in Redis and a recount."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Which boards come first, where time or room is short."""
+"""Which boards get priority when time or memory is short."""
 
 from datetime import datetime, tzinfo
 from enum import IntEnum
@@ -10,7 +10,7 @@ from rankdeck.rules.scoring.periods import PERIODS, Span
 class Priority(IntEnum):
     CURRENT = 0
     ADJACENT = 1  # the period before a current one, for its previous ranks, and one that is about to begin
-    PAST = 2  # any other date, and every range: there is no end of them
+    PAST = 2  # any other date, and every range: their number is unbounded
 
 
 class Priorities(dict[Span, Priority]):

@@ -1,11 +1,11 @@
--- Copies of shelves, with their products' details. It asks the publisher for those that are due.
--- Returns for each view {attended, known, current, keeps up, the copy or '', a JSON array of details or ''}.
+-- Reads copies of shelves with their products' details, and queues those that are due for renewal.
+-- Returns for each view {alive, known, current, keeps up, the copy or '', a JSON array of details or ''}.
 local publisher, wholes, narrowed, _, queue, details, details_stamp = unpack(KEYS)
 local request = cmsgpack.unpack(ARGV[1])
 local state = redis.call('HMGET', publisher, 'epoch', 'beat')
 local time = redis.call('TIME')
-local attended = state[2] and time[1] - state[2] < 5
--- Ages are taken on the publisher's clock alone, so that hosts need not agree.
+local alive = state[2] and time[1] - state[2] < 5
+-- Ages use only the publisher's clock, so that hosts' clocks need not agree.
 local publishers_now = tonumber(redis.call('HGET', wholes, ':now'))
 
 local function decoded(text)
@@ -14,7 +14,7 @@ local function decoded(text)
 end
 
 local function age(copy)
-  if not (copy and attended and publishers_now and copy.epoch == state[1]) then return math.huge end
+  if not (copy and alive and publishers_now and copy.epoch == state[1]) then return math.huge end
   return math.abs(publishers_now - copy.made_at)
 end
 
@@ -32,7 +32,7 @@ local function details_of(copy)
   return '[' .. table.concat(found, ',') .. ']'
 end
 
--- While copies queue, their readers look seldom, and would miss a copy that was made for them.
+-- While the queue is long, readers poll seldom, and would otherwise miss the copy that was made for them.
 local function grace()
   local _, first_asked = unpack(redis.call('ZRANGE', queue, 0, 0, 'WITHSCORES'))
   return first_asked and math.min(math.max(time[1] - first_asked, 0), request.ages.grace) or 0
@@ -47,14 +47,14 @@ for i, view in ipairs(request.views) do
   local copy = decoded(text)
   local old = age(copy)
   if copy and copy.changes_at and copy.changes_at <= request.now then old = math.huge end
-  if whole and attended and old > request.ages.renewal and redis.call('ZCARD', queue) < 2000 then
+  if whole and alive and old > request.ages.renewal and redis.call('ZCARD', queue) < 2000 then
     -- A Redis that is full still serves.
     redis.pcall('ZADD', queue, 'NX', string.format('%d.%06d', time[1], time[2]), view.view)
   end
-  local current = old <= request.ages.greatest or not view.whole and old <= request.ages.greatest + grace()
+  local current = old <= request.ages.max or not view.whole and old <= request.ages.max + grace()
   if not current then whole_ages[view.name] = whole_ages[view.name] or age(decoded(whole)) end
   local keeps_up = current or whole_ages[view.name] <= request.ages.behind
-  replies[i] = {flag(attended), flag(whole), flag(current), flag(keeps_up), copy and text or '',
+  replies[i] = {flag(alive), flag(whole), flag(current), flag(keeps_up), copy and text or '',
     copy and details_of(copy) or ''}
 end
 return replies

@@ -1,4 +1,4 @@
-"""Reading boards, in one round trip a page."""
+"""Reads boards from Redis, in one round trip per page."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +13,7 @@ from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.runtime.caches import Cache
 
-PageKey = tuple[Board, int, int]  # with the first place, from 0, and the number of places
+PageKey = tuple[Board, int, int]  # the board, the offset from 0, and the number of entries
 Address = tuple[list[bytes], dict[str, str]]  # a board's keys, and its names
 ADDRESS_BYTES = 8 << 20
 
@@ -32,19 +32,21 @@ class Extract(msgspec.Struct):
     total: int
     as_of: float | None
     details: dict[str, Product] | None  # None if they must come from the ledger
-    previous_ready: bool = False  # whether an entry without a previous rank had none
+    previous_ready: bool = (
+        False  # whether the previous board was available, so that a null previous rank means unranked
+    )
 
 
 class NotPublished(Exception):
-    """Redis has no whole copy. A publisher that is alive has been asked for one."""
+    """Redis has no complete copy of the board. If a publisher is alive, it has been asked for one."""
 
     def __init__(self, publisher_alive: bool, is_past_busy: bool = False) -> None:
         self.publisher_alive = publisher_alive
-        self.is_past_busy = is_past_busy  # it has no time or no room for another past board just now
+        self.is_past_busy = is_past_busy  # the publisher has no capacity for another past board now
 
 
 def board_tag(board: Board) -> str:
-    """How the publisher lists the boards that are too large for its budget."""
+    """Returns the short hash by which the publisher lists a board that is too large for its budget."""
     return f"{crc32(msgspec.json.encode(board)):08x}"
 
 
@@ -71,7 +73,7 @@ class BoardReader:
         return self._read(board, _page_request(first, count))
 
     def pages(self, keys: list[PageKey]) -> list[Extract | None]:
-        """In one round trip. None for each that is not published."""
+        """Reads several pages in one round trip. A page is None if its board is not published."""
         with self.server.reached() as client, client.pipeline(transaction=False) as pipeline:
             for board, first, count in keys:
                 pipeline.execute_command(*self._command(board, _page_request(first, count)))
@@ -94,12 +96,12 @@ class BoardReader:
             return _by_id(client.hmget(self.server.details.key, products))
 
     def as_of(self) -> float | None:
-        """Of the live board that is furthest behind."""
+        """Returns the watermark of the live board that is furthest behind."""
         with self.server.reached() as client:
             instant: Any = client.hget(self.server.publisher, "oldest")
         return float(instant) if instant else None
 
-    def _work_out_address(self, board: Board) -> Address:
+    def _build_address(self, board: Board) -> Address:
         server = self.server
         keys = [server.publisher, server.asked, server.read, *server.place(board), *server.place(board.previous)]
         names = {"board": msgspec.json.encode(board), "previous": msgspec.json.encode(board.previous)}
@@ -107,7 +109,7 @@ class BoardReader:
 
     def _command(self, board: Board, request: dict[str, Any]) -> tuple[object, ...]:
         if (address := self._addresses.get(board)) is None:
-            self._addresses.put(board, address := self._work_out_address(board))
+            self._addresses.put(board, address := self._build_address(board))
         keys, names = address
         return (
             "EVALSHA",
@@ -131,9 +133,9 @@ class BoardReader:
         if len(reply) == 3:
             is_coming, unbudgeted, is_past_busy = reply
             raise NotPublished(bool(is_coming) and board_tag(board) not in unbudgeted, is_past_busy == "1")
-        alive, followed, total, as_of, rows, details, previous = reply
-        # What an earlier publisher left may be minutes behind. Only a live board is so soon replaced that it may serve.
-        if alive and not followed and board not in self.live():
+        alive, is_maintained, total, as_of, rows, details, previous = reply
+        # An earlier publisher's board may be minutes behind. Only live ones are served, since they are soon replaced.
+        if alive and not is_maintained and board not in self.live():
             raise NotPublished(publisher_alive=True)
         products = None if details is None else {each.id: each for each in _decode_products(details) if each}
         return Extract(_decode_entries(rows), total, float(as_of) if as_of else None, products, bool(previous))

@@ -15,18 +15,18 @@ from rankdeck.errors import Health, RankdeckError
 from rankdeck.redis_url import CLUSTER, parse_redis_url
 from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, EVERYTHING, Board
 
-FORMAT = 3  # of boards and details, kept in their stamps. Raise it when they change, and they are built again.
+FORMAT = 3  # of boards and details, stored in their stamps. Raising it makes the publisher rebuild them.
 
 
 class Place(NamedTuple):
-    """A board or the product details, and the stamp that says how large it is when whole."""
+    """The key of a board or of the product details, and the key of its stamp, which records its complete size."""
 
     key: str
     stamp: str
 
 
-def _in_one_slot(prefix: str) -> str:
-    """A cluster keeps keys together, as scripts need them, if they share what stands between their first braces."""
+def _with_hash_tag(prefix: str) -> str:
+    """Returns the prefix with a hash tag, so that a cluster keeps all the keys in one slot, as the scripts require."""
     if re.match(r"[^{]*\{[^}]+\}", prefix):
         return prefix
     if "{" in prefix or "}" in prefix:
@@ -38,15 +38,15 @@ class BoardServer:
     def __init__(self, url: str, prefix: str) -> None:
         try:
             self.url = parse_redis_url(url)
-            prefix = _in_one_slot(prefix) if self.url.kind == CLUSTER else prefix
+            prefix = _with_hash_tag(prefix) if self.url.kind == CLUSTER else prefix
             self.redis, self.primary = connections.new_client(self.url, prefix)
         except (ValueError, TypeError, redis.RedisError) as error:
             raise RankdeckError(f"RANKDECK_REDIS_URL: {error}") from None
         self.health = Health("Redis")
         self.prefix = prefix
-        self.publisher = f"{prefix}:publisher"  # hash: whose turn it is to write, and how fresh the boards are
+        self.publisher = f"{prefix}:publisher"  # hash: the writer's fencing token, and the boards' watermarks
         self.asked = f"{prefix}:asked"  # set: boards that a reader missed
-        self.read = f"{prefix}:read"  # set: boards read since the publisher last looked
+        self.read = f"{prefix}:read"  # set: boards read since the publisher last checked
         self.details = self._place("products")
 
     def _place(self, name: str) -> Place:
@@ -67,18 +67,18 @@ class BoardServer:
 
     @contextmanager
     def reached(self) -> Iterator[redis.Redis]:
-        """Raises whatever goes wrong inside as StoreDown."""
+        """Yields the client, and converts any Redis error in the block to StoreDown."""
         try:
             yield self.redis
         except redis.RedisError as error:
             self.primary.doubt()
-            # redis-py cuts off the word that it knows, and of MOVED leaves only a number and an address.
+            # redis-py strips the error codes that it knows, which leaves only a slot and an address of MOVED.
             code = error.status_code or ""
             raise self.health.failed(error if code in str(error) else f"{code} {error}") from None
         self.health.worked()
 
     def foreign_key(self, database: str) -> str | None:
-        """A key under the prefix, unless the prefix is unused or this database's."""
+        """Returns a key that another program keeps under the prefix, or None if it is unused or this database's."""
         with self.reached() as client:
             if client.type(self.publisher) == "hash" and client.hget(self.publisher, "database") == database:
                 return None

@@ -1,4 +1,4 @@
-"""Copies of shelves in Redis. The publisher makes each when it is asked, and readers use it while it is young."""
+"""Copies of shelves in Redis. The publisher makes each on demand, and readers use it while it is fresh."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -16,11 +16,11 @@ from rankdeck.rules.shelves.arrangement import Placed, Reason
 from rankdeck.rules.shelves.definition import View
 from rankdeck.rules.shelves.reasons import Rankings
 
-# A copy's age, in seconds: from which a read asks for the next, and from which it waits for that.
-RENEWAL_AGE, GREATEST_AGE = 0.5, 1.25
-MAX_GRACE = 2  # a narrowed one may be older than that by as long as the queue for copies takes
-BEHIND_AGE = 3  # of a shelf's whole copy, which is renewed unasked: the publisher is still building what it needs
-QUEUE_SECONDS = 4  # after which a view loses its place among those that are asked for
+# A copy's age in seconds: above the first, a read requests a new copy; above the second, it waits for it.
+RENEWAL_AGE, MAX_AGE = 0.5, 1.25
+MAX_GRACE = 2  # a narrowed copy may exceed MAX_AGE by the queue's delay, up to this
+BEHIND_AGE = 3  # whole copies are renewed unasked, so an older one means that the publisher is still building
+QUEUE_SECONDS = 4  # after which a requested view is dropped from the queue
 TIME_TO_LIVE = 2 * 86400
 
 
@@ -49,18 +49,18 @@ def slot_of(placed: Placed, rankings: Rankings) -> Slot:
     return Slot(product, rank, score, None, placed.reason, label, ends_at)
 
 
-class Found(NamedTuple):
-    publisher_alive: bool  # by a publisher that is alive
-    is_known: bool  # as a shelf's name
+class ShelfLookup(NamedTuple):
+    publisher_alive: bool
+    is_known: bool  # whether Redis lists a shelf of this name
     is_current: bool
-    keeps_up: bool  # whether the publisher has all that the shelf needs, so that a new copy takes a moment
+    keeps_up: bool  # whether the publisher has every board that the shelf needs, so that a new copy is quick
     copy: ShelfCopy | None
     details: dict[str, Product] | None  # None if they must come from the ledger
 
 
 class _Keys(NamedTuple):
     publisher: str
-    whole: str  # hash: each shelf's copy, by its name. Fields that begin with a colon are the publisher's notes.
+    whole: str  # hash: each shelf's copy, by its name. Fields that begin with a colon are metadata.
     narrowed: str  # hash: copies by their view
     written: str  # sorted set: those views, by when they were written
     queue: str  # sorted set: views that readers want renewed, by when they first asked
@@ -84,22 +84,22 @@ class ShelfReader:
         self.server, self._script = server, server.script("read_shelves")
         self._keys = [*_keys(server), *server.details]
 
-    def read(self, views: Sequence[View], now: float) -> list[Found]:
-        """In one round trip, which also asks for those that are due."""
-        ages = {"renewal": RENEWAL_AGE, "greatest": GREATEST_AGE, "grace": MAX_GRACE, "behind": BEHIND_AGE}
+    def read(self, views: Sequence[View], now: float) -> list[ShelfLookup]:
+        """Reads the views in one round trip, and queues those that are due for renewal."""
+        ages = {"renewal": RENEWAL_AGE, "max": MAX_AGE, "grace": MAX_GRACE, "behind": BEHIND_AGE}
         request = {"views": list(map(_address, views)), "now": now, "ages": ages, "format": FORMAT}
         with self.server.reached():
             replies = self._script(self._keys, [msgspec.msgpack.encode(request)])
         return [self._found(*reply) for reply in replies]
 
-    def _found(self, attended: int, known: int, current: int, keeps_up: int, copy: str, details: str) -> Found:
+    def _found(self, alive: int, known: int, current: int, keeps_up: int, copy: str, details: str) -> ShelfLookup:
         products = {each.id: each for each in _decode_products(details) if each} if details else None
         kept = _decode_copy(copy) if copy else None
-        return Found(bool(attended), bool(known), bool(current), bool(keeps_up), kept, products)
+        return ShelfLookup(bool(alive), bool(known), bool(current), bool(keeps_up), kept, products)
 
 
 class ShelfWriter:
-    """Writes only for as long as the boards' writer leads. A copy depends on no earlier one, so it needs no turn."""
+    """Writes only while the board writer's epoch is current. Copies are independent, so they need no fencing token."""
 
     def __init__(self, boards: BoardWriter) -> None:
         self.boards, self._keys, self._script = boards, _keys(boards.server), boards.server.script("write_shelves")
@@ -107,9 +107,9 @@ class ShelfWriter:
     def send(
         self, copies: Mapping[View, ShelfCopy], names: Collection[str] | None, now: float, keep: int, take: int
     ) -> list[View]:
-        """Keeps so many narrowed copies, and takes up to so many views that readers have asked for.
+        """Stores the copies, retains `keep` narrowed ones, and returns up to `take` views that readers have requested.
 
-        `names`, if given, are all the shelves that there are.
+        `names`, if given, lists all the shelves that exist.
         """
         for copy in copies.values():
             copy.epoch, copy.format = self.boards.epoch, FORMAT
@@ -119,7 +119,7 @@ class ShelfWriter:
             "epoch": self.boards.epoch,
             "now": repr(now),
         }
-        limits = {"keep": keep, "take": take, "ttl": TIME_TO_LIVE, "patience": QUEUE_SECONDS}
+        limits = {"keep": keep, "take": take, "ttl": TIME_TO_LIVE, "queueSeconds": QUEUE_SECONDS}
         with self.boards.server.reached():
             try:
                 asked = self._script(self._keys, [msgspec.msgpack.encode(step | limits)])

@@ -1,4 +1,4 @@
--- Stores a snapshot as its board's latest, and drops the oldest beyond the bound. Returns 0 if Redis has no room.
+-- Stores a snapshot as its board's latest, and evicts the oldest beyond the bound. Returns 0 if Redis is full.
 local publisher, index, latest, key = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local name, packed, bytes, bound, seconds, shared_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5], ARGV[6]
 if redis.call('HGET', publisher, 'full') == '1' then return 0 end -- the boards come first

@@ -1,4 +1,4 @@
-"""The tops of boards as they were, in Redis, where every API process finds those that shoppers scroll through."""
+"""Snapshots of the tops of boards, for cursor pagination. They are in Redis, so that every API process has them."""
 
 from contextlib import suppress
 from hashlib import blake2b
@@ -34,7 +34,7 @@ def name_of(data: bytes, secret: bytes = b"") -> str:
 
 
 class SnapshotStore:
-    """Raises StoreDown while Redis is away."""
+    """Raises StoreDown while Redis is down."""
 
     def __init__(self, server: BoardServer) -> None:
         self.server = server
@@ -48,13 +48,13 @@ class SnapshotStore:
         return self._key(f"latest:{name_of(msgspec.json.encode(board))}")
 
     def latest(self, board: Board) -> str | None:
-        """The name of the board's snapshot, while it is young enough to be shared."""
+        """Returns the name of the board's latest snapshot, if it is recent enough to be shared."""
         with self.server.reached() as client:
             name: Any = client.get(self._latest_key(board))
         return name
 
     def get(self, name: str) -> bytes | None:
-        """Which keeps it for longer."""
+        """Returns a snapshot, and renews its time to live."""
         with self.server.reached() as client, client.pipeline(transaction=False) as pipeline:
             pipeline.execute_command("GET", self._key(name), NEVER_DECODE=True)
             for key in (self._key(name), self._index):
@@ -62,7 +62,7 @@ class SnapshotStore:
             return pipeline.execute()[0]
 
     def put(self, board: Board, name: str, packed: bytes, shared_seconds: float) -> bool:
-        """False if Redis has no room."""
+        """Stores a snapshot as its board's latest. Returns False if Redis is full."""
         keys = [self.server.publisher, self._index, self._latest_key(board), self._key(name)]
         limits = MAX_BYTES, KEEP_SECONDS, max(round(1000 * shared_seconds), 1)
         with self.server.reached(), suppress(OutOfMemoryError):

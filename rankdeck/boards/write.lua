@@ -1,13 +1,14 @@
--- One step of the publisher: writes to any number of keys, news for readers, and what readers have asked for.
--- Returns -2 if it is not our turn. Else {for each write {size, a scan's slice}, for each set its members}, where a
--- size of -1 says that the key is not as it was left. Writes and sets give their keys as places in KEYS.
+-- One step of the publisher: writes any number of keys, updates the publisher's hash, and pops readers' requests.
+-- Returns -2 for a wrong fencing token. Else {for each write {size, a scan's slice}, for each set its members}, where a
+-- size of -1 means that someone else has changed the key. Writes and sets give their keys as indexes into KEYS.
 local publisher = KEYS[1]
 local step = cmsgpack.unpack(ARGV[1])
 
--- Every step moves the turn on, so another writer, an emptied Redis and an old snapshot all show as a wrong turn.
-if redis.call('HGET', publisher, 'turn') ~= step.turn then return -2 end
+-- The field `turn` is the fencing token. Every step advances it, which detects another writer, an emptied Redis
+-- and a restored snapshot alike.
+if redis.call('HGET', publisher, 'turn') ~= step.token then return -2 end
 -- A full Redis refuses a script's first write or none, so a step is never half done.
-redis.call('HSET', publisher, 'turn', step.nextTurn, 'beat', redis.call('TIME')[1], unpack(step.fields))
+redis.call('HSET', publisher, 'turn', step.nextToken, 'beat', redis.call('TIME')[1], unpack(step.fields))
 
 local function call_in_parts(command, key, arguments)
   for first = 1, #arguments, 4000 do -- Lua's stack holds no more than 8,000
@@ -21,7 +22,7 @@ local function apply(write)
   if write.hash then count, put, remove = 'HLEN', 'HSET', 'HDEL' end
   local target = write.action == 'update' and key or draft
   if redis.pcall(count, target) ~= write.size then
-    if target == key then redis.call('UNLINK', stamp) end -- or it would pass for whole if its size came back
+    if target == key then redis.call('UNLINK', stamp) end -- or it would look complete if its size matched again
     return {-1}
   end
 

@@ -20,7 +20,7 @@ end
 -- If one of the two was evicted, nothing would bound the other.
 if redis.call('HLEN', narrowed) ~= redis.call('ZCARD', written) then redis.call('UNLINK', narrowed, written) end
 for _, each in ipairs(step.copies) do
-  redis.call('ZREM', queue, each.view) -- its reader went on asking while it was being made
+  redis.call('ZREM', queue, each.view) -- its reader requested it again while it was being made
   if each.whole then
     redis.call('HSET', wholes, each.name, each.copy)
   else
@@ -34,8 +34,8 @@ for _, view in ipairs(redis.call('ZREVRANGE', written, step.keep, -1)) do
 end
 for _, key in ipairs({wholes, narrowed, written}) do redis.call('EXPIRE', key, step.ttl) end
 
--- Or under overload every copy would come just after its reader had given up.
-redis.call('ZREMRANGEBYSCORE', queue, '-inf', redis.call('TIME')[1] - step.patience)
+-- Drop old requests, or under overload every copy would arrive just after its reader had given up.
+redis.call('ZREMRANGEBYSCORE', queue, '-inf', redis.call('TIME')[1] - step.queueSeconds)
 if step.take <= 0 then return {} end
 local first = redis.call('ZRANGE', queue, 0, step.take - 1)
 redis.call('ZREMRANGEBYRANK', queue, 0, step.take - 1)

@@ -1,4 +1,4 @@
-"""Writing boards. Only the publisher does, and Redis refuses each of its steps unless it follows the one before."""
+"""Writes boards to Redis. Only the publisher does, and Redis rejects a step that lacks the current fencing token."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,19 +12,19 @@ from rankdeck.errors import StoreDown
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.runtime.host import THIS_HOST, Host
 
-WRONG_SIZE, WRONG_TURN = -1, -2
+WRONG_SIZE, WRONG_TOKEN = -1, -2
 
 
 class TurnLost(StoreDown):
-    """Redis is not as this writer left it, so nothing that it wrote can be trusted."""
+    """The fencing token in Redis is not this writer's, so nothing that it wrote can be trusted."""
 
 
 class Full(StoreDown):
-    """Redis is out of memory. The step changed nothing, so the writer can go on once there is room."""
+    """Redis is out of memory. The step changed nothing, so the writer can go on once memory is free."""
 
 
 class Damaged(Exception):
-    """One key is not as this writer left it: evicted, or edited by someone else."""
+    """A key has changed since this writer wrote it: it was evicted, or edited by another client."""
 
 
 class Write(NamedTuple):
@@ -59,11 +59,11 @@ class BoardWriter:
         self.as_of = {"live": "", "lazy": ""}
         self._script = server.script("write")
         self._steps = 0
-        claim: dict[Any, str] = {"epoch": self.epoch, "turn": self._turn(), "database": database, "oldest": ""}
+        claim: dict[Any, str] = {"epoch": self.epoch, "turn": self._fencing_token(), "database": database, "oldest": ""}
         with self._writing() as client:
             client.hset(server.publisher, mapping=claim | self.as_of)
 
-    def _turn(self, ahead: int = 0) -> str:
+    def _fencing_token(self, ahead: int = 0) -> str:
         return f"{self.epoch}:{self._steps + ahead}"
 
     @contextmanager
@@ -78,8 +78,11 @@ class BoardWriter:
     def send(
         self, writes: Sequence[Write], news: Mapping[str, Any] | None = None, take: Mapping[str, int] | None = None
     ) -> Reply:
-        """In one round trip, and at one moment for readers: writes keys, sets fields of the publisher's hash, and
-        takes up to so many boards from each of the sets that readers fill."""
+        """Applies one step atomically, in one round trip.
+
+        It writes the keys, sets the fields in `news` on the publisher's hash, and pops boards from the sets that
+        readers fill. `take` gives the maximum for each set.
+        """
         if self.lost:
             raise TurnLost("the boards are being published again")
         news, take = news or {}, take or {}
@@ -90,8 +93,8 @@ class BoardWriter:
             )
             keys += write.keys
         step = {
-            "turn": self._turn(),
-            "nextTurn": self._turn(ahead=1),
+            "token": self._fencing_token(),
+            "nextToken": self._fencing_token(ahead=1),
             "epoch": self.epoch,
             "format": FORMAT,
             "writes": placed,
@@ -101,7 +104,7 @@ class BoardWriter:
         self.lost = True
         with self._writing():
             reply = self._script(keys, [msgspec.msgpack.encode(step)])
-        if reply == WRONG_TURN:
+        if reply == WRONG_TOKEN:
             raise TurnLost("Redis was emptied, restored or taken over by another publisher")
         self.lost = False
         self._steps += 1
@@ -109,7 +112,7 @@ class BoardWriter:
         return Reply(reply[0], list(map(_boards, reply[1])))
 
     def drop(self, *keys: str) -> None:
-        """Out of turn, so that it works in a Redis that is full. At worst, a key that goes is published again."""
+        """Deletes keys without the fencing token, so it works in a full Redis. At worst, a key is published again."""
         if keys:
             with self.server.reached() as client:
                 client.unlink(*keys)

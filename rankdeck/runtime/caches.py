@@ -17,9 +17,9 @@ Value = TypeVar("Value")
 
 
 class Cache(Generic[Key, Value]):
-    """What was written longest ago goes first. A value over the bound is held alone, or it could never be served.
+    """A FIFO cache. A value over the bound is cached alone, or it could never be served.
 
-    `size` gives a value's bytes. Keys count too, since requests choose them, and must be of types that msgspec encodes.
+    `size` returns a value's bytes. Keys count too, since requests choose them, and msgspec must be able to encode them.
     """
 
     def __init__(self, max_bytes: int, size: Callable[[Value], int]) -> None:
@@ -55,10 +55,10 @@ class _Result(NamedTuple, Generic[Value]):
 
 
 class ComputingCache(Generic[Key, Value]):
-    """Computes each value once for all who wait for it, on threads of its own. A failure is not cached.
+    """Computes each value once for all concurrent callers (single flight), on its own threads. Failures are not cached.
 
-    `reuse` gives the seconds for which a value is reused, from those that it took. It is held for at least `keep`
-    seconds, for callers that take an older one. A cache of one value needs no `size`.
+    `reuse` returns a value's time to live, given the seconds that it took to compute. The value is retained for at
+    least `keep` seconds, for callers that accept a stale one. A cache of one value needs no `size`.
     """
 
     def __init__(
@@ -78,7 +78,7 @@ class ComputingCache(Generic[Key, Value]):
         self._threads, self._lock = ThreadPoolExecutor(threads), threading.Lock()
 
     def get(self, key: Key, seconds: float | None, max_age: float = 0) -> Value:
-        """Raises TimeoutError after so many seconds, while the work goes on; and at once if too much is pending."""
+        """Raises TimeoutError after `seconds`, while the work continues, or at once if too many keys are pending."""
         with self._lock:
             now = time.monotonic()
             self._results.discard_if(lambda _, old: now > max(old.usable_until, old.finished_at + self._keep))
@@ -92,7 +92,7 @@ class ComputingCache(Generic[Key, Value]):
         return future.result(seconds)
 
     def last(self, key: Key) -> Value | None:
-        """The latest value, if it is younger than `keep`."""
+        """Returns the latest value, if it is younger than `keep`."""
         result = self._results.get(key)
         return result.value if result and time.monotonic() < result.finished_at + self._keep else None
 

@@ -111,7 +111,7 @@ def test_dead_letters_are_grouped_paged_and_discarded(shop):
 
 
 @pytest.mark.parametrize(("setting", "lowered_by"), [({}, 5), ({"api_nice": "0"}, 0)])
-def test_readers_give_way_to_the_publisher_on_a_shared_host(shop, setting, lowered_by):
+def test_request_threads_have_a_lower_priority_than_the_publisher_on_a_shared_host(shop, setting, lowered_by):
     shop.configure(**setting)
     serving = psutil.Process(shop.start("api").pid).children()
     threads = [thread.id for process in serving for thread in process.threads()]
@@ -140,6 +140,6 @@ def test_metrics_count_requests_over_all_processes(shop):
 
 def test_status_names_a_full_disk_first(shop, monkeypatch):
     assert "disk-full" not in shop.serve("api").status()["problemCodes"]
-    monkeypatch.setattr("admin.services.disks.LEAST_FREE_BYTES", 1 << 80)
+    monkeypatch.setattr("admin.services.disks.MIN_FREE_BYTES", 1 << 80)
     status = shop.status()
     assert status["problemCodes"][0] == "disk-full" and str(shop.stack.home) in status["problems"][0]

@@ -108,7 +108,7 @@ def test_a_parent_follows_its_variants_on_every_reader(shop):
     assert shop.job("drift-check")["result"]["drifted"] == 0
 
 
-def test_stored_families_are_brought_in_line_and_a_former_id_decides_no_listing(shop):
+def test_stored_families_are_synced_and_a_former_id_decides_no_listing(shop):
     ledger = shop.stores.ledger
     rows = "('s1', 'shoe', 'Aro', FALSE, FALSE, FALSE), ('old', 'new', 'Nol', FALSE, FALSE, TRUE)"
     with ledger.change():
@@ -138,7 +138,7 @@ def test_past_rank_tables_follow_a_change_of_parent_and_a_parents_flags(shop):
     assert rows() == (("bag", 6),)
 
 
-def test_a_void_for_a_parent_takes_in_its_variants_and_one_for_a_variant_nothing_else(shop):
+def test_a_void_for_a_parent_includes_its_variants_and_one_for_a_variant_nothing_else(shop):
     viewed(shop, s41=1, s42=2, shoe=4, bag=8)
     shop.serve("aggregator", "api").catalogue(*under("shoe", "s41", "s42"))
     assert shop.job("void", where={"productId": "s41"})["result"]["events"] == 1
@@ -147,7 +147,7 @@ def test_a_void_for_a_parent_takes_in_its_variants_and_one_for_a_variant_nothing
     shop.shows([("bag", 0.8)])
 
 
-def test_a_trend_is_worked_out_from_the_visitors_of_all_the_variants(shop):
+def test_a_trend_is_computed_from_the_visitors_of_all_the_variants(shop):
     shop.record([shop.act("view", size, user=user) for size in ("s41", "s42") for user in (f"{size}a", f"{size}b")])
     shop.serve("aggregator", "api").shows([], period="trending")
     shop.catalogue(*under("shoe", "s41", "s42"))

@@ -36,7 +36,7 @@ def names(shop, *expected):
     eventually(check)
 
 
-def test_a_bot_is_named_blocked_and_let_back(served):
+def test_a_bot_is_named_blocked_and_unblocked(served):
     shop, bot = served, "bot/ü 7"
     shop.catalogue({"productId": "shoe", "price": 10}, *({"productId": f"s{n}", "parentId": "shoe"} for n in range(4)))
     crowd = [shop.act("view", product, user=f"u{n}") for product in ("shoe", "bag") for n in range(119)]
@@ -126,7 +126,7 @@ def test_a_forgotten_user_is_nowhere_and_their_counts_can_still_be_taken_back(se
     shop.shows([("a", 1)], formula="people")
 
 
-def test_a_forget_takes_in_the_events_that_come_while_it_searches(served, monkeypatch):
+def test_a_forget_includes_the_events_that_arrive_while_it_searches(served, monkeypatch):
     shop, search = served, forgetting.search
 
     def search_while_ann_goes_on(context, *arguments):

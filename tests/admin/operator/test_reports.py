@@ -20,7 +20,7 @@ OF_EVENTS = ("views", "likes", "carts", "orderLines", "units", "revenue")
 
 @pytest.fixture
 def shop(new_shop, monkeypatch):
-    monkeypatch.setattr(reports, "REST_FACTOR", 0)
+    monkeypatch.setattr(reports, "REUSE_FACTOR", 0)
     return new_shop(Clock("2026-05-20T12:00:00+00:00"), timezone="UTC").serve("api")
 
 

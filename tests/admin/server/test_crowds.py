@@ -1,4 +1,4 @@
-"""Pages that are asked for at the same moment, and so are fetched together."""
+"""Concurrent requests for pages are fetched from Redis in batches."""
 
 import json
 import socket
@@ -35,7 +35,7 @@ def stock(shop):
     return recount(acts, "daily", shop.now.date())
 
 
-def test_pages_fetched_together_are_those_fetched_singly(shop):
+def test_batched_pages_equal_pages_fetched_singly(shop):
     board = stock(shop)
     shop.serve("aggregator", "api").catalogue({"productId": "a/b", "productName": "한/글", "price": 1.5})
     shop.job("rebuild")
@@ -53,7 +53,7 @@ def test_pages_fetched_together_are_those_fetched_singly(shop):
         eventually(lambda unanswered=unanswered: same(*unanswered))
 
 
-def test_each_of_a_crowd_gets_its_own_answer(shop):
+def test_each_request_in_a_batch_gets_its_own_response(shop):
     board = stock(shop)
     shop.serve("aggregator").start("api")
     shop.shows(board)
@@ -69,7 +69,7 @@ def test_each_of_a_crowd_gets_its_own_answer(shop):
         assert list(crowd.map(ask, [*range(len(IDS) + 1)] * 3)) == ["page must be 1 or more", *board] * 3
 
 
-def test_a_redis_that_hangs_holds_up_no_other_request(shop):
+def test_a_redis_that_hangs_blocks_no_other_request(shop):
     with ExitStack() as opened:
         silent = opened.enter_context(socket.create_server(("127.0.0.1", 0)))
         silent.settimeout(30)

@@ -25,7 +25,7 @@ LARGE_FILE = "/docs/assets/swagger-ui-bundle.js"
 
 @pytest.fixture
 def connect(shop):
-    """Opens a connection to the API that takes in little, and sends it some text."""
+    """Opens a connection to the API with a small receive buffer, and sends it some text."""
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     with ExitStack() as opened:
 
@@ -86,7 +86,7 @@ def test_pages_and_uploads_are_served_among_idle_connections_stalled_uploads_and
     assert "Traceback" not in (shop.folder / "api.log").read_text()
 
 
-def test_every_kind_of_stalled_client_is_let_go(shop, connect):
+def test_every_kind_of_stalled_client_is_disconnected(shop, connect):
     shop.configure(api_body_seconds="1", api_idle_seconds="2")
     api, token = shop.start("api"), shop.values["ingest_token"]
     late = (408, "the request body did not arrive within 1 s")
@@ -108,7 +108,7 @@ def test_every_kind_of_stalled_client_is_let_go(shop, connect):
     eventually(none_left)
 
 
-def test_bodies_in_memory_are_bounded_and_give_their_room_back(shop, connect):
+def test_bodies_in_memory_are_bounded_and_release_their_capacity(shop, connect):
     shop.start("api")
     request = upload(shop.values["ingest_token"], f"Content-Length: {MAX_BODY_BYTES}", " " * (MAX_BODY_BYTES - 1))
     uploads = [connect(request) for _ in range(THREADS)]
@@ -121,7 +121,7 @@ def test_bodies_in_memory_are_bounded_and_give_their_room_back(shop, connect):
         assert post().status_code == status
 
     def is_full():
-        # A post that takes the room of an upload's last bytes gets that upload refused.
+        # A post that takes the capacity for an upload's last bytes gets that upload refused.
         for refused in select.select(uploads, [], [], 0)[0]:
             refused.close()
             uploads[uploads.index(refused)] = connect(request)
@@ -133,7 +133,7 @@ def test_bodies_in_memory_are_bounded_and_give_their_room_back(shop, connect):
     eventually(lambda: answers(202))
 
 
-def test_the_server_hands_requests_over_as_they_came(shop, connect):
+def test_the_server_passes_requests_on_unchanged(shop, connect):
     product, origin = "é/한 %41?", "https://shop.example"
     shop.record([shop.act("view", product)])
     shop.configure(cors_origins=origin)
@@ -161,8 +161,8 @@ def test_the_server_hands_requests_over_as_they_came(shop, connect):
     assert answer(connect(get("/api/v1/rankings?category=가구"))) == (200, None)
 
 
-def test_connections_are_cut_to_the_open_files_allowed():
-    code = "import logging, resource; from admin.server.connections import make_room_for; logging.basicConfig()"
-    code += "; resource.setrlimit(resource.RLIMIT_NOFILE, (512, 1024)); print(make_room_for(8192))"
+def test_connections_are_limited_to_the_open_files_allowed():
+    code = "import logging, resource; from admin.server.connections import raise_file_limit; logging.basicConfig()"
+    code += "; resource.setrlimit(resource.RLIMIT_NOFILE, (512, 1024)); print(raise_file_limit(8192))"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout == "768\n" and "RANKDECK_API_CONNECTIONS" in run.stderr

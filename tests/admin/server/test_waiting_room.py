@@ -1,4 +1,4 @@
-"""The gateway, among more first readers of categories than it has threads."""
+"""The gateway gets more requests for unpublished category pages than it has threads."""
 
 import threading
 from concurrent.futures import Future

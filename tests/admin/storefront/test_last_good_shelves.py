@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from admin.services.shelves import Shelves
-from rankdeck.boards.shelves import Found, ShelfCopy
+from rankdeck.boards.shelves import ShelfCopy, ShelfLookup
 from rankdeck.rules.shelves.definition import View
 
 NOW = 1000
@@ -13,7 +13,9 @@ NOW = 1000
 
 def found(made_at, epoch, is_current):
     copy = ShelfCopy([], "daily", "default", made_at, as_of=made_at, epoch=epoch)
-    return Found(publisher_alive=True, is_known=True, is_current=is_current, keeps_up=False, copy=copy, details={})
+    return ShelfLookup(
+        publisher_alive=True, is_known=True, is_current=is_current, keeps_up=False, copy=copy, details={}
+    )
 
 
 @pytest.mark.parametrize(("epoch", "as_of"), [("the same", NOW), ("another", None)])

@@ -149,7 +149,7 @@ def test_segments_count_listed_products_under_each_level(shop):
     }
 
 
-def test_a_crowd_asking_for_segments_shares_one_count_which_then_follows_the_catalogue(shop, monkeypatch):
+def test_concurrent_requests_for_segments_share_one_count_which_then_follows_the_catalogue(shop, monkeypatch):
     shop.serve("api").catalogue({"productId": 1, "brandName": "Aro"})
     counted, count = [], product_store.listed_per_label
 
@@ -172,7 +172,7 @@ def test_a_crowd_asking_for_segments_shares_one_count_which_then_follows_the_cat
     eventually(follows)
 
 
-def test_in_a_crowd_a_live_boards_category_is_waited_for_and_an_old_board_is_not(shop, monkeypatch):
+def test_without_a_wait_slot_a_live_boards_category_is_waited_for_and_an_old_board_is_not(shop, monkeypatch):
     monkeypatch.setattr("admin.services.boards.MAX_WAITING", 0)
     monkeypatch.setattr("admin.services.boards.MAX_WAITING_PAST", 0)
     monkeypatch.setattr("admin.services.boards.NARROWING_SECONDS", 30)
@@ -184,7 +184,7 @@ def test_in_a_crowd_a_live_boards_category_is_waited_for_and_an_old_board_is_not
     assert http.get("/api/v1/rankings?category=Home&date=20200101").status_code == 503
 
 
-def test_a_hot_page_is_not_served_on_once_its_board_is_gone():
+def test_a_hot_page_is_no_longer_served_once_its_board_is_gone():
     answers = iter([Response("page", headers={"ETag": '"1"'})])
     client = Client(PageCache(lambda *call: next(answers, Response(status=404))(*call), lambda _: [None], Latency()))
     assert client.get("/api/v1/rankings").status_code == 200
@@ -193,7 +193,7 @@ def test_a_hot_page_is_not_served_on_once_its_board_is_gone():
     assert {client.get("/api/v1/rankings").status_code for _ in range(50)} == {404}
 
 
-def test_a_mysql_that_hangs_holds_up_one_request_at_a_time(shop):
+def test_a_mysql_that_hangs_blocks_one_request_at_a_time(shop):
     shop.serve("aggregator", "api").catalogue({"productId": "1", "productName": "Linen shirt"})
     shop.job("rebuild")
     shop.halt()

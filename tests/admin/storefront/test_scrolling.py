@@ -79,7 +79,7 @@ def test_a_cursor_is_gone_after_ten_minutes_or_beyond_the_bound_and_a_forged_one
     assert shop.redis.zcard(f"{shop.name}:scroll:index") <= 3
 
 
-def test_without_room_in_redis_or_without_redis_a_scroll_goes_on_in_its_process(shop):
+def test_with_redis_full_or_down_a_scroll_continues_in_its_process(shop):
     shop.redis.hset(shop.stores.boards.publisher, "full", 1)
     full = api_process(shop)
     assert scroll(full, full(cursor="start", size=4)) == ["abcd", "ef"]
@@ -90,7 +90,7 @@ def test_without_room_in_redis_or_without_redis_a_scroll_goes_on_in_its_process(
         assert scroll(away, away(cursor="start", size=4)) == ["abcd", "ef"]
 
 
-def test_a_repeated_parameter_is_warned_of_on_every_way_in(shop):
+def test_a_repeated_parameter_gets_a_warning_from_flask_and_from_the_fast_path(shop):
     http = shop.serve("api").app.test_client()
 
     def check(path):

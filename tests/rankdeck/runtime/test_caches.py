@@ -13,7 +13,7 @@ def held(cache, keys):
     return "".join(key[0] for key in keys if cache.get(key) is not None)
 
 
-def test_the_oldest_make_room_for_keys_and_values_and_one_over_the_bound_is_held_alone():
+def test_the_oldest_are_evicted_by_key_and_value_size_and_an_oversized_value_is_cached_alone():
     cache, long_key = Cache(10 * ENTRY_BYTES, len), "k" * 3 * ENTRY_BYTES
     keys = [*"abcd", long_key]
     for key in "abca":
@@ -49,7 +49,7 @@ def test_a_value_is_computed_once_for_all_and_the_excess_is_refused():
     assert [cache.get("a", 30), cache.get("a", 0)] == ["a", "a"] and computed == ["a"]
 
 
-def test_a_failure_is_not_cached_and_an_old_value_serves_only_those_who_take_it():
+def test_a_failure_is_not_cached_and_an_old_value_is_served_only_within_max_age():
     divisors = iter([1, 0, 2])
     cache = ComputingCache(lambda _: 2 // next(divisors), lambda _: 0, keep=600)
     assert [cache.get(None, 30), cache.get(None, 30, max_age=600)] == [2, 2]
