@@ -22,7 +22,7 @@ def accepts_upload(max_bytes: int) -> Callable:
 
 class Request(flask.Request):
     @property  # type: ignore[misc]
-    def max_content_length(self) -> int:
+    def max_content_length(self) -> int:  # type: ignore[override]
         """One more than the view accepts, to tell a chunked body that was truncated from one that fits."""
         return getattr(current_app.view_functions.get(self.endpoint or ""), "max_body_bytes", MAX_BODY_BYTES) + 1
 
