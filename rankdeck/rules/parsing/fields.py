@@ -21,8 +21,8 @@ Headers = Mapping[str, str]
 Usable = Callable[[str, Any, Fields], bool]  # takes a field, a value for it, and what has been found before it
 
 _NOTHING: Fields = {}
-_VISITORS = ("anonymousId", "sessionId")
-_ORDER = {field: place for place, field in enumerate((*FIELDS, *_VISITORS, "currency", "discount", "userAgent"))}
+VISITORS = ("anonymousId", "sessionId")
+_ORDER = {field: place for place, field in enumerate((*FIELDS, *VISITORS, "currency", "discount", "userAgent"))}
 _EXACT = {field: field for field in _ORDER if field != "discount"} | FIELD_SYNONYMS  # a discount may be a fraction
 # Of two names for one field, the one of the lower rank wins.
 OWN_NAME, SECOND_NAME, RENAME_RESPELLED, RESPELLED, SECOND_RESPELLED, ALIAS, VAGUE = range(7)
@@ -143,7 +143,7 @@ class FieldFinder:
         if exact := renamed or (name if name in _EXACT else None):
             field = FIELD_SYNONYMS.get(exact, exact)
             rank = OWN_NAME if field == exact or (exact == "type" and not layer) else SECOND_NAME
-            tentative = not renamed and (field in _VISITORS or (field in HEADING and layer > 0))
+            tentative = not renamed and (field in VISITORS or (field in HEADING and layer > 0))
         elif respelled := self._respelled.get(key := name_key(name)):
             field, rank, tentative = FIELD_SYNONYMS.get(respelled, respelled), RENAME_RESPELLED, True
         elif key in _RESPELLED:

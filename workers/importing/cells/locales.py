@@ -15,7 +15,7 @@ DOTTED_CLOCK = re.compile(r"(?<=\d{4} )(\d\d?)\.(\d\d)(?:\.(\d\d))?\b")  # 10.30
 OTHER_WORD = re.compile(r"(?<![A-Za-z])(?![A-Z]{3,5}\b|[TZ](?![A-Za-z]))[^\s\d:+\-/,.()\[\]]+\.?")
 
 
-def _spelling(text: str) -> str:
+def without_accents(text: str) -> str:
     """Without accents, which files often lack, and with plain spaces."""
     return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
 
@@ -34,7 +34,7 @@ class Language:
         for context in ("format", "stand-alone"):
             for width in ("abbreviated", "wide"):
                 found += [(word, MONTHS[number - 1]) for number, word in locale.months[context][width].items()]
-        names = {_spelling(word).rstrip(".").lower(): english for word, english in found if english}
+        names = {without_accents(word).rstrip(".").lower(): english for word, english in found if english}
         # Exports also cut months to three letters, where that tells them apart.
         cut = {(word[:3], english) for word, english in names.items() if english in MONTHS and word.isalpha()}
         starts = [start for start, _ in cut]
@@ -47,7 +47,7 @@ class Language:
     def in_english(self, text: str) -> str:
         """Weekdays and words such as "de" and "hs." are dropped. A text without a month's name only loses those."""
         written, bracket, zone = text.partition("[")
-        parts = self._names.split(HOUR_MARK.sub(r"\1:\2", _spelling(written)))
+        parts = self._names.split(HOUR_MARK.sub(r"\1:\2", without_accents(written)))
         names = [self._english.get(name.lower(), "") for name in parts[1::2]]
         if len(months := [place for place, name in enumerate(names) if name in MONTHS]) > 1:
             names[months[0]] = ""  # a weekday, as in Spanish "mar, 4 mar"

@@ -20,6 +20,9 @@ LEADS_GROUP = "leadsGroup"  # its id is also its group's, so its own stock says 
 NEEDS_PARENT = "needsParent"  # it is inactive unless it is a variant
 
 
+Row = tuple[CheckedFile, int, Fields]
+
+
 class Taken(Rejected):
     """A row whose id is another product's."""
 

@@ -1,16 +1,14 @@
 """Gathers the rows of each order in an export, however a spreadsheet has sorted them."""
 
-import pickle
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from decimal import Decimal
-from itertools import groupby, islice
-from typing import NamedTuple
+from itertools import chain, islice, pairwise
+from typing import Any, NamedTuple
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.values import MAX_LINES
 from rankdeck.rules.reading import Fields
+from workers.importing.rows.spill import grouped_on_disk
 from workers.importing.rows.tables import Record
 
 ORDER_FIELDS = ("orderId", "status", "subtotal")  # on an order's first row only
@@ -29,27 +27,28 @@ class Row(NamedTuple):
 
 
 def by_order(records: Iterable[Record]) -> Iterator[list[Row] | tuple[int, Rejected]]:
-    """The rows that can't be read, and then the orders. Rows wait on disk."""
-    with closing(sqlite3.connect("")) as spilled:
-        spilled.execute("CREATE TABLE row (line INTEGER PRIMARY KEY, name TEXT, fields BLOB, before_broken INTEGER)")
-        name, last = "", None
-        for line, fields in records:
-            if isinstance(fields, Rejected):
-                spilled.execute("UPDATE row SET before_broken = 1 WHERE line = ?", [last])
-                yield line, fields
-                continue
-            continues = not Row(line, fields).is_head and any(fields.get(each) for each in ("productId", "productName"))
-            name, last = fields.get("orderName") or (name if continues else f"\n{line}"), line
-            spilled.execute("INSERT INTO row VALUES (?, ?, ?, 0)", [line, name, pickle.dumps(fields)])
-        ordered = spilled.execute(
-            "SELECT MIN(line) OVER (PARTITION BY name) AS first, line, fields, before_broken FROM row ORDER BY 1, 2"
-        )
-        for _, found in groupby(ordered, lambda row: row[0]):
-            rows = [Row(line, pickle.loads(fields), broken) for _, line, fields, broken in islice(found, MOST_ROWS)]
-            if len(rows) == MOST_ROWS:
-                yield rows[0].line, Rejected(f"the order has over {MAX_LINES:,} lines")
-            else:
-                yield from _copies(rows)
+    """Yields each order's rows, or the line and the reason for what can't be read."""
+    for group in grouped_on_disk(_with_order_names(records)):
+        rows: list[Any] = list(islice(group, MOST_ROWS))
+        if not isinstance(rows[0], Row):
+            yield rows[0]
+        elif len(rows) == MOST_ROWS:
+            yield rows[0].line, Rejected(f"the order has over {MAX_LINES:,} lines")
+        else:
+            yield from _copies(rows)
+
+
+def _with_order_names(records: Iterable[Record]) -> Iterator[tuple[int | str, Row | Record]]:
+    """Pairs each row with its order's name, or with its own line number if it belongs to no order."""
+    name: int | str = ""
+    for (line, fields), (_, following) in pairwise(chain(records, [(0, {})])):
+        if isinstance(fields, Rejected):
+            yield line, (line, fields)
+            continue
+        row = Row(line, fields, isinstance(following, Rejected))
+        continues = not row.is_head and any(fields.get(each) for each in ("productId", "productName"))
+        name = fields.get("orderName") or (name if continues else line)
+        yield name, row
 
 
 def _copies(rows: list[Row]) -> Iterator[list[Row]]:

@@ -8,11 +8,10 @@ from typing import Any
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.values import instant, number, shown
 from rankdeck.rules.reading import Fields
-from workers.importing.cells.times import ORDERS, Times
+from workers.importing.cells.times import DAY, ORDERS, Times
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.product_fields import CLEAR
 
-DAY = 86_400 * 10**6
 MIDNIGHTS = ("T00:00", "T00:00:00", "T00:00:00.0")
 
 

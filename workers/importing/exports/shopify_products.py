@@ -8,7 +8,7 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
 from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
-from workers.importing.exports.families import Entry, Family, entries
+from workers.importing.exports.families import Entry, Family, Row, entries
 from workers.importing.exports.product_offers import compare_at
 from workers.importing.mapping.conversion import TRUTH
 from workers.importing.outcomes import Ignored
@@ -53,8 +53,6 @@ ONLY_VARIANT = ("Default Title", "Default")
 SELLS_ON = TRUTH | {"continue": True, "deny": False}
 NO_CATEGORY = "uncategorized"
 ONLY_AN_IMAGE = Ignored("as rows that hold only an image")
-
-Row = tuple[CheckedFile, int, Fields]
 
 
 def read(files: list[CheckedFile], _now: float) -> Iterator[Entry]:

@@ -16,7 +16,7 @@ from workers.importing.exports.export import (
     unescaped,
     unguarded,
 )
-from workers.importing.exports.families import OFFER, Entry, Family, entries
+from workers.importing.exports.families import OFFER, Entry, Family, Row, entries
 from workers.importing.exports.product_offers import Offers
 from workers.importing.mapping.conversion import TRUTH
 from workers.importing.rows.files import CheckedFile
@@ -55,8 +55,6 @@ BETWEEN_IMAGES = re.compile(r",\s+|,(?=https?:|/)")
 UNLISTED = ("hidden", "search")
 DRAFT, PRIVATE, PUBLISHED, PENDING = STATES = range(-1, 3)
 BY_ID = "id:"
-
-Row = tuple[CheckedFile, int, Fields]
 
 
 def read(files: list[CheckedFile], now: float) -> Iterator[Entry]:

@@ -1,12 +1,11 @@
 """A product feed in RSS or Atom, as a table with a row for each item."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from rankdeck.errors import RankdeckError
 from workers.importing.formats.input_file import Source
-from workers.importing.formats.row_readers import Block, Row
+from workers.importing.formats.row_readers import Block, Row, in_blocks
 
 GOOGLE = "base.google.com/ns/1.0"
 ROOTS, ITEMS = ("rss", "feed", "RDF"), ("item", "entry")
@@ -37,9 +36,7 @@ class XmlFeed:
         yield from enumerate(map(self._cells, self._items()), 1)
 
     def blocks(self) -> Iterator[Block]:
-        rows = self.rows()
-        while some := list(islice(rows, ITEMS_PER_BLOCK)):
-            yield Block([number for number, _ in some], [cells for _, cells in some])
+        return in_blocks(self.rows(), ITEMS_PER_BLOCK)
 
     def _pieces(self) -> Iterator[bytes]:
         """Without the blank lines that templates leave before the declaration."""

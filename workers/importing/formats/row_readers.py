@@ -44,6 +44,11 @@ class Block(NamedTuple):
     unfinished: bool = False  # whether the last row lacks a line end
 
 
+def in_blocks(rows: Iterator[Row], size: int) -> Iterator[Block]:
+    while some := list(islice(rows, size)):
+        yield Block([line for line, _ in some], [cells for _, cells in some])
+
+
 class DelimitedText:
     unit = "line"
 
@@ -158,9 +163,7 @@ class Worksheet:
         return self._workbook.rows(self.name)
 
     def blocks(self) -> Iterator[Block]:
-        rows = self.rows()
-        while some := list(islice(rows, WORKSHEET_ROWS_PER_BLOCK)):
-            yield Block([line for line, _ in some], [cells for _, cells in some])
+        return in_blocks(self.rows(), WORKSHEET_ROWS_PER_BLOCK)
 
 
 def worksheets(source: Source, wanted: str | None) -> list[Worksheet]:

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from rankdeck.rules.events import Rejected
+from rankdeck.rules.parsing.fields import VISITORS
 from rankdeck.rules.parsing.values import instant, shown
 from workers.importing.cells import numbers
 from workers.importing.cells.format_detector import FormatDetector, Unreadable
@@ -19,7 +20,6 @@ from workers.importing.mapping.columns import LABELS, MappingError
 Converters = dict[str, Callable[[Any], Any]]  # by field
 
 IDS = ("eventId", "productId", "userId", "orderId", "parentId")
-VISITORS = ("anonymousId", "sessionId")
 MONEY = ("totalPrice", "unitPrice", "discount")  # in the order in which their symbols name a row's currency
 NUMBERS = ("quantity", *MONEY, "discountPercent", "delta", "price", "compareAtPrice")
 TRUTH = {
@@ -49,6 +49,16 @@ def text_of(cell: Any) -> str:
     if type(cell) is float:
         return str(int(cell)) if cell.is_integer() and abs(cell) < 10**EXCEL_DIGITS else f"{cell:.{EXCEL_DIGITS}G}"
     return cell.isoformat() if isinstance(cell, date) else str(cell)
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (cell if type(cell) is str and cell.isalnum() else text_of(cell)) in NO_VALUE
+
+
+def map_distinct(convert: Callable[[str], Any], cells: Sequence[str]) -> list[Any]:
+    """Converts every cell, calling `convert` once for each distinct value."""
+    converted = {cell: convert(cell) for cell in set(cells)}
+    return list(map(converted.__getitem__, cells))
 
 
 def _absent_ids(field: str) -> frozenset[str]:

@@ -1,8 +1,9 @@
 """Unmapped columns that look like a quantity or a discount, and would change the result."""
 
 import re
-import unicodedata
 from functools import lru_cache
+
+from workers.importing.cells.locales import without_accents
 
 LONGEST = 200
 # What a name has, and what it must not have. Its words are in lower case, without accents, and between spaces.
@@ -28,8 +29,7 @@ PATTERNS = {
 @lru_cache(maxsize=1000)
 def field_resembled(name: str) -> str | None:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:LONGEST])
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced))
-    words = re.sub(r"[\W_]+", " ", f" {unicodedata.normalize('NFC', bare).casefold()} ")
+    words = re.sub(r"[\W_]+", " ", f" {without_accents(spaced).casefold()} ")
     for field, (fitting, unfitting) in PATTERNS.items():
         if re.search(fitting, words) and not re.search(unfitting, words):
             return field

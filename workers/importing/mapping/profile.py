@@ -13,7 +13,15 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.vocabulary import type_key
 from workers.importing.cells import numbers
 from workers.importing.cells.times import Span
-from workers.importing.mapping.conversion import MONEY, NO_VALUE, NULLS, currency_in, id_in, text_of
+from workers.importing.mapping.conversion import (
+    MONEY,
+    NULLS,
+    currency_in,
+    id_in,
+    is_blank,
+    map_distinct,
+    text_of,
+)
 from workers.importing.mapping.lookalikes import field_resembled
 
 INHERITED = ("occurredAt", "eventType", "userId", "currency")  # from an order's first row
@@ -33,12 +41,7 @@ def order_hash(cell: object) -> int:
 
 
 def _each(test: Callable[[str], object], cells: Sequence[str], kind: type = bool) -> np.ndarray:
-    results = {cell: test(cell) for cell in set(cells)}
-    return np.fromiter(map(results.__getitem__, cells), kind, len(cells))
-
-
-def _is_blank(cell: str) -> bool:
-    return (cell if cell.isalnum() else text_of(cell)) in NO_VALUE
+    return np.fromiter(map_distinct(test, cells), kind, len(cells))
 
 
 def _is_negative(cell: str) -> bool:
@@ -81,16 +84,16 @@ class Profile:
     def _see_orders(self, orders: np.ndarray, column: Column) -> None:
         if not self._latest_order and not orders.any():
             return
-        blank = {field: _each(_is_blank, cells) for field in INHERITED if (cells := column(field))}
+        blank = {field: _each(is_blank, cells) for field in INHERITED if (cells := column(field))}
         for cells in filter(None, map(column, MONEY)):
             blank["currency"] = blank.get("currency", True) & ~_each(lambda cell: currency_in([cell]), cells)
         if "occurredAt" in blank:  # a row without an order and a time continues the order above it
             above = np.maximum.accumulate(np.arange(1, len(orders) + 1) * ((orders != 0) | ~blank["occurredAt"]))
             orders = np.concatenate([[self._latest_order], orders])[above]
         self._latest_order, has_order = int(orders[-1]), orders != 0
-        for field, is_blank in blank.items():
-            self._lacking[field].append(np.unique(orders[has_order & is_blank]))
-            self._having[field].append(np.unique(orders[has_order & ~is_blank]))
+        for field, lacks in blank.items():
+            self._lacking[field].append(np.unique(orders[has_order & lacks]))
+            self._having[field].append(np.unique(orders[has_order & ~lacks]))
         if types := column("eventType"):
             mixed = orders ^ _each(lambda cell: hash(type_key(text_of(cell))), types, np.int64)
             self._typed.append(np.unique(mixed[has_order & ~blank["eventType"]]))

@@ -4,7 +4,7 @@ A row is taken apart into its ids, its time and its shape, which is all the rest
 the rows of that shape differ from its event only in ids and time. A row with anything doubtful goes the usual way.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress, count, repeat
 from operator import itemgetter, not_
 from typing import Any, NamedTuple
@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.parsing import values
 from rankdeck.rules.parsing.crawlers import is_crawler
+from rankdeck.rules.parsing.fields import VISITORS
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MINUTE, YEAR_2000, EventReader
 from rankdeck.rules.vocabulary import CANCEL, COMPLETED, route_of
 from workers.importing.cells.times import ISO
 from workers.importing.formats.row_readers import Block, EvenRows
 from workers.importing.mapping.columns import LABELS
-from workers.importing.mapping.conversion import VISITORS, plain_ids, text_of
+from workers.importing.mapping.conversion import VISITORS, map_distinct, plain_ids, text_of
 from workers.importing.mapping.totals import is_label
 from workers.importing.outcomes import Accepted, Outcome, outcome_of
 from workers.importing.rows.descriptions import Descriptions
@@ -101,7 +102,7 @@ class ColumnarReader:
             if doubtful:
                 events, as_keyed = list(compress(events, counts)), list(compress(as_keyed, counts))
             for field in filter(cells.__contains__, LABELS):
-                labels = _each_once(self._converters[field], list(compress(cells[field], counts)))
+                labels = map_distinct(self._converters[field], list(compress(cells[field], counts)))
                 self.descriptions.vote_column(field, events, labels)
             yield block.lines[0], Accepted(events, as_keyed)
 
@@ -115,7 +116,7 @@ class ColumnarReader:
         if "occurredAt" in self.file.constants:  # then nothing else tells a row of totals
             doubtful.update(place for place, product in enumerate(products) if product and is_label(product))
         if "userAgent" in cells:
-            doubtful.update(compress(count(), _each_once(lambda cell: is_crawler(text_of(cell)), cells["userAgent"])))
+            doubtful.update(compress(count(), map_distinct(lambda cell: is_crawler(text_of(cell)), cells["userAgent"])))
         shapes = self._shapes(block, cells)
         kinds, quantities, amounts, keyed_amounts, unpriced = (list(map(part, shapes)) for part in PARTS_OF_SHAPE)
         doubtful.update(_places(kinds, DOUBTFUL.kind))
@@ -204,15 +205,10 @@ class ColumnarReader:
                 return ""
             return text if text is None or (len(text) <= longest and text == text.strip()) else ""
 
-        ids = _each_once(read, cells)
+        ids = map_distinct(read, cells)
         doubtful.update(_places(ids, ""))
         return ids
 
 
 def _places(items: Sequence[Any], wanted: Any) -> list[int]:
     return [place for place, item in enumerate(items) if item == wanted] if wanted in items else []
-
-
-def _each_once(convert: Callable[[str], Any], cells: Sequence[str]) -> list[Any]:
-    converted = {cell: convert(cell) for cell in set(cells)}
-    return list(map(converted.__getitem__, cells))

@@ -15,7 +15,6 @@ from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.parsing.values import identifier, product_id, shown
 from rankdeck.rules.reading import Fields
 from workers.importing.mapping.conversion import refuse_error
-from workers.importing.rows.json_lines import ENVELOPES
 
 ATTRIBUTES = {"productName": ("name", MAX_NAME), "brandName": ("brand", MAX_LABEL), "category": ("category", MAX_LABEL)}
 HELD_IN_MEMORY = 300_000
@@ -61,9 +60,6 @@ class Descriptions:
 
     def vote(self, fields: Fields) -> None:
         """Takes the fields of a row that the rules have accepted."""
-        for name in ENVELOPES:
-            if name in fields:
-                fields = fields[name] | fields
         items = fields.get("orderedProducts")
         for item in items if items and type(items) is list else [fields]:
             for field in ATTRIBUTES:

@@ -8,13 +8,13 @@ from typing import Any
 
 from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.parsing.fields import FAULT, LINES, FieldFinder, at_path
+from rankdeck.rules.parsing.fields import FAULT, LINES, VISITORS, FieldFinder, at_path
 from rankdeck.rules.parsing.json_text import Fields, parse_message, unquoted
 from workers.importing.formats.input_file import Source
 from workers.importing.formats.json_texts import JsonTexts, Lines
 from workers.importing.formats.row_readers import CUT_OFF
 from workers.importing.mapping.columns import Columns, MappingError, name_key, only
-from workers.importing.mapping.conversion import IDS, MONEY, VISITORS, Converters, currency_in, text_of
+from workers.importing.mapping.conversion import IDS, MONEY, Converters, currency_in, text_of
 from workers.importing.mapping.filters import CHOSEN_BY, EVERY_ROW, Choice
 from workers.importing.mapping.lookalikes import field_resembled
 from workers.importing.mapping.profile import Profile

@@ -3,13 +3,10 @@
 A row takes what it lacks from its order's first row, and a line with a negative price is a discount on the others.
 """
 
-import pickle
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from decimal import Decimal
-from itertools import groupby, islice
-from operator import itemgetter
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +18,12 @@ from rankdeck.rules.parsing import values
 from rankdeck.rules.parsing.currencies import NoRate
 from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.vocabulary import CANCEL, ORDER, REFUND
-from workers.importing.mapping.conversion import NO_VALUE, text_of
+from workers.importing.mapping.conversion import is_blank
 from workers.importing.mapping.filters import CHOSEN_BY
 from workers.importing.mapping.profile import INHERITED, order_hash
 from workers.importing.outcomes import Accepted, Discount, Ignored, Outcome, as_discount, keyed_event, outcome_of
 from workers.importing.rows.files import CheckedFile
+from workers.importing.rows.spill import grouped_on_disk, sorted_on_disk
 
 MOST_ROWS = 10 * values.MAX_LINES  # of an order, at a time
 HEADING = Ignored("as orders' headings")
@@ -38,16 +36,12 @@ class Row(NamedTuple):
     written_order: Any
 
 
-def _is_blank(value: Any) -> bool:
-    return value is None or text_of(value) in NO_VALUE
-
-
 class OrderLines:
     """The outcomes of such rows. They wait on disk, and are taken in the file's order."""
 
     def __init__(self, file: CheckedFile, reader: EventReader, now: float) -> None:
         self.file, self.reader, self.now = file, reader, now
-        self._outcomes = self._in_line_order()
+        self._outcomes = sorted_on_disk(self._by_order())
         self._next = next(self._outcomes, None)
 
     def up_to(self, line: int) -> dict[int, Outcome]:
@@ -58,21 +52,13 @@ class OrderLines:
             self._next = next(self._outcomes, None)
         return taken
 
-    def _in_line_order(self) -> Iterator[tuple[int, Outcome]]:
-        if not self.file.profile or not len(wanted := self.file.profile.orders_to_gather()):
-            return
-        with closing(sqlite3.connect("")) as spilled:
-            spilled.execute("CREATE TABLE row (order_hash INTEGER, line INTEGER PRIMARY KEY, row BLOB)")
-            spilled.execute("CREATE TABLE outcome (line INTEGER PRIMARY KEY, outcome BLOB)")
-            spilled.executemany("INSERT INTO row VALUES (?, ?, ?)", self._rows_of(wanted))
-            for _, found in groupby(spilled.execute("SELECT * FROM row ORDER BY 1, 2"), itemgetter(0)):
-                for rows, first in self._orders(pickle.loads(row) for _, _, row in found):
-                    outcomes = ((line, pickle.dumps(outcome)) for line, outcome in self._read(rows, first).items())
-                    spilled.executemany("INSERT INTO outcome VALUES (?, ?)", outcomes)
-            for line, outcome in spilled.execute("SELECT * FROM outcome ORDER BY 1"):
-                yield line, pickle.loads(outcome)
+    def _by_order(self) -> Iterator[tuple[int, Outcome]]:
+        if self.file.profile and len(wanted := self.file.profile.orders_to_gather()):
+            for group in grouped_on_disk(self._rows_of(wanted)):
+                for rows, first in self._orders(group):
+                    yield from self._read(rows, first).items()
 
-    def _rows_of(self, wanted: np.ndarray) -> Iterator[tuple[int, int, bytes]]:
+    def _rows_of(self, wanted: np.ndarray) -> Iterator[tuple[int, Row]]:
         above = None
         for line, fields in self.file.records(choosing=False):
             if isinstance(fields, Rejected):
@@ -83,7 +69,7 @@ class OrderLines:
                 order = fields["orderId"] = above
             above, number = order, order_hash(order)
             if wanted[min(int(wanted.searchsorted(number)), len(wanted) - 1)] == number:
-                yield number, line, pickle.dumps(Row(line, fields, written))
+                yield number, Row(line, fields, written)
 
     def _continues(self, fields: Fields) -> bool:
         """Odoo and others leave even the order's id off its further lines."""
@@ -104,7 +90,7 @@ class OrderLines:
                 rows.append(row)
                 if CHOSEN_BY in row.fields and row.fields.get("occurredAt") is not None:
                     first.setdefault(CHOSEN_BY, row.fields[CHOSEN_BY])
-                first = {name: row.fields[name] for name in INHERITED if not _is_blank(row.fields.get(name))} | first
+                first = {name: row.fields[name] for name in INHERITED if not is_blank(row.fields.get(name))} | first
             yield rows, first
 
     def _time_of_sale(self, fields: Fields) -> int | None:
@@ -122,8 +108,8 @@ class OrderLines:
         outcomes: dict[int, Outcome] = {}
         discounts, left_out = [], {}
         for line, own, written_order in rows:
-            fields = own | {name: value for name, value in first.items() if _is_blank(own.get(name))}
-            is_first = not any(_is_blank(own.get(name)) for name in ("occurredAt", "eventType"))
+            fields = own | {name: value for name, value in first.items() if is_blank(own.get(name))}
+            is_first = not any(is_blank(own.get(name)) for name in ("occurredAt", "eventType"))
             if exclusion := self._exclusion(own, {} if is_first else first):
                 left_out[line] = exclusion
             discount = as_discount(fields) if self._kind(fields) == ORDER else None
@@ -146,7 +132,7 @@ class OrderLines:
         if CHOSEN_BY not in own:
             return None
         cells = zip(own[CHOSEN_BY], (own | first)[CHOSEN_BY], strict=True)
-        return self.file.reading.choice.exclusion([above if _is_blank(cell) else cell for cell, above in cells])
+        return self.file.reading.choice.exclusion([above if is_blank(cell) else cell for cell, above in cells])
 
 
 def _is_heading(fields: Fields) -> bool:

@@ -25,12 +25,12 @@ from rankdeck.rules.reading import Fields, parse_json
 from rankdeck.rules.vocabulary import name_key
 from workers.importing.cells import numbers
 from workers.importing.mapping.conversion import TRUTH
+from workers.importing.mapping.totals import is_label
 from workers.importing.rows.descriptions import ATTRIBUTES, label
 
 CLEAR = object()  # as a field's value: the file says that the product has none
 YEARS = range(1971, 3000)  # a bare `2026`, read as an epoch time, falls before them
 PRICE_STEP = Decimal("0.0001")
-TOTALS = ("total", "totals", "grand total", "subtotal", "sum", "합계", "총계")
 ORDERABLE = "instock available preorder backorder onbackorder limitedavailability availablefororder buildtoorder"
 STOCK = (
     TRUTH
@@ -129,7 +129,7 @@ def patch_from(fields: Fields, remarks: Counter[str]) -> Patch:
     for name, (attribute, _) in ATTRIBUTES.items():
         if fields.get(name) is not None and (text := label(name, fields[name])):
             patch[attribute] = text
-    if patch["id"].casefold().rstrip(":") in TOTALS and "name" not in patch:
+    if "name" not in patch and is_label(patch["id"]):
         raise Rejected(f"this is a row of totals, not a product: {values.shown(patch['id'])}")
     for name, (attribute, read) in READERS.items():
         if (cell := fields.get(name)) is not None and (value := cell if cell is CLEAR else read(cell)) is not None:
