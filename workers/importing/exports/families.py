@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rankdeck.rules.catalogue.products import MAX_NAME
 from rankdeck.rules.events import Rejected
-from rankdeck.rules.parsing.values import shown
+from rankdeck.rules.parsing.values import fitted_id, shown
 from rankdeck.rules.reading import Fields
 from workers.importing.outcomes import Ignored
 from workers.importing.rows.files import CheckedFile
@@ -16,7 +16,7 @@ from workers.importing.rows.product_fields import CLEAR
 OUTRANKED = Ignored("as inactive products with another's SKU")
 OFFER = ("price", "compareAtPrice", "inStock")
 # Among a row's fields, for what only the other rows or the catalogue can settle.
-LEADS_GROUP = "leadsGroup"  # its id is also its group's, so its own stock says nothing of the others'
+LEADS_GROUP = "leadsGroup"  # the row's id is also its group's id: see `own_variant_id`
 NEEDS_PARENT = "needsParent"  # it is inactive unless it is a variant
 
 
@@ -44,6 +44,14 @@ class Family:
         return self.parent.fields
 
 
+def own_variant_id(parent: str) -> str:
+    """Returns the id for a variant that has its parent's id and has siblings, since an id has only one entry.
+
+    The parent follows its variants' prices and stock, so that variant's need an entry beside the others.
+    """
+    return fitted_id(f"{parent} (own variant)")
+
+
 def entries(families: Iterable[Family]) -> Iterator[Entry]:
     """Where two want one id, an active product wins, then a parent, and then the first."""
     owners: dict[str, Family] = {}
@@ -64,18 +72,19 @@ def _variants(family: Family, owners: dict[str, Family], active: bool) -> Iterat
     is_orphaned = owners[parent] is not family
     shared = {name: family.fields.get(name) for name in ("brandName", "categories", "active")}
     best = _best_offers(family)
+    renamed = {parent: own_variant_id(parent)} if len(best) > 1 and not is_orphaned else {}
     for entry in family.variants:
         if isinstance(fields := entry.fields, Rejected):
             yield entry
         elif is_orphaned and active:
             yield _beaten(entry, parent, owners[parent], active)
-        elif owner := owners.get(product := fields["productId"]):
+        elif owner := owners.get(product := renamed.get(fields["productId"], fields["productId"])):
             if owner is not family:
                 yield _beaten(entry, product, owner, active)
         else:
             owners[product] = family
             own: Fields = {"active": False, "parentId": CLEAR} if is_orphaned else {"parentId": parent}
-            own |= best[product]
+            own |= best[fields["productId"]] | {"productId": product}
             yield _entry(entry, shared | {name: value for name, value in fields.items() if value is not None}, own)
 
 

@@ -16,7 +16,7 @@ from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
 from workers.importing.exports import google_feed, magento_products, shopify_products, woocommerce_products
 from workers.importing.exports.export import refuse_remark
-from workers.importing.exports.families import LEADS_GROUP, NEEDS_PARENT, Entry, Taken
+from workers.importing.exports.families import LEADS_GROUP, NEEDS_PARENT, Entry, Taken, own_variant_id
 from workers.importing.formats.row_readers import CUT_OFF
 from workers.importing.outcomes import Ignored
 from workers.importing.reading.events import OnRejected, reworded
@@ -80,6 +80,16 @@ class Listing:
                 self._take(entry, on_rejected)
             if self.sync and self.accepted == before:
                 raise some[0].source.unusable(NO_PRODUCTS)
+        self._split_group_leaders()
+
+    def _split_group_leaders(self) -> None:
+        """Gives a feed item that is both a parent and one of its variants a second entry, for its price and stock."""
+        for patch, place in self.patches.parents():
+            if patch.get(LEADS_GROUP):
+                variant = {"id": own_variant_id(patch["id"]), "parent_id": patch["id"], LEADS_GROUP: False}
+                self.patches.add(patch | variant, place, {})
+                self.patches.add({"id": patch["id"], "in_stock": None}, place, {})
+                self.accepted += 1
 
     def _take(self, entry: Entry, on_rejected: OnRejected) -> None:
         file, line, fields = entry
@@ -166,8 +176,7 @@ class Listing:
     def _resolved(self, patch: Patch, product: Product) -> Patch:
         """With what depends on the other rows, or on the catalogue."""
         patch = self._spellings.respelt(patch)
-        if patch.pop(LEADS_GROUP, False) and self.patches.has_variants(product.id):
-            patch["in_stock"] = None
+        patch.pop(LEADS_GROUP, None)
         if patch.pop(NEEDS_PARENT, False) and not product.parent_id:
             patch["active"] = False
         if patch.get("parent_id") == (None if product.renamed else product.parent_id):  # a former id stays attached

@@ -15,6 +15,7 @@ CREATE TABLE variant (id TEXT PRIMARY KEY, parent TEXT, renamed INTEGER) WITHOUT
 CREATE TABLE change (patch BLOB, step INTEGER, parent TEXT);
 CREATE VIEW link AS SELECT id, parent FROM listed WHERE parent IS NOT NULL UNION SELECT id, parent FROM variant;
 """
+PARENTS = "SELECT id, file, line FROM listed WHERE id IN (SELECT parent FROM listed WHERE parent IS NOT NULL)"
 IN_DOUBT = f"""
 WITH doubtful AS (
     SELECT parent FROM link GROUP BY 1 HAVING COUNT(*) > {MAX_VARIANTS} OR parent IN (SELECT id FROM link)
@@ -74,6 +75,11 @@ class ProductStore(Mapping[str, Patch]):
 
     def has_variants(self, product: str) -> bool:
         return bool(self._run("SELECT 1 FROM listed WHERE parent = ?", [product]).fetchone())
+
+    def parents(self) -> Iterator[tuple[Patch, Place]]:
+        """Yields the patches of products that have variants in the files. More may be added meanwhile."""
+        for product, file, line in self._run(PARENTS).fetchall():
+            yield self[product], (file, line)
 
     def in_doubt(self, catalogue: Iterable[Product]) -> list[tuple[str, str | None, bool]]:
         """Products in or under a family that might get a second level or too many variants.

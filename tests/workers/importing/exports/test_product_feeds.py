@@ -4,7 +4,8 @@ from decimal import Decimal
 import pytest
 
 from rankdeck.errors import RankdeckError
-from rankdeck.rules.catalogue.products import Product
+from rankdeck.rules.catalogue.products import Product, patched, placements
+from rankdeck.rules.catalogue.variants import following
 from tests.workers.importing.reading.test_product_files import planned
 
 G = 'xmlns:g="http://base.google.com/ns/1.0"'
@@ -94,11 +95,29 @@ def test_a_cut_off_or_hostile_feed_is_refused_whole(read_products, case):
         read_products(contents)
 
 
-def test_an_item_that_shares_its_groups_id_leaves_the_stock_to_the_others(read_products):
+def test_an_item_that_shares_its_groups_id_keeps_its_stock_as_a_variant(read_products):
     rows = "a,out_of_stock,a\na2,in_stock,a\nb,out_of_stock,b\nc,soon,\nExported on 3 May,,\n"
     listing, rejected = read_products("id,availability,item_group_id\n" + rows)
-    assert {patch["id"]: patch["in_stock"] for patch in planned(listing)} == {"a": None, "a2": True, "b": False}
+    stock = {patch["id"]: patch["in_stock"] for patch in planned(listing)}
+    assert stock == {"a": None, "a (own variant)": False, "a2": True, "b": False}
     assert list(rejected) == [5, 6]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        "id,availability,price,item_group_id\ntee,in_stock,20 EUR,tee\ntee-m,out_of_stock,15 EUR,tee\n",
+        "Handle,Title,Variant SKU,Variant Price,Variant Inventory Tracker,Variant Inventory Qty\n"
+        "tee,Tee,tee,20,shopify,3\ntee,,tee-m,15,shopify,0\n",
+        "ID,Type,SKU,Published,Regular price,In stock?,Parent\n"
+        "1,variable,tee,1,,1,\n2,variation,tee,1,20,1,tee\n3,variation,tee-m,1,15,0,tee\n",
+    ],
+)
+def test_a_parent_is_listed_while_only_the_variant_with_its_id_is_in_stock(read_products, contents):
+    entries = {patch["id"]: patched(Product(patch["id"]), patch) for patch in planned(read_products(contents)[0])}
+    parent = following(entries.pop("tee"), entries.values())
+    assert {variant.parent_id for variant in entries.values()} == {"tee"}
+    assert placements(parent) and parent.price == 20
 
 
 def test_a_group_that_returns_to_a_synced_feed_is_active_again(read_products):
