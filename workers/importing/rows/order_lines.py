@@ -6,7 +6,7 @@ A row takes what it lacks from its order's first row, and a line with a negative
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +21,14 @@ from rankdeck.rules.vocabulary import CANCEL, ORDER, REFUND
 from workers.importing.mapping.conversion import is_blank
 from workers.importing.mapping.filters import CHOSEN_BY
 from workers.importing.mapping.profile import INHERITED, order_hash
+from workers.importing.mapping.totals import TOTALS
 from workers.importing.outcomes import Accepted, Discount, Ignored, Outcome, as_discount, keyed_event, outcome_of
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.spill import grouped_on_disk, sorted_on_disk
 
 MOST_ROWS = 10 * values.MAX_LINES  # of an order, at a time
 HEADING = Ignored("as orders' headings")
+INCOMPLETE = "the price is negative, and can't be spread as a discount while a line of its order can't be read"
 UNCOVERED = "the price is negative, and the other lines of its order don't cover it as a discount"
 
 
@@ -34,6 +36,7 @@ class Row(NamedTuple):
     line: int
     fields: Fields
     written_order: Any
+    beside_unreadable: bool  # the row above or below can't be read, and may be of this order
 
 
 class OrderLines:
@@ -59,8 +62,9 @@ class OrderLines:
                     yield from self._read(rows, first).items()
 
     def _rows_of(self, wanted: np.ndarray) -> Iterator[tuple[int, Row]]:
-        above = None
-        for line, fields in self.file.records(choosing=False):
+        above, after_unreadable = None, False
+        for (line, fields), (_, below) in pairwise(chain(self.file.records(choosing=False), [(0, {})])):
+            beside_unreadable, after_unreadable = after_unreadable or _is_unreadable(below), _is_unreadable(fields)
             if isinstance(fields, Rejected):
                 above = None
                 continue
@@ -69,7 +73,7 @@ class OrderLines:
                 order = fields["orderId"] = above
             above, number = order, order_hash(order)
             if wanted[min(int(wanted.searchsorted(number)), len(wanted) - 1)] == number:
-                yield number, Row(line, fields, written)
+                yield number, Row(line, fields, written, beside_unreadable)
 
     def _continues(self, fields: Fields) -> bool:
         """Odoo and others leave even the order's id off its further lines."""
@@ -106,8 +110,9 @@ class OrderLines:
 
     def _read(self, rows: list[Row], first: Fields) -> dict[int, Outcome]:
         outcomes: dict[int, Outcome] = {}
-        discounts, left_out = [], {}
-        for line, own, written_order in rows:
+        discounts, left_out = list[int](), dict[int, Outcome]()
+        is_complete = not any(row.beside_unreadable for row in rows)
+        for line, own, written_order, _ in rows:
             fields = own | {name: value for name, value in first.items() if is_blank(own.get(name))}
             is_first = not any(is_blank(own.get(name)) for name in ("occurredAt", "eventType"))
             if exclusion := self._exclusion(own, {} if is_first else first):
@@ -124,8 +129,21 @@ class OrderLines:
             outcomes[line] = Rejected(str(outcome)) if isinstance(outcome, NoRate) else outcome  # for pickle
             if discount and exclusion:
                 del outcomes[line]
-        _spread(outcomes, discounts)
+            elif not discount and self._is_rejected_sale(fields, outcome):
+                # It keeps its share of a discount, as the order's other lines must not take that.
+                left_out.setdefault(line, outcomes[line])
+                stand_in = fields | {"productId": "rejected", "occurredAt": first.get("occurredAt")}
+                outcomes[line] = outcome_of(stand_in, self.reader, self.now)
+                is_complete &= isinstance(outcomes[line], Accepted)
+        if is_complete:
+            _spread(outcomes, discounts)
+        else:
+            outcomes |= dict.fromkeys(discounts, Rejected(INCOMPLETE))
         return outcomes | left_out
+
+    def _is_rejected_sale(self, fields: Fields, outcome: Outcome) -> bool:
+        is_rejected = isinstance(outcome, Rejected) and not isinstance(outcome, Ignored)
+        return is_rejected and self._kind(fields) == ORDER and fields.get("quantity") != 0
 
     def _exclusion(self, own: Fields, first: Fields) -> Rejected | None:
         """--where sees the first row's cells in place of a further row's empty ones."""
@@ -133,6 +151,10 @@ class OrderLines:
             return None
         cells = zip(own[CHOSEN_BY], (own | first)[CHOSEN_BY], strict=True)
         return self.file.reading.choice.exclusion([above if is_blank(cell) else cell for cell, above in cells])
+
+
+def _is_unreadable(fields: Fields | Rejected) -> bool:
+    return isinstance(fields, Rejected) and str(fields) != TOTALS
 
 
 def _is_heading(fields: Fields) -> bool:

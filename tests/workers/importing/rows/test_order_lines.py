@@ -74,6 +74,19 @@ def test_a_line_with_a_negative_price_is_spread_over_its_order(read_events):
         assert result.file.ignored.total() == 2
 
 
+def test_a_rejected_line_keeps_its_share_of_the_discount(read_events):
+    rows = [f"order,1,MUG,{AT},2,10", f"order,1,,{AT},1,80", ",1,NOTE,,0", f"order,1,OFF,{AT},1,-10"]
+    for contents in in_every_format(table(*rows)):
+        result = read_events(contents)
+        assert sold(result.events) == {"MUG": (2, 18)} and len(result.rejected) == 2
+
+
+@pytest.mark.parametrize("broken", [f"order,1,RUG,{AT},1,lots", f"order,1,#REF!,{AT},1,80"])
+def test_a_discount_is_rejected_while_the_amount_of_a_line_is_unknown(read_events, broken):
+    result = read_events(table(broken, f"order,1,MUG,{AT},2,10", f"order,1,OFF,{AT},1,-10"))
+    assert sold(result.events) == {"MUG": (2, 20)} and "can't be spread" in result.rejected[4]
+
+
 def test_so_is_a_message_s_item(read_events):
     items = [{"sku": "MUG", "qty": 2, "price": 10}, {"sku": "LAMP", "price": 80}, {"price": -10}]
     message = {"type": "order", "orderId": 1, "timestamp": AT, "items": items}
