@@ -21,8 +21,8 @@ class Offers:
     def __init__(self, file: CheckedFile, now: float, zone: tzinfo | None = None) -> None:
         self._now, self._zone, stated = now * 10**6, zone or file.reading.zone, file.reading.date_format
         self._has_sales = "salePrice" in file.mapping
-        self._evidence = Times(self._zone, stated)
-        self._orders = {order: Times(self._zone, stated or order) for order in ORDERS}
+        self._evidence = Times(self._zone, stated, file.reading.locale)
+        self._orders = {order: Times(self._zone, stated or order, file.reading.locale) for order in ORDERS}
 
     def observe(self, *dates: str | None) -> None:
         """Any of the file's dates may show whether the day or the month comes first."""

@@ -163,6 +163,11 @@ def test_a_sales_date_is_never_guessed_where_it_decides_the_price(read_products)
     assert read_products(contents, date_format="MDY")[0].patches["A"]["price"] == 15
 
 
+def test_locale_applies_to_a_sales_dates(read_products):
+    contents = "sku,product_online,price,special_price,special_price_to_date\nA,1,20,15,14 de dezembro de 2026\n"
+    assert read_products(contents, locale="pt")[0].patches["A"]["price"] == 15
+
+
 def test_an_export_of_simple_products_alone_leaves_variants_as_they_are(read_products):
     contents = "sku,product_online,visibility\nA,1,Not Visible Individually\nB,1,Not Visible Individually\n"
     catalogue = Product("A", parent_id="T"), Product("B")
