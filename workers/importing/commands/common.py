@@ -3,6 +3,7 @@
 import json
 import logging
 import signal
+import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -24,6 +25,7 @@ from workers.importing.reporting.report import Report, printable
 from workers.importing.rows.files import CheckedFile
 
 SOME_REJECTED, UNFINISHED, INTERRUPTED = 1, 3, 130
+NO_TEMPORARY_SPACE = "the rows can't be kept in the temporary folder"
 
 
 @contextmanager
@@ -40,6 +42,8 @@ def checked_files(flags: Flags, schema: Schema, settings: Settings, report: Repo
             yield files
     except RankdeckError as error:
         raise RankdeckError(printable(str(error))) from None
+    except sqlite3.OperationalError as error:
+        raise RankdeckError(f"{NO_TEMPORARY_SPACE}: {error}") from None
     except KeyboardInterrupt:
         report.warn("rankdeck: interrupted; run the same command again to finish the import")
         sys.exit(INTERRUPTED)
@@ -75,8 +79,9 @@ def writing(report: Report) -> Iterator[None]:
     """Status 2 promises that nothing was written, so from here on an error has another."""
     try:
         yield
-    except RankdeckError as error:
-        report.warn(f"rankdeck: {error}; run the same command again to finish the import")
+    except (RankdeckError, sqlite3.OperationalError) as error:
+        cause = error if isinstance(error, RankdeckError) else f"{NO_TEMPORARY_SPACE}: {error}"
+        report.warn(f"rankdeck: {cause}; run the same command again to finish the import")
         sys.exit(UNFINISHED)
 
 

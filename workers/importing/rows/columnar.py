@@ -18,7 +18,7 @@ from rankdeck.rules.vocabulary import CANCEL, COMPLETED, route_of
 from workers.importing.cells.times import ISO
 from workers.importing.formats.row_readers import Block, EvenRows
 from workers.importing.mapping.columns import LABELS
-from workers.importing.mapping.conversion import VISITORS, map_distinct, plain_ids, text_of
+from workers.importing.mapping.conversion import map_distinct, plain_ids, text_of
 from workers.importing.mapping.totals import is_label
 from workers.importing.outcomes import Accepted, Outcome, outcome_of
 from workers.importing.rows.descriptions import Descriptions

@@ -9,11 +9,12 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from loadtest.installation import CHECKOUT
-from rankdeck.errors import StoreDown
+from rankdeck.errors import RankdeckError, StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.recording import Outcome
 from workers.importing import cli
 from workers.importing.commands import common, events_command
+from workers.importing.reading import staging
 from workers.importing.writing import recorder, writer_process
 
 HEADER = "eventType,productId,occurredAt,quantity,price,productName\n"
@@ -111,3 +112,11 @@ def test_the_manual_s_examples_print_what_it_shows(shop):
     listed = products(shop)
     assert (listed["007"].name, listed["007"].price) == ("Desk lamp, brass", Decimal("1249.5"))
     assert {product.id: product.active for product in listed.values()} == {"007": True, "A-12": False, "B-3": True}
+
+
+def test_a_full_temporary_folder_is_named_and_is_not_taken_for_rejected_rows(shop, tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text("sku,name\n" + "".join(f"{n},{'x' * 400}\n" for n in range(500)))
+    monkeypatch.setattr(staging, "TABLES", staging.TABLES + "PRAGMA max_page_count = 20;")
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # it would outlast the test
+    stopped = CliRunner().invoke(cli.import_, ["products", str(tmp_path / "a.csv")], env=shop.env)
+    assert isinstance(stopped.exception, RankdeckError) and "temporary folder" in str(stopped.exception)
