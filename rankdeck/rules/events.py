@@ -12,18 +12,18 @@ Line = tuple[str, int, int]
 
 
 class Rejected(ValueError):
-    """Why a message or row can't be counted. Before any colon, the text is the same for faults of one kind."""
+    """A message or row can't be counted. The text before any colon is the same for all errors of one kind."""
 
 
 class Event(Struct, array_like=True, gc=False):
-    """Stored by position: add fields at the end, with a default."""
+    """An event. Fields are stored by position: add new ones at the end, with a default."""
 
     key: bytes  # 16 bytes; of events with one key, only the first counts
     id: str  # empty for an imported row that had none
     kind: int
     at: int  # epoch microseconds
     hour: int  # on the shop's wall clock; see periods.hour_number
-    lines: tuple[Line, ...]  # a cancel's name the products that it is for, with zeros; none means the whole order
+    lines: tuple[Line, ...]  # a cancel lists its products with zeros; no lines means the whole order
     user: str | None = None
     order: str | None = None
     unpriced: bool = False
@@ -32,20 +32,20 @@ class Event(Struct, array_like=True, gc=False):
     offset: int | None = None
     continues: bool = False  # it came in one message with the event before it, and the two have one outcome
     state_at: int | None = None  # an order or cancel that is its order's whole state as of then: only the newest counts
-    standing: tuple[Line, ...] | None = None  # the ledger's note of the lines that still count, where some don't
+    standing: tuple[Line, ...] | None = None  # set by the ledger: the lines that still count, if some don't
     # The rest concern sales, refunds and cancels that have an order: see orders.py. Amounts are as in a line.
-    route: str | None = None  # "source:TYPE", by which it came. A plain message's source is empty.
-    total: int | None = None  # a sale's: what the whole order cost, with shipping and tax. A refund's: all it paid back
-    refunded: int | None = None  # a state's: the sum that has been paid back so far
-    part: str | None = None  # a state's: it is of this row of the order alone
+    route: str | None = None  # "source:TYPE". A plain message's source is empty.
+    total: int | None = None  # a sale's order total, with shipping and tax, or the total that a refund paid back
+    refunded: int | None = None  # in a state: the sum refunded so far
+    part: str | None = None  # in a state: the one row of the order that it describes
     past_cutover: bool = (
         False  # it lies on the other side of RANKDECK_CUTOVER, so it only amends an order that is known
     )
-    stable_ids: tuple[str | None, ...] | None = None  # the platform's lasting id for each line's product
-    # The ledger's own notes.
+    stable_ids: tuple[str | None, ...] | None = None  # the platform's permanent id for each line's product
+    # Set by the ledger.
     people_pending: bool = False  # it was stored before people were counted, and the recount has not reached it
-    parents: dict[str, str] | None = None  # of the variants in its lines: its person is counted under these
-    deductions: tuple[Line, ...] | None = None  # further units and revenue that it takes back, which are no order line
+    parents: dict[str, str] | None = None  # its variants' parents, under which its person is counted
+    deductions: tuple[Line, ...] | None = None  # units and revenue to subtract that don't count as an order line
 
 
 def event_key(event_id: str) -> bytes:

@@ -1,6 +1,6 @@
-"""A short way through the commonest messages: flat views, likes, carts and orders with only the usual fields.
+"""A fast path for the commonest messages: flat views, likes, carts and orders with only the usual fields.
 
-It gives what `EventReader.read` would, or nothing, and then that decides.
+It returns what `EventReader.read` would, or None, in which case the caller falls back to that method.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from rankdeck.rules.parsing.values import MAX_EVENT_ID, instant, product_id, sal
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MAX_MESSAGE_BYTES, MINUTE, YEAR_2000, EventReader
 from rankdeck.rules.vocabulary import ORDER, VIEW, route_of
 
-PATIENCE = 20  # misses beyond the hits, after which the rest are not tried
+PATIENCE = 20  # misses in excess of hits, after which the rest of the batch is not tried
 
 _Short = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
@@ -37,7 +37,7 @@ _decode = msgspec.json.Decoder(_Plain, float_hook=Decimal).decode
 
 @lru_cache(maxsize=10_000)
 def _sold(quantity: int | None, price: int | Decimal | None) -> tuple[int, int, bool]:
-    """Units, the amount, and whether it lacks a price."""
+    """Returns the units, the amount, and whether the price is missing."""
     (_, units, amount), unpriced = sale({"productId": "any", "quantity": quantity, "price": price}, False)
     return units, amount, unpriced
 
@@ -45,13 +45,13 @@ def _sold(quantity: int | None, price: int | Decimal | None) -> tuple[int, int, 
 def read_plain(
     reader: EventReader, messages: Sequence[bytes | None], now: float, origin: tuple[str, int], offsets: Sequence[int]
 ) -> list[Event | None]:
-    """An event, with its place in Kafka, for each message that is plain. Every step in the loop shows in a drain."""
+    """Returns an event with its Kafka position for each plain message, else None. This loop limits throughput."""
     events: list[Event | None] = []
     (topic, partition), hours, misses = origin, reader.hours_by_minute, 0
     kinds = {spelling: kind for spelling, kind in reader.kinds_as_spelled.items() if VIEW <= kind <= ORDER}
     routes = {spelling: route_of("", spelling) for spelling, kind in kinds.items() if kind == ORDER}
     earliest, latest = max(reader.since, YEAR_2000), min(reader.until - 1, int((now + CLOCK_TOLERANCE) * 10**6))
-    new_hasher, first, last, hour = EVENT_HASHER.copy, 0, -1, 0  # times from `first` to `last` are good, and of `hour`
+    new_hasher, first, last, hour = EVENT_HASHER.copy, 0, -1, 0  # times from `first` to `last` are valid, and in `hour`
     for message, offset in zip([] if reader.renames else messages, offsets, strict=False):
         try:
             if len(message) > MAX_MESSAGE_BYTES:  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""From a producer's message to an Event."""
+"""Turns a producer's message into an Event."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -47,9 +47,9 @@ def kind_named(name: str) -> int:
 
 
 class EventReader:
-    """Applies one shop's vocabulary and zone.
+    """Reads messages with one shop's type names, field names and time zone.
 
-    Events outside `since` to `until` (excluded) are ignored, but for those that amend an order: see `past_cutover`.
+    Events outside `since` to `until` (exclusive) are ignored, unless they amend an order: see `Event.past_cutover`.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class EventReader:
         upgraded_at: int = 0,
     ) -> None:
         self.zone = zone
-        self.upgraded_at = upgraded_at  # the ledger's, which a source may need in order to know what is stored
+        self.upgraded_at = upgraded_at  # when the ledger was migrated, which tells a source how old events are stored
         self.renames = dict(renames or {})
         self.finder = FieldFinder(renames)
         self._usual_names = USUAL_NAMES if not renames else frozenset()
@@ -72,16 +72,17 @@ class EventReader:
         self.until = values.instant(until.isoformat(), zone) if until else values.HUGE
         self.own_kinds = {type_key(name): kind_named(kind) for name, kind in (types or {}).items()}
         self._kinds = {name: kind_named(kind) for name, kind in TYPE_NAMES.items()} | self.own_kinds
-        # What it has met so far.
+        # Caches. They are plain dicts because every event reads them.
         self.kinds_as_spelled: dict[str, int] = {}
         self.hours_by_minute: dict[int, int] = {}
 
     def read(
         self, fields: Fields, now: float, fallback_time: int | None = None, headers: Headers | None = None
     ) -> Event | None:
-        """None for an ignored event; raises Rejected. Without an eventId, `id` and `key` are the caller's to fill.
+        """Returns the event, or None if it is ignored. Raises Rejected.
 
-        `fields` holds what `parse_json` gives; `now` is in epoch seconds and `fallback_time` in microseconds.
+        `fields` is the result of `parse_json`. `now` is in epoch seconds and `fallback_time` in microseconds. Without
+        an eventId, the caller must set `id` and `key`.
         """
         if not headers and self._usual_names.issuperset(fields):
             return self.read_mapped(fields, now, fallback_time)
@@ -89,7 +90,7 @@ class EventReader:
             return self.read_mapped(self.finder.find(fields, headers), now, fallback_time)
         except Rejected as reason:
             first = reason
-        # The culprit may stand under another spelling, which a producer may use for something else.
+        # The bad value may be under an alternative name that the producer uses for something else.
         try:
             return self.read_mapped(self.finder.find(fields, headers, partial(self._usable, now)), now, fallback_time)
         except Rejected as reason:
@@ -97,7 +98,7 @@ class EventReader:
             raise first if fault.startswith("is missing") and str(first).startswith(field) else reason from None
 
     def read_mapped(self, fields: Fields, now: float, fallback_time: int | None = None) -> Event | None:
-        """As `read`, for fields that have their own names and lie in one flat object."""
+        """Like `read`, for fields that have their canonical names and are in one flat object."""
         name = fields.get("eventType")
         kind = self.kinds_as_spelled.get(name) if type(name) is str else None
         if kind is None:
@@ -109,7 +110,7 @@ class EventReader:
     def read_kind(
         self, kind: int, fields: Fields, now: float, fallback_time: int | None = None, route: str | None = None
     ) -> Event | None:
-        """As `read_mapped`, whatever the eventType. The default `route` is that of a plain message.
+        """Like `read_mapped`, with a given kind in place of the eventType. `route` defaults to a plain message's.
 
         Beside an orderId, `fields` may have what only sources give: `version`, `part`, `total` and `refunded`.
         """
@@ -177,7 +178,7 @@ class EventReader:
         return event
 
     def is_completion(self, name: Any) -> bool:
-        """Whether it is the type that is ignored unless it `names_a_sale`."""
+        """Returns whether the type is ORDER_COMPLETED, which is ignored unless the message `names_a_sale`."""
         return type(name) is str and type_key(name) == COMPLETED and COMPLETED not in self.own_kinds
 
     def _describe_order(self, event: Event, fields: Fields, past_cutover: bool) -> None:
@@ -187,7 +188,7 @@ class EventReader:
             event.lines = tuple(line for line in event.lines if line[1] < 0)
 
     def _sum(self, fields: Fields, name: str) -> int | None:
-        """In the shop's currency. Its sign is ignored, since some platforms write refunds as negative."""
+        """Returns a sum in the shop's currency. Its sign is ignored, since some platforms write refunds as negative."""
         if fields.get(name) in (None, ""):
             return None
         line = {"productId": name, "totalPrice": values.number(fields[name], name)}
@@ -213,7 +214,7 @@ class EventReader:
         return hour
 
     def _usable(self, now: float, field: str, value: Any, before: Fields) -> bool:
-        """Tries the value in an event that is otherwise sound."""
+        """Returns whether the value would be accepted in an otherwise valid event."""
         if field == LINES:
             return type(value) is list and all(type(item) is dict for item in value)
         trial = {"productId": "1", "occurredAt": int(now), field: value}
@@ -268,7 +269,7 @@ def _is_sum_only(refund: Fields) -> bool:
 
 
 def _amends(kind: int, fields: Fields) -> bool:
-    """Whether it is a cancel, a refund or a state of an order."""
+    """Returns whether the message is a cancel, a refund or a state of an order."""
     if kind < ORDER or fields.get("orderId") in (None, ""):
         return False
     if kind != ORDER or fields.get("version") is not None:

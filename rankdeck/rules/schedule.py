@@ -14,7 +14,7 @@ class Routine:
     daily_at: time | None = None
 
     def around(self, now: float, zone: tzinfo) -> tuple[float, float]:
-        """The latest time at which it was due, and the next."""
+        """Returns the latest due time and the next one."""
         if self.daily_at is None:
             seconds = self.every_minutes * 60
             return now - now % seconds, now - now % seconds + seconds

@@ -10,7 +10,7 @@ from rankdeck.rules.parsing.currencies import Currencies, common
 
 
 class Shop(Struct, frozen=True, omit_defaults=True, rename="camel"):
-    """None stands for a setting that was never made."""
+    """The shop's settings. None means unset."""
 
     timezone: str | None = None
     currency: str | None = None
@@ -25,7 +25,7 @@ class Shop(Struct, frozen=True, omit_defaults=True, rename="camel"):
         return Currencies(self.currency, self.rates)
 
     def over(self, other: "Shop") -> "Shop":
-        """These settings, and the other's where they are silent. Rates into another currency don't carry over."""
+        """Returns these settings, with unset ones taken from `other`. Rates into another currency are dropped."""
         shared = common(self.currency, other.currency) if self.currency and other.currency else None
         return Shop(
             self.timezone or other.timezone,
@@ -36,7 +36,7 @@ class Shop(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 def zone_name(name: str) -> str:
-    """As the time zone database spells it. Raises ValueError."""
+    """Returns the zone's name as the time zone database spells it. Raises ValueError."""
     with suppress(KeyError, ValueError, OSError):
         if name != "localtime":  # which differs from host to host
             return ZoneInfo(name).key

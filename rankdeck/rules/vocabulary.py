@@ -8,7 +8,7 @@ VIEW, LIKE, UNLIKE, CART, ORDER, REFUND, CANCEL = range(7)
 KINDS = {"view": VIEW, "like": LIKE, "unlike": UNLIKE, "cart": CART, "order": ORDER, "refund": REFUND, "cancel": CANCEL}
 KIND_NAMES = list(KINDS)
 IGNORE = "ignore"
-COMPLETED = "ORDER_COMPLETED"  # an order if it has an orderId and a product; else it only tells of one
+COMPLETED = "ORDER_COMPLETED"  # an order if it has an orderId and a product; else ignored
 
 TYPE_NAMES = {
     **dict.fromkeys(["VIEW", "VIEWED", "PV"], "view"),
@@ -21,7 +21,7 @@ TYPE_NAMES = {
     COMPLETED: IGNORE,
 }
 
-# A field's second name, which counts where the first is absent.
+# Alternative names, used where the canonical name is absent.
 FIELD_SYNONYMS = {"type": "eventType", "memberId": "userId", "price": "unitPrice", "items": "orderedProducts"}
 FIELDS = (
     *("eventId", "eventType", "occurredAt", "productId", "userId", "orderId"),
@@ -40,16 +40,16 @@ UNKEYED_FIELDS = ("anonymousId", "sessionId", "currency", "discount")
 
 
 def name_key(name: object) -> str:
-    """The spelling under which a field's name is looked up."""
+    """Normalises a field name for lookup."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", str(name)).casefold()
 
 
 def type_key(name: str) -> str:
-    """The spelling under which a type name is looked up."""
+    """Normalises a type name for lookup."""
     return name.strip().upper().removeprefix("PRODUCT_")
 
 
 @lru_cache(maxsize=1000)
 def route_of(source: str, type_name: str) -> str:
-    """See `Event.route`. Events share the text."""
+    """Returns the value for `Event.route`, interned so that events share it."""
     return sys.intern(f"{source}:{type_key(type_name)}")

@@ -1,1 +1,1 @@
-"""Named sources: how a platform's messages are read, said in small files of JMESPath."""
+"""Named sources: small TOML files of JMESPath expressions that describe how to read a platform's messages."""

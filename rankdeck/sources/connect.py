@@ -8,7 +8,7 @@ from typing import Any
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 
-LONGEST_DECIMAL = 64  # bytes; turning a longer number into digits takes time in the square of its length
+LONGEST_DECIMAL = 64  # bytes; turning a longer number into digits takes quadratic time
 DAY = 86_400 * 10**6
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 # Times without a zone, which are written as if they were UTC. Each has the microseconds in 1,000 of its units.
@@ -34,12 +34,12 @@ def _on_the_wall(microseconds: int) -> str:
 
 
 def wall_clock(time: Any) -> Any:
-    """An epoch time that stands for a time without a zone, as text without one. Text is left as it is."""
+    """Converts an epoch time that encodes a local time into ISO text without a zone. Text is returned unchanged."""
     return _on_the_wall(values.instant(time, UTC)) if type(time) is int else time
 
 
 def decoded_row(row: Any, columns: Any) -> Any:
-    """`columns` are the row's fields in the message's schema, if it has one."""
+    """Decodes a row's decimals and times. `columns` are the row's fields in the message's schema, if it has one."""
     if type(row) is not dict:
         return None
     decoded = dict(row)

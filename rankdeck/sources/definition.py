@@ -1,4 +1,4 @@
-"""A source's file, checked and compiled. docs/reference/sources.md describes it."""
+"""Validates and compiles a source's file. docs/reference/sources.md describes the format."""
 
 import tomllib
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ Kind = Literal["view", "like", "unlike", "cart", "order", "refund", "cancel"]
 
 
 class BadSource(ValueError):
-    """What is wrong with a source's file."""
+    """A source's file is invalid."""
 
 
 class _Refusal(msgspec.Struct, forbid_unknown_fields=True):
@@ -44,7 +44,7 @@ class _Refusal(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Settings(msgspec.Struct):
-    """Of an [[event]]. All else in it is an expression."""
+    """The keys of an [[event]] table that are not expressions."""
 
     on: list[Kind] = []
     kind: Kind | None = None
@@ -56,7 +56,7 @@ class Batch(msgspec.Struct, forbid_unknown_fields=True):
     """A request's body that holds many messages."""
 
     messages: str
-    shared: list[str] = []  # objects beside them, whose fields each message has unless it has its own
+    shared: list[str] = []  # sibling objects whose fields are defaults for each message
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -92,11 +92,11 @@ class Rule:
     line_when: Expression | None
     line_values: Expression | None
     has_stable_ids: bool
-    reads: Paths  # of the message, where `when` is true
+    reads: Paths  # the parts of the message that the rule reads if `when` is true
 
 
 def header_key(name: str) -> str:
-    """So that HTTP's `Ce-Id` is Kafka's `ce_id`."""
+    """Normalises a header name, so that HTTP's `Ce-Id` equals Kafka's `ce_id`."""
     return name.lower().replace("-", "_")
 
 
@@ -173,7 +173,7 @@ class Source:
         )
 
     def _in_message(self, wanted: Paths) -> Paths:
-        """Takes paths that may begin at a let."""
+        """Rewrites paths that begin at a `let` into paths into the message."""
         for name, node in reversed(self._let_nodes.items()):
             may_be_usual = not name.startswith("_") or FieldFinder().field_named(name)
             own = paths.of_field(wanted if may_be_usual else wanted - paths.USUAL, name)
@@ -182,7 +182,7 @@ class Source:
 
     def _let(self, name: str, text: str) -> Expression:
         expression = compiled(self._checked(f"let.{name}", text, keep_as=name), takes_object=True)
-        # The value goes into the object that `@` names, which must not come to hold itself.
+        # The value goes into the object that `@` names, which must not contain itself.
         return (lambda document: expression(dict(document))) if "@" in text else expression
 
     def _values(self, where: str, texts: Texts, known: tuple[str, ...], size: float | None = None) -> Expression:
@@ -198,7 +198,7 @@ class Source:
         return None if text is None else compiled(self._checked(where, text, keep_as=keep_as), takes_object=True)
 
     def _checked(self, where: str, text: Any, size: float | None = None, keep_as: str = "") -> Node:
-        """With `size`, the expression applies to a line and not to the message."""
+        """Parses and validates an expression. With `size`, it applies to a line and not to the message."""
         if type(text) is not str:
             raise BadSource(f"{where} must be an expression, in quotes")
         try:

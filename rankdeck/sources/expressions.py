@@ -1,6 +1,7 @@
-"""JMESPath, compiled to Python. The package's own interpreter is many times slower, and takes no Decimal.
+"""Compiles JMESPath to Python. The package's own interpreter is many times slower, and does not support Decimal.
 
-The code is made of the templates here. Of an expression, only the `repr` of its names, texts and indexes gets into it.
+Generated code consists of the templates here. An expression contributes only the `repr` of its names, strings and
+indexes.
 """
 
 import json
@@ -27,7 +28,7 @@ ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": op
 
 
 class BadExpression(ValueError):
-    """Why an expression can't be used."""
+    """An expression is invalid."""
 
 
 def parsed(text: str) -> Node:
@@ -40,12 +41,12 @@ def parsed(text: str) -> Node:
 
 
 def compiled(node: Node, takes_object: bool = False, as_condition: bool = False) -> Expression:
-    """With `as_condition`, it gives whether the value is true."""
+    """Compiles a syntax tree into a function. With `as_condition`, that returns whether the value is true."""
     writer = _Writer({"value"} if takes_object else set())
     code = (writer.condition if as_condition else writer.code)(node, "value")
     try:
         return eval(f"lambda value: {code}", writer.names)
-    except (SyntaxError, MemoryError):  # how Python says that it has too many brackets
+    except (SyntaxError, MemoryError):  # Python raises these for too many nested brackets
         raise BadExpression("is nested too deeply") from None
 
 
@@ -80,7 +81,7 @@ def _values(fields: Any) -> list[Any] | None:
 
 
 class _Writer:
-    """Its methods take a node and the variable that holds the node's input, and give a Python expression."""
+    """Generates code. Each method takes a node and the variable with the node's input, and returns an expression."""
 
     def __init__(self, objects: set[str]) -> None:
         self.names: dict[str, Any] = {
@@ -91,7 +92,7 @@ class _Writer:
             "len": len,
             "bool": bool,
         }
-        self._objects = objects  # variables that are known to hold one
+        self._objects = objects  # variables that are known to hold a dict
 
     def _name(self, value: Any = None) -> str:
         self.names[name := f"v{len(self.names)}"] = value
@@ -101,7 +102,7 @@ class _Writer:
         return f"(lambda {(item := self._name())}: {write(node, item)})"
 
     def _truth(self, code: str, kept_as: str) -> str:
-        """In JMESPath 0 is true."""
+        """Returns code that tests a value by JMESPath's rules, under which 0 is true."""
         return f"(({kept_as} := {code}) or {kept_as} is not None and {kept_as} is not False and {kept_as} == 0)"
 
     def condition(self, node: Node, of: str) -> str:

@@ -1,4 +1,4 @@
-"""JMESPath's functions, on exact numbers, and ours. None reads anything but its arguments."""
+"""JMESPath's functions, using exact numbers, and our extensions. All are pure."""
 
 import math
 from base64 import b64decode
@@ -32,7 +32,7 @@ def _of(value: Any, *types: type) -> Any:
 
 
 def _number(value: Any) -> int | Decimal:
-    """Shops send amounts as text, so text will do."""
+    """Parses a number. Strings are accepted, since shops send amounts as text."""
     return values.number(value, "what a source calculates with")
 
 
@@ -66,7 +66,7 @@ def _sortable(key: Callable[[Any], Any] = lambda item: item) -> Callable[[Any], 
 
 
 def _key(*parts: Any) -> str | None:
-    """An eventId that is the same only for the same parts. What this gives is stored, and must never change."""
+    """Builds an eventId that is unique to its parts. The result is stored, so it must never change."""
     texts = []
     for part in parts:
         if part is None or part == "":
@@ -77,12 +77,12 @@ def _key(*parts: Any) -> str | None:
 
 
 def _digest(*parts: Any) -> str:
-    """Likewise stored. 7 and "7" are the same part."""
+    """Hashes the parts, treating 7 and "7" alike. The result is stored, so it must never change."""
     return blake2b(_encode([str(part) if type(part) is int else part for part in parts]), digest_size=12).hexdigest()
 
 
 def _has_only(fields: Any, *names: str) -> bool:
-    """Lets, whose names begin with _, don't count."""
+    """Returns whether the object has no other fields. Lets, whose names begin with _, are ignored."""
     return all(name in names or name.startswith("_") for name in _of(fields, dict))
 
 

@@ -1,7 +1,7 @@
-"""A bound on what an expression can build, known before it runs.
+"""Statically bounds the size of the values that an expression can build.
 
-JMESPath has no loops, and a projection sees only its own item. So an expression's work is in proportion to the message
-and to the values on the way, and only copying, as in `[@, @] | [@, @]`, makes those larger than the message.
+JMESPath has no loops, and a projection sees only its own item. So an expression's work is proportional to the message
+and to the intermediate values, and only copying, as in `[@, @] | [@, @]`, makes those larger than the message.
 """
 
 import json
@@ -12,16 +12,16 @@ from rankdeck.sources.expressions import BadExpression, Node
 
 MOST = 50  # times the message's size
 ESCAPED = 6  # what a character may become in JSON
-ITEM_BYTES = 16  # what the least item of a list takes in memory
+ITEM_BYTES = 16  # the memory that the smallest list item takes
 SMALL = {"contains", "length", "starts_with", "ends_with", "type", "digest", "key", "fitted", "instant", "wall_clock"}
 SMALL |= {"has_only"}
 NUMERIC = {"abs", "avg", "ceil", "floor", "sum", "to_number", "add", "subtract", "multiply", "divide", "modulo"}
 
 
 def growth(node: Node, size: float = 1, named: Mapping[str, float] | None = None) -> float:
-    """How many times larger than the message the result can be, for an input that is `size` times as large.
+    """Returns the result's maximum size as a multiple of the message's, for an input of `size` such multiples.
 
-    `named` is given at the top of an expression, where it has the same for each `let`. Raises BadExpression.
+    `named` is given only at the top of an expression, and has the size of each `let`. Raises BadExpression.
     """
     kind, children = node["type"], node["children"]
     if kind == "field":

@@ -12,7 +12,7 @@ MAX_FILE_BYTES = 32 << 10
 
 
 def known_sources(configured: Mapping[str, str]) -> dict[str, Path]:
-    """By name, the built-in ones and the files in RANKDECK_SOURCES. `/etc/shop/orders.toml` is named `orders`."""
+    """Returns the built-in sources and the files in RANKDECK_SOURCES by name. `/etc/orders.toml` is `orders`."""
     own: dict[str, Path] = {}
     for path in (Path(source).expanduser() for source in configured.values() if is_path(source)):
         if own.setdefault(path.stem, path) != path:
@@ -25,7 +25,7 @@ def is_path(source: str) -> bool:
 
 
 def load_source(source: str, configured: Mapping[str, str] | None = None) -> Source:
-    """`configured` is RANKDECK_SOURCES."""
+    """Loads a source by name or path. `configured` is RANKDECK_SOURCES."""
     known = known_sources(configured or {})
     if not is_path(source) and source not in known:
         raise RankdeckError(f"there is no source {source!r}: use {', '.join(known)}, or the path of a .toml file")

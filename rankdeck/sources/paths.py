@@ -1,7 +1,7 @@
-"""Which parts of a message an expression can read, known before it runs.
+"""Static analysis of which parts of a message an expression can read.
 
-A path leads from a value to a part that matters. Where it simply ends, a number or text matters, and of an object or a
-list only whether it is empty.
+A path leads from a value to a part that is read. If it ends without a marker, a scalar's value is read, but for an
+object or a list only whether it is empty.
 """
 
 from collections.abc import Iterable
@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 from rankdeck.sources.expressions import Expression, Node, compiled
 
-MOST_PATHS = 5000  # beyond which the whole value is taken to matter
+MOST_PATHS = 5000  # with more, the whole value counts as read
 
 
 class Step(Enum):
-    """Besides these and `Items`, a step is a field's name."""
+    """Special steps in a path. Any other step is an `Items` or a field name."""
 
-    VALUES = auto()  # each of an object's
-    DECODED = auto()  # what base64 stands for
+    VALUES = auto()  # every value of an object
+    DECODED = auto()  # the content of base64 text
     # These end a path.
     WHOLE = auto()
-    NAMES = auto()  # an object's, without their values
+    NAMES = auto()  # an object's keys, without their values
     USUAL = auto()  # an event's fields, by their usual names
 
 
@@ -50,19 +50,19 @@ def union(sets: Iterable[Paths]) -> Paths:
 
 
 def of_items(paths: Paths) -> Paths:
-    """What paths into a list ask of any of its items."""
+    """Returns what paths into a list read from its items."""
     return union([paths & WHOLE, frozenset(path[1:] for path in paths if path and type(path[0]) is Items)])
 
 
 def of_field(paths: Paths, name: str) -> Paths:
-    """What paths into an object ask of one of its fields."""
+    """Returns what paths into an object read from one of its fields."""
     if paths & (WHOLE | USUAL):
         return WHOLE
     return union([frozenset(path[1:] for path in paths if path and path[0] in (name, Step.VALUES))])
 
 
 def read_by(node: Node, wanted: Paths = WHOLE) -> Paths:
-    """The paths into an expression's input that decide the `wanted` paths of its result."""
+    """Returns the paths into an expression's input on which the `wanted` paths of its result depend."""
     children = node["children"]
     match node["type"]:
         case "current" | "identity":

@@ -1,4 +1,4 @@
-"""From the body of a platform's request to Kafka's records."""
+"""Turns the body of a platform's request into Kafka records."""
 
 import json
 from collections.abc import Mapping
@@ -13,15 +13,15 @@ from rankdeck.sources.reader import SourceReader
 from rankdeck.sources.topics import FAULT_HEADER, LONGEST_HEADER, SOURCE_HEADER
 
 MAX_MESSAGES = 4000  # in a request
-LONGEST_SHARED = 4000  # characters in what each message of a batch gets a copy of
+LONGEST_SHARED = 4000  # characters in a shared object, which is copied into every message
 
 Record = tuple[bytes, dict[str, str]]  # a value and its headers
 
 
 def messages_in(source: Source, text: bytes) -> Any:
-    """A batch's messages, or else the body. Raises Rejected.
+    """Returns a batch's messages, or else the parsed body. Raises Rejected.
 
-    This parser takes what `parse_json` refuses, such as half an emoji, so that it spoils one message at most.
+    This parser accepts what `parse_json` refuses, such as a lone surrogate, so that only the affected message fails.
     """
     try:
         body = json.loads(text, parse_float=Decimal)
@@ -38,7 +38,7 @@ def messages_in(source: Source, text: bytes) -> Any:
 
 
 def records(source: SourceReader, messages: list[Any], request_headers: Mapping[str, str]) -> list[Record]:
-    """Each has only what the source reads. What can't be trimmed, or stays too large, leaves only the reason."""
+    """Returns records with only what the source reads. One that is invalid or too large carries only the reason."""
     own = source.own_headers(request_headers)
     headers = {name: text for name, text in own.items() if 0 < len(text.encode()) <= LONGEST_HEADER}
     headers[SOURCE_HEADER] = source.source.name

@@ -1,4 +1,4 @@
-"""From a message to its events, as a source says."""
+"""Turns a message into events, following a source's definition."""
 
 import time
 from collections import Counter
@@ -26,7 +26,7 @@ LONGEST_CAUSE = 250  # the dead letters' column
 
 
 class Erasure(Rejected):
-    """The message asks that a user be forgotten. Whoever can't see to that treats it as rejected."""
+    """The message asks to forget a user. Callers that can't do that treat it as rejected."""
 
     def __init__(self, user: str, source: str) -> None:
         super().__init__("the message asks to forget a user; run `rankdeck forget` for them")
@@ -34,12 +34,12 @@ class Erasure(Rejected):
 
 
 def parse_record(message: bytes | None) -> Fields:
-    """Of a file. Kafka's tools print a tombstone as `null`."""
+    """Parses a record from a file. Kafka's tools print a tombstone as `null`."""
     return {"value": None} if message and message.strip() == b"null" else parse_message(message)
 
 
 def unwrapped(record: Fields) -> tuple[Any, Headers | None]:
-    """A file has no headers, so its record may be `{"headers": …, "value": …}`."""
+    """Returns a file record's message and headers. The record may be `{"headers": …, "value": …}`."""
     headers = record.get("headers") or {}
     if "value" in record and record.keys() <= {"headers", "key", "value"} and type(headers) is dict:
         return unquoted(record["value"], "value"), {name: str(text) for name, text in headers.items()}
@@ -64,7 +64,10 @@ class SourceReader:
     def read(
         self, message: Fields | None, now: float, fallback_time: int | None = None, headers: Headers | None = None
     ) -> list[Event]:
-        """Nothing for a message that is ignored. Raises Rejected, and then none of its events counts."""
+        """Returns the message's events, or none if it is ignored.
+
+        Raises Rejected, and then none of its events counts.
+        """
         if type(message) is not dict:
             if message is None and self.source.ignores_empty:
                 return self._ignored("tombstone")
@@ -79,7 +82,7 @@ class SourceReader:
             raise Rejected(f"the source {self.source.name[:60]} met a value it can't use: {str(error)[:200]}") from None
 
     def people(self, message: Fields, headers: Headers | None = None) -> Iterator[Fields]:
-        """Objects with whatever user fields can be made out, even in a message that is rejected."""
+        """Yields whatever user fields can be extracted, even from a message that is rejected."""
         for rule in self.source.rules:
             with suppress(*MISFITS):
                 yield rule.people(document := self._document(message, headers, 0))
@@ -87,7 +90,7 @@ class SourceReader:
                     yield self.reader.finder.find(inner)
 
     def trimmed(self, message: Fields, headers: Headers | None = None) -> Fields:
-        """Only what the source reads of it, whatever the shop's rates, types and cutover are then."""
+        """Returns only the parts that the source reads, independently of the shop's rates, types and cutover."""
         rules = self.source.rules
         with suppress(*MISFITS):
             document = self._document(message, headers, time.time_ns() // 1000)
@@ -95,7 +98,7 @@ class SourceReader:
         return self._trimmer.trimmed(message, self.source.reads.union(*(rule.reads for rule in rules)))
 
     def own_headers(self, headers: Headers | None) -> dict[str, str]:
-        """Those that the source reads."""
+        """Returns the headers that the source reads."""
         return {name: text for name, text in (headers or {}).items() if header_key(name) in self.source.headers}
 
     def _document(self, message: Fields, headers: Headers | None, received: int) -> Fields:
@@ -155,7 +158,10 @@ class SourceReader:
         return ids if any(ids) and len(ids) == len(event.lines) else None
 
     def _kind_of(self, name: Any) -> int:
-        """The shop's names come first. A source that lists its types ignores all others."""
+        """Returns a type name's kind.
+
+        The shop's names take precedence. A source that lists its types ignores others.
+        """
         if name is None or not self.source.kinds:
             return self.reader.kind_of(name)
         spelled = values.identifier(name, "eventType")
@@ -165,7 +171,7 @@ class SourceReader:
         return kind
 
     def _fields(self, rule: Rule, document: Fields) -> Fields | None:
-        """None if all of its lines are skipped."""
+        """Returns the rule's fields, or None if all of its lines are skipped."""
         fields: Fields = rule.values(document)
         if rule.fields and type(inner := unquoted(rule.fields(document), "the event's data")) is dict:
             stated, fields = fields, self.reader.finder.find(inner)
@@ -211,7 +217,7 @@ class SourceReader:
 
 
 def _header_value(name: str, text: str) -> str:
-    """CloudEvents' are percent-encoded in HTTP, where they begin with `ce-`, and not in Kafka, where it is `ce_`."""
+    """Decodes a header. CloudEvents percent-encodes them in HTTP (`ce-`), but not in Kafka (`ce_`)."""
     return unquote(text, errors="strict") if "%" in text and name[:3].lower() == "ce-" else text
 
 
@@ -221,7 +227,7 @@ def _has_no_units(fields: Fields) -> bool:
 
 
 def stable_id(source: str, written: Any) -> str:
-    """See `Event.stable_ids`."""
+    """Returns a value for `Event.stable_ids`."""
     return values.fitted_id(f"{source}:{values.identifier(written, 'stableId')}")
 
 
@@ -233,7 +239,7 @@ def _version(fields: Fields) -> int:
 
 
 def fitting_source(messages: Sequence[tuple[Fields, Headers | None]], reader: EventReader) -> str | None:
-    """The built-in source that knows the most of some messages, each with its headers, if that is over half."""
+    """Returns the built-in source that matches the most messages, if it alone does and matches over half."""
     readers = {name: SourceReader(load_source(name), reader) for name in BUILT_IN}
     known = {name: sum(each.fits(*message) for message in messages) for name, each in readers.items()}
     most = max(known.values())

@@ -1,4 +1,4 @@
-"""Avro, with its schemas from a Schema Registry. This module needs the extra `avro`."""
+"""Decodes Avro with schemas from a Schema Registry. This module needs the extra `avro`."""
 
 import json
 import time
@@ -21,12 +21,12 @@ from rankdeck.sources import connect
 from rankdeck.sources.functions import encode_json
 
 TIMEOUT = 3
-PAUSE_SECONDS = 4  # after a failure, in which the registry is not asked again
+PAUSE_SECONDS = 4  # backoff after a failure
 MOST_SCHEMAS = 1000
 VALUES_PER_BYTE = 16
 NO_SUCH_SCHEMA = 40403
 
-# Times stay numbers, as they are in JSON, and a decimal is held to a length.
+# Times stay numbers, as they are in JSON, and a decimal's length is limited.
 _readers: dict[str, Any] = fastavro.read.LOGICAL_READERS
 _readers["long-timestamp-millis"] = _readers["long-timestamp-micros"] = lambda value, *_: value
 _readers["bytes-decimal"] = lambda value, schema, _: connect.unscaled(value, schema.get("scale", 0))
@@ -42,7 +42,10 @@ class Registry:
         self._failure: tuple[float, StoreDown] | None = None
 
     def as_json(self, frame: bytes, body: bytes) -> bytes:
-        """`frame` is the schema's id, after its magic byte. Raises Rejected, or StoreDown while waiting may help."""
+        """Converts a message to JSON.
+
+        `frame` is the magic byte and schema id. Raises Rejected, or StoreDown to retry.
+        """
         shape = self._shapes.get(frame) or self._fetch(frame)
         if isinstance(shape, str):
             raise Rejected(shape)
@@ -58,7 +61,7 @@ class Registry:
             raise Rejected(f"the message is not Avro of its schema: {str(error)[:100] or 'it ends early'}") from None
 
     def check(self) -> None:
-        """Raises StoreDown unless it answers."""
+        """Raises StoreDown unless the registry responds."""
         try:
             self._client.get_schema_types()
         except Exception as error:
@@ -83,14 +86,17 @@ class Registry:
         return shape
 
     def _has_no_such_schema(self, error: SchemaRegistryError) -> bool:
-        """An older registry knows no GUIDs, and answers as it would for a wrong URL. Its other paths tell which."""
+        """Returns whether the schema is missing.
+
+        An older registry without GUIDs responds as to a wrong URL, so another endpoint is probed.
+        """
         if error.error_code != NO_SUCH_SCHEMA and error.http_status_code == HTTPStatus.NOT_FOUND:
             with suppress(Exception):
                 return bool(self._client.get_schema_types())
         return error.error_code == NO_SUCH_SCHEMA
 
     def _with_references(self, schema: Schema, seen: dict[Any, None]) -> list[str]:
-        """Those to which it refers come first."""
+        """Returns the texts of the schema's references, followed by its own."""
         texts = []
         for reference in schema.references or ():
             if (version := (reference.subject, reference.version)) not in seen:
@@ -111,7 +117,7 @@ def _shape_of(kind: str, texts: list[str]) -> "_Shape | str":
 
 
 class _Shape:
-    """An Avro schema under which a few bytes can't stand for very many values, as they do in an array of nulls."""
+    """An Avro schema, checked so that a few bytes can't expand to very many values, as in an array of nulls."""
 
     def __init__(self, texts: list[str]) -> None:
         self._named: dict[str, Any] = {}
@@ -121,7 +127,7 @@ class _Shape:
         self._measure(self.schema)
 
     def _measure(self, schema: Any) -> tuple[int, int]:
-        """The fewest bytes that a value takes, and how many values those give."""
+        """Returns a value's minimum size in bytes, and the number of values that those bytes decode to."""
         if isinstance(schema, list):
             for branch in schema:
                 self._measure(branch)

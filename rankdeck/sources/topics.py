@@ -1,4 +1,4 @@
-"""From a Kafka record to its events: its format, then its topic's source."""
+"""Turns a Kafka record into events: decodes its format, then applies its topic's source."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rankdeck.sources.registry import Registry
 
 SOURCE_HEADER = "rankdeck-source"  # on the topic of events that came by HTTP
-FAULT_HEADER = "rankdeck-fault"  # there too: why a posted message could not be sent on
+FAULT_HEADER = "rankdeck-fault"  # on that topic: why a posted message could not be forwarded
 SCHEMA_HEADER = "__value_schema_id"  # where newer serializers may put the frame
 FRAME_BYTES = {0: 5, 1: 17}  # by the magic byte: a schema's number, or its GUID
 LONGEST_HEADER = 1000
@@ -37,7 +37,7 @@ def open_registry(url: str | None) -> "Registry | None":
 
 
 def headers_of(message: Any) -> Headers | None:
-    """Those of a Kafka record's headers that are short text. Of a name that is repeated, the last counts."""
+    """Returns a Kafka record's headers that are short text. If a name is repeated, the last value wins."""
     try:
         pairs: Iterable[tuple[str, bytes | None]] | None = message.headers()
     except (SystemError, UnicodeDecodeError):  # a name that is not UTF-8
@@ -77,7 +77,7 @@ class TopicReaders:
         return list(self._names)
 
     def named(self, name: str) -> SourceReader:
-        """For a name from outside, which is never taken for a path."""
+        """Returns the reader for an untrusted source name, which is never treated as a path."""
         if name not in self._by_name:
             if name not in self._names:
                 raise Rejected(f"the source is neither built in nor in RANKDECK_SOURCES: {shown(name)}")
@@ -93,7 +93,7 @@ class TopicReaders:
         return topic == self.http_topic and SOURCE_HEADER in (headers or ())
 
     def has_source(self, topic: str, headers: Iterable[Headers | None]) -> bool:
-        """Whether any of some messages, of which these are the headers, is read by a source."""
+        """Returns whether a source reads any of the messages that have these headers."""
         if topic in self._by_topic:
             return True
         return topic == self.http_topic and any(each and SOURCE_HEADER in each for each in headers)
@@ -101,7 +101,10 @@ class TopicReaders:
     def read(
         self, topic: str, value: bytes | None, headers: Headers | None, now: float, record_time: int
     ) -> list[Event]:
-        """Nothing for a message that is ignored. Raises Rejected, or StoreDown while the registry is away."""
+        """Returns the record's events, or none if it is ignored.
+
+        Raises Rejected, or StoreDown if the registry is down.
+        """
         if source := self.source_of(topic, headers):
             is_posted = self._is_posted(topic, headers)
             if is_posted and headers and FAULT_HEADER in headers:
@@ -120,10 +123,10 @@ class TopicReaders:
         return source.read(None if is_empty else self.decoded(value, headers), now, record_time, headers)
 
     def to_keep(self, topic: str, value: bytes | None, headers: Headers | None) -> tuple[bytes, Headers | None]:
-        """What a dead letter keeps of a message: only what its source reads, unless a fix could make it read more.
+        """Returns what a dead letter stores: only what the source reads, unless a fix could make it read more.
 
-        That is so for the shop's own file, for fields that RANKDECK_FIELDS can name, and for a wrong choice of source.
-        What was posted has been trimmed already.
+        That applies to the shop's own source file, to fields that RANKDECK_FIELDS can name, and to a wrong choice of
+        source. Posted messages are already trimmed.
         """
         source = self._by_topic.get(topic)
         if source and source.source.name not in self._own and not any(rule.fields for rule in source.source.rules):
@@ -135,7 +138,7 @@ class TopicReaders:
         return value or b"", headers
 
     def is_from(self, user: str, topic: str, value: bytes, headers: Headers | None) -> bool:
-        """Whether a message that was rejected is this user's. Raises StoreDown while the registry is away."""
+        """Returns whether a rejected message belongs to this user. Raises StoreDown if the registry is down."""
         if names_user(value, user, self.reader.renames):
             return True
         with suppress(Rejected):
@@ -156,7 +159,7 @@ class TopicReaders:
             try:
                 return parse_message(body)
             except Rejected:
-                if not self.registry:  # which can tell, since Avro may begin with that byte too
+                if not self.registry:  # Avro may begin with that byte too
                     raise
         if not self.registry:
             raise Rejected("the message is not JSON, and Avro needs RANKDECK_SCHEMA_REGISTRY_URL")

@@ -1,4 +1,4 @@
-"""A message without what its source does not read, such as a customer's address. It still reads as it did."""
+"""Removes the parts of a message that its source does not read, such as an address, without changing its events."""
 
 from base64 import b64decode, b64encode
 from collections import defaultdict
@@ -13,7 +13,7 @@ from rankdeck.sources.expressions import MISFITS
 from rankdeck.sources.functions import encode_json
 from rankdeck.sources.paths import EACH, ITSELF, NAMES, USUAL, WHOLE, Items, Paths, Step, under
 
-OMITTED = "omitted"  # stands, as null, for the fields that an object has lost: it may matter that it had some
+OMITTED = "omitted"  # a null placeholder for removed fields, since an expression may test that there were any
 NOTHING: Paths = frozenset()
 
 
@@ -77,7 +77,7 @@ class Trimmer:
         return WHOLE if field else USUAL if name in ENVELOPES else NOTHING
 
     def _list(self, items: list[Any], paths: Paths) -> list[Any]:
-        """Its items keep their places."""
+        """Trims each item, keeping the items' positions."""
         steps, of_all = _by_first_step(paths), NOTHING
         for step, rest in steps.items():
             if type(step) is _AnySpelling:
@@ -87,7 +87,7 @@ class Trimmer:
         return [self.trimmed(item, inner) if inner else None for item, inner in zip(items, each, strict=True)]
 
     def _text(self, text: str, paths: Paths) -> str:
-        """It may hold an event's data, as JSON or as base64 of that."""
+        """Trims a string that holds an event's data as JSON, or as base64 of JSON."""
         with suppress(ValueError):
             if inner := _by_first_step(paths).get(Step.DECODED):
                 decoded = b64decode(text, validate=True).decode()

@@ -1,1 +1,1 @@
-"""`rankdeck import`. Every file is read twice: once to settle how to read it, and once to load it."""
+"""`rankdeck import`. Every file is read twice: once to detect its format and notation, and once to load it."""

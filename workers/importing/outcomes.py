@@ -13,12 +13,12 @@ from rankdeck.rules.parsing.fields import LINES
 from rankdeck.rules.reading import IGNORED, EventReader, Fields, names_a_sale
 from rankdeck.rules.vocabulary import CART, LIKE, REFUND, UNKEYED_FIELDS, UNLIKE, VIEW
 
-FORMERLY = "formerly"  # among a row's fields: those that the first release found in it, where the two may differ
+FORMERLY = "formerly"  # the key, among a row's fields, of those that the first release read, if they differ
 NO_PRODUCT = "Lines that are no product, such as tips, skipped"
 
 
 class Ignored(Rejected):
-    """A row that is left out on purpose. Its text is its heading in the report. It travels as a rejected row does."""
+    """A row that is left out on purpose. Its text is its heading in the report. It is passed on like a rejection."""
 
 
 AFTER_CUTOVER = Ignored("from RANKDECK_CUTOVER on")
@@ -28,15 +28,15 @@ SPREAD = Ignored("as discounts, which come off their orders' other lines")
 
 class Accepted(NamedTuple):
     events: list[Event]
-    as_keyed: list[Event]  # each without what came after the first release, which keys leave out
-    formerly: Event | None = None  # as that release read the row
+    as_keyed: list[Event]  # the events as keys are derived from them, without UNKEYED_FIELDS
+    formerly: Event | None = None  # as the first release read the row
 
 
 class Discount(NamedTuple):
     """A row with a negative price, which has been spread over its order's other lines."""
 
-    refund: Event  # takes the shares off those lines that were imported without them
-    shares: list[tuple[str, int, int]]  # each line's product, whole amount and share. An order's first such row has all
+    refund: Event  # subtracts the shares from lines that were imported earlier without them
+    shares: list[tuple[str, int, int]]  # each line's product, whole amount and share. Set on the first discount only
 
 
 Outcome = Accepted | Discount | Rejected
@@ -67,7 +67,7 @@ def _why_ignored(fields: Fields, reader: EventReader) -> Ignored:
 
 
 def with_sum_as_line(event: Event) -> Event:
-    """A key is made from lines, which a sum-only refund lacks."""
+    """Gives a sum-only refund a placeholder line, since keys are derived from lines."""
     return replace(event, lines=(("", 0, event.total or 0),)) if event.kind == REFUND and not event.lines else event
 
 
@@ -83,7 +83,7 @@ def _size(fields: Fields, name: str) -> Decimal:
 
 
 def as_discount(line: Any) -> Fields | None:
-    """For a line of a sale that has a negative price: one that sells as much."""
+    """Returns a sale line with a negative price as a positive line of that amount, or None for other lines."""
     with suppress(Rejected):
         if type(line) is dict and _amount(line) < 0 and values.number(line.get("quantity") or 1, "quantity") > 0:
             return line | {"productId": "discount", "unitPrice": None, "totalPrice": -_amount(line), "discount": None}
@@ -91,7 +91,7 @@ def as_discount(line: Any) -> Fields | None:
 
 
 def _with_discounts(fields: Fields) -> Fields:
-    """Percentages, and a message's items with a negative price, become `discount`."""
+    """Converts percentages, and a message's items with a negative price, into `discount`."""
     if type(items := fields.get(LINES)) is list and 0 < len(items) <= values.MAX_LINES:
         fields = fields | {LINES: [_with_discounts(item) if type(item) is dict else item for item in items]}
         found = list(map(as_discount, items))

@@ -1,4 +1,4 @@
-"""Past boards' first places, and how much of the next day's sales fell on them."""
+"""Computes past boards' top products, and the share of the next day's sales that they captured."""
 
 from collections.abc import Callable, Iterator
 from datetime import date
@@ -16,11 +16,11 @@ from rankdeck.rules.scoring.rankers import MICRO, Ranker
 from rankdeck.rules.scoring.scorer import Scorer
 
 SALES = ("order_lines", "revenue")
-FLOAT_ERROR = 1e-9  # of a sum, as a share of its terms' size: ample for millions of terms
+FLOAT_ERROR = 1e-9  # a sum's relative rounding error; ample for millions of terms
 
 
 class Past(Protocol):
-    """The counts of the ledger. Reading them may number more products."""
+    """Gives the ledger's counts. Reading a day or an hour may add products to `ids`."""
 
     @property
     def ids(self) -> list[str]: ...
@@ -34,7 +34,7 @@ class Past(Protocol):
 
 
 class Sales(NamedTuple):
-    """Net of refunds."""
+    """Order lines and revenue, net of refunds."""
 
     lines: int = 0
     revenue: int = 0
@@ -43,30 +43,30 @@ class Sales(NamedTuple):
         return Sales(self.lines + other.lines, self.revenue + other.revenue)
 
     def shares_of(self, whole: "Sales") -> dict[str, float]:
-        """Refunds could take a share out of 0 to 1, so it is held within."""
+        """Returns each figure's share of `whole`, clamped to 0..1 because refunds can push it outside."""
         pairs = zip(self._fields, self, whole, strict=True)
         return {name: min(max(part / total, 0.0), 1.0) if total > 0 else 0.0 for name, part, total in pairs}
 
 
 def eve(period: str, day: date) -> Span:
-    """The span that stands as the day before ends."""
+    """Returns the period's span at the end of the previous day."""
     return Span.containing(period, day - DAY, 23)
 
 
 def sales(rows: CountArrays, products: Numbers | None = None) -> Sales:
-    """Of these products, or of all."""
+    """Sums the sales of the given products, or of all products."""
     chosen = slice(None) if products is None else np.isin(rows.products, products)
     return Sales(*(sum(rows.columns[name][chosen].tolist()) for name in SALES))
 
 
 def best_possible(past: Past, rows: CountArrays, size: int) -> Sales:
-    """What so many listed products could catch, if chosen knowing the day: by lines and by revenue apart."""
+    """Returns the most that `size` listed products could capture with hindsight, for lines and revenue separately."""
     each = (summed(rows.products, rows.columns[name], len(past.ids))[past.listed] for name in SALES)
     return Sales(*(sum(np.sort(sold[sold > 0])[-size:].tolist()) for sold in each))
 
 
 def top(past: Past, scoring: Scorer, size: int) -> Numbers:
-    """The board's first places, exactly. Floats only rule out the products that can't be among them."""
+    """Returns the board's exact top products. Floats are used only to prune products that can't be among them."""
     window = list(_window(past, scoring))
     terms = [
         (name, coefficient) for name, coefficient in zip(COLUMNS, scoring.coefficients, strict=True) if coefficient
@@ -90,7 +90,7 @@ def top(past: Past, scoring: Scorer, size: int) -> Numbers:
 
 
 def _window(past: Past, scoring: Scorer) -> Iterator[tuple[CountArrays, int]]:
-    """The hours of a board that stands at a day's end are one hour, or that whole day."""
+    """Yields the window's counts with their factors. At the end of a day, its hours are one hour or the whole day."""
     days, hours = scoring.window.days, scoring.window.hours
     if len(hours) == 24:
         days, hours = days | {hour // 24: factor for hour, factor in hours.items()}, {}

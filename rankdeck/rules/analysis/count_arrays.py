@@ -12,9 +12,9 @@ Numbers = NDArray[np.integer]
 
 
 class CountArrays(NamedTuple):
-    """Rows of counts, by column. A product has several rows where it has variants."""
+    """Rows of counts, stored by column. A product with variants has several rows."""
 
-    products: Numbers  # each row's, as `ProductNumbers` gave them
+    products: Numbers  # each row's product number, from `ProductNumbers`
     columns: dict[str, NDArray]  # whole numbers, scaled as in `Counts`
 
     @property
@@ -23,7 +23,7 @@ class CountArrays(NamedTuple):
 
 
 class ProductNumbers(dict[bytes, int]):
-    """Numbers products from 0 as they are met. A variant gets its parent's number."""
+    """Numbers products from 0 in order of first appearance. A variant gets its parent's number."""
 
     def __init__(self, parents: Mapping[str, str]) -> None:
         self.parents = parents
@@ -43,12 +43,12 @@ class ProductNumbers(dict[bytes, int]):
 
 
 def is_safe(column: NDArray) -> bool:
-    """Whether it may be summed as machine integers. Where it may not, a column holds Python's."""
+    """Returns whether the column can be summed in 64 bits. Other columns hold Python integers."""
     return bool(np.abs(column, dtype=float, casting="unsafe").sum() < SAFE_SUM)
 
 
 def summed(places: Numbers, values: NDArray, length: int) -> NDArray:
-    """The exact sum of the values at each place."""
+    """Returns the exact sum of the values for each index."""
     sums = np.zeros(length, object if values.dtype == object else np.int64)
     np.add.at(sums, places, values.astype(sums.dtype, copy=False))
     return sums
@@ -60,7 +60,7 @@ def joined(parts: Sequence[CountArrays]) -> CountArrays:
 
 
 def narrowed(rows: CountArrays) -> CountArrays:
-    """In as few bytes as will hold them, which for most counts is one."""
+    """Returns the rows in the smallest integer types that hold them, which for most counts is one byte."""
 
     def narrow(column: NDArray) -> NDArray:
         return column.astype(np.min_scalar_type(-1 - np.abs(column).max(initial=0))) if is_safe(column) else column

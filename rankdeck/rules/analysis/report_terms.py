@@ -1,4 +1,4 @@
-"""What a report can be asked for. Apart from `reports`, so that commands start without numpy."""
+"""A report's options. They are separate from `reports` so that commands start without importing numpy."""
 
 from rankdeck.rules.counting.counts import COUNTS
 

@@ -1,4 +1,4 @@
-"""What was viewed and sold in a range of dates, beside the range before."""
+"""Reports views and sales in a date range, compared with the previous range."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -27,11 +27,14 @@ def _figures(whole: dict[str, int]) -> Figures:
 
 
 class Report:
-    """It has a row for each key with a figure in either range, so that what stopped selling is in it too."""
+    """Has a row for each key with a figure in either range, so products that stopped selling appear too."""
 
     def __init__(self, keys: Sequence[str | None], ranges: Sequence[CountArrays]) -> None:
-        """`keys` has one for each product's number. `ranges` are the one reported and the one before."""
-        self._keys = sorted(set(keys), key=lambda key: key or "", reverse=True)  # ties go as on the boards
+        """`keys` gives the grouping key for each product number.
+
+        `ranges` are the reported range and the previous one.
+        """
+        self._keys = sorted(set(keys), key=lambda key: key or "", reverse=True)  # ties break as on the boards
         place_of = {key: place for place, key in enumerate(self._keys)}
         places = np.fromiter(map(place_of.__getitem__, keys), int, len(keys))
         self._now, self._before = (
@@ -43,7 +46,10 @@ class Report:
         self.totals = Row(None, *(_figures(_sums(columns)) for columns in (self._now, self._before)))
 
     def page(self, sort: str, movers: str | None, first: int, count: int) -> tuple[list[Row], int]:
-        """Some rows, and how many there are. `movers` takes only those that went `up` or `down`, the furthest first."""
+        """Returns a page of rows and the total number.
+
+        `movers` keeps only rows that went `up` or `down`, largest change first.
+        """
         if (sort, movers) not in self._orders:
             self._orders[sort, movers] = self._order(REPORTED[sort].column, movers)
         order = self._orders[sort, movers]

@@ -1,7 +1,7 @@
-"""Searching for the person weights, carry-over and period that best foretell the next day's orders.
+"""Searches for the person weights, carry-over and period that best predict the next day's orders.
 
-Whatever did best on a few days did so mostly by luck. So the search starts from a sound choice for a shop of that
-density, and leaves it only for one that is better by more than the days' noise.
+The best fit to a few days is mostly noise. So the search starts from a good default for the shop's traffic, and leaves
+it only for a candidate that wins by more than the day-to-day variance.
 """
 
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ _LIKERS, _CARTERS = (0, 0.2, 0.7), (0, 0.2, 0.7, 2)
 MIXES = np.array(
     [*product((0, 0.01, 0.03, 0.1, 0.3, 1), _LIKERS, _CARTERS, [0.7]), *product([0.1], _LIKERS, _CARTERS, [0])]
 )
-DENSE_VISITORS = 10  # a week, at the last place. With fewer, a week's ranks are mostly chance, and a month does better.
+DENSE_VISITORS = 10  # a week, at the lowest rank shown. With fewer, weekly ranks are noise and a month does better.
 
 
 class Memory(NamedTuple):
@@ -40,11 +40,11 @@ MEMORIES = [*(Memory("daily", rate) for rate in (0.1, 0.3, 0.5, 0.7, 0.8, 0.9)),
 
 
 class Search:
-    """Is shown the days in turn. It works in floats: its choice is then measured exactly, like any candidate."""
+    """Learns from one day at a time. It works in floats; its choice is then backtested exactly, like any candidate."""
 
     def __init__(self, past: Past, rates: Mapping[date, float], size: int) -> None:
         self._past, self._rates, self._size = past, rates, size
-        # Places count for less and less, down to twice the size: that varies less than a sharp edge does.
+        # Ranks are discounted gradually down to twice the size, which has less variance than a hard cutoff.
         self._worth = np.minimum((2 * size - np.arange(2 * size)) / (1.5 * size), 1)
         self._caught: list[NDArray] = []  # by day, memory and mix
         self._is_seen = np.zeros(len(PEOPLE), bool)
@@ -52,7 +52,7 @@ class Search:
 
     @property
     def days(self) -> int:
-        """Those with sales."""
+        """The number of days with sales."""
         return len(self._caught)
 
     def learn(self, day: date) -> None:
@@ -74,7 +74,7 @@ class Search:
         return [(self._past.day(ordinal), float(share)) for ordinal, share in shares.items()]
 
     def _people(self, window: list[tuple[CountArrays, float]]) -> NDArray:
-        """By role and product."""
+        """Returns the number of people, indexed by role and product."""
         people = np.zeros((len(PEOPLE), len(self._past.ids)))
         for (rows, share), (role, column) in product(window, enumerate(PEOPLE.values())):
             if rows.columns[column].any():
@@ -82,7 +82,7 @@ class Search:
         return people * self._past.listed
 
     def _catch(self, people: NDArray, lines: NDArray) -> NDArray:
-        """For each mix. Only a product that is near the top for some role can come near it for a mix."""
+        """Returns the order lines that each mix captures. Only products near the top for some role are scored."""
         near = min(2 * len(self._worth), len(lines))
         leaders = np.unique([np.argpartition(-each, near - 1)[:near] for each in (*people, POPULAR @ people)])
         scores = MIXES @ people[:, leaders]
@@ -90,7 +90,10 @@ class Search:
         return (lines[leaders][order] * (np.take_along_axis(scores, order, 1) > 0)) @ self._worth[: order.shape[1]]
 
     def choice(self) -> tuple[Weights, str]:
-        """With its period. What nobody did gets no weight; nor do visitors, where they are just the buyers."""
+        """Returns the best weights and period.
+
+        Roles that never occur get no weight, nor do visitors if all are buyers.
+        """
         is_seen = self._is_seen | (not self._is_seen[-1])  # with no buyer, nothing has been learnt
         mixes = MIXES[allowed := ~MIXES[:, ~is_seen].any(1)]
         memory = MEMORIES.index(DENSE if self._is_dense else SPARSE)
@@ -98,7 +101,7 @@ class Search:
         if self.days > 2:
             caught = np.array(self._caught)[:, :, allowed]
             gains = caught - caught[:, memory, mix, None, None]
-            errors = 2 + 10 / self.days  # more while the error itself rests on few days
+            errors = 2 + 10 / self.days  # standard errors; more when they are estimated from few days
             sure = gains.mean(0) - errors * gains.std(0, ddof=1) / np.sqrt(self.days)
             if sure.max() > 0:
                 memory, mix = map(int, np.unravel_index(sure.argmax(), sure.shape))

@@ -19,8 +19,8 @@ MAX_LABEL = 255  # a brand or a category
 MAX_PRICE = 10**12
 MAX_CATEGORIES = 20
 MAX_ATTRIBUTES = 20
-MAX_ATTRIBUTE = 2000  # a value; a name is a label
-MAX_LEVELS = 12  # of a category. A product is on two boards for each.
+MAX_ATTRIBUTE = 2000  # characters in a value; a name is limited by MAX_LABEL
+MAX_LEVELS = 12  # in a category. Each level puts a product on two more boards.
 MAX_URL = 2000
 CACHED_SEGMENTS = 250_000
 CATEGORY_RULE = f"text of up to {MAX_LABEL} characters and {MAX_LEVELS} levels"
@@ -48,7 +48,7 @@ class Product(Struct, array_like=True, gc=False):
     price: Decimal | None = None
     active: bool = True
     hidden: bool = False
-    parent_id: str | None = None  # of a variant, whose counts go to that product
+    parent_id: str | None = None  # set on a variant, whose counts go to that product
     categories: tuple[str, ...] = ()  # all of them, beginning with `category`
     released_at: date | None = None
     attributes: dict[str, str] = {}  # may be shared between products, so never changed in place
@@ -56,7 +56,7 @@ class Product(Struct, array_like=True, gc=False):
     url: str | None = None
     in_stock: bool | None = None  # None is unknown
     compare_at_price: Decimal | None = None  # before a sale
-    renamed: bool = False  # of a variant: it is only a former id of a product
+    renamed: bool = False  # this variant is only a former id of a renamed product
 
     def __post_init__(self) -> None:
         if self.category and not self.categories:
@@ -64,7 +64,7 @@ class Product(Struct, array_like=True, gc=False):
 
 
 def differing(one: Product, other: Product) -> list[str]:
-    """The fields in which they differ."""
+    """Returns the names of the fields in which two products differ."""
     return [name for name, a, b in zip(Product.__struct_fields__, astuple(one), astuple(other), strict=True) if a != b]
 
 
@@ -98,12 +98,12 @@ def checked_attributes(value: Any) -> dict[str, str]:
 
 
 def categories_in(patch: Patch) -> tuple[str, ...]:
-    """Given together, `category` goes before the others."""
+    """Returns a patch's categories, with `category` before those in `categories`."""
     return tuple(dict.fromkeys(filter(None, [patch.get("category"), *(patch.get("categories") or ())])))
 
 
 def patched(product: Product, patch: Patch) -> Product:
-    """Either of `category` and `categories` replaces the list. In `attribute_changes`, None removes a name."""
+    """Applies a patch. `category` or `categories` replaces the list. In `attribute_changes`, None removes a name."""
     if "category" in patch or "categories" in patch:
         categories = categories_in(patch)
         patch = patch | {"category": categories[0] if categories else patch.get("category"), "categories": categories}
@@ -119,7 +119,7 @@ def patched(product: Product, patch: Patch) -> Product:
 
 
 def followed_by(patch: Patch, later: Patch) -> Patch:
-    """One patch that does what two do."""
+    """Merges two patches into one that has the effect of applying them in order."""
     replaced = {"category", "categories"}
     if not replaced.isdisjoint(later):
         patch = {name: value for name, value in patch.items() if name not in replaced}
@@ -137,7 +137,7 @@ def one_each(patches: Iterable[Patch]) -> list[Patch]:
 
 
 def category_path(category: str | None) -> str:
-    """One spelling for `Home>Lamps` and `Home > Lamps`."""
+    """Normalises a category, so that `Home>Lamps` becomes `Home > Lamps`."""
     return LEVEL.join(level.strip() for level in (category or "").split(">") if level.strip())
 
 
@@ -156,7 +156,7 @@ def _segments_of_each(categories: tuple[str, ...], brand: str | None) -> frozens
 
 
 def placements(product: Product | None, catalogue_only: bool = False) -> frozenset[Segment]:
-    """The segments whose boards may list a product. None is a product that the catalogue lacks.
+    """Returns the segments whose boards may list a product. None stands for a product that the catalogue lacks.
 
     Whether and where a product is listed is decided here, and nowhere else.
     """

@@ -1,4 +1,4 @@
-"""Which of the names that a platform has given one product count under which."""
+"""Links the ids that a platform has used for one product, so that all count under the newest."""
 
 from collections.abc import Callable, Collection, Mapping
 
@@ -8,14 +8,18 @@ Names = dict[str, int]  # product ids, each with the time of its latest sale
 
 
 def newest(names: Names) -> Callable[[str], tuple[int, str]]:
-    """A key by which the newest name is the greatest."""
+    """Returns a sort key under which the newest id is the greatest."""
     return lambda name: (names[name], name)
 
 
 def patches_for(names: Names, shared: Collection[str], entries: Mapping[str, Product]) -> list[Patch]:
-    """`shared` names are also another product's, and stay apart. `entries` has the names' and their variants'."""
+    """Returns the patches that put a product's former ids under its current id.
+
+    `shared` ids also belong to another product, and stay separate. `entries` holds the catalogue entries of the ids and
+    of their variants.
+    """
     before = {name: entries.get(name) or Product(name) for name in names}
-    # The shop's own parents, as against those that an earlier call chose among the names.
+    # Only parents that the shop set, not those that an earlier call assigned.
     parents = {name: None if p.renamed and p.parent_id in names else p.parent_id for name, p in before.items()}
     with_variants = {entry.parent_id for entry in entries.values() if not entry.renamed}
     wanted = {name: (parent, False) for name, parent in parents.items()}

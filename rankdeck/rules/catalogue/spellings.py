@@ -1,4 +1,4 @@
-"""One spelling for the brands, and for the categories, that differ only in case or white space."""
+"""Picks one spelling for brands, and for categories, that differ only in case or white space."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from rankdeck.rules.catalogue.products import LEVEL, MAX_LABEL, Patch, category_
 
 SPACE = re.compile(r"[\s\u200b\u2060\ufeff]+")
 
-Key = tuple[str, ...]  # of a brand, or of a category's level together with those above it
+Key = tuple[str, ...]  # identifies a brand, or a category level together with its ancestors
 
 
 def _folded(text: str) -> str:
@@ -18,13 +18,13 @@ def _folded(text: str) -> str:
 
 
 def tidied(text: str) -> str:
-    """With plain, single spaces, and none at its ends."""
+    """Collapses white space to single spaces, and trims it."""
     return " ".join(text.split()).strip(" \u200b\u2060\ufeff")
 
 
 @lru_cache(maxsize=4096)
 def _parts(field: str, label: str) -> list[tuple[Key, str]]:
-    """A category is respelt level by level, so that `HOME > Rugs` joins `Home > Lamps` under one parent."""
+    """Splits a label into keys and texts. Categories go level by level, so `HOME > Rugs` joins `Home > Lamps`."""
     texts = category_path(label).split(LEVEL) if field == "category" else [label.strip()]
     keys = [field, *map(_folded, texts)]
     return [(tuple(keys[: n + 2]), text) for n, text in enumerate(texts)]
@@ -36,19 +36,19 @@ def _labels(brand: str | None, categories: Iterable[str]) -> Iterator[tuple[Key,
 
 
 class Spellings:
-    """The catalogue's most frequent spelling wins, else the import's most frequent, and of equals the first."""
+    """Prefers the catalogue's most frequent spelling, then the import's. Ties go to the first seen."""
 
     def __init__(self) -> None:
         self._known = defaultdict[Key, Counter[str]](Counter)
         self._met = defaultdict[Key, Counter[str]](Counter)
 
     def know(self, brand: str | None, categories: Iterable[str]) -> None:
-        """Counts a product of the catalogue."""
+        """Counts the spellings of a product in the catalogue."""
         for key, text in _labels(brand, categories):
             self._known[key][text] += 1
 
     def meet(self, field: str, label: str, rows: int = 1) -> None:
-        """Counts an import's rows with a `brand` or a `category`."""
+        """Counts an import's rows that have this `brand` or `category`."""
         for key, text in _parts(field, label):
             self._met[key][tidied(text)] += rows
 

@@ -1,4 +1,4 @@
-"""Variants, whose counts go to their parents. The ledger counts them apart, and whatever ranks sums them."""
+"""Variants and their parents. The ledger counts variants separately, and rankings sum them under the parent."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rankdeck.rules.catalogue.products import Patch, Product, is_available
 
-MAX_VARIANTS = 10_000  # of one parent, since a change to one variant reads them all
+MAX_VARIANTS = 10_000  # per parent, since a change to one variant reads them all
 MOVE_STEPS = range(3)
 INHERITED = ("name", "brand", "category", "image_url", "url")
 
@@ -16,7 +16,7 @@ Parents = Mapping[str, str]  # each variant's parent
 
 
 def under_parents(totals: dict[str, int], parents: Parents) -> dict[str, int]:
-    """The totals, with each variant's moved to its parent. Where there is no variant, it is the same dictionary."""
+    """Returns the totals with each variant's added to its parent's. Without variants, it returns the same dict."""
     if not parents:
         return totals
     summed: dict[str, int] = {}
@@ -28,12 +28,12 @@ def under_parents(totals: dict[str, int], parents: Parents) -> dict[str, int]:
 
 
 def listed_as(products: Iterable[str], known: Mapping[str, Product]) -> list[str]:
-    """The ids, with each variant's replaced by its parent's."""
+    """Returns the ids, with each variant replaced by its parent."""
     return [(product in known and known[product].parent_id) or product for product in products]
 
 
 def following(parent: Product, variants: Iterable[Product]) -> Product:
-    """A parent as it is listed. What it lacks comes from the first variant, by id, that has it.
+    """Returns a parent as it is listed. Missing fields come from the first variant, by id, that has them.
 
     A renamed product's former id is not on sale, so it comes last, and decides neither stock nor price.
     """
@@ -61,9 +61,9 @@ def new_parents(patches: Iterable[Patch]) -> dict[str, str | None]:
 
 
 def parent_faults(parents: Parents, wanted: Mapping[str, str | None]) -> dict[str, str]:
-    """Products that can't have the parents wanted for them, each with the reason.
+    """Returns the products that can't have their requested parents, each with the reason.
 
-    The changes are judged together, so a parent and its variants can move at once.
+    The changes are validated together, so a parent and its variants can move at once.
     """
     after = {variant: parent for variant, parent in {**parents, **wanted}.items() if parent}
     a_variant_of = {parent: variant for variant, parent in after.items()}
@@ -80,14 +80,14 @@ def parent_faults(parents: Parents, wanted: Mapping[str, str | None]) -> dict[st
         elif product in a_variant_of:
             reason = f"it is the parent of {a_variant_of[product]!r}"
             with_variants[product] = f"parentId of {product!r} can't be set: {reason}"
-    return faults or with_variants  # which may have variants only by one of the other faults
+    return faults or with_variants  # the latter may only be a consequence of the former
 
 
 def move_step(patch: Patch, is_variant: bool) -> int:
-    """First go the patches that make no variant, then variants that change parents, and last the new variants."""
+    """Returns a patch's step: 0 if it sets no parent, 1 if it moves a variant, 2 if it makes a new variant."""
     return 0 if not patch.get("parent_id") else 1 if is_variant else 2
 
 
 def in_safe_order(patches: Iterable[Patch], parents: Parents) -> list[Patch]:
-    """So that there is one level after each of them. They are one for each product, and have no faults together."""
+    """Orders patches so that variants are never nested in between. There must be one per product, valid together."""
     return sorted(patches, key=lambda patch: move_step(patch, patch["id"] in parents))

@@ -14,7 +14,7 @@ from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
 
 LOG_SCALE = 10**6
-DEDUCTION = -1  # stands for the kind of a line among an event's `deductions`
+DEDUCTION = -1  # the pseudo-kind of the lines in an event's `deductions`
 
 Key = TypeVar("Key")
 Counts = list[int]  # one whole number per row of COUNTS
@@ -31,7 +31,7 @@ class Count(NamedTuple):
     per: str  # what the weight is given for
     term: str  # in a formula written out
     adds: Addend
-    scale: int = 1  # what makes it a whole number
+    scale: int = 1  # the factor that makes it an integer
     divided_by: str | None = None  # a weight that divides this one's
     of_people: bool = False  # only a person's first event of a day adds to it, for each product and sign
 
@@ -45,7 +45,7 @@ def _per_kind(addends: Mapping[int, int]) -> Addend:
 
 
 def _per_sale(value: Callable[[int, int], int], kinds: tuple[int, ...] = (ORDER, REFUND)) -> Addend:
-    """`value` takes a line's units and amount. A refund subtracts it."""
+    """Returns an addend that applies `value` to a line's units and amount. A refund subtracts it."""
 
     def adds(kind: int, quantity: int, amount: int) -> int:
         return value(abs(quantity), amount) * (1 if quantity > 0 else -1) if kind in kinds else 0
@@ -112,20 +112,20 @@ SCALES = tuple(count.scale for count in COUNTS)
 
 @lru_cache(maxsize=50_000)
 def addends_of(kind: int, quantity: int, amount: int) -> tuple[tuple[int, int], ...]:
-    """What one line adds, people apart, as pairs of a place in `Counts` and a number."""
+    """Returns what one line adds, excluding people, as pairs of an index into `Counts` and a number."""
     plain = ((place, count) for place, count in enumerate(COUNTS) if not count.of_people)
     return tuple((place, n) for place, count in plain if (n := count.adds(kind, quantity, amount)))
 
 
 def merge(sums: dict[Key, Counts], more: dict[Key, Counts]) -> None:
-    """Adds `more` to `sums`. It changes no list, so the two may share some."""
+    """Adds `more` to `sums`. It mutates no list, so the two may share lists."""
     both = {key: list(map(add, sums[key], more[key])) for key in sums.keys() & more.keys()}
     sums |= more
     sums |= both
 
 
 def by_day(hours: HourlyCounts) -> dict[int, ProductCounts]:
-    """The same counts per day, keyed by the date's ordinal."""
+    """Sums hourly counts per day, keyed by the date's ordinal."""
     days: dict[int, ProductCounts] = defaultdict(dict)
     for hour, products in hours.items():
         merge(days[hour // 24], products)

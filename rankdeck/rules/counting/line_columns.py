@@ -1,4 +1,4 @@
-"""Summing events into counts. Their lines become arrays, which spares a Python step for each."""
+"""Sums events into counts. Their lines become arrays, which avoids a Python step per line."""
 
 import itertools
 from collections import defaultdict
@@ -19,19 +19,19 @@ def column(values: Iterable[int], length: int) -> np.ndarray:
 
 
 def first_places(values: Iterable[Value], length: int) -> tuple[dict[Value, int], np.ndarray]:
-    """Where a value first comes: by distinct value, and for each of them in turn."""
+    """Returns the index of each value's first occurrence: as a dict by value, and as an array by position."""
     firsts: dict[Value, int] = {}
     return firsts, column(map(firsts.setdefault, values, itertools.count()), length)
 
 
 def numbered(values: Iterable[Value], length: int) -> tuple[list[Value], np.ndarray]:
-    """The distinct values as they first come, and which of those each is."""
+    """Factorises values: returns the distinct ones in order of appearance, and each value's index among them."""
     firsts, first = first_places(values, length)
     return list(firsts), (np.cumsum(first == np.arange(length)) - 1)[first]
 
 
 def group_by(*columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """The distinct rows of some columns, sorted, and which of those each row is. Raises rather than overflow."""
+    """Returns the columns' sorted distinct rows, and each row's index among them. Raises on overflow."""
     if not len(columns[0]):
         return list(columns), columns[0]
     if len(columns) == 1:
@@ -45,27 +45,27 @@ def group_by(*columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
 
 
 def sums_by(values: np.ndarray, *columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """The distinct rows of some columns whose values don't come to 0, sorted, and their sums."""
+    """Sums the values by distinct row of the columns. Returns the sorted rows and their sums, omitting zero sums."""
     distinct, among = group_by(*columns)
     sums = np.bincount(among, values).astype(np.int64)
     return [column[sums != 0] for column in distinct], sums[sums != 0]
 
 
 class CountKey(NamedTuple):
-    """What counts are kept by, as columns. A further dimension, such as a country, is a further field."""
+    """The key of counts, as columns. A new dimension, such as a country, is a new field."""
 
     hour: np.ndarray
-    product: np.ndarray  # a place in `LineColumns.products`
+    product: np.ndarray  # an index into `LineColumns.products`
 
     def take(self, rows: np.ndarray) -> "CountKey":
         return CountKey(*(column[rows] for column in self))
 
 
 class Addends(NamedTuple):
-    """Columns of what is to be added to the counts, and where."""
+    """Increments to the counts, as columns."""
 
     key: CountKey
-    place: np.ndarray  # in `Counts`
+    place: np.ndarray  # an index into `Counts`
     addend: np.ndarray
 
     @classmethod
@@ -76,10 +76,10 @@ class Addends(NamedTuple):
 
 
 class LineColumns:
-    """A row for each line that counts: a cancelled one is left out."""
+    """Holds a row for each line that counts. Cancelled lines are left out."""
 
     def __init__(self, events: Sequence[Event], signs: np.ndarray | int = 1) -> None:
-        """A sign of -1 takes an event back."""
+        """A sign of -1 subtracts an event."""
         lines = [event.lines if event.standing is None else event.standing for event in events]
         deducted = [(number, line) for number, e in enumerate(events) if e.deductions for line in e.deductions]
         rows = [*itertools.chain.from_iterable(lines), *map(itemgetter(1), deducted)]
@@ -100,7 +100,7 @@ class LineColumns:
         self.product, self.parent = numbers[: len(rows)], numbers[len(names) - len(rows) :]
 
     def summed(self, *more: Addends) -> HourlyCounts:
-        """Per hour and product. People are not in it, unless `more` has them."""
+        """Returns the counts per hour and product. People are included only through `more`."""
         key, places, addends = Addends.joined([self._addends(), *more])
         (hour, product), row = group_by(*key)
         table = np.zeros((len(hour), len(COUNTS)), addends.dtype)
@@ -112,7 +112,7 @@ class LineColumns:
         return hours
 
     def _addends(self) -> Addends:
-        """Lines of one kind, quantity and amount add the same, which is worked out once."""
+        """Returns the lines' increments, computed once for each combination of kind, quantity and amount."""
         (kinds, sales), sort = group_by(self.kind, self.sale)
         (*key, sort), times = sums_by(self.sign, *CountKey(self.hour, self.product), sort)
         values = [
@@ -128,5 +128,5 @@ class LineColumns:
 
 
 def count(events: Iterable[Event], sign: int = 1) -> HourlyCounts:
-    """Sums per hour and product, people apart. A sign of -1 gives what takes the events back."""
+    """Sums events per hour and product, excluding people. A sign of -1 gives the counts that undo them."""
     return LineColumns(list(events), sign).summed()

@@ -1,4 +1,4 @@
-"""What counts of the sales, refunds and cancels that share an orderId. docs/reference/orders.md gives the rules.
+"""Decides what counts among the sales, refunds and cancels of one orderId. See docs/reference/orders.md.
 
 `settled` is one pure function of all those events. Their order matters only where two routes bring the same thing.
 """
@@ -17,9 +17,9 @@ from rankdeck.rules.vocabulary import CANCEL, ORDER
 
 SAME_ORDER_MICROSECONDS = 30 * 86400 * 10**6
 IMPORTS = "imports"
-LATER_STAGES = (":PAYMENT_COMPLETED", ":ORDER_COMPLETED")  # a log holds these beside the sale, so in a file too
+LATER_STAGES = (":PAYMENT_COMPLETED", ":ORDER_COMPLETED")  # logs, and so files, have these as well as the sale
 
-Out = dict[bytes, set[str]]  # by an event's key, products whose lines stay out whatever else comes
+Out = dict[bytes, set[str]]  # by event key, the products whose lines are permanently excluded
 
 
 class Arrival(NamedTuple):
@@ -32,7 +32,7 @@ def is_sale(event: Event) -> bool:
 
 
 def is_simple_sale(event: Event) -> bool:
-    """Any number of these, from one route, count as they are."""
+    """Returns whether this is a plain sale. Any number of these from one route count as they are."""
     if event.kind != ORDER or event.state_at is not None or event.past_cutover or event.refunded:
         return False
     return event.lines[0][1] > 0 if len(event.lines) == 1 else all(quantity > 0 for _, quantity, _ in event.lines)
@@ -49,7 +49,7 @@ def counted_lines(event: Event) -> tuple[Line, ...]:
 
 
 def as_sent(event: Event) -> Event:
-    """Without the ledger's notes."""
+    """Returns the event without the ledger's annotations."""
     return replace(event, standing=None, deductions=None, parents=None, people_pending=False)
 
 
@@ -73,7 +73,10 @@ class _Entry:
 
     @property
     def recency(self) -> tuple[int, bool, bool, bytes]:
-        """Within one tick of a shop's clock, a payment follows a failure more often than a cancel follows a payment."""
+        """Orders states.
+
+        Within one clock tick a sale wins: payments follow failures more often than cancels do payments.
+        """
         event = self.event
         return event.state_at or 0, event.kind != CANCEL, event.route is not None, event.key
 
@@ -87,9 +90,9 @@ class _Entry:
 
 
 def settled(arrivals: Sequence[Arrival], withdrawn: Iterable[int] = (), out: Out | None = None) -> list[Event]:
-    """Takes an orderId's events as they arrived, and the times of its sales that were voided or blocked.
+    """Returns one orderId's events with `standing` and `deductions` set. Unchanged events are not copied.
 
-    Returns the events with their `standing` and `deductions`. One that has them already is returned itself.
+    `arrivals` are in order of arrival, and `withdrawn` has the times of the order's voided or blocked sales.
     """
     entries = _entries(arrivals)
     for entry in entries:
@@ -107,7 +110,7 @@ def settled(arrivals: Sequence[Arrival], withdrawn: Iterable[int] = (), out: Out
 
 
 def _entries(arrivals: Sequence[Arrival]) -> list[_Entry]:
-    """Events stored without a route are taken for those of the source that now sends the order's states."""
+    """Wraps the events. Those stored without a route are assigned to the source that now sends the order's states."""
     routed = (event.route for event, _ in arrivals if event.route and event.state_at is not None)
     stating = next(routed, "").partition(":")[0]
     entries = []
@@ -128,7 +131,10 @@ def _keep_newest(states: list[_Entry]) -> None:
 
 
 def _replace_whatever_their_time(entries: list[_Entry]) -> None:
-    """A row's time may be edited, and a source may now date an order otherwise than when it gave no route."""
+    """Marks states that a newer one supersedes, whatever their event times.
+
+    A row's time may be edited, and a source may now date an order differently than it did before routes were stored.
+    """
     rows: dict[str, list[_Entry]] = defaultdict(list)
     for entry in entries:
         if entry.is_state and entry.event.part:
@@ -149,7 +155,7 @@ def _is_dated_as_its_order(entry: _Entry) -> bool:
 
 
 def _order_starts(times: list[int]) -> list[int]:
-    """An order number comes round again after a gap of over 30 days."""
+    """Returns the start of each order with this id. After a gap of over 30 days, the id is taken to be reused."""
     times.sort()
     return [at for place, at in enumerate(times) if not place or at - times[place - 1] > SAME_ORDER_MICROSECONDS]
 
@@ -179,7 +185,10 @@ def _apply_states(order: list[_Entry]) -> None:
 
 
 def _choose_routes(order: list[_Entry]) -> None:
-    """A product that a newer state no longer names stays with that route, and so counts nothing."""
+    """Keeps each product's lines from one route only.
+
+    A product that a newer state drops stays with that route, and so counts nothing.
+    """
     chosen: dict[str, str] = {}
     others = (entry for entry in order if entry.event.kind == ORDER and not entry.replaced)
     for entry in (*(entry for entry in order if entry.is_state), *others):
@@ -191,7 +200,7 @@ def _choose_routes(order: list[_Entry]) -> None:
 
 
 def _apply_cancels(order: list[_Entry]) -> None:
-    """A state's lines only say whose route it is, and one of a row reaches no further than that."""
+    """Removes cancelled lines. A state's lines only select its route, and a row's cancel affects only that row."""
     cancels = [entry for entry in order if entry.event.kind == CANCEL and not entry.replaced]
     is_whole = any(not cancel.event.lines and not cancel.event.part for cancel in cancels)
     products = {line[0] for cancel in cancels if not cancel.is_state for line in cancel.event.lines}
@@ -201,7 +210,7 @@ def _apply_cancels(order: list[_Entry]) -> None:
 
 def _apply_refunds(order: list[_Entry], is_known: bool) -> None:
     current = [entry for entry in order if entry.event.kind != CANCEL and not entry.replaced]
-    # A source's ids tell its refunds apart, under whichever type they come.
+    # A source's ids distinguish its refunds, whatever their type names.
     refunds = [
         Refund(entry.event, entry.source or entry.route, entry.lines, entry.deductions)
         for entry in current
@@ -224,7 +233,7 @@ def _apply_refunds(order: list[_Entry], is_known: bool) -> None:
 
 
 def taken_out_for_good(kept: Sequence[Arrival], withdrawn: Iterable[int]) -> Out:
-    """What the kept events can't explain being out was taken out by one that has expired."""
+    """Returns the products that expired events excluded: those whose exclusion no kept event explains."""
     if all(event.standing is None for event, _ in kept):
         return {}
     return {

@@ -1,8 +1,8 @@
-"""Counting people, once a day each, in the hour of their first event.
+"""Counts each person once a day, in the hour of their first event.
 
-A *visit* is all that one person did with one product, or with a parent's variants, on one day. Its *marks* say how many
-events of each kind it has in each hour. People's counts follow from the marks alone, so they are the same in any order
-of adding and taking back.
+A *visit* is everything one person did with one product, or with a parent's variants, on one day. Its *marks* are its
+numbers of events by hour and kind. Counts of people derive from the marks alone, so they don't depend on the order in
+which events are added and removed.
 """
 
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,10 @@ ROLES = [
 
 
 def persons_of(events: Iterable[Event]) -> list[bytes]:
-    """An event's user, else its order, else nobody. No text begins as an order does here."""
+    """Returns each event's person: its user, else its order, else ANONYMOUS.
+
+    An order's prefix is invalid UTF-8, so it can't collide with a user.
+    """
     return [e.user.encode() if e.user else b"\xff" + e.order.encode() if e.order else ANONYMOUS for e in events]
 
 
@@ -42,17 +45,17 @@ def product_digests(products: Iterable[str]) -> np.ndarray:
 
 
 def visit_keys(persons: np.ndarray, products: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """From digests and days' ordinals. Keys are stored, so this must not change."""
+    """Combines the digests and the days' ordinals into keys. Keys are stored, so this must not change."""
     distinct, among = np.unique(days, return_inverse=True)
     return persons ^ products ^ digests([b"\xfd%d" % day for day in distinct.tolist()]).take(among, axis=0)
 
 
 def grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The order that sorts keys, and in that order, whether each differs from the one before."""
+    """Returns the permutation that sorts the keys, and whether each sorted key differs from the previous one."""
     high, low = keys[:, 0].astype(np.uint64) << np.uint64(32) | keys[:, 1], keys[:, 2]
     order = np.argsort(high)
     same = np.diff(high[order]) == 0
-    if (same & (np.diff(low[order]) != 0)).any():  # sorting by all of it is slow, and hardly ever needed
+    if (same & (np.diff(low[order]) != 0)).any():  # sorting by the whole key is slow, and hardly ever needed
         order = np.lexsort((low, high))
         same &= np.diff(low[order]) == 0
     return order, np.concatenate([np.ones(min(len(keys), 1), bool), ~same])
@@ -80,7 +83,7 @@ class Marks(NamedTuple):
         return self.slot % MARK_KINDS
 
     def plus(self, more: "Marks") -> "Marks":
-        """What is taken back without having been marked is passed over."""
+        """Adds marks. Subtracting a mark that was never added has no effect."""
         slot, events = more
         if len(self.slot):
             (slot,), events = sums_by(np.concatenate([self.events, events]), np.concatenate([self.slot, slot]))
@@ -90,7 +93,7 @@ class Marks(NamedTuple):
         return np.bincount(self.visit, self.events, visits).astype(np.int64)
 
     def firsts(self) -> Iterator[tuple[int, int, np.ndarray]]:
-        """For each role: its place in the counts, its sign, and each visit's first slot in it."""
+        """Yields, for each role, its index in the counts, its sign, and each visit's first slot in that role."""
         kind = self.kind
         for place, sign, kinds in ROLES:
             slots = self.slot[kinds[kind]]
@@ -102,7 +105,7 @@ class Visits:
 
     def __init__(self, lines: LineColumns) -> None:
         self.lines = lines
-        self.persons = digests(persons_of(lines.events))  # of each event
+        self.persons = digests(persons_of(lines.events))  # one per event
         quantities = column([quantity for quantity, _ in lines.sales], len(lines.sales))
         is_pending = np.array([event.people_pending for event in lines.events], bool)
         self.rows = rows = np.flatnonzero((quantities[lines.sale] > 0) & ~is_pending[lines.event])
@@ -113,12 +116,12 @@ class Visits:
         self.of_row = np.empty(len(rows), np.int64)
         self.of_row[order] = np.cumsum(begins) - 1
         self.keys, self.day = keys.take(order[begins], axis=0), days[order[begins]]
-        self.sample = rows[order[begins]]  # one line of each
-        codes = np.ravel_multi_index((hours, lines.kind[rows]), (24, MARK_KINDS))  # raises for a kind beyond them
+        self.sample = rows[order[begins]]  # one line per visit
+        codes = np.ravel_multi_index((hours, lines.kind[rows]), (24, MARK_KINDS))  # raises for a kind out of range
         self.change = Marks.of(self.of_row, codes, lines.sign[rows])
 
     def people(self, before: Marks, after: Marks) -> Addends:
-        """The difference to the counts that going from some marks to others makes."""
+        """Returns the change in the counts of people when the marks go from `before` to `after`."""
         product, parts = self.lines.parent[self.sample], []
         for marks, way in ((before, -1), (after, 1)):
             for place, sign, slots in marks.firsts():

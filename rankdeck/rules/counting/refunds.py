@@ -1,4 +1,4 @@
-"""What the refunds of one order take back. `orders.settled` calls these in turn."""
+"""Computes what one order's refunds subtract. `orders.settled` calls these functions in order."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -22,16 +22,16 @@ class Refund(NamedTuple):
 
     @property
     def money(self) -> int:
-        """All that it paid back. Lines that an edit removes may be paid for by a later sum."""
+        """The total paid back. Lines that an edit removes may be paid for by a later sum-only refund."""
         total = self.event.total if self.event.kind == REFUND else None
         return self.of_lines if total is None else total
 
 
 @dataclass(slots=True)
 class Sold:
-    """What an order had of one product. All but `revenue` shrinks as refunds take it back."""
+    """An order's sales of one product. Every figure except `revenue` shrinks as refunds are applied."""
 
-    deductions: list[Line]  # of its first sale
+    deductions: list[Line]  # the list that belongs to its first sale
     revenue: int = 0
     lines: int = 0
     units: int = 0
@@ -49,7 +49,7 @@ def _by_time(refunds: list[Refund]) -> list[Refund]:
 
 
 def without_repeats(refunds: list[Refund]) -> int:
-    """Drops the lines that another route has brought for the same or a neighbouring day. Returns the money left."""
+    """Drops refund lines that another route sent for the same or an adjacent day. Returns the money refunded."""
     routes: dict[tuple[str, int], set[str]] = defaultdict(set)
     paid = 0
     for refund in refunds:
@@ -67,7 +67,7 @@ def without_repeats(refunds: list[Refund]) -> int:
 
 
 def limit_refunds(refunds: list[Refund], sold: dict[str, Sold]) -> None:
-    """To the order's lines, units and revenue of each product. The earliest refunds are served first."""
+    """Caps refunds at the order's lines, units and revenue of each product. The earliest are applied first."""
     for refund in _by_time(refunds):
         lines = []
         for line in refund.lines:
@@ -90,9 +90,9 @@ def limit_refunds(refunds: list[Refund], sold: dict[str, Sold]) -> None:
 
 
 def spread_sums(refunds: list[Refund], refunded: int, paid: int, sold: dict[str, Sold], total: int) -> None:
-    """Takes back the sums that name no lines, as far as the money `paid` so far does not explain them.
+    """Spreads sum-only refunds over the products, as far as they exceed the money already `paid`.
 
-    `refunded` is the sum that the order's state gives, and `total` its cost, or 0 if only its lines tell that.
+    `refunded` is the sum given by the order's state. `total` is the order's cost, or 0 to use the sum of its lines.
     """
     total = total or sum(left.revenue for left in sold.values())
 
@@ -102,7 +102,7 @@ def spread_sums(refunds: list[Refund], refunded: int, paid: int, sold: dict[str,
                 (left.deductions if deductions is None else deductions).append((product, 0, amount))
                 left.amount -= amount
 
-    # Each route tells the whole story, so it adds only what it has beyond the others.
+    # Each route reports all refunds, so it adds only its excess over the others.
     told, sums = Counter[str](), defaultdict[str, list[Refund]](list)
     for refund in refunds:
         if refund.event.lines:

@@ -1,4 +1,4 @@
-"""Crawlers, by the maintained list in the package crawler-user-agents."""
+"""Detects crawlers with the maintained list in the package crawler-user-agents."""
 
 import re
 from functools import cache, lru_cache
@@ -21,7 +21,7 @@ def _is_listed(user_agent: str) -> bool:
 
 @cache
 def _patterns() -> list[re.Pattern[str]]:
-    """One for each first character, which `re` then searches for quickly."""
+    """Compiles one alternation per first character, which lets `re` use its fast prefix search."""
     from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
     patterns = sorted(

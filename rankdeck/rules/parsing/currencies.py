@@ -1,4 +1,4 @@
-"""Amounts in other currencies than the shop's."""
+"""Converts amounts into the shop's currency."""
 
 import re
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ def _meanings(mark: str) -> set[str]:
 
 
 def currency_mark(written: Any) -> str:
-    """A code, or a symbol that may stand for several. Raises ValueError."""
+    """Returns a currency's code, or a symbol that may stand for several. Raises ValueError."""
     mark = _spelled(written)
     is_symbol = mark in _USERS or (re.fullmatch("[A-Z]{0,2}.", mark) and category(mark[-1]) == "Sc")
     if not is_symbol and not re.fullmatch("[A-Z]{3}", mark):
@@ -52,7 +52,7 @@ def _spelled(written: Any) -> str:
 
 
 def common(one: str, other: str) -> str | None:
-    """What two marks can both stand for: `$` and USD give USD."""
+    """Returns the currency that two codes or symbols can both mean: `$` and USD give USD."""
     both = _meanings(one) & _meanings(other)
     return both.pop() if len(both) == 1 else one if both else None
 
@@ -64,16 +64,16 @@ class NoRate(Rejected):
 
 
 class Currencies:
-    """Converts into the shop's `own` currency. If it has none, the first that is met becomes it."""
+    """Converts into the shop's `own` currency. If it has none, it adopts the first one seen."""
 
     def __init__(self, own: str | None = None, rates: Mapping[str, Decimal] | None = None) -> None:
         """A rate is what one unit of a currency is worth in `own`."""
         self.own, self.named, self.rates = own, own is not None, dict(rates or {})
-        self.unrated: set[str] = set()  # some of those that were met
+        self.unrated: set[str] = set()  # currencies seen without a rate, up to a limit
         self._known: dict[str, int | Decimal] = {}
 
     def rate(self, written: Any) -> int | Decimal:
-        """Takes a currency's code or symbol."""
+        """Returns the rate for a currency's code or symbol. Raises Rejected."""
         if type(written) is str and written in self._known:
             return self._known[written]
         if not _spelled(written):
@@ -88,7 +88,7 @@ class Currencies:
         return rate
 
     def refusal(self) -> str:
-        """Why a run that met `unrated` currencies stops."""
+        """Returns the error message for a run that saw `unrated` currencies."""
         others = sorted(self.unrated)
         rates = ",".join(f"{mark}=RATE" for mark in others)
         return (
@@ -119,7 +119,7 @@ class Currencies:
 
 
 class Unconverted(Currencies):
-    """For checking messages that something else will count."""
+    """Accepts any currency at a rate of 1, to validate messages that another process will count."""
 
     def _rate_of(self, mark: str) -> int | Decimal:
         return 1

@@ -1,4 +1,4 @@
-"""Where a message keeps each field: under which name, and how deep."""
+"""Finds an event's fields in a message, under any accepted name and in any envelope."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -34,7 +34,7 @@ _RESPELLED = {
 
 
 class _Place(NamedTuple):
-    """A name that may hold a field. Places sort by field, the best first."""
+    """A name that may hold a field. These sort by field, best match first."""
 
     order: int
     rank: tuple[int, ...]
@@ -46,11 +46,11 @@ class _Place(NamedTuple):
 
 class _Plan(NamedTuple):
     places: list[_Place]
-    uncontested: list[tuple[int, str, str]] | None  # layer, name and field, if no field has two places
+    uncontested: list[tuple[int, str, str]] | None  # layer, name and field, if no field has two candidates
 
 
 def at_path(value: Any, path: str | Sequence[str]) -> Any:
-    """What a dotted path leads to, or None. A step is a name in any spelling, or a place in a list, from 0."""
+    """Returns the value at a dotted path, or None. A step is a name in any spelling, or a list index from 0."""
     for step in path.split(".") if isinstance(path, str) else path:
         with suppress(Rejected):
             value = unquoted(value, step)
@@ -80,9 +80,9 @@ class FieldFinder:
         self._plans: dict[tuple[Any, ...], _Plan] = {}
 
     def find(self, message: Fields, headers: Headers | None = None, usable: Usable | None = None) -> Fields:
-        """The message's fields under their own names, in one flat object.
+        """Returns the message's fields under their canonical names, in one flat object.
 
-        With `usable`, a value that fails it is skipped, unless it stands under the field's exact name.
+        With `usable`, a value that fails that test is skipped, unless it has the field's exact name.
         """
         if "payload" in message or "data" in message:
             found = self._in_envelopes(message, usable)
@@ -127,7 +127,7 @@ class FieldFinder:
         return found
 
     def _plan(self, names: tuple[str | None, ...], layers: Sequence[Iterable[str]]) -> _Plan:
-        """Objects that have the same `names` share one."""
+        """Builds and caches the lookup plan for objects that have these `names`."""
         every = (self._place(name, layer) for layer, some in enumerate(layers) for name in some)
         places = sorted(filter(None, every))
         contested = len({place.field for place in places}) < len(places)
@@ -165,7 +165,7 @@ class FieldFinder:
 
 def _choose(places: list[_Place], layers: Sequence[Fields], usable: Usable | None, paths: Paths) -> Fields:
     found: Fields = {}
-    chosen, emptied = None, set()  # an empty list gives way to another name, but not to its own further in
+    chosen, emptied = None, set()  # an empty list yields to another name, but not to the same name nested
     for place in places:
         field, value = place.field, layers[place.layer][place.name]
         if value is None:
@@ -194,7 +194,7 @@ def _in_event(usable: Usable, event: Fields) -> Usable:
 
 
 def _within(renames: Mapping[str, str], prefixes: Iterable[str]) -> list[tuple[str, str]]:
-    """The paths that lead through one of some objects, as seen from inside it."""
+    """Returns the paths that start with one of the prefixes, with the prefix removed."""
     starts = [f"{prefix}." for prefix in prefixes]
     return [(path[len(at) :], field) for path, field in renames.items() for at in starts if path.startswith(at)]
 

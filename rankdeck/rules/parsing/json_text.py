@@ -1,4 +1,4 @@
-"""JSON, within the limits of size and nesting."""
+"""Parses JSON within the limits on size and nesting."""
 
 from decimal import Decimal
 from typing import Any
@@ -25,7 +25,7 @@ def _check_depth(value: Any, allowed: int) -> None:
 
 
 def _may_be_deep(text: bytes, depth: int) -> bool:
-    """For valid JSON. Peeling its brackets takes a fraction of the time that a walk through its values does."""
+    """Returns whether valid JSON may exceed `depth`. Stripping brackets is much faster than walking the values."""
     if (text.rfind(b"{") < 1 and text.find(b"[") < 0) or text.count(b"{") + text.count(b"[") <= depth:
         return False
     if b'\\"' in text:
@@ -39,7 +39,7 @@ def _may_be_deep(text: bytes, depth: int) -> bool:
 
 
 def parse_json(text: bytes | str, what: str = "the message", depth: int = MAX_DEPTH) -> Any:
-    """Fractions come as Decimal, so that no digit is lost. What was encoded twice is read as if once."""
+    """Parses JSON, with fractions as Decimal so that no digit is lost. Double-encoded JSON is decoded twice."""
     try:
         value = _decode(text)
         if type(value) is str:
@@ -65,7 +65,7 @@ def parse_message(message: bytes | None) -> Fields:
 
 
 def unquoted(value: Any, what: str) -> Any:
-    """An object that a message holds as JSON text. Anything else is left as it is."""
+    """Parses an object that a message holds as a JSON string. Any other value is returned unchanged."""
     if type(value) is str and value.lstrip()[:1] in ("{", '"'):
         return parse_json(value, what, MAX_DEPTH - 1)
     return value

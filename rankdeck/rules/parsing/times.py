@@ -1,4 +1,4 @@
-"""Times beyond ISO 8601 and epochs: as Java writes them, and with a zone's name or abbreviation."""
+"""Parses times other than ISO 8601 and epochs: Java's formats, and times with a zone name or abbreviation."""
 
 import re
 from contextlib import suppress
@@ -22,7 +22,7 @@ _zone_names = cache(available_timezones)
 
 
 def zone_named(abbreviation: str, local: datetime, shop: tzinfo) -> tzinfo | None:
-    """Abbreviations mean different zones in different countries, so the shop's own is tried first."""
+    """Resolves a zone abbreviation. These are ambiguous between countries, so the shop's zone is tried first."""
     abbreviation = abbreviation.upper()
     for fold in (0, 1):
         moment = local.replace(tzinfo=shop, fold=fold)
@@ -36,7 +36,7 @@ def from_text(text: str, shop: tzinfo) -> datetime | None:
         return None
     zone: tzinfo | None
     if (parts := BRACKETED.fullmatch(text)) and (moment := _parsed(parts["time"])):
-        if moment.tzinfo:  # an offset settles the hour that a zone repeats
+        if moment.tzinfo:  # an offset disambiguates the hour that daylight saving repeats
             return moment
         name = parts["zone"]
         zone = zone_named(name, moment, shop) or (ZoneInfo(name) if name in _zone_names() else None)
@@ -59,7 +59,7 @@ def _parsed(text: str) -> datetime | None:
 
 
 def from_array(parts: list[Any]) -> datetime | None:
-    """As Jackson writes a LocalDateTime: from the year to the nanosecond, without the last parts if they are 0."""
+    """Parses Jackson's array form of a LocalDateTime: year to nanosecond, with trailing zeros omitted."""
     if len(parts) in (3, 5, 6, 7) and all(type(part) is int for part in parts):
         year, month, day, hour, minute, second, nanosecond = [*parts, 0, 0, 0, 0][:7]
         with suppress(ValueError, OverflowError):

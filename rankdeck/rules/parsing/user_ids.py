@@ -7,12 +7,12 @@ SHOWN = 40
 
 
 def short_user(user: str) -> str:
-    """Names the user as their id does, and is its own short form. What this gives is stored, and must never change."""
+    """Returns the id, shortened if it is long. Idempotent. The result is stored, so it must never change."""
     if len(user) <= MAX_WHOLE:
         return user
     return f"{user[:SHOWN]}~{blake2b(user.encode(), digest_size=16).hexdigest()}"
 
 
 def is_user(user: str | None, wanted: str) -> bool:
-    """Either may be in its short form."""
+    """Returns whether two ids name one user. Either may be in its short form."""
     return user == wanted or (user is not None and short_user(user) == short_user(wanted))

@@ -1,4 +1,4 @@
-"""Where a user is named outside an event's user field."""
+"""Finds and removes a user's id outside an event's user field."""
 
 import json
 import re
@@ -12,7 +12,7 @@ _COLON = rf"{_QUOTE}\s*:\s*"
 
 
 def names_user(message: bytes, user: str, renames: Mapping[str, str]) -> bool:
-    """For a message that could not be read. It may be cut off, or not be JSON at all."""
+    """Returns whether an unreadable message names the user. It may be truncated, or not JSON at all."""
     own = [re.escape(name.rpartition(".")[2]) for name, field in renames.items() if field in (*USER_FIELDS, "memberId")]
     nested = rf"(?:customer|user){_COLON}\{{[^{{}}]{{0,2000}}?{_QUOTE}id"
     once = {json.dumps(user, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
@@ -24,6 +24,6 @@ def names_user(message: bytes, user: str, renames: Mapping[str, str]) -> bool:
 
 
 def without_user(event_id: str, user: str, stand_in: str) -> str:
-    """Producers build ids from a user's, as in `ann-1745550000`, and so may a source's `key`, which escapes it."""
+    """Replaces the user in an event id such as `ann-1745550000`, also as a source's `key` escapes it."""
     spellings = map(re.escape, (user, user.replace("%", "%25").replace(":", "%3A")))
     return re.sub(rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])", stand_in, event_id)

@@ -1,4 +1,4 @@
-"""The rules for an event's single values: ids, numbers, times and order lines."""
+"""Validates and converts an event's values: ids, numbers, times and order lines."""
 
 import math
 import re
@@ -21,7 +21,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 EXACT = Context(prec=100, rounding=ROUND_HALF_UP)
-HUGE = 10**40  # Values are held to this before any arithmetic, which on 1e999999 would not end.
+HUGE = 10**40  # Values are checked against this first, since arithmetic on 1e999999 would hang.
 _HUGE = Decimal(HUGE)  # converting it for each comparison would cost more than reading the number
 RENAME_HINT = "if the producer has another name for it, set RANKDECK_FIELDS"
 
@@ -56,7 +56,7 @@ def product_id(value: Any) -> str:
 
 
 def fitted_id(text: str, longest: int = MAX_PRODUCT_ID) -> str:
-    """For a platform's names that may be too long as ids. What this gives is stored, and must never change."""
+    """Shortens a name that is too long for an id, with a hash. The result is stored, so it must never change."""
     text = text.strip()
     if len(text) <= longest:
         return text
@@ -73,7 +73,7 @@ def number(value: Any, field: str) -> int | Decimal:
 
 
 def instant(value: Any, zone: tzinfo) -> int:
-    """Epoch microseconds."""
+    """Parses a time into epoch microseconds. Raises Rejected."""
     if type(value) is int and 100_000_000_000 <= value < 100_000_000_000_000:
         return value * 1000
     if type(value) is str and value.isdigit() and value.isascii() and len(value) < 20:
@@ -99,7 +99,7 @@ def instant(value: Any, zone: tzinfo) -> int:
 
 
 def sale(fields: dict[str, Any], refund: bool, rate: int | Decimal = 1) -> tuple[Line, bool]:
-    """An order or refund line, and whether it lacks a price. `rate` converts its currency."""
+    """Returns an order or refund line, and whether it lacks a price. `rate` converts its currency."""
     get = fields.get
     product, written = product_id(get("productId")), get("quantity")
     quantity = 1 if written is None else number(written, "quantity")
@@ -144,7 +144,7 @@ def _scaled(amount: int | Decimal, rate: int | Decimal) -> int:
 
 
 def _discount(written: Any) -> Decimal:
-    """Its sign is ignored, since many exports write one as a negative number."""
+    """Parses a discount, ignoring its sign, since many exports write it as a negative number."""
     return EXACT.abs(number(written, "discount"))
 
 

@@ -22,7 +22,7 @@ class Board(Struct, frozen=True, array_like=True, cache_hash=True):
 
     @property
     def whole(self) -> "Board":
-        """The board that this one narrows."""
+        """The same board without its category and brand."""
         return replace(self, segment=EVERYTHING)
 
     @property
@@ -35,14 +35,14 @@ class Board(Struct, frozen=True, array_like=True, cache_hash=True):
 
 
 def sliding_boards(formulas: Iterable[str], now: float, zone: tzinfo) -> list[Board]:
-    """The current `24h` board of each formula, and the current `trending` one."""
+    """Returns the current `24h` board of each formula, and the current `trending` board."""
     local = datetime.fromtimestamp(now, zone)
     day, trending = (Span.containing(period, local.date(), local.hour) for period in ("24h", "trending"))
     return [*(Board(day, formula) for formula in formulas), Board(trending)]
 
 
 def upcoming(boards: Iterable[Board], now: float, zone: tzinfo) -> dict[Board, Board]:
-    """For those of the boards that are current and whose period is about to turn, the board that will be current."""
+    """Maps each current board whose period is about to roll over to its successor."""
     local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
     spans = ([Span.containing(period, at.date(), at.hour) for at in (local, soon)] for period in PERIODS)
     turning = {current: following for current, following in spans if current != following}
@@ -50,7 +50,7 @@ def upcoming(boards: Iterable[Board], now: float, zone: tzinfo) -> dict[Board, B
 
 
 def live_boards(now: float, zone: tzinfo) -> list[Board]:
-    """The boards that are kept whether or not anyone reads them: the current ones, the imminent ones and yesterday."""
+    """Returns the boards that are maintained even if unread: current ones, imminent ones and yesterday's."""
     local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
     periods = ("daily", *LIVE_PERIODS)  # the most read is built first
     spans = [Span.containing(period, moment.date(), moment.hour) for moment in (local, soon) for period in periods]

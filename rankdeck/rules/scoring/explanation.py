@@ -24,7 +24,7 @@ class Part(Struct):
 def explain(
     span: Span, weights: Weights, rates: Mapping[date, float], days: Mapping[date, Counts]
 ) -> tuple[float, list[Part]]:
-    """A product's score, and parts that add up to it. `days` has its counts in the span's window, day by day."""
+    """Returns a product's score, and parts that add up to it. `days` has its daily counts in the span's window."""
     if isinstance(span.rule, Trending):
         return _explain_trend(*_visitors(span, days))
     per_count, shares = weights.points_per_count, window_of(span, weights.carry_over, rates).days
@@ -54,7 +54,7 @@ def explain(
 
 
 def summary(span: Span, days: Mapping[date, Counts]) -> str | None:
-    """Why a product is trending or not, in words that a storefront could show. None for other periods."""
+    """Returns why a product is trending or not, in words for a storefront. Returns None for other periods."""
     if not isinstance(span.rule, Trending):
         return None
     now, before = _visitors(span, days)
@@ -64,7 +64,7 @@ def summary(span: Span, days: Mapping[date, Counts]) -> str | None:
 
 
 def _visitors(span: Span, days: Mapping[date, Counts]) -> tuple[int, int]:
-    """Those of the 24 hours, and those of all the usual days."""
+    """Returns the visitors in the last 24 hours, and the total over the baseline days."""
     place = COLUMNS.index("visitors")
     now = sum(counts[place] for day, counts in days.items() if day >= span.first)
     return now, sum(counts[place] for counts in days.values()) - now

@@ -45,7 +45,7 @@ class Span(Struct, frozen=True, array_like=True):
     period: str
     first: date
     hour: int = 0
-    length: int = 0  # in days, of a range of dates alone
+    length: int = 0  # in days; set only for a date range
 
     @classmethod
     def containing(cls, period: str, day: date, hour: int = 0) -> "Span":
@@ -53,7 +53,7 @@ class Span(Struct, frozen=True, array_like=True):
 
     @classmethod
     def between(cls, first: date, last: date) -> "Span":
-        """Both are included."""
+        """Returns the range from `first` to `last`, inclusive."""
         return cls(DATE_RANGE.name, first, length=(last - first).days + 1)
 
     @property
@@ -85,7 +85,7 @@ class Span(Struct, frozen=True, array_like=True):
 
 @dataclass(frozen=True)
 class Period:
-    """Whole days, each counted in full, with one span after the other. Subclasses say how they differ."""
+    """A period of consecutive spans of whole days, each counted in full. Subclasses override what differs."""
 
     name: str
     about: str
@@ -94,7 +94,7 @@ class Period:
 
     by_hour: ClassVar[bool] = False  # whether `hour` chooses among its spans
     ranker: ClassVar[type[Ranker]] = Ranker
-    weights: ClassVar[Weights | None] = None  # if it has its own, and passes over the formula
+    weights: ClassVar[Weights | None] = None  # if set, these replace the formula's
 
     def containing(self, day: date, hour: int) -> Span:
         return Span(self.name, day)
@@ -103,7 +103,7 @@ class Period:
         return span.first + DAY * (self.length - 1)
 
     def date_of(self, span: Span) -> date:
-        """The date by which the span is known."""
+        """Returns the date that identifies the span."""
         return span.first
 
     def previous(self, span: Span) -> Span:
@@ -137,7 +137,7 @@ class Hourly(Period):
 
 
 class Last24Hours(Hourly):
-    """The 24 wall-clock hours that end with `hour` of the date. It moves on by one hour."""
+    """The 24 wall-clock hours that end with `hour` of the date. The window slides by one hour."""
 
     def containing(self, day: date, hour: int) -> Span:
         return Span(self.name, day - DAY * (hour < 23), hour)
@@ -154,7 +154,7 @@ class Last24Hours(Hourly):
 
 
 class Trending(Last24Hours):
-    """Those hours' visitors, against the 28 days that end two days before the date, and so share no hour with them."""
+    """Compares visitors in those 24 hours with the 28 days that end two days before the date, which don't overlap."""
 
     ranker = TrendRanker
     weights = convert({"visitor": 1}, Weights)
@@ -166,7 +166,7 @@ class Trending(Last24Hours):
 
 
 class Daily(Period):
-    """Takes a share of the days before, so that the board is not empty at midnight."""
+    """One day, plus a share of the previous days so that the board is not empty at midnight."""
 
     def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
         shares = {span.first: WHOLE}
@@ -189,7 +189,7 @@ class Monthly(Period):
 
 
 class Rolling(Period):
-    """So many days, ending with the date. It moves on by one day."""
+    """A fixed number of days, ending with the date. The window slides by one day."""
 
     def containing(self, day: date, hour: int) -> Span:
         return Span(self.name, day - DAY * (self.length - 1))
@@ -202,7 +202,7 @@ class Rolling(Period):
 
 
 class DateRange(Period):
-    """Any dates. Before and after it stand the ranges of equal length."""
+    """An arbitrary range of dates. The previous and following spans have the same length."""
 
     def last(self, span: Span) -> date:
         return span.first + DAY * (span.length - 1)

@@ -1,4 +1,4 @@
-"""From a product's total over a span to its score."""
+"""Turns a product's total over a span into its score."""
 
 from math import isqrt
 
@@ -8,7 +8,7 @@ MICRO = 10**6
 USUAL_DAYS = 28
 LEAST_TRENDING = 3  # people in 24 hours
 DAMPING = 3  # added to the usual level, so that a rise from nothing is not infinite
-NOW = 1 << 48  # beyond the visitors of any 28 days
+NOW = 1 << 48  # more than the visitors in any 28 days
 
 
 class Ranker(Struct, frozen=True):
@@ -17,15 +17,15 @@ class Ranker(Struct, frozen=True):
     denominator: int  # by which totals were multiplied to make them whole numbers
 
     def millionths(self, total: int) -> int:
-        """A product is on the board where this is above 0."""
+        """Returns the score in millionths. A product is on the board if that is above 0."""
         return (2 * MICRO * total + self.denominator) // (2 * self.denominator)
 
 
 class TrendRanker(Ranker, frozen=True):
-    """(now − usual) / √(usual + 3), from a total of `NOW` × the recent visitors + those of the usual days.
+    """Scores (now − usual) / √(usual + 3), from a total of `NOW` × recent visitors + baseline visitors.
 
-    Both figures travel in the one whole number, so such totals are added, subtracted and summed over variants like
-    any others.
+    Both figures are packed into one integer, so these totals can be added, subtracted and summed over variants like any
+    others.
     """
 
     def millionths(self, total: int) -> int:
@@ -34,7 +34,7 @@ class TrendRanker(Ranker, frozen=True):
 
 
 def trend_millionths(now: int, before: int) -> int:
-    """Exactly rounded: in whole numbers, the score is (28 now − before) / √(28 (before + 84))."""
+    """Returns (28 now − before) / √(28 (before + 84)) in millionths, rounded exactly with integers."""
     rise = USUAL_DAYS * now - before
     doubled = isqrt((2 * MICRO * rise) ** 2 // (USUAL_DAYS * (before + DAMPING * USUAL_DAYS)))
     return (doubled + 1) // 2 * (1 if rise > 0 else -1)

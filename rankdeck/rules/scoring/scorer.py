@@ -21,7 +21,7 @@ MAX_FORMULAS = 8
 
 
 def window_of(span: Span, carry_over: float, rates: Mapping[date, float]) -> Window[Fraction]:
-    """An operator's rate for a day replaces `carry_over`, unless that is 0."""
+    """Returns the span's window. An operator's rate for a day replaces `carry_over`, unless `carry_over` is 0."""
     return span.rule.window(span, lambda day: exact(carry_over and rates.get(day, carry_over)))
 
 
@@ -46,17 +46,20 @@ class Scorer(Struct, frozen=True):
         return cls(coefficients, Window(days, hours), span.rule.ranker(point_scale * factor_scale))
 
     def weigh(self, products: ProductCounts) -> dict[str, int]:
-        """Each product's total, before the window's factor."""
+        """Returns each product's total, before the window's factor."""
         return dict(zip(products, self.points(products.values()), strict=True))
 
     def points(self, rows: Collection[Counts]) -> Iterator[int]:
-        """The same, in the rows' order. Column by column, which passes over the counts that have no weight."""
+        """Yields each row's total. It works column by column, skipping counts that have no weight."""
         weighted = [(place, factor) for place, factor in enumerate(self.coefficients) if factor] or [(0, 0)]
         columns: list[Iterator[int]] = [map(mul, map(itemgetter(at), rows), repeat(factor)) for at, factor in weighted]
         return reduce(lambda left, right: map(add, left, right), columns)
 
     def less(self, other: "Scorer") -> "Scorer":
-        """What must be added to the totals of a scorer with the same coefficients to get this one's."""
+        """Returns the scorer whose totals, added to those of `other`, give this one's.
+
+        The coefficients must be equal.
+        """
         mine, theirs = self.window, other.window
         window = Window(_difference(mine.days, theirs.days), _difference(mine.hours, theirs.hours))
         return Scorer(self.coefficients, window, self.ranker)
@@ -76,7 +79,7 @@ def add_points(totals: dict[str, int], points: dict[str, int], share: int) -> No
 
 
 class Rules(Struct, frozen=True):
-    """Everything that operators set which decides a score."""
+    """The operator settings that determine scores."""
 
     formulas: dict[str, Weights]
     rates: dict[date, float]

@@ -15,7 +15,7 @@ WEIGHT_NAMES = tuple(count.weight for count in COUNTS)
 
 
 def exact(weight: float) -> Fraction:
-    """The decimal that was typed. Within the limits on weights, a double's shortest form is just that."""
+    """Returns the decimal that was typed. Within the limits on weights, a double's repr is exactly that."""
     return Fraction(repr(weight))
 
 
@@ -25,7 +25,7 @@ def check_weight(name: str, weight: float, most: int) -> None:
 
 
 class _AlwaysShown(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    """Answers always have these nine, and the others only where they are not 0."""
+    """The nine weights that responses always include. The others appear only if they are not 0."""
 
     view: float = 0
     like: float = 0
@@ -50,7 +50,7 @@ class _AlwaysShown(Struct, frozen=True, rename="camel", forbid_unknown_fields=Tr
 
     @property
     def by_name(self) -> dict[str, float]:
-        """Every weight, as formulas spell it."""
+        """Every weight, under its name in formulas."""
         return {name: 0 if value is UNSET else value for name, value in zip(FORMULA_FIELDS, astuple(self), strict=True)}
 
     @property

@@ -24,7 +24,7 @@ class Catalogue(NamedTuple):
         return self.products.get(product) or Product(product)
 
     def parent_of(self, product: str) -> str:
-        """The product itself, unless it is a variant."""
+        """Returns a variant's parent, or else the product itself."""
         return self.entry(product).parent_id or product
 
     def lists(self, product: str, segment: Segment) -> bool:
@@ -59,7 +59,7 @@ def _having(name: str, values: Iterable[str]) -> Test:
 
 
 class Conditions:
-    """A shelf's `where` and `except` on one day. An empty list says nothing."""
+    """A shelf's `where` and `except` on one day. An empty list imposes no condition."""
 
     def __init__(self, shelf: Shelf, catalogue: Catalogue, today: date) -> None:
         self.today = today
@@ -68,7 +68,7 @@ class Conditions:
         self._tests += [(field, test, False) for field, test in self._except(shelf)]
 
     def objection(self, product: Product) -> str | None:
-        """The first field that keeps the product out."""
+        """Returns the first field that excludes the product, or None."""
         for field, test, required in self._tests:
             if test(product) != required:
                 return field
@@ -108,7 +108,7 @@ class Conditions:
 
 
 def _pinned(shelf: Shelf, board: Board, catalogue: Catalogue, now: float) -> dict[int, Placed]:
-    """By slot. Pins on two variants of one product give it the earlier slot alone."""
+    """Returns the active pins by slot. If two variants of a product are pinned, it gets only the earlier slot."""
     pinned: dict[str, tuple[int, Placed]] = {}
     for pin in sorted(shelf.pins, key=lambda pin: pin.slot):
         if pin.starts_at <= now < pin.ends_at:
@@ -121,10 +121,10 @@ def _pinned(shelf: Shelf, board: Board, catalogue: Catalogue, now: float) -> dic
 def arrange(
     shelf: Shelf, segment: Segment, ranked: Callable[[Board], Iterable[str]], catalogue: Catalogue, now: datetime
 ) -> list[Placed]:
-    """The shelf's products, slot by slot. `now` is on the shop's clock.
+    """Returns the shelf's products in slot order. `now` is on the shop's clock.
 
-    `ranked` gives a board's products, the best first, and is read only as far as needed. It may leave out those that
-    are not eligible, and those behind `most_of_a_brand` eligible ones of their brand.
+    `ranked` gives a board's products, best first, and is consumed lazily. It may omit ineligible products, and products
+    ranked below `most_of_a_brand` eligible ones of their brand.
     """
     boards, conditions = shelf.boards(segment, now), Conditions(shelf, catalogue, now.date())
     slots = _pinned(shelf, boards[0], catalogue, now.timestamp())

@@ -74,12 +74,12 @@ class Shelf(_Part, frozen=True, omit_defaults=False):
 
     @property
     def formulas(self) -> dict[str, str]:
-        """By the field that names each."""
+        """The formulas that the shelf uses, keyed by the field that names each."""
         named = {f"fill[{number}].formula": step.formula for number, step in enumerate(self.fill) if step.formula}
         return {"formula": self.formula} | named
 
     def boards(self, segment: Segment, now: datetime) -> list[Board]:
-        """Its own board, and then that of each step of `fill`. `now` is on the shop's clock."""
+        """Returns the shelf's own board, then one for each step of `fill`. `now` is on the shop's clock."""
         category, brand = segment
         wider = category.rpartition(LEVEL)[0], brand
         boards = []
@@ -95,7 +95,7 @@ class Shelf(_Part, frozen=True, omit_defaults=False):
         )
 
     def faults(self) -> Iterator[str]:
-        """What makes its fields contradict each other. Each begins with a field's name."""
+        """Yields a message for each contradiction between fields. Each begins with a field's name."""
         least, most = self.where.min_price, self.where.max_price
         if least is not None and most is not None and least > most:
             yield "where.minPrice is above where.maxPrice"
@@ -113,7 +113,7 @@ class Shelf(_Part, frozen=True, omit_defaults=False):
 
 
 class View(NamedTuple):
-    """A shelf, as a request narrows it."""
+    """A shelf, narrowed to the segment in a request."""
 
     name: str
     segment: Segment = EVERYTHING

@@ -1,4 +1,4 @@
-"""Why a product is on a shelf, or is not, in a sentence."""
+"""Explains in a sentence why a product is or is not on a shelf."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -12,10 +12,10 @@ from rankdeck.rules.shelves.definition import Shelf
 
 class Rankings(Protocol):
     def ranked(self, board: Board) -> Iterable[str]:
-        """As `arrange` needs it."""
+        """Returns the board's products, as `arrange` needs them."""
 
     def place(self, board: Board, product: str) -> tuple[int, float] | tuple[None, None]:
-        """Its rank and score."""
+        """Returns the product's rank and score."""
 
 
 class Verdict(NamedTuple):
@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
 
 
 def why(shelf: Shelf, segment: Segment, rankings: Rankings, catalogue: Catalogue, now: datetime, asked: str) -> Verdict:
-    """Of a variant, it tells about the parent."""
+    """Returns the product's slot and the explanation. For a variant, it explains the parent."""
     case = _Case(shelf, segment, rankings, catalogue, now, catalogue.parent_of(asked))
     slot = next((slot for slot, each in enumerate(case.shown, 1) if each.product_id == case.product), None)
     finding = case.presence(case.shown[slot - 1]) if slot else case.absence() + case.idle_pin()
@@ -92,7 +92,7 @@ class _Case:
         return f"{self._ranks(board)}, but the shelf is full before its turn"
 
     def _was_reached(self, board: Board) -> bool:
-        """An eligible product that was reached, and passed over, met its brand's limit."""
+        """Returns whether `arrange` got as far as the product. If so, only its brand's limit can have excluded it."""
         if len(self.shown) < self.shelf.size:
             return True
         taken = [(each.board, each.product_id) for each in self.shown if not each.pin]

@@ -1,4 +1,4 @@
-"""Values that read two ways, and the other values in a file that settle which is meant."""
+"""Resolves ambiguous values, such as 1.234 or 3/4/25, from the other values in the file."""
 
 from collections.abc import Iterable, Mapping
 from itertools import combinations
@@ -10,21 +10,21 @@ T = TypeVar("T")
 
 
 class Unreadable(str):
-    """Text that no rule takes for a number, time or id. It rejects its row only if the row needs the value."""
+    """Text that can't be parsed as a number, time or id. It rejects its row only if the row needs the value."""
 
 
 class FormatDetector(Generic[T]):
-    """Narrows down which convention a file follows. A value's `readings` are its meanings under those that fit it."""
+    """Narrows down a file's convention. A value's `readings` are its meanings under each convention that fits."""
 
     def __init__(self, conventions: Iterable[str]) -> None:
         self.possible = set(conventions)
         self.evidence = ""  # the value that last ruled a convention out
         self._disputes: dict[tuple[str, str], str] = {}  # the first value on which two conventions differ
         self._stated = False
-        self.unit = "line"  # what the file's rows are numbered as
+        self.unit = "line"  # what messages call a row
 
     def state(self, convention: str) -> None:
-        """The user's word, which no value overrules."""
+        """Sets the convention that the user gave, which no value overrides."""
         self.possible, self._stated = {convention}, True
 
     def observe(self, readings: Mapping[str, T], text: str, line: int) -> None:
@@ -43,7 +43,7 @@ class FormatDetector(Generic[T]):
 
     @property
     def unsettled(self) -> str | None:
-        """A value that still reads two ways. In a file that mixes conventions, nothing settles one."""
+        """A value that is still ambiguous, if any. In a file that mixes conventions, all ambiguous values remain so."""
         return next(
             (place for pair, place in self._disputes.items() if not self.possible or self.possible.issuperset(pair)),
             None,

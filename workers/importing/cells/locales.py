@@ -1,4 +1,4 @@
-"""`--locale`: dates in another language, put into English with the names that Babel has."""
+"""`--locale`: translates dates into English, using Babel's month names."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ OTHER_WORD = re.compile(r"(?<![A-Za-z])(?![A-Z]{3,5}\b|[TZ](?![A-Za-z]))[^\s\d:+
 
 
 def without_accents(text: str) -> str:
-    """Without accents, which files often lack, and with plain spaces."""
+    """Removes accents, which files often lack, and normalises spaces."""
     return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
 
 
@@ -35,7 +35,7 @@ class Language:
             for width in ("abbreviated", "wide"):
                 found += [(word, MONTHS[number - 1]) for number, word in locale.months[context][width].items()]
         names = {without_accents(word).rstrip(".").lower(): english for word, english in found if english}
-        # Exports also cut months to three letters, where that tells them apart.
+        # Exports also cut months to three letters, where that is unambiguous.
         cut = {(word[:3], english) for word, english in names.items() if english in MONTHS and word.isalpha()}
         starts = [start for start, _ in cut]
         self._english = {month.lower(): month for month in MONTHS}
@@ -45,7 +45,7 @@ class Language:
         self._names = re.compile(rf"((?<!{LETTER})(?:{'|'.join(whole)})(?!{LETTER})|\d\d?[月월])\.?", re.IGNORECASE)
 
     def in_english(self, text: str) -> str:
-        """Weekdays and words such as "de" and "hs." are dropped. A text without a month's name only loses those."""
+        """Translates month names and AM/PM, and drops weekdays and words such as "de" and "hs."."""
         written, bracket, zone = text.partition("[")
         parts = self._names.split(HOUR_MARK.sub(r"\1:\2", without_accents(written)))
         names = [self._english.get(name.lower(), "") for name in parts[1::2]]

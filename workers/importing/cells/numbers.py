@@ -32,14 +32,14 @@ def _plain(text: str) -> str:
 
 
 def currency(text: str) -> str | None:
-    """The symbol or code beside a number. Of two, as in `$5 CAD`, the code."""
+    """Returns the currency symbol or code next to a number. With both, as in `$5 CAD`, it returns the code."""
     if len(text) > LONGEST or not DRESSED.fullmatch(text := _plain(text)):
         return None
     return max(re.findall(CURRENCY, text), key=len, default=None)
 
 
 def readings(text: str) -> dict[str, Decimal]:
-    """What the text means under each decimal mark that fits it."""
+    """Returns the text's value under each decimal mark that fits it."""
     if len(text) > LONGEST:
         return {}
     dressed = DRESSED.fullmatch(text := _plain(text))

@@ -26,7 +26,7 @@ EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 EXCEL_DAYS = (36526, 73051)  # this century; as epoch times they would be refused
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?", re.ASCII)
-ISO_IN_UTC = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) UTC", re.ASCII)  # common enough for a short cut
+ISO_IN_UTC = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) UTC", re.ASCII)  # common enough for a fast path
 ARRAY = re.compile(r"\[ ?\d{4}(, ?\d{1,9}){2,6} ?\]", re.ASCII)  # as Jackson writes a time
 EPOCH = re.compile(r"\d+([.,]\d+)?|\d{1,3}([,. ]\d{3}){3,}", re.ASCII)
 COMPACT = re.compile(r"(20\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?)?", re.ASCII)
@@ -45,7 +45,7 @@ FILLER = re.compile(
 
 @lru_cache(maxsize=4096)
 def day_readings(text: str) -> dict[str, date]:
-    """What a date without a time means under each order of day, month and year that fits it."""
+    """Returns a date's value under each order of day, month and year that fits it."""
     parts = re.findall(r"\d+|[^\W\d]+", FILLER.sub(" ", text))
     # Finnish for November begins as March does.
     words = " ".join(part if part.isdigit() or "marras" in part.lower() else part[:3] for part in parts)
@@ -86,7 +86,7 @@ class Times:
         return self._language.in_english(text) if self._language else text
 
     def bounds(self, text: str) -> tuple[int, int]:
-        """Instants that are within two days of all that a cell may mean, before its notation is settled."""
+        """Returns instants within two days of a cell's earliest and latest meanings, before the date order is known."""
         if len(text) <= LONGEST and not self._pattern and not text.isdigit() and (days := self._days(text).values()):
             epoch = date(1970, 1, 1)
             return (min(days) - epoch).days * DAY, (max(days) - epoch).days * DAY
@@ -141,7 +141,7 @@ class Times:
 
 
 class Span:
-    """Bounds on a file's times, which may be too wide."""
+    """Lower and upper bounds on a file's times. They may be too wide."""
 
     def __init__(self, times: Times) -> None:
         self._times = times
@@ -161,13 +161,13 @@ class Span:
 
 
 def _split(text: str) -> tuple[str, re.Match[str] | None]:
-    """The date's text, and the time of day if there is one."""
+    """Splits text into its date and its time of day, if it has one."""
     clock = CLOCK.fullmatch(" ".join(text.split()))
     return (clock["day"] + (clock["year"] or ""), clock) if clock else (text, None)
 
 
 def _order_in(date_format: str) -> str | None:
-    """The order that `DMY`, `dd/mm/yyyy` or `%d/%m/%Y` states. Only a strptime pattern may state none."""
+    """Returns the order that `DMY`, `dd/mm/yyyy` or `%d/%m/%Y` implies. Only a strptime pattern may imply none."""
     if "%" in date_format:
         sample = datetime(2001, 2, 3, tzinfo=UTC)
         with suppress(ValueError, re.error):

@@ -1,1 +1,1 @@
-"""Doubts that stop an event import before it writes anything."""
+"""Checks that can stop an event import before it writes anything."""

@@ -1,4 +1,4 @@
-"""Rows that the ledger holds under other keys, as when a file comes again with another mapping."""
+"""Detects rows that the ledger holds under other keys, as when a file is imported again with another mapping."""
 
 from array import array
 from collections import defaultdict
@@ -22,23 +22,23 @@ NO_LINES = (("", 0, 0),)
 
 
 class Overlap(NamedTuple):
-    """In lines of events."""
+    """How far a run overlaps the ledger, counted in event lines."""
 
     new: int
-    equal: int  # new ones that equal a kept one
-    streamed: int  # those of them that no import holds
-    holders: list[int]  # the imports that hold the others
-    repeated: list[int]  # the imports of which half or more come again
+    equal: int  # new lines that equal a stored line
+    streamed: int  # equal lines that came from a stream
+    holders: list[int]  # the imports that hold the other equal lines
+    repeated: list[int]  # the imports of which this run repeats half or more
 
 
 def has_neighbours(ledger: Ledger, file: CheckedFile) -> bool:
-    """Whether any kept event may lie in the file's period."""
+    """Returns whether any stored event may fall in the file's time range."""
     first, last = (file.profile.span.first, file.profile.span.last) if file.profile else ALL_TIME
     return EventBatch.select().where(EventBatch.last_at >= first, EventBatch.first_at <= last).exists(ledger)
 
 
 def _likenesses(event: Event) -> list[int]:
-    """The quantity goes in as text, since -1 and -2 have one hash."""
+    """Hashes each line's kind, time, product and quantity. The quantity is text, as hash(-1) == hash(-2)."""
     return [hash((event.kind, event.at, product, str(quantity))) for product, quantity, _ in event.lines or NO_LINES]
 
 
@@ -49,7 +49,7 @@ def _among(values: "np.ndarray | list[int]", ordered: np.ndarray) -> np.ndarray:
 
 
 class Overlaps:
-    """Holds only hashes: about 30 bytes a row."""
+    """Collects a run's events to compare with the ledger. It holds only hashes: about 30 bytes a row."""
 
     def __init__(self) -> None:
         self._lines, self._line_keys, self._times = array("q"), array("q"), array("q")  # of new events
@@ -65,7 +65,10 @@ class Overlaps:
                 (self._orders if event.state_at is None else self._orders_with_states).append(hash(event.order))
 
     def measure(self, ledger: Ledger) -> Overlap:
-        """A kept event stands for one new row at most, and for none if the run has it as a duplicate."""
+        """Returns the overlap.
+
+        A stored event matches at most one new row, and none if the run has it as a duplicate.
+        """
         _, firsts = np.unique(self._line_keys, return_index=True)
         lines, unmatched = np.unique(np.asarray(self._lines)[firsts], return_counts=True)
         matches: dict[int | None, array] = defaultdict(lambda: array("q"))
@@ -79,7 +82,7 @@ class Overlaps:
             sizes.where(EventBatch.import_id.in_(list(matches))).group_by(EventBatch.import_id).tuples().execute(ledger)
         )
         taken: dict[int | None, int] = {}
-        # The largest holder comes first, so that an import which shares a row with it by chance is not one.
+        # The largest match goes first, so that an import that shares a row with it by chance is not a holder.
         for import_id in sorted(matches, key=lambda each: (each is not None, -len(matches[each]))):
             places, counts = np.unique(np.asarray(matches[import_id]), return_counts=True)
             unmatched[places] -= (counts := np.minimum(counts, unmatched[places]))
@@ -91,7 +94,7 @@ class Overlaps:
         return Overlap(len(firsts), sum(taken.values()), taken.get(None, 0), holders, repeated)
 
     def _rivals(self, ledger: Ledger) -> Iterator[tuple[int | None, list[Event]]]:
-        """Kept events at the new ones' instants, beside which a new one would count."""
+        """Yields stored events, by import, that have a new event's time and would be counted in addition to it."""
         times, duplicates = np.unique(self._times), np.unique(self._duplicates)
         orders, with_states = np.unique(self._orders), np.unique(self._orders_with_states)
         spans = EventBatch.select(EventBatch.id, EventBatch.first_at, EventBatch.last_at)
@@ -111,10 +114,10 @@ class Overlaps:
 
 
 def to_void(ledger: Ledger, overlap: Overlap, replace: bool) -> list[int]:
-    """The imports that `--replace` takes back. Raises RankdeckError if the run would count its rows twice."""
+    """Returns the imports that `--replace` voids. Raises RankdeckError if the run would count its rows twice."""
     is_repeat = 0 < overlap.new <= 2 * overlap.equal
     if replace and not 0 < overlap.new <= 2 * overlap.streamed:
-        # Below the half, it finishes a --replace that was interrupted while it voided.
+        # With an overlap below half, this finishes a --replace that was interrupted while voiding.
         return sorted({*overlap.repeated, *(overlap.holders if is_repeat else ())})
     if not is_repeat:
         return []

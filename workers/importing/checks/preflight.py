@@ -1,4 +1,4 @@
-"""Runs the checks that need a run's events. Those then wait in a temporary file, so that each row is read once."""
+"""Runs the checks that need a run's events. The events are spooled to a file, so that each row is parsed once."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -30,7 +30,7 @@ def _may_lack_rate(files: list[CheckedFile], reader: EventReader) -> bool:
 
 
 class Preflight:
-    """A run that gives no cause for doubt is not held up: its first batch is written while the next is read."""
+    """Checks a whole run before writing. If no check applies, batches are streamed to the writer without delay."""
 
     def __init__(
         self,
@@ -53,7 +53,10 @@ class Preflight:
 
     @contextmanager
     def passed(self, batches_of: Callable[[CheckedFile], Iterator[Batch]]) -> Iterator[Iterator[Batch]]:
-        """The run's batches. Raises RankdeckError before it gives any, and writes nothing."""
+        """Yields an iterator of the run's batches.
+
+        Raises RankdeckError before that if a check fails. Writes nothing.
+        """
         if not self.is_needed:
             yield chain.from_iterable(map(batches_of, self.files))
             return

@@ -1,4 +1,4 @@
-"""Refund rows that are an order's status.
+"""Detects refund rows that are really an order's status.
 
 An export with a status column has one row for a refunded sale. Read as a refund, that subtracts what was never added.
 """
@@ -22,7 +22,7 @@ STATUS = re.compile("status|stat[eou]|estado|état|situa|상태", re.IGNORECASE)
 
 
 def doubtful_types(file: CheckedFile, reader: EventReader, confirmed: Collection[str]) -> list[str]:
-    """The names for a refund in a type column that has one value for each order, unless --type confirms them."""
+    """Returns the refund names in a type column that has one value per order, except those --type confirms."""
     if not file.profile or ("orderId" not in file.mapping and not _is_status(file)):
         return []
     names, settled = set(), set(map(type_key, confirmed))
@@ -38,7 +38,7 @@ def _is_status(file: CheckedFile) -> bool:
 
 
 class LoneRefunds:
-    """Finds those whose order has no sale in the run or the ledger."""
+    """Finds refunds whose order has no sale in the run or the ledger."""
 
     def __init__(self, doubtful: dict[CheckedFile, list[str]]) -> None:
         self._doubtful = doubtful

@@ -10,7 +10,7 @@ PERCENTAGE = re.compile(r"%|percent|pct|prozent|pourcent|porcent|rate\b|율|率"
 
 
 def doubt(file: CheckedFile) -> str | None:
-    """What stops the import if the file turns out to have orders."""
+    """Returns the error that stops the import if the file turns out to have orders, or None."""
     if not file.profile:
         return None
     settled, found = {*file.mapping, *file.constants, *file.reading.columns.chosen}, file.profile.lookalikes

@@ -1,4 +1,4 @@
-"""What `import events` and `import products` both do."""
+"""The steps that `import events` and `import products` share."""
 
 import json
 import logging
@@ -30,7 +30,7 @@ NO_TEMPORARY_SPACE = "the rows can't be kept in the temporary folder"
 
 @contextmanager
 def checked_files(flags: Flags, schema: Schema, settings: Settings, report: Report) -> Iterator[list[CheckedFile]]:
-    """The files, once all of them are known to be usable."""
+    """Opens and validates all files, then yields them. Handles errors and interrupts for the whole import."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with ExitStack() as cleanup:
@@ -50,11 +50,11 @@ def checked_files(flags: Flags, schema: Schema, settings: Settings, report: Repo
 
 
 def open_ledger(stores: Stores, dry_run: bool, report: Report) -> Ledger | None:
-    """None in a dry run before the ledger exists."""
+    """Returns the ledger, or None in a dry run before the ledger exists."""
     log.addHandler(report)
     log.setLevel(logging.INFO)
     stores.start_local(*(["mysql"] if dry_run else ["mysql", "redis"]))
-    log.disabled = True  # nothing waits yet, and the error says the same
+    log.disabled = True  # nothing is retried yet, and the error would repeat the log line
     try:
         if not dry_run:
             stores.migrate_ledger()
@@ -76,7 +76,7 @@ def _exists(stores: Stores) -> bool:
 
 @contextmanager
 def writing(report: Report) -> Iterator[None]:
-    """Status 2 promises that nothing was written, so from here on an error has another."""
+    """Wraps the write phase. Status 2 promises that nothing was written, so errors here exit with status 3."""
     try:
         yield
     except (RankdeckError, sqlite3.OperationalError) as error:

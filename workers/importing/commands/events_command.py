@@ -98,7 +98,7 @@ def _confirm(ledger: Ledger, reader: EventReader, events: list[Event]) -> None:
 
 
 def _confirmed(ledger: Ledger, reader: EventReader, rows: Iterator[Batch]) -> Iterator[Batch]:
-    """The first event fixes the shop's zone, and the first sale its currency."""
+    """Passes batches through, saving the shop's zone at the first event and its currency at the first sale."""
     confirmed = set()
     for batch in rows:
         state = reader.currencies.own, any(event.kind in (ORDER, REFUND) for event in batch.events)

@@ -95,7 +95,7 @@ class Flags:
 
     @property
     def maps(self) -> bool:
-        """Whether the user has said what the columns are."""
+        """Whether the user has given a column mapping."""
         return bool(self.columns or self.constants or self.no_header)
 
 

@@ -1,4 +1,4 @@
-"""How each file is to be read: by the flags, by a named source, or as the export that it turns out to be."""
+"""Chooses how to read each file: by the flags, by a named source, or as a detected platform export."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -33,7 +33,7 @@ LOST_ROW_BY_ROW = {"events": "cancelled orders and discounts", "products": "vari
 
 class Opener:
     def __init__(self, flags: Flags, schema: Schema, settings: Settings) -> None:
-        """Raises RankdeckError for flags that no file could suit."""
+        """Raises RankdeckError for flags that are invalid for any file."""
         self.flags, self.schema, self.settings = flags, schema, settings
         self._command = "events" if schema is EVENTS else "products"
         self._exports = {export.platform: export for export in EXPORTS[self._command]}
@@ -62,7 +62,7 @@ class Opener:
         return CheckedFile(source, reading)
 
     def _export_in(self, source: Source, reading: Reading) -> Export | None:
-        """By its header. Some have a usual column for productId, and read row by row would list their drafts."""
+        """Detects an export by its header. Some also read as plain tables, which would list their drafts."""
         titles = {title: title for export in self._exports.values() for sign in export.signs for title in sign}
         with suppress(MappingError):  # which reading the file then reports
             table = layout_of(source, replace(reading, columns=Columns(self.schema, titles)))
@@ -129,7 +129,7 @@ class Opener:
         raise refusal
 
     def _advise(self, file: CheckedFile) -> None:
-        """A file that the flags suit is read by them."""
+        """Warns if a file that is read by its flags looks like a platform's export."""
         for export in self._exports.values():
             if isinstance(file.layout, Table) and export.fits(file.layout.header):
                 lost = f"whose {LOST_ROW_BY_ROW[self._command]} are lost when it is read row by row"

@@ -1,4 +1,4 @@
-"""What each platform's export is described by, and what their readers share."""
+"""The description of a platform's export, and helpers that the exports' readers share."""
 
 import html
 import re
@@ -25,7 +25,7 @@ class Export(NamedTuple):
     platform: str  # its name for --source
     title: str
     schema: Schema
-    signs: Sequence[Sequence[str]]  # a header that has all the columns of one of these is this export's
+    signs: Sequence[Sequence[str]]  # a header with all the columns of any of these identifies the export
     by_sku: bool = False  # whether a file that also has a usual column for productId is read by that instead
 
     def fits(self, header: Sequence[str]) -> bool:
@@ -34,7 +34,7 @@ class Export(NamedTuple):
 
 
 def schema_of(columns: Mapping[str, Sequence[str]], required: Sequence[str], read_as: Mapping[str, str]) -> Schema:
-    """`columns` has each field's titles, the best first. A field that is not in `read_as` is plain text."""
+    """Builds an export's schema. `columns` has each field's titles, best first. Fields not in `read_as` are text."""
     aliases = {title: field for field, titles in columns.items() for title in titles}
     texts = dict.fromkeys(columns, "productName") | {"productId": "sku"}
     return Schema(tuple(columns), tuple(required), aliases, texts | dict(read_as))
@@ -49,7 +49,7 @@ def unescaped(text: str) -> str:
 
 
 def kept_categories(file: CheckedFile, paths: list[str]) -> list[str] | None:
-    """Of too many, those go first that others imply: a product is on the boards of its categories' parents anyway."""
+    """Returns the categories, up to the limit. Over it, those that are parents of others are dropped first."""
     categories = list(dict.fromkeys(filter(None, map(category_path, paths))))
     if len(categories) > MAX_CATEGORIES:
         implied = {parent for each in filter(is_category, categories) for parent in category_and_parents(each)[:-1]}
@@ -59,22 +59,25 @@ def kept_categories(file: CheckedFile, paths: list[str]) -> list[str] | None:
 
 
 def product_id_in(cell: Any) -> str | None:
-    """Raises Rejected."""
-    if type(cell) is str and GUARDED.match(cell):  # so no spreadsheet has changed it
+    """Returns the product id in a cell, or None. Raises Rejected."""
+    if type(cell) is str and GUARDED.match(cell):  # the apostrophe shows that no spreadsheet has changed it
         return values.fitted_id(cell[1:])
     text = None if cell is None else id_in("productId", cell)
     return values.fitted_id(text) if text else None
 
 
 def refuse_remark(product: str, row: Fields) -> None:
-    """A line under a table, such as `Exported on 3 May`, fills only one cell."""
+    """Raises Rejected for a footer line such as `Exported on 3 May`, which fills only one cell."""
     is_alone = sum(value is not None for name, value in row.items() if name != CHOSEN_BY) == 1
     if is_alone and (" " in product or not any(map(str.isalnum, product))):
         raise Rejected(f"this looks like a remark, not a product: {values.shown(product)}")
 
 
 def exclusion(file: CheckedFile, row: Fields, head: Fields, shared: re.Pattern[str] | None = None) -> Rejected | None:
-    """By --where. In the columns that `shared` matches, a row has the values of the `head` of its order or product."""
+    """Returns why --where excludes a row, or None.
+
+    Columns that match `shared` take their values from `head`, the first row of the order or product.
+    """
     if CHOSEN_BY not in row:
         return None
     table = file.layout

@@ -1,4 +1,4 @@
-"""From a platform's products and their variants to the catalogue's entries, of which each id has one."""
+"""Turns a platform's products and their variants into catalogue entries, one per id."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from workers.importing.rows.product_fields import CLEAR
 
 OUTRANKED = Ignored("as inactive products with another's SKU")
 OFFER = ("price", "compareAtPrice", "inStock")
-# Among a row's fields, for what only the other rows or the catalogue can settle.
+# Flags among a row's fields, for what depends on the other rows or on the catalogue.
 LEADS_GROUP = "leadsGroup"  # the row's id is also its group's id: see `own_variant_id`
 NEEDS_PARENT = "needsParent"  # it is inactive unless it is a variant
 
@@ -24,7 +24,7 @@ Row = tuple[CheckedFile, int, Fields]
 
 
 class Taken(Rejected):
-    """A row whose id is another product's."""
+    """The row's id belongs to another product."""
 
 
 class Entry(NamedTuple):
@@ -45,15 +45,15 @@ class Family:
 
 
 def own_variant_id(parent: str) -> str:
-    """Returns the id for a variant that has its parent's id and has siblings, since an id has only one entry.
+    """Returns the id for a variant that has siblings and its parent's id, since an id has only one entry.
 
-    The parent follows its variants' prices and stock, so that variant's need an entry beside the others.
+    A parent takes its price and stock from its variants, so this variant needs an entry like the others.
     """
     return fitted_id(f"{parent} (own variant)")
 
 
 def entries(families: Iterable[Family]) -> Iterator[Entry]:
-    """Where two want one id, an active product wins, then a parent, and then the first."""
+    """Yields the families' entries. In a conflict over an id, an active product wins, then a parent, then the first."""
     owners: dict[str, Family] = {}
     families = list(families)
     for active in (True, False):
@@ -100,7 +100,7 @@ def _rank(offer: Fields) -> tuple[bool, bool, object]:
 
 
 def _best_offers(family: Family) -> dict[str, Fields]:
-    """Where sizes share a SKU, it is in stock while any of them is, at the lowest price."""
+    """Returns each SKU's offer. If sizes share a SKU, it is in stock while any of them is, at the lowest price."""
     best: dict[str, Fields] = {}
     for fields in sorted((each.fields for each in family.variants if isinstance(each.fields, dict)), key=_rank):
         best.setdefault(fields["productId"], {name: fields.get(name) for name in OFFER})
@@ -108,7 +108,7 @@ def _best_offers(family: Family) -> dict[str, Fields]:
 
 
 def _offer(family: Family) -> Fields:
-    """A parent's own. It is its variant's if they have one id, and otherwise leaves the stock to its variants."""
+    """Returns a parent's own offer. That is its only variant's if they share an id; otherwise stock is left unknown."""
     offers = _best_offers(family)
     if offers.keys() == {family.fields["productId"]}:
         return {name: value for name, value in offers.popitem()[1].items() if value is not None}

@@ -69,9 +69,11 @@ OTHER_VIEW = Ignored("as rows of other store views")
 
 
 def read(files: list[CheckedFile], now: float) -> Iterator[Entry]:
-    """In two passes, since a configurable product's row may come after those of its variants."""
+    """Yields the entries. It makes two passes, since a configurable product's row may follow its variants' rows."""
     offers = {file: Offers(file, now) for file in files}
-    views: dict[str, dict[str, tuple[str, bool]]] = {}  # each one's variants
+    views: dict[
+        str, dict[str, tuple[str, bool]]
+    ] = {}  # by store view, each variant's parent and whether that is online
     for file in files:
         for _, row in file.records():
             if not isinstance(row, Rejected):
@@ -124,7 +126,7 @@ def _is_online(row: Fields) -> bool | None:
 
 
 def _note_variants(row: Fields, parents: dict[str, tuple[str, bool]]) -> None:
-    """A variant of several products goes to the first that is online."""
+    """Records the row's variants. A variant of several products goes to the first that is online."""
     try:
         parent, is_online = _sku(row), _is_online(row) is not False
     except Rejected:  # the second pass reports it
@@ -135,7 +137,7 @@ def _note_variants(row: Fields, parents: dict[str, tuple[str, bool]]) -> None:
 
 
 def _categories(cell: str) -> list[str]:
-    """Magento does not escape a comma in a name, but puts no space after those between paths."""
+    """Splits a cell into categories. Magento doesn't escape commas in names, but puts no space after a separator."""
     root = re.escape(re.split("[/,]", cell, maxsplit=1)[0].strip()[:MAX_NAME])
     paths = (BETWEEN_LEVELS.split(path)[1:] for path in re.split(rf",(?!\s)|,\s+(?={root}(?:[/,]|$))", cell))
     return [LEVEL.join(levels).replace("\\/", "/") for levels in paths if any(map(str.strip, levels))]

@@ -1,4 +1,4 @@
-"""Gathers the rows of each order in an export, however a spreadsheet has sorted them."""
+"""Groups an export's rows by order, however a spreadsheet has sorted them."""
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
@@ -52,7 +52,10 @@ def _with_order_names(records: Iterable[Record]) -> Iterator[tuple[int | str, Ro
 
 
 def _copies(rows: list[Row]) -> Iterator[list[Row]]:
-    """Exports that were joined have an order twice. But a user may also have copied its fields down to every line."""
+    """Splits an order's rows into copies.
+
+    Concatenated exports repeat an order, but a user may also have filled its fields down to every line.
+    """
     copy: list[Row] = []
     head, gross = None, Decimal()
     for row in rows:

@@ -1,4 +1,4 @@
-"""What a platform's product costs now, from its regular price, its sale price and the sale's dates."""
+"""Computes a product's current price from its regular price, its sale price and the sale's dates."""
 
 from contextlib import suppress
 from datetime import tzinfo
@@ -16,7 +16,7 @@ MIDNIGHTS = ("T00:00", "T00:00:00", "T00:00:00.0")
 
 
 class Offers:
-    """Of one file. Dates such as 3/4/25 need only be told apart where that changes a price."""
+    """Reads one file's prices. An ambiguous date such as 3/4/25 is an error only if it changes a price."""
 
     def __init__(self, file: CheckedFile, now: float, zone: tzinfo | None = None) -> None:
         self._now, self._zone, stated = now * 10**6, zone or file.reading.zone, file.reading.date_format
@@ -25,13 +25,13 @@ class Offers:
         self._orders = {order: Times(self._zone, stated or order, file.reading.locale) for order in ORDERS}
 
     def observe(self, *dates: str | None) -> None:
-        """Any of the file's dates may show whether the day or the month comes first."""
+        """Uses dates from the file as evidence of whether the day or the month comes first."""
         for text in filter(None, dates):
             if len(self._evidence.detector.possible) > 1:
                 self._evidence.observe(text, 0)
 
     def prices(self, regular: Any, sale: Any, starts: str | None, ends: str | None) -> Fields:
-        """Raises Rejected."""
+        """Returns `price` and `compareAtPrice`. Raises Rejected."""
         if sale is not None and self._is_running(starts, ends):
             if regular is None:
                 return {"price": sale, "compareAtPrice": CLEAR}
@@ -53,7 +53,7 @@ class Offers:
         return verdicts.pop()
 
     def _instant(self, times: Times, text: str | None, whole_day: int) -> int | None:
-        """A sale that ends on a date lasts through that day."""
+        """Parses a sale's start or end. An end date without a time includes that whole day."""
         if not text:
             return None
         written = times.read(text)
@@ -61,7 +61,7 @@ class Offers:
 
 
 def compare_at(price: Any, before: Any) -> Any:
-    """Shops leave 0, or the price itself, where there is no sale."""
+    """Returns the compare-at price, or CLEAR. Shops leave 0, or the price itself, where there is no sale."""
     return (
         CLEAR
         if before is None or (isinstance(before, Decimal) and isinstance(price, Decimal) and before <= price)

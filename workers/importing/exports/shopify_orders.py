@@ -67,13 +67,13 @@ OF_THE_ORDER = re.compile("(?!lineitem|vendor)")
 ROUTE, STATE_PREFIX = "shopify:", "shopify:export:"
 # An export can't say when an order was refunded, so no webhook from before that may bring it back.
 FINAL = ("cancelled", "canceled", "deleted", "refunded")
-# Of an order's payment. Any other status comes last.
+# The stages of an order's payment. Any other status counts as PAID.
 UNPAID, LAPSED, PAID = range(3)
 STAGES = dict.fromkeys(["pending", "authorized", "unpaid", "due"], UNPAID)
 STAGES |= dict.fromkeys(["voided", "expired", "failed"], LAPSED)
 TIP = re.compile("tips?|gratuity|trinkgeld|pourboire|propina|mancia|fooi|gorjeta|dricks|チップ|팁|小费", re.IGNORECASE)
 TEST_GATEWAY = "bogus"
-ROUNDED = "0000"  # how an Id ends that a spreadsheet has shortened, and then written out again
+ROUNDED = "0000"  # the end of an Id that a spreadsheet has rounded
 CENT = Decimal("0.01")
 
 CANCELS = "Orders that were cancelled, voided, expired or refunded, taken as cancels"
@@ -83,7 +83,7 @@ UNEXPLAINED = "Orders whose Subtotal is lower than Discount Amount explains, wit
 
 class Line(NamedTuple):
     fields: Fields
-    product: str | None  # None for a tip, or an item that was typed in
+    product: str | None  # None for a tip, or a custom item
     quantity: Decimal
     amount: Decimal  # after its own discount
     discount: Decimal
@@ -97,13 +97,13 @@ class ShopifyOrders:
     def __init__(self, file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions) -> None:
         self.file, self.reader, self.now, self.descriptions = file, reader, now, descriptions
         self._has = {*file.mapping, *file.constants}
-        self._round_ids: dict[str, str] = {}  # each one's order's name
+        self._round_ids: dict[str, str] = {}  # the order's name, for each Id that looks rounded
         file.warnings += [
             f"{file.source.name} has no column {loss}" for n, loss in WITHOUT.items() if n not in self._has
         ]
 
     def outcomes(self) -> Iterator[tuple[int, Outcome]]:
-        """One for each order: all its lines count, or none."""
+        """Yields one outcome per order: all its lines count, or none."""
         for rows in by_order(self.file.records()):
             if isinstance(rows, tuple):
                 yield rows
@@ -159,9 +159,10 @@ class ShopifyOrders:
         return outcome
 
     def _version(self, order: Fields, stage: int, units: int, refunded: Decimal) -> int:
-        """The export has no time of an order's last change: this is the latest that it shows, in microseconds.
+        """Returns the state's version in microseconds: the latest time in the row, as the export has no update time.
 
-        Within that second, the later of two exports has gone further. `reconciling` places one among webhooks.
+        The fraction of a second encodes the order's progress, so a later export wins. `reconciling` orders it among
+        webhooks.
         """
         times = [0]
         for name in TIMES:
@@ -215,9 +216,9 @@ def _sold(item: Fields) -> Fields:
 
 
 def _discount_share(order: Fields, lines: list[Line]) -> tuple[Decimal, bool]:
-    """The part of each line's amount that the order's discounts take, and whether Discount Amount covers them.
+    """Returns the share of each line that order discounts take, and whether Discount Amount covers them.
 
-    Subtotal takes in the items that were typed in, but no tip. Only the sums can tell a tip that was renamed.
+    Subtotal includes custom items but not tips. A renamed tip can only be detected from the sums.
     """
     subtotal, stated = _amount(order, "subtotal"), _amount(order, "orderDiscount")
     stated = stated and abs(stated)

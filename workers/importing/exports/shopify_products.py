@@ -56,7 +56,7 @@ ONLY_AN_IMAGE = Ignored("as rows that hold only an image")
 
 
 def read(files: list[CheckedFile], _now: float) -> Iterator[Entry]:
-    """The files of one export, which Shopify splits when it is large."""
+    """Yields the entries of one export, which Shopify splits into several files when it is large."""
     by_handle: dict[str, list[Row]] = {}
     for file in files:
         for line, fields in file.records():
@@ -121,7 +121,7 @@ def _product(head: Fields) -> Fields:
 
 
 def _in_stock(file: CheckedFile, row: Fields) -> bool | None:
-    """Unknown without a quantity, which the export of a shop with several locations lacks."""
+    """Returns whether a variant is in stock. None without a quantity, as in exports with several locations."""
     policy = (row.get("policy") or "deny").lower()
     if policy not in SELLS_ON:
         raise Rejected(f"the inventory policy must be deny or continue: {values.shown(row['policy'])}")
@@ -133,7 +133,7 @@ def _in_stock(file: CheckedFile, row: Fields) -> bool | None:
 
 
 def _variant(file: CheckedFile, row: Fields, product: Fields) -> Fields | Rejected:
-    """Its name is that of an order's line, by which a variant without a SKU is known."""
+    """Returns a variant's fields. Its name is built like an order line's, which is its id if it has no SKU."""
     options = " / ".join(unguarded(row[option]) for option in OPTIONS if row.get(option))
     name = product["productName"] + (f" - {options}" if options and options not in ONLY_VARIANT else "")
     try:

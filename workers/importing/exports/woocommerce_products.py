@@ -81,7 +81,7 @@ def read(files: list[CheckedFile], now: float) -> Iterator[Entry]:
                 products[BY_ID + fields["id"] if fields["id"] else fields["productId"]] = file, line, fields
 
     families: list[Family] = []
-    parents: dict[str, tuple[Family | None, Fields]] = {}  # by what a variation may call it
+    parents: dict[str, tuple[Family | None, Fields]] = {}  # by each name that a variation's Parent may use
     for key, (file, line, fields) in products.items():
         family = None
         if left_out := exclusion(file, fields, fields, OF_THE_PRODUCT):

@@ -1,7 +1,7 @@
-"""Unpacking a compressed format within bounds.
+"""Decodes a compressed format under limits on memory, time and output.
 
-The libraries lay out in memory whatever a file asks for, so a tiny one can ask for any amount. They therefore run in a
-process of their own, which is ended if it takes more than a real file of that size could.
+The libraries allocate whatever a file declares, so a tiny file can demand any amount. They therefore run in a
+subprocess, which is killed if it uses more than a real file of that size could.
 """
 
 import os
@@ -24,12 +24,12 @@ WATCH_SECONDS = 0.01
 
 
 class Overrun(Exception):
-    """What the file did, to follow its name in a sentence."""
+    """A limit was exceeded. The message is a predicate, to follow the file's name in a sentence."""
 
 
 class Unpacker:
     def __init__(self, source: Source, memory: int | None = None) -> None:
-        """Without `memory`, the allowance grows with the file. `output` lasts as long as the source."""
+        """Without `memory`, the limit grows with the file's size. `output` stays open as long as the source."""
         self.source = source
         self._memory = memory or min(LEAST_MEMORY + MEMORY_PER_BYTE * source.size, MOST_MEMORY)
         self._seconds = LEAST_SECONDS + SECONDS_PER_MEGABYTE * source.size / MEGABYTE
@@ -49,7 +49,7 @@ class Unpacker:
         return Overrun(f"needs over {self._memory // MEGABYTE:,} MB of memory, too much for a file of this size")
 
     def contents(self) -> IO[bytes]:
-        """The file without any gzip around it, so that a library can seek in it."""
+        """Returns the file, gunzipped if necessary, so that a library can seek in it."""
         if plain := self.source.unless_gzipped():
             return plain
         copy = self._temporary()

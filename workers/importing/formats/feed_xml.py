@@ -22,7 +22,7 @@ def is_xml(source: Source) -> bool:
 
 
 class XmlFeed:
-    """Only one item is in memory at a time. A file that declares entities is refused, and nothing is fetched."""
+    """Streams a feed one item at a time. A file that declares entities is refused, and nothing is fetched."""
 
     description, point_explains, unit = "XML", ".,", "item"
 
@@ -39,7 +39,7 @@ class XmlFeed:
         return in_blocks(self.rows(), ITEMS_PER_BLOCK)
 
     def _pieces(self) -> Iterator[bytes]:
-        """Without the blank lines that templates leave before the declaration."""
+        """Yields the file in chunks, without the blank lines that templates leave before the declaration."""
         source, is_first = self.source, True
         for piece in map(str.encode, source.text_pieces()) if source.encoding else source.pieces():
             if is_first:
@@ -101,7 +101,9 @@ class XmlFeed:
         return element
 
     def _place(self, tag: Any) -> tuple[int, bool] | None:
-        """An element's column, and whether it is Google's, which goes before RSS's or Atom's of the same name."""
+        """Returns an element's column, and whether it is in Google's namespace, which takes precedence over RSS and
+        Atom.
+        """
         namespace, _, name = str(tag).lstrip("{").rpartition("}")
         is_google = GOOGLE in namespace
         if name.lower() in self.names and (is_google or namespace in OWN_NAMESPACES):

@@ -54,7 +54,7 @@ class Source:
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[IO[bytes], Any]]:
-        """The file as stored, and its contents."""
+        """Yields the raw file and its decompressed contents."""
         with self._explained(), self._path.open("rb") as stored:
             yield stored, gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(GZIP) else stored
 
@@ -63,7 +63,7 @@ class Source:
             return contents.read(most)
 
     def unless_gzipped(self) -> IO[bytes] | None:
-        """The file itself, which stays open until `cleanup` closes."""
+        """Returns the raw file, or None if it is gzipped. It stays open until `cleanup` closes."""
         with self._explained():
             stored = self.cleanup.enter_context(self._path.open("rb"))
             return None if stored.peek(2).startswith(GZIP) else stored
@@ -74,7 +74,7 @@ class Source:
                 yield piece
 
     def text_pieces(self) -> Iterator[str]:
-        """For a format in which lines mean nothing."""
+        """Yields decoded chunks, for formats that are not line-based."""
         with self._opened() as (stored, contents):
             text = io.TextIOWrapper(contents, self.encoding or "utf-8")
             while piece := text.read(MAX_MESSAGE_BYTES):
@@ -82,11 +82,11 @@ class Source:
                 yield piece
 
     def lines(self) -> Iterator[str]:
-        """With their line ends. One over the limit on a message comes shortened, but still over it."""
+        """Yields lines with their endings. A line over the message limit is truncated, but stays over the limit."""
         return chain.from_iterable(self.line_blocks())
 
     def line_blocks(self) -> Iterator[list[str]]:
-        """The same, many at a time."""
+        """Yields the same lines as `lines`, in blocks."""
         with self._opened() as (stored, contents):
             text = io.TextIOWrapper(contents, self.encoding or "utf-8", "surrogateescape", newline="")
             number = 0

@@ -9,18 +9,18 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_DEPTH, MAX_MESSAGE_BYTES
 from workers.importing.formats.input_file import LINE_ENDS, Source
 
-LONGEST_ITEM = 4 * MAX_MESSAGE_BYTES  # up to here, one that is over the limit can be stepped over
+LONGEST_ITEM = 4 * MAX_MESSAGE_BYTES  # an oversized item up to this length can be skipped
 PADDING = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 class JsonTexts(Protocol):
     description: str
-    unit: str  # what the messages are numbered as
+    unit: str  # what error messages call an item
 
     def texts(self) -> Iterator[tuple[int, bytes | Rejected]]: ...
 
     def is_cut_off(self, text: bytes) -> bool:
-        """Whether that explains why a message is not JSON."""
+        """Returns whether truncation explains why a message is not JSON."""
 
 
 class Lines:
@@ -39,7 +39,7 @@ class Lines:
 
 
 class ArrayItems:
-    """Holds one item at a time. Where the array's own syntax fails, no later item can be found, and it is refused."""
+    """Streams a JSON array. A syntax error in the array refuses the file, since later items can't be found."""
 
     description, unit = "a JSON array", "item"
 
@@ -65,7 +65,7 @@ class ArrayItems:
 
 
 class IndentedObjects(ArrayItems):
-    """One after another, as a browser or `jq` prints them."""
+    """Streams concatenated JSON objects, as a browser or `jq` prints them."""
 
     description = "indented JSON"
 
@@ -90,7 +90,7 @@ class _Window:
         return bool(piece)
 
     def upcoming(self) -> str:
-        """The next character that is no padding; empty at the end."""
+        """Returns the next character that is not white space, or an empty string at the end."""
         while True:
             self._place = PADDING.match(self._text, self._place).end()  # type: ignore[union-attr]
             if self._place < len(self._text) or not self._widen():
@@ -102,7 +102,7 @@ class _Window:
         return found
 
     def item(self) -> str:
-        """Raises ValueError, with the end of a sentence."""
+        """Returns the next value's text. Raises ValueError, whose message completes a sentence about the item."""
         while True:
             try:
                 _, end = self._scan(self._text, self._place)
@@ -114,6 +114,6 @@ class _Window:
                 if not self._widen():
                     raise ValueError(f"is cut off, or is not JSON ({error.msg})") from None
                 continue
-            if end < len(self._text) or not self._widen():  # a number may go on
+            if end < len(self._text) or not self._widen():  # a number may continue in the next chunk
                 start, self._place = self._place, end
                 return self._text[start:end]

@@ -24,7 +24,7 @@ def is_parquet(source: Source) -> bool:
 
 
 class ColumnRows(EvenRows):
-    """Rows kept as each column's distinct texts and places among them. Columns that were not read are empty."""
+    """Dictionary-encoded rows: each column's distinct texts and indexes into them. Unread columns are empty."""
 
     def __init__(self, columns: dict[int, tuple[list[str], np.ndarray]], width: int, size: int) -> None:
         self._columns, self.width, self._size = columns, width, size
@@ -69,11 +69,11 @@ class Parquet:
         self.numeric = {n for n, field in enumerate(schema) if any(test(field.type) for test in is_number)}
 
     def rows(self) -> Iterator[tuple[int, list[Any] | Rejected]]:
-        """Only the header: the rest are in `blocks`."""
+        """Yields only the header. The data rows come from `blocks`."""
         yield 0, list(self.names)
 
     def blocks(self, positions: Collection[int]) -> Iterator[Block]:
-        """Only these columns are read, and each call must ask for the same."""
+        """Yields blocks with only these columns. Every call must ask for the same ones."""
         wanted = sorted(positions)
         for lines, encoded in self._unpacked(["columns", *map(str, wanted)]):
             columns = [(texts, places) for texts, places, _ in encoded]

@@ -1,8 +1,8 @@
 """Unpacks the Parquet file on standard input: `python -m … columns POSITION…`, or `python -m … json`.
 
-Standard output gets pickles, each a number of rows and their contents: for each column its distinct texts, every
-row's place among them and a length that none exceeds; or for each row its JSON (empty if over the limit). A ValueError
-says why it cannot go on.
+It writes pickles to standard output, each a row count and the rows' contents. Those are, for each column, its distinct
+texts, each row's index into them and an upper bound on their length; or, for each row, its JSON (empty if over the
+limit). A pickled ValueError reports a failure.
 """
 
 import math
@@ -37,7 +37,7 @@ def _retyped(kind: Any, leaf: Callable[[Any], Any]) -> Any:
 
 
 def _plain(column: Any, in_utc: bool) -> Any:
-    """With times in microseconds, and with a short float's 12.99 as 12.99 rather than 12.98999977."""
+    """Casts times to text in microseconds, and float32 so that 12.99 does not become 12.98999977."""
 
     def first(kind: Any) -> Any:
         if pa.types.is_timestamp(kind):

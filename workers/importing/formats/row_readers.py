@@ -20,7 +20,7 @@ CUT_OFF = "the line is cut off"
 
 
 class EvenRows(Sequence[list[str]]):
-    """Rows of text of one width. Their cells are kept in one list, from which a column is quick to cut."""
+    """Rows of text of equal width. The cells are in one flat list, so a column is a cheap slice."""
 
     def __init__(self, cells: list[str], width: int) -> None:
         self._cells, self.width = cells, width
@@ -37,7 +37,7 @@ class EvenRows(Sequence[list[str]]):
 
 
 class Block(NamedTuple):
-    """Rows that follow each other, and the line on which each begins."""
+    """Consecutive rows, and the line on which each begins."""
 
     lines: Sequence[int]
     rows: Sequence[Any]  # each a list of cells, or Rejected
@@ -70,12 +70,12 @@ class DelimitedText:
         return self._rows(self.source.lines(), 0)
 
     def blocks(self) -> Iterator[Block]:
-        """The same rows, many at a time."""
+        """Yields the same rows as `rows`, in blocks."""
         upcoming, done = self.source.line_blocks(), 0
         waiting: deque[str] = deque()
 
         def one_by_one() -> Iterator[str]:
-            """A quoted cell may run on into the next block."""
+            """Yields lines, continuing into the next block if a quoted cell spans the boundary."""
             nonlocal done
             while waiting:
                 done += 1
@@ -100,7 +100,10 @@ class DelimitedText:
             yield Block(numbers, rows, self.unfinished)
 
     def _row_a_line(self, lines: list[str]) -> Sequence[list[str]] | None:
-        """None unless each line is a whole row. Only a block's last line can be over the limit, or lack its end."""
+        """Parses a block whose lines are each a whole row, or returns None.
+
+        Only its last line can be oversized or unterminated.
+        """
         if len(lines[-1]) > MAX_MESSAGE_BYTES or not lines[-1].endswith(LINE_ENDS):
             return None
         text, delimiter = "".join(lines), self.delimiter
@@ -158,7 +161,7 @@ class Worksheet:
         self.description = f"sheet {name!r}"
 
     def rows(self) -> Iterator[Row]:
-        """Empty rows are left out."""
+        """Yields the rows that are not empty."""
         self._workbook = self._workbook or Workbook(self.source, self.name)
         return self._workbook.rows(self.name)
 
@@ -167,6 +170,6 @@ class Worksheet:
 
 
 def worksheets(source: Source, wanted: str | None) -> list[Worksheet]:
-    """The sheet that was asked for, or else the visible ones."""
+    """Returns the requested sheet, or else the visible ones."""
     workbook = Workbook(source, wanted)
     return [Worksheet(source, name, workbook) for name in workbook.sheets]

@@ -32,7 +32,7 @@ ERROR_CELLS = (
 
 
 def _pieces(archive: ZipFile, name: str) -> Iterator[bytes]:
-    """Of whole rows, where the part is a sheet."""
+    """Yields an archive member in chunks. A sheet's chunks end at row boundaries."""
     with archive.open(name) as part:
         rest = b""
         while piece := part.read(PIECE_BYTES):
@@ -45,9 +45,9 @@ def with_errors_as_text(file: IO[bytes]) -> IO[bytes]:
     with suppress(BadZipFile, zlib.error, EOFError, RuntimeError, ValueError), ZipFile(file) as archive:
         sheets = [name for name in archive.namelist() if "worksheets/" in name or name == "content.xml"]
         if any(mark in piece for name in sheets for piece in _pieces(archive, name) for mark in ERROR_MARKS):
-            with ZipFile(copy := io.BytesIO(), "w", ZIP_DEFLATED, compresslevel=1) as mended:
+            with ZipFile(copy := io.BytesIO(), "w", ZIP_DEFLATED, compresslevel=1) as rewritten:
                 for name in archive.namelist():
-                    with mended.open(name, "w") as part:
+                    with rewritten.open(name, "w") as part:
                         for piece in _pieces(archive, name) if name in sheets else [archive.read(name)]:
                             for pattern, replacement in ERROR_CELLS if name in sheets else ():
                                 piece = pattern.sub(replacement, piece)

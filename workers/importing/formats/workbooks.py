@@ -1,4 +1,4 @@
-"""A workbook's rows. The library lays a sheet out as the rectangle around its cells, so it is run within bounds."""
+"""A workbook's rows. The library allocates the whole rectangle around a sheet's cells, so it runs under limits."""
 
 import pickle
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ class Workbook:
     def __init__(self, source: Source, wanted: str | None) -> None:
         """Unpacks the wanted sheet, or else the visible ones, into a file that lasts as long as the source."""
         self.source = source
-        self.sheets: dict[str, list[int]] = {}  # where in the file each one's lists of rows begin
+        self.sheets: dict[str, list[int]] = {}  # the file offsets of each sheet's lists of rows
         self._faults: dict[str, str] = {}
         unpacker, failure = Unpacker(source), None
         self._unpacked = unpacker.output

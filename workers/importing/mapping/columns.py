@@ -17,12 +17,12 @@ NO_EVIDENCE = (
     None,
     *UNKEYED_FIELDS,
     "userAgent",
-)  # of being the header, which must stay the row that the first release took
+)  # ignored in header detection, which must keep choosing the row that stored keys were derived with
 MOST_COLUMNS_LISTED = 100
 
 
 class MappingError(ValueError):
-    """Why a file's columns can't be read as fields."""
+    """A file's columns can't be mapped to fields."""
 
 
 class MissingColumn(MappingError):
@@ -38,7 +38,7 @@ class Schema:
     fields: tuple[str, ...]
     required: tuple[str, ...]
     aliases: Mapping[str, str]
-    # A platform's export has this: the usual field like which each of its own is read. Only its aliases name columns.
+    # For a platform's export: the standard field whose converter each field uses. Only aliases then name columns.
     read_as: Mapping[str, str] | None = None
 
     @property
@@ -61,7 +61,7 @@ PRODUCTS = Schema(
 
 @dataclass
 class Columns:
-    """A schema, with what the user has said about it."""
+    """A schema, with the user's flags and settings for it."""
 
     schema: Schema
     chosen: dict[str, str] = field(default_factory=dict)  # --column; an empty name leaves the field out
@@ -86,19 +86,19 @@ class Columns:
         return self._automatic.get(key)
 
     def recognised(self, row: Sequence[object]) -> int:
-        """How many of a row's cells name a column."""
+        """Returns how many of a row's cells are known column names."""
         named = (cell for cell in row if name_key(cell) in self._asked or self._field_of(cell) not in NO_EVIDENCE)
         return len(set(map(name_key, named)) - {""})
 
     def paths(self) -> dict[str, str]:
-        """The dotted paths into JSON, each with its field. Those of --column come first."""
+        """Returns the dotted paths into JSON, each with its field. Those from --column come first."""
         settled = {*self.chosen, *self.constants}
         own = {path: name for path in self.renames if (name := self._field_of(path)) and name not in settled}
         paths = {column: name for name, column in self.chosen.items()}
         return {path: name for path, name in (paths | own | paths).items() if "." in path}
 
     def candidates(self, names: Sequence[str], taken: set[int]) -> dict[str, list[int]]:
-        """For each field that no flag settles, the positions that match it. A producer's own name wins."""
+        """Returns the matching positions for each field that no flag sets. Names from RANKDECK_FIELDS win."""
         own: dict[str, list[int]] = {}
         usual: dict[str, list[int]] = {}
         for position, key in enumerate(map(name_key, names)):
@@ -108,7 +108,7 @@ class Columns:
         return usual | own
 
     def in_table(self, header: Sequence[str]) -> dict[str, list[int]]:
-        """Each field's position: one, or a date's and a time's."""
+        """Returns each field's position, or two positions for a separate date and time."""
         found = {name: self._positions(name, column, header) for name, column in self.chosen.items() if column}
         taken = {position for positions in found.values() for position in positions}
         # An export's column keeps its own meaning, since its reader needs that too.
@@ -121,7 +121,7 @@ class Columns:
         return found
 
     def _best_named(self, positions: list[int], header: Sequence[str]) -> list[int]:
-        """A field's own name goes before its aliases, and those go by their order."""
+        """Keeps the best matches: a field's own name, then its aliases in order."""
         aliases = list(map(name_key, self.schema.aliases))
         rank = {n: aliases.index(key) if (key := name_key(header[n])) in aliases else -1 for n in positions}
         return [n for n in positions if rank[n] == min(rank.values())]
@@ -150,7 +150,7 @@ class Columns:
 
 
 def titled(column: str, header: Sequence[str]) -> list[int]:
-    """The positions that a flag may mean: by the exact name, by another spelling, or by number."""
+    """Returns the positions that a flag may mean: by exact name, by another spelling, or by number."""
     matches = [n for n, title in enumerate(header) if title == column]
     matches = matches or [n for n, title in enumerate(header) if name_key(title) == name_key(column)]
     is_number = re.fullmatch(r"[0-9]{1,6}", column) and 1 <= int(column) <= len(header)

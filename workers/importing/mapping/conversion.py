@@ -1,4 +1,4 @@
-"""From one file's cells to the values that the rules read."""
+"""Converts one file's cells to the values that the rules read."""
 
 import re
 import string
@@ -71,7 +71,7 @@ def refuse_error(field: str, text: str) -> None:
 
 
 def id_in(field: str, cell: Any) -> str | None:
-    """Raises Rejected."""
+    """Returns the id in a cell, or None. Raises Rejected if a spreadsheet has corrupted it."""
     text = cell if type(cell) is str and cell.isalnum() else text_of(cell)
     if text in _absent_ids(field):
         return None
@@ -85,7 +85,7 @@ def id_in(field: str, cell: Any) -> str | None:
 
 
 def _visitor(cell: Any) -> str | None:
-    """One that is spoilt names nobody, and its event counts all the same."""
+    """Returns a visitor's id, or None if it is corrupted. The event still counts."""
     try:
         return id_in("sessionId", cell)
     except Rejected:
@@ -93,7 +93,7 @@ def _visitor(cell: Any) -> str | None:
 
 
 def currency_in(cells: Iterable[Any]) -> str | None:
-    """The first symbol or code that stands beside one of some amounts."""
+    """Returns the first currency symbol or code that is next to one of the amounts."""
     for cell in cells:
         is_bare = type(cell) is not str or not cell or (cell[0].isdigit() and cell[-1].isdigit())
         if not is_bare and (mark := numbers.currency(text_of(cell))):
@@ -102,7 +102,7 @@ def currency_in(cells: Iterable[Any]) -> str | None:
 
 
 def plain_ids(field: str, cells: Sequence[str]) -> Sequence[str | None] | None:
-    """A column of ids as its converter reads them, if none has a character that could make it more work."""
+    """Converts a column of ids quickly, or returns None if any has a character that needs the full converter."""
     text = "".join(cells)
     if not text.isascii() or text.encode().translate(None, PLAIN_ID_CHARACTERS):
         return None
@@ -121,7 +121,7 @@ def _word(cell: Any) -> str | None:
 
 
 def _sku(cell: Any) -> str | date | None:
-    """For `id_in`, later."""
+    """Keeps a cell for `id_in` to validate later."""
     return cell if isinstance(cell, date) else _label(cell)
 
 
@@ -178,9 +178,9 @@ class Notation:
         return dict.fromkeys(NUMBERS, _cached(number)) | times | {"currency": currency}
 
     def settle(self, point_explains: str) -> list[str]:
-        """Says what settled each doubt; raises MappingError for one that remains.
+        """Returns a note on how each ambiguity was resolved. Raises MappingError if one remains.
 
-        `point_explains` holds the marks that the file's format settles, as under a decimal point.
+        `point_explains` holds the marks that the file's format resolves in favour of a decimal point.
         """
         notes, dates, marks = [], self.times.detector, self.marks
         if place := dates.unsettled:
@@ -197,7 +197,7 @@ class Notation:
         return notes
 
     def converters(self) -> Converters:
-        """Each gives None for a cell that holds no value, and may raise Rejected."""
+        """Returns each field's converter, which returns None for an empty cell and may raise Rejected."""
         return {
             **{field: partial(id_in, field) for field in IDS},
             **dict.fromkeys(VISITORS, _visitor),
@@ -224,7 +224,7 @@ class Notation:
         return Unreadable(text) if number is None else number
 
     def _day(self, cell: Any) -> date | Unreadable | None:
-        """On the shop's clock, if the cell has a time."""
+        """Parses a date. A time is converted to its date in the shop's zone."""
         if (moment := self._time(cell)) is None:
             return None
         try:

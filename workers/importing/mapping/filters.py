@@ -10,7 +10,7 @@ from rankdeck.rules.parsing.values import NUMBER
 from workers.importing.mapping.conversion import NO_VALUE, text_of
 from workers.importing.outcomes import Ignored
 
-CHOSEN_BY = "chosen by"  # among the fields of an export's row: its cells in the columns of --where
+CHOSEN_BY = "chosen by"  # the key, among a row's fields, of its cells in the --where columns
 # A spreadsheet saves 2.0000 as 2. But 2.000 may be two thousand, and 007 is not 7.
 WHOLE_NUMBER = re.compile(r"(0(?=[.,]0+$)|-?[1-9]\d*(?![.,]000$))[.,]0+")
 
@@ -30,7 +30,7 @@ def _matches(cell: Any, value: str) -> bool:
 
 
 class Choice:
-    """A row must meet every condition, but of several `=` for one column, any."""
+    """The --where conditions. A row must meet all of them, but several `=` for one column are alternatives."""
 
     def __init__(self, arguments: Iterable[str] = ()) -> None:
         self._values: dict[tuple[str, bool], list[str]] = {}  # by column, and whether they are wanted
@@ -50,7 +50,7 @@ class Choice:
         return bool(self._values)
 
     def exclusion(self, cells: Sequence[Any]) -> Ignored | None:
-        """Takes a cell for each of `columns`."""
+        """Returns why a row is excluded, or None. Takes a cell for each of `columns`."""
         for ((_, wanted), values), cell, heading in zip(self._values.items(), cells, self.headings, strict=True):
             if any(_matches(cell, value) for value in values) != wanted:
                 return heading

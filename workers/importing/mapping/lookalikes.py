@@ -6,7 +6,7 @@ from functools import lru_cache
 from workers.importing.cells.locales import without_accents
 
 LONGEST = 200
-# What a name has, and what it must not have. Its words are in lower case, without accents, and between spaces.
+# A pattern that a name must match, and one that it must not. Words are in lower case, without accents, and between spaces.
 PATTERNS = {
     "quantity": (
         r"qty|quantit|quantidade|cantidad|menge |anzahl|aantal|数量|個数|點數|点数|수량|개수|количеств| кол во "

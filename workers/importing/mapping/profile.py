@@ -1,4 +1,4 @@
-"""What the first reading of an event file learns from its cells, so that only files that need more work get it."""
+"""Statistics from the first pass over an event file, which decide whether it needs the more expensive steps."""
 
 import re
 from array import array
@@ -33,7 +33,7 @@ Column = Callable[[str], Sequence[str] | None]  # a field's cells in some rows, 
 
 
 def order_hash(cell: object) -> int:
-    """0 for none."""
+    """Returns the hash of the order id in a cell, or 0 if there is none."""
     with suppress(Rejected):
         if cell is not None and (order := id_in("orderId", cell)):
             return hash(order)
@@ -62,7 +62,7 @@ class Profile:
         self._lacking: dict[str, list[np.ndarray]] = defaultdict(list)
         self._having: dict[str, list[np.ndarray]] = defaultdict(list)
         self._discounted: list[np.ndarray] = []
-        self._typed: list[np.ndarray] = []  # each mixed with a type's
+        self._typed: list[np.ndarray] = []  # each XORed with its type's hash
         self._latest_order = 0
 
     def see(self, column: Column) -> None:
@@ -103,7 +103,7 @@ class Profile:
                 self._discounted.append(orders[has_order & is_negative & ~is_return])
 
     def orders_to_gather(self) -> np.ndarray:
-        """The sorted hashes of those whose rows may depend on each other."""
+        """Returns the sorted hashes of the orders whose rows may depend on each other."""
         incomplete = [np.intersect1d(_distinct(self._lacking[f]), _distinct(self._having[f])) for f in INHERITED]
         return _distinct([*incomplete, *self._discounted])
 

@@ -1,4 +1,4 @@
-"""Which of a table's rows hold data."""
+"""Filters out a table's rows that hold no data."""
 
 import re
 from itertools import repeat
@@ -10,7 +10,7 @@ from workers.importing.mapping.conversion import PADDING, text_of
 
 
 class RowScreen:
-    """Tells a table's rows from its titles, blank rows and broken rows, in one reading from the top."""
+    """Separates data rows from titles, blank rows and broken rows, in one pass from the top."""
 
     def __init__(self, header: list[str], header_line: int, header_cells: list[Any] | None, times: list[int]) -> None:
         self._header_line, self._header_cells, self._time_positions = header_line, header_cells, times
@@ -31,7 +31,7 @@ class RowScreen:
         return Block(lines, rows)
 
     def _all_hold_data(self, block: Block) -> bool:
-        """A quick look, which may say no where they do."""
+        """Returns whether all rows hold data. It is a fast check that may give false negatives."""
         rows = block.rows
         if not isinstance(rows, EvenRows) or rows.width != self._width or block.lines[0] <= self._header_line:
             return False
@@ -60,7 +60,7 @@ class RowScreen:
 
 
 def _stops_short(cells: list[str], previous: list[str]) -> bool:
-    """Whether the last cell is written like the one above it, but ends sooner."""
+    """Returns whether the last cell looks like a truncated version of the format in the row above."""
     if len(previous) < len(cells):
         return False
     shape, above = (re.sub(r"\d", "0", row[len(cells) - 1].strip()) for row in (cells, previous))

@@ -1,4 +1,4 @@
-"""Telling a table's row of totals from a row that lacks a field."""
+"""Distinguishes a table's row of totals from a row that lacks a field."""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def is_label(text: str) -> bool:
 
 
 def unless_totals(fields: Fields, cells: Sequence[Any], has_times: bool) -> Fields | Rejected:
-    """Takes a row without a readable time. `has_times` says whether the table has a column of them."""
+    """Rejects a row without a readable time if it looks like totals. `has_times`: the table has a time column."""
     first = next(filter(None, map(text_of, cells)), "")
     sums = [n for n in map(fields.get, ("quantity", "unitPrice", "totalPrice")) if isinstance(n, Decimal)]
     is_bare = not any(map(fields.get, ("productId", "orderId", "eventType", "occurredAt")))

@@ -1,4 +1,4 @@
-"""From checked files to batches of events."""
+"""Turns checked files into batches of events."""
 
 from collections.abc import Callable, Iterator
 from itertools import accumulate
@@ -22,7 +22,7 @@ from workers.importing.rows.order_lines import OrderLines
 
 LINES_PER_BATCH = 30_000  # a worker waits for the ledger's lock while one is written
 
-# The rules advise a producer; an import has flags for the same ends.
+# The rules' messages name settings for a producer. An import has flags for the same purposes.
 ADVICE = {
     f"; {values.RENAME_HINT}": "; if another column holds it, name that with --column",
     "name it in RANKDECK_EVENT_TYPES": "name it with --type NAME=KIND",

@@ -1,4 +1,4 @@
-"""From checked files to changes in the catalogue."""
+"""Turns checked files into catalogue changes."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -40,11 +40,11 @@ class Changes:
     created: int = 0
     updated: int = 0
     deactivated: int = 0  # because the files lack them
-    switched_off: int = 0  # of the updated, by their own rows
+    switched_off: int = 0  # updated products that their own rows deactivate
     active: int = 0  # before the import
 
     def refuse_mass_deactivation(self) -> None:
-        """A sync with part of an export, or with the wrong file, would empty the boards."""
+        """Raises RankdeckError if too many would go: a sync with a partial or wrong file empties the boards."""
         going = self.deactivated + self.switched_off
         if going > max(FEW_PRODUCTS, self.active * LARGE_SHARE):
             raise RankdeckError(
@@ -54,9 +54,9 @@ class Changes:
 
 
 class Listing:
-    """The products in a run's files: `read_all`, `compare` them with the catalogue, and write its `transactions`.
+    """A product import: `read_all` files, `compare` them with the catalogue, then write the `transactions`.
 
-    Where two rows give one field of a product, the later counts. Prices are those that hold at `now`.
+    If two rows set the same field of a product, the later wins. Prices are those in effect at `now`.
     """
 
     def __init__(self, sync: bool, now: float) -> None:
@@ -71,7 +71,7 @@ class Listing:
         self.patches.close()
 
     def read_all(self, files: list[CheckedFile], on_rejected: OnRejected) -> None:
-        """The files of a platform's export are read together, since a product in one may take an id from another's."""
+        """Reads the files. Those of one platform's export are read together, since their products may share ids."""
         self._files += files
         for _, group in groupby(files, lambda file: file.reading.source_name or file):
             some, before = list(group), self.accepted
@@ -128,7 +128,7 @@ class Listing:
         self.complete &= isinstance(fields, Taken)
 
     def compare(self, catalogue: Callable[[], Iterable[Product]], on_rejected: OnRejected) -> Changes:
-        """Plans the changes. `catalogue` gives the own entries, and is read twice."""
+        """Plans the changes. `catalogue` returns the stored entries without inherited fields, and is called twice."""
         self._check_parents(map(self._noted, catalogue()), on_rejected)
         changes, from_feed = Changes(), any(file.reading.source_name == "google" for file in self._files)
         for product in catalogue():
@@ -156,7 +156,7 @@ class Listing:
         return product
 
     def _check_parents(self, catalogue: Iterable[Product], on_rejected: OnRejected) -> None:
-        """Rejects the products whose parents would make a second level. That may leave others without a place."""
+        """Rejects products whose parents would nest variants. It repeats, as one rejection may cause others."""
         doubtful = self.patches.in_doubt(catalogue)
         wanted = new_parents(self.patches[product] for product, _, _ in doubtful if product in self.patches)
         for product, _, renamed in doubtful:
@@ -174,7 +174,7 @@ class Listing:
                 on_rejected(self._files[file], line, reason)
 
     def _resolved(self, patch: Patch, product: Product) -> Patch:
-        """With what depends on the other rows, or on the catalogue."""
+        """Completes a patch with what depends on the other rows or on the catalogue."""
         patch = self._spellings.respelt(patch)
         patch.pop(LEADS_GROUP, None)
         if patch.pop(NEEDS_PARENT, False) and not product.parent_id:
@@ -184,7 +184,7 @@ class Listing:
         return patch
 
     def _if_merged(self, product: Product) -> Patch:
-        """An export's product that no longer has variants is sold as itself. They must not keep it off the boards."""
+        """Marks a variant as a former id if its exported parent no longer has variants, so the parent stays listed."""
         parent = product.parent_id
         is_merged = parent and self._files[0].reading.source_name and parent in self.patches
         return {"renamed": True} if parent and is_merged and not self.patches.has_variants(parent) else {}
@@ -193,7 +193,7 @@ class Listing:
         self.patches.plan(patch, move_step(patch, bool(product.parent_id)) if "parent_id" in patch else NO_MOVE)
 
     def transactions(self) -> Iterator[list[Patch]]:
-        """In an order that keeps one level of variants throughout."""
+        """Yields the patches by transaction, in an order that never nests variants."""
         for step in (NO_MOVE, *MOVE_STEPS):
             yield from in_transactions(self.patches.planned(step), moving=step != NO_MOVE)
 

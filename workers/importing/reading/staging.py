@@ -28,7 +28,7 @@ Place = tuple[int, int]  # a file's number, and a line
 
 
 class ProductStore(Mapping[str, Patch]):
-    """A patch for each product, in the order of the files."""
+    """Holds a patch for each product, in file order."""
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("")
@@ -50,7 +50,10 @@ class ProductStore(Mapping[str, Patch]):
         return self._run("SELECT COUNT(*) FROM listed").fetchone()[0]
 
     def add(self, patch: Patch, place: Place, first: Patch) -> None:
-        """After the product's earlier rows, or else after `first`. Its place is where its parent was given."""
+        """Merges a patch onto the product's earlier rows, or else onto `first`.
+
+        The row that sets its parent is remembered.
+        """
         merged = followed_by(self.get(patch["id"], first), patch)
         moved = ", file = excluded.file, line = excluded.line" if patch.get("parent_id") else ""
         self._run(
@@ -60,7 +63,7 @@ class ProductStore(Mapping[str, Patch]):
         )
 
     def remove(self, product: str) -> Place:
-        """The product and its parent are spared."""
+        """Drops a product's patch and returns its row. --sync then leaves the product and its parent active."""
         *place, parent = self._run("SELECT file, line, parent FROM listed WHERE id = ?", [product]).fetchone()
         self._run("DELETE FROM listed WHERE id = ?", [product])
         for each in filter(None, (product, parent)):
@@ -82,7 +85,7 @@ class ProductStore(Mapping[str, Patch]):
             yield self[product], (file, line)
 
     def in_doubt(self, catalogue: Iterable[Product]) -> list[tuple[str, str | None, bool]]:
-        """Products in or under a family that might get a second level or too many variants.
+        """Returns the products in families that might get nested variants or too many variants.
 
         Each comes with its parent in the catalogue, and whether it is a former id there.
         """
@@ -91,7 +94,7 @@ class ProductStore(Mapping[str, Patch]):
         return self._run(IN_DOUBT).fetchall()
 
     def take_known(self, product: str) -> Patch | None:
-        """The patch for a product that the catalogue has, which is then not among the `new`."""
+        """Returns the patch for a product that is in the catalogue, and excludes it from `new`."""
         is_listed = self._run("UPDATE listed SET known = TRUE WHERE id = ?", [product]).rowcount
         return self[product] if is_listed else None
 
@@ -104,6 +107,6 @@ class ProductStore(Mapping[str, Patch]):
         self._run("INSERT INTO change VALUES (?, ?, ?)", [pickle.dumps(patch), step, patch.get("parent_id")])
 
     def planned(self, step: int) -> Iterator[Patch]:
-        """A family at a time, so that its parent is written once."""
+        """Yields a step's patches grouped by parent, so that each parent is written once."""
         rows = self._run("SELECT patch FROM change WHERE step = ? ORDER BY parent, rowid", [step])
         return (pickle.loads(patch) for (patch,) in rows)

@@ -31,7 +31,7 @@ class Cause:
             self.values[value] += 1
 
     def rest(self) -> str:
-        """Where a few values account for the rows, as unknown types do, it names them."""
+        """Summarises the rows not shown. If a few values account for them, as with unknown types, it names those."""
         more = f"  and {counted(self.count - len(self.rows), 'more row')} with this cause"
         if not self.values or len(self.values) >= min(self.count / 2, MOST_VALUES):
             return more
@@ -82,7 +82,7 @@ def _explained(path: str) -> Iterator[None]:
 
 @contextmanager
 def gathered(report: Report, path: str | None) -> Iterator[Rejections]:
-    """Tells of them at the end, even of an import that stopped part-way."""
+    """Collects rejections and reports them at the end, even if the import stops part-way."""
     listing = None
     if path:
         with _explained(path):

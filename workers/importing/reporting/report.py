@@ -1,4 +1,4 @@
-"""What an import tells its user. Text from files is shown as text."""
+"""An import's output. Control characters from files are escaped."""
 
 import io
 import logging
@@ -33,7 +33,7 @@ def _some(names: list[str]) -> str:
 
 
 class Report(logging.Handler):
-    """Problems and progress go to standard error; the rest joins them when standard output is kept for JSON."""
+    """Prints problems and progress to standard error, and the rest too if standard output is reserved for JSON."""
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ class Report(logging.Handler):
         self.warn(placed(file, line, reason))
 
     def mappings(self, files: list[CheckedFile]) -> None:
-        """Files that are read alike are described once."""
+        """Prints each file's mapping. Files with the same mapping are described once."""
         alike: dict[tuple[str, ...], list[str]] = {}
         for file in files:
             origins = file.mapping | {field: f"{value!r} (--set)" for field, value in file.constants.items()}
@@ -69,7 +69,10 @@ class Report(logging.Handler):
 
     @contextmanager
     def bar(self, verb: str, total: int) -> Iterator[Callable[[float], None]]:
-        """Takes how much is done, and shows it: with a bar on a terminal, or else with a line now and then."""
+        """Yields a callback for the amount done.
+
+        Progress shows as a bar on a terminal, or else as an occasional line.
+        """
         if sys.stderr.isatty():
             parts = TextColumn(verb), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
             with Progress(*parts, console=Console(stderr=True, soft_wrap=True), transient=True) as bar:
@@ -88,7 +91,7 @@ class Report(logging.Handler):
 
     @contextmanager
     def progress(self, verb: str, sources: list[Source]) -> Iterator[Callable[[float], None]]:
-        """Follows the reading of the sources, or else the fraction that it is given."""
+        """Shows progress through the sources, and yields a callback that sets the fraction directly."""
         with self.bar(verb, total := sum(source.size for source in sources)) as show:
 
             def moved(start: int, size: int, fraction: float) -> None:

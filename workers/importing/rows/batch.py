@@ -1,4 +1,4 @@
-"""Events on their way from a file to the ledger, and how they cross a pipe or wait in a file."""
+"""A batch of imported events, and its serialisation for pipes and temporary files."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,10 +18,12 @@ class Batch:
     ignored: int = 0
     rejected: int = 0
     # The rest depend on what the ledger holds: see reconciling.py.
-    former_keys: list[tuple[int, bytes]] = field(default_factory=list)  # by place, as an earlier release gave them
+    former_keys: list[tuple[int, bytes]] = field(
+        default_factory=list
+    )  # an event's index, and its key in an earlier release
     shared_ids: set[str] = field(default_factory=set)  # of events that have a row for each line
     discounts: list[Discount] = field(default_factory=list)  # these are among the `ignored`
-    undated_states: bool = False  # its states are an export's, which does not say when they last changed
+    undated_states: bool = False  # its states come from an export, which has no update times
 
 
 def write_batch(stream: IO[bytes], batch: Batch) -> None:
@@ -30,7 +32,7 @@ def write_batch(stream: IO[bytes], batch: Batch) -> None:
 
 
 def read_batches(stream: IO[bytes]) -> Iterator[Batch]:
-    """A batch that is cut off, as when the import was killed, is dropped."""
+    """Yields the batches in a stream. A truncated one, as when the import was killed, is dropped."""
     decode = msgpack.Decoder(Batch).decode
     while (length := int.from_bytes(stream.read(LENGTH_BYTES))) and len(packed := stream.read(length)) == length:
         yield decode(packed)

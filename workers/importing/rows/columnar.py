@@ -1,7 +1,7 @@
-"""Reads a block of a text table's rows column by column, which spares most of them the way through the rules.
+"""A fast path that reads a block of a text table column by column, so that most rows bypass the rules.
 
-A row is taken apart into its ids, its time and its shape, which is all the rest. The rules read each shape once, and
-the rows of that shape differ from its event only in ids and time. A row with anything doubtful goes the usual way.
+A row is split into its ids, its time and its shape, which is all other cells. The rules read each shape once, and rows
+of that shape differ from its event only in ids and time. Any unusual row falls back to the row-by-row path.
 """
 
 from collections.abc import Iterator, Sequence
@@ -60,7 +60,7 @@ PARTS_OF_SHAPE = [itemgetter(place) for place in range(5)]  # `zip(*shapes)` mak
 
 
 def suits(file: CheckedFile) -> bool:
-    """Not a worksheet, where cells that are equal may read differently, as 1 and TRUE do."""
+    """Returns whether the fast path applies. It doesn't to worksheets, where equal cells like 1 and TRUE differ."""
     is_text = isinstance(file.layout, Table) and file.layout.is_text
     return is_text and {*file.mapping, *file.constants} <= UNDERSTOOD
 
@@ -78,7 +78,7 @@ class ColumnarReader:
         self._known: dict[tuple[str, ...], Shape] = {}
 
     def outcomes(self) -> Iterator[tuple[int, Outcome]]:
-        """A block's accepted rows come together, after its others."""
+        """Yields each block's rejected and ignored rows, then its accepted rows as one outcome."""
         order_lines = OrderLines(self.file, self.reader, self.now)
         for block in self.table.chosen_blocks():
             size = len(block.rows)
@@ -107,13 +107,16 @@ class ColumnarReader:
             yield block.lines[0], Accepted(events, as_keyed)
 
     def _read(self, block: Block, cells: Cells, doubtful: set[int]) -> tuple[list[Event], list[Event]]:
-        """An event for every row, and the same as it is keyed. Those of rows that it adds to `doubtful` are junk."""
+        """Returns an event for every row, and the events as keyed.
+
+        Those of rows added to `doubtful` are placeholders.
+        """
         nothing = [None] * len(block.rows)
         times, hours = self._times(cells["occurredAt"], doubtful)
         ids = {field: self._ids(field, cells[field], doubtful) for field in ROW_IDS if field in cells}
         products, users, orders = (ids.get(field, nothing) for field in ("productId", "userId", "orderId"))
         doubtful.update(() if all(products) else _places(products, None))
-        if "occurredAt" in self.file.constants:  # then nothing else tells a row of totals
+        if "occurredAt" in self.file.constants:  # then only the label identifies a row of totals
             doubtful.update(place for place, product in enumerate(products) if product and is_label(product))
         if "userAgent" in cells:
             doubtful.update(compress(count(), map_distinct(lambda cell: is_crawler(text_of(cell)), cells["userAgent"])))
@@ -173,7 +176,7 @@ class ColumnarReader:
         return shape
 
     def _times(self, cells: Sequence[str], doubtful: set[int]) -> tuple[list[int], list[int]]:
-        """Instants and their hours."""
+        """Returns each cell's instant and hour number."""
         instants = {cell: self._instant(cell) for cell in set(cells)}
         known, hour_of = self.reader.hours_by_minute.get, self.reader.hour_of
         hours = {cell: known(at // MINUTE) or hour_of(at // MINUTE) for cell, at in instants.items()}
@@ -183,7 +186,7 @@ class ColumnarReader:
         return times, list(map(hours.__getitem__, cells))
 
     def _instant(self, cell: str) -> int:
-        """0 unless the rules would count an event of this time."""
+        """Returns the cell's instant, or 0 if the rules would not count an event at that time."""
         try:
             written = cell if self._is_as_written(cell) else self._converters["occurredAt"](cell)
             at = 0 if written is None else values.instant(written, self.reader.zone)
@@ -198,7 +201,7 @@ class ColumnarReader:
         convert = self._converters[field]
 
         def read(cell: str) -> str | None:
-            """Empty if in doubt."""
+            """Returns the id, or an empty string if the row needs the slow path."""
             try:
                 text = convert(cell)
             except Rejected:

@@ -1,4 +1,4 @@
-"""What an import's events say about their products: which and when, and their names, brands and categories."""
+"""Collects what an import's events say about their products: ids, hours, names, brands and categories."""
 
 import sqlite3
 from collections import Counter
@@ -21,7 +21,7 @@ HELD_IN_MEMORY = 300_000
 
 
 def label(field: str, value: Any) -> str:
-    """As the catalogue keeps it. Raises Rejected."""
+    """Returns a name, brand or category as the catalogue stores it. Raises Rejected."""
     text, longest = identifier(value, field).replace("\xa0", " ").strip(), ATTRIBUTES[field][1]
     refuse_error(field, text)
     if field == "category":
@@ -37,7 +37,7 @@ _remembered_label = lru_cache(4096)(label)
 
 
 class Descriptions:
-    """Finds each product's most frequent values, and counts the products. What outgrows memory goes to disk."""
+    """Finds each product's most frequent values, and counts the products. It spills to disk when large."""
 
     def __init__(self) -> None:
         self.hours: set[int] = set()
@@ -59,18 +59,18 @@ class Descriptions:
             self._spill()
 
     def vote(self, fields: Fields) -> None:
-        """Takes the fields of a row that the rules have accepted."""
+        """Counts the labels in a row that the rules have accepted."""
         items = fields.get("orderedProducts")
         for item in items if items and type(items) is list else [fields]:
             for field in ATTRIBUTES:
                 if type(item) is dict and (value := item.get(field)) is not None:
                     try:
                         self._votes[product_id(item.get("productId")), field, label(field, value)] += 1
-                    except Rejected:  # the event counts all the same
+                    except Rejected:  # the event still counts
                         continue
 
     def vote_column(self, field: str, events: Iterable[Event], values: Iterable[str | None]) -> None:
-        """The same for one field of a table's rows."""
+        """Counts one field's labels for many rows of a table."""
         pairs = zip(events, values, strict=True)
         tally = Counter([(event.lines[0][0], value) for event, value in pairs if value and event.lines])
         for (product, value), rows in tally.items():
@@ -92,7 +92,10 @@ class Descriptions:
         return self._spilled.execute("SELECT COUNT(*) FROM product").fetchone()[0]
 
     def patches(self, ledger: Ledger | None = None) -> Iterator[Patch]:
-        """Of equally frequent values, the first wins. Brands and categories are spelt as in the ledger's catalogue."""
+        """Yields a patch per product.
+
+        Ties go to the first value. Brands and categories are spelt as in the catalogue.
+        """
         self._spill()
         labels = "FROM vote WHERE attribute != 'name'"
         if self._spilled.execute(f"SELECT 1 {labels}").fetchone():

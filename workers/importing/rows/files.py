@@ -53,7 +53,7 @@ class Reading:
 
 
 class Unmapped(RankdeckError):
-    """A file that lacks a column, with the names that it has."""
+    """A file lacks a required column. `names` are the columns that it has."""
 
     def __init__(self, source: Source, fault: MissingColumn) -> None:
         super().__init__(f"{source.name}: {fault}")
@@ -69,7 +69,7 @@ class CheckedFile:
         self.remarks: Counter[str] = Counter()
         self.warnings: list[str] = []
         self._notation = Notation(reading.zone, reading.date_format, reading.decimal, reading.locale)
-        self.profile: Profile | None = None  # of events that are read by a mapping
+        self.profile: Profile | None = None  # only for event files that are read by a column mapping
         try:
             self.layout = layout = layout or layout_of(source, reading)
             self._notation.marks.unit = self._notation.times.detector.unit = layout.unit
@@ -98,7 +98,7 @@ class CheckedFile:
 
     @property
     def currencies(self) -> set[str] | None:
-        """The codes and symbols in it. None if only its events can tell."""
+        """The currency codes and symbols in the file, or None if only reading its events would show them."""
         found = self._notation.currencies
         return found if self.mapping and len(found) <= MOST_CURRENCIES else None
 
@@ -107,7 +107,7 @@ class CheckedFile:
         return {field: usual[like] for field, like in read_as.items() if like in usual} if read_as else usual
 
     def _is_typed(self, field: str) -> bool:
-        """Whether it is a number that Parquet stores as one, which leaves no doubt of its notation."""
+        """Returns whether Parquet stores the field as a number, so that its notation is unambiguous."""
         layout, read_as = self.layout, self.reading.columns.schema.read_as or {}
         if not isinstance(layout, Table) or not isinstance(layout.grid, Parquet) or field not in layout.positions:
             return False
@@ -122,7 +122,7 @@ class CheckedFile:
         self.ignored[heading if heading in self.ignored or len(self.ignored) < MOST_HEADINGS else "of other types"] += 1
 
     def records(self, choosing: bool = True) -> Iterator[Record]:
-        """Each row's line, and its fields or why it can't be read. A field without a value may be there as None."""
+        """Yields each row's line, and its fields or why it can't be read. An empty field may be present as None."""
         read = self.layout.records if choosing else partial(self.layout.records, choosing=False)
         for line, fields in read(self.converters()):
             if self.constant_values and not isinstance(fields, Rejected):
@@ -133,7 +133,7 @@ class CheckedFile:
 
 
 def json_in(source: Source) -> JsonTexts | None:
-    """None for a table, as a Parquet file without nested columns is."""
+    """Returns the file's JSON texts, or None for a table, which includes Parquet without nested columns."""
     if (start := source.read(4)).startswith(WORKBOOK_SIGNATURES):
         return None
     if start == AVRO_SIGNATURE:

@@ -11,10 +11,11 @@ from workers.importing.rows.json_lines import ENVELOPES, JsonLines
 
 
 class JsonEvents(JsonLines):
-    """Gives each message's fields in one flat object.
+    """Reads each message's fields into one flat object.
 
-    The first release found less: no id, type or time inside an envelope, and nothing by a dotted RANKDECK_FIELDS. And
-    whatever stood outside an envelope won. If that matters anywhere in a file, its rows also carry what it found.
+    The first release read less: no id, type or time inside an envelope, and no dotted RANKDECK_FIELDS. Fields outside
+    an envelope always won. If that matters anywhere in a file, its rows also carry what that release read, to match
+    stored keys.
     """
 
     _finds_more = False
@@ -48,7 +49,7 @@ class JsonEvents(JsonLines):
 
 
 def _layers(nested: Fields) -> list[Fields]:
-    """The outermost last, without what is null."""
+    """Returns the envelopes' fields and then the top level's, without nulls."""
     layers = (*(nested.get(name, {}) for name in ENVELOPES), nested)
     return [{name: v for name, v in layer.items() if v is not None and name not in ENVELOPES} for layer in layers]
 

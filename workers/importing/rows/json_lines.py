@@ -27,7 +27,7 @@ MOST_REMEMBERED = 1000  # sets of keys, and keys that are skipped
 
 
 class Messages:
-    """A file's messages as they are written."""
+    """Parses a file's messages, without mapping their fields."""
 
     point_explains = ".,"
     parse = staticmethod(parse_message)
@@ -56,19 +56,19 @@ class Messages:
         return [_value_at(message, column) for column in self.choice.columns]
 
     def check_choice(self) -> None:
-        """Once every message has been through `exclusion`."""
+        """Raises MappingError if no message has a --where key. Call it after `exclusion` has seen every message."""
         if self._unmet:
             raise MappingError(f"--where {min(self._unmet)}: no {self.unit} has that key")
 
 
 def _value_at(message: Fields, path: str) -> Any:
-    """As for a field, the path may begin inside `payload` or `data`."""
+    """Returns the value at a path which, like a field's, may begin inside `payload` or `data`."""
     places = ([path], path, *(f"{name}.{path}" for name in reversed(ENVELOPES)))
     return next((value for place in places if (value := at_path(message, place)) is not None), None)
 
 
 def _has(message: Fields, path: str) -> bool:
-    """Even if it is null."""
+    """Returns whether the path exists, even if its value is null."""
     within, _, last = path.rpartition(".")
     holders = [_value_at(message, within)] if within else [message, *(at_path(message, name) for name in ENVELOPES)]
     keys = {name_key(key) for holder in holders if type(holder) is dict for key in holder}
@@ -100,7 +100,7 @@ class JsonLines(Messages):
         self._lookalikes: set[str] = set()  # unused keys that are named like a field, while they are being observed
 
     def mapping(self) -> tuple[dict[str, str], list[str]]:
-        """Each field's keys, and the keys that are skipped. Known only once the file has been read."""
+        """Returns each field's keys, and the keys that are skipped. Call it after the file has been read."""
         keys = [*(key for some in self._used.values() for key in some), *self._unused]
         if not keys:
             raise MappingError(f"no {self.unit} holds a JSON object with fields; JSON Lines has a whole one a line")
@@ -123,7 +123,7 @@ class JsonLines(Messages):
         self._lookalikes.clear()
 
     def records(self, converters: Converters, choosing: bool = True) -> Iterator[Record]:
-        """Unless `choosing`, --where is the caller's to apply."""
+        """Yields each message's line and fields. Unless `choosing`, the caller applies --where."""
         # Ids stay as they are, so that they are the same here and on Kafka.
         converters = {field: convert for field, convert in converters.items() if field not in (*IDS, *VISITORS)}
         for line, message in self.parsed():
@@ -143,7 +143,7 @@ class JsonLines(Messages):
         return self._fields(message, converters, self.paths)
 
     def _fields(self, message: Fields, converters: Converters, paths: dict[str, str], trail: str = "") -> Fields:
-        """Of one object, to which `trail` leads. Those of a message's envelopes are under the envelopes' names."""
+        """Returns the fields of the object at `trail`. An envelope's fields are nested under its name."""
         keys = tuple(message)
         found = [(key, field, message[key]) for key, field in self._plans.get(keys) or self._plan(keys)]
         if self._lookalikes:
@@ -160,7 +160,7 @@ class JsonLines(Messages):
                 if field in MONEY:
                     marks[field] = value
                 value = converters[field](value)
-            elif field in VISITORS and type(value) not in (str, int):  # the event counts all the same
+            elif field in VISITORS and type(value) not in (str, int):  # the event still counts
                 continue
             fields[field] = value
         if marks and fields.get("currency") is None and (mark := currency_in([marks.get(name) for name in MONEY])):
@@ -171,7 +171,7 @@ class JsonLines(Messages):
         return fields
 
     def _along(self, paths: dict[str, str], message: Fields, trail: str) -> Iterator[tuple[str, str, Any]]:
-        """A path may begin at this object, or at any that holds it."""
+        """Yields the values at dotted paths, which may begin at this object or at any enclosing one."""
         for path, field in paths.items():
             starts = (trail, trail.partition(".")[2])
             rest = next((path.removeprefix(start) for start in starts if start and path.startswith(start)), path)
@@ -187,7 +187,7 @@ class JsonLines(Messages):
                 self.profile.see_unmapped(trail + key, [holder[key]])
 
     def _plan(self, keys: tuple[str, ...]) -> list[tuple[str, str]]:
-        """Keys and their fields. Of two for one field, the first with a value counts."""
+        """Returns the keys with their fields. If two keys map to one field, the first that has a value wins."""
         chosen = self.columns.chosen.items()
         plan = [(key, field) for field, name in chosen for key in keys if name and name_key(key) == name_key(name)]
         taken = {keys.index(key) for key, _ in plan}
@@ -209,7 +209,7 @@ class JsonLines(Messages):
 
 
 def _best(field: str, names: list[str]) -> list[str]:
-    """Other spellings of one field, in the order in which a stream takes them. Empty if it has none."""
+    """Ranks alternative spellings of a field as the stream reader does. Returns nothing if they can't be ranked."""
     ranked: list[str] = []
     with suppress(KeyError):
         while len(rest := [name for name in names if name not in ranked]) > 1:

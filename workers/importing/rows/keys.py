@@ -16,7 +16,7 @@ HOUR = 3_600_000_000
 DIGEST_BYTES = 12
 COUNT_BYTES = 4
 BUCKETS = 1 << 18
-LONGEST_MERGED = 1 << 21  # digests in a run; merging takes three times their room
+LONGEST_MERGED = 1 << 21  # digests in a run; merging takes three times their memory
 HALVES = np.dtype([("head", "<u8"), ("tail", "<u4")])
 KEY = np.dtype([("hour", ">u4"), ("digest", f"V{DIGEST_BYTES}")])
 
@@ -25,13 +25,13 @@ _pack = msgspec.msgpack.Encoder().encode
 
 
 class DigestCounter:
-    """Counts digests of one length in little more than their own bytes: a dict would take over 100 each."""
+    """Counts fixed-length digests in little more than their own bytes. A dict would take over 100 bytes each."""
 
     def __init__(self) -> None:
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
 
     def add(self, digest: bytes) -> int:
-        """Returns how often it came before."""
+        """Counts a digest, and returns how often it was seen before."""
         bucket = self._buckets[hash(digest) % BUCKETS]
         found = bucket.find(digest)
         while found > 0 and found % (len(digest) + COUNT_BYTES):
@@ -46,13 +46,13 @@ class DigestCounter:
 
 
 class _FirstDigests:
-    """For each value of a digest's first 8 bytes, the other 4 of the first digest that had it. Kept in sorted runs."""
+    """Maps a digest's first 8 bytes to the other 4 of the first digest that had them, in sorted runs."""
 
     def __init__(self) -> None:
         self._runs: list[tuple[np.ndarray, np.ndarray]] = []
 
     def add(self, heads: np.ndarray, tails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Says of each digest whether it is the first with its head, and whether it equals that one."""
+        """Returns, for each digest, whether it is the first with its head, and whether it equals that first one."""
         distinct, firsts, among = np.unique(heads, return_index=True, return_inverse=True)
         first_tails, is_new = tails[firsts], np.ones(len(distinct), bool)
         for run_heads, run_tails in self._runs:
@@ -74,18 +74,18 @@ class _FirstDigests:
 
 
 def line_key(event: Event) -> bytes:
-    """For a row that shares its eventId with an earlier row of another product."""
+    """Returns the key for a row that shares its eventId with an earlier row of another product."""
     return event_key(f"{event.id}\0{event.lines[0][0]}")
 
 
 class FurtherLines:
-    """For one file. Finds the rows whose eventId first came with another product."""
+    """Finds the rows in one file whose eventId first appeared with another product."""
 
     def __init__(self) -> None:
         self._firsts = _FirstDigests()
 
     def among(self, named: Sequence[Event]) -> list[Event]:
-        """Takes the file's next events that have an id."""
+        """Returns those rows among the file's next events that have an id."""
         heads = np.frombuffer(b"".join([event.key for event in named]), "<u8")[::2]
         products = np.array([hash(event.lines[0][0]) if event.lines else 0 for event in named], np.int64)
         _, equals_first = self._firsts.add(heads, products.astype(np.uint32))
@@ -93,7 +93,7 @@ class FurtherLines:
 
 
 class RowKeys:
-    """For one file. Equal rows get different keys, and the nth of them gets the same key in any file."""
+    """Derives one file's keys. Equal rows get different keys, and the nth of them gets the same key in any file."""
 
     def __init__(self) -> None:
         self._firsts, self._others = _FirstDigests(), DigestCounter()
@@ -102,7 +102,7 @@ class RowKeys:
         return self.of([event])[0]
 
     def of(self, events: Sequence[Event]) -> list[bytes]:
-        """For the file's next events."""
+        """Returns the keys for the file's next events."""
         digests, new_hasher = [], _HASHER.copy
         for event in events:
             hasher = new_hasher()  # copying is twice as fast as making one

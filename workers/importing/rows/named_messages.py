@@ -20,7 +20,7 @@ SAMPLED = 50
 
 
 def fitting(texts: JsonTexts, reader: EventReader) -> str | None:
-    """The built-in source that most of a file's first messages are for."""
+    """Returns the built-in source that matches most of a file's first messages, or None."""
     messages = []
     for _, record in islice(Messages(texts, EVERY_ROW).parsed(), SAMPLED):
         with suppress(Rejected):
@@ -44,7 +44,7 @@ class NamedMessages(Messages):
         return {}, []
 
     def observe(self, observers: Converters) -> None:
-        """A source says itself how numbers and times are written."""
+        """Only counts the messages and checks --where, since a source defines its own number and time formats."""
         for _, record in self.parsed():
             if not isinstance(record, Rejected):
                 self._objects += 1

@@ -26,7 +26,7 @@ from workers.importing.outcomes import Accepted, Discount, Ignored, Outcome, as_
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.spill import grouped_on_disk, sorted_on_disk
 
-MOST_ROWS = 10 * values.MAX_LINES  # of an order, at a time
+MOST_ROWS = 10 * values.MAX_LINES  # of one order that are held in memory at a time
 HEADING = Ignored("as orders' headings")
 INCOMPLETE = "the price is negative, and can't be spread as a discount while a line of its order can't be read"
 UNCOVERED = "the price is negative, and the other lines of its order don't cover it as a discount"
@@ -40,7 +40,7 @@ class Row(NamedTuple):
 
 
 class OrderLines:
-    """The outcomes of such rows. They wait on disk, and are taken in the file's order."""
+    """Computes the outcomes of such rows. They are spilled to disk, and consumed in file order."""
 
     def __init__(self, file: CheckedFile, reader: EventReader, now: float) -> None:
         self.file, self.reader, self.now = file, reader, now
@@ -48,7 +48,7 @@ class OrderLines:
         self._next = next(self._outcomes, None)
 
     def up_to(self, line: int) -> dict[int, Outcome]:
-        """By line, those that have not been taken yet."""
+        """Returns, by line, the outcomes up to this line that have not been consumed yet."""
         taken = {}
         while self._next and self._next[0] <= line:
             taken[self._next[0]] = self._next[1]
@@ -76,11 +76,14 @@ class OrderLines:
                 yield number, Row(line, fields, written, beside_unreadable)
 
     def _continues(self, fields: Fields) -> bool:
-        """Odoo and others leave even the order's id off its further lines."""
+        """Returns whether a row continues the order above. Odoo and others omit even the order id on further lines."""
         return fields.get("occurredAt") is None and ("eventType" in self.file.constants or not fields.get("eventType"))
 
     def _orders(self, upcoming: Iterator[Row]) -> Iterator[tuple[list[Row], Fields]]:
-        """Takes the rows with one id. Gives those of each order, with the first value of each inherited field."""
+        """Splits the rows with one id into orders.
+
+        Yields each one's rows, and the first value of each inherited field.
+        """
         first: Fields = {}
         began = None
         while some := list(islice(upcoming, MOST_ROWS)):
@@ -146,7 +149,7 @@ class OrderLines:
         return is_rejected and self._kind(fields) == ORDER and fields.get("quantity") != 0
 
     def _exclusion(self, own: Fields, first: Fields) -> Rejected | None:
-        """--where sees the first row's cells in place of a further row's empty ones."""
+        """Applies --where, with the first row's cells in place of a further row's empty ones."""
         if CHOSEN_BY not in own:
             return None
         cells = zip(own[CHOSEN_BY], (own | first)[CHOSEN_BY], strict=True)
@@ -162,7 +165,7 @@ def _is_heading(fields: Fields) -> bool:
 
 
 def _spread(outcomes: dict[int, Outcome], discounts: list[int]) -> None:
-    """Takes an order's outcomes, of which those at `discounts` are still read as sales."""
+    """Spreads an order's discounts over its sales, in place. The outcomes at `discounts` were read as sales."""
     accepted = {line: outcome for line, outcome in outcomes.items() if isinstance(outcome, Accepted)}
     events = {line: outcome.events[0] for line, outcome in accepted.items()}
     sales = {line: event for line, event in events.items() if event.kind == ORDER and line not in discounts}

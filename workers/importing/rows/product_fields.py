@@ -1,4 +1,4 @@
-"""From a row's fields to a patch that is within the catalogue's limits. Each reader raises Rejected."""
+"""Converts a row's fields to a patch that is within the catalogue's limits. Each reader raises Rejected."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -57,7 +57,7 @@ def _active(value: Any) -> bool:
 
 
 def in_stock(value: Any, field: str = "inStock") -> bool:
-    """From a flag, a word such as `out of stock`, or a number of units."""
+    """Parses stock from a flag, a phrase such as `out of stock`, or a number of units."""
     text = str(value)
     units = numbers.readings(text).values()
     meanings: set[bool | None] = {each > 0 for each in units} or {
@@ -124,7 +124,7 @@ READERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 
 
 def patch_from(fields: Fields, remarks: Counter[str]) -> Patch:
-    """Holds only the fields that have a value. A URL that is none is skipped, and counted in `remarks`."""
+    """Returns a patch with the fields that have a value. An invalid URL is skipped, and counted in `remarks`."""
     patch: Patch = {"id": values.product_id(fields.get("productId"))}
     for name, (attribute, _) in ATTRIBUTES.items():
         if fields.get(name) is not None and (text := label(name, fields[name])):

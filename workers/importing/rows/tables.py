@@ -116,7 +116,7 @@ class Table:
         return [n for n, title in enumerate(self.header) if n not in used and field_resembled(title)]
 
     def mapping(self) -> tuple[dict[str, str], list[str]]:
-        """Each field's column, and the columns that are skipped."""
+        """Returns each field's column, and the columns that are skipped."""
         has_titles, positions = self._header_cells is not None, self.positions
         names = [title if title and has_titles else f"column {n}" for n, title in enumerate(self.header, 1)]
         used = {position for some in [*positions.values(), self.choice_positions] for position in some}
@@ -124,9 +124,9 @@ class Table:
         return {field: " + ".join(names[n] for n in some) for field, some in positions.items()}, unused
 
     def records(self, converters: Converters, choosing: bool = True) -> Iterator[Record]:
-        """The fields that have a converter. Blank rows and repeats of the header are left out.
+        """Yields each row's fields that have a converter. Blank rows and repeated headers are skipped.
 
-        Unless `choosing`, --where is the caller's to apply, as it always is an export's reader's.
+        Unless `choosing`, the caller applies --where. An export's reader always does.
         """
         choosing &= not self.columns.schema.read_as
         return self._records(self.row_reader(converters, choosing), self.chosen_blocks() if choosing else self.blocks())
@@ -137,7 +137,7 @@ class Table:
                 yield self.line, fields_of(cells)
 
     def row_reader(self, converters: Converters, chosen: bool = True) -> RowReader:
-        """For the rows of `blocks`."""
+        """Returns a function that converts a row from `blocks` to fields."""
         plan = [(field, converters[field], some[0]) for field, some in self.positions.items() if field in converters]
         priced = [self.positions[field][0] for field in MONEY if field in self.positions and "currency" in converters]
         chosen_by = [] if chosen else self.choice_positions
@@ -164,11 +164,11 @@ class Table:
         return fields_of
 
     def columns_of(self, block: Block, fields: Container[str]) -> dict[str, list[Any]]:
-        """These fields' cells in one of `blocks`. Those of a rejected row are empty."""
+        """Returns these fields' cells in a block. A rejected row's cells are empty."""
         return {field: _column(block, some[0]) for field, some in self.positions.items() if field in fields}
 
     def observe(self, observers: Converters) -> None:
-        """Shows them the cells in the file's order, sparing them most repeats."""
+        """Passes the cells to the observers in file order, skipping most repeated values."""
         for block in self.blocks():
             if self.profile:
                 self.profile.see(cache(partial(self._texts, block)))
@@ -192,7 +192,7 @@ class Table:
         return cells if self.is_text else list(map(text_of, cells))
 
     def chosen_blocks(self) -> Iterator[Block]:
-        """As `blocks`, with the reason in place of each row that --where leaves out."""
+        """Like `blocks`, with the reason in place of each row that --where excludes."""
         if not self.choice:
             return self.blocks()
         positions, exclusion = self.choice_positions, lru_cache(CACHED_CHOICES, typed=True)(self._exclusion)
@@ -206,7 +206,7 @@ class Table:
         return self.choice.exclusion(cells)
 
     def blocks(self) -> Iterator[Block]:
-        """The rows below the header that hold something, each filled to its width or else Rejected."""
+        """Yields the non-empty rows below the header, each padded to the header's width or else Rejected."""
         joined = next((some for some in self.positions.values() if len(some) > 1), None)
         for block in self._screened():
             if joined:
@@ -236,12 +236,12 @@ def _joined(cells: list[Any] | Rejected, day: int, time: int) -> list[Any] | Rej
 
 
 def in_text(source: Source, columns: Columns, has_header: bool, choice: Choice = EVERY_ROW) -> Table:
-    """Under the delimiter that shows the most column names, or else the most cells."""
+    """Returns the table under the delimiter that gives the most known column names, or else the most cells."""
     tables = {each: Table(DelimitedText(source, each), columns, has_header, choice) for each in DELIMITERS}
     if not has_header and any(tables[delimiter].plausibility[1] > 1 for delimiter in "\t;,"):
         del tables["|"]  # which then separates the items of a list within a cell
     best = max(tables.values(), key=lambda table: table.plausibility)
-    if best.plausibility[0] == 1 and not best.is_usable:  # it is refused, and should be for its real header
+    if best.plausibility[0] == 1 and not best.is_usable:  # the error should list the real header
         best = max(tables.values(), key=lambda table: table.plausibility[::-1])
     return tables[","] if best.plausibility == tables[","].plausibility and best.plausibility[1] <= 1 else best
 
@@ -249,7 +249,7 @@ def in_text(source: Source, columns: Columns, has_header: bool, choice: Choice =
 def in_workbook(
     source: Source, columns: Columns, has_header: bool, sheet: str | None, choice: Choice = EVERY_ROW
 ) -> Table:
-    """The one sheet that has the columns."""
+    """Returns the one sheet that has the required columns."""
     tables = [Table(grid, columns, has_header, choice) for grid in worksheets(source, sheet)]
     usable = [table for table in tables if table.is_usable]
     if len(usable) > 1:

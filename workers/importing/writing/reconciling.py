@@ -1,4 +1,4 @@
-"""Makes a batch fit what the ledger already holds of its rows, from a stream or from an earlier release's import."""
+"""Adjusts a batch to what the ledger already holds of its rows, from a stream or from an earlier release's import."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ from workers.importing.rows.keys import line_key
 
 
 def reconciled(ledger: Ledger, batch: Batch) -> Batch:
-    """Leaves `batch` as it is."""
+    """Returns the adjusted batch, without changing `batch`."""
     events = batch.events.copy()
     if batch.former_keys:
         known = seen_ids.known(ledger, [key for _, key in batch.former_keys])
@@ -37,7 +37,7 @@ def reconciled(ledger: Ledger, batch: Batch) -> Batch:
 
 
 def kept_by_order(ledger: Ledger, events: Iterable[Event]) -> defaultdict[str | None, list[Event]]:
-    """What the ledger has of these events' orders."""
+    """Returns the stored events of these events' orders."""
     found = defaultdict(list)
     for kept in orders.kept_events(ledger, {event.order for event in events if event.order is not None}):
         found[kept.event.order].append(kept.event)
@@ -45,7 +45,7 @@ def kept_by_order(ledger: Ledger, events: Iterable[Event]) -> defaultdict[str | 
 
 
 def _products_by_id(ledger: Ledger, ids: set[str]) -> dict[str, set[str] | None]:
-    """For the ids that the ledger knows. None where their event is no longer kept."""
+    """Returns the products of each event id that the ledger knows, or None if that event has expired."""
     names = {event_key(name): name for name in ids}
     with ledger.snapshot():
         places = look_up(ledger, ledger.head(), list(names))
@@ -60,7 +60,7 @@ def _products_by_id(ledger: Ledger, ids: set[str]) -> dict[str, set[str] | None]
 
 
 def _as_line_of(event: Event, products: set[str] | None) -> Event:
-    """A row is a duplicate if the event with its id has its product, whichever row came first that time."""
+    """Rekeys a row so that it is a duplicate if the stored event with its id has its product, in any row order."""
     if len(event.lines) != 1:
         return event
     is_kept = products is None or event.lines[0][0] in products
@@ -72,7 +72,7 @@ def _units(event: Event) -> int:
 
 
 def _among_states(event: Event, kept: list[Event]) -> Event:
-    """An order's units and refunds only grow, so they show whether an export is newer than a webhook."""
+    """Orders an exported state among the stored ones. Units and refunds only grow, so they show which is newer."""
     states = [each for each in kept if each.state_at is not None and (each.route or ROUTE).startswith(ROUTE)]
     if event.state_at is None or not states:
         return event
@@ -90,7 +90,7 @@ def _among_states(event: Event, kept: list[Event]) -> Event:
 
 
 def _late_discounts(ledger: Ledger, discounts: list[Discount]) -> list[Event]:
-    """For orders whose lines were imported without their discount. Those lines are duplicates now."""
+    """Returns refunds for orders that were imported without their discount, whose lines are now duplicates."""
     kept = kept_by_order(ledger, (discount.refund for discount in discounts))
     late = []
     for refund, shares in discounts:

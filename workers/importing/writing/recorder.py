@@ -39,7 +39,7 @@ ACTOR = "import"
 
 
 def patiently(action: Callable[[], T]) -> T:
-    """Repeats an action while MySQL is away, up to a point."""
+    """Runs an action, retrying every second while MySQL is down, for up to PATIENCE_SECONDS."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
@@ -52,7 +52,7 @@ def patiently(action: Callable[[], T]) -> T:
 
 @contextmanager
 def folding_meanwhile(ledger: Ledger) -> Iterator[None]:
-    """Folding is mostly MySQL's work, which it can do while the next rows are read."""
+    """Folds counts in a background thread. That is mostly MySQL's work, so it overlaps with reading."""
     stop = threading.Event()
 
     def keep_folding() -> None:
@@ -70,13 +70,13 @@ def folding_meanwhile(ledger: Ledger) -> Iterator[None]:
 
 class Recorder:
     def __init__(self, ledger: Ledger, names: list[str], import_id: int | None = None) -> None:
-        """With `import_id`, it writes for an import that has been started and has nothing yet."""
+        """With `import_id`, it writes for an import that has been started and has no batches yet."""
         self.ledger, self.outcome = ledger, Outcome()
         self.refused: Counter[str] = Counter()  # by reason, what the ledger itself rejected
         self.import_id = import_id or imports.start(ledger, names)
 
     def add_all(self, batches: Iterable[Batch]) -> None:
-        """Reads the next batch while MySQL works on this one."""
+        """Writes the batches, reading the next one while MySQL writes the current one."""
         tune_interpreter()
         upcoming = iter(batches)
         with ThreadPoolExecutor(1) as writer:
@@ -101,7 +101,7 @@ class Recorder:
         self.outcome += outcome
 
     def _is_unwritten(self) -> bool:
-        """If the last try was committed and only its reply was lost, it takes over that try's outcome."""
+        """Makes retries idempotent: if the last attempt committed but its reply was lost, adopts its outcome."""
         run = ImportRun.select().where(ImportRun.id == self.import_id).first(self.ledger)
         stored = Outcome(**{name: getattr(run, name) for name in asdict(self.outcome)}) if run else Outcome()
         if sum(astuple(stored)) < sum(astuple(self.outcome)) or not run:
@@ -115,7 +115,7 @@ class Recorder:
             self.refused[reason if is_listed else reason.partition(":")[0]] += 1
 
     def finish(self, descriptions: Iterable[Patch]) -> int:
-        """Returns how many products had a gap filled."""
+        """Completes the import, and returns how many products had a missing field filled."""
         patiently(lambda: folding.fold_all(self.ledger))
         filled = 0
         for some in chunked(descriptions, PRODUCTS_PER_BATCH):
@@ -125,7 +125,7 @@ class Recorder:
 
 
 def standing(ledger: Ledger | None, events: list[Event]) -> tuple[set[bytes], frozenset[str]]:
-    """Those of their keys that the ledger knows, and the users who are blocked."""
+    """Returns the events' keys that the ledger knows, and the blocked users."""
     if not ledger:
         return set(), frozenset()
     with ledger.snapshot():
@@ -134,7 +134,7 @@ def standing(ledger: Ledger | None, events: list[Event]) -> tuple[set[bytes], fr
 
 
 class DryRun:
-    """Counts as a Recorder would, and writes nothing. Without a ledger, nothing has been counted yet."""
+    """Counts as a Recorder would, and writes nothing. Without a ledger, every event is new."""
 
     import_id = None
 

@@ -1,7 +1,7 @@
-"""A large import's writing, in a process of its own: under one interpreter, reading and writing take turns.
+"""Writes a large import in a subprocess, since in one process reading and writing contend for the GIL.
 
-`python -m workers.importing.writing.writer_process IMPORT_ID` takes batches on standard input, each after its
-length, and prints their outcome or why it stopped.
+`python -m workers.importing.writing.writer_process IMPORT_ID` reads length-prefixed batches from standard input, and
+prints their outcome or the error that stopped it.
 """
 
 import logging
