@@ -19,11 +19,11 @@ from rankdeck.sources.loading import known_sources, load_source
 from rankdeck.sources.reader import Erasure, SourceReader, parse_record, unwrapped
 from rankdeck.sources.topics import TopicReaders, headers_of, open_registry
 from rankdeck.stores import Stores
-from workers.importing.formats.input_file import Source
+from workers.importing.formats.input_file import InputFile
 from workers.importing.reporting.report import printable
 from workers.importing.rows.files import json_in
 
-LONGEST_SHOWN = 200
+MAX_SHOWN_LENGTH = 200
 
 Trial = tuple[str, bytes, Callable[[], list[Event]]]  # a record's place, its text, and what reads it
 
@@ -72,8 +72,8 @@ def try_source(name: str, file: str | None, topic: str | None, last: int) -> Non
     seen: set[bytes] = set()
     with ExitStack() as cleanup:
         for place, text, read in _in_topic(stores, reader, topic, last) if topic else _in_file(file, reader, cleanup):
-            record = " ".join(text[: 4 * LONGEST_SHOWN].decode(errors="backslashreplace").split())
-            click.echo(printable(f"{place}: {record[:LONGEST_SHOWN]}{'…' * (len(record) > LONGEST_SHOWN)}"))
+            record = " ".join(text[: 4 * MAX_SHOWN_LENGTH].decode(errors="backslashreplace").split())
+            click.echo(printable(f"{place}: {record[:MAX_SHOWN_LENGTH]}{'…' * (len(record) > MAX_SHOWN_LENGTH)}"))
             outcome, lines = _outcome(read, seen, zone)
             outcomes[outcome] += 1
             for line in lines:
@@ -132,7 +132,7 @@ def _in_file(path: str | None, reader: SourceReader, cleanup: ExitStack) -> Iter
         message, headers = unwrapped(parse_record(text))
         return reader.read(message, now := time.time(), int(now * 10**6), headers)
 
-    if not (texts := json_in(file := Source(path or "-", None, cleanup))):
+    if not (texts := json_in(file := InputFile(path or "-", None, cleanup))):
         raise file.unusable("this holds no messages; try a table with `rankdeck import events --source NAME --dry-run`")
     for number, text in texts.texts():
         yield f"{texts.unit} {number}", b"" if isinstance(text, Rejected) else text, partial(read, text)

@@ -15,7 +15,7 @@ from rankdeck.rules.parsing.values import MAX_EVENT_ID, instant, product_id, sal
 from rankdeck.rules.reading import CLOCK_TOLERANCE, MAX_MESSAGE_BYTES, MINUTE, YEAR_2000, EventReader
 from rankdeck.rules.vocabulary import ORDER, VIEW, route_of
 
-PATIENCE = 20  # misses in excess of hits, after which the rest of the batch is not tried
+MAX_EXCESS_MISSES = 20  # misses in excess of hits, after which the rest of the batch is not tried
 
 _Short = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
@@ -76,7 +76,7 @@ def read_plain(
         except (ValueError, TypeError, KeyError, ArithmeticError, RecursionError):
             events.append(None)
             misses += 1
-            if 2 * misses > len(events) + PATIENCE:
+            if 2 * misses > len(events) + MAX_EXCESS_MISSES:
                 break
         else:
             user = plain.memberId if plain.userId is None else plain.userId

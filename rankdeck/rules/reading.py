@@ -39,7 +39,7 @@ MEMO_SIZE = 100_000
 NOT_OBJECTS = "orderedProducts (or items) must be a list of objects"
 # A message with no other names than these needs no search for its fields.
 USUAL_NAMES = frozenset(FIELDS) - {LINES} | {"memberId", "price", "currency"}
-OF_SOURCES = frozenset(["version", "part", "total", "refunded"])
+SOURCE_ONLY_FIELDS = frozenset(["version", "part", "total", "refunded"])
 
 
 def kind_named(name: str) -> int:
@@ -155,7 +155,7 @@ class EventReader:
             product = get("productId")
             lines = _each_product(fields) if product is None else ((values.product_id(product), 1, 0),)
             unpriced = False
-            if kind == LIKE and values.takes_like_back(fields):
+            if kind == LIKE and values.is_unlike(fields):
                 kind = UNLIKE
 
         user, order = get("userId"), get("orderId")
@@ -173,7 +173,7 @@ class EventReader:
         event = Event(key, event_id, kind, at, hour, lines, user or None, order, unpriced)
         if order is not None and kind >= ORDER:
             event.route = route or route_of("", f"{get('eventType') or ''}")
-            if past_cutover or not OF_SOURCES.isdisjoint(fields):
+            if past_cutover or not SOURCE_ONLY_FIELDS.isdisjoint(fields):
                 self._describe_order(event, fields, past_cutover)
         return event
 
@@ -228,7 +228,7 @@ class EventReader:
             elif field.endswith("Id"):
                 values.product_id(value) if field == "productId" else values.identifier(value, field)
             else:
-                values.takes_like_back(trial)
+                values.is_unlike(trial)
                 refund = field == "totalPrice" and self.kind_of(before.get("eventType")) == REFUND
                 values.sale({"quantity": before.get("quantity")} | trial, refund)
         except Rejected:

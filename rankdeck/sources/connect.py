@@ -8,7 +8,7 @@ from typing import Any
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 
-LONGEST_DECIMAL = 64  # bytes; turning a longer number into digits takes quadratic time
+MAX_DECIMAL_LENGTH = 64  # bytes; turning a longer number into digits takes quadratic time
 DAY = 86_400 * 10**6
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 # Times without a zone, which are written as if they were UTC. Each has the microseconds in 1,000 of its units.
@@ -24,18 +24,18 @@ WALL_CLOCK_AS_TEXT = ("io.debezium.time.IsoTimestamp", "io.debezium.time.IsoDate
 
 
 def unscaled(digits: bytes, scale: int) -> Decimal:
-    if len(digits) > LONGEST_DECIMAL or abs(scale) > 1000:
+    if len(digits) > MAX_DECIMAL_LENGTH or abs(scale) > 1000:
         raise Rejected("a decimal has too many digits")
     return values.EXACT.scaleb(int.from_bytes(digits, signed=True), -scale)
 
 
-def _on_the_wall(microseconds: int) -> str:
+def _local_time_text(microseconds: int) -> str:
     return (datetime(1970, 1, 1) + timedelta(microseconds=microseconds)).isoformat()
 
 
 def wall_clock(time: Any) -> Any:
     """Converts an epoch time that encodes a local time into ISO text without a zone. Text is returned unchanged."""
-    return _on_the_wall(values.instant(time, UTC)) if type(time) is int else time
+    return _local_time_text(values.instant(time, UTC)) if type(time) is int else time
 
 
 def decoded_row(row: Any, columns: Any) -> Any:
@@ -51,7 +51,7 @@ def decoded_row(row: Any, columns: Any) -> Any:
             if meaning == DECIMAL and type(value) is str:
                 decoded[name] = unscaled(b64decode(value), int(str(column["parameters"]["scale"])))
             elif meaning in WALL_CLOCK and type(value) is int and abs(value * WALL_CLOCK[meaning]) < 6 * 10**19:
-                decoded[name] = _on_the_wall(value * WALL_CLOCK[meaning] // 1000)
+                decoded[name] = _local_time_text(value * WALL_CLOCK[meaning] // 1000)
             elif meaning in WALL_CLOCK_AS_TEXT and type(value) is str:
                 decoded[name] = value.removesuffix("Z")
     return decoded

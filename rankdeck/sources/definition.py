@@ -9,11 +9,11 @@ import msgspec
 
 from rankdeck.rules.parsing.fields import FieldFinder
 from rankdeck.rules.parsing.user_mentions import USER_FIELDS
-from rankdeck.rules.reading import OF_SOURCES, kind_named
+from rankdeck.rules.reading import SOURCE_ONLY_FIELDS, kind_named
 from rankdeck.rules.vocabulary import name_key
 from rankdeck.sources import paths
 from rankdeck.sources.expressions import BadExpression, Expression, Node, as_object, compiled, parsed
-from rankdeck.sources.growth import MOST, growth
+from rankdeck.sources.growth import MAX_GROWTH, growth
 from rankdeck.sources.paths import Paths
 
 LINE_FIELDS = ("productId", "quantity", "unitPrice", "totalPrice", "discount", "currency", "stableId")
@@ -26,9 +26,9 @@ EVENT_FIELDS = (
     "orderId",
     "liked",
     "userAgent",
-    *sorted(OF_SOURCES),
+    *sorted(SOURCE_ONLY_FIELDS),
 )
-MOST_EVENTS = 20
+MAX_EVENTS = 20
 
 Texts = dict[str, Any]
 Kind = Literal["view", "like", "unlike", "cart", "order", "refund", "cancel"]
@@ -38,7 +38,7 @@ class BadSource(ValueError):
     """A source's file is invalid."""
 
 
-class _Refusal(msgspec.Struct, forbid_unknown_fields=True):
+class _Rejection(msgspec.Struct, forbid_unknown_fields=True):
     when: str
     because: str
 
@@ -73,7 +73,7 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     let: dict[str, str] = {}
     types: dict[str, Kind | Literal["ignore"]] = {}
     advice: dict[str, str] = {}
-    reject: list[_Refusal] = []
+    reject: list[_Rejection] = []
     every: dict[str, Any] = {}
 
 
@@ -124,8 +124,8 @@ class Source:
     def _compile(self, file: _File) -> None:
         if file.timezone and file.timezone not in available_timezones():
             raise BadSource(f"timezone {file.timezone!r} is not a time zone")
-        if not 0 < len(file.event) <= MOST_EVENTS:
-            raise BadSource(f"it must have 1 to {MOST_EVENTS} [[event]] tables")
+        if not 0 < len(file.event) <= MAX_EVENTS:
+            raise BadSource(f"it must have 1 to {MAX_EVENTS} [[event]] tables")
         self.about, self.advice, self.ignores_empty = file.about, file.advice, file.ignore_empty
         self.batch, self.ping = file.batch, file.ping
         self.zone = ZoneInfo(file.timezone) if file.timezone else None
@@ -133,10 +133,10 @@ class Source:
         self.kinds = {name_key(name): kind_named(kind) for name, kind in file.types.items()}
         self._sizes: dict[str, float] = {}
         self.lets = [(name, self._let(name, text)) for name, text in file.let.items()]
-        if sum(self._sizes.values()) > MOST:
-            raise BadSource(f"its lets could together build over {MOST} times the message's size")
+        if sum(self._sizes.values()) > MAX_GROWTH:
+            raise BadSource(f"its lets could together build over {MAX_GROWTH} times the message's size")
         self.fits, self.type = self._condition("fits", file.fits), self._optional("type", file.type)
-        self.refusals = [(self._condition("reject.when", each.when), each.because) for each in file.reject]
+        self.rejections = [(self._condition("reject.when", each.when), each.because) for each in file.reject]
         self.forget = self._optional("forget", file.forget)
         self._let_nodes = {name: parsed(text) for name, text in file.let.items()}
         self.rules = [self._rule(f"event {n}: ", file.every | table) for n, table in enumerate(file.event, 1)]

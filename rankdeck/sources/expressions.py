@@ -17,9 +17,9 @@ from jmespath.exceptions import JMESPathError
 from rankdeck.rules.parsing.json_text import parse_json
 from rankdeck.sources.functions import FUNCTIONS, equal
 
-LONGEST = 2000
+MAX_LENGTH = 2000
 # What an expression raises on a value of a type that its author did not expect.
-MISFITS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError)
+EVALUATION_ERRORS = (TypeError, ValueError, ArithmeticError, AttributeError, LookupError, RecursionError)
 
 Node = dict[str, Any]
 Expression = Callable[[Any], Any]
@@ -32,8 +32,8 @@ class BadExpression(ValueError):
 
 
 def parsed(text: str) -> Node:
-    if len(text) > LONGEST:
-        raise BadExpression(f"is longer than {LONGEST:,} characters")
+    if len(text) > MAX_LENGTH:
+        raise BadExpression(f"is longer than {MAX_LENGTH:,} characters")
     try:
         return jmespath.compile(text).parsed
     except JMESPathError as error:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from rankdeck.rules.parsing.json_text import MAX_MESSAGE_BYTES
 from rankdeck.sources.expressions import BadExpression, Node
 
-MOST = 50  # times the message's size
+MAX_GROWTH = 50  # times the message's size
 ESCAPED = 6  # what a character may become in JSON
 ITEM_BYTES = 16  # the memory that the smallest list item takes
 SMALL = {"contains", "length", "starts_with", "ends_with", "type", "digest", "key", "fitted", "instant", "wall_clock"}
@@ -42,8 +42,8 @@ def growth(node: Node, size: float = 1, named: Mapping[str, float] | None = None
     else:
         parts = [growth(child, size, named) for child in children]
         result = sum(parts) if kind.startswith("multi_select") else max(parts)
-    if result > MOST:
-        raise BadExpression(f"could build a value over {MOST} times the message's size")
+    if result > MAX_GROWTH:
+        raise BadExpression(f"could build a value over {MAX_GROWTH} times the message's size")
     return result
 
 

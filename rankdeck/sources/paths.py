@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from rankdeck.sources.expressions import Expression, Node, compiled
 
-MOST_PATHS = 5000  # with more, the whole value counts as read
+MAX_PATHS = 5000  # with more, the whole value counts as read
 
 
 class Step(Enum):
@@ -46,7 +46,7 @@ def under(step: Any, paths: Paths) -> Paths:
 
 def union(sets: Iterable[Paths]) -> Paths:
     paths = ITSELF.union(*sets)
-    return paths if len(paths) <= MOST_PATHS else WHOLE
+    return paths if len(paths) <= MAX_PATHS else WHOLE
 
 
 def of_items(paths: Paths) -> Paths:

@@ -10,10 +10,10 @@ from rankdeck.rules.parsing.json_text import MAX_DEPTH, MAX_MESSAGE_BYTES, parse
 from rankdeck.sources.definition import Source
 from rankdeck.sources.functions import encode_json
 from rankdeck.sources.reader import SourceReader
-from rankdeck.sources.topics import FAULT_HEADER, LONGEST_HEADER, SOURCE_HEADER
+from rankdeck.sources.topics import FAULT_HEADER, MAX_HEADER_LENGTH, SOURCE_HEADER
 
 MAX_MESSAGES = 4000  # in a request
-LONGEST_SHARED = 4000  # characters in a shared object, which is copied into every message
+MAX_SHARED_LENGTH = 4000  # characters in a shared object, which is copied into every message
 
 Record = tuple[bytes, dict[str, str]]  # a value and its headers
 
@@ -30,7 +30,7 @@ def messages_in(source: Source, text: bytes) -> Any:
     if not (source.batch and type(body) is dict and type(messages := body.get(source.batch.messages)) is list):
         return body
     for name in source.batch.shared:
-        if type(shared := body.get(name)) is dict and len(str(shared)) <= LONGEST_SHARED:
+        if type(shared := body.get(name)) is dict and len(str(shared)) <= MAX_SHARED_LENGTH:
             for message in messages[:MAX_MESSAGES]:
                 if type(message) is dict and type(own := message.get(name) or {}) is dict:
                     message[name] = shared | own
@@ -40,7 +40,7 @@ def messages_in(source: Source, text: bytes) -> Any:
 def records(source: SourceReader, messages: list[Any], request_headers: Mapping[str, str]) -> list[Record]:
     """Returns records with only what the source reads. One that is invalid or too large carries only the reason."""
     own = source.own_headers(request_headers)
-    headers = {name: text for name, text in own.items() if 0 < len(text.encode()) <= LONGEST_HEADER}
+    headers = {name: text for name, text in own.items() if 0 < len(text.encode()) <= MAX_HEADER_LENGTH}
     headers[SOURCE_HEADER] = source.source.name
     sent: list[Record] = []
     faulty: list[Record] = []  # last and together, since each change of headers costs a trip to Kafka

@@ -15,14 +15,14 @@ from rankdeck.rules.parsing.json_text import Fields, parse_message, unquoted
 from rankdeck.rules.reading import IGNORED, YEAR_2000, EventReader, names_a_sale
 from rankdeck.rules.vocabulary import CANCEL, KINDS, ORDER, REFUND, name_key, route_of, type_key
 from rankdeck.sources.definition import Rule, Source, header_key
-from rankdeck.sources.expressions import MISFITS
+from rankdeck.sources.expressions import EVALUATION_ERRORS
 from rankdeck.sources.loading import BUILT_IN, load_source
 from rankdeck.sources.trimming import Trimmer
 
 EVERY_KIND = (IGNORED, *KINDS.values())
-MOST_TYPES = 1000
-LONGEST_TYPE = 100
-LONGEST_CAUSE = 250  # the dead letters' column
+MAX_TYPES = 1000
+MAX_TYPE_LENGTH = 100
+MAX_CAUSE_LENGTH = 250  # the dead letters' column
 
 
 class Erasure(Rejected):
@@ -58,7 +58,7 @@ class SourceReader:
     def fits(self, message: Fields, headers: Headers | None = None) -> bool:
         try:
             return bool(self.source.fits and self.source.fits(self._document(message, headers, 0)))
-        except MISFITS:
+        except EVALUATION_ERRORS:
             return False
 
     def read(
@@ -77,14 +77,14 @@ class SourceReader:
         except Erasure:
             raise
         except Rejected as reason:
-            raise self._advised(reason) from None
-        except MISFITS as error:
+            raise self._with_advice(reason) from None
+        except EVALUATION_ERRORS as error:
             raise Rejected(f"the source {self.source.name[:60]} met a value it can't use: {str(error)[:200]}") from None
 
     def people(self, message: Fields, headers: Headers | None = None) -> Iterator[Fields]:
         """Yields whatever user fields can be extracted, even from a message that is rejected."""
         for rule in self.source.rules:
-            with suppress(*MISFITS):
+            with suppress(*EVALUATION_ERRORS):
                 yield rule.people(document := self._document(message, headers, 0))
                 if rule.fields and type(inner := unquoted(rule.fields(document), "the event's data")) is dict:
                     yield self.reader.finder.find(inner)
@@ -92,7 +92,7 @@ class SourceReader:
     def trimmed(self, message: Fields, headers: Headers | None = None) -> Fields:
         """Returns only the parts that the source reads, independently of the shop's rates, types and cutover."""
         rules = self.source.rules
-        with suppress(*MISFITS):
+        with suppress(*EVALUATION_ERRORS):
             document = self._document(message, headers, time.time_ns() // 1000)
             rules = [rule for rule in rules if not rule.when or rule.when(document)]
         return self._trimmer.trimmed(message, self.source.reads.union(*(rule.reads for rule in rules)))
@@ -126,9 +126,9 @@ class SourceReader:
                     return self._ignored(name)
                 kind, only_if_sale = ORDER, True
         route = route_of(source.name, f"{name}" if source.reads_type else "")
-        for applies, because in source.refusals:
+        for applies, because in source.rejections:
             if applies(document):
-                raise Rejected(because[:LONGEST_CAUSE])
+                raise Rejected(because[:MAX_CAUSE_LENGTH])
         events: list[Event] = []
         for rule in self._rules[kind]:
             if rule.when and not rule.when(document):
@@ -166,7 +166,7 @@ class SourceReader:
             return self.reader.kind_of(name)
         spelled = values.identifier(name, "eventType")
         kind = self.reader.own_kinds.get(type_key(spelled), self.source.kinds.get(name_key(spelled), IGNORED))
-        if len(self._kinds) < MOST_TYPES and len(spelled) < LONGEST_TYPE:
+        if len(self._kinds) < MAX_TYPES and len(spelled) < MAX_TYPE_LENGTH:
             self._kinds[spelled] = kind
         return kind
 
@@ -205,15 +205,15 @@ class SourceReader:
         return fields
 
     def _ignored(self, name: Any) -> list[Event]:
-        name = name[:LONGEST_TYPE] if type(name) is str else "other"
-        self.ignored_types[name if name in self.ignored_types or len(self.ignored_types) < MOST_TYPES else "other"] += 1
+        name = name[:MAX_TYPE_LENGTH] if type(name) is str else "other"
+        self.ignored_types[name if name in self.ignored_types or len(self.ignored_types) < MAX_TYPES else "other"] += 1
         return []
 
-    def _advised(self, reason: Rejected) -> Rejected:
+    def _with_advice(self, reason: Rejected) -> Rejected:
         cause, colon, value = str(reason).partition(":")
         cause = cause.replace(values.RENAME_HINT, f"`rankdeck source show {self.source.name[:60]}` says where it looks")
         advice = [advice for words, advice in self.source.advice.items() if words in cause]
-        return Rejected("; ".join([cause, *advice])[:LONGEST_CAUSE] + colon + value)
+        return Rejected("; ".join([cause, *advice])[:MAX_CAUSE_LENGTH] + colon + value)
 
 
 def _header_value(name: str, text: str) -> str:

@@ -21,8 +21,8 @@ from rankdeck.sources import connect
 from rankdeck.sources.functions import encode_json
 
 TIMEOUT = 3
-PAUSE_SECONDS = 4  # backoff after a failure
-MOST_SCHEMAS = 1000
+BACKOFF_SECONDS = 4  # backoff after a failure
+MAX_SCHEMAS = 1000
 VALUES_PER_BYTE = 16
 NO_SUCH_SCHEMA = 40403
 
@@ -38,7 +38,7 @@ class Registry:
         self.health = Health("The Schema Registry")
         self._client = SchemaRegistryClient({"url": url, "timeout": TIMEOUT, "max.retries": 0})
         self._deserialize = AvroDeserializer(self._client)
-        self._shapes: dict[bytes, _Shape | str] = {}  # by frame; text says why a schema can't be used
+        self._schemas: dict[bytes, _CheckedSchema | str] = {}  # by frame; text says why a schema can't be used
         self._failure: tuple[float, StoreDown] | None = None
 
     def as_json(self, frame: bytes, body: bytes) -> bytes:
@@ -46,7 +46,7 @@ class Registry:
 
         `frame` is the magic byte and schema id. Raises Rejected, or StoreDown to retry.
         """
-        shape = self._shapes.get(frame) or self._fetch(frame)
+        shape = self._schemas.get(frame) or self._fetch(frame)
         if isinstance(shape, str):
             raise Rejected(shape)
         try:
@@ -67,7 +67,7 @@ class Registry:
         except Exception as error:
             raise self.health.failed(error) from None
 
-    def _fetch(self, frame: bytes) -> "_Shape | str":
+    def _fetch(self, frame: bytes) -> "_CheckedSchema | str":
         if self._failure and time.monotonic() < self._failure[0]:
             raise self._failure[1].with_traceback(None)
         name = int.from_bytes(frame[1:]) if frame[0] == 0 else str(UUID(bytes=frame[1:]))
@@ -77,12 +77,12 @@ class Registry:
         except Exception as error:
             if isinstance(error, SchemaRegistryError) and self._has_no_such_schema(error):
                 return f"the Schema Registry has no schema of the message's id: {name}"
-            self._failure = time.monotonic() + PAUSE_SECONDS, self.health.failed(error)
+            self._failure = time.monotonic() + BACKOFF_SECONDS, self.health.failed(error)
             raise self._failure[1] from None
         self.health.worked()
-        if len(self._shapes) >= MOST_SCHEMAS:
-            self._shapes.clear()
-        self._shapes[frame] = shape = _shape_of(schema.schema_type or "AVRO", texts)
+        if len(self._schemas) >= MAX_SCHEMAS:
+            self._schemas.clear()
+        self._schemas[frame] = shape = _checked_schema(schema.schema_type or "AVRO", texts)
         return shape
 
     def _has_no_such_schema(self, error: SchemaRegistryError) -> bool:
@@ -105,18 +105,18 @@ class Registry:
         return [*texts, schema.schema_str or ""]
 
 
-def _shape_of(kind: str, texts: list[str]) -> "_Shape | str":
+def _checked_schema(kind: str, texts: list[str]) -> "_CheckedSchema | str":
     if kind != "AVRO":
         return (
             "the message is not JSON, as its schema says" if kind == "JSON" else f"only Avro and JSON are read: {kind}"
         )
     try:
-        return _Shape(texts)
+        return _CheckedSchema(texts)
     except Exception as error:
         return f"the message's schema can't be used: {str(error)[:200]}"
 
 
-class _Shape:
+class _CheckedSchema:
     """An Avro schema, checked so that a few bytes can't expand to very many values, as in an array of nulls."""
 
     def __init__(self, texts: list[str]) -> None:

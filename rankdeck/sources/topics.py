@@ -22,7 +22,7 @@ SOURCE_HEADER = "rankdeck-source"  # on the topic of events that came by HTTP
 FAULT_HEADER = "rankdeck-fault"  # on that topic: why a posted message could not be forwarded
 SCHEMA_HEADER = "__value_schema_id"  # where newer serializers may put the frame
 FRAME_BYTES = {0: 5, 1: 17}  # by the magic byte: a schema's number, or its GUID
-LONGEST_HEADER = 1000
+MAX_HEADER_LENGTH = 1000
 NO_ID = "eventId is missing, and without it a retry would count twice"
 
 
@@ -46,7 +46,7 @@ def headers_of(message: Any) -> Headers | None:
         return None
     headers = {}
     for name, value in pairs:
-        if value and len(value) <= LONGEST_HEADER:
+        if value and len(value) <= MAX_HEADER_LENGTH:
             with suppress(UnicodeDecodeError):
                 text = value.hex() if name == SCHEMA_HEADER else value.decode()
                 headers[name] = text[1:-1] if text[0] == text[-1] == '"' else text  # Spring writes them as JSON

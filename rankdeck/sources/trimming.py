@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rankdeck.rules.parsing.fields import ENVELOPES, LINES, FieldFinder
 from rankdeck.rules.parsing.json_text import unquoted
 from rankdeck.rules.vocabulary import name_key
-from rankdeck.sources.expressions import MISFITS
+from rankdeck.sources.expressions import EVALUATION_ERRORS
 from rankdeck.sources.functions import encode_json
 from rankdeck.sources.paths import EACH, ITSELF, NAMES, USUAL, WHOLE, Items, Paths, Step, under
 
@@ -32,7 +32,7 @@ def _by_first_step(paths: Paths) -> dict[Any, Paths]:
 
 
 def _applies(items: Items, item: Any) -> bool:
-    with suppress(*MISFITS):
+    with suppress(*EVALUATION_ERRORS):
         return not items.only_if or items.only_if(item)
     return True
 

@@ -13,7 +13,7 @@ from rankdeck.rules.parsing.fields import LINES
 from rankdeck.rules.reading import IGNORED, EventReader, Fields, names_a_sale
 from rankdeck.rules.vocabulary import CART, LIKE, REFUND, UNKEYED_FIELDS, UNLIKE, VIEW
 
-FORMERLY = "formerly"  # the key, among a row's fields, of those that the first release read, if they differ
+LEGACY_FIELDS = "formerly"  # the key, among a row's fields, of those that the first release read, if they differ
 NO_PRODUCT = "Lines that are no product, such as tips, skipped"
 
 
@@ -29,7 +29,7 @@ SPREAD = Ignored("as discounts, which come off their orders' other lines")
 class Accepted(NamedTuple):
     events: list[Event]
     as_keyed: list[Event]  # the events as keys are derived from them, without UNKEYED_FIELDS
-    formerly: Event | None = None  # as the first release read the row
+    legacy: Event | None = None  # as the first release read the row
 
 
 class Discount(NamedTuple):
@@ -39,7 +39,7 @@ class Discount(NamedTuple):
     shares: list[tuple[str, int, int]]  # each line's product, whole amount and share. Set on the first discount only
 
 
-Outcome = Accepted | Discount | Rejected
+RowOutcome = Accepted | Discount | Rejected
 
 
 def outcome_of(fields: Fields | Rejected, reader: EventReader, now: float) -> Accepted | Rejected:
@@ -54,8 +54,8 @@ def outcome_of(fields: Fields | Rejected, reader: EventReader, now: float) -> Ac
     if event is None:
         return _why_ignored(fields, reader)
     as_keyed = (not event.key and _has_unkeyed(fields) and keyed_event(fields, reader, now)) or event
-    formerly = keyed_event(fields[FORMERLY], reader, now) if FORMERLY in fields else None
-    return Accepted([event], [with_sum_as_line(as_keyed)], formerly)
+    legacy = keyed_event(fields[LEGACY_FIELDS], reader, now) if LEGACY_FIELDS in fields else None
+    return Accepted([event], [with_sum_as_line(as_keyed)], legacy)
 
 
 def _why_ignored(fields: Fields, reader: EventReader) -> Ignored:

@@ -19,7 +19,7 @@ SALES = ("order_lines", "revenue")
 FLOAT_ERROR = 1e-9  # a sum's relative rounding error; ample for millions of terms
 
 
-class Past(Protocol):
+class History(Protocol):
     """Gives the ledger's counts. Reading a day or an hour may add products to `ids`."""
 
     @property
@@ -59,46 +59,46 @@ def sales(rows: CountArrays, products: Numbers | None = None) -> Sales:
     return Sales(*(sum(rows.columns[name][chosen].tolist()) for name in SALES))
 
 
-def best_possible(past: Past, rows: CountArrays, size: int) -> Sales:
+def best_possible(history: History, rows: CountArrays, size: int) -> Sales:
     """Returns the most that `size` listed products could capture with hindsight, for lines and revenue separately."""
-    each = (summed(rows.products, rows.columns[name], len(past.ids))[past.listed] for name in SALES)
+    each = (summed(rows.products, rows.columns[name], len(history.ids))[history.listed] for name in SALES)
     return Sales(*(sum(np.sort(sold[sold > 0])[-size:].tolist()) for sold in each))
 
 
-def top(past: Past, scoring: Scorer, size: int) -> Numbers:
+def top(history: History, scoring: Scorer, size: int) -> Numbers:
     """Returns the board's exact top products. Floats are used only to prune products that can't be among them."""
-    window = list(_window(past, scoring))
+    window = list(_window(history, scoring))
     terms = [
         (name, coefficient) for name, coefficient in zip(COLUMNS, scoring.coefficients, strict=True) if coefficient
     ]
-    is_open = np.zeros(len(past.ids), bool)
+    is_candidate = np.zeros(len(history.ids), bool)
     for rows, _ in window:
-        is_open[rows.products] = True
-    is_open &= past.listed
-    if type(scoring.ranker) is Ranker and is_open.sum() > size:
-        is_open &= _within_reach(window, terms, scoring.ranker.denominator, is_open, size)
+        is_candidate[rows.products] = True
+    is_candidate &= history.listed
+    if type(scoring.ranker) is Ranker and is_candidate.sum() > size:
+        is_candidate &= _may_reach_top(window, terms, scoring.ranker.denominator, is_candidate, size)
 
-    contenders = np.flatnonzero(is_open)
-    places, totals = np.cumsum(is_open) - 1, np.zeros(len(contenders), object)
+    candidates = np.flatnonzero(is_candidate)
+    places, totals = np.cumsum(is_candidate) - 1, np.zeros(len(candidates), object)
     for rows, factor in window:
-        theirs = np.flatnonzero(is_open[rows.products])
+        theirs = np.flatnonzero(is_candidate[rows.products])
         for name, coefficient in terms:
-            counts = summed(places[rows.products[theirs]], rows.columns[name][theirs], len(contenders))
+            counts = summed(places[rows.products[theirs]], rows.columns[name][theirs], len(candidates))
             some = np.flatnonzero(counts)
             totals[some] += counts[some].astype(object) * (coefficient * factor)
-    return _first(contenders, totals.tolist(), scoring.score, past.ids, size)
+    return _first(candidates, totals.tolist(), scoring.score, history.ids, size)
 
 
-def _window(past: Past, scoring: Scorer) -> Iterator[tuple[CountArrays, int]]:
+def _window(history: History, scoring: Scorer) -> Iterator[tuple[CountArrays, int]]:
     """Yields the window's counts with their factors. At the end of a day, its hours are one hour or the whole day."""
     days, hours = scoring.window.days, scoring.window.hours
     if len(hours) == 24:
         days, hours = days | {hour // 24: factor for hour, factor in hours.items()}, {}
-    yield from ((past.day(day), factor) for day, factor in days.items())
-    yield from ((past.hour(hour), factor) for hour, factor in hours.items())
+    yield from ((history.day(day), factor) for day, factor in days.items())
+    yield from ((history.hour(hour), factor) for hour, factor in hours.items())
 
 
-def _within_reach(
+def _may_reach_top(
     window: list[tuple[CountArrays, int]], terms: list[tuple[str, int]], denominator: int, among: NDArray, size: int
 ) -> NDArray[np.bool_]:
     scores, magnitude = np.zeros(len(among)), 0.0

@@ -118,7 +118,7 @@ def patched(product: Product, patch: Patch) -> Product:
     return replace(product, **patch)
 
 
-def followed_by(patch: Patch, later: Patch) -> Patch:
+def merge_patch(patch: Patch, later: Patch) -> Patch:
     """Merges two patches into one that has the effect of applying them in order."""
     replaced = {"category", "categories"}
     if not replaced.isdisjoint(later):
@@ -132,7 +132,7 @@ def followed_by(patch: Patch, later: Patch) -> Patch:
 def one_each(patches: Iterable[Patch]) -> list[Patch]:
     merged: dict[str, Patch] = {}
     for patch in patches:
-        merged[patch["id"]] = followed_by(merged[patch["id"]], patch) if patch["id"] in merged else patch
+        merged[patch["id"]] = merge_patch(merged[patch["id"]], patch) if patch["id"] in merged else patch
     return list(merged.values())
 
 

@@ -17,7 +17,7 @@ def _folded(text: str) -> str:
     return SPACE.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
-def tidied(text: str) -> str:
+def collapse_spaces(text: str) -> str:
     """Collapses white space to single spaces, and trims it."""
     return " ".join(text.split()).strip(" \u200b\u2060\ufeff")
 
@@ -40,29 +40,33 @@ class Spellings:
 
     def __init__(self) -> None:
         self._known = defaultdict[Key, Counter[str]](Counter)
-        self._met = defaultdict[Key, Counter[str]](Counter)
+        self._imported = defaultdict[Key, Counter[str]](Counter)
 
     def know(self, brand: str | None, categories: Iterable[str]) -> None:
         """Counts the spellings of a product in the catalogue."""
         for key, text in _labels(brand, categories):
             self._known[key][text] += 1
 
-    def meet(self, field: str, label: str, rows: int = 1) -> None:
+    def count_label(self, field: str, label: str, rows: int = 1) -> None:
         """Counts an import's rows that have this `brand` or `category`."""
         for key, text in _parts(field, label):
-            self._met[key][tidied(text)] += rows
+            self._imported[key][collapse_spaces(text)] += rows
 
-    def meet_all(self, patch: Patch) -> None:
+    def count_patch(self, patch: Patch) -> None:
         for key, text in _labels(patch.get("brand"), [patch.get("category", ""), *patch.get("categories", ())]):
-            self._met[key][tidied(text)] += 1
+            self._imported[key][collapse_spaces(text)] += 1
 
-    def spelt(self, field: str, label: str) -> str:
-        votes = ((self._known.get(key) or self._met.get(key), text) for key, text in _parts(field, label))
+    def canonical(self, field: str, label: str) -> str:
+        votes = ((self._known.get(key) or self._imported.get(key), text) for key, text in _parts(field, label))
         chosen = LEVEL.join(max(each, key=each.__getitem__) if each else text for each, text in votes)
         return chosen if 0 < len(chosen) <= MAX_LABEL else label
 
-    def respelt(self, patch: Patch) -> Patch:
-        labels: Patch = {field: self.spelt(field, patch[field]) for field in ("brand", "category") if field in patch}
+    def normalise_patch(self, patch: Patch) -> Patch:
+        labels: Patch = {
+            field: self.canonical(field, patch[field]) for field in ("brand", "category") if field in patch
+        }
         if "categories" in patch:
-            labels["categories"] = tuple(dict.fromkeys(self.spelt("category", each) for each in patch["categories"]))
+            labels["categories"] = tuple(
+                dict.fromkeys(self.canonical("category", each) for each in patch["categories"])
+            )
         return patch | labels

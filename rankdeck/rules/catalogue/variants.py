@@ -40,10 +40,10 @@ def following(parent: Product, variants: Iterable[Product]) -> Product:
     family = sorted(variants, key=lambda variant: (variant.renamed, variant.id))
     taken: dict[str, Any] = {}
     for name in INHERITED:
-        if not getattr(parent, name) and (giver := next((each for each in family if getattr(each, name)), None)):
-            taken[name] = getattr(giver, name)
+        if not getattr(parent, name) and (donor := next((each for each in family if getattr(each, name)), None)):
+            taken[name] = getattr(donor, name)
             if name == "category":
-                taken["categories"] = giver.categories
+                taken["categories"] = donor.categories
     offered = [variant for variant in family if not variant.renamed]
     available = list(filter(is_available, offered))
     if offered and not available:

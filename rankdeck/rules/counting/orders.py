@@ -98,7 +98,7 @@ def settled(arrivals: Sequence[Arrival], withdrawn: Iterable[int] = (), out: Out
     for entry in entries:
         if out and entry.event.key in out:
             entry.lines = [line for line in entry.lines if line[0] not in out[entry.event.key]]
-    _replace_whatever_their_time(entries)
+    _supersede_old_states(entries)
     current = [entry for entry in entries if not entry.replaced]
     starts = _order_starts([*withdrawn, *(entry.event.at for entry in current if _is_dated_as_its_order(entry))])
     orders: dict[int, list[_Entry]] = defaultdict(list)
@@ -130,7 +130,7 @@ def _keep_newest(states: list[_Entry]) -> None:
             state.replace()
 
 
-def _replace_whatever_their_time(entries: list[_Entry]) -> None:
+def _supersede_old_states(entries: list[_Entry]) -> None:
     """Marks states that a newer one supersedes, whatever their event times.
 
     A row's time may be edited, and a source may now date an order differently than it did before routes were stored.

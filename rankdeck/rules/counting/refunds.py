@@ -103,16 +103,16 @@ def spread_sums(refunds: list[Refund], refunded: int, paid: int, sold: dict[str,
                 left.amount -= amount
 
     # Each route reports all refunds, so it adds only its excess over the others.
-    told, sums = Counter[str](), defaultdict[str, list[Refund]](list)
+    reported, sums = Counter[str](), defaultdict[str, list[Refund]](list)
     for refund in refunds:
         if refund.event.lines:
-            told[refund.route] += refund.money
+            reported[refund.route] += refund.money
         else:
             sums[refund.route].append(refund)
     for route, some in sums.items():
         for refund in _by_time(some):
-            told[route] += refund.money
-            if (unexplained := min(refund.money, told[route] - paid)) > 0:
+            reported[route] += refund.money
+            if (unexplained := min(refund.money, reported[route] - paid)) > 0:
                 take(unexplained, refund.deductions)
                 paid += unexplained
     if refunded > paid:

@@ -4,14 +4,14 @@ import re
 from functools import cache, lru_cache
 from itertools import groupby
 
-LONGEST_AGENT = 500
+MAX_AGENT_LENGTH = 500
 # Under these tags the list also has what shops and shoppers use: a server's HTTP library, an app's own browser.
 MIXED_TAGS = frozenset(["http-library", "social-preview"])
-CALLS_ITSELF_ONE = re.compile("bot|crawl|spider|scrap|track|preview|external|proxy", re.IGNORECASE)
+BOT_WORDS = re.compile("bot|crawl|spider|scrap|track|preview|external|proxy", re.IGNORECASE)
 
 
 def is_crawler(user_agent: object) -> bool:
-    return type(user_agent) is str and _is_listed(user_agent[:LONGEST_AGENT])
+    return type(user_agent) is str and _is_listed(user_agent[:MAX_AGENT_LENGTH])
 
 
 @lru_cache(maxsize=20_000)
@@ -27,6 +27,6 @@ def _patterns() -> list[re.Pattern[str]]:
     patterns = sorted(
         entry["pattern"]
         for entry in CRAWLER_USER_AGENTS_DATA
-        if MIXED_TAGS.isdisjoint(entry.get("tags", ())) or CALLS_ITSELF_ONE.search(entry["pattern"])
+        if MIXED_TAGS.isdisjoint(entry.get("tags", ())) or BOT_WORDS.search(entry["pattern"])
     )
     return [re.compile("|".join(some)) for _, some in groupby(patterns, key=lambda pattern: pattern[0])]

@@ -10,7 +10,7 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.values import shown
 
 MAX_RATE, MAX_RATES = 10**9, 200
-MOST_REMEMBERED = 200
+MAX_CACHED = 200
 NO_RATE = "currency has no rate"  # the cause of such dead letters
 
 _DOLLARS = {
@@ -23,7 +23,7 @@ _DOLLARS = {
     "MXN": "MX",
     "TWD": "NT",
 }
-_USERS = {
+_CODES_BY_SYMBOL = {
     "$": " ".join(_DOLLARS) + " ARS BBD BMD BSD BZD CLP COP CUP DOP FJD GYD JMD KYD LRD NAD SRD TTD UYU XCD",
     **{f"{prefix}$": code for code, prefixes in _DOLLARS.items() for prefix in prefixes.split()},
     **{"R$": "BRL", "€": "EUR", "£": "GBP EGP GIP LBP", "¥": "JPY CNY", "JP¥": "JPY", "CN¥": "CNY", "円": "JPY"},
@@ -35,19 +35,19 @@ _FULL_WIDTH = str.maketrans("＄￡￥￦", "$£¥₩")
 
 
 def _meanings(mark: str) -> set[str]:
-    return set(_USERS.get(mark, mark).split())
+    return set(_CODES_BY_SYMBOL.get(mark, mark).split())
 
 
 def currency_mark(written: Any) -> str:
     """Returns a currency's code, or a symbol that may stand for several. Raises ValueError."""
-    mark = _spelled(written)
-    is_symbol = mark in _USERS or (re.fullmatch("[A-Z]{0,2}.", mark) and category(mark[-1]) == "Sc")
+    mark = _normalised(written)
+    is_symbol = mark in _CODES_BY_SYMBOL or (re.fullmatch("[A-Z]{0,2}.", mark) and category(mark[-1]) == "Sc")
     if not is_symbol and not re.fullmatch("[A-Z]{3}", mark):
         raise ValueError(f"{shown(written)} is not a currency's code, such as EUR")
-    return _USERS[mark] if len(_USERS.get(mark, "")) == 3 else mark
+    return _CODES_BY_SYMBOL[mark] if len(_CODES_BY_SYMBOL.get(mark, "")) == 3 else mark
 
 
-def _spelled(written: Any) -> str:
+def _normalised(written: Any) -> str:
     return str(written).translate(_FULL_WIDTH).strip(" .").upper()
 
 
@@ -76,18 +76,18 @@ class Currencies:
         """Returns the rate for a currency's code or symbol. Raises Rejected."""
         if type(written) is str and written in self._known:
             return self._known[written]
-        if not _spelled(written):
+        if not _normalised(written):
             return 1
         try:
             mark = currency_mark(written)
         except ValueError:
             raise Rejected(f"currency must be a code, such as EUR, or a symbol: {shown(written)}") from None
         rate = self._rate_of(mark)
-        if len(self._known) < MOST_REMEMBERED and type(written) is str and len(written) < 10:
+        if len(self._known) < MAX_CACHED and type(written) is str and len(written) < 10:
             self._known[written] = rate
         return rate
 
-    def refusal(self) -> str:
+    def error_message(self) -> str:
         """Returns the error message for a run that saw `unrated` currencies."""
         others = sorted(self.unrated)
         rates = ",".join(f"{mark}=RATE" for mark in others)
@@ -111,7 +111,7 @@ class Currencies:
         if others:
             return self.rates[others[0]]
         if not own:
-            if len(self.unrated) < MOST_REMEMBERED:
+            if len(self.unrated) < MAX_CACHED:
                 self.unrated.add(mark)
             raise NoRate(mark, str(self.own))
         self.own = own

@@ -13,8 +13,8 @@ ENVELOPES = ("payload", "data")
 HEADING = ("eventId", "eventType", "occurredAt")
 LINES = "orderedProducts"
 FAULT = "fault"  # holds a Rejected, which matters only if the event is not ignored
-MOST_PLANS = 1000
-LONGEST_PLANNED = 4000  # characters in an object's names
+MAX_PLANS = 1000
+MAX_PLANNED_LENGTH = 4000  # characters in an object's names
 
 Paths = list[tuple[list[str], str]]  # steps, and the field to which they lead
 Headers = Mapping[str, str]
@@ -33,7 +33,7 @@ _RESPELLED = {
 }
 
 
-class _Place(NamedTuple):
+class _Candidate(NamedTuple):
     """A name that may hold a field. These sort by field, best match first."""
 
     order: int
@@ -45,7 +45,7 @@ class _Place(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    places: list[_Place]
+    places: list[_Candidate]
     uncontested: list[tuple[int, str, str]] | None  # layer, name and field, if no field has two candidates
 
 
@@ -96,7 +96,7 @@ class FieldFinder:
         return found
 
     def field_named(self, name: str) -> str | None:
-        place = self._place(name, 0)
+        place = self._candidate(name, 0)
         return place.field if place else None
 
     def _in_object(self, fields: Fields, usable: Usable | None, paths: Paths) -> Fields:
@@ -128,17 +128,17 @@ class FieldFinder:
 
     def _plan(self, names: tuple[str | None, ...], layers: Sequence[Iterable[str]]) -> _Plan:
         """Builds and caches the lookup plan for objects that have these `names`."""
-        every = (self._place(name, layer) for layer, some in enumerate(layers) for name in some)
+        every = (self._candidate(name, layer) for layer, some in enumerate(layers) for name in some)
         places = sorted(filter(None, every))
         contested = len({place.field for place in places}) < len(places)
         plan = _Plan(places, None if contested else [(place.layer, place.name, place.field) for place in places])
-        if sum(len(name or "") + 1 for name in names) <= LONGEST_PLANNED:
-            if len(self._plans) >= MOST_PLANS:
+        if sum(len(name or "") + 1 for name in names) <= MAX_PLANNED_LENGTH:
+            if len(self._plans) >= MAX_PLANS:
                 self._plans.clear()
             self._plans[names] = plan
         return plan
 
-    def _place(self, name: str, layer: int) -> _Place | None:
+    def _candidate(self, name: str, layer: int) -> _Candidate | None:
         renamed = self._renames[layer].get(name)
         if exact := renamed or (name if name in _EXACT else None):
             field = FIELD_SYNONYMS.get(exact, exact)
@@ -153,7 +153,7 @@ class FieldFinder:
         if layer and not renamed and name_key(name) == "type":  # in a payload, it is as likely the product's
             rank = VAGUE
         tentative &= field != "currency"  # skipped, it would leave the amounts in the wrong one
-        return _Place(_ORDER[field], (rank, layer, field != exact, not renamed), layer, name, field, tentative)
+        return _Candidate(_ORDER[field], (rank, layer, field != exact, not renamed), layer, name, field, tentative)
 
     def _add_headers(self, found: Fields, headers: Headers, usable: Usable | None) -> None:
         if any(found.get(field) is None for field in HEADING):
@@ -163,7 +163,7 @@ class FieldFinder:
                     found[field] = value
 
 
-def _choose(places: list[_Place], layers: Sequence[Fields], usable: Usable | None, paths: Paths) -> Fields:
+def _choose(places: list[_Candidate], layers: Sequence[Fields], usable: Usable | None, paths: Paths) -> Fields:
     found: Fields = {}
     chosen, emptied = None, set()  # an empty list yields to another name, but not to the same name nested
     for place in places:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-LONGEST = 100
+MAX_LENGTH = 100
 BRACKETED = re.compile(r"(?P<time>[^\[]+?) ?\[!?(?P<zone>[^\]]+)\](\[u-ca=iso8601\])?")
 ABBREVIATED = re.compile(r"(?P<time>.*\d) ?(?P<zone>[A-Za-z]{1,5})(?P<year> \d{4})?")
 IN_WORDS = ("%a %b %d %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S")  # Java's Date.toString, and HTTP's and e-mail's
@@ -32,7 +32,7 @@ def zone_named(abbreviation: str, local: datetime, shop: tzinfo) -> tzinfo | Non
 
 
 def from_text(text: str, shop: tzinfo) -> datetime | None:
-    if len(text) > LONGEST:
+    if len(text) > MAX_LENGTH:
         return None
     zone: tzinfo | None
     if (parts := BRACKETED.fullmatch(text)) and (moment := _parsed(parts["time"])):

@@ -2,13 +2,13 @@
 
 from hashlib import blake2b
 
-MAX_WHOLE = 1000  # characters
+MAX_UNSHORTENED = 1000  # characters
 SHOWN = 40
 
 
 def short_user(user: str) -> str:
     """Returns the id, shortened if it is long. Idempotent. The result is stored, so it must never change."""
-    if len(user) <= MAX_WHOLE:
+    if len(user) <= MAX_UNSHORTENED:
         return user
     return f"{user[:SHOWN]}~{blake2b(user.encode(), digest_size=16).hexdigest()}"
 

@@ -23,7 +23,7 @@ def names_user(message: bytes, user: str, renames: Mapping[str, str]) -> bool:
     return bool(re.search(pattern, message.decode(errors="replace")))
 
 
-def without_user(event_id: str, user: str, stand_in: str) -> str:
+def without_user(event_id: str, user: str, placeholder: str) -> str:
     """Replaces the user in an event id such as `ann-1745550000`, also as a source's `key` escapes it."""
     spellings = map(re.escape, (user, user.replace("%", "%25").replace(":", "%3A")))
-    return re.sub(rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])", stand_in, event_id)
+    return re.sub(rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])", placeholder, event_id)

@@ -164,7 +164,7 @@ def discounted(lines: Sequence[Line], written: Any, refund: bool, rate: int | De
     return tuple(spread)
 
 
-def takes_like_back(fields: dict[str, Any]) -> bool:
+def is_unlike(fields: dict[str, Any]) -> bool:
     liked, delta = fields.get("liked"), fields.get("delta")
     if liked is not None and str(liked).strip().lower() in ("false", "0"):
         return True

@@ -45,8 +45,8 @@ def upcoming(boards: Iterable[Board], now: float, zone: tzinfo) -> dict[Board, B
     """Maps each current board whose period is about to roll over to its successor."""
     local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
     spans = ([Span.containing(period, at.date(), at.hour) for at in (local, soon)] for period in PERIODS)
-    turning = {current: following for current, following in spans if current != following}
-    return {board: replace(board, span=turning[board.span]) for board in boards if board.span in turning}
+    successors = {current: following for current, following in spans if current != following}
+    return {board: replace(board, span=successors[board.span]) for board in boards if board.span in successors}
 
 
 def live_boards(now: float, zone: tzinfo) -> list[Board]:

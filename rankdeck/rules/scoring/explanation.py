@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from rankdeck.rules.counting.counts import COLUMNS, COUNTS, Counts
 from rankdeck.rules.scoring.periods import Span, Trending
-from rankdeck.rules.scoring.rankers import DAMPING, LEAST_TRENDING, MICRO, USUAL_DAYS, trend_millionths
+from rankdeck.rules.scoring.rankers import BASELINE_DAYS, DAMPING, MICRO, MIN_TRENDING, trend_millionths
 from rankdeck.rules.scoring.scorer import window_of
 from rankdeck.rules.scoring.weights import Weights
 
@@ -58,8 +58,8 @@ def summary(span: Span, days: Mapping[date, Counts]) -> str | None:
     if not isinstance(span.rule, Trending):
         return None
     now, before = _visitors(span, days)
-    usual = f"{before / USUAL_DAYS:,.{1 if before >= USUAL_DAYS else 2}f}".rstrip("0").rstrip(".")
-    too_few = f": trending takes at least {LEAST_TRENDING}" * (now < LEAST_TRENDING)
+    usual = f"{before / BASELINE_DAYS:,.{1 if before >= BASELINE_DAYS else 2}f}".rstrip("0").rstrip(".")
+    too_few = f": trending takes at least {MIN_TRENDING}" * (now < MIN_TRENDING)
     return f"{now:,} {'person' if now == 1 else 'people'} in 24 hours, usually {usual}{too_few}"
 
 
@@ -71,7 +71,7 @@ def _visitors(span: Span, days: Mapping[date, Counts]) -> tuple[int, int]:
 
 
 def _explain_trend(now: int, before: int) -> tuple[float, list[Part]]:
-    usual, score = before / USUAL_DAYS, trend_millionths(now, before)
+    usual, score = before / BASELINE_DAYS, trend_millionths(now, before)
     weight = 1 / math.sqrt(usual + DAMPING)
     gained = round(now * weight * MICRO) if before else score
     return score / MICRO, [

@@ -8,7 +8,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from msgspec import Struct, convert
 
-from rankdeck.rules.scoring.rankers import NOW, USUAL_DAYS, Ranker, TrendRanker
+from rankdeck.rules.scoring.rankers import BASELINE_DAYS, RECENT_FACTOR, Ranker, TrendRanker
 from rankdeck.rules.scoring.weights import Weights
 
 DAY = timedelta(days=1)
@@ -161,8 +161,8 @@ class Trending(Last24Hours):
 
     def window(self, span: Span, carry_over: CarryOver) -> Window[Fraction]:
         yesterday = span.last.toordinal() - 1
-        usual = dict.fromkeys(range(yesterday - USUAL_DAYS, yesterday), WHOLE)
-        return Window(usual, dict.fromkeys(super().window(span, carry_over).hours, Fraction(NOW)))
+        usual = dict.fromkeys(range(yesterday - BASELINE_DAYS, yesterday), WHOLE)
+        return Window(usual, dict.fromkeys(super().window(span, carry_over).hours, Fraction(RECENT_FACTOR)))
 
 
 class Daily(Period):

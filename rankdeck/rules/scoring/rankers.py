@@ -5,10 +5,10 @@ from math import isqrt
 from msgspec import Struct
 
 MICRO = 10**6
-USUAL_DAYS = 28
-LEAST_TRENDING = 3  # people in 24 hours
+BASELINE_DAYS = 28
+MIN_TRENDING = 3  # people in 24 hours
 DAMPING = 3  # added to the usual level, so that a rise from nothing is not infinite
-NOW = 1 << 48  # more than the visitors in any 28 days
+RECENT_FACTOR = 1 << 48  # more than the visitors in any 28 days
 
 
 class Ranker(Struct, frozen=True):
@@ -22,19 +22,19 @@ class Ranker(Struct, frozen=True):
 
 
 class TrendRanker(Ranker, frozen=True):
-    """Scores (now − usual) / √(usual + 3), from a total of `NOW` × recent visitors + baseline visitors.
+    """Scores (now − usual) / √(usual + 3), from a total of `RECENT_FACTOR` × recent visitors + baseline visitors.
 
     Both figures are packed into one integer, so these totals can be added, subtracted and summed over variants like any
     others.
     """
 
     def millionths(self, total: int) -> int:
-        now, before = divmod(total, NOW)
-        return trend_millionths(now, before) if now >= LEAST_TRENDING else 0
+        now, before = divmod(total, RECENT_FACTOR)
+        return trend_millionths(now, before) if now >= MIN_TRENDING else 0
 
 
 def trend_millionths(now: int, before: int) -> int:
     """Returns (28 now − before) / √(28 (before + 84)) in millionths, rounded exactly with integers."""
-    rise = USUAL_DAYS * now - before
-    doubled = isqrt((2 * MICRO * rise) ** 2 // (USUAL_DAYS * (before + DAMPING * USUAL_DAYS)))
+    rise = BASELINE_DAYS * now - before
+    doubled = isqrt((2 * MICRO * rise) ** 2 // (BASELINE_DAYS * (before + DAMPING * BASELINE_DAYS)))
     return (doubled + 1) // 2 * (1 if rise > 0 else -1)

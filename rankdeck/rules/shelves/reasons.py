@@ -25,9 +25,9 @@ class Verdict(NamedTuple):
 
 def why(shelf: Shelf, segment: Segment, rankings: Rankings, catalogue: Catalogue, now: datetime, asked: str) -> Verdict:
     """Returns the product's slot and the explanation. For a variant, it explains the parent."""
-    case = _Case(shelf, segment, rankings, catalogue, now, catalogue.parent_of(asked))
+    case = _Explainer(shelf, segment, rankings, catalogue, now, catalogue.parent_of(asked))
     slot = next((slot for slot, each in enumerate(case.shown, 1) if each.product_id == case.product), None)
-    finding = case.presence(case.shown[slot - 1]) if slot else case.absence() + case.idle_pin()
+    finding = case.presence(case.shown[slot - 1]) if slot else case.absence() + case.inactive_pin()
     subject = "It" if case.product == asked else f"It is a variant of {case.product}, which"
     return Verdict(slot, f"{subject} {finding}.")
 
@@ -36,7 +36,7 @@ def _time(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M}"
 
 
-def _objection(field: str, product: Product) -> str:
+def _exclusion_reason(field: str, product: Product) -> str:
     side, part, *name = field.split(".", 2)
     if name:
         value = product.attributes.get(name[0])
@@ -54,7 +54,7 @@ def _objection(field: str, product: Product) -> str:
     return f"{fact}, and so {'does not meet' if side == 'where' else 'is excluded by'} {field}"
 
 
-class _Case:
+class _Explainer:
     def __init__(
         self, shelf: Shelf, segment: Segment, rankings: Rankings, catalogue: Catalogue, now: datetime, product: str
     ) -> None:
@@ -82,7 +82,7 @@ class _Case:
         if not (within := [board for board in self.boards if catalogue.lists(entry.id, board.segment)]):
             return f"is not within {' and '.join(filter(None, self.boards[0].segment))}, to which the shelf is narrowed"
         if field := Conditions(self.shelf, catalogue, self.now.date()).objection(entry):
-            return _objection(field, entry)
+            return _exclusion_reason(field, entry)
         if (board := next((board for board in within if self._rank(board, entry.id)), None)) is None:
             return f"has no score on the board {', or on '.join(dict.fromkeys(map(str, within)))}"
         if self._was_reached(board):
@@ -96,10 +96,12 @@ class _Case:
         if len(self.shown) < self.shelf.size:
             return True
         taken = [(each.board, each.product_id) for each in self.shown if not each.pin]
-        turns = [(self.boards.index(on), self._rank(on, product)) for on, product in [(board, self.product), *taken]]
-        return turns[0] < max(turns)
+        positions = [
+            (self.boards.index(on), self._rank(on, product)) for on, product in [(board, self.product), *taken]
+        ]
+        return positions[0] < max(positions)
 
-    def idle_pin(self) -> str:
+    def inactive_pin(self) -> str:
         now = self.now.timestamp()
         pins = [pin for pin in self.shelf.pins if self.catalogue.parent_of(pin.product_id) == self.product]
         if any(pin.starts_at <= now < pin.ends_at for pin in pins):

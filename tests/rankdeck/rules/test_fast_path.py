@@ -59,7 +59,7 @@ def outcome(batch):
 
 @settings(max_examples=300)
 @given(st.lists(messages, max_size=8), readers, st.integers(0, 3))
-def test_the_short_way_gives_what_the_long_way_does(values, options, already_read):
+def test_the_fast_path_equals_the_full_reader(values, options, already_read):
     reader = EventReader(ZoneInfo("Asia/Seoul"), **options)
     long, short = (Batch(reader, {PARTITION: Offset("id", already_read)}) for _ in range(2))
     offsets = list(range(0, 2 * len(values), 2))
@@ -69,7 +69,7 @@ def test_the_short_way_gives_what_the_long_way_does(values, options, already_rea
     assert outcome(short) == outcome(long)
 
 
-def test_the_usual_view_takes_the_short_way_once_its_type_is_known():
+def test_the_usual_view_takes_the_fast_path_once_its_type_is_known():
     reader = EventReader(UTC)
     event = reader.read(VIEW, NOW)
     (plain,) = read_plain(reader, [json.dumps(VIEW).encode()], NOW, PARTITION, [5])

@@ -173,7 +173,7 @@ def test_what_a_message_counts_as(source, message, expected):
 
 
 @cases(REJECTIONS)
-def test_what_is_in_doubt_is_rejected_with_its_cause(source, message, expected):
+def test_an_ambiguous_message_is_rejected_with_its_cause(source, message, expected):
     with pytest.raises(Rejected, match=expected):
         read(source, message)
 

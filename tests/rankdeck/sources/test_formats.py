@@ -121,7 +121,7 @@ def test_damaged_avro_ends_in_an_outcome(registry):
     assert outcomes == {1, "rejected"}
 
 
-def test_only_the_registry_s_word_that_it_has_no_such_schema_rejects(registry):
+def test_only_a_schema_not_found_response_rejects_a_message(registry):
     with pytest.raises(Rejected, match="no schema of the message's id: 9"):
         reading(registry.url)(b"\0\0\0\0\x09" + SOLD)
     frame = registry.add(SALE)

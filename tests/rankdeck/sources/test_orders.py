@@ -135,7 +135,11 @@ STORIES = {
         for name, base in (("with an order", ROW), ("without one", LOOSE))
         for story, changes, expected in [
             ("an update in place of the read", [("u", 500, {}, MORE)], "JAR 3/27.75"),
-            ("an update beside it", [("u", 500, {}, MORE), ("r", 600, None, MORE), ("u", 601, MORE, MOST)], "JAR 4/37"),
+            (
+                "an update beside it",
+                [("u", 500, {}, MORE), ("r", 600, None, MORE), ("u", 601, MORE, MOST)],
+                "JAR 4/37",
+            ),
             ("an update without its old row", [("c", 400, None, {}), ("u", 500, None, MORE)], "JAR 3/27.75"),
             ("none left", [("c", 400, None, {}), ("u", 500, {}, {"quantity": "0.000"})], ""),
             ("deleted", [("r", 400, None, {}), ("d", 401, {}), ("c", 402, None, {"id": 5})], "JAR 2/18.5"),

@@ -60,8 +60,8 @@ def test_a_request_names_its_source_but_never_a_path(shop, tmp_path):
         assert post(shop, "cloudevents", looks_plain, binary).status_code == 202
     assert post(shop, "till", [{"n": 1, "thing": "LID"}, {"n": 2, "thing": "LID"}]).status_code == 202
     assert post(shop, "till", {"thing": "LID"}).status_code == 202
-    refusal = post(shop, str(path), {"n": 3, "thing": "LID"})
-    assert refusal.status_code == 400 and "source must be one of" in refusal.text
+    response = post(shop, str(path), {"n": 3, "thing": "LID"})
+    assert response.status_code == 400 and "source must be one of" in response.text
     shop.counts(applied=4, duplicate=1, rejected=1)
     assert "eventId is missing" in shop.sql("SELECT reason FROM dead_letter")[0][0]
     shop.api.call("PUT", "/admin/v1/formulas/views", {"view": 1})

@@ -124,7 +124,7 @@ def test_a_topic_s_dead_letter_is_trimmed_unless_a_fix_could_need_more():
     assert readers.to_keep("wrong", value, headers) == readers.to_keep("plain", value, headers) == (value, headers)
 
 
-def test_what_a_strict_parser_refuses_spoils_one_message_at_most():
+def test_what_a_strict_parser_refuses_fails_one_message_at_most():
     deep = json.loads("[" * 100 + "]" * 100)
     batch = [track("Product Viewed", sku="JAR", name="\ud83d", more=deep), track("Product Viewed", sku="\ud83d")]
     body = json.dumps({"batch": [*batch, "\ud83d"], "context": {"userAgent": "Firefox", "ip": "10.0.0.1"}}).encode()

@@ -12,10 +12,10 @@ from rankdeck.rules.reading import EventReader
 from rankdeck.settings import Settings
 from workers.importing.commands.flags import Flags
 from workers.importing.commands.opening import Opener
-from workers.importing.formats.input_file import Source
+from workers.importing.formats.input_file import InputFile
 from workers.importing.mapping.columns import EVENTS, PRODUCTS
 from workers.importing.reading.events import batches, check_constants
-from workers.importing.reading.products import Listing
+from workers.importing.reading.products import ProductImport
 from workers.importing.rows.descriptions import Descriptions
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
@@ -47,7 +47,7 @@ def check_file(tmp_path):
         path = tmp_path / f"export{next(numbers)}"
         path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
         flags, settings = Flags(files=(str(path),), **NO_FLAGS | given), Settings(timezone="Asia/Seoul", fields=fields)
-        source = Source(str(path), flags.encoding, cleanup)
+        source = InputFile(str(path), flags.encoding, cleanup)
         source.name = "export"
         return Opener(flags, schema, settings).checked(source), settings.zone
 
@@ -77,7 +77,7 @@ def read_events(check_file):
 @pytest.fixture
 def read_products(check_file):
     def read(*files, sync=False, **flags):
-        listing, rejected = Listing(sync, NOW), {}
+        listing, rejected = ProductImport(sync, NOW), {}
         checked = [check_file(contents, PRODUCTS, **flags)[0] for contents in files]
         listing.read_all(checked, lambda _, line, why: rejected.update({line: why}))
         return listing, rejected

@@ -19,7 +19,7 @@ class FormatDetector(Generic[T]):
     def __init__(self, conventions: Iterable[str]) -> None:
         self.possible = set(conventions)
         self.evidence = ""  # the value that last ruled a convention out
-        self._disputes: dict[tuple[str, str], str] = {}  # the first value on which two conventions differ
+        self._ambiguities: dict[tuple[str, str], str] = {}  # the first value on which two conventions differ
         self._stated = False
         self.unit = "line"  # what messages call a row
 
@@ -34,18 +34,18 @@ class FormatDetector(Generic[T]):
             self.possible &= readings.keys()
             self.evidence = self._place(text, line)
         for pair in combinations(readings, 2):
-            if pair not in self._disputes and readings[pair[0]] != readings[pair[1]]:
-                self._disputes[pair] = self._place(text, line)
+            if pair not in self._ambiguities and readings[pair[0]] != readings[pair[1]]:
+                self._ambiguities[pair] = self._place(text, line)
 
     @property
-    def disputed(self) -> bool:
-        return bool(self._disputes)
+    def has_ambiguity(self) -> bool:
+        return bool(self._ambiguities)
 
     @property
-    def unsettled(self) -> str | None:
+    def unresolved(self) -> str | None:
         """A value that is still ambiguous, if any. In a file that mixes conventions, all ambiguous values remain so."""
         return next(
-            (place for pair, place in self._disputes.items() if not self.possible or self.possible.issuperset(pair)),
+            (place for pair, place in self._ambiguities.items() if not self.possible or self.possible.issuperset(pair)),
             None,
         )
 

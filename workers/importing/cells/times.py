@@ -18,7 +18,7 @@ Written = str | int | Decimal | list[int]
 ORDERS = {"DMY": ("%d %m %Y", "%d %m %y"), "MDY": ("%m %d %Y", "%m %d %y"), "YMD": ("%y %m %d",)}
 ORDER_NAMES = {"DMY": "day first", "MDY": "month first", "YMD": "year first"}
 SELF_EVIDENT = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
-LONGEST = 100
+MAX_LENGTH = 100
 DAY = 86_400 * 10**6
 ALL_TIME = (0, 2**62)
 DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
@@ -75,7 +75,7 @@ class Times:
 
     def observe(self, text: str, line: int) -> None:
         self_evident = text.isdigit() or ISO.fullmatch(text) or ISO_IN_UTC.fullmatch(text)
-        if not (self._stated or self_evident or len(text) > LONGEST):
+        if not (self._stated or self_evident or len(text) > MAX_LENGTH):
             self.detector.observe(self._days(text), text, line)
 
     def _days(self, text: str) -> dict[str, date]:
@@ -87,7 +87,7 @@ class Times:
 
     def bounds(self, text: str) -> tuple[int, int]:
         """Returns instants within two days of a cell's earliest and latest meanings, before the date order is known."""
-        if len(text) <= LONGEST and not self._pattern and not text.isdigit() and (days := self._days(text).values()):
+        if len(text) <= MAX_LENGTH and not self._pattern and not text.isdigit() and (days := self._days(text).values()):
             epoch = date(1970, 1, 1)
             return (min(days) - epoch).days * DAY, (max(days) - epoch).days * DAY
         try:
@@ -97,7 +97,7 @@ class Times:
         return at, at
 
     def read(self, text: str) -> Written:
-        if len(text) > LONGEST:
+        if len(text) > MAX_LENGTH:
             return Unreadable(text)
         if self._pattern:
             with suppress(ValueError):
@@ -140,14 +140,14 @@ class Times:
         return None
 
 
-class Span:
+class TimeRange:
     """Lower and upper bounds on a file's times. They may be too wide."""
 
     def __init__(self, times: Times) -> None:
         self._times = times
         self.first, self.last = reversed(ALL_TIME)
 
-    def see(self, cells: Iterable[str]) -> None:
+    def observe(self, cells: Iterable[str]) -> None:
         if not (distinct := set(cells) - {""}):
             return
         shapes = set("\n".join(distinct).translate(DIGITS_AS_ZERO).split("\n"))

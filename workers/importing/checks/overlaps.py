@@ -17,7 +17,7 @@ from rankdeck.rules.vocabulary import ORDER, REFUND
 from workers.importing.cells.times import ALL_TIME
 from workers.importing.rows.files import CheckedFile
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 NO_LINES = (("", 0, 0),)
 
 
@@ -31,13 +31,13 @@ class Overlap(NamedTuple):
     repeated: list[int]  # the imports of which this run repeats half or more
 
 
-def has_neighbours(ledger: Ledger, file: CheckedFile) -> bool:
+def may_overlap_ledger(ledger: Ledger, file: CheckedFile) -> bool:
     """Returns whether any stored event may fall in the file's time range."""
     first, last = (file.profile.span.first, file.profile.span.last) if file.profile else ALL_TIME
     return EventBatch.select().where(EventBatch.last_at >= first, EventBatch.first_at <= last).exists(ledger)
 
 
-def _likenesses(event: Event) -> list[int]:
+def _fingerprints(event: Event) -> list[int]:
     """Hashes each line's kind, time, product and quantity. The quantity is text, as hash(-1) == hash(-2)."""
     return [hash((event.kind, event.at, product, str(quantity))) for product, quantity, _ in event.lines or NO_LINES]
 
@@ -55,11 +55,11 @@ class Overlaps:
         self._lines, self._line_keys, self._times = array("q"), array("q"), array("q")  # of new events
         self._duplicates, self._orders, self._orders_with_states = array("q"), array("q"), array("q")
 
-    def see(self, new: list[Event], duplicates: list[Event]) -> None:
+    def observe(self, new: list[Event], duplicates: list[Event]) -> None:
         self._duplicates.extend([hash(event.key) for event in duplicates])
         self._times.extend({event.at for event in new})
         for event in new:
-            self._lines.extend(found := _likenesses(event))
+            self._lines.extend(found := _fingerprints(event))
             self._line_keys.extend(range(start := hash(event.key) >> 1, start + len(found)))
             if event.order is not None:
                 (self._orders if event.state_at is None else self._orders_with_states).append(hash(event.order))
@@ -72,8 +72,8 @@ class Overlaps:
         _, firsts = np.unique(self._line_keys, return_index=True)
         lines, unmatched = np.unique(np.asarray(self._lines)[firsts], return_counts=True)
         matches: dict[int | None, array] = defaultdict(lambda: array("q"))
-        for import_id, events in self._rivals(ledger) if len(lines) else ():
-            found = np.array([likeness for event in events for likeness in _likenesses(event)], np.int64)
+        for import_id, events in self._candidates(ledger) if len(lines) else ():
+            found = np.array([fingerprint for event in events for fingerprint in _fingerprints(event)], np.int64)
             matches[import_id].extend(lines.searchsorted(found[_among(found, lines)]).tolist())
         sizes = EventBatch.select(
             EventBatch.import_id, fn.SUM(fn.GREATEST(EventBatch.event_count, EventBatch.line_count))
@@ -93,7 +93,7 @@ class Overlaps:
         )
         return Overlap(len(firsts), sum(taken.values()), taken.get(None, 0), holders, repeated)
 
-    def _rivals(self, ledger: Ledger) -> Iterator[tuple[int | None, list[Event]]]:
+    def _candidates(self, ledger: Ledger) -> Iterator[tuple[int | None, list[Event]]]:
         """Yields stored events, by import, that have a new event's time and would be counted in addition to it."""
         times, duplicates = np.unique(self._times), np.unique(self._duplicates)
         orders, with_states = np.unique(self._orders), np.unique(self._orders_with_states)
@@ -103,14 +103,14 @@ class Overlaps:
         for batch in event_store.batches(ledger, near):
             events = event_store.unpack(batch.events)
             events = [events[place] for place in np.flatnonzero(_among([event.at for event in events], times))]
-            is_rival = ~_among([hash(event.key) for event in events], duplicates)
+            is_candidate = ~_among([hash(event.key) for event in events], duplicates)
             # An order that comes by two routes, or as a state, counts once anyway.
             numbers = [
                 hash(e.order) if e.order is not None and e.kind != REFUND and e.kind >= ORDER else 0 for e in events
             ]
             is_other_route = np.array([batch.import_id is None or e.state_at is not None for e in events], bool)
-            is_rival &= ~(_among(numbers, with_states) | (is_other_route & _among(numbers, orders)))
-            yield batch.import_id, [e for e, rival in zip(events, is_rival, strict=True) if rival]
+            is_candidate &= ~(_among(numbers, with_states) | (is_other_route & _among(numbers, orders)))
+            yield batch.import_id, [e for e, keep in zip(events, is_candidate, strict=True) if keep]
 
 
 def to_void(ledger: Ledger, overlap: Overlap, replace: bool) -> list[int]:
@@ -128,9 +128,9 @@ def to_void(ledger: Ledger, overlap: Overlap, replace: bool) -> list[int]:
             " or take them back with `rankdeck void`"
         )
     else:
-        runs = ImportRun.select().where(ImportRun.id.in_(overlap.holders[:MOST_NAMED])).execute(ledger)
+        runs = ImportRun.select().where(ImportRun.id.in_(overlap.holders[:MAX_NAMED])).execute(ledger)
         named = ", ".join(f"import {run.id} ({', '.join(run.files[:1])})" for run in runs)
-        more = f" and {len(overlap.holders) - MOST_NAMED:,} more" if overlap.holders[MOST_NAMED:] else ""
+        more = f" and {len(overlap.holders) - MAX_NAMED:,} more" if overlap.holders[MAX_NAMED:] else ""
         advice = (
             f"If they are the same events under another mapping, add --replace, which first voids all of {named}{more}"
         )

@@ -15,7 +15,7 @@ from workers.importing.checks import overlaps, refunds, unmapped
 from workers.importing.rows.batch import Batch, read_batches, write_batch
 from workers.importing.rows.files import CheckedFile
 from workers.importing.writing.reconciling import reconciled
-from workers.importing.writing.recorder import standing
+from workers.importing.writing.recorder import known_and_blocked
 
 
 def _may_lack_rate(files: list[CheckedFile], reader: EventReader) -> bool:
@@ -43,16 +43,16 @@ class Preflight:
     ) -> None:
         self.ledger, self.files, self.reader, self.replace = ledger, files, reader, replace
         self.to_void: list[int] = []  # imports, for --replace
-        self._unmapped = {file: doubt for file in files if (doubt := unmapped.doubt(file))}
-        statuses = {file: names for file in files if (names := refunds.doubtful_types(file, reader, confirmed_types))}
-        self._refunds = refunds.LoneRefunds(statuses) if statuses else None
-        may_overlap = ledger and not add and any(overlaps.has_neighbours(ledger, file) for file in files)
+        self._unmapped = {file: blocking_error for file in files if (blocking_error := unmapped.blocking_error(file))}
+        statuses = {file: names for file in files if (names := refunds.ambiguous_types(file, reader, confirmed_types))}
+        self._refunds = refunds.OrphanRefunds(statuses) if statuses else None
+        may_overlap = ledger and not add and any(overlaps.may_overlap_ledger(ledger, file) for file in files)
         self._overlaps = overlaps.Overlaps() if may_overlap else None
         self.is_needed = bool(self._unmapped or self._refunds or self._overlaps or _may_lack_rate(files, reader))
         self.on_progress: Callable[[float], None] = lambda fraction: None
 
     @contextmanager
-    def passed(self, batches_of: Callable[[CheckedFile], Iterator[Batch]]) -> Iterator[Iterator[Batch]]:
+    def checked_batches(self, batches_of: Callable[[CheckedFile], Iterator[Batch]]) -> Iterator[Iterator[Batch]]:
         """Yields an iterator of the run's batches.
 
         Raises RankdeckError before that if a check fails. Writes nothing.
@@ -60,41 +60,41 @@ class Preflight:
         if not self.is_needed:
             yield chain.from_iterable(map(batches_of, self.files))
             return
-        with TemporaryFile(prefix="rankdeck-import-") as waiting:
+        with TemporaryFile(prefix="rankdeck-import-") as spool:
             try:
                 for file in self.files:
                     for batch in batches_of(file):
-                        self._see(file, batch)
-                        write_batch(waiting, batch)
-                size = waiting.tell()
-                waiting.seek(0)
+                        self._observe(file, batch)
+                        write_batch(spool, batch)
+                size = spool.tell()
+                spool.seek(0)
             except OSError as error:
                 raise RankdeckError(f"the rows can't be kept in the temporary folder: {error.strerror}") from None
             self._check()
 
-            def again() -> Iterator[Batch]:
-                for batch in read_batches(waiting):
-                    self.on_progress(waiting.tell() / size)
+            def replay() -> Iterator[Batch]:
+                for batch in read_batches(spool):
+                    self.on_progress(spool.tell() / size)
                     yield batch
 
-            yield again()
+            yield replay()
 
-    def _see(self, file: CheckedFile, batch: Batch) -> None:
+    def _observe(self, file: CheckedFile, batch: Batch) -> None:
         if file in self._unmapped and any(event.kind in (ORDER, REFUND) for event in batch.events):
             raise file.source.unusable(self._unmapped[file])
         if not self._refunds and not self._overlaps:
             return
         events = reconciled(self.ledger, batch).events if self.ledger else batch.events
-        known, blocked = standing(self.ledger, events)
+        known, blocked = known_and_blocked(self.ledger, events)
         new = [event for event in events if event.key not in known and event.user not in blocked]
         if self._refunds:
-            self._refunds.see(self.ledger, file, events, new)
+            self._refunds.observe(self.ledger, file, events, new)
         if self._overlaps:
-            self._overlaps.see(new, [event for event in events if event.key in known])
+            self._overlaps.observe(new, [event for event in events if event.key in known])
 
     def _check(self) -> None:
         if self.reader.currencies.unrated:
-            raise RankdeckError(self.reader.currencies.refusal())
+            raise RankdeckError(self.reader.currencies.error_message())
         if self._refunds:
             self._refunds.check()
         if self.ledger and self._overlaps:

@@ -19,7 +19,7 @@ from rankdeck.settings import Settings
 from rankdeck.stores import Stores
 from workers.importing.commands.flags import Flags
 from workers.importing.commands.opening import Opener
-from workers.importing.formats.input_file import Source
+from workers.importing.formats.input_file import InputFile
 from workers.importing.mapping.columns import Schema
 from workers.importing.reporting.report import Report, printable
 from workers.importing.rows.files import CheckedFile
@@ -35,7 +35,7 @@ def checked_files(flags: Flags, schema: Schema, settings: Settings, report: Repo
     try:
         with ExitStack() as cleanup:
             opener = Opener(flags, schema, settings)
-            sources = [Source(argument, flags.encoding, cleanup) for argument in flags.files]
+            sources = [InputFile(argument, flags.encoding, cleanup) for argument in flags.files]
             with report.progress("Checking", sources):
                 files = list(map(opener.checked, sources))
             report.mappings(files)

@@ -24,12 +24,12 @@ from workers.importing.commands.flags import Flags, shared_flags, type_names
 from workers.importing.mapping.columns import EVENTS
 from workers.importing.reading.events import batches, check_constants
 from workers.importing.reporting import summary
-from workers.importing.reporting.rejections import gathered
+from workers.importing.reporting.rejections import collect_rejections
 from workers.importing.reporting.report import Report, counted
 from workers.importing.rows.batch import Batch
 from workers.importing.rows.descriptions import Descriptions
-from workers.importing.writing.recorder import ACTOR, DryRun, Recorder, folding_meanwhile, patiently
-from workers.importing.writing.writer_process import LEAST_BYTES, AsideRecorder
+from workers.importing.writing.recorder import ACTOR, DryRun, Recorder, background_folding, with_retries
+from workers.importing.writing.writer_process import MIN_BYTES, SubprocessRecorder
 
 
 @click.command()
@@ -52,7 +52,7 @@ def events(types: tuple[str, ...], replace: bool, add: bool, **given: Any) -> No
         if settings.cutover:
             report.say(f"Rows from {settings.cutover.isoformat()} on only amend earlier orders (RANKDECK_CUTOVER)")
         descriptions, sources = cleanup.enter_context(closing(Descriptions())), [file.source for file in files]
-        with gathered(report, flags.rejects) as rejections:
+        with collect_rejections(report, flags.rejects) as rejections:
             ledger, now = open_ledger(stores, flags.dry_run, report), stores.clock()
             kinds, currencies = settings.event_types | own_types, stores.ledger.shop.currencies()
             reader = EventReader(
@@ -64,23 +64,25 @@ def events(types: tuple[str, ...], replace: bool, add: bool, **given: Any) -> No
             preflight = Preflight(ledger, files, reader, own_types, add, replace)
             read = partial(batches, reader=reader, now=now, descriptions=descriptions, on_rejected=rejections.add)
             with report.progress("Reading", sources) if preflight.is_needed else nullcontext():
-                rows = cleanup.enter_context(preflight.passed(read))
+                rows = cleanup.enter_context(preflight.checked_batches(read))
             target: Recorder | DryRun = DryRun(ledger)
             if ledger and not flags.dry_run:
                 _confirm(ledger, reader, [])
-                recorder = AsideRecorder if sum(each.size for each in sources) >= LEAST_BYTES else Recorder
+                recorder = SubprocessRecorder if sum(each.size for each in sources) >= MIN_BYTES else Recorder
                 target, rows = recorder(ledger, [each.name for each in sources]), _confirmed(ledger, reader, rows)
             with writing(report):
                 for import_id in preflight.to_void:
                     _void(None if flags.dry_run else ledger, import_id, report)
                 with report.progress("Importing", sources) as preflight.on_progress:
-                    with folding_meanwhile(target.ledger) if isinstance(target, Recorder) else nullcontext():
+                    with background_folding(target.ledger) if isinstance(target, Recorder) else nullcontext():
                         target.add_all(rows)
                     filled, outcome = target.finish(descriptions.patches(ledger)), target.outcome
         for reason, number in target.refused.items() if isinstance(target, Recorder) else ():
             report.warn(f"{counted(number, 'row')} rejected: {reason}")
-        summary.tell_of_events(report, target.import_id, outcome, files, descriptions, filled, bool(settings.cutover))
-    summary.tell_warnings(report, files, outcome.applied + outcome.duplicate)
+        summary.print_event_summary(
+            report, target.import_id, outcome, files, descriptions, filled, bool(settings.cutover)
+        )
+    summary.print_warnings(report, files, outcome.applied + outcome.duplicate)
     end(flags, outcome, importId=target.import_id)
 
 
@@ -88,7 +90,7 @@ def _void(ledger: Ledger | None, import_id: int, report: Report) -> None:
     if not ledger:
         report.say(f"Import {import_id} would be voided first (--replace)")
         return
-    job_id = patiently(lambda: void_import(ledger, import_id, ACTOR))
+    job_id = with_retries(lambda: void_import(ledger, import_id, ACTOR))
     report.say(f"Voided import {import_id} (--replace). To bring it back: rankdeck restore {job_id}")
 
 
@@ -103,6 +105,6 @@ def _confirmed(ledger: Ledger, reader: EventReader, rows: Iterator[Batch]) -> It
     for batch in rows:
         state = reader.currencies.own, any(event.kind in (ORDER, REFUND) for event in batch.events)
         if batch.events and state not in confirmed:
-            patiently(partial(_confirm, ledger, reader, batch.events))
+            with_retries(partial(_confirm, ledger, reader, batch.events))
             confirmed.add(state)
         yield batch

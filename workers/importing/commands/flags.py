@@ -14,8 +14,8 @@ from rankdeck.settings import Settings
 from workers.importing.cells.numbers import MARK_NAMES
 from workers.importing.formats.input_file import UNDECODED
 from workers.importing.mapping.columns import Columns, Schema, name_key
-from workers.importing.mapping.filters import Choice
-from workers.importing.rows.files import Reading
+from workers.importing.mapping.filters import RowFilter
+from workers.importing.rows.files import ReadOptions
 
 MARKS = {name: mark for mark, name in MARK_NAMES.items()}
 SHARED = [
@@ -77,7 +77,7 @@ class Flags:
         except (LookupError, ValueError):
             raise RankdeckError(f"--encoding {self.encoding}: unknown; try cp949, cp1252 or utf-16") from None
 
-    def reading(self, schema: Schema, settings: Settings) -> Reading:
+    def reading(self, schema: Schema, settings: Settings) -> ReadOptions:
         chosen, constants = _by_field("--column", self.columns, schema), _by_field("--set", self.constants, schema)
         for field, value in constants.items():
             if field in chosen:
@@ -87,10 +87,10 @@ class Flags:
             if not value:
                 raise RankdeckError(f"--set {field}= has no value; to leave the field out, use --column {field}=")
         columns = Columns(schema, chosen, constants, {} if schema.read_as else settings.fields)
-        mark, choice = MARKS.get(self.decimal or ""), Choice(self.where)
+        mark, row_filter = MARKS.get(self.decimal or ""), RowFilter(self.where)
         has_header = not self.no_header
-        return Reading(
-            columns, settings.zone, has_header, self.date_format, mark, self.sheet, choice, locale=self.locale
+        return ReadOptions(
+            columns, settings.zone, has_header, self.date_format, mark, self.sheet, row_filter, locale=self.locale
         )
 
     @property

@@ -17,11 +17,11 @@ from rankdeck.stores import Stores
 from workers.importing.commands.common import checked_files, end, open_ledger, writing
 from workers.importing.commands.flags import Flags, shared_flags
 from workers.importing.mapping.columns import PRODUCTS
-from workers.importing.reading.products import Listing
+from workers.importing.reading.products import ProductImport
 from workers.importing.reporting import summary
-from workers.importing.reporting.rejections import gathered
+from workers.importing.reporting.rejections import collect_rejections
 from workers.importing.reporting.report import Report, counted
-from workers.importing.writing.recorder import ACTOR, patiently
+from workers.importing.writing.recorder import ACTOR, with_retries
 
 
 @click.command()
@@ -44,8 +44,8 @@ def products(sync: bool, force: bool, **given: Any) -> None:
         settings = settings.model_copy(update={"timezone": stores.known_shop().timezone or "UTC"})
     with (
         checked_files(flags, PRODUCTS, settings, report) as files,
-        gathered(report, flags.rejects) as rejections,
-        closing(Listing(sync, stores.clock())) as listing,
+        collect_rejections(report, flags.rejects) as rejections,
+        closing(ProductImport(sync, stores.clock())) as listing,
     ):
         with report.progress("Reading", [file.source for file in files]):
             listing.read_all(files, rejections.add)
@@ -60,24 +60,24 @@ def products(sync: bool, force: bool, **given: Any) -> None:
             import_id = imports.start(ledger, names, imports.PRODUCTS, sync)
             with writing(report), report.bar("Importing", applied + changes.deactivated) as show:
                 _write(ledger, listing, import_id, show)
-                patiently(partial(imports.finish, ledger, import_id, **asdict(outcome)))
+                with_retries(partial(imports.finish, ledger, import_id, **asdict(outcome)))
 
     counts = {"created": changes.created, "updated": changes.updated, "deactivated": changes.deactivated}
     shown = counts | {"unchanged": max(listed - applied, 0), "rejected": listing.rejected}
-    summary.tell_counts(report, summary.DRY_RUN if flags.dry_run else "Products", shown, files)
+    summary.print_counts(report, summary.DRY_RUN if flags.dry_run else "Products", shown, files)
     if repeats := listing.accepted - listed:
         report.say(f"{counted(repeats, 'row')} repeated a product; the later values count")
     if import_id and any(counts.values()):
         report.say(f"To take it back: rankdeck void --import {import_id}")
-    summary.tell_warnings(report, files, listing.accepted)
+    summary.print_warnings(report, files, listing.accepted)
     if sync and not listing.complete:
         report.warn("--sync deactivated nothing, because a rejected row could be any product's: fix it and run again")
     end(flags, outcome, importId=import_id, **counts)
 
 
-def _write(ledger: Ledger, listing: Listing, import_id: int, show: Callable[[float], None]) -> None:
+def _write(ledger: Ledger, listing: ProductImport, import_id: int, show: Callable[[float], None]) -> None:
     done = 0
     for patches in listing.transactions():
-        patiently(partial(product_store.update, ledger, patches, ACTOR, import_id=import_id))
+        with_retries(partial(product_store.update, ledger, patches, ACTOR, import_id=import_id))
         show(done := done + len(patches))
-    patiently(partial(imports.mark_sync, ledger, import_id, stands=True))
+    with_retries(partial(imports.mark_sync, ledger, import_id, stands=True))

@@ -11,12 +11,12 @@ from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
 from workers.importing.mapping.columns import Schema, name_key
 from workers.importing.mapping.conversion import id_in
-from workers.importing.mapping.filters import CHOSEN_BY
+from workers.importing.mapping.filters import FILTER_CELLS
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.tables import Table
 
 # Exports put an apostrophe before what a spreadsheet would take for a number or a formula.
-GUARDED = re.compile(r"'(?=[-+=@.\d])")
+APOSTROPHE_PREFIX = re.compile(r"'(?=[-+=@.\d])")
 ENTITY = re.compile(r"&#?\w+;")
 TOO_MANY_CATEGORIES = f"Products that keep only their first {MAX_CATEGORIES} categories"
 
@@ -25,12 +25,12 @@ class Export(NamedTuple):
     platform: str  # its name for --source
     title: str
     schema: Schema
-    signs: Sequence[Sequence[str]]  # a header with all the columns of any of these identifies the export
+    signatures: Sequence[Sequence[str]]  # a header with all the columns of any of these identifies the export
     by_sku: bool = False  # whether a file that also has a usual column for productId is read by that instead
 
     def fits(self, header: Sequence[str]) -> bool:
         keys = set(map(name_key, header))
-        return any(keys.issuperset(map(name_key, columns)) for columns in self.signs)
+        return any(keys.issuperset(map(name_key, columns)) for columns in self.signatures)
 
 
 def schema_of(columns: Mapping[str, Sequence[str]], required: Sequence[str], read_as: Mapping[str, str]) -> Schema:
@@ -40,8 +40,8 @@ def schema_of(columns: Mapping[str, Sequence[str]], required: Sequence[str], rea
     return Schema(tuple(columns), tuple(required), aliases, texts | dict(read_as))
 
 
-def unguarded(text: str) -> str:
-    return text[1:] if GUARDED.match(text) else text
+def strip_apostrophe(text: str) -> str:
+    return text[1:] if APOSTROPHE_PREFIX.match(text) else text
 
 
 def unescaped(text: str) -> str:
@@ -60,15 +60,15 @@ def kept_categories(file: CheckedFile, paths: list[str]) -> list[str] | None:
 
 def product_id_in(cell: Any) -> str | None:
     """Returns the product id in a cell, or None. Raises Rejected."""
-    if type(cell) is str and GUARDED.match(cell):  # the apostrophe shows that no spreadsheet has changed it
+    if type(cell) is str and APOSTROPHE_PREFIX.match(cell):  # the apostrophe shows that no spreadsheet has changed it
         return values.fitted_id(cell[1:])
     text = None if cell is None else id_in("productId", cell)
     return values.fitted_id(text) if text else None
 
 
-def refuse_remark(product: str, row: Fields) -> None:
+def reject_footer(product: str, row: Fields) -> None:
     """Raises Rejected for a footer line such as `Exported on 3 May`, which fills only one cell."""
-    is_alone = sum(value is not None for name, value in row.items() if name != CHOSEN_BY) == 1
+    is_alone = sum(value is not None for name, value in row.items() if name != FILTER_CELLS) == 1
     if is_alone and (" " in product or not any(map(str.isalnum, product))):
         raise Rejected(f"this looks like a remark, not a product: {values.shown(product)}")
 
@@ -78,11 +78,11 @@ def exclusion(file: CheckedFile, row: Fields, head: Fields, shared: re.Pattern[s
 
     Columns that match `shared` take their values from `head`, the first row of the order or product.
     """
-    if CHOSEN_BY not in row:
+    if FILTER_CELLS not in row:
         return None
     table = file.layout
     assert isinstance(table, Table)
-    cells = zip(table.choice_positions, row[CHOSEN_BY], head[CHOSEN_BY], strict=True)
-    return table.choice.exclusion(
+    cells = zip(table.filter_positions, row[FILTER_CELLS], head[FILTER_CELLS], strict=True)
+    return table.row_filter.exclusion(
         [first if shared and shared.match(name_key(table.header[n])) else own for n, own, first in cells]
     )

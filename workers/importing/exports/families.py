@@ -13,7 +13,7 @@ from workers.importing.outcomes import Ignored
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.product_fields import CLEAR
 
-OUTRANKED = Ignored("as inactive products with another's SKU")
+SUPERSEDED = Ignored("as inactive products with another's SKU")
 OFFER = ("price", "compareAtPrice", "inStock")
 # Flags among a row's fields, for what depends on the other rows or on the catalogue.
 LEADS_GROUP = "leadsGroup"  # the row's id is also its group's id: see `own_variant_id`
@@ -23,7 +23,7 @@ NEEDS_PARENT = "needsParent"  # it is inactive unless it is a variant
 Row = tuple[CheckedFile, int, Fields]
 
 
-class Taken(Rejected):
+class IdConflict(Rejected):
     """The row's id belongs to another product."""
 
 
@@ -61,7 +61,7 @@ def entries(families: Iterable[Family]) -> Iterator[Entry]:
         for family in some:
             owner = owners.setdefault(family.fields["productId"], family)
             own = _entry(family.parent, family.fields, _offer(family) | {"parentId": CLEAR})
-            yield own if owner is family else _beaten(family.parent, family.fields["productId"], owner, active)
+            yield own if owner is family else _conflict(family.parent, family.fields["productId"], owner, active)
         for family in some:
             yield from _variants(family, owners, active)
 
@@ -77,10 +77,10 @@ def _variants(family: Family, owners: dict[str, Family], active: bool) -> Iterat
         if isinstance(fields := entry.fields, Rejected):
             yield entry
         elif is_orphaned and active:
-            yield _beaten(entry, parent, owners[parent], active)
-        elif owner := owners.get(product := renamed.get(fields["productId"], fields["productId"])):
+            yield _conflict(entry, parent, owners[parent], active)
+        elif owner := owners.get(product := renamed.get(fields["productId"]) or fields["productId"]):
             if owner is not family:
-                yield _beaten(entry, product, owner, active)
+                yield _conflict(entry, product, owner, active)
         else:
             owners[product] = family
             own: Fields = {"active": False, "parentId": CLEAR} if is_orphaned else {"parentId": parent}
@@ -117,7 +117,7 @@ def _offer(family: Family) -> Fields:
     return own | ({"price": min(prices)} if prices and family.fields.get("price") is None else {})
 
 
-def _beaten(entry: Entry, product: str, owner: Family, active: bool) -> Entry:
+def _conflict(entry: Entry, product: str, owner: Family, active: bool) -> Entry:
     rival = shown(owner.fields.get("productName") or owner.fields["productId"])
-    reason = Taken(f"two active products have one id, so its sales go to only one: {shown(product)} to {rival}")
-    return entry._replace(fields=reason if active else OUTRANKED)
+    reason = IdConflict(f"two active products have one id, so its sales go to only one: {shown(product)} to {rival}")
+    return entry._replace(fields=reason if active else SUPERSEDED)

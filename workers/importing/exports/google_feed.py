@@ -6,7 +6,7 @@ from datetime import UTC
 from rankdeck.rules.catalogue.products import MAX_NAME
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import Fields
-from workers.importing.exports.export import Export, exclusion, product_id_in, refuse_remark, schema_of, unescaped
+from workers.importing.exports.export import Export, exclusion, product_id_in, reject_footer, schema_of, unescaped
 from workers.importing.exports.families import LEADS_GROUP, Entry
 from workers.importing.exports.product_offers import Offers
 from workers.importing.formats.feed_xml import REPEAT, XmlFeed
@@ -65,7 +65,7 @@ def _product(file: CheckedFile, row: Fields, offers: Offers, separator: str) -> 
     )
     if not product:
         raise Rejected("the item has no id")
-    refuse_remark(product, row)
+    reject_footer(product, row)
     starts, _, ends = (row.get("saleDates") or "").partition("/")
     types = unescaped(row.get("categories") or "").split(separator)
     # A supplemental feed has no titles, and says nothing of groups.

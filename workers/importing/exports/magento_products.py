@@ -13,14 +13,14 @@ from workers.importing.exports.export import (
     exclusion,
     kept_categories,
     product_id_in,
-    refuse_remark,
+    reject_footer,
     schema_of,
-    unguarded,
+    strip_apostrophe,
 )
 from workers.importing.exports.families import NEEDS_PARENT, Entry
 from workers.importing.exports.product_offers import Offers
 from workers.importing.mapping.columns import name_key
-from workers.importing.mapping.conversion import TRUTH
+from workers.importing.mapping.conversion import BOOLEANS
 from workers.importing.outcomes import Ignored
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.product_fields import CLEAR
@@ -58,7 +58,7 @@ MAGENTO_PRODUCTS = Export(
     [["sku", name] for name in ("store_view_code", "attribute_set_code", "product_online", "configurable_variations")],
 )
 ALL_VIEWS, DEFAULT_VIEW = "admin", "default"
-IS_ONLINE = TRUTH | {"enabled": True, "disabled": False}
+IS_ONLINE = BOOLEANS | {"enabled": True, "disabled": False}
 ONLINE_CODES: dict[object, bool] = {0: False, 1: True, 2: False}
 NOT_VISIBLE = ("notvisibleindividually", "1")
 VARIANT = re.compile(r"(?:^|\|)\s*sku=(.*?)(?=,\s*\w+=|\||$)")
@@ -111,7 +111,7 @@ def _view(row: Fields) -> str:
 
 def _sku(row: Fields) -> str:
     if product := product_id_in(row.get("productId")):
-        refuse_remark(product, row)
+        reject_footer(product, row)
         return product
     raise Rejected("the row has no sku")
 
@@ -150,7 +150,7 @@ def _product(file: CheckedFile, row: Fields, product: str, parent: str | None) -
     image, key = row.get("imageUrl"), row.get("url")
     return {
         "productId": product,
-        "productName": name and unguarded(name)[:MAX_NAME],
+        "productName": name and strip_apostrophe(name)[:MAX_NAME],
         "brandName": row.get("brandName") or (brand and (brand[2] or (brand[1] or "").replace('""', '"'))),
         "categories": kept_categories(file, _categories(row.get("categories") or "")),
         "active": False if is_hidden and knows_parents else _is_online(row),

@@ -13,7 +13,7 @@ from workers.importing.rows.tables import Record
 
 ORDER_FIELDS = ("orderId", "status", "subtotal")  # on an order's first row only
 LINE_FIELDS = ("productId", "productName", "quantity", "unitPrice")
-MOST_ROWS = 4 * MAX_LINES
+MAX_ROWS = 4 * MAX_LINES
 
 
 class Row(NamedTuple):
@@ -29,10 +29,10 @@ class Row(NamedTuple):
 def by_order(records: Iterable[Record]) -> Iterator[list[Row] | tuple[int, Rejected]]:
     """Yields each order's rows, or the line and the reason for what can't be read."""
     for group in grouped_on_disk(_with_order_names(records)):
-        rows: list[Any] = list(islice(group, MOST_ROWS))
+        rows: list[Any] = list(islice(group, MAX_ROWS))
         if not isinstance(rows[0], Row):
             yield rows[0]
-        elif len(rows) == MOST_ROWS:
+        elif len(rows) == MAX_ROWS:
             yield rows[0].line, Rejected(f"the order has over {MAX_LINES:,} lines")
         else:
             yield from _copies(rows)

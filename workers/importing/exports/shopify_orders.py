@@ -14,10 +14,10 @@ from rankdeck.rules.parsing import values
 from rankdeck.rules.parsing.fields import LINES
 from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.vocabulary import CANCEL, ORDER
-from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
+from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, strip_apostrophe
 from workers.importing.exports.order_rows import Row, by_order
 from workers.importing.mapping.conversion import id_in
-from workers.importing.outcomes import AFTER_CUTOVER, NO_PRODUCT, Accepted, Ignored, Outcome
+from workers.importing.outcomes import AFTER_CUTOVER, NO_PRODUCT, Accepted, Ignored, RowOutcome
 from workers.importing.rows.descriptions import Descriptions
 from workers.importing.rows.files import CheckedFile
 
@@ -102,7 +102,7 @@ class ShopifyOrders:
             f"{file.source.name} has no column {loss}" for n, loss in WITHOUT.items() if n not in self._has
         ]
 
-    def outcomes(self) -> Iterator[tuple[int, Outcome]]:
+    def outcomes(self) -> Iterator[tuple[int, RowOutcome]]:
         """Yields one outcome per order: all its lines count, or none."""
         for rows in by_order(self.file.records()):
             if isinstance(rows, tuple):
@@ -116,7 +116,7 @@ class ShopifyOrders:
                 where = f"{',' if ':' in str(reason) else ':'} in order {values.shown(name)}" if name else ""
                 yield head.line, Rejected(f"{reason}{where}")
 
-    def _read(self, head: Row, rows: list[Row]) -> Outcome:
+    def _read(self, head: Row, rows: list[Row]) -> RowOutcome:
         order = head.fields
         exclusions = [exclusion(self.file, row.fields, order, OF_THE_ORDER) for row in rows]
         if exclusions[0] and all(exclusions):
@@ -172,7 +172,7 @@ class ShopifyOrders:
         share = math.ceil(999 * refunded / whole) if refunded < whole else 999 * bool(refunded)
         return max(times) + stage * 300_000 + min(units, 299) * 1000 + share
 
-    def _accepted(self, kind: int, fields: Fields, remarks: list[str], former_id: str | None = None) -> Outcome:
+    def _accepted(self, kind: int, fields: Fields, remarks: list[str], former_id: str | None = None) -> RowOutcome:
         if (event := self.reader.read_kind(kind, fields, self.now, route=ROUTE)) is None:
             return AFTER_CUTOVER
         self.file.remarks.update(remarks)
@@ -182,7 +182,7 @@ class ShopifyOrders:
         name = order["orderName"]
         written = order.get("orderId") if "orderId" in self._has else name
         try:
-            order_id = written and id_in("orderId", unguarded(written))
+            order_id = written and id_in("orderId", strip_apostrophe(written))
             if order_id and order_id.endswith(ROUNDED) and self._round_ids.setdefault(order_id, name) != name:
                 raise Rejected("two orders have one Id")
         except Rejected:
@@ -200,7 +200,7 @@ class ShopifyOrders:
             raise Rejected(f"Lineitem {'quantity' if quantity is None else 'price'} is empty")
         if quantity < 0:
             raise Rejected(f"Lineitem quantity is negative: {quantity}")
-        name = unguarded(fields.get("productName") or "")
+        name = strip_apostrophe(fields.get("productName") or "")
         product = product_id_in(fields.get("productId"))
         if not product and (fields.get("brandName") if "brandName" in self._has else not TIP.fullmatch(name)):
             product = product_id_in(fields.get("productName"))

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
-from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, unguarded
+from workers.importing.exports.export import Export, exclusion, product_id_in, schema_of, strip_apostrophe
 from workers.importing.exports.families import Entry, Family, Row, entries
 from workers.importing.exports.product_offers import compare_at
-from workers.importing.mapping.conversion import TRUTH
+from workers.importing.mapping.conversion import BOOLEANS
 from workers.importing.outcomes import Ignored
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.product_fields import in_stock
@@ -50,7 +50,7 @@ OF_THE_PRODUCT = re.compile("title|body|description|vendor|.*category|.*type|tag
 # An unlisted product is for those who have its link, and on no list.
 IS_ACTIVE = {"active": True, "draft": False, "archived": False, "unlisted": False}
 ONLY_VARIANT = ("Default Title", "Default")
-SELLS_ON = TRUTH | {"continue": True, "deny": False}
+SELLS_WITHOUT_STOCK = BOOLEANS | {"continue": True, "deny": False}
 NO_CATEGORY = "uncategorized"
 ONLY_AN_IMAGE = Ignored("as rows that hold only an image")
 
@@ -112,29 +112,29 @@ def _product(head: Fields) -> Fields:
     categories = [name for name in map(head.get, ("category", "productType")) if name and name.lower() != NO_CATEGORY]
     return {
         "productId": product_id_in(head["handle"]),
-        "productName": unguarded(head["productName"]),
-        "brandName": head.get("brandName") and unguarded(head["brandName"]),
-        "categories": list(dict.fromkeys(map(unguarded, categories))) or None,
+        "productName": strip_apostrophe(head["productName"]),
+        "brandName": head.get("brandName") and strip_apostrophe(head["brandName"]),
+        "categories": list(dict.fromkeys(map(strip_apostrophe, categories))) or None,
         "active": published,
-        "url": f"/products/{unguarded(head['handle'])}",
+        "url": f"/products/{strip_apostrophe(head['handle'])}",
     }
 
 
 def _in_stock(file: CheckedFile, row: Fields) -> bool | None:
     """Returns whether a variant is in stock. None without a quantity, as in exports with several locations."""
     policy = (row.get("policy") or "deny").lower()
-    if policy not in SELLS_ON:
+    if policy not in SELLS_WITHOUT_STOCK:
         raise Rejected(f"the inventory policy must be deny or continue: {values.shown(row['policy'])}")
     if "tracker" not in file.mapping:
         return None
-    if not row.get("tracker") or SELLS_ON[policy]:
+    if not row.get("tracker") or SELLS_WITHOUT_STOCK[policy]:
         return True
-    return in_stock(unguarded(row["stock"]), "the inventory quantity") if row.get("stock") else None
+    return in_stock(strip_apostrophe(row["stock"]), "the inventory quantity") if row.get("stock") else None
 
 
 def _variant(file: CheckedFile, row: Fields, product: Fields) -> Fields | Rejected:
     """Returns a variant's fields. Its name is built like an order line's, which is its id if it has no SKU."""
-    options = " / ".join(unguarded(row[option]) for option in OPTIONS if row.get(option))
+    options = " / ".join(strip_apostrophe(row[option]) for option in OPTIONS if row.get(option))
     name = product["productName"] + (f" - {options}" if options and options not in ONLY_VARIANT else "")
     try:
         variant = product_id_in(row.get("productId")) or values.fitted_id(name)

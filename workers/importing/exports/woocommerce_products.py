@@ -13,12 +13,12 @@ from workers.importing.exports.export import (
     kept_categories,
     product_id_in,
     schema_of,
+    strip_apostrophe,
     unescaped,
-    unguarded,
 )
 from workers.importing.exports.families import OFFER, Entry, Family, Row, entries
 from workers.importing.exports.product_offers import Offers
-from workers.importing.mapping.conversion import TRUTH
+from workers.importing.mapping.conversion import BOOLEANS
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.product_fields import in_stock
 
@@ -121,8 +121,8 @@ def _ids(row: Fields) -> Fields:
 def _is_active(published: str | None) -> bool | None:
     if published is None:
         return None
-    meanings: set[object] = set(numbers.readings(unguarded(published)).values())
-    meanings = meanings or {TRUTH.get(published.lower())}
+    meanings: set[object] = set(numbers.readings(strip_apostrophe(published)).values())
+    meanings = meanings or {BOOLEANS.get(published.lower())}
     if len(meanings) > 1 or not meanings <= set(STATES):
         raise Rejected(f"Published must be 1, or else 0, -1 or 2: {values.shown(published)}")
     return meanings == {PUBLISHED}
@@ -134,7 +134,7 @@ def _offer(row: Fields, offers: Offers) -> Fields:
 
 
 def _text(cell: str) -> str:
-    return unescaped(unguarded(cell))
+    return unescaped(strip_apostrophe(cell))
 
 
 def _terms(cell: str | None) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rankdeck.errors import RankdeckError
-from workers.importing.formats.input_file import Source
+from workers.importing.formats.input_file import InputFile
 from workers.importing.formats.row_readers import Block, Row, in_blocks
 
 GOOGLE = "base.google.com/ns/1.0"
@@ -16,7 +16,7 @@ PIECE, MAX_ITEM_BYTES = 1 << 16, 2 << 20
 ITEMS_PER_BLOCK = 200
 
 
-def is_xml(source: Source) -> bool:
+def is_xml(source: InputFile) -> bool:
     start = source.read(1024).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     return start.startswith(b"<")
 
@@ -24,9 +24,9 @@ def is_xml(source: Source) -> bool:
 class XmlFeed:
     """Streams a feed one item at a time. A file that declares entities is refused, and nothing is fetched."""
 
-    description, point_explains, unit = "XML", ".,", "item"
+    description, assume_point_for, unit = "XML", ".,", "item"
 
-    def __init__(self, source: Source, names: Sequence[str]) -> None:
+    def __init__(self, source: InputFile, names: Sequence[str]) -> None:
         """`names` are the elements to read, which become the header."""
         self.source, self.names = source, list(names)
         self._places: dict[Any, tuple[int, bool] | None] = {}

@@ -22,14 +22,14 @@ BLOCK_CHARACTERS = 1 << 15  # a block's cells then stay in the processor's cache
 UNDECODED = re.compile("[\ud800-\udfff]+")
 
 
-class Source:
+class InputFile:
     def __init__(self, argument: str, encoding: str | None, cleanup: ExitStack) -> None:
         """A pipe is copied to a temporary file, which lasts until `cleanup` closes."""
         self.name = "standard input" if argument == "-" else UNDECODED.sub("\ufffd", argument)
         self.encoding, self.cleanup = encoding, cleanup
         self.on_progress: Callable[[float], None] = lambda fraction: None
         self._path = Path(argument)
-        with self._explained():
+        with self._translated_errors():
             if argument == "-" or not self._path.is_file():
                 copy = cleanup.enter_context(NamedTemporaryFile(prefix="rankdeck-import-"))  # noqa: SIM115
                 pipe = sys.stdin.buffer if argument == "-" else cleanup.enter_context(self._path.open("rb"))
@@ -42,7 +42,7 @@ class Source:
         return RankdeckError(f"{self.name}: {reason}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translated_errors(self) -> Iterator[None]:
         try:
             yield
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -55,7 +55,7 @@ class Source:
     @contextmanager
     def _opened(self) -> Iterator[tuple[IO[bytes], Any]]:
         """Yields the raw file and its decompressed contents."""
-        with self._explained(), self._path.open("rb") as stored:
+        with self._translated_errors(), self._path.open("rb") as stored:
             yield stored, gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(GZIP) else stored
 
     def read(self, most: int = -1) -> bytes:
@@ -64,7 +64,7 @@ class Source:
 
     def unless_gzipped(self) -> IO[bytes] | None:
         """Returns the raw file, or None if it is gzipped. It stays open until `cleanup` closes."""
-        with self._explained():
+        with self._translated_errors():
             stored = self.cleanup.enter_context(self._path.open("rb"))
             return None if stored.peek(2).startswith(GZIP) else stored
 

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_DEPTH, MAX_MESSAGE_BYTES
-from workers.importing.formats.input_file import LINE_ENDS, Source
+from workers.importing.formats.input_file import LINE_ENDS, InputFile
 
-LONGEST_ITEM = 4 * MAX_MESSAGE_BYTES  # an oversized item up to this length can be skipped
+MAX_ITEM_LENGTH = 4 * MAX_MESSAGE_BYTES  # an oversized item up to this length can be skipped
 PADDING = re.compile(r"[ \t\r\n\ufeff]*")
 
 
@@ -26,7 +26,7 @@ class JsonTexts(Protocol):
 class Lines:
     description, unit = "JSON Lines", "line"
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self.source = source
 
     def texts(self) -> Iterator[tuple[int, bytes | Rejected]]:
@@ -43,7 +43,7 @@ class ArrayItems:
 
     description, unit = "a JSON array", "item"
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self.source = source
 
     def is_cut_off(self, text: bytes) -> bool:
@@ -80,7 +80,7 @@ class IndentedObjects(ArrayItems):
 
 
 class _Window:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._pieces, self._text, self._place = source.text_pieces(), "", 0
         self._scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode  # only its end is wanted
 
@@ -109,7 +109,7 @@ class _Window:
             except RecursionError:
                 raise ValueError(f"is nested over {MAX_DEPTH} deep") from None
             except json.JSONDecodeError as error:
-                if len(self._text) - self._place > LONGEST_ITEM:
+                if len(self._text) - self._place > MAX_ITEM_LENGTH:
                     raise ValueError(f"is over 1 MiB, or is not JSON ({error.msg})") from None
                 if not self._widen():
                     raise ValueError(f"is cut off, or is not JSON ({error.msg})") from None

@@ -9,21 +9,21 @@ import numpy as np
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_MESSAGE_BYTES
-from workers.importing.formats.bounded import MEGABYTE, Overrun, Unpacker
-from workers.importing.formats.input_file import Source
-from workers.importing.formats.row_readers import Block, EvenRows
+from workers.importing.formats.bounded import MEGABYTE, LimitExceeded, Unpacker
+from workers.importing.formats.input_file import InputFile
+from workers.importing.formats.row_readers import Block, UniformRows
 
 SIGNATURE = re.compile(rb"PAR1[^\t -~]")  # text may begin with those letters too
 MEMORY = 500 * MEGABYTE  # it is read a page at a time, so a larger file needs no more
-MOST_FOOTER_BYTES, MOST_FOOTER_ENTRIES = 16 * MEGABYTE, 200_000
+MAX_FOOTER_BYTES, MAX_FOOTER_ENTRIES = 16 * MEGABYTE, 200_000
 TOO_LONG = "the row is over 1 MiB"
 
 
-def is_parquet(source: Source) -> bool:
+def is_parquet(source: InputFile) -> bool:
     return bool(SIGNATURE.match(source.read(5)))
 
 
-class ColumnRows(EvenRows):
+class ColumnRows(UniformRows):
     """Dictionary-encoded rows: each column's distinct texts and indexes into them. Unread columns are empty."""
 
     def __init__(self, columns: dict[int, tuple[list[str], np.ndarray]], width: int, size: int) -> None:
@@ -45,10 +45,10 @@ class ColumnRows(EvenRows):
 
 class Parquet:
     description, unit = "Parquet", "row"
-    point_explains = ".,"
+    assume_point_for = ".,"
     unfinished = False
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         """Reads only the columns' names and types."""
         try:
             import pyarrow as pa
@@ -58,11 +58,11 @@ class Parquet:
         self.source, self._unpacker, self._is_unpacked = source, Unpacker(source, MEMORY), False
         try:
             self._contents = self._unpacker.contents()
-            limits = {"thrift_string_size_limit": MOST_FOOTER_BYTES, "thrift_container_size_limit": MOST_FOOTER_ENTRIES}
+            limits = {"thrift_string_size_limit": MAX_FOOTER_BYTES, "thrift_container_size_limit": MAX_FOOTER_ENTRIES}
             file = pq.ParquetFile(self._contents, **limits)
             schema, self._size = file.schema_arrow, file.metadata.num_rows
             self.names: list[str] = schema.names
-        except (pa.ArrowException, OSError, ValueError, Overrun) as error:
+        except (pa.ArrowException, OSError, ValueError, LimitExceeded) as error:
             raise source.unusable(f"this is no readable Parquet file ({str(error).strip()})") from None
         is_number = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
         self.nested = {field.name for field in schema if pa.types.is_nested(field.type)}
@@ -95,8 +95,8 @@ class Parquet:
         if not self._is_unpacked:
             try:
                 self._unpacker.run("parquet_unpacking", arguments, self._contents)
-            except Overrun as overrun:
-                raise self.source.unusable(f"the Parquet file {overrun}") from None
+            except LimitExceeded as exceeded:
+                raise self.source.unusable(f"the Parquet file {exceeded}") from None
             self._is_unpacked = True
         while done < self._size:
             output.seek(start)

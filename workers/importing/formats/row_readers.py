@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import MAX_MESSAGE_BYTES
-from workers.importing.formats.input_file import LINE_ENDS, UNDECODED, Source
+from workers.importing.formats.input_file import LINE_ENDS, UNDECODED, InputFile
 from workers.importing.formats.workbooks import Workbook
 
 Row = tuple[int, list[Any] | Rejected]
@@ -19,7 +19,7 @@ WORKSHEET_ROWS_PER_BLOCK = 100
 CUT_OFF = "the line is cut off"
 
 
-class EvenRows(Sequence[list[str]]):
+class UniformRows(Sequence[list[str]]):
     """Rows of text of equal width. The cells are in one flat list, so a column is a cheap slice."""
 
     def __init__(self, cells: list[str], width: int) -> None:
@@ -52,11 +52,11 @@ def in_blocks(rows: Iterator[Row], size: int) -> Iterator[Block]:
 class DelimitedText:
     unit = "line"
 
-    def __init__(self, source: Source, delimiter: str) -> None:
+    def __init__(self, source: InputFile, delimiter: str) -> None:
         self.source, self.delimiter = source, delimiter
         self.description = f"separated by {DELIMITERS[delimiter]}"
         # Where the decimal mark is a comma, spreadsheets separate with semicolons: so here 12,500 is thousands.
-        self.point_explains = "," if delimiter == "," else ""
+        self.assume_point_for = "," if delimiter == "," else ""
         self.last_line = "\n"
         self._dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
         csv.field_size_limit(MAX_MESSAGE_BYTES)
@@ -86,7 +86,7 @@ class DelimitedText:
         while lines := list(waiting) or next(upcoming, []):
             waiting.clear()
             end = done + len(lines)
-            if whole := self._row_a_line(lines):
+            if whole := self._one_row_per_line(lines):
                 yield Block(range(done + 1, end + 1), whole)
                 done = end
                 continue
@@ -99,7 +99,7 @@ class DelimitedText:
                     break
             yield Block(numbers, rows, self.unfinished)
 
-    def _row_a_line(self, lines: list[str]) -> Sequence[list[str]] | None:
+    def _one_row_per_line(self, lines: list[str]) -> Sequence[list[str]] | None:
         """Parses a block whose lines are each a whole row, or returns None.
 
         Only its last line can be oversized or unterminated.
@@ -112,15 +112,15 @@ class DelimitedText:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")
             text = text[:-1].replace("\n", delimiter)
             if not text.startswith(" ") and f"{delimiter} " not in text:  # so `csv` would do no more than this
-                return EvenRows(text.split(delimiter), counts.pop() + 1)
+                return UniformRows(text.split(delimiter), counts.pop() + 1)
         try:
             rows = list(csv.reader(lines, strict=True, **self._dialect))
         except csv.Error:
             return None
         if len(rows) < len(lines):
             return None
-        is_even = rows[0] and len(set(map(len, rows))) == 1
-        return EvenRows(list(chain.from_iterable(rows)), len(rows[0])) if is_even else rows
+        is_uniform = rows[0] and len(set(map(len, rows))) == 1
+        return UniformRows(list(chain.from_iterable(rows)), len(rows[0])) if is_uniform else rows
 
     def _watched(self, lines: Iterator[str]) -> Iterator[str]:
         for line in lines:
@@ -153,10 +153,10 @@ class DelimitedText:
 
 
 class Worksheet:
-    point_explains, unit = "", "line"
+    assume_point_for, unit = "", "line"
     unfinished = False
 
-    def __init__(self, source: Source, name: str, workbook: Workbook | None = None) -> None:
+    def __init__(self, source: InputFile, name: str, workbook: Workbook | None = None) -> None:
         self.source, self.name, self._workbook = source, name, workbook
         self.description = f"sheet {name!r}"
 
@@ -169,7 +169,7 @@ class Worksheet:
         return in_blocks(self.rows(), WORKSHEET_ROWS_PER_BLOCK)
 
 
-def worksheets(source: Source, wanted: str | None) -> list[Worksheet]:
+def worksheets(source: InputFile, wanted: str | None) -> list[Worksheet]:
     """Returns the requested sheet, or else the visible ones."""
     workbook = Workbook(source, wanted)
     return [Worksheet(source, name, workbook) for name in workbook.sheets]

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from workers.importing.formats.bounded import Overrun, Unpacker
-from workers.importing.formats.input_file import Source
+from workers.importing.formats.bounded import LimitExceeded, Unpacker
+from workers.importing.formats.input_file import InputFile
 
 ADVICE = "delete any stray cell far from the table, or save the table as CSV"
 
 
 class Workbook:
-    def __init__(self, source: Source, wanted: str | None) -> None:
+    def __init__(self, source: InputFile, wanted: str | None) -> None:
         """Unpacks the wanted sheet, or else the visible ones, into a file that lasts as long as the source."""
         self.source = source
         self.sheets: dict[str, list[int]] = {}  # the file offsets of each sheet's lists of rows
@@ -22,8 +22,8 @@ class Workbook:
         try:
             with unpacker.contents() as contents:
                 unpacker.run("workbook_unpacking", [wanted] if wanted else [], contents)
-        except Overrun as overrun:
-            failure = overrun
+        except LimitExceeded as exceeded:
+            failure = exceeded
         self._index()
         if failure:
             subject = f"sheet {list(self.sheets)[-1]!r}" if self.sheets else "the workbook"

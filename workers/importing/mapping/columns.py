@@ -18,7 +18,7 @@ NO_EVIDENCE = (
     *UNKEYED_FIELDS,
     "userAgent",
 )  # ignored in header detection, which must keep choosing the row that stored keys were derived with
-MOST_COLUMNS_LISTED = 100
+MAX_COLUMNS_LISTED = 100
 
 
 class MappingError(ValueError):
@@ -127,7 +127,7 @@ class Columns:
         return [n for n in positions if rank[n] == min(rank.values())]
 
     def _positions(self, name: str, column: str, header: Sequence[str]) -> list[int]:
-        if matches := titled(column, header):
+        if matches := positions_of(column, header):
             return [only(name, matches, header)]
         if name == "occurredAt" and column.count("+") == 1:
             return [self._positions(name, part.strip(), header)[0] for part in column.split("+")]
@@ -149,7 +149,7 @@ class Columns:
             raise MissingColumn(f"no column for {', '.join(missing)}: name it with {advice}", names)
 
 
-def titled(column: str, header: Sequence[str]) -> list[int]:
+def positions_of(column: str, header: Sequence[str]) -> list[int]:
     """Returns the positions that a flag may mean: by exact name, by another spelling, or by number."""
     matches = [n for n, title in enumerate(header) if title == column]
     matches = matches or [n for n, title in enumerate(header) if name_key(title) == name_key(column)]
@@ -165,5 +165,5 @@ def only(name: str, positions: list[int], header: Sequence[str]) -> int:
 
 
 def listing(names: Sequence[str]) -> str:
-    more = ", …" if len(names) > MOST_COLUMNS_LISTED else ""
-    return f"the columns are {', '.join(map(shown, names[:MOST_COLUMNS_LISTED]))}{more}"
+    more = ", …" if len(names) > MAX_COLUMNS_LISTED else ""
+    return f"the columns are {', '.join(map(shown, names[:MAX_COLUMNS_LISTED]))}{more}"

@@ -22,7 +22,7 @@ Converters = dict[str, Callable[[Any], Any]]  # by field
 IDS = ("eventId", "productId", "userId", "orderId", "parentId")
 MONEY = ("totalPrice", "unitPrice", "discount")  # in the order in which their symbols name a row's currency
 NUMBERS = ("quantity", *MONEY, "discountPercent", "delta", "price", "compareAtPrice")
-TRUTH = {
+BOOLEANS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "active"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "inactive"], False),
 }
@@ -37,9 +37,9 @@ SHORTENED_BY_EXCEL = re.compile(r"\d([.,]\d+)?E\+\d\d")
 PLAIN_ID_CHARACTERS = (string.ascii_letters + string.digits + "_-:/#\\").encode()
 EXCEL_DIGITS = 15
 PADDING = " \t\r\n\xa0\u2007\u202f\u3000\u200b\ufeff"
-MOST_CURRENCIES = 200
+MAX_CURRENCIES = 200
 CACHED_CELLS = 4096
-LONGEST_CACHED = 200
+MAX_CACHED_LENGTH = 200
 
 
 def text_of(cell: Any) -> str:
@@ -65,7 +65,7 @@ def _absent_ids(field: str) -> frozenset[str]:
     return NULLS if field == "productId" else NO_VALUE
 
 
-def refuse_error(field: str, text: str) -> None:
+def reject_error_cell(field: str, text: str) -> None:
     if text in ERRORS:
         raise Rejected(f"{field} holds a spreadsheet's error: {text}")
 
@@ -76,7 +76,7 @@ def id_in(field: str, cell: Any) -> str | None:
     if text in _absent_ids(field):
         return None
     if not text.isalnum():
-        refuse_error(field, text)
+        reject_error_cell(field, text)
         if SHORTENED_BY_EXCEL.fullmatch(text) or isinstance(cell, date):
             raise Rejected(f"{field} was changed by a spreadsheet; export that column as text: {shown(text)}")
         if WHOLE_AS_FLOAT.fullmatch(text):
@@ -129,13 +129,13 @@ def _collection(cell: Any) -> Any:
     return cell if isinstance(cell, list | dict) else _label(cell)
 
 
-def _truth(cell: Any) -> bool | Unreadable | None:
+def _boolean(cell: Any) -> bool | Unreadable | None:
     text = text_of(cell)
-    return None if text in NO_VALUE else TRUTH.get(text.lower(), Unreadable(text))
+    return None if text in NO_VALUE else BOOLEANS.get(text.lower(), Unreadable(text))
 
 
 def _liked(cell: Any) -> bool | None:
-    liked = _truth(cell)
+    liked = _boolean(cell)
     if isinstance(liked, Unreadable):
         raise Rejected(f"liked must be true or false: {shown(liked)}")
     return liked
@@ -143,7 +143,7 @@ def _liked(cell: Any) -> bool | None:
 
 def _cached(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
     remembered = lru_cache(CACHED_CELLS)(convert)
-    return lambda cell: remembered(cell) if type(cell) is str and len(cell) < LONGEST_CACHED else convert(cell)
+    return lambda cell: remembered(cell) if type(cell) is str and len(cell) < MAX_CACHED_LENGTH else convert(cell)
 
 
 class Notation:
@@ -153,21 +153,21 @@ class Notation:
         self.times = Times(zone, date_format, locale)
         self.currencies: set[str] = set()  # codes and symbols
         self.marks: FormatDetector[Decimal] = FormatDetector(MARK_NAMES)
-        self._doubtful_marks: set[str] = set()
+        self._ambiguous_marks: set[str] = set()
         if decimal:
             self.marks.state(decimal)
 
     def observers(self, line: Callable[[], int]) -> Converters:
         def currency(cell: Any) -> None:
-            if cell and len(self.currencies) <= MOST_CURRENCIES:
-                self.currencies.add(text_of(cell)[:LONGEST_CACHED])
+            if cell and len(self.currencies) <= MAX_CURRENCIES:
+                self.currencies.add(text_of(cell)[:MAX_CACHED_LENGTH])
 
         def number(cell: Any) -> None:
             if type(cell) is str and not cell.isdigit():
                 readings = numbers.readings((text := text_of(cell)).rstrip("% "))
                 currency(currency_in([text]))
                 if len(set(readings.values())) > 1:
-                    self._doubtful_marks.update(mark for mark in MARK_NAMES if mark in text)
+                    self._ambiguous_marks.update(mark for mark in MARK_NAMES if mark in text)
                 self.marks.observe(readings, text, line())
 
         def time(cell: Any) -> None:
@@ -177,22 +177,22 @@ class Notation:
         times = dict.fromkeys(["occurredAt", "releasedAt"], _cached(time))
         return dict.fromkeys(NUMBERS, _cached(number)) | times | {"currency": currency}
 
-    def settle(self, point_explains: str) -> list[str]:
+    def settle(self, assume_point_for: str) -> list[str]:
         """Returns a note on how each ambiguity was resolved. Raises MappingError if one remains.
 
-        `point_explains` holds the marks that the file's format resolves in favour of a decimal point.
+        `assume_point_for` holds the marks that the file's format resolves in favour of a decimal point.
         """
         notes, dates, marks = [], self.times.detector, self.marks
-        if place := dates.unsettled:
+        if place := dates.unresolved:
             raise MappingError(f"the date {place} can be read two ways: add --date-format DMY, MDY or YMD")
-        if dates.disputed:
+        if dates.has_ambiguity:
             notes.append(f"dates are {ORDER_NAMES[min(dates.possible)]}, as {dates.evidence} shows")
-        if place := marks.unsettled:
-            if not marks.possible or not self._doubtful_marks <= set(point_explains):
+        if place := marks.unresolved:
+            if not marks.possible or not self._ambiguous_marks <= set(assume_point_for):
                 raise MappingError(f"the number {place} can be read two ways: add --decimal point or --decimal comma")
             marks.state(POINT)
             notes.append(f"{place} is read with a decimal point, as is usual in this format (see --decimal)")
-        elif marks.disputed:
+        elif marks.has_ambiguity:
             notes.append(f"numbers have a decimal {MARK_NAMES[min(marks.possible)]}, as {marks.evidence} shows")
         return notes
 
@@ -206,7 +206,7 @@ class Notation:
             **dict.fromkeys([*LABELS, "userAgent"], _label),
             **dict.fromkeys(NUMBERS, _cached(self._number)),
             "discountPercent": _cached(lambda cell: self._number(cell.rstrip("% ") if type(cell) is str else cell)),
-            "active": _truth,
+            "active": _boolean,
             "liked": _liked,
             "eventType": _cached(_label),
             "occurredAt": _cached(self._time),

@@ -10,7 +10,7 @@ from rankdeck.rules.parsing.values import NUMBER
 from workers.importing.mapping.conversion import NO_VALUE, text_of
 from workers.importing.outcomes import Ignored
 
-CHOSEN_BY = "chosen by"  # the key, among a row's fields, of its cells in the --where columns
+FILTER_CELLS = "chosen by"  # the key, among a row's fields, of its cells in the --where columns
 # A spreadsheet saves 2.0000 as 2. But 2.000 may be two thousand, and 007 is not 7.
 WHOLE_NUMBER = re.compile(r"(0(?=[.,]0+$)|-?[1-9]\d*(?![.,]000$))[.,]0+")
 
@@ -29,7 +29,7 @@ def _matches(cell: Any, value: str) -> bool:
     return text == value or _spelling(text) == _spelling(value)
 
 
-class Choice:
+class RowFilter:
     """The --where conditions. A row must meet all of them, but several `=` for one column are alternatives."""
 
     def __init__(self, arguments: Iterable[str] = ()) -> None:
@@ -57,4 +57,4 @@ class Choice:
         return None
 
 
-EVERY_ROW = Choice()
+EVERY_ROW = RowFilter()

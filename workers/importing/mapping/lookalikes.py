@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from workers.importing.cells.locales import without_accents
 
-LONGEST = 200
-# A pattern that a name must match, and one that it must not. Words are in lower case, without accents, and between spaces.
+MAX_LENGTH = 200
+# A name must match the first pattern and not the second. Its words are lower-case, unaccented and between spaces.
 PATTERNS = {
     "quantity": (
         r"qty|quantit|quantidade|cantidad|menge |anzahl|aantal|数量|個数|點數|点数|수량|개수|количеств| кол во "
@@ -28,7 +28,7 @@ PATTERNS = {
 
 @lru_cache(maxsize=1000)
 def field_resembled(name: str) -> str | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:LONGEST])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:MAX_LENGTH])
     words = re.sub(r"[\W_]+", " ", f" {without_accents(spaced).casefold()} ")
     for field, (fitting, unfitting) in PATTERNS.items():
         if re.search(fitting, words) and not re.search(unfitting, words):

@@ -12,7 +12,7 @@ import numpy as np
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.vocabulary import type_key
 from workers.importing.cells import numbers
-from workers.importing.cells.times import Span
+from workers.importing.cells.times import TimeRange
 from workers.importing.mapping.conversion import (
     MONEY,
     NULLS,
@@ -26,7 +26,7 @@ from workers.importing.mapping.lookalikes import field_resembled
 
 INHERITED = ("occurredAt", "eventType", "userId", "currency")  # from an order's first row
 PRICES = ("unitPrice", "totalPrice")
-MOST_TYPES = 1000
+MAX_TYPES = 1000
 MINUS = re.compile(r"[-(−－].*\d|\d.*-")
 
 Column = Callable[[str], Sequence[str] | None]  # a field's cells in some rows, if it has any
@@ -45,7 +45,7 @@ def _each(test: Callable[[str], object], cells: Sequence[str], kind: type = bool
 
 
 def _is_negative(cell: str) -> bool:
-    return bool(MINUS.search(cell[: numbers.LONGEST]))
+    return bool(MINUS.search(cell[: numbers.MAX_LENGTH]))
 
 
 def _distinct(parts: list[np.ndarray]) -> np.ndarray:
@@ -53,7 +53,7 @@ def _distinct(parts: list[np.ndarray]) -> np.ndarray:
 
 
 class Profile:
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: TimeRange) -> None:
         self.span = span
         self.types: set[str] = set()
         self.lookalikes: dict[str, dict[str, None]] = defaultdict(dict)  # by field, the unmapped columns that hold it
@@ -65,23 +65,23 @@ class Profile:
         self._typed: list[np.ndarray] = []  # each XORed with its type's hash
         self._latest_order = 0
 
-    def see(self, column: Column) -> None:
+    def observe(self, column: Column) -> None:
         if times := column("occurredAt"):
-            self.span.see(times)
-        if (types := column("eventType")) and len(self.types) < MOST_TYPES:
+            self.span.observe(times)
+        if (types := column("eventType")) and len(self.types) < MAX_TYPES:
             self.types.update(name for name in map(text_of, set(types)) if name not in NULLS and len(name) < 100)
         if names := column("eventId"):
             self._event_ids.extend(map(hash, filter(None, map(str.strip, names))))
         if ids := column("orderId"):
-            self._see_orders(_each(order_hash, ids, np.int64), column)
+            self._observe_orders(_each(order_hash, ids, np.int64), column)
 
-    def see_unmapped(self, name: str, cells: Collection[object]) -> None:
+    def observe_unmapped(self, name: str, cells: Collection[object]) -> None:
         if (field := field_resembled(name)) and name not in self.lookalikes[field]:
             readings = (numbers.readings(text_of(cell).rstrip("% ")) for cell in cells)
             if any(any(each.values()) for each in readings):
                 self.lookalikes[field][name] = None
 
-    def _see_orders(self, orders: np.ndarray, column: Column) -> None:
+    def _observe_orders(self, orders: np.ndarray, column: Column) -> None:
         if not self._latest_order and not orders.any():
             return
         blank = {field: _each(is_blank, cells) for field in INHERITED if (cells := column(field))}

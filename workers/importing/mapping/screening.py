@@ -5,7 +5,7 @@ from itertools import repeat
 from typing import Any
 
 from rankdeck.rules.events import Rejected
-from workers.importing.formats.row_readers import CUT_OFF, Block, EvenRows
+from workers.importing.formats.row_readers import CUT_OFF, Block, UniformRows
 from workers.importing.mapping.conversion import PADDING, text_of
 
 
@@ -19,7 +19,7 @@ class RowScreen:
         self._short_widths: set[int] = set()
         self._previous: list[Any] = []
 
-    def passed(self, block: Block) -> Block:
+    def filter(self, block: Block) -> Block:
         if self._all_hold_data(block):
             self._previous = block.rows[-1]
             return block
@@ -33,7 +33,7 @@ class RowScreen:
     def _all_hold_data(self, block: Block) -> bool:
         """Returns whether all rows hold data. It is a fast check that may give false negatives."""
         rows = block.rows
-        if not isinstance(rows, EvenRows) or rows.width != self._width or block.lines[0] <= self._header_line:
+        if not isinstance(rows, UniformRows) or rows.width != self._width or block.lines[0] <= self._header_line:
             return False
         firsts = rows.column(0)
         has_header = self._header_cells and self._header_cells[0] in firsts
@@ -46,7 +46,7 @@ class RowScreen:
             return None
         if unfinished and (
             (len(cells) < self._named and len(cells) not in self._short_widths)
-            or (len(cells) - 1 in self._time_positions and _stops_short(cells, self._previous))
+            or (len(cells) - 1 in self._time_positions and _looks_truncated(cells, self._previous))
         ):
             return Rejected(CUT_OFF)
         width = self._width
@@ -59,7 +59,7 @@ class RowScreen:
         return cells
 
 
-def _stops_short(cells: list[str], previous: list[str]) -> bool:
+def _looks_truncated(cells: list[str], previous: list[str]) -> bool:
     """Returns whether the last cell looks like a truncated version of the format in the row above."""
     if len(previous) < len(cells):
         return False

@@ -10,13 +10,13 @@ from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import EventReader
 from workers.importing.exports.shopify_orders import SHOPIFY_ORDERS, ShopifyOrders
 from workers.importing.mapping.columns import LABELS
-from workers.importing.outcomes import SPREAD, Accepted, Discount, Ignored, Outcome, outcome_of, with_sum_as_line
+from workers.importing.outcomes import SPREAD, Accepted, Discount, Ignored, RowOutcome, outcome_of, with_sum_as_line
 from workers.importing.rows import columnar
 from workers.importing.rows.batch import Batch
 from workers.importing.rows.columnar import ColumnarReader
 from workers.importing.rows.descriptions import Descriptions
 from workers.importing.rows.files import CheckedFile
-from workers.importing.rows.keys import FurtherLines, RowKeys, line_key
+from workers.importing.rows.keys import RowKeys, SharedIdLines, line_key
 from workers.importing.rows.named_messages import NamedMessages
 from workers.importing.rows.order_lines import OrderLines
 
@@ -35,7 +35,7 @@ OnRejected = Callable[[CheckedFile, int, str], None]
 _lines = attrgetter("lines")
 
 
-def reworded(reason: Rejected) -> str:
+def with_import_advice(reason: Rejected) -> str:
     cause, colon, value = str(reason).partition(":")
     for old, new in ADVICE.items():
         cause = cause.replace(old, new)
@@ -48,12 +48,12 @@ def check_constants(file: CheckedFile, reader: EventReader, now: float) -> None:
         sound = {"eventType": "order", "productId": "1", "orderId": "1", "occurredAt": int(now)}
         reader.read_mapped(sound | {name: v for name, v in file.constant_values.items() if name != "discount"}, now)
     except Rejected as reason:
-        raise RankdeckError(f"--set {reworded(reason)}") from None
+        raise RankdeckError(f"--set {with_import_advice(reason)}") from None
 
 
 def row_by_row(
     file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions
-) -> Iterator[tuple[int, Outcome]]:
+) -> Iterator[tuple[int, RowOutcome]]:
     describes = any(name in file.mapping or name in file.constants for name in LABELS)
     order_lines = OrderLines(file, reader, now)
     for line, fields in file.records():
@@ -65,38 +65,38 @@ def row_by_row(
 
 def _outcomes(
     file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions
-) -> Iterator[tuple[int, Outcome]]:
+) -> Iterator[tuple[int, RowOutcome]]:
     if file.reading.columns.schema is SHOPIFY_ORDERS.schema:
         return ShopifyOrders(file, reader, now, descriptions).outcomes()
     if isinstance(file.layout, NamedMessages):
         return file.layout.outcomes(reader, now, file.remarks)
-    if columnar.suits(file):
+    if columnar.is_supported(file):
         return ColumnarReader(file, reader, now, descriptions).outcomes()
     return row_by_row(file, reader, now, descriptions)
 
 
-class _Keying:
+class _KeyAssigner:
     """Gives one file's accepted rows their keys, a batch at a time."""
 
     def __init__(self, file: CheckedFile) -> None:
         self._keys, self._former_keys = RowKeys(), RowKeys()
-        self._further_lines = FurtherLines() if file.profile and file.profile.repeats_event_ids else None
+        self._shared_id_lines = SharedIdLines() if file.profile and file.profile.repeats_event_ids else None
 
     def complete(self, batch: Batch, accepted: list[Accepted]) -> None:
         batch.events = [event for row in accepted for event in row.events]
         as_keyed = [event for row in accepted for event in row.as_keyed if not event.key]
-        nameless = batch.events if len(as_keyed) == len(batch.events) else [e for e in batch.events if not e.key]
-        if self._further_lines:
-            named = [event for event in batch.events if event.key] if nameless else batch.events
-            for event in self._further_lines.among(named):
+        keyless = batch.events if len(as_keyed) == len(batch.events) else [e for e in batch.events if not e.key]
+        if self._shared_id_lines:
+            named = [event for event in batch.events if event.key] if keyless else batch.events
+            for event in self._shared_id_lines.among(named):
                 event.key = line_key(event)
                 batch.shared_ids.add(event.id)
         if refunds := [discount.refund for discount in batch.discounts]:
-            nameless, as_keyed = nameless + refunds, as_keyed + list(map(with_sum_as_line, refunds))
-        for event, key in zip(nameless, self._keys.of(as_keyed), strict=True):
+            keyless, as_keyed = keyless + refunds, as_keyed + list(map(with_sum_as_line, refunds))
+        for event, key in zip(keyless, self._keys.of(as_keyed), strict=True):
             event.key = key
         places = accumulate((len(row.events) for row in accepted), initial=0)
-        pairs = [(place, row.formerly) for place, row in zip(places, accepted, strict=False) if row.formerly]
+        pairs = [(place, row.legacy) for place, row in zip(places, accepted, strict=False) if row.legacy]
         derived = iter(self._former_keys.of([former for _, former in pairs if not former.key]))
         former_keys = ((place, former.key or next(derived)) for place, former in pairs)
         further = batch.shared_ids  # an earlier release kept one row of each, and `reconciled` finds which
@@ -110,12 +110,12 @@ class _Keying:
 def batches(
     file: CheckedFile, reader: EventReader, now: float, descriptions: Descriptions, on_rejected: OnRejected
 ) -> Iterator[Batch]:
-    keying = _Keying(file)
+    assigner = _KeyAssigner(file)
     batch, accepted, size = Batch(), list[Accepted](), 0
 
     def completed() -> Batch:
-        keying.complete(batch, accepted)
-        descriptions.saw(batch.events)
+        assigner.complete(batch, accepted)
+        descriptions.observe(batch.events)
         batch.undated_states = file.reading.columns.schema is SHOPIFY_ORDERS.schema
         return batch
 
@@ -136,6 +136,6 @@ def batches(
             file.count_ignored(outcome)
         else:
             batch.rejected += 1
-            on_rejected(file, line, reworded(outcome))
+            on_rejected(file, line, with_import_advice(outcome))
     if size:
         yield completed()

@@ -15,12 +15,12 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
 from workers.importing.exports import google_feed, magento_products, shopify_products, woocommerce_products
-from workers.importing.exports.export import refuse_remark
-from workers.importing.exports.families import LEADS_GROUP, NEEDS_PARENT, Entry, Taken, own_variant_id
+from workers.importing.exports.export import reject_footer
+from workers.importing.exports.families import LEADS_GROUP, NEEDS_PARENT, Entry, IdConflict, own_variant_id
 from workers.importing.formats.row_readers import CUT_OFF
 from workers.importing.outcomes import Ignored
-from workers.importing.reading.events import OnRejected, reworded
-from workers.importing.reading.staging import ProductStore
+from workers.importing.reading.events import OnRejected, with_import_advice
+from workers.importing.reading.staging import StagedProducts
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.product_fields import patch_from
 
@@ -53,7 +53,7 @@ class Changes:
             )
 
 
-class Listing:
+class ProductImport:
     """A product import: `read_all` files, `compare` them with the catalogue, then write the `transactions`.
 
     If two rows set the same field of a product, the later wins. Prices are those in effect at `now`.
@@ -61,7 +61,7 @@ class Listing:
 
     def __init__(self, sync: bool, now: float) -> None:
         self.sync, self.now = sync, now
-        self.patches = ProductStore()
+        self.patches = StagedProducts()
         self.accepted = self.ignored = self.rejected = 0
         self.complete = True  # whether every row's product is known
         self._files: list[CheckedFile] = []
@@ -105,15 +105,15 @@ class Listing:
                 raise fields
             patch = patch_from(fields, file.remarks)
             if not is_export and len(file.mapping) > 1:
-                refuse_remark(
+                reject_footer(
                     patch["id"], {"productId": patch["id"]} | {name: fields.get(name) for name in file.mapping}
                 )
         except Rejected as reason:
             self._reject(fields)
-            on_rejected(file, line, reworded(reason))
+            on_rejected(file, line, with_import_advice(reason))
             return
         self.accepted += 1
-        self._spellings.meet_all(patch)
+        self._spellings.count_patch(patch)
         patch |= {hint: fields[hint] for hint in (LEADS_GROUP, NEEDS_PARENT) if fields.get(hint)}
         self.patches.add(patch, (self._files.index(file), line), {"active": True} if self.sync else {})
 
@@ -121,11 +121,11 @@ class Listing:
         self.rejected += 1
         if not isinstance(fields, Rejected):
             with suppress(Rejected):
-                self.patches.spare(values.product_id(fields.get("parentId")))
+                self.patches.keep_active(values.product_id(fields.get("parentId")))
             with suppress(Rejected):
-                self.patches.spare(values.product_id(fields.get("productId")))
+                self.patches.keep_active(values.product_id(fields.get("productId")))
                 return
-        self.complete &= isinstance(fields, Taken)
+        self.complete &= isinstance(fields, IdConflict)
 
     def compare(self, catalogue: Callable[[], Iterable[Product]], on_rejected: OnRejected) -> Changes:
         """Plans the changes. `catalogue` returns the stored entries without inherited fields, and is called twice."""
@@ -143,7 +143,7 @@ class Listing:
                 if from_feed and not product.active:  # a feed has no row that could bring it back
                     self._plan({"id": product.id, "active": True}, product)
                     changes.updated += 1
-            elif self.sync and self.complete and product.active and not self.patches.is_spared(product.id):
+            elif self.sync and self.complete and product.active and not self.patches.is_kept_active(product.id):
                 self._plan({"id": product.id, "active": False} | self._if_merged(product), product)
                 changes.deactivated += 1
         for patch in self.patches.new():
@@ -157,14 +157,14 @@ class Listing:
 
     def _check_parents(self, catalogue: Iterable[Product], on_rejected: OnRejected) -> None:
         """Rejects products whose parents would nest variants. It repeats, as one rejection may cause others."""
-        doubtful = self.patches.in_doubt(catalogue)
-        wanted = new_parents(self.patches[product] for product, _, _ in doubtful if product in self.patches)
-        for product, _, renamed in doubtful:
+        conflicts = self.patches.parent_conflicts(catalogue)
+        wanted = new_parents(self.patches[product] for product, _, _ in conflicts if product in self.patches)
+        for product, _, renamed in conflicts:
             if renamed and not wanted.get(product):
                 wanted.pop(product, None)
         while faults := parent_faults(
             # A former id goes along with its product.
-            {key: parent for key, parent, renamed in doubtful if parent and not (renamed and wanted.get(parent))},
+            {key: parent for key, parent, renamed in conflicts if parent and not (renamed and wanted.get(parent))},
             wanted,
         ):
             for product, reason in faults.items():
@@ -175,7 +175,7 @@ class Listing:
 
     def _resolved(self, patch: Patch, product: Product) -> Patch:
         """Completes a patch with what depends on the other rows or on the catalogue."""
-        patch = self._spellings.respelt(patch)
+        patch = self._spellings.normalise_patch(patch)
         patch.pop(LEADS_GROUP, None)
         if patch.pop(NEEDS_PARENT, False) and not product.parent_id:
             patch["active"] = False
@@ -202,5 +202,5 @@ def _rows(file: CheckedFile) -> Iterator[Entry]:
     try:
         patch_from({"productId": "1"} | file.constant_values, Counter())
     except Rejected as reason:
-        raise RankdeckError(f"--set {reworded(reason)}") from None
+        raise RankdeckError(f"--set {with_import_advice(reason)}") from None
     return (Entry(file, line, fields) for line, fields in file.records())

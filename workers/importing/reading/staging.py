@@ -4,7 +4,7 @@ import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 
-from rankdeck.rules.catalogue.products import Patch, Product, followed_by
+from rankdeck.rules.catalogue.products import Patch, Product, merge_patch
 from rankdeck.rules.catalogue.variants import MAX_VARIANTS
 
 TABLES = """
@@ -16,18 +16,18 @@ CREATE TABLE change (patch BLOB, step INTEGER, parent TEXT);
 CREATE VIEW link AS SELECT id, parent FROM listed WHERE parent IS NOT NULL UNION SELECT id, parent FROM variant;
 """
 PARENTS = "SELECT id, file, line FROM listed WHERE id IN (SELECT parent FROM listed WHERE parent IS NOT NULL)"
-IN_DOUBT = f"""
-WITH doubtful AS (
+PARENT_CONFLICTS = f"""
+WITH conflicting AS (
     SELECT parent FROM link GROUP BY 1 HAVING COUNT(*) > {MAX_VARIANTS} OR parent IN (SELECT id FROM link)
 )
 SELECT DISTINCT id, variant.parent, renamed FROM link LEFT JOIN variant USING (id)
-WHERE id IN doubtful OR link.parent IN doubtful
+WHERE id IN conflicting OR link.parent IN conflicting
 """
 
 Place = tuple[int, int]  # a file's number, and a line
 
 
-class ProductStore(Mapping[str, Patch]):
+class StagedProducts(Mapping[str, Patch]):
     """Holds a patch for each product, in file order."""
 
     def __init__(self) -> None:
@@ -54,7 +54,7 @@ class ProductStore(Mapping[str, Patch]):
 
         The row that sets its parent is remembered.
         """
-        merged = followed_by(self.get(patch["id"], first), patch)
+        merged = merge_patch(self.get(patch["id"], first), patch)
         moved = ", file = excluded.file, line = excluded.line" if patch.get("parent_id") else ""
         self._run(
             "INSERT INTO listed VALUES (?, ?, ?, ?, ?, FALSE)"
@@ -67,13 +67,13 @@ class ProductStore(Mapping[str, Patch]):
         *place, parent = self._run("SELECT file, line, parent FROM listed WHERE id = ?", [product]).fetchone()
         self._run("DELETE FROM listed WHERE id = ?", [product])
         for each in filter(None, (product, parent)):
-            self.spare(each)
+            self.keep_active(each)
         return place[0], place[1]
 
-    def spare(self, product: str) -> None:
+    def keep_active(self, product: str) -> None:
         self._run("INSERT OR IGNORE INTO spared VALUES (?)", [product])
 
-    def is_spared(self, product: str) -> bool:
+    def is_kept_active(self, product: str) -> bool:
         return bool(self._run("SELECT 1 FROM spared WHERE id = ?", [product]).fetchone())
 
     def has_variants(self, product: str) -> bool:
@@ -84,14 +84,14 @@ class ProductStore(Mapping[str, Patch]):
         for product, file, line in self._run(PARENTS).fetchall():
             yield self[product], (file, line)
 
-    def in_doubt(self, catalogue: Iterable[Product]) -> list[tuple[str, str | None, bool]]:
+    def parent_conflicts(self, catalogue: Iterable[Product]) -> list[tuple[str, str | None, bool]]:
         """Returns the products in families that might get nested variants or too many variants.
 
         Each comes with its parent in the catalogue, and whether it is a former id there.
         """
         variants = ((each.id, each.parent_id, each.renamed) for each in catalogue if each.parent_id)
         self._database.executemany("INSERT OR REPLACE INTO variant VALUES (?, ?, ?)", variants)
-        return self._run(IN_DOUBT).fetchall()
+        return self._run(PARENT_CONFLICTS).fetchall()
 
     def take_known(self, product: str) -> Patch | None:
         """Returns the patch for a product that is in the catalogue, and excludes it from `new`."""

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import IO
 
 from rankdeck.errors import RankdeckError
-from workers.importing.reporting.report import Report, counted, placed, printable
+from workers.importing.reporting.report import Report, counted, printable, with_location
 from workers.importing.rows.files import CheckedFile
 
-MOST_CAUSES, ROWS_PER_CAUSE = 12, 3
-MOST_VALUES, VALUES_SHOWN = 1000, 5
+MAX_CAUSES, ROWS_PER_CAUSE = 12, 3
+MAX_VALUES, VALUES_SHOWN = 1000, 5
 PARTICULARS = re.compile(r"'[^']*'|\d+")
 
 
@@ -27,13 +27,13 @@ class Cause:
         self.count += 1
         if len(self.rows) < ROWS_PER_CAUSE:
             self.rows.append((file, line, reason))
-        if value and (value in self.values or len(self.values) < MOST_VALUES):
+        if value and (value in self.values or len(self.values) < MAX_VALUES):
             self.values[value] += 1
 
     def rest(self) -> str:
         """Summarises the rows not shown. If a few values account for them, as with unknown types, it names those."""
         more = f"  and {counted(self.count - len(self.rows), 'more row')} with this cause"
-        if not self.values or len(self.values) >= min(self.count / 2, MOST_VALUES):
+        if not self.values or len(self.values) >= min(self.count / 2, MAX_VALUES):
             return more
         common = ", ".join(f"{n:,} {value}" for value, n in self.values.most_common(VALUES_SHOWN))
         return f"{more}; in all {common}{', …' * (len(self.values) > VALUES_SHOWN)}"
@@ -47,18 +47,18 @@ class Rejections:
 
     def add(self, file: CheckedFile, line: int, reason: str) -> None:
         if self._listing:
-            with _explained(self._listing.name):
-                print(printable(placed(file, line, reason)), file=self._listing)
+            with _translated_errors(self._listing.name):
+                print(printable(with_location(file, line, reason)), file=self._listing)
         cause, _, value = reason.partition(": ")
         cause = PARTICULARS.sub("", cause)
-        if cause not in self._causes and len(self._causes) < MOST_CAUSES:
+        if cause not in self._causes and len(self._causes) < MAX_CAUSES:
             self._causes[cause] = Cause()
         if cause in self._causes:
             self._causes[cause].add(file, line, reason, value)
         else:
             self._others += 1
 
-    def tell(self, report: Report) -> None:
+    def print_to(self, report: Report) -> None:
         for cause in self._causes.values():
             for row in cause.rows:
                 report.rejected(*row)
@@ -73,7 +73,7 @@ class Rejections:
 
 
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def _translated_errors(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -81,17 +81,17 @@ def _explained(path: str) -> Iterator[None]:
 
 
 @contextmanager
-def gathered(report: Report, path: str | None) -> Iterator[Rejections]:
+def collect_rejections(report: Report, path: str | None) -> Iterator[Rejections]:
     """Collects rejections and reports them at the end, even if the import stops part-way."""
     listing = None
     if path:
-        with _explained(path):
+        with _translated_errors(path):
             listing = Path(path).open("w", encoding="utf-8", errors="backslashreplace", buffering=1)  # noqa: SIM115
     rejections = Rejections(listing)
     try:
         yield rejections
     finally:
-        rejections.tell(report)
+        rejections.print_to(report)
         if listing:
             with suppress(OSError):  # each line was written at once, or has raised
                 listing.close()

@@ -12,24 +12,24 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from rankdeck.runtime.printable import printable as printable
-from workers.importing.formats.input_file import Source
+from workers.importing.formats.input_file import InputFile
 from workers.importing.rows.files import CheckedFile
 
 SECONDS_PER_PROGRESS_LINE = 10
-MOST_NAMED = 12
+MAX_NAMED = 12
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def placed(file: CheckedFile, line: int, text: str) -> str:
+def with_location(file: CheckedFile, line: int, text: str) -> str:
     return f"{file.source.name}, {file.layout.unit} {line}: {text}"
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
 
 
 class Report(logging.Handler):
@@ -51,7 +51,7 @@ class Report(logging.Handler):
         self.warn(record.getMessage())
 
     def rejected(self, file: CheckedFile, line: int, reason: str) -> None:
-        self.warn(placed(file, line, reason))
+        self.warn(with_location(file, line, reason))
 
     def mappings(self, files: list[CheckedFile]) -> None:
         """Prints each file's mapping. Files with the same mapping are described once."""
@@ -59,7 +59,7 @@ class Report(logging.Handler):
         for file in files:
             origins = file.mapping | {field: f"{value!r} (--set)" for field, value in file.constants.items()}
             lines = [f"{field:<15} <- {origin}" for field, origin in origins.items()]
-            lines += [f"skipped: {_some(file.passed_over)}"] if file.passed_over else []
+            lines += [f"skipped: {_some(file.skipped_columns)}"] if file.skipped_columns else []
             alike.setdefault((file.description, *lines, *file.notes), []).append(file.source.name)
         for (description, *lines), names in alike.items():
             others = f" and {counted(len(names) - 1, 'more file')}" if len(names) > 1 else ""
@@ -90,7 +90,7 @@ class Report(logging.Handler):
         yield show
 
     @contextmanager
-    def progress(self, verb: str, sources: list[Source]) -> Iterator[Callable[[float], None]]:
+    def progress(self, verb: str, sources: list[InputFile]) -> Iterator[Callable[[float], None]]:
         """Shows progress through the sources, and yields a callback that sets the fraction directly."""
         with self.bar(verb, total := sum(source.size for source in sources)) as show:
 

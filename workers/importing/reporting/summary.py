@@ -20,7 +20,7 @@ def _ignored(files: list[CheckedFile]) -> Counter[str]:
     return +total
 
 
-def tell_counts(report: Report, title: str, counts: dict[str, int], files: list[CheckedFile]) -> None:
+def print_counts(report: Report, title: str, counts: dict[str, int], files: list[CheckedFile]) -> None:
     report.say(f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()))
     if ignored := _ignored(files):
         report.say("Ignored: " + ", ".join(f"{n:,} {heading}" for heading, n in ignored.most_common()))
@@ -28,7 +28,7 @@ def tell_counts(report: Report, title: str, counts: dict[str, int], files: list[
         report.say(f"{remark}: {n:,}")
 
 
-def tell_of_events(
+def print_event_summary(
     report: Report,
     import_id: int | None,
     outcome: Outcome,
@@ -45,7 +45,7 @@ def tell_of_events(
         ] = unexplained
     elif unexplained:  # discounts that were applied, to orders that had been imported without them
         files[0].ignored[str(SPREAD)] += unexplained
-    tell_counts(report, f"Import {import_id}" if import_id else DRY_RUN, counts, files)
+    print_counts(report, f"Import {import_id}" if import_id else DRY_RUN, counts, files)
     if seen.hours:
         first, last = (hour_start(hour).date() for hour in (min(seen.hours), max(seen.hours)))
         report.say(f"Covers {first} to {last} and {counted(seen.product_count(), 'product')}")
@@ -57,13 +57,13 @@ def tell_of_events(
         report.say(f"To take it back: rankdeck void --import {import_id}")
 
 
-def tell_warnings(report: Report, files: list[CheckedFile], accepted: int) -> None:
+def print_warnings(report: Report, files: list[CheckedFile], accepted: int) -> None:
     for file in files:
         for warning in file.warnings:
             report.warn(warning)
-    choice, ignored = files[0].reading.choice, {heading for file in files for heading in file.ignored}
-    idle = [heading for heading in map(str, choice.headings) if heading not in ignored]
-    if not accepted and len(idle) < len(choice.headings):
+    row_filter, ignored = files[0].reading.row_filter, {heading for file in files for heading in file.ignored}
+    idle = [heading for heading in map(str, row_filter.headings) if heading not in ignored]
+    if not accepted and len(idle) < len(row_filter.headings):
         report.warn("--where chose no row that counts; its values must match in case and spelling")
     elif idle:
         report.say(f"No row was left out {', or '.join(idle)}")

@@ -14,7 +14,7 @@ from rankdeck.rules.catalogue.spellings import Spellings
 from rankdeck.rules.events import Event, Rejected
 from rankdeck.rules.parsing.values import identifier, product_id, shown
 from rankdeck.rules.reading import Fields
-from workers.importing.mapping.conversion import refuse_error
+from workers.importing.mapping.conversion import reject_error_cell
 
 ATTRIBUTES = {"productName": ("name", MAX_NAME), "brandName": ("brand", MAX_LABEL), "category": ("category", MAX_LABEL)}
 HELD_IN_MEMORY = 300_000
@@ -23,7 +23,7 @@ HELD_IN_MEMORY = 300_000
 def label(field: str, value: Any) -> str:
     """Returns a name, brand or category as the catalogue stores it. Raises Rejected."""
     text, longest = identifier(value, field).replace("\xa0", " ").strip(), ATTRIBUTES[field][1]
-    refuse_error(field, text)
+    reject_error_cell(field, text)
     if field == "category":
         text = category_path(text)
     if len(text) > longest:
@@ -52,7 +52,7 @@ class Descriptions:
     def close(self) -> None:
         self._spilled.close()
 
-    def saw(self, events: list[Event]) -> None:
+    def observe(self, events: list[Event]) -> None:
         self.hours.update([event.hour for event in events])
         self._products.update([line[0] for event in events for line in event.lines])
         if len(self._products) + len(self._votes) > HELD_IN_MEMORY:
@@ -101,9 +101,9 @@ class Descriptions:
         if self._spilled.execute(f"SELECT 1 {labels}").fetchone():
             spellings = product_store.spellings(ledger) if ledger else Spellings()
             for field, text, rows in self._spilled.execute(f"SELECT attribute, value, rows {labels} ORDER BY rowid"):
-                spellings.meet(field, text, rows)
-            self._spilled.create_function("spelt", 2, spellings.spelt)
-            self._spilled.execute("UPDATE vote SET value = spelt(attribute, value) WHERE attribute != 'name'")
+                spellings.count_label(field, text, rows)
+            self._spilled.create_function("canonical", 2, spellings.canonical)
+            self._spilled.execute("UPDATE vote SET value = canonical(attribute, value) WHERE attribute != 'name'")
         winners_last = self._spilled.execute(
             "SELECT product, attribute, value FROM vote GROUP BY 1, 2, 3 ORDER BY 1, SUM(rows), MIN(rowid) DESC"
         )

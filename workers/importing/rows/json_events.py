@@ -6,7 +6,7 @@ from functools import cached_property
 from rankdeck.rules.parsing.fields import FAULT, HEADING, LINES, FieldFinder
 from rankdeck.rules.parsing.json_text import Fields
 from workers.importing.mapping.conversion import Converters
-from workers.importing.outcomes import FORMERLY
+from workers.importing.outcomes import LEGACY_FIELDS
 from workers.importing.rows.json_lines import ENVELOPES, JsonLines
 
 
@@ -37,7 +37,7 @@ class JsonEvents(JsonLines):
         if self.paths != self._former_paths:
             former = _flattened(self._fields(message, converters, self._former_paths), HEADING)
         self._finds_more = self._finds_more or (former is not fields and former != fields)
-        return fields | {FORMERLY: former} if self._finds_more else fields
+        return fields | {LEGACY_FIELDS: former} if self._finds_more else fields
 
     def _as_streamed(self, message: Fields, contested: set[str], converters: Converters) -> Fields:
         found = self._finder.find(message)

@@ -10,12 +10,12 @@ from rankdeck.rules import vocabulary
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.fields import FAULT, LINES, VISITORS, FieldFinder, at_path
 from rankdeck.rules.parsing.json_text import Fields, parse_message, unquoted
-from workers.importing.formats.input_file import Source
+from workers.importing.formats.input_file import InputFile
 from workers.importing.formats.json_texts import JsonTexts, Lines
 from workers.importing.formats.row_readers import CUT_OFF
 from workers.importing.mapping.columns import Columns, MappingError, name_key, only
 from workers.importing.mapping.conversion import IDS, MONEY, Converters, currency_in, text_of
-from workers.importing.mapping.filters import CHOSEN_BY, EVERY_ROW, Choice
+from workers.importing.mapping.filters import EVERY_ROW, FILTER_CELLS, RowFilter
 from workers.importing.mapping.lookalikes import field_resembled
 from workers.importing.mapping.profile import Profile
 from workers.importing.rows.tables import Record
@@ -23,20 +23,20 @@ from workers.importing.rows.tables import Record
 ENVELOPES = ("data", "payload")
 MESSAGE_NAMES = (*vocabulary.FIELDS, *vocabulary.FIELD_SYNONYMS)  # in order of precedence
 MESSAGES_PER_BLOCK = 500
-MOST_REMEMBERED = 1000  # sets of keys, and keys that are skipped
+MAX_CACHED = 1000  # sets of keys, and keys that are skipped
 
 
 class Messages:
     """Parses a file's messages, without mapping their fields."""
 
-    point_explains = ".,"
+    assume_point_for = ".,"
     parse = staticmethod(parse_message)
 
-    def __init__(self, texts: JsonTexts, choice: Choice) -> None:
-        self.texts, self.choice = texts, choice
+    def __init__(self, texts: JsonTexts, row_filter: RowFilter) -> None:
+        self.texts, self.row_filter = texts, row_filter
         self.description, self.unit = texts.description, texts.unit
         self.line = 0
-        self._unmet = set(choice.columns)
+        self._unmet = set(row_filter.columns)
 
     def parsed(self) -> Iterator[Record]:
         for line, text in self.texts.texts():
@@ -48,14 +48,14 @@ class Messages:
                 yield self.line, Rejected(CUT_OFF) if cut else reason
 
     def exclusion(self, message: Fields) -> Rejected | None:
-        return self.choice.exclusion(self._chosen_by(message))
+        return self.row_filter.exclusion(self._filter_cells(message))
 
-    def _chosen_by(self, message: Fields) -> list[Any]:
+    def _filter_cells(self, message: Fields) -> list[Any]:
         if self._unmet:
             self._unmet -= {column for column in self._unmet if _has(message, column)}
-        return [_value_at(message, column) for column in self.choice.columns]
+        return [_value_at(message, column) for column in self.row_filter.columns]
 
-    def check_choice(self) -> None:
+    def check_filter(self) -> None:
         """Raises MappingError if no message has a --where key. Call it after `exclusion` has seen every message."""
         if self._unmet:
             raise MappingError(f"--where {min(self._unmet)}: no {self.unit} has that key")
@@ -89,9 +89,9 @@ class JsonLines(Messages):
     profile: Profile | None = None  # which `observe` fills
 
     def __init__(
-        self, source: Source, columns: Columns, texts: JsonTexts | None = None, choice: Choice = EVERY_ROW
+        self, source: InputFile, columns: Columns, texts: JsonTexts | None = None, row_filter: RowFilter = EVERY_ROW
     ) -> None:
-        super().__init__(texts or Lines(source), choice)
+        super().__init__(texts or Lines(source), row_filter)
         self.source, self.columns = source, columns
         self.paths = columns.paths()
         self._plans: dict[tuple[str, ...], list[tuple[str, str]]] = {}
@@ -107,7 +107,7 @@ class JsonLines(Messages):
         for field, key in self.columns.chosen.items():
             if key and field not in self._used:
                 raise MappingError(f"--column {field}={key}: no {self.unit} has that key")
-        self.check_choice()
+        self.check_filter()
         self.columns.require(set(self._used), keys)
         steps = {step for key in keys if key in self.paths for step in key.split(".")}
         unused = [key for key in self._unused if key not in steps]
@@ -115,27 +115,29 @@ class JsonLines(Messages):
 
     def observe(self, observers: Converters) -> None:
         watchers = {field: _watching(observer) for field, observer in observers.items()}
-        rows = (fields for _, fields in self.records(watchers, choosing=False) if not isinstance(fields, Rejected))
+        rows = (fields for _, fields in self.records(watchers, filtering=False) if not isinstance(fields, Rejected))
         while block := list(islice(rows, MESSAGES_PER_BLOCK)):
             if self.profile:
-                self.profile.see(cache(partial(_texts, block)))
+                self.profile.observe(cache(partial(_texts, block)))
         self.profile = None
         self._lookalikes.clear()
 
-    def records(self, converters: Converters, choosing: bool = True) -> Iterator[Record]:
-        """Yields each message's line and fields. Unless `choosing`, the caller applies --where."""
+    def records(self, converters: Converters, filtering: bool = True) -> Iterator[Record]:
+        """Yields each message's line and fields. Unless `filtering`, the caller applies --where."""
         # Ids stay as they are, so that they are the same here and on Kafka.
         converters = {field: convert for field, convert in converters.items() if field not in (*IDS, *VISITORS)}
         for line, message in self.parsed():
             if isinstance(message, Rejected):
                 yield line, message
-            elif self.choice and choosing and (exclusion := self.exclusion(message)):
+            elif self.row_filter and filtering and (exclusion := self.exclusion(message)):
                 yield line, exclusion
             else:
                 try:
-                    chosen_by = {CHOSEN_BY: self._chosen_by(message)} if self.choice and not choosing else None
+                    filter_cells = (
+                        {FILTER_CELLS: self._filter_cells(message)} if self.row_filter and not filtering else None
+                    )
                     fields = self._read(message, converters)
-                    yield line, fields | chosen_by if chosen_by else fields
+                    yield line, fields | filter_cells if filter_cells else fields
                 except Rejected as reason:
                     yield line, reason
 
@@ -147,7 +149,7 @@ class JsonLines(Messages):
         keys = tuple(message)
         found = [(key, field, message[key]) for key, field in self._plans.get(keys) or self._plan(keys)]
         if self._lookalikes:
-            self._see_unmapped(message, self._lookalikes.intersection(keys), trail)
+            self._observe_unmapped(message, self._lookalikes.intersection(keys), trail)
         fields: Fields = {}
         marks = {}
         for key, field, value in [*self._along(paths, message, trail), *found] if paths else found:
@@ -178,13 +180,13 @@ class JsonLines(Messages):
             if (value := at_path(message, rest)) is not None:
                 self._used.setdefault(field, {})[path] = None
                 if self.profile and "." in rest and type(holder := at_path(message, rest.rpartition(".")[0])) is dict:
-                    self._see_unmapped(holder, filter(field_resembled, holder), f"{path.rpartition('.')[0]}.")
+                    self._observe_unmapped(holder, filter(field_resembled, holder), f"{path.rpartition('.')[0]}.")
                 yield rest, field, value
 
-    def _see_unmapped(self, holder: Fields, keys: Iterable[str], trail: str) -> None:
+    def _observe_unmapped(self, holder: Fields, keys: Iterable[str], trail: str) -> None:
         for key in keys:
             if self.profile and type(holder[key]) not in (dict, list):
-                self.profile.see_unmapped(trail + key, [holder[key]])
+                self.profile.observe_unmapped(trail + key, [holder[key]])
 
     def _plan(self, keys: tuple[str, ...]) -> list[tuple[str, str]]:
         """Returns the keys with their fields. If two keys map to one field, the first that has a value wins."""
@@ -198,9 +200,9 @@ class JsonLines(Messages):
 
         for key, field in plan:
             self._used.setdefault(field, {})[key] = None
-        if len(self._plans) < MOST_REMEMBERED:
+        if len(self._plans) < MAX_CACHED:
             self._plans[keys] = plan
-        if len(self._unused) < MOST_REMEMBERED:
+        if len(self._unused) < MAX_CACHED:
             used = {*ENVELOPES, *(key for key, _ in plan)}
             self._unused |= dict.fromkeys(key for key in keys if key not in used)
             if self.profile:

@@ -16,7 +16,7 @@ HOUR = 3_600_000_000
 DIGEST_BYTES = 12
 COUNT_BYTES = 4
 BUCKETS = 1 << 18
-LONGEST_MERGED = 1 << 21  # digests in a run; merging takes three times their memory
+MAX_MERGED_LENGTH = 1 << 21  # digests in a run; merging takes three times their memory
 HALVES = np.dtype([("head", "<u8"), ("tail", "<u4")])
 KEY = np.dtype([("hour", ">u4"), ("digest", f"V{DIGEST_BYTES}")])
 
@@ -66,7 +66,7 @@ class _FirstDigests:
         return is_first, first_tails[among] == tails
 
     def _keep(self, heads: np.ndarray, tails: np.ndarray) -> None:
-        while self._runs and len(self._runs[-1][0]) < min(2 * len(heads), LONGEST_MERGED):
+        while self._runs and len(self._runs[-1][0]) < min(2 * len(heads), MAX_MERGED_LENGTH):
             heads, tails = map(np.concatenate, zip(self._runs.pop(), (heads, tails), strict=True))
             order = heads.argsort(kind="stable")
             heads, tails = heads[order], tails[order]
@@ -78,7 +78,7 @@ def line_key(event: Event) -> bytes:
     return event_key(f"{event.id}\0{event.lines[0][0]}")
 
 
-class FurtherLines:
+class SharedIdLines:
     """Finds the rows in one file whose eventId first appeared with another product."""
 
     def __init__(self) -> None:

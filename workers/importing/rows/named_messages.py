@@ -12,8 +12,8 @@ from rankdeck.sources.reader import SourceReader, fitting_source, parse_record, 
 from workers.importing.formats.json_texts import JsonTexts
 from workers.importing.mapping.columns import MappingError
 from workers.importing.mapping.conversion import Converters
-from workers.importing.mapping.filters import EVERY_ROW, Choice
-from workers.importing.outcomes import NO_PRODUCT, Accepted, Ignored, Outcome
+from workers.importing.mapping.filters import EVERY_ROW, RowFilter
+from workers.importing.outcomes import NO_PRODUCT, Accepted, Ignored, RowOutcome
 from workers.importing.rows.json_lines import Messages
 
 SAMPLED = 50
@@ -32,15 +32,15 @@ def fitting(texts: JsonTexts, reader: EventReader) -> str | None:
 class NamedMessages(Messages):
     parse = staticmethod(parse_record)
 
-    def __init__(self, texts: JsonTexts, choice: Choice, named: Source) -> None:
-        super().__init__(texts, choice)
+    def __init__(self, texts: JsonTexts, row_filter: RowFilter, named: Source) -> None:
+        super().__init__(texts, row_filter)
         self.named = named
         self._objects = 0
 
     def mapping(self) -> tuple[dict[str, str], list[str]]:
         if not self._objects:
             raise MappingError(f"no {self.unit} holds a JSON object")
-        self.check_choice()
+        self.check_filter()
         return {}, []
 
     def observe(self, observers: Converters) -> None:
@@ -49,17 +49,17 @@ class NamedMessages(Messages):
             if not isinstance(record, Rejected):
                 self._objects += 1
                 with suppress(Rejected):
-                    if self.choice:
+                    if self.row_filter:
                         self.exclusion(unwrapped(record)[0])
 
-    def outcomes(self, reader: EventReader, now: float, remarks: Counter[str]) -> Iterator[tuple[int, Outcome]]:
+    def outcomes(self, reader: EventReader, now: float, remarks: Counter[str]) -> Iterator[tuple[int, RowOutcome]]:
         source = SourceReader(self.named, reader)
         for line, record in self.parsed():
             try:
                 if isinstance(record, Rejected):
                     raise record
                 message, headers = unwrapped(record)
-                if self.choice and (exclusion := self.exclusion(message)):
+                if self.row_filter and (exclusion := self.exclusion(message)):
                     yield line, exclusion
                 elif events := source.read(message, now, headers=headers):
                     yield line, Accepted(events, events)

@@ -19,14 +19,14 @@ from rankdeck.rules.parsing.currencies import NoRate
 from rankdeck.rules.reading import EventReader, Fields
 from rankdeck.rules.vocabulary import CANCEL, ORDER, REFUND
 from workers.importing.mapping.conversion import is_blank
-from workers.importing.mapping.filters import CHOSEN_BY
+from workers.importing.mapping.filters import FILTER_CELLS
 from workers.importing.mapping.profile import INHERITED, order_hash
 from workers.importing.mapping.totals import TOTALS
-from workers.importing.outcomes import Accepted, Discount, Ignored, Outcome, as_discount, keyed_event, outcome_of
+from workers.importing.outcomes import Accepted, Discount, Ignored, RowOutcome, as_discount, keyed_event, outcome_of
 from workers.importing.rows.files import CheckedFile
 from workers.importing.rows.spill import grouped_on_disk, sorted_on_disk
 
-MOST_ROWS = 10 * values.MAX_LINES  # of one order that are held in memory at a time
+MAX_ROWS = 10 * values.MAX_LINES  # of one order that are held in memory at a time
 HEADING = Ignored("as orders' headings")
 INCOMPLETE = "the price is negative, and can't be spread as a discount while a line of its order can't be read"
 UNCOVERED = "the price is negative, and the other lines of its order don't cover it as a discount"
@@ -47,7 +47,7 @@ class OrderLines:
         self._outcomes = sorted_on_disk(self._by_order())
         self._next = next(self._outcomes, None)
 
-    def up_to(self, line: int) -> dict[int, Outcome]:
+    def up_to(self, line: int) -> dict[int, RowOutcome]:
         """Returns, by line, the outcomes up to this line that have not been consumed yet."""
         taken = {}
         while self._next and self._next[0] <= line:
@@ -55,7 +55,7 @@ class OrderLines:
             self._next = next(self._outcomes, None)
         return taken
 
-    def _by_order(self) -> Iterator[tuple[int, Outcome]]:
+    def _by_order(self) -> Iterator[tuple[int, RowOutcome]]:
         if self.file.profile and len(wanted := self.file.profile.orders_to_gather()):
             for group in grouped_on_disk(self._rows_of(wanted)):
                 for rows, first in self._orders(group):
@@ -63,7 +63,7 @@ class OrderLines:
 
     def _rows_of(self, wanted: np.ndarray) -> Iterator[tuple[int, Row]]:
         above, after_unreadable = None, False
-        for (line, fields), (_, below) in pairwise(chain(self.file.records(choosing=False), [(0, {})])):
+        for (line, fields), (_, below) in pairwise(chain(self.file.records(filtering=False), [(0, {})])):
             beside_unreadable, after_unreadable = after_unreadable or _is_unreadable(below), _is_unreadable(fields)
             if isinstance(fields, Rejected):
                 above = None
@@ -86,7 +86,7 @@ class OrderLines:
         """
         first: Fields = {}
         began = None
-        while some := list(islice(upcoming, MOST_ROWS)):
+        while some := list(islice(upcoming, MAX_ROWS)):
             rows: list[Row] = []
             for row in some:
                 if (at := self._time_of_sale(row.fields)) and abs(
@@ -95,8 +95,8 @@ class OrderLines:
                     yield rows, first
                     rows, first, began = [], {}, at
                 rows.append(row)
-                if CHOSEN_BY in row.fields and row.fields.get("occurredAt") is not None:
-                    first.setdefault(CHOSEN_BY, row.fields[CHOSEN_BY])
+                if FILTER_CELLS in row.fields and row.fields.get("occurredAt") is not None:
+                    first.setdefault(FILTER_CELLS, row.fields[FILTER_CELLS])
                 first = {name: row.fields[name] for name in INHERITED if not is_blank(row.fields.get(name))} | first
             yield rows, first
 
@@ -111,9 +111,9 @@ class OrderLines:
             return ORDER if self.reader.is_completion(name := fields.get("eventType")) else self.reader.kind_of(name)
         return None
 
-    def _read(self, rows: list[Row], first: Fields) -> dict[int, Outcome]:
-        outcomes: dict[int, Outcome] = {}
-        discounts, left_out = list[int](), dict[int, Outcome]()
+    def _read(self, rows: list[Row], first: Fields) -> dict[int, RowOutcome]:
+        outcomes: dict[int, RowOutcome] = {}
+        discounts, left_out = list[int](), dict[int, RowOutcome]()
         is_complete = not any(row.beside_unreadable for row in rows)
         for line, own, written_order, _ in rows:
             fields = own | {name: value for name, value in first.items() if is_blank(own.get(name))}
@@ -144,16 +144,16 @@ class OrderLines:
             outcomes |= dict.fromkeys(discounts, Rejected(INCOMPLETE))
         return outcomes | left_out
 
-    def _is_rejected_sale(self, fields: Fields, outcome: Outcome) -> bool:
+    def _is_rejected_sale(self, fields: Fields, outcome: RowOutcome) -> bool:
         is_rejected = isinstance(outcome, Rejected) and not isinstance(outcome, Ignored)
         return is_rejected and self._kind(fields) == ORDER and fields.get("quantity") != 0
 
     def _exclusion(self, own: Fields, first: Fields) -> Rejected | None:
         """Applies --where, with the first row's cells in place of a further row's empty ones."""
-        if CHOSEN_BY not in own:
+        if FILTER_CELLS not in own:
             return None
-        cells = zip(own[CHOSEN_BY], (own | first)[CHOSEN_BY], strict=True)
-        return self.file.reading.choice.exclusion([above if is_blank(cell) else cell for cell, above in cells])
+        cells = zip(own[FILTER_CELLS], (own | first)[FILTER_CELLS], strict=True)
+        return self.file.reading.row_filter.exclusion([above if is_blank(cell) else cell for cell, above in cells])
 
 
 def _is_unreadable(fields: Fields | Rejected) -> bool:
@@ -164,7 +164,7 @@ def _is_heading(fields: Fields) -> bool:
     return not any(map(fields.get, ("productId", "productName", "quantity", "unitPrice", "orderedProducts")))
 
 
-def _spread(outcomes: dict[int, Outcome], discounts: list[int]) -> None:
+def _spread(outcomes: dict[int, RowOutcome], discounts: list[int]) -> None:
     """Spreads an order's discounts over its sales, in place. The outcomes at `discounts` were read as sales."""
     accepted = {line: outcome for line, outcome in outcomes.items() if isinstance(outcome, Accepted)}
     events = {line: outcome.events[0] for line, outcome in accepted.items()}

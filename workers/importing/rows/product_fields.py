@@ -24,7 +24,7 @@ from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields, parse_json
 from rankdeck.rules.vocabulary import name_key
 from workers.importing.cells import numbers
-from workers.importing.mapping.conversion import TRUTH
+from workers.importing.mapping.conversion import BOOLEANS
 from workers.importing.mapping.totals import is_label
 from workers.importing.rows.descriptions import ATTRIBUTES, label
 
@@ -33,7 +33,7 @@ YEARS = range(1971, 3000)  # a bare `2026`, read as an epoch time, falls before 
 PRICE_STEP = Decimal("0.0001")
 ORDERABLE = "instock available preorder backorder onbackorder limitedavailability availablefororder buildtoorder"
 STOCK = (
-    TRUTH
+    BOOLEANS
     | dict.fromkeys(ORDERABLE.split(), True)
     | dict.fromkeys(["outofstock", "soldout", "unavailable", "notavailable", "discontinued"], False)
 )

@@ -15,12 +15,12 @@ from rankdeck.rules.reading import Fields
 from workers.importing.cells.format_detector import Unreadable
 from workers.importing.cells.times import ISO
 from workers.importing.formats.feed_xml import XmlFeed
-from workers.importing.formats.input_file import Source
+from workers.importing.formats.input_file import InputFile
 from workers.importing.formats.parquet import Parquet
-from workers.importing.formats.row_readers import DELIMITERS, Block, DelimitedText, EvenRows, Worksheet, worksheets
-from workers.importing.mapping.columns import EVENTS, Columns, MappingError, MissingColumn, listing, titled
+from workers.importing.formats.row_readers import DELIMITERS, Block, DelimitedText, UniformRows, Worksheet, worksheets
+from workers.importing.mapping.columns import EVENTS, Columns, MappingError, MissingColumn, listing, positions_of
 from workers.importing.mapping.conversion import MONEY, Converters, currency_in, text_of
-from workers.importing.mapping.filters import CHOSEN_BY, EVERY_ROW, Choice
+from workers.importing.mapping.filters import EVERY_ROW, FILTER_CELLS, RowFilter
 from workers.importing.mapping.lookalikes import field_resembled
 from workers.importing.mapping.profile import Profile
 from workers.importing.mapping.screening import RowScreen
@@ -29,7 +29,7 @@ from workers.importing.mapping.totals import unless_totals
 Record = tuple[int, Fields | Rejected]
 RowReader = Callable[[list[Any] | Rejected], Fields | Rejected]
 HEAD_ROWS = 100  # the header is among these
-CACHED_CHOICES = 100
+CACHED_FILTER_RESULTS = 100
 SELF_EVIDENT = re.compile(rf"\d*|{ISO.pattern}", re.ASCII)  # such a cell says nothing of a file's notation
 
 
@@ -45,10 +45,10 @@ class Table:
         grid: DelimitedText | Worksheet | Parquet | XmlFeed,
         columns: Columns,
         has_header: bool,
-        choice: Choice = EVERY_ROW,
+        row_filter: RowFilter = EVERY_ROW,
     ) -> None:
-        self.grid, self.columns, self.choice = grid, columns, choice
-        self.description, self.point_explains, self.unit = grid.description, grid.point_explains, grid.unit
+        self.grid, self.columns, self.row_filter = grid, columns, row_filter
+        self.description, self.assume_point_for, self.unit = grid.description, grid.assume_point_for, grid.unit
         self.line = 0
         head: list[tuple[int, list[Any]]] = []
         self.fault: RankdeckError | None = None
@@ -99,9 +99,9 @@ class Table:
             return False
 
     @cached_property
-    def choice_positions(self) -> list[int]:
-        found = [titled(column, self.header) for column in self.choice.columns]
-        for column, positions in zip(self.choice.columns, found, strict=True):
+    def filter_positions(self) -> list[int]:
+        found = [positions_of(column, self.header) for column in self.row_filter.columns]
+        for column, positions in zip(self.row_filter.columns, found, strict=True):
             if len(positions) != 1:
                 fault = "several columns have that name, so give its number" if positions else "there is no such column"
                 raise MappingError(f"--where {column}: {fault}; {listing(self.header)}")
@@ -119,17 +119,19 @@ class Table:
         """Returns each field's column, and the columns that are skipped."""
         has_titles, positions = self._header_cells is not None, self.positions
         names = [title if title and has_titles else f"column {n}" for n, title in enumerate(self.header, 1)]
-        used = {position for some in [*positions.values(), self.choice_positions] for position in some}
+        used = {position for some in [*positions.values(), self.filter_positions] for position in some}
         unused = [name for n, name in enumerate(names) if n not in used and self.header[n]]
         return {field: " + ".join(names[n] for n in some) for field, some in positions.items()}, unused
 
-    def records(self, converters: Converters, choosing: bool = True) -> Iterator[Record]:
+    def records(self, converters: Converters, filtering: bool = True) -> Iterator[Record]:
         """Yields each row's fields that have a converter. Blank rows and repeated headers are skipped.
 
-        Unless `choosing`, the caller applies --where. An export's reader always does.
+        Unless `filtering`, the caller applies --where. An export's reader always does.
         """
-        choosing &= not self.columns.schema.read_as
-        return self._records(self.row_reader(converters, choosing), self.chosen_blocks() if choosing else self.blocks())
+        filtering &= not self.columns.schema.read_as
+        return self._records(
+            self.row_reader(converters, filtering), self.filtered_blocks() if filtering else self.blocks()
+        )
 
     def _records(self, fields_of: RowReader, blocks: Iterable[Block]) -> Iterator[Record]:
         for block in blocks:
@@ -140,7 +142,7 @@ class Table:
         """Returns a function that converts a row from `blocks` to fields."""
         plan = [(field, converters[field], some[0]) for field, some in self.positions.items() if field in converters]
         priced = [self.positions[field][0] for field in MONEY if field in self.positions and "currency" in converters]
-        chosen_by = [] if chosen else self.choice_positions
+        filter_cells = [] if chosen else self.filter_positions
         are_events, has_times = (
             self.columns.schema is EVENTS and "productId" in converters,
             "occurredAt" in self.positions,
@@ -155,8 +157,8 @@ class Table:
                 return reason.with_traceback(None)
             if priced and not fields.get("currency") and (mark := currency_in([cells[n] for n in priced])):
                 fields["currency"] = mark
-            if chosen_by:
-                fields[CHOSEN_BY] = [cells[n] for n in chosen_by]
+            if filter_cells:
+                fields[FILTER_CELLS] = [cells[n] for n in filter_cells]
             if are_events and type(fields.get("occurredAt")) in (NoneType, Unreadable):
                 return unless_totals(fields, cells, has_times)
             return fields
@@ -171,18 +173,18 @@ class Table:
         """Passes the cells to the observers in file order, skipping most repeated values."""
         for block in self.blocks():
             if self.profile:
-                self.profile.see(cache(partial(self._texts, block)))
+                self.profile.observe(cache(partial(self._texts, block)))
                 for position in self._lookalikes:
-                    self.profile.see_unmapped(self.header[position], set(_column(block, position)))
+                    self.profile.observe_unmapped(self.header[position], set(_column(block, position)))
             if not self.is_text:
                 deque(self._records(self.row_reader(observers), [block]), maxlen=0)
                 continue
-            sights = []
+            observations = []
             for place, (field, cells) in enumerate(self.columns_of(block, observers).items()):
-                if telling := set(filterfalse(SELF_EVIDENT.fullmatch, set(cells))):
+                if informative := set(filterfalse(SELF_EVIDENT.fullmatch, set(cells))):
                     first_lines = dict(zip(reversed(cells), reversed(block.lines), strict=True))
-                    sights += [(first_lines[cell], place, field, cell) for cell in telling]
-            for self.line, _, field, cell in sorted(sights):
+                    observations += [(first_lines[cell], place, field, cell) for cell in informative]
+            for self.line, _, field, cell in sorted(observations):
                 observers[field](cell)
 
     def _texts(self, block: Block, field: str) -> list[str] | None:
@@ -191,11 +193,11 @@ class Table:
         cells = _column(block, self.positions[field][0])
         return cells if self.is_text else list(map(text_of, cells))
 
-    def chosen_blocks(self) -> Iterator[Block]:
+    def filtered_blocks(self) -> Iterator[Block]:
         """Like `blocks`, with the reason in place of each row that --where excludes."""
-        if not self.choice:
+        if not self.row_filter:
             return self.blocks()
-        positions, exclusion = self.choice_positions, lru_cache(CACHED_CHOICES, typed=True)(self._exclusion)
+        positions, exclusion = self.filter_positions, lru_cache(CACHED_FILTER_RESULTS, typed=True)(self._exclusion)
 
         def chosen(cells: list[Any] | Rejected) -> list[Any] | Rejected:
             return cells if isinstance(cells, Rejected) else exclusion(*[cells[n] for n in positions]) or cells
@@ -203,7 +205,7 @@ class Table:
         return (block._replace(rows=list(map(chosen, block.rows))) for block in self.blocks())
 
     def _exclusion(self, *cells: Any) -> Rejected | None:
-        return self.choice.exclusion(cells)
+        return self.row_filter.exclusion(cells)
 
     def blocks(self) -> Iterator[Block]:
         """Yields the non-empty rows below the header, each padded to the header's width or else Rejected."""
@@ -216,14 +218,14 @@ class Table:
 
     def _screened(self) -> Iterator[Block]:
         if isinstance(self.grid, Parquet):  # whose rows are all data
-            read = [*self.positions.values(), self.choice_positions, self._lookalikes]
+            read = [*self.positions.values(), self.filter_positions, self._lookalikes]
             return self.grid.blocks({n for some in read for n in some})
         screen = RowScreen(self.header, self.header_line, self._header_cells, self.positions.get("occurredAt", []))
-        return map(screen.passed, self.grid.blocks())
+        return map(screen.filter, self.grid.blocks())
 
 
 def _column(block: Block, position: int) -> list[Any]:
-    if isinstance(block.rows, EvenRows):
+    if isinstance(block.rows, UniformRows):
         return block.rows.column(position)
     return [cells[position] if type(cells) is list else "" for cells in block.rows]
 
@@ -235,9 +237,9 @@ def _joined(cells: list[Any] | Rejected, day: int, time: int) -> list[Any] | Rej
     return cells
 
 
-def in_text(source: Source, columns: Columns, has_header: bool, choice: Choice = EVERY_ROW) -> Table:
+def in_text(source: InputFile, columns: Columns, has_header: bool, row_filter: RowFilter = EVERY_ROW) -> Table:
     """Returns the table under the delimiter that gives the most known column names, or else the most cells."""
-    tables = {each: Table(DelimitedText(source, each), columns, has_header, choice) for each in DELIMITERS}
+    tables = {each: Table(DelimitedText(source, each), columns, has_header, row_filter) for each in DELIMITERS}
     if not has_header and any(tables[delimiter].plausibility[1] > 1 for delimiter in "\t;,"):
         del tables["|"]  # which then separates the items of a list within a cell
     best = max(tables.values(), key=lambda table: table.plausibility)
@@ -247,10 +249,10 @@ def in_text(source: Source, columns: Columns, has_header: bool, choice: Choice =
 
 
 def in_workbook(
-    source: Source, columns: Columns, has_header: bool, sheet: str | None, choice: Choice = EVERY_ROW
+    source: InputFile, columns: Columns, has_header: bool, sheet: str | None, row_filter: RowFilter = EVERY_ROW
 ) -> Table:
     """Returns the one sheet that has the required columns."""
-    tables = [Table(grid, columns, has_header, choice) for grid in worksheets(source, sheet)]
+    tables = [Table(grid, columns, has_header, row_filter) for grid in worksheets(source, sheet)]
     usable = [table for table in tables if table.is_usable]
     if len(usable) > 1:
         raise MappingError(f"{' and '.join(table.description for table in usable)} fit: choose one with --sheet")

@@ -31,7 +31,7 @@ def reconciled(ledger: Ledger, batch: Batch) -> Batch:
         events = [_as_line_of(event, kept[event.id]) if event.id in kept else event for event in events]
     if batch.undated_states:
         by_order = kept_by_order(ledger, events)
-        events = [_among_states(event, by_order[event.order]) for event in events]
+        events = [_ordered_among_states(event, by_order[event.order]) for event in events]
     late = _late_discounts(ledger, batch.discounts) if batch.discounts else []
     return Batch(events + late, batch.ignored - len(late), batch.rejected)
 
@@ -71,7 +71,7 @@ def _units(event: Event) -> int:
     return sum(quantity for _, quantity, _ in event.lines)
 
 
-def _among_states(event: Event, kept: list[Event]) -> Event:
+def _ordered_among_states(event: Event, kept: list[Event]) -> Event:
     """Orders an exported state among the stored ones. Units and refunds only grow, so they show which is newer."""
     states = [each for each in kept if each.state_at is not None and (each.route or ROUTE).startswith(ROUTE)]
     if event.state_at is None or not states:

@@ -31,16 +31,16 @@ from workers.importing.writing.reconciling import reconciled
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 120
-FOLD_LOOK_SECONDS = 0.25
+RETRY_SECONDS = 120
+FOLD_POLL_SECONDS = 0.25
 PRODUCTS_PER_BATCH = 2000
-MOST_REASONS = 5
+MAX_REASONS = 5
 ACTOR = "import"
 
 
-def patiently(action: Callable[[], T]) -> T:
-    """Runs an action, retrying every second while MySQL is down, for up to PATIENCE_SECONDS."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def with_retries(action: Callable[[], T]) -> T:
+    """Runs an action, retrying every second while MySQL is down, for up to RETRY_SECONDS."""
+    deadline = time.monotonic() + RETRY_SECONDS
     while True:
         try:
             return action()
@@ -51,12 +51,12 @@ def patiently(action: Callable[[], T]) -> T:
 
 
 @contextmanager
-def folding_meanwhile(ledger: Ledger) -> Iterator[None]:
+def background_folding(ledger: Ledger) -> Iterator[None]:
     """Folds counts in a background thread. That is mostly MySQL's work, so it overlaps with reading."""
     stop = threading.Event()
 
     def keep_folding() -> None:
-        while not stop.wait(FOLD_LOOK_SECONDS):
+        while not stop.wait(FOLD_POLL_SECONDS):
             with suppress(RankdeckError):  # the writer meets it too, and says so
                 folding.fold_if_due(ledger)
         ledger.disconnect()
@@ -88,7 +88,7 @@ class Recorder:
                 try:
                     first_try.result()
                 except StoreDown:
-                    patiently(write)  # in this thread, which Ctrl-C reaches
+                    with_retries(write)  # in this thread, which Ctrl-C reaches
             writer.submit(self.ledger.disconnect)
 
     def _add_once(self, batch: Batch) -> None:
@@ -111,20 +111,20 @@ class Recorder:
 
     def _note_refused(self, writes: Writes, _: Outcome) -> None:
         for _event, reason in writes.refused:
-            is_listed = reason in self.refused or len(self.refused) < MOST_REASONS
+            is_listed = reason in self.refused or len(self.refused) < MAX_REASONS
             self.refused[reason if is_listed else reason.partition(":")[0]] += 1
 
     def finish(self, descriptions: Iterable[Patch]) -> int:
         """Completes the import, and returns how many products had a missing field filled."""
-        patiently(lambda: folding.fold_all(self.ledger))
+        with_retries(lambda: folding.fold_all(self.ledger))
         filled = 0
         for some in chunked(descriptions, PRODUCTS_PER_BATCH):
-            filled += sum(patiently(partial(product_store.update, self.ledger, some, ACTOR, True, self.import_id)))
-        patiently(lambda: imports.finish(self.ledger, self.import_id))
+            filled += sum(with_retries(partial(product_store.update, self.ledger, some, ACTOR, True, self.import_id)))
+        with_retries(lambda: imports.finish(self.ledger, self.import_id))
         return filled
 
 
-def standing(ledger: Ledger | None, events: list[Event]) -> tuple[set[bytes], frozenset[str]]:
+def known_and_blocked(ledger: Ledger | None, events: list[Event]) -> tuple[set[bytes], frozenset[str]]:
     """Returns the events' keys that the ledger knows, and the blocked users."""
     if not ledger:
         return set(), frozenset()
@@ -144,11 +144,11 @@ class DryRun:
 
     def add_all(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
-            patiently(partial(self._add, batch))
+            with_retries(partial(self._add, batch))
 
     def _add(self, batch: Batch) -> None:
         batch = reconciled(self.ledger, batch) if self.ledger else batch
-        known, blocked = standing(self.ledger, batch.events)
+        known, blocked = known_and_blocked(self.ledger, batch.events)
         fresh: list[Event] = []
         repeated: list[Event] = []
         for event in batch.events:

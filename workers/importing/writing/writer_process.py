@@ -20,12 +20,12 @@ from rankdeck.stores import Stores
 from workers.importing.rows.batch import Batch, read_batches, write_batch
 from workers.importing.writing.recorder import Recorder
 
-LEAST_BYTES = 1 << 20  # smaller files are done before a process has started
+MIN_BYTES = 1 << 20  # smaller files are done before a process has started
 
 Written = tuple[Outcome, dict[str, int]]  # with the reasons for what the ledger rejected
 
 
-class AsideRecorder(Recorder):
+class SubprocessRecorder(Recorder):
     def add_all(self, batches: Iterable[Batch]) -> None:
         command = [sys.executable, "-P", "-m", __name__, str(self.import_id)]
         writer = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -47,7 +47,7 @@ def test_where_tastes_change_daily_the_carry_over_is_low():
     assert period == "daily" and weights["carryOver"] <= 0.3
 
 
-def test_what_foretells_orders_gains_weight_and_what_misleads_loses_it():
+def test_signals_that_predict_orders_gain_weight_and_misleading_ones_lose_it():
     rng = np.random.default_rng(1)
     carters = rng.poisson(np.exp(rng.normal(size=(41, PRODUCTS))))
     buyers, idlers = rng.poisson(carters[:-1]), rng.poisson(500 * POPULARITY, (40, PRODUCTS))

@@ -123,7 +123,7 @@ IN_ANY_ORDER = {
 
 
 @pytest.mark.parametrize("case", IN_ANY_ORDER)
-def test_what_counts(case):
+def test_an_order_s_events_give_the_expected_counts(case):
     arrivals, expected = IN_ANY_ORDER[case]
     assert sold(arrivals) == sold(arrivals[::-1]) == expected
 

@@ -23,7 +23,7 @@ def test_the_first_currency_becomes_the_shops_own_and_no_other_is_added_to_it(ma
     assert {currencies.rate(mark) for mark in marks} == {1} and currencies.own == own
     with pytest.raises(NoRate):
         currencies.rate(other)
-    assert currencies.unrated == {other} and f"currency={own} rates={other}=RATE" in currencies.refusal()
+    assert currencies.unrated == {other} and f"currency={own} rates={other}=RATE" in currencies.error_message()
 
 
 @pytest.mark.parametrize("written", ["N/A", "null", 0, True, ["EUR"], "x" * 1000, "\0$"])

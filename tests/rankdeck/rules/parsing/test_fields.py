@@ -69,13 +69,13 @@ def test_two_equal_names_that_disagree_are_rejected_unless_the_type_is_ignored()
         {"payload": {"occurredAt": "soon"}},
     ],
 )
-def test_another_spelling_with_an_unusable_value_is_passed_over_in_a_stream_and_rejects_a_row(more):
+def test_another_spelling_with_an_unusable_value_is_skipped_in_a_stream_and_rejects_a_row(more):
     assert read(SALE | more) == read(SALE)
     with pytest.raises(Rejected):
         EventReader(SEOUL).read_mapped(FieldFinder().find(SALE | more), NOW, AT * 10**6)
 
 
-def test_only_the_unusable_value_is_passed_over():
+def test_only_the_unusable_value_is_skipped():
     lines = [{"sku": "A", "qty": 2, "total_price": -8}, {"sku": "B", "qty": "?"}]
     assert sold({"type": "refund", "timestamp": "?", "items": lines}) == [("A", -2, 8), ("B", -1, 0)]
     with pytest.raises(Rejected, match="eventType is unknown"):
@@ -136,7 +136,7 @@ def test_more_spellings_of_time(written, zone, utc):
 
 
 @pytest.mark.parametrize("written", ["2025-03-03 10:00 IST", "2025-03-03T10:00[../x]", [2025, 13, 1], [2025, 3, 3, 1]])
-def test_a_time_in_doubt_is_rejected(written):
+def test_an_ambiguous_time_is_rejected(written):
     with pytest.raises(Rejected, match="occurredAt must"):
         read(VIEW | {"occurredAt": written})
 

@@ -53,7 +53,7 @@ def test_midnight_and_noon_on_a_twelve_hour_clock(times):
 
 
 @pytest.mark.parametrize("cells", [["04/05/2026 10:00"], ["13/04/26"], ["04/05/2026", "25/04/2026", "04/25/2026"]])
-def test_a_date_that_reads_two_ways_stops_the_import(times, cells):
+def test_a_date_that_is_ambiguous_stops_the_import(times, cells):
     with pytest.raises(RankdeckError, match=r"line 2 .*--date-format"):
         times(*cells)
 
@@ -88,7 +88,7 @@ def test_any_spelling_of_minus_is_kept(read_events, text):
 
 
 @pytest.mark.parametrize(("cells", "delimiter"), [(["1.234"], ","), (["1,234"], ";"), (["1,234", "1,5", "1.5"], ",")])
-def test_a_number_that_reads_two_ways_stops_the_import(prices, cells, delimiter):
+def test_a_number_that_is_ambiguous_stops_the_import(prices, cells, delimiter):
     with pytest.raises(RankdeckError, match=r"line 2 .*--decimal"):
         prices(*cells, delimiter=delimiter)
 

@@ -1,4 +1,4 @@
-"""Doubts that stop an event import before it writes."""
+"""Checks that stop an event import before it writes."""
 
 import json
 import re
@@ -32,10 +32,10 @@ def preflight(check_file):
         with closing(Descriptions()) as found:
             read = partial(batches, reader=reader, now=NOW, descriptions=found, on_rejected=lambda *_: None)
             try:
-                with checks.passed(read):
+                with checks.checked_batches(read):
                     return checks
-            except RankdeckError as refusal:
-                return str(refusal)
+            except RankdeckError as error:
+                return str(error)
 
     return run
 
@@ -72,7 +72,7 @@ def test_a_column_that_would_change_the_orders_stops_the_import(preflight, colum
     assert stops(preflight(file("order", cell, "totalPrice"))) == (field == "quantity")
 
 
-def test_so_does_a_nested_key_and_a_percentage_that_is_mapped_as_an_amount(preflight):
+def test_an_unmapped_nested_key_or_a_percentage_mapped_as_an_amount_stops_the_import(preflight):
     sale = {"type": "order", "timestamp": AT}
     assert stops(preflight(json.dumps(sale | {"items": [{"sku": "A", "units": 2}]})), "items.units")
     assert stops(preflight(json.dumps(sale | {"line": {"id": "A", "pcs": 2}}), columns=("sku=line.id",)), "line.pcs")
@@ -81,7 +81,7 @@ def test_so_does_a_nested_key_and_a_percentage_that_is_mapped_as_an_amount(prefl
 
 
 @pytest.mark.parametrize(
-    ("header", "rows", "lone"),
+    ("header", "rows", "orphans"),
     [
         ("type,order id", "order,1 Refunded,2 order,3 Refunded,4 ,4", 3),
         ("type,order id", "order,1 Refunded,1 Refunded,2", 0),
@@ -89,11 +89,11 @@ def test_so_does_a_nested_key_and_a_percentage_that_is_mapped_as_an_amount(prefl
         ("Status,remark", "Refunded,1 order,2", 1),
     ],
 )
-def test_refunded_as_an_order_s_status_stops_the_import(preflight, header, rows, lone):
+def test_refunded_as_an_order_s_status_stops_the_import(preflight, header, rows, orphans):
     text = f"{header},sku,timestamp\n" + "".join(f"{row},A,{AT}\n" for row in rows.split())
     flags = {"columns": (f"eventType={header.split(',')[0]}",)}
     for contents in in_every_format(text):
-        assert stops(preflight(contents, **flags), f": {lone} refund", "--type refunded=ignore") == bool(lone)
+        assert stops(preflight(contents, **flags), f": {orphans} refund", "--type refunded=ignore") == bool(orphans)
     assert not stops(preflight(text, types={"refunded": "refund"}, **flags))
 
 

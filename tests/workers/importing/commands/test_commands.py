@@ -31,9 +31,9 @@ def test_rows_count_once_however_often_they_are_imported(shop, tmp_path):
     product_store.update(shop.stores.ledger, [{"id": "8", "name": "Cup"}], "test")
     counts = {"applied": 3, "duplicate": 3, "ignored": 0, "rejected": 2, "unpriced": 1}
 
-    rehearsed = shop.run("import", "events", "a.csv", "a.csv", "--json", "--dry-run")
-    assert json.loads(rehearsed.stdout) == counts | {"importId": None}
-    assert "a.csv, line 5: eventType is unknown" in rehearsed.stderr and "\x1b" not in rehearsed.stderr
+    dry_run = shop.run("import", "events", "a.csv", "a.csv", "--json", "--dry-run")
+    assert json.loads(dry_run.stdout) == counts | {"importId": None}
+    assert "a.csv, line 5: eventType is unknown" in dry_run.stderr and "\x1b" not in dry_run.stderr
     shop.counts(applied=0, rejected=0)
 
     done = shop.run("import", "events", "a.csv", "a.csv", "--json")
@@ -44,7 +44,7 @@ def test_rows_count_once_however_often_they_are_imported(shop, tmp_path):
     assert {product.id: product.name for product in products(shop).values()} == {"007": "Lamp", "8": "Cup"}
 
 
-def test_doubt_in_the_last_input_stops_all_of_them(shop, tmp_path):
+def test_an_ambiguity_in_the_last_input_stops_all_of_them(shop, tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + ROWS)
     piped = HEADER + ROWS * 2000 + "view,1,04/05/2025,,,\n"
     done = shop.run("import", "events", "a.csv", "-", input=piped)
@@ -63,7 +63,7 @@ def test_an_import_that_loses_mysql_says_so_and_is_finished_by_running_it_again(
         return record(ledger, *batch, **options)
 
     monkeypatch.setattr(recorder, "record", record_only_the_first)
-    monkeypatch.setattr(recorder, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(recorder, "RETRY_SECONDS", 0)
     monkeypatch.setattr("workers.importing.reading.events.LINES_PER_BATCH", 1)
     monkeypatch.setattr("workers.importing.formats.input_file.BLOCK_CHARACTERS", 1)
     for module, name in ((signal, "signal"), (events_command, "tune_interpreter"), (common.log, "addHandler")):
@@ -74,7 +74,7 @@ def test_an_import_that_loses_mysql_says_so_and_is_finished_by_running_it_again(
 
 
 def test_a_large_file_is_written_by_a_second_process_whose_failure_is_the_import_s(shop, tmp_path):
-    (tmp_path / "a.csv").write_text(HEADER + ROWS * (writer_process.LEAST_BYTES // len(ROWS) + 1) + "view,,,,,\n")
+    (tmp_path / "a.csv").write_text(HEADER + ROWS * (writer_process.MIN_BYTES // len(ROWS) + 1) + "view,,,,,\n")
     rows = (tmp_path / "a.csv").read_text().count("\n") - 2
     shop.sql("ALTER TABLE event_batch ADD CONSTRAINT refuses CHECK (event_count < 0)")
     stopped = shop.run("import", "events", "a.csv")

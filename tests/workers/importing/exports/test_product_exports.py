@@ -17,7 +17,7 @@ SHIRT = "shirt,Shirt,Aro,Apparel > Tops,Linen,S,Red,'007,21,a.jpg,active\nshirt,
 WOO = "ID,Type,SKU,Name,Published,Sale price,Regular price,Categories,Brands,Parent\n"
 
 
-def placed(listing):
+def parents_and_active(listing):
     """Each product's parent, and whether it is active."""
     listing.compare(list, pytest.fail)
     return {key: (patch["parent_id"], patch.get("active")) for key, patch in listing.patches.items()}
@@ -65,7 +65,7 @@ def test_each_id_has_one_place_in_any_order_of_rows_and_files(read_products, cas
     for some in (parts, parts[::-1]):
         for files in ([OLDER + "".join(some)], [OLDER + part for part in some]):
             listing, rejected = read_products(*files)
-            assert (placed(listing), rejected) == (expected, {})
+            assert (parents_and_active(listing), rejected) == (expected, {})
 
 
 @pytest.mark.parametrize(
@@ -78,14 +78,14 @@ def test_each_id_has_one_place_in_any_order_of_rows_and_files(read_products, cas
         ("b,,,,,M,,T,5,,\n", "first row"),
     ],
 )
-def test_a_shopify_row_in_doubt_is_rejected(read_products, row, cause):
+def test_an_invalid_shopify_row_is_rejected(read_products, row, cause):
     listing, rejected = read_products(OLDER + product("a", "active", "S") + row)
-    assert cause in rejected[3] and placed(listing).items() >= {"a": (None, True), "S": ("a", True)}.items()
+    assert cause in rejected[3] and parents_and_active(listing).items() >= {"a": (None, True), "S": ("a", True)}.items()
 
 
 def test_an_export_from_before_status_goes_by_published(read_products):
     contents = "Handle,Title,Published,Variant SKU\na,A,TRUE,a\nb,B,false,b\n"
-    assert placed(read_products(contents)[0]) == {"a": (None, True), "b": (None, False)}
+    assert parents_and_active(read_products(contents)[0]) == {"a": (None, True), "b": (None, False)}
 
 
 def test_where_and_sync_take_a_product_with_its_variants(read_products):
@@ -103,7 +103,7 @@ def test_woocommerce_parents_go_by_sku_or_id_wherever_they_stand(read_products):
         "50,simple,BALL,Ball,'-1,,9,,,MAT\n60,simple,NET,Net,2,,9,,,\n"
     )
     listing, rejected = read_products(WOO + rows, source="woocommerce")
-    assert not rejected and placed(listing) == {
+    assert not rejected and parents_and_active(listing) == {
         **{"20": (None, True), "21": ("20", True), "MAT": (None, True), "MAT-S": ("MAT", False)},
         **{"MAT-L": ("MAT", True), "40": (None, None), "ROPE-S": ("40", True), "ROPE-L": ("40", True)},
         **{"BALL": (None, False), "NET": (None, False)},
@@ -130,7 +130,7 @@ def test_a_translated_header_is_named_with_column(read_products):
     with pytest.raises(RankdeckError, match=r"no column for productId \(SKU\).*'Artikelnummer'"):
         read_products(contents, source="woocommerce")
     listing, _ = read_products(contents, source="woocommerce", columns=("productId=3", "parentId=5"))
-    assert placed(listing) == {"A": (None, None), "B": ("A", None)}
+    assert parents_and_active(listing) == {"A": (None, None), "B": ("A", None)}
 
 
 def test_an_export_with_a_sku_column_is_recognised_unless_flags_map_it(check_file, read_events):

@@ -99,7 +99,7 @@ def test_a_saved_form_is_the_export_as_it_was_sent(read_events, form):
 
 
 GOOD = order(9, 70, TRAY)
-DOUBTS = {
+INVALID = {
     "Id was changed by a spreadsheet": export(order(1, 30, JUG), GOOD).replace("5100000000001", "5.1E+12"),
     "productId was changed by a spreadsheet": export(order(1, 100, TRAY, ("8.80123E+12", *JUG[1:])), GOOD),
     "first row": export(order(1, 100, JUG, TRAY)[1:], GOOD),
@@ -111,17 +111,17 @@ DOUBTS = {
 }
 
 
-@pytest.mark.parametrize("cause", DOUBTS)
-def test_an_order_in_doubt_is_rejected_whole_with_its_cause(read_events, cause):
-    result = read_events(DOUBTS[cause])
+@pytest.mark.parametrize("cause", INVALID)
+def test_an_invalid_order_is_rejected_whole_with_its_cause(read_events, cause):
+    result = read_events(INVALID[cause])
     assert sold(result.events) == {"TRAY": (1, 70)}
     assert any(cause in reason for reason in result.rejected.values()), result.rejected
 
 
 def test_orders_go_by_name_where_there_is_no_id_and_that_is_said(read_events):
-    spoilt = read_events(DOUBTS["Id was changed by a spreadsheet"], source="shopify", columns=("orderId=Name",))
+    corrupted = read_events(INVALID["Id was changed by a spreadsheet"], source="shopify", columns=("orderId=Name",))
     older = read_events(export(order(1, 30, JUG), GOOD, without=["Id"]), source="shopify")
-    assert [event.order for event in older.events] == ["#1", "#9"] and spoilt.events == older.events
+    assert [event.order for event in older.events] == ["#1", "#9"] and corrupted.events == older.events
     assert "has no column Id" in older.file.warnings[0]
 
 

@@ -30,9 +30,9 @@ ARRAYS = {
 
 @pytest.mark.parametrize("form", ARRAYS)
 def test_an_array_is_its_items_wherever_its_pieces_end(read_events, monkeypatch, form):
-    expected, pieces = read_events(CLEAN).events, input_file.Source.text_pieces
+    expected, pieces = read_events(CLEAN).events, input_file.InputFile.text_pieces
     assert read_events(ARRAYS[form]).events == expected
-    monkeypatch.setattr(input_file.Source, "text_pieces", lambda self: iter("".join(pieces(self))))
+    monkeypatch.setattr(input_file.InputFile, "text_pieces", lambda self: iter("".join(pieces(self))))
     assert read_events(ARRAYS[form]).events == expected
 
 
@@ -85,7 +85,7 @@ def test_parquet_gives_the_events_of_the_same_rows_in_csv(read_events, form):
     assert (result.events, result.rejected) == (read_events(CLEAN).events, {})
 
 
-def test_parquet_s_numbers_are_never_in_doubt_and_its_rows_can_be_chosen(read_events):
+def test_parquet_s_numbers_are_never_ambiguous_and_its_rows_can_be_chosen(read_events):
     columns = {"product": [{"id": 7}] * 2, "code": [12345678901.0] * 2, "live": [True, False], "qty": [1000, 1]}
     columns["price"] = pa.array([12.991, 1], pa.float32())
     flags = {"constants": ("type=order", "timestamp=2026-04-13"), "where": ("live=true",), "decimal": "comma"}

@@ -50,7 +50,7 @@ TOO_LARGE = {
 
 @pytest.mark.parametrize("kind", TOO_LARGE)
 def test_a_small_workbook_that_asks_for_much_memory_is_refused(read_events, monkeypatch, kind):
-    monkeypatch.setattr(bounded, "LEAST_MEMORY", 60 << 20)
+    monkeypatch.setattr(bounded, "MIN_MEMORY", 60 << 20)
     contents = TOO_LARGE[kind]()
     tracemalloc.start()
     try:
@@ -69,7 +69,7 @@ def test_the_refusal_names_the_sheet_and_another_can_be_chosen(read_events):
 
 
 def test_a_workbook_that_takes_too_long_is_refused(read_events, monkeypatch):
-    monkeypatch.setattr(bounded, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(bounded, "MIN_SECONDS", 0)
     with pytest.raises(RankdeckError, match="too long for a file of this size"):
         read_events(with_cell("C", 1048576))
 

@@ -91,8 +91,8 @@ def random_export(chance):
 def read(check_file, text, flags, until):
     try:
         file, zone = check_file(text, EVENTS, **flags)
-    except RankdeckError as refusal:
-        return str(refusal)
+    except RankdeckError as error:
+        return str(error)
     rejected, reader = [], EventReader(zone, until=until, currencies=Currencies("EUR", {"JPY": Decimal("0.006")}))
     with closing(Descriptions()) as found:
         batches = list(events.batches(file, reader, NOW, found, lambda *why: rejected.append(why[1:])))
@@ -105,7 +105,7 @@ def one_row_at_a_time(text):
 
 
 @pytest.mark.parametrize("seeds", [range(start, start + 50) for start in range(0, 200, 50)], ids=str)
-def test_both_ways_agree(check_file, monkeypatch, seeds):
+def test_the_columnar_and_row_by_row_paths_agree(check_file, monkeypatch, seeds):
     monkeypatch.setattr(events, "LINES_PER_BATCH", 40)
     counted = 0
     for seed in seeds:
@@ -116,13 +116,13 @@ def test_both_ways_agree(check_file, monkeypatch, seeds):
             patch.setattr(DelimitedText, "blocks", one_row_at_a_time)
             expected = read(check_file, *export)
         monkeypatch.setattr(input_file, "BLOCK_CHARACTERS", chance.choice([1, 200, 1000, 100_000]))
-        monkeypatch.setattr(columnar, "MOST_REMEMBERED", chance.choice([2, 1000]))
+        monkeypatch.setattr(columnar, "MAX_CACHED", chance.choice([2, 1000]))
         assert read(check_file, *export) == expected, f"seed {seed}"
         counted += 0 if isinstance(expected, str) else len(expected[1])
     assert counted > 2000
 
 
-def test_rows_of_a_known_shape_are_spared_the_rules(read_events, monkeypatch):
+def test_rows_of_a_known_shape_bypass_the_rules(read_events, monkeypatch):
     asked, read = [], EventReader.read_mapped
     monkeypatch.setattr(EventReader, "read_mapped", lambda *arguments: asked.append(1) or read(*arguments))
     rows = "".join(f"view,{n},2026-04-13 10:30:{n % 60:02}\n" for n in range(1000))

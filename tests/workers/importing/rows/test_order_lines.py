@@ -87,7 +87,7 @@ def test_a_discount_is_rejected_while_the_amount_of_a_line_is_unknown(read_event
     assert sold(result.events) == {"MUG": (2, 20)} and "can't be spread" in result.rejected[4]
 
 
-def test_so_is_a_message_s_item(read_events):
+def test_a_message_s_item_with_a_negative_price_is_spread_too(read_events):
     items = [{"sku": "MUG", "qty": 2, "price": 10}, {"sku": "LAMP", "price": 80}, {"price": -10}]
     message = {"type": "order", "orderId": 1, "timestamp": AT, "items": items}
     assert sold(read_events(json.dumps(message)).events) == {"MUG": (2, 18), "LAMP": (1, 72)}
@@ -100,7 +100,7 @@ def test_a_discount_has_any_sign_and_may_be_a_percentage(read_events, field, cel
         assert sold(read_events(contents, columns=(f"{field}=off",)).events) == {"MUG": (2, 36)}
 
 
-def test_a_doubtful_row_among_plain_ones_is_converted(read_events, monkeypatch):
+def test_a_slow_path_row_among_plain_ones_is_converted(read_events, monkeypatch):
     monkeypatch.setattr("workers.importing.formats.input_file.BLOCK_CHARACTERS", 1000)
     contents = table(f"order,1,MUG,{AT},1,1000,,JPY", ",1,PEN,,1,500").replace("JPY", "").replace("1000", "¥1000")
     assert sold(read_events(contents, EUROS).events) == {"MUG": (1, 6), "PEN": (1, 3)}
