@@ -46,7 +46,7 @@ class Search:
         self._history, self._rates, self._size = history, rates, size
         # Ranks are discounted gradually down to twice the size, which has less variance than a hard cutoff.
         self._rank_discount = np.minimum((2 * size - np.arange(2 * size)) / (1.5 * size), 1)
-        self._captured: list[NDArray] = []  # by day, memory and mix
+        self._captured: list[NDArray] = []  # by day, lookback and mix
         self._is_seen = np.zeros(len(PEOPLE), bool)
         self._is_dense = False
 
@@ -87,9 +87,8 @@ class Search:
         leaders = np.unique([np.argpartition(-each, near - 1)[:near] for each in (*people, POPULAR @ people)])
         scores = MIXES @ people[:, leaders]
         order = np.argsort(-scores, kind="stable")[:, : len(self._rank_discount)]
-        return (lines[leaders][order] * (np.take_along_axis(scores, order, 1) > 0)) @ self._rank_discount[
-            : order.shape[1]
-        ]
+        captured = lines[leaders][order] * (np.take_along_axis(scores, order, 1) > 0)
+        return captured @ self._rank_discount[: order.shape[1]]
 
     def choice(self) -> tuple[Weights, str]:
         """Returns the best weights and period.

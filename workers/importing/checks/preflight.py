@@ -43,7 +43,7 @@ class Preflight:
     ) -> None:
         self.ledger, self.files, self.reader, self.replace = ledger, files, reader, replace
         self.to_void: list[int] = []  # imports, for --replace
-        self._unmapped = {file: blocking_error for file in files if (blocking_error := unmapped.blocking_error(file))}
+        self._unmapped = {file: error for file in files if (error := unmapped.blocking_error(file))}
         statuses = {file: names for file in files if (names := refunds.ambiguous_types(file, reader, confirmed_types))}
         self._refunds = refunds.OrphanRefunds(statuses) if statuses else None
         may_overlap = ledger and not add and any(overlaps.may_overlap_ledger(ledger, file) for file in files)

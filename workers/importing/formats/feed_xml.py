@@ -101,9 +101,7 @@ class XmlFeed:
         return element
 
     def _place(self, tag: Any) -> tuple[int, bool] | None:
-        """Returns an element's column, and whether it is in Google's namespace, which takes precedence over RSS and
-        Atom.
-        """
+        """Returns an element's column, and whether it is in Google's namespace, which overrides RSS and Atom."""
         namespace, _, name = str(tag).lstrip("{").rpartition("}")
         is_google = GOOGLE in namespace
         if name.lower() in self.names and (is_google or namespace in OWN_NAMESPACES):

@@ -41,7 +41,10 @@ def product(handle, status, *skus):
 
 LONG = "h" * 70
 IDS = {
-    "a SKU equal to its handle": ([product("a", "active", "a", "B")], {"a": (None, True), "B": ("a", True)}),
+    "a SKU equal to its handle": (
+        [product("a", "active", "a", "B")],
+        {"a": (None, True), "a (own variant)": ("a", True), "B": ("a", True)},
+    ),
     "one SKU for all sizes": ([product("a", "active", "B", "B")], {"a": (None, True), "B": ("a", True)}),
     "the only variant": (["a,Cap,,,,Default Title,,,5,,draft\n"], {"a": (None, False), "Cap": ("a", False)}),
     "a long handle": (
