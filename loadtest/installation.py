@@ -20,7 +20,7 @@ from rankdeck.errors import StoreDown
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import FormulaVersion
 from rankdeck.rules.scoring.presets import ACTIVITY
-from rankdeck.runtime.host import Clock
+from rankdeck.runtime.host import THIS_HOST, Clock
 from rankdeck.settings import PREFIX, Settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores
@@ -61,6 +61,8 @@ class Installation:
     Unless `as_installed`, it has a zone, its scores are public, and its default formula is the preset `activity`.
     """
 
+    host = THIS_HOST
+
     def __init__(
         self, stack: Stack, folder: Path, clock: Clock = time.time, as_installed: bool = False, **settings: str
     ) -> None:
@@ -89,7 +91,7 @@ class Installation:
         self.values = {name: value for name, value in (self.values | settings).items() if value != ""}
         values: dict[str, Any] = {"_env_file": None, "_env_prefix": "NOT_THE_DEVELOPERS_", **self.values}
         self.settings = Settings(**values)
-        self.stores = Stores(self.settings, self.clock)
+        self.stores = Stores(self.settings, self.clock, self.host)
         self.topic = self.settings.topics[0]
 
     def prepare(self, topics: bool = True) -> Self:

@@ -14,7 +14,9 @@ from loadtest.recount import Act, recount
 from rankdeck.ledger.recording import record
 from rankdeck.rules.reading import parse_message
 from rankdeck.rules.schedule import ROUTINES
+from rankdeck.runtime.host import Host
 from rankdeck.runtime.lifecycle import in_background
+from rankdeck.runtime.limits import Limits
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator
 from workers.consumer.worker import Worker
@@ -36,14 +38,16 @@ class Clock:
 
 
 class Shop(Installation):
-    def __init__(self, *arguments, **settings):
+    def __init__(self, *arguments, limits=None, **settings):
+        """`limits` apply to the shop's stores and threads, but not to its processes."""
+        self.host = Host(limits=limits or Limits())
         super().__init__(*arguments, **settings)
         self.threads = {}
 
     def serve(self, *roles):
         """Starts these roles, or all three, as threads."""
         for role in roles or ROLES:
-            stores, stop = Stores(self.settings, self.clock), threading.Event()
+            stores, stop = Stores(self.settings, self.clock, self.host), threading.Event()
             if role == "api":
                 self.app = create_app(stores)
                 server = make_server("127.0.0.1", int(self.settings.bind.split(":")[1]), self.app, threaded=True)

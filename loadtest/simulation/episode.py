@@ -11,7 +11,6 @@ from loadtest.simulation.faults import FAULTS, LONE_FAULTS, LOST, Fault
 from loadtest.simulation.operations import OPERATIONS, Operation, back_up_mysql, send, snapshot_redis
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.servers import Servers
-from loadtest.simulation.sizes import shrunk
 from loadtest.simulation.turns import Actor, Broken, Crashed, Process
 from loadtest.simulation.wiring import Call
 from loadtest.simulation.world import Choice, Trace, World
@@ -55,7 +54,6 @@ class Episode(logging.Handler):
         self.scene = Scene(self.world, self.servers, self)
         clock = SimpleNamespace(monotonic=lambda: self.world.elapsed, sleep=self._sleep)
         with ExitStack() as context:
-            context.enter_context(shrunk(self.random))
             for name, stand_in in {
                 "rankdeck.ledger.mysql.database.Connection": self.scene.wiring.connection,
                 "workers.aggregator.aggregator.LeaderSession": roles.Session,

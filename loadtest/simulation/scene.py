@@ -14,6 +14,7 @@ from loadtest.simulation.turns import Actor, Process
 from loadtest.simulation.wiring import Gate, Wiring
 from loadtest.simulation.witness import Witness
 from loadtest.simulation.world import World
+from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
 
 
@@ -21,7 +22,7 @@ class Scene:
     def __init__(self, world: World, servers: Servers, gate: Gate) -> None:
         self.world, self.random, self.servers = world, world.random, servers
         self.settings = servers.settings(world.zone.key, catalogue_only=world.chance(0.15))
-        self.own_stores = Stores(self.settings, lambda: world.now)  # which meet no faults
+        self.own_stores = Stores(self.settings, lambda: world.now, Host(limits=world.limits))  # which meet no faults
         self.cluster, self.traffic = Cluster(world, self.settings.all_topics), Traffic(world)
         self.wiring = Wiring(world, self.cluster, gate)
         self.witness = Witness(world, servers, self.cluster, self.own_stores)

@@ -42,7 +42,7 @@ class Wiring:
 
     def stores(self, process: Process, settings: Settings) -> Stores:
         world = self.world
-        host = Host(lambda: world.elapsed, Random(world.random.getrandbits(64)))
+        host = Host(lambda: world.elapsed, Random(world.random.getrandbits(64)), limits=world.limits)
         stores: Any = Stores(settings, partial(world.clock_of, process), host)
         self._owners[stores.ledger] = process
         stores.kafka = Client(self.cluster, process, lambda what: self.passes(process, Call("kafka", what), False))

@@ -9,6 +9,7 @@ from random import Random
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
+from loadtest.simulation.sizes import small_limits
 from loadtest.simulation.turns import Process, Turns
 
 Choice = TypeVar("Choice")
@@ -45,6 +46,7 @@ class World:
     def __init__(self, seed: str, trace: Trace) -> None:
         self.random, self.trace, self.turns = Random(seed), trace, Turns()
         self.zone = ZoneInfo(self.random.choice(ZONES))
+        self.limits = small_limits(self.random)
         self.elapsed = 1000.0  # every host's monotonic clock
         self.epoch = datetime(*self.random.choice(STARTS), self.random.randrange(24), tzinfo=self.zone).timestamp()
         self.clock_was_ahead = False  # since the last quiet point

@@ -15,7 +15,6 @@ from rankdeck.rules.scoring.scorer import Rules
 from rankdeck.rules.shelves.definition import Shelf
 
 KEEP_SECONDS = 3600
-KEEP_BYTES = 256 << 20
 ROW_BYTES = 100
 FORMAT = 4  # raise it when `Change`, `Product`, `Rules` or `Shelf` gains a field; a new count needs no new format
 FORMAT_1_COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue", "log_amount")
@@ -135,9 +134,12 @@ def purge_step(ledger: Ledger) -> int:
     """
     columns = Journal.position, Journal.written_at, Journal.bytes_to
     folded = Journal.select(*columns).where(Journal.position <= folded_position(ledger))
-    before, written = ledger.agreed_time() - KEEP_SECONDS, ledger.head().journal_bytes
+    before, min_bytes_to = (
+        ledger.agreed_time() - KEEP_SECONDS,
+        ledger.head().journal_bytes - ledger.host.limits.journal_bytes,
+    )
     oldest = folded.order_by(Journal.position).limit(1000).execute(ledger)
-    expired = [entry.position for entry in oldest if entry.written_at < before or entry.bytes_to < written - KEEP_BYTES]
+    expired = [entry.position for entry in oldest if entry.written_at < before or entry.bytes_to < min_bytes_to]
     if len(expired) < 2:
         return 0
     return Journal.delete().where(Journal.position < expired[-1]).execute(ledger)

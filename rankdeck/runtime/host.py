@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random, SystemRandom
 
+from rankdeck.runtime.limits import Limits
+
 Clock = Callable[[], float]  # seconds
 
 
@@ -13,6 +15,7 @@ class Host:
     monotonic: Clock = time.monotonic
     random: Random = field(default_factory=SystemRandom)
     mysql_clock: Clock | None = None  # stands in for the server's own
+    limits: Limits = field(default_factory=Limits)
 
     def token(self, length: int) -> str:
         """So many random bytes, in hex."""

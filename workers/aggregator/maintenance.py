@@ -13,19 +13,19 @@ from workers.aggregator.health.watermark import Freshness
 
 CALM_SECONDS = 3  # without a commit that leaves the workers behind, after which a drain is over
 ROUTINE_WAIT_SECONDS = 240
-CROWDED_RUNS = 150  # from which look-ups lose more than merging costs
 
 
 class Upkeep:
     def __init__(self, ledger: Ledger, freshness: Freshness) -> None:
         self.ledger, self.freshness, self._monotonic = ledger, freshness, ledger.host.monotonic
+        self._limits = ledger.host.limits
         self._position: int | None = None
         self._drain_began = self._drained_at = -math.inf
 
     def _is_draining(self) -> bool:
         """A backlog that no worker takes is no reason to wait."""
         now, position = self._monotonic(), self.freshness.position
-        if self._position not in (None, position) and is_behind(self.freshness.lag):
+        if self._position not in (None, position) and is_behind(self.freshness.lag, self._limits):
             if now - self._drained_at >= CALM_SECONDS:
                 self._drain_began = now
             self._drained_at = now
@@ -37,7 +37,9 @@ class Upkeep:
 
     def merge(self, turns: Iterable[object]) -> None:
         """A step for each turn. Runs that have waited are merged in one go, so their keys are rewritten only once."""
-        is_crowded = self._is_draining() and len(lsm_runs.all_runs(self.ledger)) >= CROWDED_RUNS
+        is_crowded = (
+            self._is_draining() and len(lsm_runs.all_runs(self.ledger)) >= self._limits.runs_to_compact_in_backlog
+        )
         for _ in turns:
             if (self._is_draining() and not is_crowded) or not compaction.step(self.ledger):
                 break

@@ -20,7 +20,7 @@ from workers.aggregator.boards.builder import BoardBuilder, CheckFailed, Evicted
 from workers.aggregator.boards.coalescing import Pace, is_behind
 from workers.aggregator.boards.memory_pressure import DETAILS, OTHERS
 from workers.aggregator.boards.published import LAZY, LIVE, PublishedKey
-from workers.aggregator.boards.write_batches import ENTRIES_PER_TRIP, Trip, trips
+from workers.aggregator.boards.write_batches import Trip, trips
 from workers.aggregator.health.stalls import Stalls
 from workers.aggregator.health.watermark import Freshness
 from workers.aggregator.shelves.publishing import COPYING, ORDERING, TASKS, ShelfPublisher
@@ -33,7 +33,6 @@ UNCHECKED_SECONDS = {LIVE: 1, LAZY: 60}  # the longest that a key goes without a
 MAX_WAITING_PAST = 4  # spans. Others need no limit: there are only so many periods and formulas.
 PAST_BUSY_SECONDS = 1  # for which the first of those has waited, when more readers are refused at once
 MAX_UNBUDGETED = 500  # that readers are told of
-LIVE_ENTRIES_PER_STEP = 8000
 
 
 class Publisher:
@@ -42,11 +41,11 @@ class Publisher:
     def __init__(self, builder: BoardBuilder, freshness: Freshness, stalls: Stalls) -> None:
         self.builder, self.freshness = builder, freshness
         self.follower, self.writer, self.wanted = builder.follower, builder.writer, builder.wanted
-        self._monotonic = self.writer.host.monotonic
+        self._monotonic, self._limits = self.writer.host.monotonic, self.writer.host.limits
         self.room, self.stalls = builder.room, stalls
         self.shelves = ShelfPublisher(builder)
         self.is_busy = False  # the live boards have more to write than one step took
-        self._pace = Pace(self._monotonic)
+        self._pace = Pace(self._monotonic, self._limits)
         self._tasks: dict[object, asyncio.Task] = {}
         self._past_started_at: dict[Board, float] = {}  # of the tasks that build past spans
         self._unbudgeted = ""
@@ -92,7 +91,7 @@ class Publisher:
         (as_of, position), rules = self.freshness.reading, self.follower.rules
         try:
             self._pace.note(rows := self.follower.read())
-            if rows and is_behind(self.freshness.lag):
+            if rows and is_behind(self.freshness.lag, self._limits):
                 self.freshness.update_lag()
             self._is_following = True
             if self.follower.position.number >= position:
@@ -113,11 +112,11 @@ class Publisher:
         """With them go any board's urgent products, the news and the readers' wishes."""
         published, server = self.builder.published, self.writer.server
         live = [published[board] for board in self.wanted.live if board in published]
-        trip = Trip[PublishedKey](self.writer, ENTRIES_PER_TRIP)
+        trip = Trip[PublishedKey](self.writer)
         for key in dict.fromkeys(key for key in [*live, *published.values()] if key.urgent):
             if trip.room > 0:
                 trip.add(key, key.urgent)
-        trip.room = LIVE_ENTRIES_PER_STEP
+        trip.room = self._limits.live_entries_per_step
         for key in live:
             if key.unwritten or self._is_unchecked(key):
                 trip.add(key, key.unwritten)

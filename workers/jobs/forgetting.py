@@ -22,7 +22,6 @@ from workers.jobs.selection import Selection, search
 
 BATCHES_PER_STEP = 100
 SEARCHES_WITHOUT_LOCK = 3  # each through what came during the one before
-LETTERS_PER_STEP = 500
 BYTES_PER_STEP = 4 << 20
 JOBS_WITH_USERS = ("void", "forget")
 ACTIONS_WITH_USERS = (*JOBS_WITH_USERS, "block", "unblock")
@@ -74,7 +73,9 @@ def _erased_users(context: Context, known: erasures.Erasures) -> Iterator[str]:
 
 def _letters(ledger: Ledger) -> Iterator[list[DeadLetter]]:
     after = 0
-    while some := dead_letters.sizes(ledger, DeadLetter.id > after, LETTERS_PER_STEP, BYTES_PER_STEP):
+    while some := dead_letters.sizes(
+        ledger, DeadLetter.id > after, ledger.host.limits.dead_letters_per_step, BYTES_PER_STEP
+    ):
         yield list(DeadLetter.select().where(DeadLetter.id.in_(list(some))).execute(ledger))
         after = max(some)
 
@@ -164,7 +165,9 @@ class _Forgetting:
         for letters in _letters(ledger):
             if theirs := [each.id for each in letters if is_theirs(each.topic, bytes(each.payload), each.headers)]:
                 with ledger.change():
-                    left = dead_letters.sizes(ledger, DeadLetter.id.in_(theirs), LETTERS_PER_STEP, 2 * BYTES_PER_STEP)
+                    left = dead_letters.sizes(
+                        ledger, DeadLetter.id.in_(theirs), ledger.host.limits.dead_letters_per_step, 2 * BYTES_PER_STEP
+                    )
                     self._count("deadLetters", dead_letters.remove(ledger, left))
 
     def _replaced(self, value: Any) -> Any:

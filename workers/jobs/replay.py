@@ -13,7 +13,6 @@ from rankdeck.sources.topics import TopicReaders
 from workers.consumer.batch import note_origin
 from workers.jobs.context import Context, Result
 
-LETTERS_PER_STEP = 500
 BYTES_PER_STEP = 4 << 20
 
 
@@ -26,7 +25,10 @@ def replay(context: Context) -> Result:
         context.job.checkpoint or dict.fromkeys(["after", "applied", "duplicate", "ignored", "rejected"], 0)
     )
     while some := dead_letters.sizes(
-        ledger, DeadLetter.id.between(tally["after"] + 1, newest) & wanted, LETTERS_PER_STEP, BYTES_PER_STEP
+        ledger,
+        DeadLetter.id.between(tally["after"] + 1, newest) & wanted,
+        ledger.host.limits.dead_letters_per_step,
+        BYTES_PER_STEP,
     ):
         letters = list(DeadLetter.select().where(DeadLetter.id.in_(list(some))).order_by(DeadLetter.id).execute(ledger))
         try:

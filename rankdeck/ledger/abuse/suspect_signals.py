@@ -14,7 +14,6 @@ from rankdeck.rules.counting.people import ANONYMOUS, Marks, Visits, digests
 from rankdeck.rules.parsing.user_ids import short_user
 from rankdeck.rules.vocabulary import ORDER, VIEW
 
-BUSY_EVENTS = 32  # from which a visit is noted, and again at each doubling
 ROWS_PER_STATEMENT = 2000
 TRAFFIC_COLUMNS = ("events", "anonymous_events", "views", "anonymous_views")
 
@@ -71,7 +70,8 @@ def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
 def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> list[str]:
     """The statements that note the visits with many events."""
     was, now = (marks.per_visit(len(visits.keys)) for marks in (before, after))
-    doubled = np.frexp(was // BUSY_EVENTS)[1] != np.frexp(now // BUSY_EVENTS)[1]
+    threshold = ledger.host.limits.busy_visit_events
+    doubled = np.frexp(was // threshold)[1] != np.frexp(now // threshold)[1]
     lines, rows = visits.lines, []
     for visit in np.flatnonzero(doubled & _is_recent(ledger, visits.day)).tolist():
         event, number = lines.event[visits.sample[visit]], lines.parent[visits.sample[visit]]

@@ -109,7 +109,7 @@ def _dominant(
     for product, some in busy.items():
         family = families[product]
         for person, user, noted in some:
-            if 2 * (2 * noted + suspect_signals.BUSY_EVENTS * len(family)) <= totals[product]:
+            if 2 * (2 * noted + ledger.host.limits.busy_visit_events * len(family)) <= totals[product]:
                 continue
             days = np.full(len(family), today.toordinal())
             visits = Search(people.visit_keys(np.frombuffer(person, "<u4"), people.product_digests(family), days), days)

@@ -18,8 +18,6 @@ from rankdeck.rules.counting.counts import COLUMNS, SCALES, HourlyCounts, Produc
 from rankdeck.rules.scoring.periods import hour_start
 
 FOLD_SECONDS = 10
-ROWS_PER_FOLD = 100_000
-ROWS_PER_STATEMENT = 5000
 BEHIND = 10  # times the above: how long the aggregator waits during a backlog, in which the same rows change again
 OVERDUE = 15  # likewise: a writer that finds this much unfolded does the folding itself, which slows it down
 
@@ -31,7 +29,9 @@ _ALL_COUNTS = ",".join("{}" if scale == 1 else f"{{}}*{Decimal(1) / scale:f}" fo
 def fold_if_due(ledger: Ledger, patience: int = 1) -> None:
     waiting = Journal.select(fn.MIN(Journal.written_at), fn.SUM(Journal.count_rows))
     oldest, rows = waiting.where(Journal.position > journal.folded_position(ledger)).tuples().first(ledger)
-    if oldest and (abs(ledger.clock() - oldest) > FOLD_SECONDS * patience or rows > ROWS_PER_FOLD * patience):
+    if oldest and (
+        abs(ledger.clock() - oldest) > FOLD_SECONDS * patience or rows > ledger.host.limits.rows_per_fold * patience
+    ):
         _fold_some(ledger)
         if patience >= OVERDUE:  # no aggregator is keeping up, so none may be purging either
             journal.purge_step(ledger)
@@ -51,7 +51,7 @@ def _fold_some(ledger: Ledger) -> bool:
         for position, counts in journal.unfolded(ledger):  # noqa: B007
             for hour, products in counts.items():
                 merge(hours.setdefault(hour, {}), products)
-            if sum(map(len, hours.values())) >= ROWS_PER_FOLD:
+            if sum(map(len, hours.values())) >= ledger.host.limits.rows_per_fold:
                 break
         if hours:
             _write(ledger, hours, position)
@@ -85,11 +85,12 @@ def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, Pro
                 others.append(f"{start}{product.encode().hex()}',{_ALL_COUNTS.format(*counts)})")
                 if min(counts) < 0 or not any(counts):
                     lessened[moment].append(product.encode())
+    size = ledger.host.limits.rows_per_fold_statement
     for rows, columns in ((viewed, OF_VIEWS), (others, COLUMNS)):
         sums = ",".join(f"{column} = {column} + VALUES({column})" for column in columns)
         insert = f"INSERT INTO {table} ({time_column},product_id,{','.join(columns)}) VALUES "
-        for first in range(0, len(rows), ROWS_PER_STATEMENT):
-            values = ",".join(rows[first : first + ROWS_PER_STATEMENT])
+        for first in range(0, len(rows), size):
+            values = ",".join(rows[first : first + size])
             ledger.execute_sql(f"{insert}{values} ON DUPLICATE KEY UPDATE {sums}")
     _drop_zeros(ledger, table, time_column, lessened)
 
@@ -98,7 +99,7 @@ def _drop_zeros(ledger: Ledger, table: str, time_column: str, lessened: dict[dat
     """So that what was taken back leaves no row."""
     zero = " AND ".join(f"{column} = 0" for column in COLUMNS)
     for moment, products in lessened.items():
-        for some in chunked(products, ROWS_PER_STATEMENT):
+        for some in chunked(products, ledger.host.limits.rows_per_fold_statement):
             ledger.defer(
                 f"DELETE FROM {table} WHERE {time_column} = %s AND product_id IN %s AND {zero}", [moment, some]
             )

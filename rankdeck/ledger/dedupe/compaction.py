@@ -11,17 +11,12 @@ from rankdeck.ledger.dedupe import layout, lsm_runs, visit_layout
 from rankdeck.ledger.dedupe.layout import ENTRY, KEY_BYTES
 from rankdeck.ledger.dedupe.lsm_runs import BUILDING, LIFETIMES, LIVE, RETIRED, VISITS_OF, Run
 from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.runtime.limits import Limits
 
-RUNS_PER_MERGE = 10
-MOST_PER_MERGE = 100  # where so many have piled up
-FEWEST_PER_MERGE = 4  # where more would be too large
-SMALL_RUN = 300  # all below this count as one size
 ALIKE = 5.6  # runs whose sizes are within this factor are merged with each other
 # A run may have this many keys, or an eighth of its lifetime's. That bounds the disk that a merge needs, and the
 # time for which expired ids stay in a run beside live ones.
 USUAL_LIMIT, SHARE_OF_ALL, HARD_LIMIT = 4_000_000, 8, 64_000_000
-PAGES_PER_STEP = 1000
-OVERDUE_RUNS = 250  # a writer that finds this many merges them itself, which slows it down
 
 
 class _Raced(Exception):
@@ -30,7 +25,7 @@ class _Raced(Exception):
 
 def merge_if_overdue(ledger: Ledger) -> None:
     """Merging is the aggregator's job, but look-ups must not grow slow when that is away or behind."""
-    while len(lsm_runs.all_runs(ledger)) > OVERDUE_RUNS and step(ledger):
+    while len(lsm_runs.all_runs(ledger)) > ledger.host.limits.runs_to_compact_in_writer and step(ledger):
         pass
 
 
@@ -39,13 +34,13 @@ def step(ledger: Ledger, rewrite: bool = False) -> bool:
 
     With `rewrite`, so is a run of which half is forgotten. That is not usual, since a void may still be at work on it.
     """
-    runs = lsm_runs.all_runs(ledger)
+    runs, limits = lsm_runs.all_runs(ledger), ledger.host.limits
     try:
         if retired := [run.id for run in runs if run.state == RETIRED]:
             _delete_some(ledger, retired)
         elif dead := [run for run in runs if run.state == LIVE and not run.merges_into and not _size([run])]:
             _retire(ledger, dead[0])
-        elif (due := min(_due(runs, rewrite), key=_size, default=None)) and _size(due) < _smallest_under_way(runs):
+        elif due := _next_to_start(runs, rewrite, limits):
             _build_some(ledger, _begin(ledger, due), due)
         elif target := min((run for run in runs if run.state == BUILDING), key=lambda run: run.pages, default=None):
             _build_some(ledger, target, [run for run in runs if run.merges_into == target.id])
@@ -60,33 +55,38 @@ def _size(runs: list[Run]) -> int:
     return sum(run.key_count - run.forgotten for run in runs)
 
 
-def _smallest_under_way(runs: list[Run]) -> float:
-    return min((run.pages * layout.KEYS_PER_PAGE for run in runs if run.state == BUILDING), default=math.inf)
+def _next_to_start(runs: list[Run], rewrite: bool, limits: Limits) -> list[Run]:
+    """Returns the inputs of the smallest compaction that is due, unless a smaller one is in progress."""
+    due = min(_due(runs, rewrite, limits), key=_size, default=list[Run]())
+    in_progress = [run.pages * limits.keys_per_page for run in runs if run.state == BUILDING]
+    return due if _size(due) < min(in_progress, default=math.inf) else []
 
 
-def _due(runs: list[Run], rewrite: bool) -> Iterator[list[Run]]:
+def _due(runs: list[Run], rewrite: bool, limits: Limits) -> Iterator[list[Run]]:
     """Only neighbours in time are merged, so that each position belongs to one run and old runs expire whole."""
     live = [run for run in runs if run.state == LIVE]
     yield from ([run] for run in live if rewrite and run.merges_into is None and run.forgotten * 2 >= run.key_count)
     for lifetime in (*LIFETIMES, *VISITS_OF.values()):
         alike = [run for run in live if run.lifetime == lifetime]
         limit = min(max(USUAL_LIMIT, _size(alike) // SHARE_OF_ALL), HARD_LIMIT)
-        for band in _bands(alike):
-            for start in range(len(band) - RUNS_PER_MERGE + 1):
-                group = list(takewhile(lambda run: run.merges_into is None, band[start : start + MOST_PER_MERGE]))
-                if len(group) < RUNS_PER_MERGE:
+        for band in _bands(alike, limits):
+            for start in range(len(band) - limits.runs_to_compact + 1):
+                group = list(
+                    takewhile(lambda run: run.merges_into is None, band[start : start + limits.max_runs_per_compaction])
+                )
+                if len(group) < limits.runs_to_compact:
                     continue
                 while _size(group) > limit:
                     group.pop()
-                if len(group) >= FEWEST_PER_MERGE:
+                if len(group) >= limits.min_runs_per_compaction:
                     yield group
                     break
 
 
-def _bands(runs: list[Run]) -> Iterator[list[Run]]:
+def _bands(runs: list[Run], limits: Limits) -> Iterator[list[Run]]:
     """Each band reaches to the last run that is about as large as the largest, so no small one is stranded."""
     while runs:
-        sizes = [max(run.key_count, SMALL_RUN) for run in runs]
+        sizes = [max(run.key_count, limits.small_run_keys) for run in runs]
         least = max(sizes) / ALIKE
         end = max(n for n, size in enumerate(sizes, 1) if size >= least)
         yield runs[:end]
@@ -97,11 +97,8 @@ def _begin(ledger: Ledger, sources: list[Run]) -> Run:
     with ledger.writing():
         ((forgotten_to,),) = ledger.execute_sql("SELECT COALESCE(MAX(id), 0) FROM id_forgotten")
         positions = sources[0].first_position, max(run.last_position for run in sources)
-        shape = (
-            sources[0].lifetime,
-            *positions,
-            layout.pages_for(max(_size(sources), sum(r.key_count for r in sources) // 100)),
-        )
+        keys = max(_size(sources), sum(r.key_count for r in sources) // 100)
+        shape = sources[0].lifetime, *positions, layout.pages_for(keys, ledger.host.limits)
         target = Run(lsm_runs.new_run_id(ledger), *shape, key_count=0, state=BUILDING, forgotten_to=forgotten_to)
         target = target._replace(first_day=min(r.first_day for r in sources), last_day=max(r.last_day for r in sources))
         claim = "UPDATE id_run SET merges_into = %s WHERE id IN %s AND state = %s AND merges_into IS NULL"
@@ -114,7 +111,12 @@ def _begin(ledger: Ledger, sources: list[Run]) -> Run:
 
 def _build_some(ledger: Ledger, target: Run, sources: list[Run]) -> None:
     # A rewrite may read many more keys than it keeps, and a step is sized by what it reads.
-    count = max(PAGES_PER_STEP * target.pages // max(sum(run.pages for run in sources), target.pages), 1)
+    count = max(
+        ledger.host.limits.pages_per_compaction_step
+        * target.pages
+        // max(sum(run.pages for run in sources), target.pages),
+        1,
+    )
     wanted = range(target.pages_built, min(target.pages_built + count, target.pages))
     if wanted:
         with ledger.writing():
@@ -186,7 +188,7 @@ def _retire(ledger: Ledger, run: Run) -> None:
 
 def _delete_some(ledger: Ledger, retired: list[int]) -> None:
     with ledger.writing():
-        for table, most in (("id_page", 4 * PAGES_PER_STEP), ("id_filter", 20)):
+        for table, most in (("id_page", 4 * ledger.host.limits.pages_per_compaction_step), ("id_filter", 20)):
             if ledger.execute_sql(f"DELETE FROM {table} WHERE run_id IN %s LIMIT {most}", [retired]).rowcount == most:
                 return
         ledger.defer("DELETE FROM id_run WHERE id IN %s", [retired])

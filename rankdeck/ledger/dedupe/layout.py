@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdeck.runtime.limits import Limits
+
 FORMAT = 1  # kept with each run
 KEY_BYTES = 16
 ENTRY = np.dtype([("key", f"V{KEY_BYTES}"), ("step", "<u4")])  # `step`: journal positions after the run's first
-KEYS_PER_PAGE = 96
 BLOCKS_PER_PAGE = 24  # of two words each: 32 bits a key, for about one false hit in 10,000
-PAGE_BYTES = KEYS_PER_PAGE * ENTRY.itemsize
+PAGE_BYTES = Limits().keys_per_page * ENTRY.itemsize  # typically
 FILTER_BYTES_PER_PAGE = BLOCKS_PER_PAGE * 16
 WORD = np.dtype("<u8")
 
@@ -21,8 +22,8 @@ _SIX_BITS = np.frombuffer(shake_128(b"rankdeck").digest(6 << 16), np.uint8).resh
 _MASKS = np.bitwise_or.reduce(np.uint64(1) << _SIX_BITS.astype(WORD), axis=1)
 
 
-def pages_for(keys: int) -> int:
-    return max(-(-keys // KEYS_PER_PAGE), 1)
+def pages_for(keys: int, limits: Limits) -> int:
+    return max(-(-keys // limits.keys_per_page), 1)
 
 
 class Hashed(NamedTuple):

@@ -15,7 +15,6 @@ from rankdeck.ledger.dedupe.lsm_runs import LIFETIMES, Run
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
 
-PAGES_PER_READ = 4000
 IDLE_SECONDS = 60
 
 
@@ -85,7 +84,8 @@ def look_up(
     filters = filters_of(ledger).for_runs(ledger, live, list(probed.values()), len(keys))
     found: Places = defaultdict(list)
     unread = _candidates(keys, probed.values(), filters)
-    while candidates := list(islice(unread, PAGES_PER_READ)):  # peewee's `chunked` pads each chunk, which is slow
+    # Not peewee's `chunked`, which pads each chunk and is slow.
+    while candidates := list(islice(unread, ledger.host.limits.pages_per_read)):
         wanted = {run_id: {page for _, page, _ in some} for run_id, some in groupby(candidates, lambda each: each[0])}
         pages = {(run_id, page): entries for run_id, page, entries in lsm_runs.read_pages(ledger, wanted)}
         for run_id, page, key in candidates:

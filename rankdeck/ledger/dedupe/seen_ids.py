@@ -9,6 +9,7 @@ from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, LIVE, ORDERED, PROMOTED, R
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
 from rankdeck.rules.events import Event
+from rankdeck.runtime.limits import Limits
 
 EXPIRY_FIELDS = {STREAMED: "expired_to", ORDERED: "orders_expired_to"}
 
@@ -27,9 +28,9 @@ def positions_of(ledger: Ledger, key: bytes) -> list[int]:
     return [position for lifetime, position in _places(ledger, [key]).get(key, ()) if lifetime != PROMOTED]
 
 
-def lay_out(keys: list[bytes]) -> Stretch:
+def lay_out(keys: list[bytes], limits: Limits) -> Stretch:
     """Makes a run of distinct keys, which needs no lock."""
-    return layout.lay_out(layout.entries_of(keys), layout.pages_for(len(keys)))
+    return layout.lay_out(layout.entries_of(keys), layout.pages_for(len(keys), limits))
 
 
 def add(ledger: Ledger, laid_out: Stretch, lifetime: int, position: int) -> None:

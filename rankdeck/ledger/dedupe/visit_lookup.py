@@ -12,16 +12,12 @@ import numpy as np
 
 from rankdeck.ledger.dedupe import lsm_runs, visit_layout
 from rankdeck.ledger.dedupe.layout import ENTRY, FILTER_BYTES_PER_PAGE, Hashed, Stretch
-from rankdeck.ledger.dedupe.lookup import IDLE_SECONDS, PAGES_PER_READ, Filters
+from rankdeck.ledger.dedupe.lookup import IDLE_SECONDS, Filters
 from rankdeck.ledger.dedupe.lsm_runs import Run
 from rankdeck.ledger.dedupe.visit_layout import MARK, STEP
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
 from rankdeck.rules.counting.people import CODES, Marks
-
-FILTER_ROOM = 384 << 20
-ENTRY_ROOM = 640 << 20
-FEWEST_FOR_WHOLE_RUNS = 5000  # visits in one look-up
 
 
 @dataclass
@@ -37,18 +33,18 @@ class Memory:
 
     def for_runs(self, ledger: Ledger, runs: list[Run], asked: dict[int, int]) -> tuple[dict[int, np.ndarray], ...]:
         """The filters and the entries at hand. `asked` has how many visits are sought in each run."""
-        most = max(asked.values(), default=0)
+        most, limits = max(asked.values(), default=0), ledger.host.limits
         runs = sorted(runs, key=lambda run: (asked.get(run.id, 0) * 2 > most, run.last_position), reverse=True)
-        filtered = list(_fitting(runs, FILTER_ROOM, lambda run: run.pages * FILTER_BYTES_PER_PAGE))
+        filtered = list(_fitting(runs, limits.visit_filter_cache_bytes, lambda run: run.pages * FILTER_BYTES_PER_PAGE))
         words = {}
         for many in (False, True):  # a few late events don't earn an older day's filter
             probed = [run for run in filtered if run.id in asked and (asked[run.id] * 2 > most) == many]
             words = self.filters.for_runs(ledger, filtered, probed, max((asked[run.id] for run in probed), default=0))
         entries = {}
-        for run in _fitting(runs, ENTRY_ROOM, lambda run: run.key_count * ENTRY.itemsize):
+        for run in _fitting(runs, limits.visit_run_cache_bytes, lambda run: run.key_count * ENTRY.itemsize):
             if (held := self.entries.get(run.id)) is not None:
                 entries[run.id] = held
-            elif asked.get(run.id, 0) >= FEWEST_FOR_WHOLE_RUNS and not ledger.holds_lock:
+            elif asked.get(run.id, 0) >= limits.min_visits_to_cache_run and not ledger.holds_lock:
                 entries[run.id] = visit_layout.words_of(lsm_runs.read_whole(ledger, run))
         self.entries = dict(entries)
         return words, entries
@@ -126,13 +122,14 @@ class Search:
 
     def _read(self, ledger: Ledger, head: Head, wanted: dict[Run, np.ndarray]) -> None:
         step: dict[Run, np.ndarray] = {}
+        size = ledger.host.limits.pages_per_read
         for run, visits in wanted.items():
             visits = visits[self.position[visits] < run.last_position]
-            for first in range(0, len(visits), PAGES_PER_READ):
-                if run in step or sum(map(len, step.values())) >= PAGES_PER_READ:
+            for first in range(0, len(visits), size):
+                if run in step or sum(map(len, step.values())) >= size:
                     self._read_together(ledger, head, step)
                     step = {}
-                step[run] = visits[first : first + PAGES_PER_READ]
+                step[run] = visits[first : first + size]
         if step:
             self._read_together(ledger, head, step)
 

@@ -14,6 +14,7 @@ from rankdeck.ledger.mysql.models import Head
 from rankdeck.rules.counting.line_columns import LineColumns
 from rankdeck.rules.counting.people import Marks, Visits
 from rankdeck.rules.events import Event
+from rankdeck.runtime.limits import Limits
 
 
 class Rewritten(NamedTuple):
@@ -25,7 +26,7 @@ class Rewritten(NamedTuple):
     last_day: int
 
 
-def rewritten(found: Search, marks: Marks, lifetimes: np.ndarray) -> list[Rewritten]:
+def rewritten(found: Search, marks: Marks, lifetimes: np.ndarray, limits: Limits) -> list[Rewritten]:
     """Takes the visits' new marks, and the least lifetime that each now needs. It needs no lock."""
     emptied = np.flatnonzero((marks.per_visit(len(found.keys)) == 0) & (found.position >= 0))
     visit, zeros = np.concatenate([marks.visit, emptied]), np.zeros_like(emptied)
@@ -34,7 +35,7 @@ def rewritten(found: Search, marks: Marks, lifetimes: np.ndarray) -> list[Rewrit
     for lifetime in VISITS_OF.values():
         if len(some := np.flatnonzero(lifetime_of == lifetime)):
             words = visit_layout.entries_of(found.keys.take(visit[some], axis=0), codes[some], events[some])
-            stretch, days = visit_layout.lay_out(words, layout.pages_for(len(words))), found.days[visit[some]]
+            stretch, days = visit_layout.lay_out(words, layout.pages_for(len(words), limits)), found.days[visit[some]]
             runs.append(Rewritten(lifetime, stretch, int(days.min()), int(days.max())))
     return runs
 
@@ -56,7 +57,8 @@ def hand_over(ledger: Ledger, head: Head, events: list[Event], renamed: list[Eve
     taken, nothing = taking.marks.plus(given), Marks(given.slot[:0], given.events[:0])
     counts = new.lines.summed(new.people(given, taken), new.people(taking.marks, nothing))
     position = journal.append(ledger, journal.Change(counts=counts))
-    add(ledger, rewritten(giving, nothing, giving.lifetime) + rewritten(taking, taken, lifetimes), position)
+    add(ledger, rewritten(giving, nothing, giving.lifetime, ledger.host.limits), position)
+    add(ledger, rewritten(taking, taken, lifetimes, ledger.host.limits), position)
 
 
 def add(ledger: Ledger, runs: list[Rewritten], position: int) -> None:

@@ -47,7 +47,7 @@ class CountChange:
         after = before.plus(self._visits.change)
         self.counts = self._visits.lines.summed(self._visits.people(before, after))
         self._entry = journal.pack(journal.Change(counts=self.counts))
-        self._runs = visits.rewritten(self._found, after, self._lifetimes)
+        self._runs = visits.rewritten(self._found, after, self._lifetimes, self._ledger.host.limits)
         self._busy = suspect_signals.busy_people(self._ledger, self._visits, before, after)
 
     def catch_up(self, head: Head, live: list[Run], since: int) -> None:

@@ -15,13 +15,11 @@ from rankdeck.ledger.mysql import blobs
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch, Head, Job, VoidedBatch
 from rankdeck.rules.events import Event, event_key
+from rankdeck.runtime.limits import Limits
 
 ROWS_PER_READ = 20
 ROWS_PER_PURGE = 200
-EVENTS_PER_PURGE = 100_000
 FORMAT = 4  # raise it when `Event` changes
-EVENTS_PER_ROW = 2500  # an event of several lines counts as so many
-ORDERS_PER_ROW = 500  # fewer, since a cancel writes its order's row again
 
 _decode = msgspec.msgpack.Decoder(list[Event]).decode
 
@@ -38,9 +36,9 @@ def _line_counts(events: list[Event]) -> list[int]:
     return [len(event.lines) or 1 for event in events]
 
 
-def by_rows(events: list[Event], most: int | None = None) -> Iterator[list[Event]]:
+def by_rows(events: list[Event], most: int) -> Iterator[list[Event]]:
     """Cuts them into rows' worths, each only when it is wanted: its events are then still in the processor's cache."""
-    first, most = 0, most or EVENTS_PER_ROW
+    first = 0
     while some := events[first : first + most]:
         if sum(lines := _line_counts(some)) > most:
             some = some[: max(bisect_right(list(accumulate(lines)), most), 1)]
@@ -73,10 +71,10 @@ def _contents(events: list[Event]) -> dict[str, Any]:
     }
 
 
-def rows_of(plain: list[Event], ordered: list[Event]) -> list[dict[str, Any]]:
-    return [_contents(some) for some in by_rows(plain)] + [
+def rows_of(plain: list[Event], ordered: list[Event], limits: Limits) -> list[dict[str, Any]]:
+    return [_contents(some) for some in by_rows(plain, limits.events_per_row)] + [
         _contents(some) | {"first_order": order_number(some[0].order), "last_order": order_number(some[-1].order)}
-        for some in by_rows(sorted(ordered, key=lambda event: order_number(event.order)), ORDERS_PER_ROW)
+        for some in by_rows(sorted(ordered, key=lambda event: order_number(event.order)), limits.order_events_per_row)
     ]
 
 
@@ -120,7 +118,7 @@ def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatc
         .order_by(order)
         .limit(200)
     )
-    ids, room = [], EVENTS_PER_ROW
+    ids, room = [], ledger.host.limits.events_per_row
     for batch_id, size in sizes.tuples().execute(ledger):
         if room > 0:
             ids.append(batch_id)
@@ -150,7 +148,7 @@ def _expire_some(ledger: Ledger, head: Head, lifetime: int, before: float, up_to
     chosen = EventBatch.import_id.is_null() & EventBatch.first_order.is_null(lifetime == STREAMED)
     chosen &= EventBatch.position.between(done + 1, up_to)
     oldest = EventBatch.select(EventBatch.position, EventBatch.applied_at, EventBatch.event_count).where(chosen)
-    room, last = EVENTS_PER_PURGE, None
+    room, last = ledger.host.limits.events_per_purge, None
     for number, batch in enumerate(oldest.order_by(EventBatch.position).limit(ROWS_PER_PURGE + 1).execute(ledger)):
         if batch.applied_at >= before or room <= 0 or number == ROWS_PER_PURGE:
             up_to = batch.position - (batch.position != last)

@@ -22,7 +22,6 @@ from rankdeck.rules.counting.line_columns import first_places
 from rankdeck.rules.events import Event
 from rankdeck.rules.parsing.values import shown
 
-FEWEST_PLANNED = 300  # fewer events cost less under the lock than a snapshot's round trips do
 EXPIRED = "it may have been counted already, since its topic's ids have expired; if not, replay it"
 
 Item = TypeVar("Item")
@@ -66,7 +65,7 @@ class Plan:
         self.restoring, self._checks_expiry = restoring, import_id is None and not (restoring or replaying)
         self._writes: Writes | None = None
         self._has_parents = False
-        if len(events) >= FEWEST_PLANNED and not ledger.holds_lock:
+        if len(events) >= ledger.host.limits.min_events_to_plan and not ledger.holds_lock:
             with ledger.snapshot():
                 head = ledger.head()
                 self._seen_at, self._id_changes = journal.latest(ledger), head.id_changes
@@ -139,8 +138,8 @@ class Plan:
         order_keys = orders.index_keys(ordered, self._withdrawn, imported)
         keys = {PROMOTED: twins, order_lifetime: [event.key for event in ordered] + order_keys}
         keys[plain_lifetime] = keys.get(plain_lifetime, []) + _chosen(self._event_keys, is_plain)
-        ids = {lifetime: seen_ids.lay_out(some) for lifetime, some in keys.items() if some}
-        rows = event_store.rows_of(plain, ordered)
+        ids = {lifetime: seen_ids.lay_out(some, ledger.host.limits) for lifetime, some in keys.items() if some}
+        rows = event_store.rows_of(plain, ordered, ledger.host.limits)
         remembered = len(fresh) + len(twins)
         renaming = [event for event in with_order if event.stable_ids]
         return Writes(

@@ -14,6 +14,7 @@ from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.rules.scoring.scorer import Scorer
 from rankdeck.rules.scoring.weights import DEFAULT_WEIGHTS, Weights
+from rankdeck.runtime.limits import Limits
 from tests.shop import Clock
 from workers.consumer.batch import Batch
 
@@ -85,8 +86,8 @@ def test_any_key_is_recognised_as_a_duplicate(shop, repeats):
     assert duplicates(*old, event_key("new")) == len(old)
 
 
-def test_counts_read_the_same_before_between_and_after_folds(shop, monkeypatch):
-    monkeypatch.setattr(folding, "ROWS_PER_FOLD", 100)
+def test_counts_read_the_same_before_between_and_after_folds(new_shop):
+    shop = new_shop(limits=Limits(rows_per_fold=100))
     ledger, workload = shop.stores.ledger, Workload(1, 20)
     for _ in range(6):
         shop.record(workload.acts(100, shop.now, days=2))

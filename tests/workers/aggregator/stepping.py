@@ -26,7 +26,7 @@ class Stepped:
 
     def __init__(self, shop):
         self.shop, self.clock = shop, shop.clock
-        self.stores = Stores(shop.settings, self.clock, Host(self.clock))
+        self.stores = Stores(shop.settings, self.clock, Host(self.clock, limits=shop.host.limits))
         self.freshness, self.lease = Freshness(self.stores), Lease(self.stores.ledger)
         self.session = LeaderSession(self.stores, self.lease, self.freshness)
         self.reader = BoardReader(shop.stores.boards, lambda: self.live)

@@ -10,6 +10,7 @@ from rankdeck.ledger.counts import folding
 from rankdeck.ledger.dedupe import lsm_runs
 from rankdeck.rules.schedule import ROUTINES
 from rankdeck.runtime.host import Host
+from rankdeck.runtime.limits import Limits
 from rankdeck.stores import Stores
 from tests.workers.aggregator.stepping import StillClock
 from workers.aggregator import maintenance as upkeeping
@@ -19,7 +20,8 @@ class Drain:
     """A million messages wait, and each of the workers' commits takes a second."""
 
     def __init__(self, shop):
-        self.shop, self.ledger = shop, Stores(shop.settings, shop.clock, Host(shop.clock)).ledger
+        self.shop = shop
+        self.ledger = Stores(shop.settings, shop.clock, Host(shop.clock, limits=shop.host.limits)).ledger
         self.freshness = SimpleNamespace(lag=1_000_000, position=0)
         self.upkeep = upkeeping.Upkeep(self.ledger, self.freshness)
         self.upkeep.fold()
@@ -57,9 +59,9 @@ def test_chores_wait_until_the_workers_are_done(drain, lag):
     assert drain.done == (drain.freshness.position, 1, {routine.kind for routine in ROUTINES})
 
 
-def test_a_drain_that_never_ends_starves_no_chore(drain, monkeypatch):
+def test_a_drain_that_never_ends_starves_no_chore(new_shop, monkeypatch):
+    drain = Drain(new_shop(StillClock(), timezone="UTC", limits=Limits(runs_to_compact_in_backlog=30)))
     monkeypatch.setattr(upkeeping, "ROUTINE_WAIT_SECONDS", 20)
-    monkeypatch.setattr(upkeeping, "CROWDED_RUNS", 30)
     monkeypatch.setattr(folding, "BEHIND", 2)
     drain.run(25)
     folded, runs, kinds = drain.done

@@ -8,9 +8,9 @@ from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.ledger import recording, voiding
 from rankdeck.ledger.counts import rank_tables
-from rankdeck.ledger.ingest import event_store
 from rankdeck.ledger.ops import imports, jobs
 from rankdeck.rules.reading import parse_message
+from rankdeck.runtime.limits import Limits
 from tests.shop import Clock
 
 
@@ -115,8 +115,8 @@ def test_an_event_sent_again_after_a_void_outlasts_the_restore(shop):
     assert shop.api.get(f"/admin/v1/events/{other.id}").data["kind"] == "view"
 
 
-def test_a_void_that_is_cut_off_is_finished_by_the_next_aggregator(shop, monkeypatch):
-    monkeypatch.setattr(event_store, "EVENTS_PER_ROW", 10)
+def test_a_void_that_is_cut_off_is_finished_by_the_next_aggregator(new_shop, monkeypatch):
+    shop = new_shop(limits=Limits(events_per_row=10))
     take, steps = voiding.take, []
 
     def die_at_the_third_step(ledger, job_id, *arguments):

@@ -18,6 +18,7 @@ from rankdeck.ledger.ops.dead_letters import Letter
 from rankdeck.ledger.ops.heartbeats import Lease
 from rankdeck.rules.reading import parse_message
 from rankdeck.rules.schedule import ROUTINES
+from rankdeck.runtime.limits import Limits
 from tests.shop import Clock
 from workers.jobs.runner import LANES, JobRunner
 
@@ -124,8 +125,8 @@ def test_the_audit_trail_gives_up_catalogue_changes_before_others(new_shop, monk
     )
 
 
-def test_the_journal_is_bounded_in_size_but_keeps_what_is_not_folded(shop, monkeypatch):
-    monkeypatch.setattr(journal, "KEEP_BYTES", 1000)
+def test_the_journal_is_bounded_in_size_but_keeps_what_is_not_folded(new_shop):
+    shop = new_shop(limits=Limits(journal_bytes=1000))
     for _ in range(20):
         shop.record([shop.act("view", "1")])
     assert journal.purge_step(shop.stores.ledger) == 0
@@ -134,8 +135,8 @@ def test_the_journal_is_bounded_in_size_but_keeps_what_is_not_folded(shop, monke
     assert 500 < shop.sql("SELECT SUM(LENGTH(body) + %s) FROM journal", journal.ROW_BYTES)[0][0] < 1500
 
 
-def test_a_void_leaves_no_rows_and_goes_in_steps_sized_by_lines(shop, monkeypatch):
-    monkeypatch.setattr(event_store, "EVENTS_PER_ROW", 100)
+def test_a_void_leaves_no_rows_and_goes_in_steps_sized_by_lines(new_shop):
+    shop = new_shop(limits=Limits(events_per_row=100))
     ledger, reader = shop.stores.ledger, shop.stores.stream_reader()
     orders = (
         {"eventId": n, "type": "order", "userId": "bot", "items": [{"productId": f"{n}-{line}"} for line in range(50)]}
@@ -197,8 +198,8 @@ def test_a_job_waits_any_number_of_times_for_a_store_that_is_down(shop):
     assert jobs.get(shop.stores.ledger, job_id).state == "running"
 
 
-def test_a_cancelled_job_commits_nothing_more_and_its_part_can_be_restored(shop, monkeypatch):
-    monkeypatch.setattr(event_store, "EVENTS_PER_ROW", 10)
+def test_a_cancelled_job_commits_nothing_more_and_its_part_can_be_restored(new_shop, monkeypatch):
+    shop = new_shop(limits=Limits(events_per_row=10))
     shop.record([shop.act("view", "1", user="bot") for _ in range(50)])
     void, waiting = (
         shop.serve("api").submit("void", where={"userId": "bot"}),

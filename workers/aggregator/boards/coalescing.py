@@ -4,18 +4,15 @@ import math
 from collections import deque
 
 from rankdeck.runtime.host import Clock
+from rankdeck.runtime.limits import Limits
 
-BEHIND_MESSAGES = 20_000
 WINDOW_SECONDS = 4
-ROWS_PER_SECOND_HELD = 400  # each so many journal rows a second hold the counts back for a second
-MESSAGES_PER_SECOND_HELD = 10_000  # but only while so many more are waiting
-LAST_MESSAGES = 120_000  # of a backlog, which hold nothing back: most is then written by its end
 MAX_HELD_SECONDS = 20
 LAST_BATCH_SECONDS = 2  # by when a backlog's last counts have come, once it no longer shows as one
 
 
-def is_behind(lag: int | None) -> bool:
-    return (lag or 0) > BEHIND_MESSAGES
+def is_behind(lag: int | None, limits: Limits) -> bool:
+    return (lag or 0) > limits.backlog_messages
 
 
 class Pace:
@@ -25,8 +22,8 @@ class Pace:
     the workers keep up.
     """
 
-    def __init__(self, monotonic: Clock) -> None:
-        self._monotonic = monotonic
+    def __init__(self, monotonic: Clock, limits: Limits) -> None:
+        self._monotonic, self._limits = monotonic, limits
         self._arrivals: deque[tuple[float, int]] = deque()
         self._held_since: float | None = None
         self._behind_at = -math.inf
@@ -43,8 +40,8 @@ class Pace:
 
         Counts wait until those before them are written, or the boards might never be level. A backlog's last don't.
         """
-        now = self._monotonic()
-        if is_behind(lag):
+        now, limits = self._monotonic(), self._limits
+        if is_behind(lag, limits):
             self._behind_at = now
             if is_writing:
                 return False
@@ -52,7 +49,9 @@ class Pace:
                 self._held_since = now
             rate = sum(rows for _, rows in self._arrivals) / WINDOW_SECONDS
             allowed = min(
-                rate / ROWS_PER_SECOND_HELD, ((lag or 0) - LAST_MESSAGES) / MESSAGES_PER_SECOND_HELD, MAX_HELD_SECONDS
+                rate / limits.rows_per_second_of_delay,
+                ((lag or 0) - limits.backlog_tail_messages) / limits.messages_per_second_of_delay,
+                MAX_HELD_SECONDS,
             )
             if now - self._held_since < allowed:
                 return False

@@ -19,9 +19,6 @@ from workers.aggregator.state.totals import RunningTotals
 LIVE, LAZY = "live", "lazy"
 TIME_TO_LIVE = {LIVE: 2 * 86400, LAZY: 600}
 DRAFT_TIME_TO_LIVE = 60
-ENTRIES_PER_STEP = 2000  # of reading a board back
-LEADERS = 500  # of a board with more than LONG_WRITE changes waiting: its first pages are written ahead of the rest
-LONG_WRITE = 8000
 
 
 class PublishedKey:
@@ -132,9 +129,9 @@ class PublishedBoard(PublishedKey):
 
     def note(self, products: Collection[str], urgent: bool = False) -> None:
         super().note(products, urgent)
-        if len(self.unwritten) > LONG_WRITE and not self.draft:
-            totals = self.totals.totals
-            self.urgent.update(nlargest(LEADERS, filter(totals.__contains__, products), key=totals.__getitem__))
+        if len(self.unwritten) > self.writer.host.limits.long_write_entries and not self.draft:
+            totals, count = self.totals.totals, self.writer.host.limits.top_entries_first
+            self.urgent.update(nlargest(count, filter(totals.__contains__, products), key=totals.__getitem__))
 
     def members(self, products: Collection[str]) -> tuple[Collection[str], list[Any]]:
         scores = self.catalogue.scores(self.totals, self.board.segment, products)
@@ -153,13 +150,14 @@ class PublishedBoard(PublishedKey):
 async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> dict[PublishedBoard, Differences]:
     """Reads the keys back. Each slice is compared just after a write, so events in flight never differ."""
     results, seen = {key: Differences() for key in keys}, {key: set[str]() for key in keys}
+    scan_size = keys[0].writer.host.limits.entries_per_scan
     cursors, unseen = dict.fromkeys(keys, 0), {}
     while cursors:
         trip = Trip[PublishedBoard](keys[0].writer)
         for key, cursor in cursors.items():
-            if len(key.unwritten) > ENTRIES_PER_STEP:
+            if len(key.unwritten) > scan_size:
                 key.flush()
-            trip.scan(key, cursor, min(key.size + 1, ENTRIES_PER_STEP))
+            trip.scan(key, cursor, min(key.size + 1, scan_size))
             if trip.room <= 0:
                 break
         trip.send_whole()
@@ -180,12 +178,13 @@ async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> d
 
 async def _look_up(key: PublishedBoard, unseen: set[str], truth: RunningTotals, result: Differences) -> None:
     """A product that a scan did not find is missing, or came meanwhile, or has no place on the board."""
-    for products in chunked(unseen, ENTRIES_PER_STEP):
+    scan_size = key.writer.host.limits.entries_per_scan
+    for products in chunked(unseen, scan_size):
         if expected := key.catalogue.scores(truth, key.board.segment, products):
             key.flush()
             with key.writer.server.reached() as client:
                 scores: Any = client.zmscore(key.draft or key.place.key, list(expected))
             result.compare(dict(zip(expected, scores, strict=True)), expected)
             result.checked += len(expected)
-        if expected or len(products) == ENTRIES_PER_STEP:
+        if expected or len(products) == scan_size:
             await asyncio.sleep(0)

@@ -7,7 +7,6 @@ from typing import Any, Generic, Protocol, TypeVar
 from rankdeck.boards.writer import WRONG_SIZE, BoardWriter, Damaged, Write
 from rankdeck.rules.scoring.boards import Board
 
-ENTRIES_PER_TRIP = 2500  # about ten milliseconds of Redis's one thread
 ENTRIES_PER_KEY = 5  # what checking and stamping a key costs
 
 
@@ -26,8 +25,8 @@ Key = TypeVar("Key", bound=Writable)
 class Trip(Generic[Key]):
     """Values are worked out when it is sent, so it may be filled earlier."""
 
-    def __init__(self, writer: BoardWriter, room: int = ENTRIES_PER_TRIP, swap: bool = False) -> None:
-        self.writer, self.room, self.swap = writer, room, swap
+    def __init__(self, writer: BoardWriter, swap: bool = False) -> None:
+        self.writer, self.room, self.swap = writer, writer.host.limits.entries_per_write_batch, swap
         self.products: dict[Key, set[str]] = {}
         self.damaged: list[Key] = []
         self.scanned: dict[Key, tuple[int, dict[str, float]]] = {}  # the next cursor, and the scores found

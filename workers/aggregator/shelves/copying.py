@@ -11,7 +11,6 @@ from rankdeck.boards.shelves import ShelfCopy, slot_of
 from rankdeck.rules.scoring.boards import Board, Segment
 from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, arrange
 from rankdeck.rules.shelves.definition import Shelf
-from workers.aggregator.shelves import store as stores
 from workers.aggregator.shelves.rankings import Ranking, Shortlist
 from workers.aggregator.shelves.store import Name, NotLevel, OrderStore
 from workers.aggregator.state.totals import RunningTotals
@@ -80,14 +79,14 @@ class Copying:
             yield from few
             return
         ranking = self._ranking(board, totals)
-        if ranking.size <= stores.FEW:
+        if ranking.size <= self.store.limits.small_ranking_products:
             yield from ranking
             return
         name: Name = totals, board.segment, self._criteria
         if name not in self.store:
-            yield from islice(ranking, stores.FEW)
+            yield from islice(ranking, self.store.limits.small_ranking_products)
         shortlist = self.store.level(
-            name, lambda: Shortlist(ranking.index, totals, board.segment, self.shelf, self._conditions)
+            name, lambda: Shortlist(ranking.limits, ranking.index, totals, board.segment, self.shelf, self._conditions)
         )
         self._instants.append(shortlist.as_of)
         yield from shortlist

@@ -11,12 +11,9 @@ from sortedcontainers import SortedList
 from rankdeck.rules.scoring.boards import EVERYTHING, Segment
 from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, brand_of, most_of_a_brand
 from rankdeck.rules.shelves.definition import Shelf
+from rankdeck.runtime.limits import Limits
 from workers.aggregator.state.catalogue_index import CatalogueIndex
 from workers.aggregator.state.totals import RunningTotals
-
-PRODUCTS_PER_SLICE = 2000
-MAX_ELIGIBLE = 5000
-SPARES = 10  # of each brand on a shortlist, so that a few may fall or go before it must be made again
 
 Key = tuple[float, str]  # the greatest is first, as in Redis
 SCORE = Struct(">d")  # whose bytes sort as numbers above 0 do
@@ -24,9 +21,14 @@ SCORE = Struct(">d")  # whose bytes sort as numbers above 0 do
 
 class Order:
     def __init__(
-        self, index: CatalogueIndex, totals: RunningTotals, segment: Segment, unfiled: set[str] | None = None
+        self,
+        limits: Limits,
+        index: CatalogueIndex,
+        totals: RunningTotals,
+        segment: Segment,
+        unfiled: set[str] | None = None,
     ) -> None:
-        self.index, self.totals, self.segment = index, totals, segment
+        self.limits, self.index, self.totals, self.segment = limits, index, totals, segment
         self._start_again(unfiled)
 
     def _start_again(self, unfiled: set[str] | None = None) -> None:
@@ -50,8 +52,8 @@ class Order:
         """Files one slice, and says whether that ended a pass. The totals hold all that came before `as_of`."""
         if not self._pass:
             self._pass, self._changed, self._pass_as_of = list(self._changed), set(), as_of
-        some = self._pass[-PRODUCTS_PER_SLICE:]
-        del self._pass[-PRODUCTS_PER_SLICE:]
+        some = self._pass[-self.limits.products_per_update_slice :]
+        del self._pass[-self.limits.products_per_update_slice :]
         self._file(some)
         if not self._pass:
             self.as_of, self.is_whole = self._pass_as_of, True
@@ -69,16 +71,21 @@ class Ranking(Order):
     """A whole board. A key is a score's bytes and then an id's: those sort as a `Key` does, and twice as fast."""
 
     def __init__(
-        self, index: CatalogueIndex, totals: RunningTotals, segment: Segment, unfiled: set[str] | None = None
+        self,
+        limits: Limits,
+        index: CatalogueIndex,
+        totals: RunningTotals,
+        segment: Segment,
+        unfiled: set[str] | None = None,
     ) -> None:
-        super().__init__(index, totals, segment, unfiled)
+        super().__init__(limits, index, totals, segment, unfiled)
         self._key_of: dict[str, bytes] = {}
         self._keys = SortedList()
 
     def narrowed(self, segment: Segment) -> "Ranking":
         """Takes over this one's keys, which is several times cheaper than scoring the segment's products."""
         members = self.index.members(segment)
-        part = Ranking(self.index, self.totals, segment, self.unfiled_among(members))
+        part = Ranking(self.limits, self.index, self.totals, segment, self.unfiled_among(members))
         key_of = self._key_of.get
         part._key_of = {product: key for product in members if (key := key_of(product))}
         part._keys.update(part._key_of.values())
@@ -112,10 +119,16 @@ class Shortlist(Order):
     """
 
     def __init__(
-        self, index: CatalogueIndex, totals: RunningTotals, segment: Segment, shelf: Shelf, conditions: Conditions
+        self,
+        limits: Limits,
+        index: CatalogueIndex,
+        totals: RunningTotals,
+        segment: Segment,
+        shelf: Shelf,
+        conditions: Conditions,
     ) -> None:
         self.shelf, self.conditions = shelf, conditions
-        super().__init__(index, totals, segment)
+        super().__init__(limits, index, totals, segment)
 
     def _start_again(self, unfiled: set[str] | None = None) -> None:
         super()._start_again(unfiled)
@@ -137,14 +150,14 @@ class Shortlist(Order):
         eligible = [product for product in products if not objection(entry(product))]
         if self._eligible is not None:
             self._eligible.update(eligible)
-            if len(self._eligible) > MAX_ELIGIBLE or self.segment != EVERYTHING:
+            if len(self._eligible) > self.limits.max_tracked_eligible or self.segment != EVERYTHING:
                 self._eligible = None
         for product, score in self.index.scores(self.totals, self.segment, eligible).items():
             brand, key = brand_of(entry(product)) if self.shelf.max_per_brand else "", (score, product)
             if brand not in self._cuts or key > self._cuts[brand]:
                 insort(best := self._best[brand], key)
                 self._filed[product] = brand, key
-                if len(best) > most_of_a_brand(self.shelf, brand) + SPARES:
+                if len(best) > most_of_a_brand(self.shelf, brand) + self.limits.spares_per_brand:
                     self._cuts[brand] = best.pop(0)
                     del self._filed[self._cuts[brand][1]]
 

@@ -12,8 +12,6 @@ from workers.aggregator.shelves.rankings import Order, Ranking, Shortlist
 from workers.aggregator.state.follower import JournalFollower
 from workers.aggregator.state.totals import RunningTotals
 
-FEW = 300  # products. So few are sorted each time that they are needed, and cost nothing in between.
-AT_ONCE = 6000  # a backlog that is filed while the live boards wait
 MAX_ENTRIES = 400_000  # beside the rankings of whole boards
 IDLE_SECONDS = 600
 RECENT_SECONDS = 3
@@ -36,7 +34,7 @@ class _Kept:
 
 class OrderStore:
     def __init__(self, follower: JournalFollower, monotonic: Clock) -> None:
-        self.follower, self._monotonic = follower, monotonic
+        self.follower, self._monotonic, self.limits = follower, monotonic, follower.ledger.host.limits
         self.as_of: float | None = None  # of the totals
         self.last_shown: dict[tuple[str, str], Board] = {}  # by period and formula
         self._kept: dict[Name, _Kept] = {}
@@ -60,7 +58,7 @@ class OrderStore:
         """Raises NotLevel. Where changes come faster than they can be filed, a recent pass must do."""
         kept = self._kept.get(name) or self._add(name, make())
         order, kept.used_at = kept.order, self._monotonic()
-        while order.backlog <= AT_ONCE:
+        while order.backlog <= self.limits.max_inline_updates:
             if order.advance(self.as_of) and not order.backlog:
                 kept.is_awaited, kept.passed_at = False, -math.inf
                 return cast(AnyOrder, order)
@@ -75,25 +73,29 @@ class OrderStore:
 
     def _new_ranking(self, totals: RunningTotals, segment: Segment) -> Ranking:
         index, whole = self.follower.catalogue, self._nearly_level((totals, EVERYTHING, None))
-        if isinstance(whole, Ranking) and len(index.members(segment)) <= AT_ONCE:
+        if isinstance(whole, Ranking) and len(index.members(segment)) <= self.limits.max_inline_updates:
             return whole.narrowed(segment)
-        return Ranking(index, totals, segment)
+        return Ranking(self.limits, index, totals, segment)
 
     def few_candidates(self, totals: RunningTotals, segment: Segment, criteria: Hashable) -> list[str] | None:
         """The best first, where the whole board's shortlist knows that only those of a segment can be eligible."""
         whole = self._nearly_level((totals, EVERYTHING, criteria)) if segment != EVERYTHING else None
-        if not isinstance(whole, Shortlist) or (found := whole.candidates(segment)) is None or len(found) > FEW:
+        if (
+            not isinstance(whole, Shortlist)
+            or (found := whole.candidates(segment)) is None
+            or len(found) > self.limits.small_ranking_products
+        ):
             return None
         scores = self.follower.catalogue.scores(totals, segment, found)
         return sorted(scores, key=lambda product: (scores[product], product), reverse=True)
 
     def _nearly_level(self, name: Name) -> Order | None:
         kept = self._kept.get(name)
-        return kept.order if kept and kept.order.backlog <= AT_ONCE else None
+        return kept.order if kept and kept.order.backlog <= self.limits.max_inline_updates else None
 
     def _add(self, name: Name, order: Order) -> _Kept:
         kept = _Kept(order)
-        if order.size + order.backlog > FEW:
+        if order.size + order.backlog > self.limits.small_ranking_products:
             self._kept[name] = kept
             order.totals.watch(order.segment, order)
         return kept
@@ -111,15 +113,17 @@ class OrderStore:
         """Has each one's whole ranking ready. Drops the orders of any others, the idle, and those over the limit."""
         for each in totals:
             name: Name = each, EVERYTHING, None
-            kept = self._kept.get(name) or self._add(name, Ranking(self.follower.catalogue, each, EVERYTHING))
-            if name in self._kept and kept.order.backlog > FEW:
+            kept = self._kept.get(name) or self._add(
+                name, Ranking(self.limits, self.follower.catalogue, each, EVERYTHING)
+            )
+            if name in self._kept and kept.order.backlog > self.limits.small_ranking_products:
                 self._behind[name] = kept
         now, entries = self._monotonic(), 0
         for name, kept in sorted(self._kept.items(), key=lambda each: -each[1].used_at):
             if name[0] not in totals:
                 self._drop(name)
             elif name[1:] != (EVERYTHING, None):
-                entries += kept.order.size + kept.order.backlog + FEW
+                entries += kept.order.size + kept.order.backlog + self.limits.small_ranking_products
                 if now - kept.used_at > (RECENT_SECONDS if entries > MAX_ENTRIES else IDLE_SECONDS):
                     self._drop(name)
 

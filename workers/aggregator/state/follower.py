@@ -23,7 +23,6 @@ from workers.aggregator.state.catalogue_index import CatalogueIndex
 from workers.aggregator.state.reparenting import of_variants, reparent
 from workers.aggregator.state.totals import RunningTotals, Watcher
 
-ENTRIES_PER_READ = 10
 CATCH_UP_SECONDS = 0.4  # of reading before the boards are written again
 
 Points = dict[int, dict[tuple[int, ...], dict[str, int]]]  # by hour, coefficients and product
@@ -63,7 +62,7 @@ class JournalFollower:
     """
 
     def __init__(self, ledger: Ledger, catalogue_only: bool, offload: Offload = asyncio.to_thread) -> None:
-        self.ledger, self._offload = ledger, offload
+        self.ledger, self._offload, self._limits = ledger, offload, ledger.host.limits
         self.catalogue = CatalogueIndex(catalogue_only)
         self.kept: dict[Board, RunningTotals] = {}  # what each whole board was last published from
         self.shelved: list[Board] = []  # the whole boards that shelves need, whose totals stay too
@@ -115,10 +114,10 @@ class JournalFollower:
         deadline, rows = monotonic() + CATCH_UP_SECONDS, 0
         while True:
             start = self.position.number
-            for position, change in journal.after(self.ledger, self.position, ENTRIES_PER_READ):
+            for position, change in journal.after(self.ledger, self.position, self._limits.journal_entries_per_read):
                 self._apply(position, change)
                 rows += sum(map(len, change.counts.values()))
-            if self.position.number - start < ENTRIES_PER_READ or monotonic() > deadline:
+            if self.position.number - start < self._limits.journal_entries_per_read or monotonic() > deadline:
                 return rows
 
     def settle(self) -> None:
@@ -200,8 +199,8 @@ class JournalFollower:
             if (behind := self.position.number - position.number) < 0:
                 self.read()
             else:
-                start = position
-                for position, change in journal.after(self.ledger, start, min(behind, ENTRIES_PER_READ)):  # noqa: B007
+                start, most = position, min(behind, self._limits.journal_entries_per_read)
+                for position, change in journal.after(self.ledger, start, most):  # noqa: B007
                     self._add(_gather({}, change.counts, [totals]), [totals], {})
                 if position == start:
                     raise journal.HistoryChanged

@@ -7,11 +7,12 @@ import pytest
 
 from rankdeck.ledger import recording
 from rankdeck.ledger.dedupe import compaction, layout, lookup, lsm_runs, seen_ids
-from rankdeck.ledger.ingest import event_store, planning
+from rankdeck.ledger.ingest import event_store
 from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.ledger.ops import imports
 from rankdeck.rules.events import Event, event_key
 from rankdeck.runtime.host import Host
+from rankdeck.runtime.limits import Limits
 from rankdeck.stores import Stores
 from tests.shop import Clock
 
@@ -30,11 +31,9 @@ def merge_all(ledger):
         pass
 
 
-@pytest.fixture
-def small_steps(monkeypatch):
-    for name, value in {"RUNS_PER_MERGE": 3, "FEWEST_PER_MERGE": 2, "PAGES_PER_STEP": 2, "SMALL_RUN": 20}.items():
-        monkeypatch.setattr(compaction, name, value)
-    monkeypatch.setattr(planning, "FEWEST_PLANNED", 30)
+SMALL = Limits(
+    runs_to_compact=3, min_runs_per_compaction=2, pages_per_compaction_step=2, small_run_keys=20, min_events_to_plan=30
+)
 
 
 def test_runs_keep_their_format():
@@ -48,7 +47,7 @@ def test_runs_keep_their_format():
 def test_a_filter_passes_all_that_it_holds_and_few_others(prefix):
     rng = random.Random(1)
     held, others = ([prefix + rng.randbytes(16 - len(prefix)) for _ in range(100_000)] for _ in range(2))
-    stretch = layout.lay_out(layout.entries_of(held), layout.pages_for(len(held)))
+    stretch = layout.lay_out(layout.entries_of(held), layout.pages_for(len(held), Limits()))
     passed = [len(layout.hashed(layout.as_array(keys)).maybe_in(stretch.words)) for keys in (held, others)]
     assert passed[0] == len(held) and passed[1] < 30 and max(map(len, stretch.pages)) < 2 * layout.PAGE_BYTES
 
@@ -62,10 +61,10 @@ def test_a_filters_hit_alone_makes_no_duplicate(shop):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_shop, small_steps, seed):
+def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_shop, seed):
     clock, rng = Clock("2026-05-01T12:00:00Z"), random.Random(seed)
-    shop = new_shop(clock)
-    writers = [Stores(shop.settings, clock, Host(random=rng)).ledger for _ in range(2)]
+    shop = new_shop(clock, limits=SMALL)
+    writers = [Stores(shop.settings, clock, Host(random=rng, limits=SMALL)).ledger for _ in range(2)]
     import_id, plans, written = imports.start(writers[0], ["a.csv"]), [], []
     kept, for_good = {}, set()  # when each streamed event came, or None; the ids that never expire
     for _ in range(150):
@@ -107,7 +106,8 @@ def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_sho
     assert len(lsm_runs.all_runs(ledger)) < 15
 
 
-def test_what_is_voided_or_expired_gives_its_room_back(shop, small_steps):
+def test_what_is_voided_or_expired_gives_its_room_back(new_shop):
+    shop = new_shop(limits=SMALL)
     ledger = shop.stores.ledger
     for first in range(0, 1800, 200):
         recording.record(ledger, events(*range(first, first + 200)))

@@ -13,8 +13,8 @@ from rankdeck.ledger import recording
 from rankdeck.ledger.abuse import blocks, suspects
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.counts import folding
-from rankdeck.ledger.dedupe import compaction, visit_layout, visit_lookup
-from rankdeck.ledger.ingest import event_store, planning
+from rankdeck.ledger.dedupe import compaction, visit_layout
+from rankdeck.ledger.ingest import event_store
 from rankdeck.ledger.mysql.models import EventBatch, Job
 from rankdeck.ledger.ops import imports
 from rankdeck.rules.counting import people
@@ -23,6 +23,7 @@ from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.scoring.periods import hour_number
 from rankdeck.rules.vocabulary import CANCEL, CART, LIKE, ORDER, REFUND, UNLIKE, VIEW
 from rankdeck.runtime.host import Host
+from rankdeck.runtime.limits import Limits
 from rankdeck.stores import Stores
 from tests.shop import Clock
 from workers.jobs import recounting
@@ -89,16 +90,20 @@ def recount_people(shop):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_counts_equal_a_recount_whatever_happens_between_a_plan_and_its_commit(shop, monkeypatch, seed):
-    for name, value in {"RUNS_PER_MERGE": 3, "FEWEST_PER_MERGE": 2, "PAGES_PER_STEP": 1, "SMALL_RUN": 20}.items():
-        monkeypatch.setattr(compaction, name, value)
-    monkeypatch.setattr(planning, "FEWEST_PLANNED", 5)
-    monkeypatch.setattr(event_store, "ORDERS_PER_ROW", 4)
+    limits = Limits(
+        runs_to_compact=3,
+        min_runs_per_compaction=2,
+        pages_per_compaction_step=1,
+        small_run_keys=20,
+        min_events_to_plan=5,
+        order_events_per_row=4,
+        min_visits_to_cache_run=10,
+        visit_run_cache_bytes=[0, 1000, 10**6][seed],
+        visit_filter_cache_bytes=[10**6, 1000, 10**6][seed],
+    )
     monkeypatch.setattr(visit_layout, "MOST_EVENTS", 2)
-    monkeypatch.setattr(visit_lookup, "FEWEST_FOR_WHOLE_RUNS", 10)
-    monkeypatch.setattr(visit_lookup, "ENTRY_ROOM", [0, 1000, 10**6][seed])
-    monkeypatch.setattr(visit_lookup, "FILTER_ROOM", [10**6, 1000, 10**6][seed])
     rng = random.Random(seed)
-    writers = [Stores(shop.settings, host=Host(random=rng)).ledger for _ in range(2)]
+    writers = [Stores(shop.settings, host=Host(random=rng, limits=limits)).ledger for _ in range(2)]
     pool, import_id = [random_event(rng, name) for name in range(1, 400)], imports.start(writers[0], ["a.csv"])
     plans, kept, withdrawn, parents = [], {}, [], {}
     for step in range(1, 101):
@@ -196,9 +201,8 @@ def test_a_busy_crowd_leaves_no_notes_and_hides_no_bot(shop):
     assert [each.user for each in suspects.find(shop.stores.ledger, lambda count: ["1"])] == ["bot1"]
 
 
-def test_a_regular_is_sought_only_in_the_newest_run_that_has_them(shop, monkeypatch):
-    monkeypatch.setattr(visit_lookup, "FEWEST_FOR_WHOLE_RUNS", 1)
-    monkeypatch.setattr(planning, "FEWEST_PLANNED", 1)
+def test_a_regular_is_sought_only_in_the_newest_run_that_has_them(new_shop, monkeypatch):
+    shop = new_shop(limits=Limits(min_visits_to_cache_run=1, min_events_to_plan=1))
     for name in range(5):
         recording.record(shop.stores.ledger, [event(name, VIEW, user="ann")])
     searched, find = [], visit_layout.find

@@ -15,10 +15,9 @@ from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.rules.scoring.weights import Weights
+from rankdeck.runtime.limits import Limits
 from tests.workers.aggregator.stepping import StillClock
-from workers.aggregator import publisher as publishing
 from workers.aggregator.boards import board_cache, published
-from workers.aggregator.boards import coalescing as pacing
 from workers.aggregator.boards.coalescing import LAST_BATCH_SECONDS, Pace
 
 
@@ -182,9 +181,8 @@ def test_a_drain_is_written_seldom_but_a_hidden_product_leaves_at_once(stepped, 
     assert publisher.read(boards[0]) == recount(acts[1:], "daily", shop.today)
 
 
-def test_a_backlogs_end_is_noticed_without_another_probe(stepped, monkeypatch):
-    monkeypatch.setattr(pacing, "BEHIND_MESSAGES", 10)
-    shop, publisher = stepped()
+def test_a_backlogs_end_is_noticed_without_another_probe(stepped):
+    shop, publisher = stepped(limits=Limits(backlog_messages=10))
     acts, ledger = shop.emit([shop.act("view", "1") for _ in range(30)]), shop.stores.ledger
     publisher.publish()
     publisher.freshness.step(), publisher.freshness.step()
@@ -197,9 +195,11 @@ def test_a_backlogs_end_is_noticed_without_another_probe(stepped, monkeypatch):
     assert publisher.freshness.lag == 0
 
 
-@pytest.mark.parametrize(("lag", "is_due"), [(pacing.LAST_MESSAGES, True), (2 * pacing.LAST_MESSAGES, False)])
+@pytest.mark.parametrize(
+    ("lag", "is_due"), [(Limits().backlog_tail_messages, True), (2 * Limits().backlog_tail_messages, False)]
+)
 def test_counts_are_written_as_a_backlog_nears_its_end(lag, is_due):
-    pace = Pace(StillClock())
+    pace = Pace(StillClock(), Limits())
     pace.note(50_000)
     assert pace.is_due(lag) is is_due
 
@@ -212,9 +212,8 @@ def test_counts_are_not_held_back_while_the_workers_keep_up(stepped):
     assert publisher.read(publisher.board("daily")) == recount(acts, "daily", shop.today)
 
 
-def test_a_long_write_lets_a_hidden_product_go_first_and_is_announced_at_its_end(stepped, monkeypatch):
-    monkeypatch.setattr(publishing, "LIVE_ENTRIES_PER_STEP", 100)
-    shop, publisher = stepped()
+def test_a_long_write_lets_a_hidden_product_go_first_and_is_announced_at_its_end(stepped):
+    shop, publisher = stepped(limits=Limits(live_entries_per_step=100))
     acts, monthly = shop.record([shop.act("like", "banned")]), publisher.board("monthly")
     publisher.publish()
     began = publisher.clock()
@@ -226,11 +225,8 @@ def test_a_long_write_lets_a_hidden_product_go_first_and_is_announced_at_its_end
     assert publisher.read(monthly) == recount(acts[1:], "monthly", shop.today)
 
 
-def test_a_long_write_begins_with_each_boards_leaders(stepped, monkeypatch):
-    monkeypatch.setattr(publishing, "LIVE_ENTRIES_PER_STEP", 100)
-    monkeypatch.setattr(published, "LONG_WRITE", 500)
-    monkeypatch.setattr(published, "LEADERS", 5)
-    shop, publisher = stepped()
+def test_a_long_write_begins_with_each_boards_leaders(stepped):
+    shop, publisher = stepped(limits=Limits(live_entries_per_step=100, long_write_entries=500, top_entries_first=5))
     publisher.publish()
     views, likes = [shop.act("view", str(n)) for n in range(1000)], [shop.act("like", str(n)) for n in range(5)]
     acts = shop.record(views + likes)
@@ -242,7 +238,7 @@ def test_a_long_write_begins_with_each_boards_leaders(stepped, monkeypatch):
 
 def test_only_a_backlogs_last_counts_overtake_a_write():
     clock = StillClock()
-    pace = Pace(clock)
+    pace = Pace(clock, Limits())
     assert not pace.is_due(0, is_writing=True) and not pace.is_due(1_000_000, is_writing=True)
     assert pace.is_due(0, is_writing=True)
     clock.now += LAST_BATCH_SECONDS

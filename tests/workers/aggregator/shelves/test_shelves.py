@@ -17,8 +17,9 @@ from rankdeck.ledger.merchandising import formulas, shelves
 from rankdeck.rules.scoring.boards import EVERYTHING
 from rankdeck.rules.scoring.weights import Weights
 from rankdeck.rules.shelves.definition import Shelf, View
+from rankdeck.runtime.limits import Limits
 from tests.rankdeck.rules.shelves.shelf_cases import any_product, any_rules, any_segment, ware_of
-from workers.aggregator.shelves import publishing, rankings, store
+from workers.aggregator.shelves import publishing, store
 from workers.aggregator.state.follower import JournalFollower
 
 
@@ -46,16 +47,12 @@ def unreachable(*_):
     raise StoreDown("MySQL is unavailable")
 
 
-@pytest.fixture
-def small_sizes(monkeypatch):
-    """So that a hundred products take the ways that a hundred thousand take."""
-    for module, name, value in [(store, "FEW", 4), (store, "AT_ONCE", 60), (rankings, "PRODUCTS_PER_SLICE", 25)]:
-        monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(rankings, "SPARES", 1)
+# With these, a hundred products take the code paths that a hundred thousand take.
+SMALL = Limits(small_ranking_products=4, max_inline_updates=60, products_per_update_slice=25, spares_per_brand=1)
 
 
-def test_under_any_changes_the_published_shelves_equal_a_plain_reading(stepped, small_sizes):
-    (shop, publisher), random, workload = stepped(), Random(3), Workload(3, 120)
+def test_under_any_changes_the_published_shelves_equal_a_plain_reading(stepped):
+    (shop, publisher), random, workload = stepped(limits=SMALL), Random(3), Workload(3, 120)
     products, acts, rules = {}, shop.record(workload.acts(900, shop.now, days=10)), {}
     asked = [(f"s{number % 8}", any_segment(random) if number >= 8 else EVERYTHING) for number in range(20)]
     for round_ in range(8):
@@ -84,8 +81,8 @@ def test_under_any_changes_the_published_shelves_equal_a_plain_reading(stepped, 
                 assert (slot.rank, slot.score) == (listed.index(slot.product_id) + 1, board[slot.product_id])
 
 
-def test_a_shortlist_whose_products_all_go_is_made_again(stepped, small_sizes):
-    shop, publisher = stepped()
+def test_a_shortlist_whose_products_all_go_is_made_again(stepped):
+    shop, publisher = stepped(limits=SMALL)
     views(shop, **{f"p{number:02}": 1 for number in range(40)})
     product_store.update(shop.stores.ledger, [{"id": f"p{number:02}", "price": 5} for number in range(20)], "test")
     put(shop, "cheap", {"size": 2, "where": {"maxPrice": 5}})
@@ -158,10 +155,10 @@ def test_a_copy_is_not_current_past_the_start_or_end_of_a_pin(stepped):
     assert seen == {1, 2}
 
 
-def test_a_crawler_leaves_little_behind_and_deleted_shelves_nothing(stepped, small_sizes, monkeypatch):
+def test_a_crawler_leaves_little_behind_and_deleted_shelves_nothing(stepped, monkeypatch):
     monkeypatch.setattr(publishing, "MAX_COPIES", 10)
     monkeypatch.setattr(store, "MAX_ENTRIES", 30)
-    shop, publisher = stepped()
+    shop, publisher = stepped(limits=SMALL)
     patches = [{"id": f"p{number}", "category": f"c{number % 20}"} for number in range(120)]
     product_store.update(shop.stores.ledger, patches, "test")
     views(shop, **{patch["id"]: 1 for patch in patches})
@@ -240,8 +237,8 @@ def test_a_categorys_copy_lasts_longer_while_others_queue(queueing):
     assert look(shop, "home", ("Shoes", "")).is_current
 
 
-def test_a_category_has_what_changed_since_the_whole_board_was_last_ordered(stepped, small_sizes, monkeypatch):
-    shop, publisher = stepped()
+def test_a_category_has_what_changed_since_the_whole_board_was_last_ordered(stepped, monkeypatch):
+    shop, publisher = stepped(limits=SMALL)
     patches = [{"id": f"p{number:02}", "category": f"c{number % 2}", "price": 9} for number in range(40)]
     product_store.update(shop.stores.ledger, [*patches[1:], patches[0] | {"price": 1}], "test")
     views(shop, **{patch["id"]: 1 for patch in patches})
