@@ -7,7 +7,7 @@ from loadtest.installation import CHECKOUT
 # Lets a batch commit whatever the ledger's offsets have become.
 WITHOUT_THE_OFFSET_CHECK = """
 import runpy
-from rankdeck.ledger import offsets
+from rankdeck.ledger.ingest import offsets
 offsets.check = lambda *_: None
 runpy.run_module("loadtest.simulation")
 """

@@ -82,6 +82,34 @@ class Batch:
     def end(self) -> dict[Partition, Offset]:
         return {partition: offset._replace(next=self.next[partition]) for partition, offset in self.start.items()}
 
+    def add_all(
+        self,
+        partition: Partition,
+        offsets: list[int],
+        values: list[bytes | None],
+        record_time: Callable[[int], int],
+        now: float,
+        headers: Callable[[int], Headers | None] = lambda index: None,
+    ) -> None:
+        """As `add` for each of a partition's consecutive messages. `record_time` and `headers` take an index."""
+        skipped, messages = bisect_left(offsets, self.next[partition]), _Messages(offsets, values, record_time, headers)
+        self._messages[partition].append(messages)
+        if self.readers.has_source(partition[0], map(headers, range(skipped, len(values)))):
+            for index in range(skipped, len(values)):
+                self._read(partition, messages, index, now)
+            return
+        events = read_plain(self.reader, values[skipped:], now, partition, offsets[skipped:])
+        start = 0
+        for end in [*compress(count(), map(not_, events)), len(events)]:
+            if end > start:
+                self.events += events[start:end]  # type: ignore[arg-type]
+                self.messages += end - start
+                self.bytes += sum(map(len, values[skipped + start : skipped + end]))  # type: ignore[arg-type]
+                self.next[partition] = offsets[skipped + end - 1] + 1
+            if (other := skipped + end) < len(values):
+                self._read(partition, messages, other, now)
+            start = end + 1
+
     def add(
         self,
         partition: Partition,
@@ -115,56 +143,6 @@ class Batch:
         self.messages += 1
         self.bytes += len(value or b"")
 
-    def add_all(
-        self,
-        partition: Partition,
-        offsets: list[int],
-        values: list[bytes | None],
-        record_time: Callable[[int], int],
-        now: float,
-        headers: Callable[[int], Headers | None] = lambda index: None,
-    ) -> None:
-        """As `add` for each of a partition's consecutive messages. `record_time` and `headers` take an index."""
-        skipped, messages = bisect_left(offsets, self.next[partition]), _Messages(offsets, values, record_time, headers)
-        self._messages[partition].append(messages)
-        if self.readers.has_source(partition[0], map(headers, range(skipped, len(values)))):
-            for index in range(skipped, len(values)):
-                self._read(partition, messages, index, now)
-            return
-        events = read_plain(self.reader, values[skipped:], now, partition, offsets[skipped:])
-        start = 0
-        for end in [*compress(count(), map(not_, events)), len(events)]:
-            if end > start:
-                self.events += events[start:end]  # type: ignore[arg-type]
-                self.messages += end - start
-                self.bytes += sum(map(len, values[skipped + start : skipped + end]))  # type: ignore[arg-type]
-                self.next[partition] = offsets[skipped + end - 1] + 1
-            if (other := skipped + end) < len(values):
-                self._read(partition, messages, other, now)
-            start = end + 1
-
-    def _letter(self, reason: str, partition: Partition, messages: _Messages, index: int) -> Letter:
-        topic, number = partition
-        payload, headers = self.readers.to_keep(topic, messages.values[index], messages.headers(index))
-        origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
-        return Letter(reason, payload, *origin, dead_letters.kept_headers(headers))
-
-    def _refused(self, writes: Writes) -> list[Letter]:
-        reasons = {(event.topic, event.partition, event.offset): reason for event, reason in writes.refused}
-        return [
-            self._letter(reasons.pop((*partition, offset)), partition, messages, index)
-            for partition, some in (self._messages.items() if reasons else ())
-            for messages in some
-            for index, offset in enumerate(messages.offsets)
-            if (*partition, offset) in reasons
-        ]
-
-    def _is_erased(self, letter: Letter, known: Erasures) -> bool:
-        """Whether it is from a user who has been forgotten since."""
-        named = known.named_in(letter.payload, letter.record_time)
-        headers = json.loads(letter.headers) if named and letter.headers else None
-        return any(self.readers.is_from(user, letter.topic, letter.payload, headers) for user in named)
-
     def reach_end(self, partition: Partition, offset: int) -> None:
         """A partition's end lies past its last message where transaction markers or compaction leave a gap."""
         self.next[partition] = max(self.next[partition], offset)
@@ -187,3 +165,25 @@ class Batch:
             jobs.submit(ledger, "forget", {"userId": user}, source)
         moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
         offsets.save(ledger, moved, trails=self.trails)
+
+    def _letter(self, reason: str, partition: Partition, messages: _Messages, index: int) -> Letter:
+        topic, number = partition
+        payload, headers = self.readers.to_keep(topic, messages.values[index], messages.headers(index))
+        origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
+        return Letter(reason, payload, *origin, dead_letters.kept_headers(headers))
+
+    def _refused(self, writes: Writes) -> list[Letter]:
+        reasons = {(event.topic, event.partition, event.offset): reason for event, reason in writes.refused}
+        return [
+            self._letter(reasons.pop((*partition, offset)), partition, messages, index)
+            for partition, some in (self._messages.items() if reasons else ())
+            for messages in some
+            for index, offset in enumerate(messages.offsets)
+            if (*partition, offset) in reasons
+        ]
+
+    def _is_erased(self, letter: Letter, known: Erasures) -> bool:
+        """Whether it is from a user who has been forgotten since."""
+        named = known.named_in(letter.payload, letter.record_time)
+        headers = json.loads(letter.headers) if named and letter.headers else None
+        return any(self.readers.is_from(user, letter.topic, letter.payload, headers) for user in named)

@@ -115,25 +115,6 @@ class Membership:
                 self._await_commit()
                 self._take_up()
 
-    def _count(self, batch: Batch, latest: dict[Partition, Any]) -> None:
-        if batch.end != batch.start:
-            self._check_topics()
-            for partition, message in latest.items():
-                if message.offset() >= batch.start[partition].next:
-                    batch.trails[partition] = batch.trails[partition].passing(landmark_of(message))
-            # Planned here, so that reading the next batch fills just the time that MySQL takes over this one.
-            self._commit = self._committer.submit(batch.commit, self.ledger, Plan(self.ledger, batch.events))
-            self.position, self._trails = batch.end, batch.trails
-            if not self._overlap:
-                self._await_commit()
-
-    def _await_commit(self) -> None:
-        commit, self._commit = self._commit, None
-        if commit:
-            commit.result()
-            # For lag tools only: reading resumes from the ledger.
-            self.consumer.commit(offsets=self._as_kafka_offsets(), asynchronous=True)
-
     def _gather(self) -> tuple[Batch, dict[Partition, Any]]:
         """Takes what is waiting, up to a full batch: small and prompt when quiet, large and cheap when behind.
 
@@ -184,6 +165,25 @@ class Membership:
             self._interrupted = True
             if error.code() != KafkaError._AUTO_OFFSET_RESET:  # which means that the log was cut, at either end
                 self._set_aside(partition, error.str())
+
+    def _count(self, batch: Batch, latest: dict[Partition, Any]) -> None:
+        if batch.end != batch.start:
+            self._check_topics()
+            for partition, message in latest.items():
+                if message.offset() >= batch.start[partition].next:
+                    batch.trails[partition] = batch.trails[partition].passing(landmark_of(message))
+            # Planned here, so that reading the next batch fills just the time that MySQL takes over this one.
+            self._commit = self._committer.submit(batch.commit, self.ledger, Plan(self.ledger, batch.events))
+            self.position, self._trails = batch.end, batch.trails
+            if not self._overlap:
+                self._await_commit()
+
+    def _await_commit(self) -> None:
+        commit, self._commit = self._commit, None
+        if commit:
+            commit.result()
+            # For lag tools only: reading resumes from the ledger.
+            self.consumer.commit(offsets=self._as_kafka_offsets(), asynchronous=True)
 
     def _set_aside(self, partition: Partition, reason: str) -> None:
         if partition not in self.refusals:

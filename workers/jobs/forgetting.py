@@ -139,13 +139,13 @@ class _Forgetting:
 
     def _rewrite(self, batch_ids: list[int]) -> None:
         ledger, theirs = self.ledger, list[Event]()
-        with ledger.change() as head:
+        with ledger.change():
             for batch in event_store.batches(ledger, batch_ids):
                 events = event_store.unpack(batch.events)
                 theirs += filter(self._is_theirs, events)
                 event_store.keep_only(ledger, batch, self._renamed(events))
-            visits.hand_over(ledger, head, theirs, self._renamed(theirs))
-            seen_ids.note_change(ledger, head)
+            visits.hand_over(ledger, theirs, self._renamed(theirs))
+            seen_ids.note_change(ledger)
             self._latest = max([self._latest, *(event.at for event in theirs)])
             self._count("events", len(theirs))
 

@@ -55,14 +55,14 @@ def _changes(ledger: Ledger, head: Head, events: list[Event]) -> dict[int, Event
 
 def _recount(ledger: Ledger, batch_ids: list[int]) -> int:
     added, removed = [], list[Event]()
-    with ledger.change() as head:
-        for batch in event_store.batches(ledger, batch_ids):
-            events = event_store.unpack(batch.events)
-            if changes := _changes(ledger, head, events):
-                added.append((event_store.lifetime_of(batch), list(changes.values())))
-                removed += [events[place] for place in changes]
-                event_store.keep_only(ledger, batch, [changes.get(place, e) for place, e in enumerate(events)])
-        if removed:
-            CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
-            seen_ids.note_change(ledger, head)
+    head = ledger.locked_head
+    for batch in event_store.batches(ledger, batch_ids):
+        events = event_store.unpack(batch.events)
+        if changes := _changes(ledger, head, events):
+            added.append((event_store.lifetime_of(batch), list(changes.values())))
+            removed += [events[place] for place in changes]
+            event_store.keep_only(ledger, batch, [changes.get(place, e) for place, e in enumerate(events)])
+    if removed:
+        CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
+        seen_ids.note_change(ledger)
     return len(removed)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 from hashlib import blake2b
-from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from rankdeck.ledger.dedupe import seen_ids
+from rankdeck.ledger.abuse import blocks
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import ErasedUser, Head
+from rankdeck.ledger.mysql.stamps import StampedCache
 from rankdeck.rules.events import Event
 from rankdeck.rules.parsing.user_ids import short_user
 from rankdeck.rules.parsing.user_mentions import without_user
@@ -29,7 +29,7 @@ def renamed(event: Event, stand_in: str) -> Event:
 class Erasures:
     """Each applies to what occurred until it was made. The rows share a key, unless they came from two ledgers."""
 
-    def __init__(self, rows: Iterable[ErasedUser] = ()) -> None:
+    def __init__(self, rows: Iterable[ErasedUser]) -> None:
         self._by_hash = {bytes(row.user_hash): row for row in rows}
         self.keys = sorted({bytes(row.hash_key) for row in self._by_hash.values()})
         self.until_at = max((row.until_at for row in self._by_hash.values()), default=-1)
@@ -59,28 +59,21 @@ class Erasures:
         return [value for value in sorted(values) if any(at <= row.until_at for row in self.all_of(value))]
 
 
-_known: WeakKeyDictionary[Ledger, tuple[int, Erasures]] = WeakKeyDictionary()
+_cache = StampedCache(lambda ledger: Erasures(ErasedUser.select().execute(ledger)))
 
 
 def current(ledger: Ledger, head: Head) -> Erasures:
     """Call in a snapshot or under the ledger's lock, with its head."""
-    stamp, erasures = _known.get(ledger, (0, Erasures()))
-    if stamp != head.blocks_stamp:
-        erasures = Erasures(ErasedUser.select().execute(ledger))
-        _known[ledger] = head.blocks_stamp, erasures
-    return erasures
+    return _cache.get(ledger, head.blocks_stamp)
 
 
 def add(ledger: Ledger, user: str, stand_in: str, until_at: int, blocked: bool) -> None:
     """Adds nothing if it is there, as after a crash. Someone forgotten twice has a row under each of two keys."""
-    head = ledger.locked_head
-    erasures = current(ledger, head)
+    erasures = current(ledger, ledger.locked_head)
     if any(row.stand_in == stand_in for row in erasures.all_of(user)):
         return
     taken = {bytes(row.hash_key) for row in erasures.all_of(user)}
     key = next((key for key in erasures.keys if key not in taken), ledger.host.random.randbytes(16))
     row = {"stand_in": stand_in, "until_at": until_at, "blocked": blocked}
     ledger.defer(ErasedUser.insert(user_hash=_hash(user, key), hash_key=key, **row))
-    head.blocks_stamp = ledger.host.random.getrandbits(62) + 1
-    ledger.defer(Head.update(blocks_stamp=head.blocks_stamp))
-    seen_ids.note_change(ledger, head)
+    blocks.note_change(ledger)

@@ -3,13 +3,12 @@
 Each kept event notes that, so it can be taken back exactly, even while a recount is under way.
 """
 
-from weakref import WeakKeyDictionary
-
 from peewee import chunked
 
 from rankdeck.ledger.dedupe import seen_ids
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
+from rankdeck.ledger.mysql.stamps import StampedCache, new_stamp
 from rankdeck.ledger.ops import jobs
 from rankdeck.rules.events import Event
 
@@ -19,14 +18,15 @@ PRODUCTS_PER_STATEMENT = 2000
 
 Note = dict[str, str] | None
 
-_known: WeakKeyDictionary[Ledger, tuple[int, dict[str, Note]]] = WeakKeyDictionary()
+_cache = StampedCache[dict[str, Note]](lambda _: {})  # filled as products are seen
 
 
-def note_change(ledger: Ledger, head: Head) -> None:
+def note_change(ledger: Ledger) -> None:
     """Call in the transaction that changes any product's parent."""
-    head.parents_stamp = ledger.host.random.getrandbits(62) + 1  # a count could come again after a restored backup
+    head = ledger.locked_head
+    head.parents_stamp = new_stamp(ledger)
     ledger.defer(Head.update(parents_stamp=head.parents_stamp))
-    seen_ids.note_change(ledger, head)
+    seen_ids.note_change(ledger)
     jobs.submit_once(ledger, RECOUNT)
 
 
@@ -34,9 +34,9 @@ def notes(ledger: Ledger, head: Head, events: list[Event]) -> list[Note]:
     """What each event's `parents` should be. Call in a snapshot or under the ledger's lock, with its head."""
     if not head.parents_stamp:
         return [None] * len(events)
-    stamp, known = _known.get(ledger, (0, {}))
-    if stamp != head.parents_stamp or len(known) > MOST_CACHED:
-        _known[ledger] = stamp, known = head.parents_stamp, {}
+    if len(_cache.get(ledger, head.parents_stamp)) > MOST_CACHED:
+        _cache.discard(ledger)
+    known = _cache.get(ledger, head.parents_stamp)
     unknown = {line[0] for event in events for line in event.lines if line[0] not in known}
     query = "SELECT product_id, parent_id FROM catalogue_product WHERE product_id IN %s AND parent_id IS NOT NULL"
     for some in chunked(sorted(unknown), PRODUCTS_PER_STATEMENT):

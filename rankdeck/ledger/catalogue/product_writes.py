@@ -82,8 +82,7 @@ def write(ledger: Ledger, before: Entries, after: Entries, actor: str, origin: u
         if origin:
             undo_log.add(ledger, origin, [undo_log.Edit.between(*edit) for edit in edits])
     if any(old != new for old, new in moves):
-        with ledger.change() as head:
-            families.note_change(ledger, head)
+        families.note_change(ledger)
 
 
 def refresh(ledger: Ledger, parents: Collection[str]) -> None:

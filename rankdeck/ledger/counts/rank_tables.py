@@ -70,19 +70,17 @@ def top(ledger: Ledger, span: Span, scoring: Scorer, catalogue_only: bool) -> li
 
 
 def replace(ledger: Ledger, span: Span, rows: list[Ranked], position: int) -> None:
+    """Replaces a period's rows. Call it inside `ledger.change()`."""
     table, now = TABLES[span.period], ledger.clock()
     values = [
         {"start_date": span.first, "rank_position": rank, "product_id": row.product, "total_score": row.score}
         | {"aggregated_at": now, **dict(zip(COLUMNS, row.counts, strict=True))}
         for rank, row in enumerate(rows, 1)
     ]
-    with ledger.change():
-        table.delete().where(table.start_date == span.first).execute(ledger)
-        if values:
-            table.insert_many(values).execute(ledger)
-        Aggregation.replace(period=span.period, start_date=span.first, position=position, aggregated_at=now).execute(
-            ledger
-        )
+    table.delete().where(table.start_date == span.first).execute(ledger)
+    if values:
+        table.insert_many(values).execute(ledger)
+    Aggregation.replace(period=span.period, start_date=span.first, position=position, aggregated_at=now).execute(ledger)
 
 
 def mark_relisted_step(ledger: Ledger, catalogue_only: bool) -> int:

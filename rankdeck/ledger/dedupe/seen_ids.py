@@ -61,7 +61,7 @@ def forget(ledger: Ledger, events: list[Event], places: list[Place]) -> set[byte
             " WHERE state = %s AND lifetime = %s AND %s BETWEEN first_position AND last_position",
             [len(some), LIVE, lifetime, position],
         )
-    note_change(ledger, head, sum(map(len, going.values())))
+    note_change(ledger, sum(map(len, going.values())))
     return {key for each, some in going.items() if each.lifetime == PROMOTED for key in some}
 
 
@@ -76,10 +76,11 @@ def expire(ledger: Ledger, lifetime: int, position: int, keys: int) -> None:
         " WHERE state = %s AND lifetime IN %s AND last_position <= %s AND merges_into IS NULL",
         [RETIRED, LIVE, [lifetime, VISITS_OF[lifetime]], position],
     )
-    note_change(ledger, head, keys)
+    note_change(ledger, keys)
 
 
-def note_change(ledger: Ledger, head: Head, gone: int = 0) -> None:
+def note_change(ledger: Ledger, gone: int = 0) -> None:
     """Kept events have gone or changed, or so has who is blocked. Batches that were planned before start anew."""
+    head = ledger.locked_head
     head.id_changes += 1
     ledger.defer(Head.update(id_changes=head.id_changes, remembered=Head.remembered - gone))

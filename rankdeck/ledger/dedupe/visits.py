@@ -10,7 +10,6 @@ from rankdeck.ledger.dedupe.layout import Stretch
 from rankdeck.ledger.dedupe.lsm_runs import VISITS_OF, Run
 from rankdeck.ledger.dedupe.visit_lookup import Search, memory_of
 from rankdeck.ledger.mysql.database import Ledger
-from rankdeck.ledger.mysql.models import Head
 from rankdeck.rules.counting.line_columns import LineColumns
 from rankdeck.rules.counting.people import Marks, Visits
 from rankdeck.rules.events import Event
@@ -40,7 +39,7 @@ def rewritten(found: Search, marks: Marks, lifetimes: np.ndarray, limits: Limits
     return runs
 
 
-def hand_over(ledger: Ledger, head: Head, events: list[Event], renamed: list[Event]) -> None:
+def hand_over(ledger: Ledger, events: list[Event], renamed: list[Event]) -> None:
     """Gives the whole of these events' visits to the person that `renamed` has. Call inside a `ledger.change()`.
 
     Where that person has the visit already, the two were counted apart, and become one.
@@ -50,7 +49,7 @@ def hand_over(ledger: Ledger, head: Head, events: list[Event], renamed: list[Eve
     heir[old.of_row] = new.of_row
     live, giving, taking = lsm_runs.live_runs(ledger), Search(old.keys, old.day), Search(new.keys, new.day)
     for each in (giving, taking):
-        each.look(ledger, head, live)
+        each.look(ledger, ledger.locked_head, live)
     lifetimes = np.zeros(len(heir), np.int64)
     lifetimes[heir] = giving.lifetime
     given = Marks.of(heir[giving.marks.visit], giving.marks.code, giving.marks.events)

@@ -58,11 +58,7 @@ class CountChange:
     def write(self) -> int:
         """Returns its position in the journal."""
         position = journal.append(self._ledger, self._entry)
-        self.remember(position)
-        return position
-
-    def remember(self, position: int) -> None:
-        """All but the counts."""
         visits.add(self._ledger, self._runs, position)
         for statement in (*self._watched, *self._busy):
             self._ledger.defer(statement)
+        return position

@@ -114,6 +114,7 @@ class Orders:
         orders = _amended(sales, imported) | _orders(withdrawn)
         orders |= _unsettled(ledger, head, _orders(sales) - orders, places, imported)
         if not imported and len({event.route for event in sales}) > 1:
+            # An order may also arrive by two routes within this batch.
             first: dict[str | None, str | None] = {}
             orders |= _orders(event for event in sales if first.setdefault(event.order, event.route) != event.route)
         return cls(ledger, orders, places)
@@ -179,13 +180,12 @@ class Orders:
                 continue
             stored = [Arrival(each.event, each.lifetime == IMPORTED) for each in kept]
             out = taken_out_for_good(stored, self._withdrawn[order])
-            staying = [each for each in stored if each.event.key not in gone]
-            events = settled(staying + new[order], self._withdrawn[order] + newly_withdrawn[order], out)
+            staying = [each for each in kept if each.event.key not in gone]
+            arrivals = [each for each in stored if each.event.key not in gone] + new[order]
+            events = settled(arrivals, self._withdrawn[order] + newly_withdrawn[order], out)
             counted |= {event.key: event for event in events[len(staying) :]}
             revisions += [
-                Revision(*each, after)
-                for each, after in zip((each for each in kept if each.event.key not in gone), events, strict=False)
-                if after is not each.event
+                Revision(*each, after) for each, after in zip(staying, events, strict=False) if after is not each.event
             ]
         return [counted.get(event.key, event) for event in added], revisions
 

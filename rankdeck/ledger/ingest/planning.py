@@ -114,36 +114,45 @@ class Plan:
         return admitted, orders.sales_among(events[place] for place in sorted(out))
 
     def _plan_writes(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Writes:
-        events, imported = self._events, self.import_id is not None
+        events, imported, limits = self._events, self.import_id is not None, ledger.host.limits
+
+        # Split the events into new, duplicate and rejected.
         is_new, reasons = self._new_among(ledger, head, places)
         with_order = _chosen(events, is_new & self._has_order)
-        kept = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, places, imported)
-        if not self.restoring and (beyond := set(map(id, kept.beyond_limit(with_order)))):
+        stored = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, places, imported)
+        if not self.restoring and (beyond := set(map(id, stored.beyond_limit(with_order)))):
             too_many = f"its order has over {orders.MAX_EVENTS:,} events"
             reasons |= {n: f"{too_many}: {shown(e.order)}" for n, e in enumerate(events) if id(e) in beyond}
         refused, is_refused = _whole_messages(events, reasons)
         if refused:
             is_new &= ~is_refused
             with_order = _chosen(events, is_new & self._has_order)
-        is_plain, repeated = is_new & ~self._has_order, _chosen(events, ~is_new & ~is_refused)
-        plain_lifetime, order_lifetime = event_store.lifetimes(self.import_id)
+
+        # An event of an order counts according to the order's other events, and may change what those count.
+        is_plain = is_new & ~self._has_order
         plain = _chosen(events, is_plain)
-        ordered, revisions = kept.settle(with_order, imported, self._withdrawn)
-        fresh = _chosen(events, is_new) if ordered else plain
+        ordered, revisions = stored.settle(with_order, imported, self._withdrawn)
+        plain_lifetime, order_lifetime = event_store.lifetimes(self.import_id)
         added = [(plain_lifetime, plain), (order_lifetime, ordered), *((r.lifetime, [r.after]) for r in revisions)]
-        counts = CountChange(ledger, head, live, added, [revision.before for revision in revisions])
-        # An import's ids are remembered for good, and so are those of its rows that had been streamed.
-        lasting = [key for key in places if key in self._firsts] if imported else self._promoted
-        twins = [k for k in lasting if not any(place.lifetime in (IMPORTED, PROMOTED) for place in places.get(k, ()))]
-        order_keys = orders.index_keys(ordered, self._withdrawn, imported)
-        keys = {PROMOTED: twins, order_lifetime: [event.key for event in ordered] + order_keys}
+
+        # The keys to store, by lifetime. In an import, the two lifetimes are the same.
+        keys = {PROMOTED: self._keys_to_promote(places)}
+        keys[order_lifetime] = [event.key for event in ordered] + orders.index_keys(ordered, self._withdrawn, imported)
         keys[plain_lifetime] = keys.get(plain_lifetime, []) + _chosen(self._event_keys, is_plain)
-        ids = {lifetime: seen_ids.lay_out(some, ledger.host.limits) for lifetime, some in keys.items() if some}
-        rows = event_store.rows_of(plain, ordered, ledger.host.limits)
-        remembered = len(fresh) + len(twins)
-        renaming = [event for event in with_order if event.stable_ids]
+
+        fresh = _chosen(events, is_new) if ordered else plain
         return Writes(
-            self._given, fresh, repeated, refused, self._withdrawn, renaming, counts, rows, revisions, ids, remembered
+            events=self._given,
+            fresh=fresh,
+            repeated=_chosen(events, ~is_new & ~is_refused),
+            refused=refused,
+            withdrawn=self._withdrawn,
+            renaming=[event for event in with_order if event.stable_ids],
+            counts=CountChange(ledger, head, live, added, [revision.before for revision in revisions]),
+            rows=event_store.rows_of(plain, ordered, limits),
+            revisions=revisions,
+            ids={lifetime: seen_ids.lay_out(some, limits) for lifetime, some in keys.items() if some},
+            remembered=len(fresh) + len(keys[PROMOTED]),
         )
 
     def _new_among(self, ledger: Ledger, head: Head, places: Places) -> tuple[np.ndarray, dict[int, str]]:
@@ -163,6 +172,11 @@ class Plan:
                 local = datetime.fromtimestamp(until // 10**6, ledger.zone)
                 reasons[place] = f"{EXPIRED}: they are gone up to {local.isoformat()}"
         return is_new, reasons
+
+    def _keys_to_promote(self, places: Places) -> list[bytes]:
+        """Returns the streamed keys that must stop expiring, as they do once an import contains the same id."""
+        keys = self._promoted if self.import_id is None else [key for key in places if key in self._firsts]
+        return [key for key in keys if not any(place.lifetime in (IMPORTED, PROMOTED) for place in places.get(key, ()))]
 
 
 def _whole_messages(events: list[Event], reasons: dict[int, str]) -> tuple[list[tuple[Event, str]], np.ndarray]:

@@ -61,9 +61,9 @@ def put(ledger: Ledger, name: str, weights: Weights | None, actor: str) -> bool:
 
 
 def set_rate(ledger: Ledger, day: date, rate: float, actor: str) -> None:
-    with ledger.change():
-        before = rules(ledger).rates.get(day)
-        if before != rate:
-            CarryOverRate.replace(metric_date=day, rate=rate).execute(ledger)
-            journal.append(ledger, journal.Change(rules=rules(ledger)))
-            audit.note(ledger, actor, "set-carry-over-rate", str(day), before, rate)
+    """Sets one day's carry-over rate. Call it inside `ledger.change()`."""
+    before = rules(ledger).rates.get(day)
+    if before != rate:
+        CarryOverRate.replace(metric_date=day, rate=rate).execute(ledger)
+        journal.append(ledger, journal.Change(rules=rules(ledger)))
+        audit.note(ledger, actor, "set-carry-over-rate", str(day), before, rate)

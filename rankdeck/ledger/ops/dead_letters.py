@@ -90,11 +90,11 @@ def _count_stored(ledger: Ledger, head: Head, letters: dict[int, int], sign: int
 
 
 def set_reason(ledger: Ledger, letter: DeadLetter, reason: str) -> None:
-    with ledger.change() as head:
-        ledger.defer(DeadLetter.update(reason=reason, cause=cause_of(reason)).where(DeadLetter.id == letter.id))
-        for cause, sign in ((letter.cause, -1), (cause_of(reason), 1)):
-            _count(head, letter.id > head.last_old_letter and cause != NO_RATE, len(letter.payload), sign)
-        _save_counts(ledger, head)
+    head = ledger.locked_head
+    ledger.defer(DeadLetter.update(reason=reason, cause=cause_of(reason)).where(DeadLetter.id == letter.id))
+    for cause, sign in ((letter.cause, -1), (cause_of(reason), 1)):
+        _count(head, letter.id > head.last_old_letter and cause != NO_RATE, len(letter.payload), sign)
+    _save_counts(ledger, head)
 
 
 def _save_counts(ledger: Ledger, head: Head) -> None:

@@ -12,6 +12,7 @@ from rankdeck.ledger.dedupe import seen_ids
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.definition import HEAD_TABLE
 from rankdeck.ledger.mysql.models import Head
+from rankdeck.ledger.mysql.stamps import new_stamp
 from rankdeck.ledger.ops import audit, jobs
 
 KEPT = "rankdeck_kept_"
@@ -57,8 +58,8 @@ def _take_in_users(ledger: Ledger, head: Head, names: list[str]) -> None:
         if name in names
     }
     if any(added.values()):
-        ledger.defer(Head.update(blocks_stamp=ledger.host.random.getrandbits(62) + 1))
-        seen_ids.note_change(ledger, head)
+        ledger.defer(Head.update(blocks_stamp=new_stamp(ledger)))
+        seen_ids.note_change(ledger)
     if head.position or head.rejected:
         for user in blocked:
             jobs.submit(ledger, "void", {"where": {"userId": user}}, ACTOR)
