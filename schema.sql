@@ -13,19 +13,19 @@ CREATE TABLE IF NOT EXISTS rankdeck_ledger (
     ignored           BIGINT NOT NULL DEFAULT 0,
     rejected          BIGINT NOT NULL DEFAULT 0,
     unpriced          BIGINT NOT NULL DEFAULT 0,
-    remembered        BIGINT NOT NULL DEFAULT 0,  -- ids in the runs
+    remembered        BIGINT NOT NULL DEFAULT 0,  -- ids in the LSM runs
     recent_duplicates MEDIUMTEXT,                 -- JSON
     position          BIGINT NOT NULL DEFAULT -1, -- never changed: it stops the transactions of schema 1's processes
-    upgrading         TEXT,                       -- JSON: the step under way, during which no process writes
-    journal_bytes     BIGINT NOT NULL DEFAULT 0,  -- ever written
+    upgrading         TEXT,                       -- JSON: the running migration, during which no process writes
+    journal_bytes     BIGINT NOT NULL DEFAULT 0,  -- the total ever written
     letters           BIGINT NOT NULL DEFAULT 0,  -- rows in dead_letter after last_old_letter
-    letter_bytes      BIGINT NOT NULL DEFAULT 0,  -- their payloads
-    dropped_letters   BIGINT NOT NULL DEFAULT 0,  -- those that went for being beyond the bounds
-    old_letters       BIGINT NOT NULL DEFAULT 0,  -- the other rows: stored by schema 1, and exempt from the bounds
+    letter_bytes      BIGINT NOT NULL DEFAULT 0,  -- the size of their payloads
+    dropped_letters   BIGINT NOT NULL DEFAULT 0,  -- letters deleted by the retention limits
+    old_letters       BIGINT NOT NULL DEFAULT 0,  -- the other rows, which are exempt from those limits
     last_old_letter   BIGINT NOT NULL DEFAULT 0,
     last_old_audit    BIGINT NOT NULL DEFAULT 0,  -- likewise, an id in audit_entry
     expired_to        BIGINT NOT NULL DEFAULT 0,  -- the position up to which streamed events and their ids are gone
-    id_changes        BIGINT NOT NULL DEFAULT 0,  -- how often ids have gone, or kept events or blocks have changed
+    id_changes        BIGINT NOT NULL DEFAULT 0,  -- how often ids were removed, or stored events or blocks changed
     orders_expired_to BIGINT NOT NULL DEFAULT 0,  -- as expired_to, for those with an orderId
     blocks_stamp      BIGINT NOT NULL DEFAULT 0,  -- random, and new whenever blocked_user or erased_user changes
     shop              TEXT,                       -- JSON: the shop's own settings
@@ -45,8 +45,8 @@ CREATE TABLE IF NOT EXISTS journal (
     bytes_to   BIGINT NOT NULL DEFAULT 0  -- the head's journal_bytes, with this entry
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- The events that were applied, up to 2,500 a row. Streamed ones without an orderId stay for KEEP_DAYS, and
--- the others for good, unless ORDER_DAYS is set.
+-- The applied events, up to 2,500 per row. Streamed ones without an orderId are kept for KEEP_DAYS, and the others
+-- permanently, unless ORDER_DAYS is set.
 CREATE TABLE IF NOT EXISTS event_batch (
     id          BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
     position    BIGINT NOT NULL,              -- of the journal entry that counted them
@@ -57,14 +57,14 @@ CREATE TABLE IF NOT EXISTS event_batch (
     last_at     BIGINT NOT NULL,
     events      LONGBLOB NOT NULL,            -- its format's number, then zstd of MessagePack
     line_count  INT NOT NULL DEFAULT 0,
-    first_order INT UNSIGNED,                 -- set where all have an orderId: the least and the greatest of their CRC-32s
+    first_order INT UNSIGNED,                 -- set if all have an orderId: the lowest and highest CRC-32 of those
     last_order  INT UNSIGNED,
     KEY by_position (position),
     KEY by_source (import_id, applied_at)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- The ids of the events in event_batch, as runs: see rankdeck/ledger/id_runs. An event whose key is here is a duplicate.
--- Other runs hold visits, from which people are counted.
+-- The ids of the events in event_batch, as LSM runs: see rankdeck/ledger/dedupe. An event whose key is here is a
+-- duplicate. Other runs hold visits, from which people are counted.
 CREATE TABLE IF NOT EXISTS id_run (
     id             BIGINT NOT NULL PRIMARY KEY,
     lifetime       TINYINT NOT NULL,      -- see rankdeck/ledger/dedupe/lsm_runs.py
@@ -96,7 +96,7 @@ CREATE TABLE IF NOT EXISTS id_filter (
     PRIMARY KEY (run_id, first_page)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- Keys that a void took back, until their run is next written.
+-- Tombstones: keys that a void removed, until their run is next compacted.
 CREATE TABLE IF NOT EXISTS id_forgotten (
     id             BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
     lifetime       TINYINT NOT NULL,
@@ -106,7 +106,7 @@ CREATE TABLE IF NOT EXISTS id_forgotten (
     KEY by_position (position)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- The latest time of occurrence among each topic's events whose ids have expired. An earlier event may be a repeat.
+-- The latest event time among each topic's events whose ids have expired. An earlier event may be a duplicate.
 CREATE TABLE IF NOT EXISTS topic_expiry (
     topic    VARCHAR(249) NOT NULL,
     lifetime TINYINT NOT NULL,
@@ -121,7 +121,7 @@ CREATE TABLE IF NOT EXISTS voided_batch (
     voided_at DATETIME(6) NOT NULL,
     import_id BIGINT,
     events    LONGBLOB NOT NULL,
-    promoted  MEDIUMBLOB,  -- the keys of those whose ids an import had made permanent
+    promoted  MEDIUMBLOB,  -- the keys of the events whose ids an import had made permanent
     KEY by_job (job_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
@@ -140,13 +140,13 @@ CREATE TABLE IF NOT EXISTS blocked_user (
     blocked_by VARCHAR(255) NOT NULL
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- Users who were forgotten, so that their events are renamed again when they are read again.
+-- Erased users, so that their events are anonymised again if they are re-read.
 CREATE TABLE IF NOT EXISTS erased_user (
     user_hash BINARY(16) NOT NULL PRIMARY KEY,  -- BLAKE2b of the id, under hash_key
     hash_key  BINARY(16) NOT NULL,              -- random
     stand_in  VARCHAR(64) NOT NULL,
     until_at  BIGINT NOT NULL,                  -- epoch microseconds: it applies to events that occurred by then
-    blocked   BOOLEAN NOT NULL                  -- when they were forgotten
+    blocked   BOOLEAN NOT NULL                  -- whether the user was blocked when erased
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- This table and the next two hold the last three days, for finding suspects. An event counts once for each product.
@@ -224,7 +224,7 @@ CREATE TABLE IF NOT EXISTS counted_day (
     position    BIGINT NOT NULL
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- Copies of recent days of product_metrics_daily, for reports. A day that changes loses its copy.
+-- A cache of recent days of product_metrics_daily, for reports. A day's row is deleted when the day changes.
 CREATE TABLE IF NOT EXISTS packed_day (
     metric_date DATE NOT NULL PRIMARY KEY,
     body        MEDIUMBLOB NOT NULL  -- compressed columns; empty where they could not be packed
@@ -238,10 +238,10 @@ CREATE TABLE IF NOT EXISTS kafka_offset (
     next_offset    BIGINT NOT NULL,
     deleted_unread BIGINT NOT NULL DEFAULT 0,
     moved_at       DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6),
-    origin         VARCHAR(40),                -- names the events that have no id. NULL: topic_id does
-    landmarks      TEXT,                       -- JSON: some records that were read, by which the log is recognised
+    origin         VARCHAR(40),                -- used in generated event ids. If NULL, topic_id is.
+    landmarks      TEXT,                       -- JSON: fingerprints of records that were read, to detect truncation
     lost_counted   BIGINT NOT NULL DEFAULT 0,  -- offsets that were read, and that Kafka then lost
-    cut_offset     BIGINT,                     -- where reading resumed when the log last lost its end
+    cut_offset     BIGINT,                     -- where reading resumed after the log was last truncated
     cut_at         DATETIME(6),
     PRIMARY KEY (topic, partition_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
@@ -272,7 +272,7 @@ CREATE TABLE IF NOT EXISTS import_run (
     rejected    BIGINT NOT NULL DEFAULT 0,
     unpriced    BIGINT NOT NULL DEFAULT 0,
     kind        VARCHAR(10) NOT NULL DEFAULT 'events',  -- or products
-    sync_stands BOOLEAN                                 -- of an import with --sync: whether it is not voided
+    sync_stands BOOLEAN                                 -- for an import with --sync: true unless it is voided
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS catalogue_product (
@@ -291,7 +291,7 @@ CREATE TABLE IF NOT EXISTS catalogue_product (
     url         VARCHAR(2000),
     in_stock    BOOLEAN,                         -- NULL: unknown
     compare_at_price DECIMAL(17, 4),
-    own_values  MEDIUMTEXT,                      -- JSON: a parent's own values, where its variants' stand in their place
+    own_values  MEDIUMTEXT,                      -- JSON: a parent's own values, where it shows its variants' instead
     renamed     BOOLEAN NOT NULL DEFAULT FALSE,  -- it is a former id of the product that parent_id names
     KEY by_parent (parent_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
@@ -314,7 +314,7 @@ CREATE TABLE IF NOT EXISTS product_alias (
     KEY by_product (product_id)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
--- Products that were listed, unlisted or re-parented since the aggregate job last looked for the periods that this changes.
+-- Products listed, unlisted or re-parented since the aggregate job last looked for the periods that this affects.
 CREATE TABLE IF NOT EXISTS relisted_product (
     product_id VARBINARY(256) NOT NULL PRIMARY KEY,
     position   BIGINT NOT NULL,
@@ -403,7 +403,7 @@ CREATE TABLE IF NOT EXISTS operator_job (
     params       MEDIUMTEXT NOT NULL,  -- JSON
     state        VARCHAR(10) NOT NULL,
     progress     DOUBLE NOT NULL DEFAULT 0,
-    checkpoint   MEDIUMTEXT,           -- JSON: what a job needs to go on after a crash
+    checkpoint   MEDIUMTEXT,           -- JSON: what a job needs to resume after a crash
     result       MEDIUMTEXT,           -- JSON
     error        TEXT,
     owner        VARCHAR(32),          -- the lease under which it runs
@@ -411,7 +411,7 @@ CREATE TABLE IF NOT EXISTS operator_job (
     created_at   DATETIME(6) NOT NULL,
     started_at   DATETIME(6),
     finished_at  DATETIME(6),
-    tries        INT NOT NULL DEFAULT 0,  -- since it last got further
+    tries        INT NOT NULL DEFAULT 0,  -- since it last made progress
     cancelled    BOOLEAN NOT NULL DEFAULT FALSE,
     KEY by_state (state),
     KEY by_kind (kind)

@@ -31,7 +31,7 @@ Value = TypeVar("Value")
 
 
 def eventually(check: Callable[[], Value], seconds: float = 30) -> Value:
-    """Repeats a check until its assertions hold and the API answers it."""
+    """Retries a check until its assertions pass and the API answers it."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(AssertionError, Unreachable, Refused, StoreDown):
@@ -41,12 +41,12 @@ def eventually(check: Callable[[], Value], seconds: float = 30) -> Value:
 
 
 def noon_zone(clock: Clock = time.time) -> str:
-    """A zone whose midnight is half a day away."""
+    """Returns a time zone in which it is now about noon."""
     return f"Etc/GMT{datetime.fromtimestamp(clock(), UTC).hour - 12:+d}"
 
 
 def start_with_activity(ledger: Ledger) -> None:
-    """Makes a new ledger's first formula the one that recounts assume, leaving no trace of a change."""
+    """Sets a new ledger's first formula to the one that recounts assume, without recording a change."""
     FormulaVersion.update(weights=ACTIVITY).where(FormulaVersion.changed_by == "migrate").execute(ledger)
 
 
@@ -87,7 +87,7 @@ class Installation:
         self._producer: Producer | None = None
 
     def configure(self, **settings: str) -> None:
-        """Takes effect in what is started from now on."""
+        """Changes settings, for whatever is started from now on."""
         self.values = {name: value for name, value in (self.values | settings).items() if value != ""}
         values: dict[str, Any] = {"_env_file": None, "_env_prefix": "NOT_THE_DEVELOPERS_", **self.values}
         self.settings = Settings(**values)
@@ -143,7 +143,7 @@ class Installation:
         return process.wait()
 
     def send(self, messages: Iterable[bytes | None], topic: str | None = None, flush: bool = True) -> None:
-        """Deals the messages out over the topic's partitions."""
+        """Produces the messages, spread over the topic's partitions."""
         if self._producer is None:
             config = {"enable.idempotence": True, "sticky.partitioning.linger.ms": 0, "message.max.bytes": 2 << 20}
             self._producer = self.stores.kafka.client(Producer, config | {"queue.buffering.max.messages": 0})
@@ -153,7 +153,7 @@ class Installation:
             raise StoreDown("Kafka did not take the messages")
 
     def board(self, **query: object) -> list[tuple[str, float]]:
-        """Every page of a board."""
+        """Returns every page of a board."""
         entries: list[tuple[str, float]] = []
         while page := self.api.get("/api/v1/rankings", page=len(entries) // 100 + 1, size=100, **query).data:
             entries += [(item["productId"], item["score"]) for item in page]

@@ -31,9 +31,9 @@ def without_the_developers_settings(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def stack():
-    """Real servers of this run's own, shared by all its tests, which therefore never kill them.
+    """Real servers for this run, shared by all its tests, which therefore never kill them.
 
-    TEST_SERVERS names a folder for servers that are left running instead, which spares the next run their start.
+    If TEST_SERVERS names a folder, the servers there are used and left running, so the next run starts faster.
     """
     if home := os.environ.get("TEST_SERVERS"):
         servers = Stack(Path(home))

@@ -59,7 +59,7 @@ class Shop(Installation):
         return self
 
     def halt(self, *roles):
-        """Stops these roles' threads, or all."""
+        """Stops these roles' threads, or all of them."""
         halting = [self.threads.pop(role) for role in roles or list(self.threads)]
         for _, stop in halting:
             stop()
@@ -67,7 +67,7 @@ class Shop(Installation):
             thread.join(10)
 
     def hold_schedule(self):
-        """Waits for the scheduled jobs of the aggregator's start, and puts off the next ones.
+        """Waits for the jobs scheduled at the aggregator's start, and disables the next ones.
 
         Otherwise the drift check that is due every five minutes would repair what a test has just broken.
         """
@@ -92,12 +92,12 @@ class Shop(Installation):
         return Act(str(uuid.uuid4()), kind, product, at or self.now, **details)
 
     def emit(self, acts):
-        """Through Kafka."""
+        """Sends events through Kafka."""
         self.send(act.message() for act in acts)
         return acts
 
     def record(self, acts):
-        """Straight into the ledger, for tests that need no worker."""
+        """Records events directly in the ledger, for tests that need no worker."""
         reader = self.stores.stream_reader()
         record(self.stores.ledger, [reader.read(parse_message(act.message()), self.clock()) for act in acts])
         return acts
@@ -123,7 +123,7 @@ class Shop(Installation):
         eventually(check, seconds)
 
     def agrees_with(self, acts, seconds=30):
-        """Today's daily, weekly and monthly boards come to equal a recount, in the API and in Redis."""
+        """Waits until today's daily, weekly and monthly boards equal a recount, in the API and in Redis."""
         for period in ("daily", "weekly", "monthly"):
             self.shows(recount(acts, period, self.today), seconds, period=period)
         self.publishes(acts)

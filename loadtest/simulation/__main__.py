@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 import click
 
 from loadtest.simulation.episode import Episode
+from loadtest.simulation.scheduler import InvariantViolated
 from loadtest.simulation.servers import Servers
-from loadtest.simulation.turns import Broken
 from loadtest.simulation.world import Trace
 from rankdeck.stack import Stack
 
@@ -54,7 +54,7 @@ def _listed(counts: Counter[str]) -> str:
 )
 def simulate(seed: int, faults: int, episode: int | None, verbose: bool, home: Path | None) -> None:
     """Step the roles through seeded traffic, operations and faults, and compare the outcome with a recount."""
-    logging.getLogger("asyncio").disabled = True  # it would mourn the tasks of every killed process
+    logging.getLogger("asyncio").disabled = True  # it would log the pending tasks of every killed process
     trace = Trace(click.echo if verbose else None)
     with _servers(home) as servers:
         click.echo(f"Seed {seed}")
@@ -64,7 +64,7 @@ def simulate(seed: int, faults: int, episode: int | None, verbose: bool, home: P
                 Episode(servers, f"{seed}/{number}", trace).run()
             except Exception as failure:
                 click.echo("\n".join(trace.last))
-                if cause := failure.__cause__ if isinstance(failure, Broken) else failure:
+                if cause := failure.__cause__ if isinstance(failure, InvariantViolated) else failure:
                     traceback.print_exception(cause, file=sys.stdout)
                 click.echo(f"FAILED after {trace.faults.total():,} faults: {failure}")
                 click.echo(f'Replay it with: make simulate ARGS="--seed {seed} --episode {number}"')

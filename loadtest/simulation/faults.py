@@ -1,15 +1,15 @@
-"""What goes wrong, at any call to a store. To add a fault, write a function under `@fault`."""
+"""The faults that can be injected at any call to a store. To add one, write a function under `@fault`."""
 
 from collections.abc import Callable
 
 from loadtest.simulation.scene import Scene
-from loadtest.simulation.turns import Process
+from loadtest.simulation.scheduler import Process
 from loadtest.simulation.wiring import Call
 from loadtest.simulation.world import DAY
 
 LOST = "lost"  # the call, or its reply
 
-# Takes the calling process and its call. Returns what to say of it in the trace, or None if it can't happen now.
+# Takes the calling process and its call. Returns a description for the trace, or None if it can't happen now.
 Fault = Callable[[Scene, Process, Call], object]
 FAULTS: dict[Fault, float] = {}
 
@@ -51,14 +51,14 @@ def crash(scene: Scene, process: Process, call: Call) -> object:
 @fault(6)
 def freeze(scene: Scene, process: Process, call: Call) -> object:
     seconds = scene.random.choice([3, 11, 11, 15, 32])
-    if call.connection and call.connection.transaction:  # MySQL drops a writer that has gone quiet
+    if call.connection and call.connection.transaction:  # MySQL drops an idle writer
         call.connection.sever()
     process.frozen_until = scene.world.elapsed + seconds
     return f"{seconds} s"
 
 
 def _purge_would_be_misled(scene: Scene) -> bool:
-    """With MySQL's clock and an aggregator's both ahead, a purge that is asked for takes it that time has passed."""
+    """Returns whether MySQL's clock and an aggregator's are both ahead, which a requested purge would believe."""
     world = scene.world
     ahead = [each for each in (world.mysql, *world.processes.values()) if world.clock_of(each) > world.now]
     return world.mysql in ahead and any(each.name.startswith("aggregator") for each in ahead)
@@ -89,7 +89,7 @@ def new_leader(scene: Scene, process: Process, call: Call) -> object:
 
 
 @fault(4)
-def log_cut(scene: Scene, process: Process, call: Call) -> object:
+def log_truncated(scene: Scene, process: Process, call: Call) -> object:
     cluster, random = scene.cluster, scene.random
     cluster.elect(partition := random.choice(list(cluster.logs)), random.choice([1, 3, 10, 1000]))
     end = len(cluster.logs[partition].records)
@@ -107,7 +107,7 @@ def topic_recreated(scene: Scene, process: Process, call: Call) -> object:
 @fault(2)
 def redis_emptied(scene: Scene, process: Process, call: Call) -> object:
     scene.servers.load({})
-    scene.redis_was_harmed = True
+    scene.redis_was_damaged = True
     return "every key"
 
 
@@ -117,19 +117,19 @@ def redis_evicts(scene: Scene, process: Process, call: Call) -> object:
         return None
     evicted = scene.random.sample(keys, min(scene.random.choice([1, 3, 8]), len(keys)))
     scene.servers.redis.unlink(*evicted)
-    scene.redis_was_harmed = True
+    scene.redis_was_damaged = True
     return [key.partition(":")[2] for key in evicted]
 
 
 @fault(3)
-def redis_goes_back(scene: Scene, process: Process, call: Call) -> object:
+def redis_restored(scene: Scene, process: Process, call: Call) -> object:
     if not scene.snapshot:
         return None
     keys, earliest, clock_was_ahead = scene.snapshot
     scene.servers.load(keys)
     scene.readers.earliest = min(scene.readers.earliest, earliest)
     scene.world.clock_was_ahead |= clock_was_ahead
-    scene.redis_was_harmed = True
+    scene.redis_was_damaged = True
     return "to its snapshot"
 
 
@@ -139,10 +139,10 @@ def mysql_restored(scene: Scene, process: Process, call: Call) -> object:
         return None
     _drop_mysql_connections(scene)
     scene.servers.restore(scene.backup[0])
-    scene.witness.go_back(scene.backup[1])
+    scene.oracle.restore(scene.backup[1])
     scene.checked_jobs = min(scene.checked_jobs, max((row[0] for row in scene.backup[0]["operator_job"]), default=0))
     return f"to {len(scene.model.kept)} kept events"
 
 
-# Those that also come by themselves, between two quiet points.
-LONE_FAULTS = (log_cut, redis_evicts, redis_goes_back, redis_goes_back, mysql_restored, mysql_restored)
+# The faults that are also injected alone, between two convergence checks.
+SINGLE_FAULTS = (log_truncated, redis_evicts, redis_restored, redis_restored, mysql_restored, mysql_restored)

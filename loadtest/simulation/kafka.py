@@ -1,4 +1,4 @@
-"""Kafka in memory: as much of it as the roles use, with leader epochs and a consumer group."""
+"""An in-memory Kafka with the features that the roles use, including leader epochs and a consumer group."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import TIMESTAMP_CREATE_TIME, KafkaError, TopicPartition
 
-from loadtest.simulation.deeds import Deed
-from loadtest.simulation.turns import Process
+from loadtest.simulation.scheduler import Process
+from loadtest.simulation.sim_events import SimEvent
 from loadtest.simulation.world import STATES_TOPIC, World
 from rankdeck.errors import Health
 from rankdeck.kafka.client import Extent, Extents, Partition, Tip, Topic
@@ -19,7 +19,7 @@ SESSION_SECONDS = 10
 
 class Record(NamedTuple):
     serial: int
-    deed: Deed
+    sim_event: SimEvent
     epoch: int
     time: float
     reuses_offset: bool
@@ -58,7 +58,7 @@ class Message(NamedTuple):
         return self.at
 
     def value(self) -> bytes | None:
-        return self.record.deed.message() if self.record else None
+        return self.record.sim_event.message() if self.record else None
 
     def headers(self) -> None:
         return None
@@ -76,7 +76,7 @@ class Cluster:
         self.topic_ids: dict[str, str] = {}
         self.logs: dict[Partition, Log] = {}
         self.members: list[Consumer] = []
-        self.shares: dict[Consumer, list[Partition]] = {}  # that their members have yet to hear of
+        self.assignments: dict[Consumer, list[Partition]] = {}  # assignments that their members have not yet received
         self.delivered: dict[Process, dict[tuple[Partition, int], Delivery]] = {}
         for topic in topics:
             self.create(topic)
@@ -85,11 +85,13 @@ class Cluster:
         self.topic_ids[topic] = f"id{next(self.serials)}"
         self.logs |= {(topic, number): Log() for number in range(PARTITIONS)}
 
-    def send(self, deed: Deed) -> None:
+    def send(self, sim_event: SimEvent) -> None:
         log = self.world.random.choice(
-            [log for key, log in self.logs.items() if (key[0] == STATES_TOPIC) == bool(deed.version)]
+            [log for key, log in self.logs.items() if (key[0] == STATES_TOPIC) == bool(sim_event.version)]
         )
-        log.records.append(Record(next(self.serials), deed, log.epoch, self.world.now, len(log.records) < log.longest))
+        log.records.append(
+            Record(next(self.serials), sim_event, log.epoch, self.world.now, len(log.records) < log.longest)
+        )
         log.longest = max(log.longest, len(log.records))
 
     def elect(self, partition: Partition, lost: int = 0) -> None:
@@ -98,10 +100,10 @@ class Cluster:
         log.epoch += 1
 
     def rebalance(self) -> None:
-        """It waits for nobody, so a member that has yet to poll goes on with partitions that are now another's."""
-        self.shares = {member: [] for member in self.members}
+        """Reassigns partitions at once, so a member that has not polled yet keeps reading some that it has lost."""
+        self.assignments = {member: [] for member in self.members}
         for partition in self.logs if self.members else ():
-            self.shares[self.world.random.choice(self.members)].append(partition)
+            self.assignments[self.world.random.choice(self.members)].append(partition)
 
     def drop_silent_members(self) -> None:
         alive = [member for member in self.members if self.world.elapsed - member.polled_at < SESSION_SECONDS]
@@ -111,7 +113,10 @@ class Cluster:
 
 
 class Client:
-    """Stands in for `rankdeck.kafka.client.Kafka`. `reach` is the call to a store, and says whether it got through."""
+    """A fake `rankdeck.kafka.client.Kafka`.
+
+    `reach` passes a call through the gate, and returns whether it got through.
+    """
 
     def __init__(self, cluster: Cluster, process: Process, reach: Callable[[str], bool]) -> None:
         self.cluster, self.process, self.reach = cluster, process, reach
@@ -175,9 +180,9 @@ class Consumer:
         if self not in cluster.members:
             cluster.members.append(self)
             cluster.rebalance()
-        if (share := cluster.shares.pop(self, None)) is not None:
+        if (assigned := cluster.assignments.pop(self, None)) is not None:
             self._callbacks["on_revoke"](self, [])
-            self._callbacks["on_assign"](self, [TopicPartition(*key) for key in share])
+            self._callbacks["on_assign"](self, [TopicPartition(*key) for key in assigned])
             return []
         messages = []
         for key in random.sample(list(self._next), len(self._next)):
@@ -191,7 +196,7 @@ class Consumer:
 
     def _fetch(self, key: Partition, most: int) -> list[Message]:
         records, start = self.cluster.logs[key].records, self._next[key]
-        # The client may notice a log that was cut and has grown again, but it may as well read on.
+        # The real client may or may not notice a log that was truncated and has grown again.
         replaced = key in self._last and records[start - 1 : start] != [self._last[key]]
         if start > len(records) or (replaced and self.world.chance(0.5)):
             del self._next[key]

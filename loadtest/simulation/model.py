@@ -1,4 +1,4 @@
-"""What the ledger should hold. It shares no code with the product."""
+"""A model of what the ledger should contain. It shares no code with the product."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from loadtest.recount import DEFAULT_WEIGHTS, ROLES, Act, recount
 from loadtest.simulation import orders
-from loadtest.simulation.deeds import IGNORED, SALES, Deed
 from loadtest.simulation.orders import Part, Sent
+from loadtest.simulation.sim_events import IGNORED, SALES, SimEvent
 
 COUNTERS = ("applied", "duplicate", "ignored", "rejected", "unpriced")
 
@@ -21,36 +21,36 @@ Visit = tuple[str, str, date]  # a person, a product and a day
 
 
 class Counted(NamedTuple):
-    deed: Deed
+    sim_event: SimEvent
     topic: str | None
     import_id: int | None
     since: float = 0
     serial: int = 0
-    lasting: bool = False  # of a voided event: whether an import had met its id
+    permanent: bool = False  # for a voided event: whether an import had made its id permanent
     parts: tuple[Part, ...] = ()  # what it counts, given the rest of its order
     parents: tuple[tuple[str, str], ...] = ()  # under which its variants' person is counted
 
     def visit(self, product: str) -> Visit:
-        return self.deed.person, dict(self.parents).get(product, product), self.deed.at.date()
+        return self.sim_event.person, dict(self.parents).get(product, product), self.sim_event.at.date()
 
     def visits(self) -> set[Visit]:
         return {self.visit(part.product) for part in self.parts if part.kind in ROLES}
 
     def matches(self, where: dict[str, Any], *states: "Model") -> bool:
-        """A product takes in those that are its variants in any of the states."""
-        deed = self.deed
+        """Tests a void's filter. A product includes its variants in any of the states."""
+        sim_event = self.sim_event
         family = (member for state in states for member in state.family(where["productId"]))
         return (
-            where.get("userId", deed.user) == deed.user
-            and where.get("orderId", deed.order) == deed.order
-            and ("eventId" not in where or (deed.named and where["eventId"] == deed.tag))
-            and ("anonymous" not in where or deed.user is None)
-            and (deed.kind != "cancel" or not where.keys() & {"anonymous", "productId"})
+            where.get("userId", sim_event.user) == sim_event.user
+            and where.get("orderId", sim_event.order) == sim_event.order
+            and ("eventId" not in where or (sim_event.named and where["eventId"] == sim_event.tag))
+            and ("anonymous" not in where or sim_event.user is None)
+            and (sim_event.kind != "cancel" or not where.keys() & {"anonymous", "productId"})
             and where.get("topic", self.topic) == self.topic
             and where.get("importId", self.import_id) == self.import_id
-            and where.get("from", deed.at).timestamp() <= deed.at.timestamp()
-            and ("to" not in where or deed.at.timestamp() < where["to"].timestamp())
-            and ("productId" not in where or not {line[0] for line in deed.lines}.isdisjoint(family))
+            and where.get("from", sim_event.at).timestamp() <= sim_event.at.timestamp()
+            and ("to" not in where or sim_event.at.timestamp() < where["to"].timestamp())
+            and ("productId" not in where or not {line[0] for line in sim_event.lines}.isdisjoint(family))
         )
 
 
@@ -73,7 +73,7 @@ class Listing(NamedTuple):
         return self._replace(**{name: value for name, value in fields.items() if name != "category"} | alone)
 
 
-class Question(NamedTuple):
+class BoardQuery(NamedTuple):
     """A board, as a reader asks for it."""
 
     period: str
@@ -100,9 +100,9 @@ class Rules(NamedTuple):
 
 
 class Acts:
-    """All that counts for one product, by serial. Each change makes a new one, so its scores can be kept.
+    """Everything that counts for one product, by serial. It is immutable, so its scores can be cached.
 
-    An event's person is in it as further acts, whose kinds are roles and whose user stands for the visit.
+    An event's person is represented by further acts, whose kinds are roles and whose user identifies the visit.
     """
 
     def __init__(self, acts: Iterable[tuple[int, Act]] = ()) -> None:
@@ -110,20 +110,20 @@ class Acts:
         self._scores: dict[object, float | None] = {}
 
     def counted(self) -> list[Act]:
-        """With each visit's first act in each role."""
+        """Returns the acts, with only the first of each visit in each role."""
         acts = sorted((act for _, act in self.acts), key=lambda act: -act.at.hour)
         return [act for act in acts if not act.user] + list({(a.kind, a.user): a for a in acts if a.user}.values())
 
-    def score(self, question: Question, rules: Rules) -> float | None:
-        if (key := (question[:3], rules)) not in self._scores:
-            board = recount(self.counted(), *question[:3], dict(rules.weights), dict(rules.rates))
+    def score(self, board_query: BoardQuery, rules: Rules) -> float | None:
+        if (key := (board_query[:3], rules)) not in self._scores:
+            board = recount(self.counted(), *board_query[:3], dict(rules.weights), dict(rules.rates))
             self._scores[key] = board[0][1] if board else None
         return self._scores[key]
 
 
 @lru_cache(maxsize=10_000)
 def _together(*family: Acts) -> Acts:
-    """As if they had been done to one product."""
+    """Merges a family's acts as if they were all on one product."""
     return Acts((serial, act._replace(product="")) for member in family for serial, act in member.acts)
 
 
@@ -137,9 +137,9 @@ class Erasure(NamedTuple):
 class Job(NamedTuple):
     kind: str
     params: dict[str, Any]
-    owed: frozenset[int] = frozenset()  # the serials of events, or the ids of letters, that it must have dealt with
-    last_letter: int = 0  # when it was asked for
-    last_serial: int | None = None  # when a void first took something
+    required: frozenset[int] = frozenset()  # the serials of events, or the ids of letters, that it must handle
+    last_letter: int = 0  # when the job was requested
+    last_serial: int | None = None  # when a void first removed an event
 
 
 @dataclass
@@ -147,22 +147,22 @@ class Model:
     counters: Counter[str] = field(default_factory=Counter)
     acts: dict[str, Acts] = field(default_factory=dict)  # by product
     kept: dict[str, Counted] = field(default_factory=dict)  # by tag
-    visits: dict[Visit, str] = field(default_factory=dict)  # that are remembered, each with the user that its acts have
+    visits: dict[Visit, str] = field(default_factory=dict)  # the stored visits, each with the user that its acts have
     blocked: set[str] = field(default_factory=set)
     erasures: tuple[Erasure, ...] = ()
     withdrawn: set[tuple[str, datetime]] = field(default_factory=set)  # sales that were voided or blocked
     expired: dict[tuple[str | None, bool], float] = field(default_factory=dict)  # by topic, and whether with an order
-    lasting: set[str] = field(default_factory=set)  # tags that an import has met, and so outlive their events
+    permanent: set[str] = field(default_factory=set)  # tags seen in an import, which never expire
     voided: dict[tuple[int, str], Counted] = field(default_factory=dict)  # by job and tag
     letters: dict[int, Counted] = field(default_factory=dict)  # by id
-    records: set[int] = field(default_factory=set)  # of Kafka, that have been read
+    records: set[int] = field(default_factory=set)  # the Kafka records that have been read
     offsets: dict[tuple[str, int], tuple[str, int]] = field(default_factory=dict)
     rows_imported: dict[int, int] = field(default_factory=dict)
     formulas: dict[str, dict[str, float]] = field(default_factory=lambda: {"default": DEFAULT_WEIGHTS})
     rates: dict[date, float] = field(default_factory=dict)
     catalogue: dict[str, Listing] = field(default_factory=dict)
     shelves: dict[str, dict[str, Any]] = field(default_factory=dict)  # their rules, by name
-    jobs: dict[int, Job] = field(default_factory=dict)  # that were asked for
+    jobs: dict[int, Job] = field(default_factory=dict)  # those that were requested
     serial: int = 0
     visits_made: int = 0
     catalogue_only: bool = False
@@ -171,21 +171,21 @@ class Model:
         return Model(**{name: copy(value) for name, value in vars(self).items()})
 
     def receive(self, event: Counted, now: float, is_replay: bool = False) -> str:
-        """Returns the message's outcome."""
-        deed, erasure = event.deed, self.erasure_of(event.deed.user, event.deed.at.timestamp())
-        expired = self.expired.get((event.topic, bool(deed.order)), 0)
-        if deed.is_rejected(now):
+        """Applies a message, and returns its outcome."""
+        sim_event, erasure = event.sim_event, self.erasure_of(event.sim_event.user, event.sim_event.at.timestamp())
+        expired = self.expired.get((event.topic, bool(sim_event.order)), 0)
+        if sim_event.is_rejected(now):
             outcome = "rejected"
-        elif deed.kind == IGNORED or deed.user in self.blocked or (erasure and erasure.blocked):
+        elif sim_event.kind == IGNORED or sim_event.user in self.blocked or (erasure and erasure.blocked):
             outcome = "ignored"
-            self._settle(deed.order, withdrawn=deed)
-        elif deed.at.timestamp() <= expired and deed.tag not in self.remembered and not is_replay:
+            self._settle(sim_event.order, withdrawn=sim_event)
+        elif sim_event.at.timestamp() <= expired and sim_event.tag not in self.remembered and not is_replay:
             outcome = "rejected"
         else:
             outcome = "applied" if self.count(event) else "duplicate"
         self.counters[outcome] += 1
-        if outcome == "applied" and deed.kind in SALES:
-            self.counters["unpriced"] += any(cents is None for _, _, cents in deed.lines)
+        if outcome == "applied" and sim_event.kind in SALES:
+            self.counters["unpriced"] += any(cents is None for _, _, cents in sim_event.lines)
         return outcome
 
     def erasure_of(self, user: str | None, at: float) -> Erasure | None:
@@ -194,72 +194,87 @@ class Model:
 
     @property
     def remembered(self) -> set[str]:
-        return self.kept.keys() | self.lasting
+        return self.kept.keys() | self.permanent
 
     def count(self, event: Counted) -> bool:
-        """Unless its id is remembered."""
-        deed = event.deed
-        is_new = deed.tag not in self.kept and deed.tag not in self.lasting
-        if event.import_id or event.lasting:
-            self.lasting.add(deed.tag)
+        """Counts an event unless its id has been seen, and returns whether it did."""
+        sim_event = event.sim_event
+        is_new = sim_event.tag not in self.kept and sim_event.tag not in self.permanent
+        if event.import_id or event.permanent:
+            self.permanent.add(sim_event.tag)
         if is_new:
             self.serial += 1
-            if erasure := self.erasure_of(deed.user, deed.at.timestamp()):
-                deed = deed._replace(user=erasure.stand_in)
-            event = event._replace(deed=deed, serial=self.serial, parents=self.parents_of(deed), parts=())
-            if deed.order and deed.kind in (*SALES, "cancel"):
-                self._settle(deed.order, added=event)
+            if erasure := self.erasure_of(sim_event.user, sim_event.at.timestamp()):
+                sim_event = sim_event._replace(user=erasure.stand_in)
+            event = event._replace(
+                sim_event=sim_event, serial=self.serial, parents=self.parents_of(sim_event), parts=()
+            )
+            if sim_event.order and sim_event.kind in (*SALES, "cancel"):
+                self._settle(sim_event.order, added=event)
             else:
-                self.recount(event._replace(parts=tuple(orders.parts_of(deed))))
+                self.recount(event._replace(parts=tuple(orders.parts_of(sim_event))))
         return is_new
 
     def void(self, job_id: int, tags: list[str], now: float) -> None:
-        """Those of one transaction."""
-        going = [self.kept[tag] for tag in tags]
-        for order in dict.fromkeys(event.deed.order for event in going):
-            self._settle(order, gone=[event.deed for event in going if event.deed.order == order])
-        for event in going:
-            self._take_acts(self.kept.pop(tag := event.deed.tag))
-            self.voided[job_id, tag] = event._replace(since=now, lasting=tag in self.lasting)
-            self.lasting.discard(tag)
+        """Voids the events of one transaction."""
+        removing = [self.kept[tag] for tag in tags]
+        for order in dict.fromkeys(event.sim_event.order for event in removing):
+            self._settle(order, gone=[event.sim_event for event in removing if event.sim_event.order == order])
+        for event in removing:
+            self._take_acts(self.kept.pop(tag := event.sim_event.tag))
+            self.voided[job_id, tag] = event._replace(since=now, permanent=tag in self.permanent)
+            self.permanent.discard(tag)
 
-    def parents_of(self, deed: Deed) -> tuple[tuple[str, str], ...]:
-        parents = {product: self.catalogue.get(product, Listing()).parent_id for product, _, _ in deed.lines}
+    def parents_of(self, sim_event: SimEvent) -> tuple[tuple[str, str], ...]:
+        parents = {product: self.catalogue.get(product, Listing()).parent_id for product, _, _ in sim_event.lines}
         return tuple(sorted((product, parent) for product, parent in parents.items() if parent))
 
     def rename(self, tag: str, stand_in: str) -> None:
-        """Its visits go with it, so whatever the user does later is another person's, until that is renamed too."""
+        """Moves an event and its visits to a pseudonym.
+
+        The user's later events count as another person until renamed.
+        """
         event = self.kept[tag]
-        self.kept[tag] = event._replace(deed=event.deed._replace(user=stand_in))
+        self.kept[tag] = event._replace(sim_event=event.sim_event._replace(user=stand_in))
         for visit in event.visits() & self.visits.keys():
             user, product = self.visits.pop(visit), visit[1]
-            if (heir := self.visits.setdefault((stand_in, *visit[1:]), user)) != user:
+            if (target := self.visits.setdefault((stand_in, *visit[1:]), user)) != user:
                 acts = self.acts[product].acts
-                self.acts[product] = Acts((n, act._replace(user=heir) if act.user == user else act) for n, act in acts)
+                self.acts[product] = Acts(
+                    (n, act._replace(user=target) if act.user == user else act) for n, act in acts
+                )
 
     def visits_of_kept(self) -> set[Visit]:
         return {visit for event in self.kept.values() for visit in event.visits()}
 
     def _settle(
-        self, order: str | None, added: Counted | None = None, withdrawn: Deed | None = None, gone: Sequence[Deed] = ()
+        self,
+        order: str | None,
+        added: Counted | None = None,
+        withdrawn: SimEvent | None = None,
+        gone: Sequence[SimEvent] = (),
     ) -> None:
-        """What is out for no reason that is still kept, stays out."""
-        sales = {(order, deed.at) for deed in (*gone, withdrawn) if order and deed and deed.kind == "order"}
-        if not order or not (added or sales or any(deed.kind in ("refund", "cancel") for deed in gone)):
+        """Recounts an order. A line that was excluded by an event which has since expired stays excluded."""
+        sales = {
+            (order, sim_event.at)
+            for sim_event in (*gone, withdrawn)
+            if order and sim_event and sim_event.kind == "order"
+        }
+        if not order or not (added or sales or any(sim_event.kind in ("refund", "cancel") for sim_event in gone)):
             return
 
         def counted(events: list[Counted], out: dict[str, set[str]]) -> dict[str, list[Part]]:
-            sent = [Sent(event.deed, bool(event.import_id)) for event in events]
+            sent = [Sent(event.sim_event, bool(event.import_id)) for event in events]
             return orders.counted(sent, [at for each, at in self.withdrawn if each == order], out)
 
-        kept = [e for e in self.kept.values() if e.deed.order == order and e.deed.kind in (*SALES, "cancel")]
+        kept = [e for e in self.kept.values() if e.sim_event.order == order and e.sim_event.kind in (*SALES, "cancel")]
         kept.sort(key=lambda event: event.serial)
         out = {
             tag: {part.product for part in explained} - {part.product for part in self.kept[tag].parts}
             for tag, explained in counted(kept, {}).items()
         }
         self.withdrawn |= sales
-        events = [event for event in kept if event.deed not in gone] + ([added] if added else [])
+        events = [event for event in kept if event.sim_event not in gone] + ([added] if added else [])
         for event, parts in zip(events, counted(events, out).values(), strict=True):
             if event is added or tuple(parts) != event.parts:
                 self.recount(event._replace(parts=tuple(parts)))
@@ -269,18 +284,18 @@ class Model:
             self.acts[product] = Acts(each for each in self.acts[product].acts if each[0] != event.serial)
 
     def recount(self, event: Counted) -> None:
-        """Keeps it, in place of what it has counted so far."""
-        deed = event.deed
-        if before := self.kept.get(deed.tag):
+        """Stores an event, replacing what it counted before."""
+        sim_event = event.sim_event
+        if before := self.kept.get(sim_event.tag):
             self._take_acts(before)
-        self.kept[deed.tag] = event
+        self.kept[sim_event.tag] = event
         for kind, product, quantity, amount in event.parts:
             cents = Fraction(amount, 100 * (1 if kind == "deduction" else quantity))
-            acts = [Act(deed.tag, kind, product, deed.at, quantity, cents, counts_person=False)]
+            acts = [Act(sim_event.tag, kind, product, sim_event.at, quantity, cents, counts_person=False)]
             if kind in ROLES:
                 self.visits_made += 1
                 user = self.visits.setdefault(visit := event.visit(product), f"visit {self.visits_made}")
-                acts += [Act(deed.tag, role, visit[1], deed.at, user=user) for role in ROLES[kind]]
+                acts += [Act(sim_event.tag, role, visit[1], sim_event.at, user=user) for role in ROLES[kind]]
             for act in acts:
                 self.acts[act.product] = Acts([*self.acts.get(act.product, Acts()).acts, (event.serial, act)])
 
@@ -288,15 +303,15 @@ class Model:
         weights = self.formulas.get(formula)
         return Rules(tuple(weights.items()), tuple(self.rates.items())) if weights else None
 
-    def score(self, product: str, question: Question, rules: Rules) -> float | None:
-        """None if it is not on the board."""
-        return self.earned(product, question, rules) if self.lists(product, question) else None
+    def score(self, product: str, board_query: BoardQuery, rules: Rules) -> float | None:
+        """Returns a product's score, or None if it is not on the board."""
+        return self.earned(product, board_query, rules) if self.lists(product, board_query) else None
 
-    def lists(self, product: str, question: Question) -> bool:
-        return question.admits(self.listing(product) or Listing(active=not self.catalogue_only))
+    def lists(self, product: str, board_query: BoardQuery) -> bool:
+        return board_query.admits(self.listing(product) or Listing(active=not self.catalogue_only))
 
     def listing(self, product: str) -> Listing | None:
-        """A parent follows its variants."""
+        """Returns a product's listing. A parent inherits from its variants."""
         variants = [self.catalogue[member] for member in sorted(self.family(product)[1:])]
         if not variants:
             return self.catalogue.get(product)
@@ -307,23 +322,23 @@ class Model:
             active=own.active and any(variant.is_for_sale for variant in variants),
         )
 
-    def earned(self, product: str, question: Question, rules: Rules) -> float | None:
-        """Its score, were it listed."""
+    def earned(self, product: str, board_query: BoardQuery, rules: Rules) -> float | None:
+        """Returns the score that a product would have if it were listed."""
         family = [self.acts[member] for member in self.family(product) if member in self.acts]
-        return _together(*family).score(question, rules) if family else None
+        return _together(*family).score(board_query, rules) if family else None
 
     def family(self, product: str) -> list[str]:
         return [product, *(key for key, listing in self.catalogue.items() if listing.parent_id == product)]
 
     def catalogue_after(self, changes: dict[str, dict[str, Any]]) -> dict[str, Listing] | None:
-        """None if a parent would be a variant."""
+        """Returns the catalogue after the changes, or None if they would make a parent a variant."""
         after = self.catalogue | {key: self.catalogue.get(key, Listing()).changed(new) for key, new in changes.items()}
         parents = (after.get(listing.parent_id, Listing()) for listing in after.values() if listing.parent_id)
         return None if any(parent.parent_id for parent in parents) else after
 
-    def board(self, question: Question) -> Scores:
-        rules = self.rules(question.formula)
+    def board(self, board_query: BoardQuery) -> Scores:
+        rules = self.rules(board_query.formula)
         assert rules
         products = {*self.acts, *filter(None, (listing.parent_id for listing in self.catalogue.values()))}
-        scores = [(product, score) for product in products if (score := self.score(product, question, rules))]
+        scores = [(product, score) for product in products if (score := self.score(product, board_query, rules))]
         return sorted(scores, key=lambda entry: (entry[1], entry[0].encode()), reverse=True)

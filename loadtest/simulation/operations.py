@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from loadtest.simulation.boards import board_of
-from loadtest.simulation.deeds import Deed
 from loadtest.simulation.model import Job, Model
+from loadtest.simulation.oracle import require
 from loadtest.simulation.scene import Scene
+from loadtest.simulation.sim_events import SimEvent
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS, USERS
-from loadtest.simulation.witness import require
 from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.abuse import blocks
@@ -29,7 +29,7 @@ from workers.importing.reading.events import Batch
 from workers.importing.rows.keys import RowKeys
 from workers.importing.writing.recorder import Recorder
 
-Operation = Callable[[Scene], object]  # returns what to say of it in the trace
+Operation = Callable[[Scene], object]  # returns a description for the trace
 OPERATIONS: dict[Operation, float] = {}
 OPERATOR = "operator"
 FORMULAS: list[dict[str, float]] = [
@@ -50,19 +50,21 @@ def operation(weight: float) -> Callable[[Operation], Operation]:
 
 
 def request(scene: Scene, action: Callable[[Ledger], object], effect: Callable[[Model], object]) -> None:
-    """Has the operator do something in one transaction. If that commits, the model follows."""
+    """Queues an operator's action of one transaction. If that commits, `effect` is applied to the model."""
 
-    def errand(stores: Stores) -> None:
-        scene.witness.intent = effect
+    def command(stores: Stores) -> None:
+        scene.oracle.intent = effect
         action(stores.ledger)
 
-    scene.requests.append(errand)
+    scene.requests.append(command)
 
 
-def submit(scene: Scene, kind: str, owed: Callable[[Model], Any] = lambda _: (), /, **params: Any) -> dict[str, Any]:
+def submit(
+    scene: Scene, kind: str, required: Callable[[Model], Any] = lambda _: (), /, **params: Any
+) -> dict[str, Any]:
     def effect(model: Model) -> None:
         (((job_id,),),) = scene.servers.query("SELECT MAX(id) FROM operator_job")
-        model.jobs[job_id] = Job(kind, params, frozenset(owed(model)), max(model.letters, default=0))
+        model.jobs[job_id] = Job(kind, params, frozenset(required(model)), max(model.letters, default=0))
         scene.world.note(f"job {job_id} is {kind}")
 
     request(scene, lambda ledger: jobs.submit(ledger, kind, params, OPERATOR), effect)
@@ -71,22 +73,22 @@ def submit(scene: Scene, kind: str, owed: Callable[[Model], Any] = lambda _: (),
 
 @operation(40)
 def send(scene: Scene) -> object:
-    deeds = [scene.traffic.message() for _ in range(scene.random.choice([1, 2, 5, 15]))]
-    for deed in deeds:
-        scene.cluster.send(deed)
-    return " ".join(deed.tag for deed in deeds)
+    sim_events = [scene.traffic.message() for _ in range(scene.random.choice([1, 2, 5, 15]))]
+    for sim_event in sim_events:
+        scene.cluster.send(sim_event)
+    return " ".join(sim_event.tag for sim_event in sim_events)
 
 
 @operation(3)
 def send_voided_again(scene: Scene) -> object:
     tags = {tag for _, tag in scene.model.voided}
-    deeds = [deed for deed in scene.traffic.named if deed.tag in tags and scene.world.chance(0.3)]
-    for deed in deeds:
-        scene.cluster.send(deed)
-    return " ".join(deed.tag for deed in deeds)
+    sim_events = [sim_event for sim_event in scene.traffic.named if sim_event.tag in tags and scene.world.chance(0.3)]
+    for sim_event in sim_events:
+        scene.cluster.send(sim_event)
+    return " ".join(sim_event.tag for sim_event in sim_events)
 
 
-def _batches(scene: Scene, rows: list[Deed], size: int) -> Iterator[Batch]:
+def _batches(scene: Scene, rows: list[SimEvent], size: int) -> Iterator[Batch]:
     reader, keys = EventReader(scene.world.zone), RowKeys()
     for first in range(0, len(rows), size):
         batch = Batch()
@@ -109,9 +111,9 @@ def import_a_file(scene: Scene) -> object:
     rows = scene.traffic.file()
     batches = list(_batches(scene, rows, scene.random.choice([4, 12, 50])))
 
-    def errand(stores: Stores) -> None:
-        scene.witness.file, restores = rows, scene.world.trace.faults["mysql_restored"]
-        with suppress(RankdeckError):  # the command would end, and say why
+    def command(stores: Stores) -> None:
+        scene.oracle.file, restores = rows, scene.world.trace.faults["mysql_restored"]
+        with suppress(RankdeckError):  # the command would exit with the error
             recorder = Recorder(stores.ledger, ["events.json"])
             recorder.add_all(batches)
             recorder.finish([])
@@ -119,7 +121,7 @@ def import_a_file(scene: Scene) -> object:
             undone = restores != scene.world.trace.faults["mysql_restored"]
             require(done == len(rows) or undone, f"an import of {len(rows)} rows ends well after {done}")
 
-    scene.imports.append(errand)
+    scene.imports.append(command)
     return " ".join(row.tag for row in rows)
 
 
@@ -127,10 +129,12 @@ def import_a_file(scene: Scene) -> object:
 def void(scene: Scene) -> object:
     random, now = scene.random, scene.world.local
     filters: dict[str, Any] = {
-        "userId": random.choice(sorted({event.deed.user or USERS[0] for event in scene.model.kept.values()}) or USERS),
+        "userId": random.choice(
+            sorted({event.sim_event.user or USERS[0] for event in scene.model.kept.values()}) or USERS
+        ),
         "anonymous": True,
-        "orderId": random.choice([deed.order for deed in scene.traffic.orders[-20:]] or ["none"]),
-        "eventId": random.choice([deed.tag for deed in scene.traffic.orders[-20:]] or ["none"]),
+        "orderId": random.choice([sim_event.order for sim_event in scene.traffic.orders[-20:]] or ["none"]),
+        "eventId": random.choice([sim_event.tag for sim_event in scene.traffic.orders[-20:]] or ["none"]),
         "productId": random.choice(PRODUCTS),
         "topic": random.choice(scene.settings.all_topics),
         "importId": random.choice([*scene.model.rows_imported, 1]),
@@ -140,10 +144,10 @@ def void(scene: Scene) -> object:
     where = dict(random.sample(list(filters.items()), random.choice([1, 1, 2])))
     dry = scene.world.chance(0.1)
 
-    def owed(model: Model) -> list[int]:
+    def required(model: Model) -> list[int]:
         return [event.serial for event in model.kept.values() if event.matches(where, model) and not dry]
 
-    submit(scene, "void", owed, where=where, dryRun=dry)
+    submit(scene, "void", required, where=where, dryRun=dry)
     return {name: str(value) for name, value in where.items()}
 
 
@@ -166,10 +170,10 @@ def block_or_unblock(scene: Scene) -> object:
 
 @operation(2)
 def forget(scene: Scene) -> object:
-    def owed(model: Model) -> list[int]:
+    def required(model: Model) -> list[int]:
         return [event.serial for event in model.kept.values()]
 
-    return submit(scene, "forget", owed, userId=scene.random.choice(USERS))
+    return submit(scene, "forget", required, userId=scene.random.choice(USERS))
 
 
 @operation(1.5)
@@ -183,11 +187,11 @@ def cancel_a_job(scene: Scene) -> object:
 
 @operation(2)
 def replay_dead_letters(scene: Scene) -> object:
-    def owed(model: Model) -> list[int]:
-        surely = scene.world.now - 3600  # by a clock that is behind, too
-        return [key for key, letter in model.letters.items() if not letter.deed.is_rejected(surely)]
+    def required(model: Model) -> list[int]:
+        surely = scene.world.now - 3600  # safe even on a clock that is behind
+        return [key for key, letter in model.letters.items() if not letter.sim_event.is_rejected(surely)]
 
-    return submit(scene, "replay-dead-letters", owed)
+    return submit(scene, "replay-dead-letters", required)
 
 
 @operation(2)
@@ -202,8 +206,8 @@ def fold(scene: Scene) -> None:
 
 @operation(1)
 def rebuild(scene: Scene) -> object:
-    period, day, hour, formula, category, brand = question = scene.readers.new_favourite()
-    span = board_of(question).span
+    period, day, hour, formula, category, brand = board_query = scene.readers.new_favourite()
+    span = board_of(board_query).span
     when = {"from": span.first, "to": span.last} if span.length else {"period": period, "date": day, "hour": hour or 0}
     one = when | {"formula": formula, "category": category, "brand": brand}
     return submit(scene, "rebuild", **scene.random.choice([one, one, {}]))
@@ -259,7 +263,7 @@ def change_the_catalogue(scene: Scene) -> object:
 
 @operation(3)
 def change_parents(scene: Scene) -> object:
-    """A whole family at a time, too. Some of the changes must be refused."""
+    """Changes parents, sometimes of a whole family at once. Some of the changes must be refused."""
     random = scene.random
     parent = random.choice([*PRODUCTS[:4], None])
     moving = random.sample(PRODUCTS, random.choice([1, 2]))
@@ -277,16 +281,16 @@ def _patch(scene: Scene, changes: dict[str, dict[str, Any]]) -> object:
         require(after, f"{changes} are taken, and make a parent a variant")
         model.catalogue = after or {}
         for job_id, job in model.jobs.items():
-            if job.kind == "void":  # which need not take a variant that has left its product
+            if job.kind == "void":  # it need not void a variant that has left its product
                 still = (each.serial for each in model.kept.values() if each.matches(job.params["where"], model))
-                model.jobs[job_id] = job._replace(owed=job.owed.intersection(still))
+                model.jobs[job_id] = job._replace(required=job.required.intersection(still))
 
     def action(ledger: Ledger) -> None:
-        since = len(scene.witness.history) - 1  # a backup may be restored meanwhile
+        since = len(scene.oracle.history) - 1  # a backup may be restored meanwhile
         try:
             product_store.update(ledger, [{"id": product, **fields} for product, fields in changes.items()], OPERATOR)
         except product_store.ParentRefused:
-            states = scene.witness.history[since:]
+            states = scene.oracle.history[since:]
             require(not all(state.catalogue_after(changes) for state in states), f"{changes} are refused")
             scene.world.trace.reached["parents refused"] += 1
 
@@ -296,17 +300,17 @@ def _patch(scene: Scene, changes: dict[str, dict[str, Any]]) -> object:
 
 @operation(3)
 def ask_for_a_board(scene: Scene) -> object:
-    scene.readers.check_whole(question := scene.readers.new_favourite())
-    return question
+    scene.readers.check_consistent(board_query := scene.readers.new_favourite())
+    return board_query
 
 
 @operation(1.5)
-def near_a_turn_of_period(scene: Scene) -> object:
-    """Every clock moves on, to a few seconds before the hour or midnight."""
+def near_rollover(scene: Scene) -> object:
+    """Advances every clock to just before the next hour or midnight."""
     world = scene.world
     midnight = datetime.combine(world.local.date() + timedelta(1), time(), world.zone).timestamp()
-    turn = scene.random.choice([midnight, world.now + (midnight - world.now) % 3600])
-    world.epoch += max(turn - scene.random.choice([2, 8, 602]) - world.now, 0)
+    rollover = scene.random.choice([midnight, world.now + (midnight - world.now) % 3600])
+    world.epoch += max(rollover - scene.random.choice([2, 8, 602]) - world.now, 0)
     return world.local
 
 

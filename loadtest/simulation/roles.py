@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from loadtest.simulation.turns import Actor, Process
+from loadtest.simulation.scheduler import Actor, Process
 from loadtest.simulation.world import World
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator
@@ -13,7 +13,7 @@ from workers.aggregator.session import LeaderSession
 from workers.consumer.worker import Worker
 from workers.jobs.runner import LANES
 
-Errand = Callable[[Stores], object]
+Command = Callable[[Stores], object]
 BOARD_JOBS = ("rebuild", "carry-over")  # their lanes step the session while they wait, so they share its actor
 OTHER_JOBS = ("void", "purge", "recount-people")  # one of each lane, which names its actor
 
@@ -29,13 +29,13 @@ def worker(process: Process, stores: Stores) -> None:
     process.clean_up = role.leave_group
 
 
-def errands(queue: deque[Errand], process: Process, stores: Stores) -> None:
-    """The API, or the import command."""
+def commands(queue: deque[Command], process: Process, stores: Stores) -> None:
+    """Runs an actor that takes commands from a queue, as the API or the import command."""
     Actor(process, process.name, lambda: queue.popleft()(stores), lambda: queue)
 
 
 class Session(LeaderSession):
-    """Ends as it does on threads: it is told to, and its publisher closes it once the step under way is over."""
+    """A session that ends as on threads: `end` signals it, and the publisher closes it after the current step."""
 
     def end(self) -> None:
         self.ended.set()
@@ -48,24 +48,24 @@ class AggregatorProcess:
     def __init__(self, world: World, process: Process, stores: Stores) -> None:
         self.world, self.role = world, Aggregator(stores, threading.Event())
         self._sessions: list[Session] = []
-        Actor(process, "duties", self._duties)
-        Actor(process, "freshness", self.role.freshness.step)
-        Actor(process, "merging", self._merge, lambda: self.role.session)
+        Actor(process, "scheduler", self._scheduled_tasks)
+        Actor(process, "watermark", self.role.watermark.step)
+        Actor(process, "compaction", self._compact, lambda: self.role.session)
         Actor(process, "publisher", self._publish, lambda: self._sessions)
         for kind in OTHER_JOBS:
             Actor(process, kind, partial(self._run_job, kind), lambda: self.role.session)
         process.clean_up = self._close_all
 
-    def _duties(self) -> None:
+    def _scheduled_tasks(self) -> None:
         try:
-            lease_alone = self.world.chance(0.7)  # the first duty, which is the most often due
+            lease_alone = self.world.chance(0.7)  # the first task, which is due most often
             self.role.scheduler.jobs[0].run() if lease_alone else self.role.step()
         finally:
             if isinstance(session := self.role.session, Session) and session not in self._sessions:
                 self._sessions.append(session)
 
-    def _merge(self) -> None:
-        self.role.upkeep.merge(range(self.world.random.choice([1, 4, 15])))
+    def _compact(self) -> None:
+        self.role.maintenance.compact(range(self.world.random.choice([1, 4, 15])))
 
     def _publish(self) -> None:
         session = self._sessions[0]

@@ -1,4 +1,4 @@
-"""One installation and its model: all that operations, faults and checks work on."""
+"""One installation and its model: everything that operations, faults and checks work on."""
 
 from collections import deque
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from loadtest.simulation import roles
 from loadtest.simulation.boards import Readers
 from loadtest.simulation.kafka import Cluster
 from loadtest.simulation.model import Model
+from loadtest.simulation.oracle import Oracle
+from loadtest.simulation.scheduler import Actor, Process
 from loadtest.simulation.servers import Backup, Servers, Snapshot
 from loadtest.simulation.traffic import Traffic
-from loadtest.simulation.turns import Actor, Process
 from loadtest.simulation.wiring import Gate, Wiring
-from loadtest.simulation.witness import Witness
 from loadtest.simulation.world import World
 from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
@@ -22,54 +22,55 @@ class Scene:
     def __init__(self, world: World, servers: Servers, gate: Gate) -> None:
         self.world, self.random, self.servers = world, world.random, servers
         self.settings = servers.settings(world.zone.key, catalogue_only=world.chance(0.15))
-        self.own_stores = Stores(self.settings, lambda: world.now, Host(limits=world.limits))  # which meet no faults
+        # No faults are injected into these.
+        self.own_stores = Stores(self.settings, lambda: world.now, Host(limits=world.limits))
         self.cluster, self.traffic = Cluster(world, self.settings.all_topics), Traffic(world)
         self.wiring = Wiring(world, self.cluster, gate)
-        self.witness = Witness(world, servers, self.cluster, self.own_stores)
-        self.readers = Readers(self.witness, self.wiring, self.own_stores)
-        self.requests, self.imports = deque[roles.Errand](), deque[roles.Errand]()
+        self.oracle = Oracle(world, servers, self.cluster, self.own_stores)
+        self.readers = Readers(self.oracle, self.wiring, self.own_stores)
+        self.requests, self.imports = deque[roles.Command](), deque[roles.Command]()
         self.backup: tuple[Backup, Model] | None = None
         self.snapshot: tuple[Snapshot, int, bool] | None = None  # with `earliest` and `clock_was_ahead` as they were
-        self.redis_was_harmed = False  # since the last quiet point
-        self.checked_jobs = 0  # the id of the last
+        self.redis_was_damaged = False  # since the last convergence check
+        self.checked_jobs = 0  # the id of the last job checked
         self._programs: dict[str, Callable[[Process, Stores], object]] = {
             **{f"worker{n}": roles.worker for n in range(self.random.choice([1, 2, 2, 3]))},
             **{f"aggregator{n}": partial(roles.AggregatorProcess, world) for n in range(self.random.choice([1, 2, 2]))},
-            "operator": partial(roles.errands, self.requests),
-            "importer": partial(roles.errands, self.imports),
+            "operator": partial(roles.commands, self.requests),
+            "importer": partial(roles.commands, self.imports),
         }
 
     @property
     def model(self) -> Model:
-        return self.witness.model
+        return self.oracle.model
 
-    def restart_the_dead(self) -> None:
+    def restart_crashed(self) -> None:
         world = self.world
         for name, program in self._programs.items():
             if (before := world.processes.get(name)) is None or before.dead:
                 process = world.processes[name] = Process(name)
                 if before:
-                    world.turns.bury(before)
+                    world.scheduler.kill(before)
                     process.frozen_until = world.elapsed + self.random.choice([0, 1, 12])
                 program(process, self.wiring.stores(process, self.settings))
 
-    def able(self) -> list[Actor]:
-        """Those that can take a turn."""
+    def runnable(self) -> list[Actor]:
+        """Returns the actors that can be scheduled now."""
         awake = (each for each in self.world.processes.values() if each.frozen_until <= self.world.elapsed)
         return [actor for process in awake for actor in process.actors if actor.in_step or actor.has_work()]
 
-    def give_turn(self, actor: Actor) -> None:
+    def run_actor(self, actor: Actor) -> None:
         world = self.world
         if not actor.in_step:
             actor.began_at = world.clock_of(actor.process)
         if not actor.process.dead:
-            world.turns.give(actor)
-        self.restart_the_dead()
+            world.scheduler.run(actor)
+        self.restart_crashed()
         self.cluster.drop_silent_members()
-        if world.turns.failure:
-            raise world.turns.failure
+        if world.scheduler.failure:
+            raise world.scheduler.failure
 
     def close(self) -> None:
         for process in self.world.processes.values():
-            self.world.turns.bury(process)
+            self.world.scheduler.kill(process)
         self.own_stores.ledger.disconnect()

@@ -1,4 +1,4 @@
-"""A database and Redis keys of the run's own, and copies of them."""
+"""The simulation's own database and Redis keys, and backups of them."""
 
 import secrets
 from pathlib import Path
@@ -16,13 +16,13 @@ from rankdeck.stores import Stores
 Backup = dict[str, tuple[tuple, ...]]
 Snapshot = dict[str, bytes]
 
-# Redis's own clock can't be set, so the publisher's beat is moved to where it would be.
+# Redis's clock can't be set, so the publisher's heartbeat is moved instead.
 SET_BEAT = """if redis.call('HEXISTS', KEYS[1], 'beat') == 1 then
   redis.call('HSET', KEYS[1], 'beat', redis.call('TIME')[1] + ARGV[1]) end"""
 
 
 class Servers:
-    """Nothing that goes through here meets a fault."""
+    """Direct access to the servers, without fault injection."""
 
     def __init__(self, stack: Stack) -> None:
         self.stack, self.name = stack, f"simulation_{secrets.token_hex(5)}"
@@ -56,7 +56,7 @@ class Servers:
         return Settings(**values | more)
 
     def query(self, *statements: str) -> list[tuple[tuple, ...]]:
-        """Each statement's rows, in one round trip."""
+        """Runs statements in one round trip, and returns each one's rows."""
         cursor = self._ledger.cursor()
         cursor.execute(";".join(statements))
         results = [cursor.fetchall()]
@@ -68,7 +68,7 @@ class Servers:
         return dict(zip(self._tables, self.query(*(f"SELECT * FROM {table}" for table in self._tables)), strict=True))
 
     def restore(self, backup: Backup) -> None:
-        """As a dump does, it also gives out again the ids that rows have had since."""
+        """Restores a backup. Like loading a dump, it also resets the auto-increment counters."""
         escape = self._ledger.connection().escape
         inserts = [
             f"INSERT INTO {table} VALUES {','.join(map(escape, rows))}" for table, rows in backup.items() if rows

@@ -1,4 +1,4 @@
-"""Changes to shelves, and what must hold of them at a quiet point."""
+"""Changes to shelves, and the check that the published shelves converge."""
 
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -10,7 +10,7 @@ import msgspec
 
 from loadtest.plain_shelf import Ware, plain_shelf
 from loadtest.simulation.boards import BEAT_SECONDS, PERIODS
-from loadtest.simulation.model import Model, Question
+from loadtest.simulation.model import BoardQuery, Model
 from loadtest.simulation.operations import OPERATOR, operation, request
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS
@@ -68,14 +68,16 @@ def _ware(model: Model, product: str) -> Ware:
 
 
 def difference(scene: Scene) -> str | None:
-    """Between the copies in Redis, under every narrowing, and the model as it is now."""
+    """Returns the first difference between the model and the copies in Redis, for any segment."""
     model, world = scene.model, scene.world
     now, views = datetime.fromtimestamp(world.now, world.zone), [View(*each) for each in each_of(NAMES, SEGMENTS)]
 
     @cache
     def board(period: str, formula: str) -> list[str]:
-        question = Question(period, now.date(), now.hour if period in ("hourly", "24h", "trending") else None, formula)
-        return [product for product, _ in model.board(question)]
+        board_query = BoardQuery(
+            period, now.date(), now.hour if period in ("hourly", "24h", "trending") else None, formula
+        )
+        return [product for product, _ in model.board(board_query)]
 
     scene.servers.set_beat(fresh=world.elapsed - scene.wiring.published_at < BEAT_SECONDS)
     for view, found in zip(views, ShelfReader(scene.own_stores.boards).read(views, world.now), strict=True):

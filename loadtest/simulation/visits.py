@@ -20,7 +20,7 @@ Cells = Counter[tuple[date, int, str, str]]  # by day, hour, product and count
 
 
 def remembered(ledger: Ledger, visits: list[Visit]) -> set[Visit]:
-    """Those in which the ledger would not count the person again."""
+    """Returns the visits for which the ledger would not count the person again."""
     if not visits:
         return set()
     persons, products, dates = zip(*visits, strict=True)
@@ -46,7 +46,7 @@ def _in_ledger(ledger: Ledger) -> Cells:
 
 
 def difference(ledger: Ledger, model: Model) -> dict[str, int]:
-    """What the ledger has too much, in any hour there has been. The boards that are read show only some."""
+    """Returns the ledger's excess over the model, in every hour. The boards that are read cover only some hours."""
     cells = _in_ledger(ledger)
     for act in (act for each in model.acts.values() for act in each.counted()):
         cell, is_line = (act.at.date(), act.at.hour, act.product), act.kind != "deduction"

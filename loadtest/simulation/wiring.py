@@ -1,4 +1,4 @@
-"""A process's stores, with every call to them passing a gate."""
+"""Builds a process's stores so that every call to them passes a gate, where faults are injected."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -12,7 +12,7 @@ import redis
 from pymysql.constants import CR
 
 from loadtest.simulation.kafka import Client, Cluster
-from loadtest.simulation.turns import Crashed, Process
+from loadtest.simulation.scheduler import Crashed, Process
 from loadtest.simulation.world import World
 from rankdeck.ledger.mysql.connection import Connection
 from rankdeck.runtime.host import Host
@@ -23,13 +23,13 @@ from rankdeck.stores import Stores
 class Call(NamedTuple):
     store: str
     what: str
-    writes: bool = False  # whether it takes lasting effect
+    writes: bool = False  # whether its effect is durable
     connection: "GatedConnection | None" = None
 
 
 class Gate(Protocol):
     def passes(self, call: Call, done: bool) -> bool:
-        """Asked before a call and after it. False if the call, or its reply, is lost."""
+        """Is called before and after each call to a store. Returns False if the call or its reply is lost."""
 
     def committed(self, statements: list[str]) -> None: ...
 
@@ -51,7 +51,7 @@ class Wiring:
         return stores
 
     def connection(self, ledger: object, **arguments: Any) -> Connection:
-        """Takes the place of the ledger's `Connection`."""
+        """Replaces the ledger's `Connection`."""
         process = self._owners.get(ledger)
         if process and process.dead:
             raise Crashed
@@ -75,7 +75,7 @@ class Wiring:
 
 
 def _in_order(reply: Any) -> Any:
-    """Redis pops the boards that readers asked for in an order of its own choosing."""
+    """Sorts the boards that readers asked for, which Redis pops in random order."""
     if not isinstance(reply, list):
         return reply
     are_boards = all(isinstance(item, str) and item.startswith("[") for item in reply)
@@ -83,7 +83,7 @@ def _in_order(reply: Any) -> Any:
 
 
 class BufferedCursor(pymysql.cursors.Cursor):
-    """So that a connection can be severed at any time."""
+    """A cursor that buffers all rows, so that its connection can be severed at any time."""
 
     def fetchall_unbuffered(self) -> Any:
         return self.fetchall()
@@ -92,17 +92,17 @@ class BufferedCursor(pymysql.cursors.Cursor):
 class GatedConnection(Connection):
     def __init__(self, wiring: Wiring, process: Process, ledger: object, **arguments: Any) -> None:
         self.wiring, self.process = wiring, process
-        self.transaction: list[str] = []  # the statements of an open one that writes, and so may hold locks
+        self.transaction: list[str] = []  # the statements of an open write transaction, which may hold locks
         self._time = 0.0
         self._severed = False
         super().__init__(ledger, **arguments)
         process.connections.append(self)
 
     def within(self, seconds: float | None) -> AbstractContextManager[None]:
-        """Deadlines are in real time, which a paused actor may outstay."""
+        """Disables deadlines. They are in real time, which a paused actor may exceed."""
         return nullcontext()
 
-    def answers(self) -> bool:
+    def ping(self) -> bool:
         return not self._severed
 
     def send(self, statements: Sequence[str], cursor_class: Any = None) -> Any:
@@ -127,7 +127,7 @@ class GatedConnection(Connection):
         if not self._severed:
             self._severed = True
             self.process.connections.remove(self)
-            if self.transaction:  # MySQL would do it too, but in its own time
+            if self.transaction:  # MySQL would roll back too, but asynchronously
                 self.driver.rollback()
                 self.transaction = []
             super().close()

@@ -1,4 +1,4 @@
-"""What every part of one episode shares: chance, time, the processes and the trace."""
+"""What every part of one episode shares: randomness, time, the processes and the trace."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
@@ -9,8 +9,8 @@ from random import Random
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
-from loadtest.simulation.sizes import small_limits
-from loadtest.simulation.turns import Process, Turns
+from loadtest.simulation.limits import small_limits
+from loadtest.simulation.scheduler import Process, Scheduler
 
 Choice = TypeVar("Choice")
 
@@ -26,7 +26,7 @@ STARTS = ((2027, 3, 25), (2027, 10, 28), (2027, 12, 28), (2028, 2, 25))  # befor
 class Trace:
     echo: Callable[[str], None] | None = None
     faults: Counter[str] = field(default_factory=Counter)
-    reached: Counter[str] = field(default_factory=Counter)  # operations, and what came of them
+    reached: Counter[str] = field(default_factory=Counter)  # operations and their outcomes
     last: deque[str] = field(default_factory=lambda: deque(maxlen=LAST_STEPS))
     digest: blake2b = field(default_factory=lambda: blake2b(digest_size=8))
 
@@ -44,12 +44,12 @@ class Trace:
 
 class World:
     def __init__(self, seed: str, trace: Trace) -> None:
-        self.random, self.trace, self.turns = Random(seed), trace, Turns()
+        self.random, self.trace, self.scheduler = Random(seed), trace, Scheduler()
         self.zone = ZoneInfo(self.random.choice(ZONES))
         self.limits = small_limits(self.random)
         self.elapsed = 1000.0  # every host's monotonic clock
         self.epoch = datetime(*self.random.choice(STARTS), self.random.randrange(24), tzinfo=self.zone).timestamp()
-        self.clock_was_ahead = False  # since the last quiet point
+        self.clock_was_ahead = False  # since the last convergence check
         self.mysql = Process("mysql")
         self.processes: dict[str, Process] = {}
         self.down_until = dict.fromkeys(["mysql", "redis", "kafka"], 0.0)
@@ -66,11 +66,11 @@ class World:
     def clock_of(self, process: Process) -> float:
         return self.now + (process.skew if self.elapsed < process.skewed_until else 0)
 
-    def chance(self, share: float) -> bool:
-        return self.random.random() < share
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
 
     def pick(self, weights: Mapping[Choice, float]) -> Choice:
         return self.random.choices(list(weights), list(weights.values()))[0]
 
     def note(self, text: str, notable: bool = True) -> None:
-        self.trace.add(f"{self.elapsed:8.2f} {self.turns.running or '-'}: {text}", notable)
+        self.trace.add(f"{self.elapsed:8.2f} {self.scheduler.running or '-'}: {text}", notable)

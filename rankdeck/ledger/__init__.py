@@ -1,1 +1,1 @@
-"""The truth, in MySQL. Functions take a `Ledger`; those that change it do so in one transaction."""
+"""The source of truth, in MySQL. Functions take a `Ledger`, and those that change it do so in one transaction."""

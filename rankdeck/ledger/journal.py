@@ -1,4 +1,4 @@
-"""The numbered feed of changes that the publisher follows, and that is folded into the metric tables."""
+"""The journal: a numbered log of changes, which the publisher follows and which is folded into the metric tables."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,10 +22,10 @@ FORMAT_1_COLUMNS = ("views", "likes", "carts", "order_lines", "units", "revenue"
 
 class Change(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     counts: HourlyCounts = {}  # to be added
-    products: list[Product] = []  # as they now are
-    removed: list[str] = []  # those of `products` that have left the catalogue, and are blank there
+    products: list[Product] = []  # their new values
+    removed: list[str] = []  # the `products` that were deleted, whose entries there are blank
     rules: Rules | None = None
-    shelves: dict[str, Shelf | None] = {}  # as they now are; None if deleted
+    shelves: dict[str, Shelf | None] = {}  # their new values, or None if deleted
 
 
 class Position(NamedTuple):
@@ -34,7 +34,7 @@ class Position(NamedTuple):
 
 
 class HistoryChanged(StoreDown):
-    """The journal no longer holds a position: MySQL was restored, or the follower was away too long."""
+    """The journal no longer has a position: MySQL was restored, or the follower fell too far behind."""
 
 
 # JSON, because sums can pass the 64 bits that MessagePack allows. From format 2, an entry first names its counts.
@@ -48,15 +48,15 @@ def _unpack(body: bytes) -> Change:
     if columns != COLUMNS:
         if not set(columns) <= set(COLUMNS):
             raise StoreDown("the journal has counts that this Rankdeck lacks: upgrade it")
-        places = [columns.index(column) if column in columns else None for column in COLUMNS]
+        indexes = [columns.index(column) if column in columns else None for column in COLUMNS]
         for products in change.counts.values():
             for counts in products.values():
-                counts[:] = [0 if place is None else counts[place] for place in places]
+                counts[:] = [0 if index is None else counts[index] for index in indexes]
     return change
 
 
 class Entry(NamedTuple):
-    """A change, packed before the ledger's lock is taken."""
+    """A change, serialised before the ledger's lock is taken."""
 
     body: bytes
     count_rows: int
@@ -76,7 +76,7 @@ def begin(ledger: Ledger) -> None:
 
 
 def append(ledger: Ledger, change: Change | Entry) -> int:
-    """Call inside the `ledger.change()` that makes it. Returns the entry's number."""
+    """Appends a change, inside the `ledger.change()` that makes it. Returns the entry's number."""
     entry = change if isinstance(change, Entry) else pack(change)
     head = ledger.locked_head
     head.position += 1
@@ -96,15 +96,15 @@ def latest(ledger: Ledger) -> Position:
 
 
 def holds(ledger: Ledger, position: Position) -> bool:
-    """False if the entry is purged, or belongs to a history that a restored backup has replaced."""
+    """Returns False if the entry was purged, or belongs to a history that a restored backup has replaced."""
     return bool(ledger.execute_sql("SELECT 1 FROM journal WHERE position = %s AND nonce = %s", list(position)).rowcount)
 
 
-def after(ledger: Ledger, position: Position, most: int) -> Iterator[tuple[Position, Change]]:
+def after(ledger: Ledger, position: Position, limit: int) -> Iterator[tuple[Position, Change]]:
     rows = ledger.execute_sql(
         "SELECT position, nonce, IF(position = %s, NULL, body) FROM journal WHERE position >= %s"
         " ORDER BY position LIMIT %s",
-        [position.number, position.number, most + 1],
+        [position.number, position.number, limit + 1],
     ).fetchall()
     if not rows or rows[0][:2] != position:
         raise HistoryChanged
@@ -112,7 +112,7 @@ def after(ledger: Ledger, position: Position, most: int) -> Iterator[tuple[Posit
 
 
 def unfolded(ledger: Ledger) -> Iterator[tuple[int, HourlyCounts]]:
-    """The entries, by number, whose counts are not yet in the metric tables. Call inside a transaction."""
+    """Yields the number and counts of each entry that is not yet in the metric tables. Call it in a transaction."""
     after = folded_position(ledger)
     query = "SELECT position, IF(count_rows, body, NULL) FROM journal WHERE position > %s ORDER BY position LIMIT 50"
     while rows := ledger.execute_sql(query, [after]).fetchall():
@@ -128,9 +128,9 @@ def folded_position(ledger: Ledger, lock: bool = False) -> int:
 
 
 def purge_step(ledger: Ledger) -> int:
-    """Deletes some folded entries that are beyond the bounds, and returns how many.
+    """Deletes some folded entries that are past the retention limits, and returns how many.
 
-    The newest of them stays: a quiet follower stands on it.
+    The newest of them is kept, because an idle follower's position is that entry.
     """
     columns = Journal.position, Journal.written_at, Journal.bytes_to
     folded = Journal.select(*columns).where(Journal.position <= folded_position(ledger))

@@ -31,9 +31,9 @@ class Outcome:
 
 
 class Checkpoint(NamedTuple):
-    """How far a writer has come: offsets, an import's counters or a job's progress. It commits with the events."""
+    """A writer's progress: Kafka offsets, an import's counters or a job's checkpoint. It commits with the events."""
 
-    verify: Callable[[], bool] = lambda: True  # that the batch is still to be written. It may also raise.
+    verify: Callable[[], bool] = lambda: True  # whether the batch is still unwritten. It may also raise.
     save: Callable[[Writes, Outcome], None] = lambda writes, outcome: None
 
 
@@ -46,9 +46,9 @@ def record(
     plan: Plan | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> Outcome:
-    """Counts the events that are new, and every message's outcome: all of it, or none.
+    """Atomically counts the new events and every message's outcome.
 
-    `ignored` and `rejected` are the batch's messages that gave no event. `plan` is one made for these events earlier.
+    `ignored` and `rejected` count the batch's messages that gave no event. `plan` is one made earlier for these events.
     """
     # Plan: nearly all the work, in a snapshot.
     plan, checkpoint = plan or Plan(ledger, events, import_id), checkpoint or Checkpoint()
@@ -63,15 +63,15 @@ def record(
         outcome = outcome_of(writes.events, writes.fresh, writes.repeated)
         outcome += Outcome(ignored=ignored - refused, rejected=rejected + refused)
 
-        # Write. The statements are queued, and travel together.
-        if writes.ids:
+        # Write. The statements are queued, and sent together.
+        if writes.id_runs:
             position = writes.counts.write()
             event_store.insert(ledger, position, writes.rows, plan.import_id)
-            for lifetime, run in writes.ids.items():
+            for lifetime, run in writes.id_runs.items():
                 seen_ids.add(ledger, run, lifetime, position)
             orders.revise(ledger, writes.revisions)
             orders.withdraw(ledger, writes.withdrawn)
-            renames.note(ledger, writes.renaming)
+            renames.note(ledger, writes.with_stable_ids)
             update = "UPDATE rankdeck_ledger SET remembered = remembered + %s, timezone = %s"
             ledger.defer(update, [writes.remembered, head.timezone or ledger.zone.key])
         if not plan.restoring:
@@ -83,39 +83,41 @@ def record(
 
 
 def outcome_of(events: list[Event], fresh: list[Event], repeated: list[Event]) -> Outcome:
-    """By message: one is applied if any of its events is new. Those that are in neither list count as ignored."""
+    """Counts outcomes per message: it is applied if any of its events is new. Events in neither list are ignored."""
     unpriced = [event for event in fresh if event.unpriced]
     if not any([event.continues for event in events]):  # noqa: C419
         return Outcome(len(fresh), len(repeated), len(events) - len(fresh) - len(repeated), 0, len(unpriced))
     numbers = dict(zip(map(id, events), accumulate([not event.continues for event in events]), strict=True))
-    applied, met, lacking = ({numbers[id(event)] for event in some} for some in (fresh, repeated, unpriced))
-    return Outcome(len(applied), len(met - applied), len(set(numbers.values()) - applied - met), 0, len(lacking))
+    applied, duplicate, missing = ({numbers[id(event)] for event in some} for some in (fresh, repeated, unpriced))
+    return Outcome(
+        len(applied), len(duplicate - applied), len(set(numbers.values()) - applied - duplicate), 0, len(missing)
+    )
 
 
 def take_back(
-    ledger: Ledger, batches: Iterable[EventBatch], is_going: Callable[[Event], bool]
+    ledger: Ledger, batches: Iterable[EventBatch], should_remove: Callable[[Event], bool]
 ) -> tuple[list[tuple[EventBatch, Event]], set[bytes]]:
-    """Takes some events out of their batches and the counts, and forgets their ids. Read the batches under the lock.
+    """Removes events from their batches, the counts and the seen ids. The batches must have been read under the lock.
 
     Returns the events, each with its batch, and the keys of those that an import had promoted.
     """
     head = ledger.locked_head
-    held = [(batch, event_store.unpack(batch.events)) for batch in batches]
-    going = [(batch, event) for batch, events in held for event in events if is_going(event)]
-    if not going:
+    unpacked = [(batch, event_store.unpack(batch.events)) for batch in batches]
+    removing = [(batch, event) for batch, events in unpacked for event in events if should_remove(event)]
+    if not removing:
         return [], set()
-    events = [event for _, event in going]
+    events = [event for _, event in removing]
     gone, sales = {event.key for event in events}, orders.sales_among(events)
     _, revisions = orders.Orders.to_take_back(ledger, head, events).settle([], False, sales, gone)
-    for batch, some in held:
+    for batch, some in unpacked:
         if len(staying := [event for event in some if event.key not in gone]) < len(some):
             event_store.keep_only(ledger, batch, staying)
     added, removed = [(r.lifetime, [r.after]) for r in revisions], events + [r.before for r in revisions]
     CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
     orders.revise(ledger, revisions)
     orders.withdraw(ledger, sales)
-    places = [Place(event_store.lifetime_of(batch), batch.position) for batch, _ in going]
-    return going, seen_ids.forget(ledger, events, places)
+    places = [Place(event_store.lifetime_of(batch), batch.position) for batch, _ in removing]
+    return removing, seen_ids.forget(ledger, events, places)
 
 
 def _add_to_counters(

@@ -1,4 +1,4 @@
-"""Voided events, which are set aside under their job until they are restored or expire."""
+"""Voided events, which are stored under their job until they are restored or expire."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -13,28 +13,28 @@ from rankdeck.ledger.ops import audit, jobs
 from rankdeck.rules.counting.orders import as_sent
 from rankdeck.rules.events import Event
 
-MOST_AFFECTED = 10
+MAX_AFFECTED_SHOWN = 10
 MAX_COUNTED_USERS = 200_000  # and products
 
 
-def take(ledger: Ledger, job_id: int, batches: Iterable[EventBatch], is_going: Callable[[Event], bool]) -> None:
-    """Call under the ledger's lock, with batches that were read under it."""
-    going, promoted = recording.take_back(ledger, batches, is_going)
+def take(ledger: Ledger, job_id: int, batches: Iterable[EventBatch], should_remove: Callable[[Event], bool]) -> None:
+    """Voids the selected events. Call it under the ledger's lock, with batches that were read under it."""
+    removing, promoted = recording.take_back(ledger, batches, should_remove)
     taken: dict[int | None, list[Event]] = defaultdict(list)
-    for batch, event in going:
+    for batch, event in removing:
         taken[batch.import_id].append(as_sent(event))
     for import_id, events in taken.items():
-        set_aside(ledger, events, promoted, job_id=job_id, voided_at=ledger.clock(), import_id=import_id)
+        store(ledger, events, promoted, job_id=job_id, voided_at=ledger.clock(), import_id=import_id)
 
 
-def set_aside(ledger: Ledger, events: list[Event], promoted: set[bytes], **origin: object) -> None:
+def store(ledger: Ledger, events: list[Event], promoted: set[bytes], **origin: object) -> None:
     for some in event_store.by_rows(events, ledger.host.limits.events_per_row):
         keys = b"".join([event.key for event in some if event.key in promoted])
         ledger.defer(VoidedBatch.insert(**origin, events=event_store.pack(some), promoted=keys))
 
 
 def batches(ledger: Ledger, job_id: int | None = None) -> Iterator[VoidedBatch]:
-    """One job's, or all."""
+    """Yields one job's voided batches, or all of them."""
     chosen = VoidedBatch.select() if job_id is None else VoidedBatch.select().where(VoidedBatch.job_id == job_id)
     after = 0
     while batch := chosen.where(VoidedBatch.id > after).order_by(VoidedBatch.id).first(ledger):
@@ -47,7 +47,7 @@ def taken_by(ledger: Ledger, job_id: int | None = None) -> Iterator[list[Event]]
 
 
 def _bounded(counts: Counter[str]) -> Counter[str]:
-    """Only those with very few events so far are dropped."""
+    """Bounds a counter's size, by dropping the keys with the fewest events so far."""
     return counts if len(counts) <= MAX_COUNTED_USERS else Counter(dict(counts.most_common(MAX_COUNTED_USERS // 4)))
 
 
@@ -59,20 +59,20 @@ def summary(ledger: Ledger, groups: Iterable[list[Event]]) -> dict[str, Any]:
         products.update(product for event in events for product in {line[0] for line in event.lines})
         users.update(event.user for event in events if event.user is not None)
         products, users = _bounded(products), _bounded(users)
-    leading = dict(products.most_common(MOST_AFFECTED))
+    leading = dict(products.most_common(MAX_AFFECTED_SHOWN))
     names = {product.id: product.name for product in product_store.get(ledger, list(leading)).values()}
     return {
         "events": count,
         "anonymous": anonymous,
         "products": [{"productId": key, "productName": names.get(key), "events": n} for key, n in leading.items()],
-        "users": [{"userId": user, "events": n} for user, n in users.most_common(MOST_AFFECTED)],
+        "users": [{"userId": user, "events": n} for user, n in users.most_common(MAX_AFFECTED_SHOWN)],
     }
 
 
 def void_import(ledger: Ledger, import_id: int, actor: str) -> int:
     """Voids an import in this process. Returns the id of a job that `restore` can undo.
 
-    The job stands as failed until the end, so that no aggregator takes it up.
+    The job is marked as failed until the end, so that no aggregator claims it.
     """
     params, now = {"where": {"importId": import_id}}, ledger.clock()
     with ledger.change():

@@ -1,4 +1,4 @@
-"""What a role takes from its machine besides the time of day. A simulation passes its own."""
+"""What a role takes from its machine besides the wall clock. The simulation passes its own."""
 
 import time
 from collections.abc import Callable
@@ -14,11 +14,10 @@ Clock = Callable[[], float]  # seconds
 class Host:
     monotonic: Clock = time.monotonic
     random: Random = field(default_factory=SystemRandom)
-    mysql_clock: Clock | None = None  # stands in for the server's own
     limits: Limits = field(default_factory=Limits)
 
     def token(self, length: int) -> str:
-        """So many random bytes, in hex."""
+        """Returns `length` random bytes, in hex."""
         return self.random.randbytes(length).hex()
 
 

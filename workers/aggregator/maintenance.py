@@ -1,4 +1,4 @@
-"""The leader's care of the ledger. It yields to workers that are draining a backlog, each chore within a bound."""
+"""The leader's maintenance of the ledger. Each task yields to workers that are draining a backlog, up to a limit."""
 
 import math
 from collections.abc import Iterable
@@ -9,45 +9,45 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.ops import jobs
 from rankdeck.rules.schedule import Routine
 from workers.aggregator.boards.coalescing import is_behind
-from workers.aggregator.health.watermark import Freshness
+from workers.aggregator.health.watermark import Watermark
 
-CALM_SECONDS = 3  # without a commit that leaves the workers behind, after which a drain is over
+DRAIN_ENDED_SECONDS = 3  # without a commit that leaves a backlog, after which a drain is over
 ROUTINE_WAIT_SECONDS = 240
 
 
-class Upkeep:
-    def __init__(self, ledger: Ledger, freshness: Freshness) -> None:
-        self.ledger, self.freshness, self._monotonic = ledger, freshness, ledger.host.monotonic
+class Maintenance:
+    def __init__(self, ledger: Ledger, watermark: Watermark) -> None:
+        self.ledger, self.watermark, self._monotonic = ledger, watermark, ledger.host.monotonic
         self._limits = ledger.host.limits
         self._position: int | None = None
         self._drain_began = self._drained_at = -math.inf
 
     def _is_draining(self) -> bool:
-        """A backlog that no worker takes is no reason to wait."""
-        now, position = self._monotonic(), self.freshness.position
-        if self._position not in (None, position) and is_behind(self.freshness.lag, self._limits):
-            if now - self._drained_at >= CALM_SECONDS:
+        """Returns whether workers are draining a backlog. One that no worker is reading is no reason to wait."""
+        now, position = self._monotonic(), self.watermark.position
+        if self._position not in (None, position) and is_behind(self.watermark.lag, self._limits):
+            if now - self._drained_at >= DRAIN_ENDED_SECONDS:
                 self._drain_began = now
             self._drained_at = now
         self._position = position
-        return now - self._drained_at < CALM_SECONDS
+        return now - self._drained_at < DRAIN_ENDED_SECONDS
 
     def fold(self) -> None:
-        folding.fold_if_due(self.ledger, folding.BEHIND if self._is_draining() else 1)
+        folding.fold_if_due(self.ledger, folding.BACKLOG_MULTIPLIER if self._is_draining() else 1)
 
-    def merge(self, turns: Iterable[object]) -> None:
-        """A step for each turn. Runs that have waited are merged in one go, so their keys are rewritten only once."""
-        is_crowded = (
+    def compact(self, steps: Iterable[object]) -> None:
+        """Runs one compaction step per item. Runs that piled up are compacted together, so keys are rewritten once."""
+        has_too_many_runs = (
             self._is_draining() and len(lsm_runs.all_runs(self.ledger)) >= self._limits.runs_to_compact_in_backlog
         )
-        for _ in turns:
-            if (self._is_draining() and not is_crowded) or not compaction.step(self.ledger):
+        for _ in steps:
+            if (self._is_draining() and not has_too_many_runs) or not compaction.step(self.ledger):
                 break
         lookup.free_idle_filters(self.ledger)
-        visit_lookup.free_idle_memory(self.ledger)
+        visit_lookup.free_idle_cache(self.ledger)
 
     def submit_if_due(self, routine: Routine) -> None:
-        """One with a time of day keeps it."""
+        """Queues a scheduled job if it is due. A drain postpones it, unless it has a fixed time of day."""
         may_wait = self._is_draining() and self._monotonic() - self._drain_began < ROUTINE_WAIT_SECONDS
         if routine.daily_at or not may_wait:
             jobs.submit_if_due(self.ledger, routine)

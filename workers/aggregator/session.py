@@ -1,4 +1,4 @@
-"""One aggregator's time as the leader: the publisher's event loop, and the jobs' lanes."""
+"""One aggregator's term as the leader: the publisher's event loop, and the job runners."""
 
 import asyncio
 import threading
@@ -15,11 +15,11 @@ from rankdeck.rules.scoring.boards import live_boards
 from rankdeck.runtime.lifecycle import in_background, repeat
 from rankdeck.runtime.problems import Problem
 from rankdeck.stores import Stores
-from workers.aggregator.boards.board_cache import WantedBoards
+from workers.aggregator.boards.board_cache import BoardCache
 from workers.aggregator.boards.builder import BoardBuilder
-from workers.aggregator.boards.memory_pressure import Room
+from workers.aggregator.boards.memory_pressure import MemoryPressure
 from workers.aggregator.health.stalls import Stalls
-from workers.aggregator.health.watermark import Freshness
+from workers.aggregator.health.watermark import Watermark
 from workers.aggregator.publisher import Publisher
 from workers.aggregator.state.follower import JournalFollower
 from workers.jobs.runner import LANES, POLL_SECONDS, JobRunner
@@ -32,22 +32,22 @@ Result = TypeVar("Result")
 
 
 class LeaderSession:
-    """Either `start` it on threads of its own, or call `step` and each runner's `step` in turn."""
+    """Either call `start` to run it on its own threads, or call `step` and each runner's `step` in turn."""
 
-    def __init__(self, stores: Stores, lease: Lease, freshness: Freshness) -> None:
-        self.stores, self.lease, self.freshness = stores, lease, freshness
+    def __init__(self, stores: Stores, lease: Lease, watermark: Watermark) -> None:
+        self.stores, self.lease, self.watermark = stores, lease, watermark
         self.ended = threading.Event()
-        self.runners = [JobRunner(stores, lease.token, lane, self.at_publisher, self.ended) for lane in LANES]
+        self.runners = [JobRunner(stores, lease.token, lane, self.on_publisher, self.ended) for lane in LANES]
         # When the last step ended, well or not. None while the catalogue is being loaded, which may take long.
         self.stepped_at: float | None = None
         self.threads: list[threading.Thread] = []
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(SUMMING_THREADS))
-        self._wanted = WantedBoards(stores.settings.board_budget, stores.host.monotonic)
-        self._room = Room(stores.boards, self._wanted, stores.host.monotonic)
+        self._cache = BoardCache(stores.settings.board_budget, stores.host.monotonic)
+        self._memory = MemoryPressure(stores.boards, self._cache, stores.host.monotonic)
         self._stalls = Stalls(stores.host.monotonic)
-        self._follower: JournalFollower | None = None  # lasts for one history of the ledger
-        self._publisher: Publisher | None = None  # lasts until Redis fails
+        self._follower: JournalFollower | None = None  # replaced when the ledger's history changes
+        self._publisher: Publisher | None = None  # replaced when Redis fails
 
     @property
     def builder(self) -> BoardBuilder | None:
@@ -56,8 +56,8 @@ class LeaderSession:
 
     @property
     def problems(self) -> list[Problem]:
-        """Why boards are not moving. Worked out when asked, so that it holds while a step is stuck."""
-        return [*self._room.problems, *self._stalls.problems, *self._wanted.problems]
+        """Why boards are not updating. It is computed on demand, so it is right even while a step is stuck."""
+        return [*self._memory.problems, *self._stalls.problems, *self._cache.problems]
 
     def start(self) -> None:
         self.threads = [threading.Thread(target=self._publish_until_ended, daemon=True)]
@@ -81,7 +81,7 @@ class LeaderSession:
         self._loop.close()
 
     def step(self) -> None:
-        """One tick of the publisher, and a turn for its tasks."""
+        """Runs one tick of the publisher, and one iteration of its tasks."""
         try:
             self._loop.run_until_complete(self._tick())
         except Exception as reason:
@@ -95,10 +95,10 @@ class LeaderSession:
             elif isinstance(reason, TurnLost):
                 if not self.stores.boards.health.down:  # which has been logged
                     log.warning("%s", reason)
-            elif isinstance(reason, Full):  # too full even to claim
+            elif isinstance(reason, Full):  # too full even to store the fencing token
                 with suppress(StoreDown):
-                    if self._room.refuse_more():
-                        self._room.clear_out()
+                    if self._memory.shed_more():
+                        self._memory.delete_shed_keys()
             elif not isinstance(reason, StoreDown):
                 raise
             self.ended.wait(self._pause(RETRY_SECONDS))
@@ -111,8 +111,8 @@ class LeaderSession:
     async def _tick(self) -> None:
         ledger = self.stores.ledger
         if not self._publisher:
-            self._wanted.keep_live(live_boards(ledger.clock(), ledger.zone))
-            self._stalls.note(self._wanted.live)
+            self._cache.keep_live(live_boards(ledger.clock(), ledger.zone))
+            self._stalls.note(self._cache.live)
         if not self._follower:
             self.stepped_at = None
             self._follower = JournalFollower(ledger, self.stores.settings.catalogue_only, self._offload)
@@ -123,8 +123,8 @@ class LeaderSession:
             if not self.lease.hold():
                 raise StoreDown("another aggregator leads")
             writer = BoardWriter(self.stores.boards, ledger.database, self.stores.host)
-            builder = BoardBuilder(self._follower, writer, self._wanted, self._room)
-            self._publisher = Publisher(builder, self.freshness, self._stalls)
+            builder = BoardBuilder(self._follower, writer, self._cache, self._memory)
+            self._publisher = Publisher(builder, self.watermark, self._stalls)
         self._publisher.step()
         await asyncio.sleep(0 if self._publisher.is_busy else self._pause(TICK_SECONDS))
 
@@ -146,8 +146,8 @@ class LeaderSession:
                     task.cancel()
                 self._loop.run_until_complete(asyncio.wait(tasks))
 
-    def at_publisher(self, work: Callable[[BoardBuilder], Coroutine[Any, Any, Result]]) -> Result:
-        """Runs a part of a job on the publisher's loop, and waits for it for as long as that publisher lasts."""
+    def on_publisher(self, work: Callable[[BoardBuilder], Coroutine[Any, Any, Result]]) -> Result:
+        """Runs part of a job on the publisher's loop and waits for it. Raises StoreDown if the publisher ends first."""
         if builder := self.builder:
             coroutine = work(builder)
             try:

@@ -1,1 +1,1 @@
-"""The worker: from Kafka into the ledger."""
+"""The worker, from Kafka into the ledger: `worker` loops, `membership` polls, and `batch` parses and commits."""

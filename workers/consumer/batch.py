@@ -1,4 +1,4 @@
-"""Messages on their way into one transaction."""
+"""A batch of Kafka messages: parsed into events and dead letters, and committed in one transaction."""
 
 import json
 from bisect import bisect_left
@@ -13,7 +13,7 @@ from rankdeck.kafka.client import Partition
 from rankdeck.ledger.abuse import erasures
 from rankdeck.ledger.abuse.erasures import Erasures
 from rankdeck.ledger.ingest import offsets
-from rankdeck.ledger.ingest.offsets import Offset, Trail
+from rankdeck.ledger.ingest.offsets import LogIdentity, Offset
 from rankdeck.ledger.ingest.planning import Plan, Writes
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.ops import dead_letters, jobs, shop
@@ -31,13 +31,16 @@ MAX_BYTES = 12 << 20
 
 
 def name_by_origin(event: Event, topic_id: str, place: int = 0) -> None:
-    """For an event without an id. `topic_id` changes whenever offsets are used again: see `Trail.origin`."""
+    """Gives an event without an id one made from its place in Kafka.
+
+    `topic_id` changes whenever offsets are reused: see `LogIdentity.origin`.
+    """
     event.id = f"{event.topic}:{topic_id}:{event.partition}:{event.offset}" + (f":{place}" if place else "")
     event.key = event_key(event.id)
 
 
 def note_origin(events: list[Event], partition: Partition, offset: int, topic_id: str) -> None:
-    """For the events of one message."""
+    """Sets the topic, partition and offset on the events of one message."""
     for place, event in enumerate(events):
         event.topic, event.partition = partition
         event.offset = offset
@@ -46,7 +49,7 @@ def note_origin(events: list[Event], partition: Partition, offset: int, topic_id
 
 
 class _Messages(NamedTuple):
-    """Consecutive ones of a partition. `record_time` and `headers` take an index."""
+    """Consecutive messages of one partition. `record_time` and `headers` take an index."""
 
     offsets: list[int]
     values: list[bytes | None]
@@ -59,19 +62,20 @@ class Batch:
         self,
         reader: EventReader | TopicReaders,
         start: dict[Partition, Offset],
-        trails: dict[Partition, Trail] | None = None,
+        identities: dict[Partition, LogIdentity] | None = None,
     ) -> None:
         self.readers = reader if isinstance(reader, TopicReaders) else TopicReaders(reader)
         self.reader, self.start = self.readers.reader, start
-        self.trails = {partition: (trails or {}).get(partition, Trail()) for partition in start}
+        self.identities = {partition: (identities or {}).get(partition, LogIdentity()) for partition in start}
         self.origins = {
-            partition: trail.origin or start[partition].topic_id for partition, trail in self.trails.items()
+            partition: identity.origin or start[partition].topic_id for partition, identity in self.identities.items()
         }
         self.next = {partition: offset.next for partition, offset in start.items()}
         self.events: list[Event] = []
         self.letters: list[Letter] = []
-        self._messages: dict[Partition, list[_Messages]] = defaultdict(list)  # in case the ledger refuses one
-        self._erasures: dict[str, str] = {}  # users whom a platform has deleted, each with its source
+        # For dead letters, if the ledger rejects one.
+        self._messages: dict[Partition, list[_Messages]] = defaultdict(list)
+        self._erasures: dict[str, str] = {}  # users that a platform has deleted, each with its source
         self.ignored = self.messages = self.bytes = 0
 
     @property
@@ -91,7 +95,7 @@ class Batch:
         now: float,
         headers: Callable[[int], Headers | None] = lambda index: None,
     ) -> None:
-        """As `add` for each of a partition's consecutive messages. `record_time` and `headers` take an index."""
+        """Parses consecutive messages of a partition, by the fast path where possible. Otherwise it is like `add`."""
         skipped, messages = bisect_left(offsets, self.next[partition]), _Messages(offsets, values, record_time, headers)
         self._messages[partition].append(messages)
         if self.readers.has_source(partition[0], map(headers, range(skipped, len(values)))):
@@ -119,7 +123,7 @@ class Batch:
         now: float,
         headers: Headers | None = None,
     ) -> None:
-        """If the Schema Registry is away, it raises StoreDown and the message stays unread."""
+        """Parses one message. If the Schema Registry is down, it raises StoreDown and the message stays unread."""
         if offset < self.next[partition]:
             return
         messages = _Messages([offset], [value], lambda _: record_time, lambda _: headers)
@@ -144,17 +148,17 @@ class Batch:
         self.bytes += len(value or b"")
 
     def reach_end(self, partition: Partition, offset: int) -> None:
-        """A partition's end lies past its last message where transaction markers or compaction leave a gap."""
+        """Advances to a partition's end, past any gap that transaction markers or compaction left."""
         self.next[partition] = max(self.next[partition], offset)
 
     def commit(self, ledger: Ledger, plan: Plan | None = None) -> None:
-        """Takes effect once at most: a second try, by any worker, raises OffsetsMoved."""
+        """Commits the events and offsets together, at most once: a second try, by any worker, raises OffsetsMoved."""
         checkpoint = Checkpoint(partial(self._verify, ledger), partial(self._save, ledger))
         record(ledger, self.events, self.ignored, len(self.letters), plan=plan, checkpoint=checkpoint)
 
     def _verify(self, ledger: Ledger) -> bool:
         shop.confirm(ledger, self.reader.zone, self.reader.currencies, self.events)
-        offsets.check(ledger, self.start, self.trails)
+        offsets.check(ledger, self.start, self.identities)
         return True
 
     def _save(self, ledger: Ledger, writes: Writes, _: Outcome) -> None:
@@ -164,13 +168,13 @@ class Batch:
         for user, source in self._erasures.items():
             jobs.submit(ledger, "forget", {"userId": user}, source)
         moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
-        offsets.save(ledger, moved, trails=self.trails)
+        offsets.save(ledger, moved, identities=self.identities)
 
     def _letter(self, reason: str, partition: Partition, messages: _Messages, index: int) -> Letter:
         topic, number = partition
         payload, headers = self.readers.to_keep(topic, messages.values[index], messages.headers(index))
         origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
-        return Letter(reason, payload, *origin, dead_letters.kept_headers(headers))
+        return Letter(reason, payload, *origin, dead_letters.headers_to_store(headers))
 
     def _refused(self, writes: Writes) -> list[Letter]:
         reasons = {(event.topic, event.partition, event.offset): reason for event, reason in writes.refused}
@@ -183,7 +187,7 @@ class Batch:
         ]
 
     def _is_erased(self, letter: Letter, known: Erasures) -> bool:
-        """Whether it is from a user who has been forgotten since."""
+        """Returns whether a dead letter is from a user who has since been erased."""
         named = known.named_in(letter.payload, letter.record_time)
         headers = json.loads(letter.headers) if named and letter.headers else None
         return any(self.readers.is_from(user, letter.topic, letter.payload, headers) for user in named)

@@ -6,10 +6,10 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from rankdeck.kafka.client import Kafka, Partition
-from rankdeck.ledger.ingest.offsets import Landmark
+from rankdeck.ledger.ingest.offsets import Fingerprint
 from rankdeck.runtime.host import Clock
 
-ANSWER_SECONDS = 5
+TIMEOUT_SECONDS = 5
 POLL_SECONDS = 0.05
 
 PROBE = {
@@ -28,8 +28,8 @@ class Unreadable(Exception):
     """One partition can't be read now."""
 
 
-def landmark_of(message: Any) -> Landmark:
-    return Landmark(
+def fingerprint_of(message: Any) -> Fingerprint:
+    return Fingerprint(
         message.offset(), message.leader_epoch(), message.timestamp()[1], zlib.crc32(message.value() or b"")
     )
 
@@ -43,18 +43,18 @@ class LogProbe:
         if self._consumer is not None:
             self._consumer.close()
 
-    def record_from(self, partition: Partition, offset: int) -> Landmark | None:
-        """The first record at or after the offset, if there is one."""
+    def record_from(self, partition: Partition, offset: int) -> Fingerprint | None:
+        """Returns the fingerprint of the first record at or after the offset, if there is one."""
         if self._consumer is None:
             self._consumer = self._kafka.client(Consumer, PROBE | {"group.id": self._group})
         self._consumer.assign([TopicPartition(*partition, offset)])
-        deadline = self._monotonic() + ANSWER_SECONDS
+        deadline = self._monotonic() + TIMEOUT_SECONDS
         while self._monotonic() < deadline:
             for message in self._consumer.consume(1, POLL_SECONDS):
                 error = message.error()
                 if error is None:
-                    return landmark_of(message)
+                    return fingerprint_of(message)
                 if error.code() == KafkaError._PARTITION_EOF:
                     return None
                 raise Unreadable(error.str())
-        raise Unreadable(f"its leader sent nothing within {ANSWER_SECONDS} s")
+        raise Unreadable(f"its leader sent nothing within {TIMEOUT_SECONDS} s")

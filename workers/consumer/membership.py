@@ -1,4 +1,4 @@
-"""One stay in the consumer group. Any doubt ends it, and the next starts again from the ledger's offsets."""
+"""One session in the consumer group. Any error ends it, and the next one starts again from the ledger's offsets."""
 
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -12,19 +12,19 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 from rankdeck.errors import StoreDown, log
 from rankdeck.kafka.client import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
 from rankdeck.ledger.ingest import offsets
-from rankdeck.ledger.ingest.offsets import Bookmark, Offset, Trail
+from rankdeck.ledger.ingest.offsets import Bookmark, LogIdentity, Offset
 from rankdeck.ledger.ingest.planning import Plan
 from rankdeck.sources.topics import headers_of
 from rankdeck.stores import Stores
 from workers.consumer.batch import Batch
-from workers.consumer.log_probe import LogProbe, Unreadable, landmark_of
+from workers.consumer.log_probe import LogProbe, Unreadable, fingerprint_of
 from workers.consumer.resuming import Resumption, resumption
 
 MESSAGES_PER_POLL = 2000
-FIRST_BATCH = 10_000  # of a backlog: MySQL should not stand idle while a full one is read
+FIRST_BATCH = 10_000  # messages, at the start of a backlog, so that MySQL is not idle while a full batch is read
 POLL_SECONDS = 0.05
 IDLE_CHECK_SECONDS = 2
-RETRY_SECONDS = 10  # of a partition that could not be read
+RETRY_SECONDS = 10  # for a partition that could not be read
 
 CONSUMER = {
     "enable.auto.commit": False,
@@ -46,20 +46,20 @@ TUNING = {
 
 
 class Rejoin(Exception):
-    """What the consumer holds can't be trusted any more."""
+    """The consumer's state can't be trusted any more, so it must rejoin the group."""
 
 
-def _stretches(messages: list[Any]) -> Iterator[tuple[Partition | None, list[Any]]]:
-    """Consecutive messages of one partition; or, with None, consecutive notices."""
+def _by_partition(messages: list[Any]) -> Iterator[tuple[Partition | None, list[Any]]]:
+    """Groups consecutive messages by partition. Errors and end-of-partition notices are grouped under None."""
     if not messages:
         return
     kind, start = type(messages[0]), 0  # mapping its methods takes half the time of a loop
     if not any(map(kind.error, messages)) and len(set(map(kind.topic, messages))) == 1:
-        groups: Any = (((messages[0].topic(), n), alike) for n, alike in groupby(map(kind.partition, messages)))
+        groups: Any = (((messages[0].topic(), n), matching) for n, matching in groupby(map(kind.partition, messages)))
     else:
         groups = groupby([None if m.error() is not None else (m.topic(), m.partition()) for m in messages])
-    for partition, alike in groups:
-        end = start + len(list(alike))
+    for partition, matching in groups:
+        end = start + len(list(matching))
         yield partition, messages[start:end]
         start = end
 
@@ -71,18 +71,19 @@ def _record_time(messages: list[Any], now: float, index: int) -> int:
 
 class Membership:
     def __init__(self, stores: Stores, topics: dict[str, Topic], overlap: bool = True) -> None:
-        """With `overlap`, a batch is committed on another thread while the next is read."""
+        """With `overlap`, a batch is committed on another thread while the next one is read."""
         self.ledger, self.kafka, self.settings = stores.ledger, stores.kafka, stores.settings
         self.readers = stores.counting_readers()
         self.reader = self.readers.reader
         self.topics, self._overlap, self._monotonic = topics, overlap, stores.host.monotonic
         self.position: dict[Partition, Offset] = {}
-        self.refusals: dict[Partition, str] = {}  # why partitions that have a leader can't be read
-        self._trails: dict[Partition, Trail] = {}
-        self._epochs: dict[Partition, int] = {}  # the leaders under which the logs were last compared with the ledger
-        self._share: list[Partition] = []  # those of them that are not in `position` are waited for
-        self._offered: list[Partition] | None = None
-        self._interrupted = False  # the consumer's place in some partition can't be trusted
+        self.read_errors: dict[Partition, str] = {}  # why partitions that have a leader can't be read
+        self._identities: dict[Partition, LogIdentity] = {}
+        # The leader epochs at which the logs were last compared with the ledger.
+        self._epochs: dict[Partition, int] = {}
+        self._assigned: list[Partition] = []  # any that are not in `position` are waiting to become readable
+        self._new_assignment: list[Partition] | None = None
+        self._interrupted = False  # the consumer's position in some partition can't be trusted
         self._retry_at: dict[Partition, float] = {}
         self._checked_at = self._monotonic()
         self._committer = ThreadPoolExecutor(1, "commit")
@@ -98,43 +99,43 @@ class Membership:
         self.consumer.close()
 
     def step(self) -> None:
-        """Reads one batch, and starts its commit once the one before is in."""
-        batch, latest = self._gather()
+        """Polls one batch, and starts its commit once the previous commit has finished."""
+        batch, latest = self._poll_batch()
         self._await_commit()
-        if self._offered is not None:
-            self._share, self._offered = self._offered, None
-            self._take_up()
-            if self._share:
-                topics = ", ".join(sorted({topic for topic, _ in self._share}))
-                log.info("reading %d partitions of %s", len(self._share), topics)
-        elif self._met_new_leader(latest) or self._logs_changed():
-            self._take_up()
+        if self._new_assignment is not None:
+            self._assigned, self._new_assignment = self._new_assignment, None
+            self._seek_to_ledger()
+            if self._assigned:
+                topics = ", ".join(sorted({topic for topic, _ in self._assigned}))
+                log.info("reading %d partitions of %s", len(self._assigned), topics)
+        elif self._has_new_leader(latest) or self._logs_changed():
+            self._seek_to_ledger()
         else:
-            self._count(batch, latest)
+            self._start_commit(batch, latest)
             if self._interrupted:
                 self._await_commit()
-                self._take_up()
+                self._seek_to_ledger()
 
-    def _gather(self) -> tuple[Batch, dict[Partition, Any]]:
-        """Takes what is waiting, up to a full batch: small and prompt when quiet, large and cheap when behind.
+    def _poll_batch(self) -> tuple[Batch, dict[Partition, Any]]:
+        """Polls what is waiting, up to a full batch: small and prompt when idle, large and cheap in a backlog.
 
-        With the batch comes each partition's last message in it.
+        Returns the batch, and each partition's last message in it.
         """
-        batch = Batch(self.readers, self.position, self._trails)
+        batch = Batch(self.readers, self.position, self._identities)
         latest: dict[Partition, Any] = {}
         while not batch.is_full:
             messages = self.consumer.consume(MESSAGES_PER_POLL, POLL_SECONDS)
-            if self._offered is not None:
+            if self._new_assignment is not None:
                 break
             now = self.ledger.clock()
-            for partition, some in _stretches(messages):
+            for partition, some in _by_partition(messages):
                 if partition:
                     self._read(batch, partition, some, now, latest)
                     if self._interrupted:
                         return batch, latest
                 for notice in [] if partition else some:
                     self._handle_notice(notice, batch)
-                    if self._interrupted:  # the client goes on after records that it can't decode
+                    if self._interrupted:  # the client would skip records that it can't decode
                         return batch, latest
             if len(messages) < MESSAGES_PER_POLL or (self._commit is None and batch.messages >= FIRST_BATCH):
                 break
@@ -143,13 +144,13 @@ class Membership:
     def _read(
         self, batch: Batch, partition: Partition, some: list[Any], now: float, latest: dict[Partition, Any]
     ) -> None:
-        kind = type(some[0])  # its methods, mapped, cost less than a call on each message
+        kind = type(some[0])  # mapping its methods costs less than a call on each message
         numbers, values = list(map(kind.offset, some)), list(map(kind.value, some))
         try:
             times, headers = partial(_record_time, some, now), lambda index: headers_of(some[index])
             batch.add_all(partition, numbers, values, times, now, headers)
-        except StoreDown as reason:  # the Schema Registry: the other partitions may not need it
-            self._set_aside(partition, str(reason))
+        except StoreDown as reason:  # the Schema Registry is down, but the other partitions may not need it
+            self._pause_partition(partition, str(reason))
             self._interrupted = True
             some = [each for each in some if each.offset() < batch.next[partition]]
         if some:
@@ -163,18 +164,20 @@ class Membership:
             raise Rejoin(error.str())
         else:
             self._interrupted = True
-            if error.code() != KafkaError._AUTO_OFFSET_RESET:  # which means that the log was cut, at either end
-                self._set_aside(partition, error.str())
+            # That code means that the log was truncated, at either end.
+            if error.code() != KafkaError._AUTO_OFFSET_RESET:
+                self._pause_partition(partition, error.str())
 
-    def _count(self, batch: Batch, latest: dict[Partition, Any]) -> None:
+    def _start_commit(self, batch: Batch, latest: dict[Partition, Any]) -> None:
         if batch.end != batch.start:
             self._check_topics()
             for partition, message in latest.items():
                 if message.offset() >= batch.start[partition].next:
-                    batch.trails[partition] = batch.trails[partition].passing(landmark_of(message))
-            # Planned here, so that reading the next batch fills just the time that MySQL takes over this one.
+                    batch.identities[partition] = batch.identities[partition].extended_by(fingerprint_of(message))
+            # Planned on this thread, so that polling the next batch overlaps just the time that MySQL spends on this
+            # one.
             self._commit = self._committer.submit(batch.commit, self.ledger, Plan(self.ledger, batch.events))
-            self.position, self._trails = batch.end, batch.trails
+            self.position, self._identities = batch.end, batch.identities
             if not self._overlap:
                 self._await_commit()
 
@@ -185,30 +188,30 @@ class Membership:
             # For lag tools only: reading resumes from the ledger.
             self.consumer.commit(offsets=self._as_kafka_offsets(), asynchronous=True)
 
-    def _set_aside(self, partition: Partition, reason: str) -> None:
-        if partition not in self.refusals:
+    def _pause_partition(self, partition: Partition, reason: str) -> None:
+        if partition not in self.read_errors:
             log.warning("%s can't be read: %s; waiting for it", partition_name(partition), reason)
-        self.refusals[partition] = reason
+        self.read_errors[partition] = reason
         self._retry_at[partition] = self._monotonic() + RETRY_SECONDS
 
-    def _met_new_leader(self, latest: dict[Partition, Any]) -> bool:
-        """A new leader may lack records that were read, and have put others in their place."""
+    def _has_new_leader(self, latest: dict[Partition, Any]) -> bool:
+        """Returns whether a partition has a new leader, which may have replaced records that were already read."""
         epochs = {partition: message.leader_epoch() or 0 for partition, message in latest.items()}
         newer = {partition: epoch for partition, epoch in epochs.items() if epoch > self._epochs[partition]}
         self._epochs |= newer
         return bool(newer)
 
     def _logs_changed(self) -> bool:
-        """Whether a partition has a new leader, or can be tried again. It asks only now and then."""
+        """Returns whether a partition has a new leader, or can be retried. It asks Kafka only every few seconds."""
         if self._monotonic() - self._checked_at <= IDLE_CHECK_SECONDS:
             return False
         self._check_topics()
-        offsets.check(self.ledger, self.position, self._trails)
-        extents = self.kafka.extents(list(self.topics)) if self._share else Extents()
+        offsets.check(self.ledger, self.position, self._identities)
+        extents = self.kafka.extents(list(self.topics)) if self._assigned else Extents()
         self._checked_at = now = self._monotonic()
         for partition, retry_at in list(self._retry_at.items()):
-            if partition not in self._share or (partition in self.position and now > retry_at + RETRY_SECONDS):
-                del self._retry_at[partition], self.refusals[partition]
+            if partition not in self._assigned or (partition in self.position and now > retry_at + RETRY_SECONDS):
+                del self._retry_at[partition], self.read_errors[partition]
         return any(
             partition not in self.position or (extents.tips[partition].epoch or 0) > self._epochs[partition]
             for partition in self._readable(extents)
@@ -216,41 +219,43 @@ class Membership:
 
     def _readable(self, extents: Extents) -> list[Partition]:
         now = self._monotonic()
-        return [key for key in self._share if key in extents and self._retry_at.get(key, now) <= now]
+        return [key for key in self._assigned if key in extents and self._retry_at.get(key, now) <= now]
 
     def _rebalanced(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        # Fetching starts only once this poll has returned, so no message from before passes for a later one.
-        self._offered = [(partition.topic, partition.partition) for partition in partitions]
+        # Fetching starts only after this poll returns, so no message from before is mistaken for a later one.
+        self._new_assignment = [(partition.topic, partition.partition) for partition in partitions]
         consumer.assign([])
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        self._offered = []
-        if self._commit:  # so that the partitions' next reader finds the offsets settled
+        self._new_assignment = []
+        if self._commit:  # so that the partitions' next owner finds the final offsets
             wait([self._commit])
 
-    def _take_up(self) -> None:
-        """Drops what was fetched, and reads on from where the ledger and each log agree."""
-        self.position, self._trails, self._interrupted = {}, {}, False
+    def _seek_to_ledger(self) -> None:
+        """Discards what was fetched, and seeks to the offsets up to which the ledger and each log agree."""
+        self.position, self._identities, self._interrupted = {}, {}, False
         self.consumer.assign([])
-        if not self._share:
+        if not self._assigned:
             return
         before = offsets.bookmarks(self.ledger)
         found = self._compare_logs(before)
         self._check_topics()
-        position = {partition: place.offset for partition, place in found.items()}
-        trails = {partition: place.trail for partition, place in found.items()}
+        position = {partition: resume.offset for partition, resume in found.items()}
+        identities = {partition: resume.identity for partition, resume in found.items()}
         with self.ledger.change():
             now = offsets.bookmarks(self.ledger)
             if any(now.get(partition) != before.get(partition) for partition in found):
                 raise offsets.OffsetsMoved
-            offsets.save(self.ledger, position, {key: place.deleted for key, place in found.items()}, trails)
-            for partition, place in found.items():
-                if place.lost:
-                    offsets.note_cut(self.ledger, partition, place.offset.next, place.lost)
-        for partition, place in found.items():
-            if place.news:
-                log.warning("%s %s: resuming at offset %d", partition_name(partition), place.news, place.offset.next)
-        self.position, self._trails, self._checked_at = position, trails, self._monotonic()
+            offsets.save(self.ledger, position, {key: resume.deleted for key, resume in found.items()}, identities)
+            for partition, resume in found.items():
+                if resume.lost:
+                    offsets.record_truncation(self.ledger, partition, resume.offset.next, resume.lost)
+        for partition, resume in found.items():
+            if resume.warning:
+                log.warning(
+                    "%s %s: resuming at offset %d", partition_name(partition), resume.warning, resume.offset.next
+                )
+        self.position, self._identities, self._checked_at = position, identities, self._monotonic()
         self.consumer.assign(self._as_kafka_offsets())
 
     def _compare_logs(self, bookmarks: dict[Partition, Bookmark]) -> dict[Partition, Resumption]:
@@ -263,15 +268,18 @@ class Membership:
                     found[key] = resumption(bookmarks.get(key), extents[key], tip, partial(probe.record_from, key), now)
                     self._epochs[key] = max(self._epochs.get(key, 0), tip.epoch or 0)
                 except Unreadable as reason:
-                    self._set_aside(key, str(reason))
-        if cut := [key for key, place in found.items() if place.lost]:
+                    self._pause_partition(key, str(reason))
+        if truncated := [key for key, resume in found.items() if resume.lost]:
             tips = self.kafka.extents(list(self.topics)).tips
-            if any(key not in tips or tips[key].epoch != extents.tips[key].epoch for key in cut):
+            if any(key not in tips or tips[key].epoch != extents.tips[key].epoch for key in truncated):
                 raise Rejoin("a partition changed its leader while its log was being compared with the ledger")
         return found
 
     def _check_topics(self) -> None:
-        """Made after reading and before counting, so that offsets are never stored under the wrong topic id."""
+        """Raises Rejoin if a topic has changed.
+
+        It runs before each commit, so offsets are never stored under a wrong topic id.
+        """
         topics = self.kafka.topics(self.settings.all_topics)
         if topics.keys() != self.topics.keys() or any(
             topic.partitions != self.topics[name].partitions or not same_topic(topic.id, self.topics[name].id)

@@ -1,8 +1,8 @@
-"""Where to go on reading a partition, whose log may have lost its end and grown again since it was last read.
+"""Finds where to resume a partition whose log may have been truncated, and grown again, since it was last read.
 
-Each record carries the epoch of the leader that wrote it, and a log loses records only to a new leader. So the logs
-part at the first record with a later epoch than the last one read. Where epochs can't tell, because the broker has none
-or the ledger kept none, a record is new if it was made after the ledger last moved.
+Each record carries the epoch of the leader that wrote it, and only a new leader truncates a log. So the logs diverge at
+the first record with a later epoch than the last one read. If the broker has no epochs, or the ledger stored none, a
+record is new if its timestamp is later than the ledger's last commit.
 """
 
 from bisect import bisect_left
@@ -13,20 +13,20 @@ from typing import NamedTuple
 
 from rankdeck.kafka.client import Extent, Tip, same_topic
 from rankdeck.ledger.ingest import offsets
-from rankdeck.ledger.ingest.offsets import Bookmark, Landmark, Offset, Trail
+from rankdeck.ledger.ingest.offsets import Bookmark, Fingerprint, LogIdentity, Offset
 
 CLOCK_SLACK_SECONDS = 1
 
-RecordFrom = Callable[[int], Landmark | None]  # the first record at or after an offset
-Test = Callable[[Landmark], bool]
+RecordFrom = Callable[[int], Fingerprint | None]  # the first record at or after an offset
+Test = Callable[[Fingerprint], bool]
 
 
 class Resumption(NamedTuple):
     offset: Offset
-    trail: Trail
+    identity: LogIdentity
     deleted: int = 0  # messages that Kafka dropped before they were read
-    lost: int = 0  # offsets that it lost after they were read
-    news: str | None = None  # for the log
+    lost: int = 0  # offsets that Kafka lost after they were read
+    warning: str | None = None  # to log
 
 
 @dataclass
@@ -35,90 +35,99 @@ class Log:
     written: int
     record_from: RecordFrom
 
-    def start_of_run(self, end: int, test: Test) -> int:
-        """Where the records that pass the test begin, of those before `end`: just after the last that fails it."""
+    def start_of_series(self, end: int, test: Test) -> int:
+        """Returns where the unbroken series of records that pass the test, and end at `end`, starts."""
 
-        def in_run(offset: int) -> bool:
+        def in_series(offset: int) -> bool:
             record = self.record_from(offset)
             return record is None or record.offset >= end or test(record)
 
         high, stride = min(end, self.written), 1
-        while high - stride >= self.first and in_run(high - stride):  # the run is usually short, or empty
+        while high - stride >= self.first and in_series(high - stride):  # the series is usually short, or empty
             high, stride = high - stride, stride * 2
         low = max(high - stride + 1, self.first)
-        return low + bisect_left(range(low, high), True, key=in_run)
+        return low + bisect_left(range(low, high), True, key=in_series)
 
-    def record_before(self, end: int) -> Landmark | None:
-        after = self.start_of_run(end, lambda _: False)
+    def record_before(self, end: int) -> Fingerprint | None:
+        after = self.start_of_series(end, lambda _: False)
         return self.record_from(after - 1) if after > self.first else None
 
-    def contradicts(self, landmark: Landmark) -> bool:
-        """A record that retention or compaction removed contradicts nothing."""
-        if landmark.offset >= self.written:
+    def contradicts(self, fingerprint: Fingerprint) -> bool:
+        """Returns whether the log no longer has this record. Removal by retention or compaction does not count."""
+        if fingerprint.offset >= self.written:
             return True
-        found = self.record_before(landmark.offset + 1)
-        return found is not None and (found != landmark if found.offset == landmark.offset else _later(found, landmark))
+        found = self.record_before(fingerprint.offset + 1)
+        return found is not None and (
+            found != fingerprint if found.offset == fingerprint.offset else _later(found, fingerprint)
+        )
 
 
 def resumption(bookmark: Bookmark | None, extent: Extent, tip: Tip, record_from: RecordFrom, now: float) -> Resumption:
     offset, deleted = offsets.resume_point(bookmark and bookmark.offset, extent._replace(end=tip.written))
     if bookmark is None:
-        return Resumption(offset, Trail())
+        return Resumption(offset, LogIdentity())
     if not same_topic(bookmark.offset.topic_id, extent.topic_id):
-        return Resumption(offset, Trail(), deleted, news=f"was re-created, with {deleted} messages deleted unread")
+        return Resumption(
+            offset, LogIdentity(), deleted, warning=f"was re-created, with {deleted} messages deleted unread"
+        )
     if deleted:
-        return Resumption(offset, bookmark.trail, deleted, news=f"had {deleted} messages deleted unread")
+        return Resumption(offset, bookmark.identity, deleted, warning=f"had {deleted} messages deleted unread")
 
-    log, (origin, landmarks) = Log(extent.first, tip.written, cache(record_from)), bookmark.trail
+    log, (origin, fingerprints) = Log(extent.first, tip.written, cache(record_from)), bookmark.identity
 
-    def is_recent(record: Landmark) -> bool:
+    def is_recent(record: Fingerprint) -> bool:
         return bookmark.moved_at + CLOCK_SLACK_SECONDS < record.time / 1000 <= now + CLOCK_SLACK_SECONDS
 
-    if not landmarks:
-        parting = _parting_without_landmarks(log, offset.next, is_recent)
-    elif log.contradicts(landmarks[-1]):
-        parting = _parting(log, landmarks, tip, is_recent)
+    if not fingerprints:
+        divergence = _divergence_by_time(log, offset.next, is_recent)
+    elif log.contradicts(fingerprints[-1]):
+        divergence = _divergence(log, fingerprints, tip, is_recent)
     else:
-        # What followed the last record was transactions' markers, whose offsets a new leader may have given to records.
-        after = max(landmarks[-1].offset + 1, extent.first)
-        settled = tip.epoch is not None and tip.epoch == landmarks[-1].epoch
-        return Resumption(offset if settled else offset._replace(next=after), bookmark.trail)
+        # Transaction markers followed the last record, and a new leader may have reused their offsets for records.
+        after = max(fingerprints[-1].offset + 1, extent.first)
+        settled = tip.epoch is not None and tip.epoch == fingerprints[-1].epoch
+        return Resumption(offset if settled else offset._replace(next=after), bookmark.identity)
 
-    last = log.record_before(parting)
-    trail, lost = Trail(origin, (last,) if last else ()), bookmark.offset.next - parting
+    last = log.record_before(divergence)
+    identity, lost = LogIdentity(origin, (last,) if last else ()), bookmark.offset.next - divergence
     if not lost:
-        return Resumption(offset, trail)
+        return Resumption(offset, identity)
     generation = int(origin.rpartition("~")[2]) if origin else 0
-    trail = trail._replace(origin=f"{offset.topic_id}~{generation + 1}")
-    return Resumption(offset._replace(next=parting), trail, lost=lost, news=f"lost {lost} offsets that had been read")
+    identity = identity._replace(origin=f"{offset.topic_id}~{generation + 1}")
+    return Resumption(
+        offset._replace(next=divergence), identity, lost=lost, warning=f"lost {lost} offsets that had been read"
+    )
 
 
-def _later(record: Landmark, other: Landmark) -> bool:
+def _later(record: Fingerprint, other: Fingerprint) -> bool:
     return record.epoch is not None and other.epoch is not None and record.epoch > other.epoch
 
 
-def _parting(log: Log, landmarks: tuple[Landmark, ...], tip: Tip, is_recent: Test) -> int:
-    last = landmarks[-1]
+def _divergence(log: Log, fingerprints: tuple[Fingerprint, ...], tip: Tip, is_recent: Test) -> int:
+    last = fingerprints[-1]
     found = log.record_before(last.offset + 1)
     elected = tip.epoch is not None and last.epoch is not None and tip.epoch > last.epoch
     if found is None or _later(found, last) or (elected and found.offset < last.offset):
-        return log.start_of_run(last.offset + 1, lambda record: _later(record, last))
-    earliest_gone = next(landmark.offset for landmark in landmarks if log.contradicts(landmark))
-    kept = max((landmark.offset for landmark in landmarks if landmark.offset < earliest_gone), default=-1)
-    return log.start_of_run(earliest_gone, lambda record: record.offset > kept and is_recent(record))
+        return log.start_of_series(last.offset + 1, lambda record: _later(record, last))
+    earliest_gone = next(fingerprint.offset for fingerprint in fingerprints if log.contradicts(fingerprint))
+    kept = max((fingerprint.offset for fingerprint in fingerprints if fingerprint.offset < earliest_gone), default=-1)
+    return log.start_of_series(earliest_gone, lambda record: record.offset > kept and is_recent(record))
 
 
-def _parting_without_landmarks(log: Log, end: int, is_recent: Test) -> int:
-    """Producers' clocks can be wrong, so their word counts only for whole epochs, after the first."""
+def _divergence_by_time(log: Log, end: int, is_recent: Test) -> int:
+    """Finds the divergence by timestamps.
+
+    Producers' clocks can be wrong, so only whole epochs after the first count.
+    """
     while (last := log.record_before(end)) and last.epoch != 0 and is_recent(last):
         if last.epoch is None:
-            return log.start_of_run(end, is_recent)
-        start = log.start_of_run(end, partial(_same_epoch, last))
+            return log.start_of_series(end, is_recent)
+        start = log.start_of_series(end, partial(_same_epoch, last))
         if not is_recent(log.record_from(start) or last):
             break
         end = start
     return end
 
 
-def _same_epoch(record: Landmark, other: Landmark) -> bool:
+def _same_epoch(record: Fingerprint, other: Fingerprint) -> bool:
     return record.epoch == other.epoch

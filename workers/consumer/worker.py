@@ -19,13 +19,13 @@ from workers.consumer.membership import Membership, Rejoin
 
 FOLD_CHECK_SECONDS = 2
 REJOIN_SECONDS = 0.5
-SETBACK_SECONDS = 10  # of failing again and again, before status is told
+SETBACK_SECONDS = 10  # of continuous failure, before it is reported as a problem
 RECOVERY_SECONDS = 4
 
 
 @dataclass
-class Setback:
-    """A run of failed stays in the group."""
+class FailureStreak:
+    """Consecutive failed sessions in the consumer group."""
 
     reason: str
     began: float
@@ -48,7 +48,7 @@ class Worker:
         self._missing: list[str] = []
         self._fold_check_at = 0.0
         self._membership: Membership | None = None
-        self._setback: Setback | None = None
+        self._failures: FailureStreak | None = None
         self._on_threads = False
 
     def run(self) -> None:
@@ -64,15 +64,15 @@ class Worker:
             pass
 
     def step(self) -> bool:
-        """Reads and counts one batch, after joining the group if need be. Returns whether it is in the group."""
+        """Reads and commits one batch, joining the group first if necessary. Returns whether it is in the group."""
         try:
             self._membership = self._membership or self._join()
             if self._membership:
                 self._membership.step()
-                if self._setback and self.stores.host.monotonic() > self._setback.latest + RECOVERY_SECONDS:
-                    self._setback = None
+                if self._failures and self.stores.host.monotonic() > self._failures.latest + RECOVERY_SECONDS:
+                    self._failures = None
                 self._beat(len(self._membership.position))
-                self._fold_if_overdue()
+                self._maintain_if_overdue()
         except Exception as reason:
             self.leave_group()
             if isinstance(reason, OffsetsMoved):
@@ -80,31 +80,31 @@ class Worker:
             elif isinstance(reason, ShopChanged):
                 log.info("%s: reading this batch again", reason)
             elif isinstance(reason, Rejoin | KafkaException):
-                if self._note_setback(str(reason)):
+                if self._record_failure(str(reason)):
                     log.info("joining the group again: %s", reason)
             else:
                 if isinstance(reason, StoreDown) and self.stores.kafka.health.down:
-                    self._note_setback(str(reason))
+                    self._record_failure(str(reason))
                 raise
         return self._membership is not None
 
     def _beat(self, partitions: int) -> None:
         self.heartbeat.beat(partitions=partitions, problems=self._problems())
 
-    def _note_setback(self, reason: str) -> bool:
-        """Returns whether it is news."""
-        before, now = self._setback, self.stores.host.monotonic()
-        self._setback = Setback(reason, before.began if before else now, now)
+    def _record_failure(self, reason: str) -> bool:
+        """Records a failure, and returns whether its reason differs from the last one's."""
+        before, now = self._failures, self.stores.host.monotonic()
+        self._failures = FailureStreak(reason, before.began if before else now, now)
         return before is None or before.reason != reason
 
     def _problems(self) -> list[Problem]:
         problems = [] if self.stores.ledger.shop.timezone else [WAITING_FOR_ZONE]
-        if (setback := self._setback) and setback.latest - setback.began >= SETBACK_SECONDS:
-            text = f"A worker is running but reads nothing: {_with_remedy(setback.reason)}"
+        if (failures := self._failures) and failures.latest - failures.began >= SETBACK_SECONDS:
+            text = f"A worker is running but reads nothing: {_with_remedy(failures.reason)}"
             problems.append(Problem("worker-blocked", text))
-        if self._membership and (refusals := self._membership.refusals):
-            partition, reason = min(refusals.items())
-            others = f" and {len(refusals) - 1} more" * (len(refusals) > 1)
+        if self._membership and (read_errors := self._membership.read_errors):
+            partition, reason = min(read_errors.items())
+            others = f" and {len(read_errors) - 1} more" * (len(read_errors) > 1)
             text = f"A worker can't read {partition_name(partition)}{others}: {_with_remedy(reason)}"
             problems.append(Problem("worker-blocked", text))
         return problems
@@ -114,8 +114,11 @@ class Worker:
         if membership:
             membership.close()
 
-    def _fold_if_overdue(self) -> None:
-        """Folding and merging are the aggregator's job, but must not wait for ever when that is away or behind."""
+    def _maintain_if_overdue(self) -> None:
+        """Folds and compacts if that is overdue.
+
+        It is the aggregator's job, but the aggregator may be down or behind.
+        """
         if self.stores.host.monotonic() >= self._fold_check_at:
             folding.fold_if_due(self.stores.ledger, folding.OVERDUE)
             compaction.merge_if_overdue(self.stores.ledger)

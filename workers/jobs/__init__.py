@@ -1,1 +1,1 @@
-"""Jobs. Each can be cut off at any point, and finished by running it again."""
+"""Jobs. Each can be interrupted at any point, and finished by running it again."""

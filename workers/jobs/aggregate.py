@@ -14,11 +14,14 @@ from rankdeck.rules.scoring.rankers import MICRO
 from rankdeck.rules.scoring.scorer import Scorer
 from workers.jobs.context import Context, Result
 
-PAST_PERIODS_SECONDS = 120  # what is left of a long history waits for the next run
+PAST_PERIODS_SECONDS = 120  # the rest of a long history waits for the next run
 
 
 def aggregate(context: Context) -> Result:
-    """With neither period nor date: the current week and month, and past ones that changed."""
+    """Rewrites the `mv_` tables.
+
+    Without a period or date, it does the current week and month, and changed past ones.
+    """
     folding.fold_all(context.ledger)
     if not context.params:
         _pack_days(context)

@@ -1,4 +1,4 @@
-"""The job that replays history, to see which weights would have foretold each day's orders."""
+"""The job that replays history, to see which weights would have predicted each day's orders."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import msgspec
 
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.counts import folding
-from rankdeck.ledger.counts.history import LedgerPast
+from rankdeck.ledger.counts.history import LedgerHistory
 from rankdeck.ledger.merchandising import formulas
 from rankdeck.rules.analysis.backtesting import SALES, Sales, best_possible, eve, sales, top
 from rankdeck.rules.analysis.weight_search import PEOPLE, Search
@@ -32,11 +32,11 @@ class Candidate:
     weights: Weights
     period: str
     formula: str | None = None
-    caught: Sales = Sales()  # noqa: RUF009 (it can't be changed)
+    predicted: Sales = Sales()  # noqa: RUF009 (it can't be changed)
 
     def outcome(self, sold: Sales) -> Result:
         named = {"formula": self.formula} if self.formula else {}
-        return {**named, "weights": self.weights, "period": self.period, **self.caught.shares_of(sold)}
+        return {**named, "weights": self.weights, "period": self.period, **self.predicted.shares_of(sold)}
 
 
 def _candidates(asked: list[dict[str, Any]] | None, rules: Rules) -> Iterator[Candidate]:
@@ -59,35 +59,35 @@ def _columns(candidates: list[Candidate], suggest: bool) -> list[str]:
 
 
 def backtest(context: Context) -> Result:
-    """It changes nothing, so one that was cut off begins again."""
+    """Runs a backtest. It writes nothing, so an interrupted one simply starts again."""
     ledger, params = context.ledger, context.params
     days = Span.between(date.fromisoformat(params["from"]), date.fromisoformat(params["to"])).days
     size, suggest, rules = params["size"], params.get("suggest", False), formulas.rules(ledger)
     candidates = list(_candidates(params.get("candidates"), rules))
     folding.fold_all(ledger)
-    past = LedgerPast(ledger, _columns(candidates, suggest), context.stores.settings.catalogue_only)
+    history = LedgerHistory(ledger, _columns(candidates, suggest), context.stores.settings.catalogue_only)
 
     def walk(some: list[date]) -> Iterator[date]:
         for day in some:
             context.report((day - days[0]).days / len(days))
-            past.let_go_before(day.toordinal() - LONGEST_WINDOW)
+            history.evict_before(day.toordinal() - LONGEST_WINDOW)
             yield day
 
     half = len(days) // 2 if suggest else 0
-    search = Search(past, rules.rates, size)
+    search = Search(history, rules.rates, size)
     for day in walk(days[:half]):
         search.learn(day)
     suggested = [Candidate(*search.choice())] if suggest else []
 
     sold, hindsight, selling_days, has_people = Sales(), Sales(), 0, False
     for day in walk(days[half:]):
-        rows = past.day(day.toordinal())
+        rows = history.day(day.toordinal())
         if any(rows.columns[name].any() for name in SALES):
-            sold, hindsight = sold.plus(sales(rows)), hindsight.plus(best_possible(past, rows, size))
+            sold, hindsight = sold.plus(sales(rows)), hindsight.plus(best_possible(history, rows, size))
             selling_days, has_people = selling_days + 1, has_people or rows.columns["buyers"].max() > 1
             for each in (*candidates, *suggested):
-                first = top(past, Scorer.of(eve(each.period, day), each.weights, rules.rates), size)
-                each.caught = each.caught.plus(sales(rows, first))
+                first = top(history, Scorer.of(eve(each.period, day), each.weights, rules.rates), size)
+                each.predicted = each.predicted.plus(sales(rows, first))
 
     result = {
         "from": days[half],
@@ -96,14 +96,14 @@ def backtest(context: Context) -> Result:
         "sold": {"days": selling_days, "orderLines": sold.lines, "revenue": Decimal(sold.revenue) / AMOUNT_SCALE},
         "candidates": [each.outcome(sold) for each in candidates],
         "hindsight": hindsight.shares_of(sold),
-        "notes": [*_doubts(sold, selling_days, has_people, search if suggest else None), CAVEAT],
+        "notes": [*_caveats(sold, selling_days, has_people, search if suggest else None), CAVEAT],
     }
     if suggest:
         result |= {"suggestion": suggested[0].outcome(sold), "searched": {"from": days[0], "to": days[half - 1]}}
     return result
 
 
-def _doubts(sold: Sales, selling_days: int, has_people: bool, search: Search | None) -> Iterator[str]:
+def _caveats(sold: Sales, selling_days: int, has_people: bool, search: Search | None) -> Iterator[str]:
     if search and not search.days:
         yield "Nothing was sold in the first half, so the suggestion is only a usual choice."
     if sold.lines <= 0:

@@ -20,7 +20,7 @@ def _rebuild(context: Context, boards: list[Board]) -> Result:
     rebuilt = []
     for done, board in enumerate(boards):
         context.report(done / len(boards))
-        rebuilt.append({"board": str(board), "products": context.at_publisher(methodcaller("rebuild", board))})
+        rebuilt.append({"board": str(board), "products": context.on_publisher(methodcaller("rebuild", board))})
     return {"boards": rebuilt}
 
 
@@ -31,14 +31,17 @@ def rebuild(context: Context) -> Result:
     elif "period" in params:
         span = Span.containing(params["period"], date.fromisoformat(params["date"]), params.get("hour", 0))
     else:
-        context.at_publisher(methodcaller("publish_details"))
+        context.on_publisher(methodcaller("publish_details"))
         return _rebuild(context, _live_boards(context))
     segment = (params.get("category", ""), params.get("brand", ""))
     return _rebuild(context, [Board(span, params.get("formula", DEFAULT_FORMULA), segment)])
 
 
 def carry_over(context: Context) -> Result:
-    """Carry-over is part of the daily score, so there is nothing to copy: the day's board is built, and follows."""
+    """Sets a day's rate, if given, and builds its board.
+
+    Carry-over is part of the daily score, so nothing is copied.
+    """
     ledger, day = context.ledger, date.fromisoformat(context.params["date"])
     if "rate" in context.params:
         with ledger.change():
@@ -54,14 +57,14 @@ def carry_over(context: Context) -> Result:
 
 
 def drift_check(context: Context) -> Result:
-    """Of the live boards, and of the sliding ones in use, each of which was made from the one an hour before."""
+    """Compares the live boards with a recount, and the sliding boards in use, each derived from the hour before."""
     ledger, repair = context.ledger, context.params.get("repair", False)
     sliding = sliding_boards(formulas.rules(ledger).formulas, ledger.clock(), ledger.zone)
-    boards = [*_live_boards(context), *context.at_publisher(methodcaller("published_among", sliding))]
+    boards = [*_live_boards(context), *context.on_publisher(methodcaller("published_among", sliding))]
     checks, samples = [], []
     for done, board in enumerate(boards):
         context.report(done / len(boards))
-        found = context.at_publisher(methodcaller("audit", board, repair))
+        found = context.on_publisher(methodcaller("audit", board, repair))
         key = context.stores.boards.place(board).key
         checks.append({"board": str(board), "key": key, "checked": found.checked, "drifted": len(found.products)})
         samples += [{"board": str(board), **sample} for sample in found.samples]

@@ -1,4 +1,4 @@
-"""What a running job is given."""
+"""The context of a running job."""
 
 import threading
 from collections.abc import Callable, Coroutine
@@ -17,7 +17,7 @@ Result = dict[str, Any]
 
 
 class BoardWork(Protocol):
-    """All that a job may ask of the publisher."""
+    """The operations that a job can run on the publisher."""
 
     async def rebuild(self, board: Board) -> int: ...
 
@@ -28,14 +28,14 @@ class BoardWork(Protocol):
     async def publish_details(self) -> None: ...
 
 
-AtPublisher = Callable[[Callable[[BoardWork], Coroutine]], Any]  # runs it on the publisher's loop, and waits
+OnPublisher = Callable[[Callable[[BoardWork], Coroutine]], Any]  # runs work on the publisher's loop, and waits
 
 
 @dataclass
 class Context:
     stores: Stores
     job: Job
-    at_publisher: AtPublisher
+    on_publisher: OnPublisher
     ended: threading.Event
     _trusted_time: float | None = None
 
@@ -53,11 +53,11 @@ class Context:
 
     @property
     def trusted_time(self) -> float:
-        """By which things expire: the earliest of this host's, MySQL's and the last two scheduled runs' starts.
+        """The time used for expiry: the earliest of this host's, MySQL's and the last two scheduled runs' starts.
 
-        So no clock that jumps ahead is believed until it has stayed there for a quarter of an hour.
+        So a clock that jumps ahead is not believed until it has stayed there for a quarter of an hour.
         """
-        if self._trusted_time is None:  # Python 3.11's cached_property would hold one lock for all lanes meanwhile
+        if self._trusted_time is None:  # not cached_property, which in Python 3.11 holds one lock for all instances
             scheduled, now = self.job.requested_by == jobs.SCHEDULE, self.ledger.agreed_time()
             self._trusted_time = min([now, *(jobs.earlier_starts(self.ledger, self.job, 2) if scheduled else ())])
         return self._trusted_time
@@ -68,12 +68,12 @@ class Context:
         return self.trusted_time - self.stores.settings.keep_days * 86400
 
     def report(self, progress: float, checkpoint: Result | None = None) -> None:
-        """Raises TakenOver if the job is no longer ours. Inside a transaction, the checkpoint commits with the work.
+        """Saves progress, or raises TakenOver. Inside a transaction, the checkpoint commits with the work.
 
-        A job that gets further than it has been has all its tries again.
+        New progress resets the job's retry count.
         """
         if self.ended.is_set():
-            raise jobs.TakenOver
+            raise jobs.OwnershipLost
         job, changes = self.job, dict[str, Any]()
         if checkpoint and checkpoint != job.checkpoint:
             changes = {"checkpoint": checkpoint, "tries": 1}

@@ -1,4 +1,4 @@
-"""The job that replaces a user's id with a random stand-in, wherever a user field holds it. No count changes."""
+"""The job that erases a user: it replaces their id with a random pseudonym in every user field. No count changes."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -21,14 +21,14 @@ from workers.jobs.context import Context, Result
 from workers.jobs.selection import Selection, search
 
 BATCHES_PER_STEP = 100
-SEARCHES_WITHOUT_LOCK = 3  # each through what came during the one before
+SEARCHES_WITHOUT_LOCK = 3  # each covers what arrived during the previous one
 BYTES_PER_STEP = 4 << 20
 JOBS_WITH_USERS = ("void", "forget")
 ACTIONS_WITH_USERS = (*JOBS_WITH_USERS, "block", "unblock")
 
 
 def forget(context: Context) -> Result:
-    """The job's own parameters go last, in the transaction that ends it, since a second attempt needs them."""
+    """Erases a user. The job's own parameters are rewritten last, because a retry needs them."""
     if context.params.get("erased"):
         return _forget_again(context)
     ledger = context.ledger
@@ -36,36 +36,36 @@ def forget(context: Context) -> Result:
     done = context.job.checkpoint or fresh
     if context.params["userId"] != done["standIn"]:
         context.report(0, dict(done))
-        done = _Forgetting(context, context.params["userId"], dict(done)).run(unblock=True)
+        done = _Erasure(context, context.params["userId"], dict(done)).run(unblock=True)
     return done
 
 
 def _forget_again(context: Context) -> Result:
-    """Applies every erasure to a ledger that was loaded from before some of them."""
+    """Applies every erasure again, after loading a backup that predates some of them."""
     ledger, done = context.ledger, {"events": 0, "deadLetters": 0}
     with ledger.snapshot():
         known = erasures.current(ledger, ledger.head())
     for user in sorted(set(_erased_users(context, known))) if known.keys else ():
         erasure = known.all_of(user)[-1]
-        done = _Forgetting(context, user, done | {"standIn": erasure.stand_in}).run(unblock=erasure.blocked)
+        done = _Erasure(context, user, done | {"standIn": erasure.stand_in}).run(unblock=erasure.blocked)
         if erasure.blocked:
             jobs.submit(ledger, "void", {"where": {"userId": erasure.stand_in}}, context.job.requested_by)
     return {"events": done["events"], "deadLetters": done["deadLetters"]}
 
 
 def _erased_users(context: Context, known: erasures.Erasures) -> Iterator[str]:
-    """Those whom the ledger names. Only their hashes are known, so every id has to be tried."""
+    """Yields the erased users who still appear in the ledger. Only their hashes are stored, so every id is tried."""
     ledger = context.ledger
     kept = (events for _, events in search(context, Selection({}, ledger.zone), ledger.head().position))
     for events in chain(kept, voiding.taken_by(ledger)):
-        yield from (events[place].user or "" for place in known.among(events))
+        yield from (events[index].user or "" for index in known.among(events))
     for letters in _letters(ledger):
         yield from (user for each in letters for user in known.named_in(bytes(each.payload), each.record_time))
-    jobs_said = Job.select(Job.params, Job.result).where(Job.kind.in_(JOBS_WITH_USERS))
+    job_values = Job.select(Job.params, Job.result).where(Job.kind.in_(JOBS_WITH_USERS))
     audited = AuditEntry.select(AuditEntry.old_value, AuditEntry.new_value).where(
         AuditEntry.action.in_(ACTIONS_WITH_USERS)
     )
-    for values in chain(jobs_said.tuples().execute(ledger), audited.tuples().execute(ledger)):
+    for values in chain(job_values.tuples().execute(ledger), audited.tuples().execute(ledger)):
         yield from known.named_in(msgspec.json.encode(values), 0)
     blocked = BlockedUser.select(BlockedUser.user_id).tuples().execute(ledger)
     yield from (user for (user,) in blocked if any(erasure.blocked for erasure in known.all_of(user)))
@@ -80,11 +80,11 @@ def _letters(ledger: Ledger) -> Iterator[list[DeadLetter]]:
         after = max(some)
 
 
-class _Forgetting:
+class _Erasure:
     def __init__(self, context: Context, user: str, done: Result) -> None:
         self.context, self.ledger, self.done = context, context.ledger, done
         self.user, self.stand_in = user, done["standIn"]
-        self._latest = 0  # of their events' times
+        self._latest = 0  # the time of the user's latest event
 
     def run(self, unblock: bool) -> Result:
         ledger = self.ledger
@@ -115,7 +115,7 @@ class _Forgetting:
         self.context.report(0, dict(self.done))
 
     def _in_kept_events(self) -> None:
-        """Many batches at a time, and the last with all that came meanwhile: a visit changes hands with its events."""
+        """Rewrites many batches at a time, and new arrivals with the last, since a visit moves with its events."""
         waiting, searched = list[int](), -1
         for _ in range(SEARCHES_WITHOUT_LOCK):
             up_to = self.ledger.head().position
@@ -144,13 +144,13 @@ class _Forgetting:
                 events = event_store.unpack(batch.events)
                 theirs += filter(self._is_theirs, events)
                 event_store.keep_only(ledger, batch, self._renamed(events))
-            visits.hand_over(ledger, theirs, self._renamed(theirs))
+            visits.reassign(ledger, theirs, self._renamed(theirs))
             seen_ids.note_change(ledger)
             self._latest = max([self._latest, *(event.at for event in theirs)])
             self._count("events", len(theirs))
 
     def _in_voided_events(self) -> None:
-        """Only this job's lane adds to them, so they need no lock until they are written."""
+        """Rewrites the voided events. Only this job's lane adds to them, so reading them needs no lock."""
         ledger = self.ledger
         for batch in voiding.batches(ledger):
             events = event_store.unpack(batch.events)

@@ -1,4 +1,4 @@
-"""The job that deletes what is no longer kept, in steps short enough for ingestion to go on."""
+"""The job that deletes expired data, in steps short enough for ingestion to continue."""
 
 from collections.abc import Callable
 
@@ -13,12 +13,12 @@ REWRITE_STEPS = 20
 
 
 def purge(context: Context) -> Result:
-    """With `beforeUpgrade`, the bounds from now on also hold for the dead letters and audit entries of schema 1."""
+    """Deletes expired data. `beforeUpgrade` also applies the limits to schema 1's dead letters and audit entries."""
     ledger, now, expiry = context.ledger, context.trusted_time, context.expiry
     order_days = context.stores.settings.order_days
     orders_expiry = min(expiry, now - order_days * 86400) if order_days else None
     if context.params.get("beforeUpgrade"):
-        while dead_letters.bound_older_step(ledger) or audit.bound_older_step(ledger):
+        while dead_letters.apply_limits_to_old_step(ledger) or audit.apply_limits_to_old_step(ledger):
             context.report(0)
     steps: dict[str, Callable[[], int]] = {
         "eventBatches": lambda: event_store.purge_step(ledger, expiry, orders_expiry),
@@ -32,12 +32,12 @@ def purge(context: Context) -> Result:
         while count := step():
             deleted[name] += count
             context.report(done / len(steps), deleted)
-    for _ in range(REWRITE_STEPS):  # what it begins, the aggregator finishes
+    for _ in range(REWRITE_STEPS):  # the aggregator finishes any compaction that this starts
         if not compaction.step(ledger, rewrite=True):
             break
     while suspect_signals.purge_step(ledger, now):
         context.report(1)
-    event_store.mend_future_stamps(ledger)
+    event_store.reset_future_timestamps(ledger)
     pipeline_samples.purge(ledger)
     heartbeats.purge(ledger)
     return deleted

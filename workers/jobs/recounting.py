@@ -1,4 +1,4 @@
-"""The jobs that bring stored people and parents in line with the catalogue's variants."""
+"""The jobs that update stored people and parents to match the catalogue's variants."""
 
 from msgspec.structs import replace
 
@@ -15,16 +15,19 @@ REPORT_SECONDS = 0.5
 
 
 def refresh_parents(context: Context) -> Result:
-    """An upgrade queues it. From then on, each change to the catalogue does the same for its own parents."""
+    """Derives every parent's values from its variants.
+
+    A migration queues it; later changes update their own parents.
+    """
     for progress in product_store.refresh_parents(context.ledger):
         context.report(progress)
     return {}
 
 
 def recount_people(context: Context) -> Result:
-    """Counts the kept events' people under their products' present parents.
+    """Recounts the stored events' people under their products' current parents.
 
-    What comes after its start is counted so as it comes, and a further change of parents queues it again.
+    Events that arrive after it starts already use those, and another change of parents queues it again.
     """
     ledger = context.ledger
     done = context.job.checkpoint or {"upTo": ledger.head().position, "after": 0, "events": 0}
@@ -45,10 +48,10 @@ def recount_people(context: Context) -> Result:
 
 
 def _changes(ledger: Ledger, head: Head, events: list[Event]) -> dict[int, Event]:
-    """Those that should be counted otherwise, by their place."""
+    """Returns the corrected version of each event that needs a recount, by its index."""
     return {
-        place: replace(event, parents=parents, people_pending=False)
-        for place, (event, parents) in enumerate(zip(events, families.notes(ledger, head, events), strict=True))
+        index: replace(event, parents=parents, people_pending=False)
+        for index, (event, parents) in enumerate(zip(events, families.parents_of(ledger, head, events), strict=True))
         if event.parents != parents or event.people_pending
     }
 
@@ -60,8 +63,8 @@ def _recount(ledger: Ledger, batch_ids: list[int]) -> int:
         events = event_store.unpack(batch.events)
         if changes := _changes(ledger, head, events):
             added.append((event_store.lifetime_of(batch), list(changes.values())))
-            removed += [events[place] for place in changes]
-            event_store.keep_only(ledger, batch, [changes.get(place, e) for place, e in enumerate(events)])
+            removed += [events[index] for index in changes]
+            event_store.keep_only(ledger, batch, [changes.get(index, e) for index, e in enumerate(events)])
     if removed:
         CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
         seen_ids.note_change(ledger)

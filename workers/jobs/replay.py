@@ -1,4 +1,4 @@
-"""The job that reads the dead letters again."""
+"""The job that replays dead letters."""
 
 from collections import Counter
 
@@ -17,7 +17,7 @@ BYTES_PER_STEP = 4 << 20
 
 
 def replay(context: Context) -> Result:
-    """With `unrated`, only the letters whose currency had no rate."""
+    """Replays the dead letters. With `unrated`, it replays only those whose currency had no rate."""
     ledger, readers = context.ledger, context.stores.counting_readers()
     newest = DeadLetter.select(fn.MAX(DeadLetter.id)).scalar(ledger) or 0
     wanted = dead_letters.UNRATED if context.params.get("unrated") else True
@@ -32,14 +32,14 @@ def replay(context: Context) -> Result:
     ):
         letters = list(DeadLetter.select().where(DeadLetter.id.in_(list(some))).order_by(DeadLetter.id).execute(ledger))
         try:
-            _replay_some(context, readers, letters, tally, max(some) / newest)
+            _replay_batch(context, readers, letters, tally, max(some) / newest)
         except shop.ShopChanged:
             readers = context.stores.counting_readers()
     del tally["after"]
     return dict(tally)
 
 
-def _read_again(readers: TopicReaders, letter: DeadLetter, now: float) -> list[Event] | Rejected:
+def _parse_letter(readers: TopicReaders, letter: DeadLetter, now: float) -> list[Event] | Rejected:
     try:
         events = readers.read(letter.topic, bytes(letter.payload), letter.headers, now, letter.record_time)
     except Rejected as reason:
@@ -48,12 +48,12 @@ def _read_again(readers: TopicReaders, letter: DeadLetter, now: float) -> list[E
     return events
 
 
-def _replay_some(
+def _replay_batch(
     context: Context, readers: TopicReaders, letters: list[DeadLetter], tally: Counter[str], progress: float
 ) -> None:
-    """Adds to `tally`, unless one of the letters has been discarded meanwhile."""
+    """Replays one batch and adds its outcomes to `tally`, unless one of the letters has been discarded meanwhile."""
     ledger = context.ledger
-    read = [_read_again(readers, letter, ledger.clock()) for letter in letters]
+    read = [_parse_letter(readers, letter, ledger.clock()) for letter in letters]
     readable = [each for each in read if not isinstance(each, Rejected)]
     events = [event for each in readable for event in each]
 

@@ -10,7 +10,7 @@ from rankdeck.ledger.mysql.models import Job
 from rankdeck.ledger.ops import jobs
 from rankdeck.stores import Stores
 from workers.jobs import aggregate, backtest, boards, forgetting, purge, recounting, replay, voiding
-from workers.jobs.context import AtPublisher, Context, Result
+from workers.jobs.context import Context, OnPublisher, Result
 
 POLL_SECONDS = 0.2
 
@@ -36,33 +36,36 @@ LANES: tuple[Lane, ...] = (
 
 class JobRunner:
     def __init__(
-        self, stores: Stores, owner: str, lane: Lane, at_publisher: AtPublisher, ended: threading.Event
+        self, stores: Stores, owner: str, lane: Lane, on_publisher: OnPublisher, ended: threading.Event
     ) -> None:
-        self.stores, self.owner, self.lane, self.at_publisher, self.ended = stores, owner, lane, at_publisher, ended
+        self.stores, self.owner, self.lane, self.on_publisher, self.ended = stores, owner, lane, on_publisher, ended
 
     def run_waiting(self) -> None:
         while not self.ended.is_set() and self.step():
             pass
 
     def step(self) -> bool:
-        """Runs the lane's oldest job, if it has one. One that meets a store which is down stays `running`."""
+        """Runs the lane's oldest job, and returns whether there was one.
+
+        If a store is down, the job stays `running`.
+        """
         if job := jobs.claim(self.stores.ledger, self.lane, self.owner):
-            with suppress(jobs.TakenOver):
-                self._run(Context(self.stores, job, self.at_publisher, self.ended))
+            with suppress(jobs.OwnershipLost):
+                self._run(Context(self.stores, job, self.on_publisher, self.ended))
         return job is not None
 
     def _run(self, context: Context) -> None:
         ledger, job = context.ledger, context.job
         try:
             if job.tries > jobs.MAX_TRIES:
-                cause = job.error or "its aggregator died or was stopped each time, perhaps for want of memory"
+                cause = job.error or "its aggregator died or was stopped each time, perhaps for lack of memory"
                 raise RankdeckError(f"given up after {jobs.MAX_TRIES} tries that got no further: {cause}")
             result = self.lane[job.kind](context)
             outcome = {"state": jobs.SUCCEEDED, "progress": 1, "result": result, "error": None}
-        except jobs.TakenOver:
+        except jobs.OwnershipLost:
             raise
         except StoreDown as error:
-            if error.store == ledger.health.store:  # if MySQL takes this, it is not down, and the fault is the job's
+            if error.store == ledger.health.store:  # if this update works, MySQL is up and the job is at fault
                 jobs.update(ledger, job, tries=Job.tries + 1, error=str(error)[:1000])
             raise
         except Exception as error:

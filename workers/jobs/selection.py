@@ -1,4 +1,4 @@
-"""Finding the kept events that a job is about."""
+"""Finds the stored events that a job applies to."""
 
 from collections.abc import Iterator
 from datetime import tzinfo
@@ -21,7 +21,7 @@ REPORT_SECONDS = 0.5
 
 
 class Selection:
-    """A void's `where`."""
+    """The filter given in a void's `where`."""
 
     def __init__(self, where: dict[str, Any], zone: tzinfo) -> None:
         self.start = instant(where["from"], zone) if "from" in where else 0
@@ -36,7 +36,7 @@ class Selection:
             self.batches &= EventBatch.import_id == where["importId"]
 
     def candidates(self, ledger: Ledger) -> Expression:
-        """The batches that may hold any. It also takes in the product's variants, as they now are."""
+        """Returns the condition on batches that may contain a match. It also loads the product's current variants."""
         if self.product is not None and (family := product_store.family(ledger, self.product))[0] == self.product:
             self.products = set(family)
         if key := self.key or (self.order is not None and orders.order_key(self.order)):
@@ -44,9 +44,9 @@ class Selection:
         return self.batches
 
     def matches(self, event: Event) -> bool:
-        """An order goes whole if any of its lines has the product, so that it can be sent again under its id.
+        """Tests an event. An order matches whole if any line has the product, so that it can be resent under its id.
 
-        A cancel is no traffic of a product's or of nobody's, and taking it would bring a sale back.
+        A cancel never matches by product or as anonymous traffic, because voiding it would bring a sale back.
         """
         return (
             (self.user is None or is_user(event.user, self.user))
@@ -60,7 +60,7 @@ class Selection:
 
 
 def search(context: Context, selection: Selection, up_to: int) -> Iterator[tuple[list[int], list[Event]]]:
-    """The matching events, some batches at a time, with those batches' ids. It takes no lock."""
+    """Yields the ids of batches with matches and the matching events, a few batches at a time. It takes no lock."""
     ledger, after, done = context.ledger, 0, 0
     candidates = selection.candidates(ledger) & (EventBatch.position <= up_to)
     total = EventBatch.select().where(candidates).count(ledger)

@@ -1,4 +1,4 @@
-"""The jobs that take events back, and give them back again. Both stream, a few thousand events a transaction."""
+"""The jobs that void events and restore them. Both work in transactions of a few thousand events."""
 
 from functools import partial
 
@@ -17,7 +17,7 @@ from workers.jobs.selection import Selection, search
 
 def void(context: Context) -> Result:
     ledger, selection = context.ledger, Selection(context.params["where"], context.ledger.zone)
-    # Fixed at the first attempt, so that a second does not take the corrected events that were sent meanwhile.
+    # Set by the first attempt, so that a retry does not void corrected events that were sent meanwhile.
     checkpoint = context.job.checkpoint or {"upTo": ledger.head().position}
     context.report(0, checkpoint)
     found = search(context, selection, checkpoint["upTo"])
@@ -25,24 +25,24 @@ def void(context: Context) -> Result:
         return voiding.summary(ledger, (events for _, events in found)) | _void_catalogue(context)
     for batch_ids, events in found:
         if events:
-            with ledger.change():  # the batches are read again, since they may have changed before the lock was had
+            with ledger.change():  # the batches are read again, since they may have changed before the lock was taken
                 context.report(0, checkpoint | {"lastBatch": max(batch_ids)})
                 voiding.take(ledger, context.job.id, event_store.batches(ledger, batch_ids), selection.matches)
     return voiding.summary(ledger, voiding.taken_by(ledger, context.job.id)) | _void_catalogue(context)
 
 
 def _void_catalogue(context: Context) -> Result:
-    """A whole import goes with what it changed in the catalogue."""
+    """Undoes an import's catalogue changes too, if the void selects the whole import."""
     job, where, dry_run = context.job, context.params["where"], bool(context.params.get("dryRun"))
     if where.keys() != {"importId"}:
         return {}
-    beat = partial(context.report, 0)
-    products = import_undo.void(context.ledger, where["importId"], job.id, job.requested_by, dry_run, beat)
+    heartbeat = partial(context.report, 0)
+    products = import_undo.void(context.ledger, where["importId"], job.id, job.requested_by, dry_run, heartbeat)
     return {"catalogue": products}
 
 
 def restore(context: Context) -> Result:
-    """`resent` counts the events that stay out because their ids have been used again."""
+    """Restores a void's events. `resent` counts those that are skipped because their ids have been used again."""
     ledger, void_id = context.ledger, context.params["jobId"]
     undone = jobs.get(ledger, void_id)
     if undone is None or (undone.started_at or undone.created_at) < context.expiry:
@@ -52,23 +52,23 @@ def restore(context: Context) -> Result:
     for done, batch in enumerate(voiding.batches(ledger, void_id), 1):
         result = _restore_batch(context, batch, result, min(done / total, 1))
     if (where := undone.params.get("where", {})).keys() == {"importId"}:
-        actor, beat = context.job.requested_by, partial(context.report, 1)
-        result = result | {"catalogue": import_undo.restore(ledger, where["importId"], void_id, actor, beat)}
+        actor, heartbeat = context.job.requested_by, partial(context.report, 1)
+        result = result | {"catalogue": import_undo.restore(ledger, where["importId"], void_id, actor, heartbeat)}
     return result
 
 
 def _restore_batch(context: Context, batch: VoidedBatch, before: Result, progress: float) -> Result:
-    """Takes one row's worth, and sets the rest aside again: schema 1's rows were not sized by lines."""
+    """Restores up to one row of events, and stores the rest again: schema 1's rows were not limited by lines."""
     ledger, events, result = context.ledger, event_store.unpack(batch.events), dict(before)
     first = next(event_store.by_rows(events, ledger.host.limits.events_per_row), [])
-    promoted = set(as_array(bytes(batch.promoted or b"")).tolist())  # only rows that are not cut have any
+    promoted = set(as_array(bytes(batch.promoted or b"")).tolist())  # only rows that need no splitting have any
 
     def verify() -> bool:
         return bool(VoidedBatch.delete().where(VoidedBatch.id == batch.id).execute(ledger))
 
     def save(writes: Writes, _: Outcome) -> None:
         origin = {"job_id": batch.job_id, "voided_at": batch.voided_at, "import_id": batch.import_id}
-        voiding.set_aside(ledger, events[len(first) :], set(), **origin)
+        voiding.store(ledger, events[len(first) :], set(), **origin)
         result["events"] += len(writes.fresh)
         result["resent"] += len(writes.repeated)
         context.report(progress, result)

@@ -1,4 +1,4 @@
-"""Users whose events are ignored."""
+"""Blocked users, whose events are ignored."""
 
 from hashlib import blake2b
 
@@ -18,7 +18,7 @@ class TooMany(RankdeckError):
 
 
 class _Blocked(frozenset[str]):
-    """Of short forms, among which it also finds whole ids."""
+    """A set of shortened user ids whose membership test also accepts full ids."""
 
     def __contains__(self, user: object) -> bool:
         return isinstance(user, str) and super().__contains__(short_user(user))
@@ -38,7 +38,7 @@ def audit_target(user: str) -> str:
 
 
 def users(ledger: Ledger, head: Head) -> frozenset[str]:
-    """Call in a snapshot or under the ledger's lock, with its head."""
+    """Returns the blocked users. Call it in a snapshot or under the ledger's lock, with the head read there."""
     return _cache.get(ledger, head.blocks_stamp)
 
 
@@ -61,7 +61,7 @@ def block(ledger: Ledger, user: str, actor: str) -> BlockedUser:
 
 
 def unblock(ledger: Ledger, user: str, actor: str) -> bool:
-    """False if they were not blocked."""
+    """Unblocks a user. Returns False if they were not blocked."""
     with ledger.change():
         if found := BlockedUser.delete().where(BlockedUser.user_key == _key(user)).execute(ledger):
             audit.note(ledger, actor, "unblock", audit_target(user), before={"userId": short_user(user)})

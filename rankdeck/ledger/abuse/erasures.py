@@ -1,4 +1,4 @@
-"""Users who were forgotten, remembered by a keyed hash, so that their events are renamed when they are read again."""
+"""Erased users. A keyed hash of each id is kept, so that their events are anonymised again if they are re-read."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from rankdeck.rules.events import Event
 from rankdeck.rules.parsing.user_ids import short_user
 from rankdeck.rules.parsing.user_mentions import without_user
 
-_VALUES = re.compile(r'"([^"]+?)\\*"(?=\s*[,}\]]|$)|(\d+)')  # of JSON, also inside a JSON string or cut off
+_VALUES = re.compile(r'"([^"]+?)\\*"(?=\s*[,}\]]|$)|(\d+)')  # JSON values, even if escaped or truncated
 
 
 def _hash(user: str, key: bytes) -> bytes:
@@ -22,12 +22,15 @@ def _hash(user: str, key: bytes) -> bytes:
 
 
 def renamed(event: Event, stand_in: str) -> Event:
-    """Its key stays, so it is still a duplicate if it is sent again."""
+    """Returns the event under the pseudonym. Its key is unchanged, so a resent copy is still a duplicate."""
     return replace(event, user=stand_in, id=without_user(event.id, event.user or "", stand_in))
 
 
 class Erasures:
-    """Each applies to what occurred until it was made. The rows share a key, unless they came from two ledgers."""
+    """All erasures. Each covers the user's events up to the time at which it was made.
+
+    The rows share one hash key, unless they came from two ledgers.
+    """
 
     def __init__(self, rows: Iterable[ErasedUser]) -> None:
         self._by_hash = {bytes(row.user_hash): row for row in rows}
@@ -35,24 +38,24 @@ class Erasures:
         self.until_at = max((row.until_at for row in self._by_hash.values()), default=-1)
 
     def all_of(self, user: str) -> list[ErasedUser]:
-        """The earliest first."""
+        """Returns a user's erasures, the earliest first."""
         found = (row for key in self.keys if (row := self._by_hash.get(_hash(user, key))))
         return sorted(found, key=lambda row: row.until_at)
 
     def among(self, events: Iterable[Event]) -> dict[int, ErasedUser]:
-        """The erasure that applies to each event that has one, by its place."""
+        """Returns the erasure that applies to each affected event, by the event's index."""
         if not self.keys:
             return {}
-        early = [(place, e.user, e.at) for place, e in enumerate(events) if e.at <= self.until_at and e.user]
+        early = [(index, e.user, e.at) for index, e in enumerate(events) if e.at <= self.until_at and e.user]
         rows = {user: found for user in {user for _, user, _ in early} if (found := self.all_of(user))}
         return {
-            place: row
-            for place, user, at in early
+            index: row
+            for index, user, at in early
             if user in rows and (row := next((row for row in rows[user] if at <= row.until_at), None))
         }
 
     def named_in(self, message: bytes, at: int) -> list[str]:
-        """The forgotten ids that stand anywhere in a message of that time, which could not be read."""
+        """Returns the erased user ids that appear anywhere in an unparsable message with the timestamp `at`."""
         if at > self.until_at:
             return []
         values = {text or number for text, number in _VALUES.findall(message.decode(errors="replace"))}
@@ -63,12 +66,12 @@ _cache = StampedCache(lambda ledger: Erasures(ErasedUser.select().execute(ledger
 
 
 def current(ledger: Ledger, head: Head) -> Erasures:
-    """Call in a snapshot or under the ledger's lock, with its head."""
+    """Returns the erasures. Call it in a snapshot or under the ledger's lock, with the head read there."""
     return _cache.get(ledger, head.blocks_stamp)
 
 
 def add(ledger: Ledger, user: str, stand_in: str, until_at: int, blocked: bool) -> None:
-    """Adds nothing if it is there, as after a crash. Someone forgotten twice has a row under each of two keys."""
+    """Records an erasure. It is idempotent. A user who is erased twice has a row under each of two hash keys."""
     erasures = current(ledger, ledger.locked_head)
     if any(row.stand_in == stand_in for row in erasures.all_of(user)):
         return

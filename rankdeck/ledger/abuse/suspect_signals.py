@@ -1,6 +1,6 @@
-"""Notes on today's and yesterday's events, from which suspects are found. They commit with the counts.
+"""Statistics on today's and yesterday's events, from which suspects are found. They commit with the counts.
 
-Statements are built by hand, from integers, dates and hex alone, and before the ledger's lock is taken.
+The SQL is built by hand, only from integers, dates and hex, before the ledger's lock is taken.
 """
 
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def _upserts(table: str, columns: str, rows: list[str], changes: str) -> Iterato
 
 
 def traffic(ledger: Ledger, visits: Visits) -> list[str]:
-    """The statements that note how much is anonymous, and at which prices products were sold."""
+    """Returns the statements that record the anonymous share of traffic, and the prices at which products sold."""
     lines = visits.lines
     rows = visits.rows[_is_recent(ledger, lines.hour[visits.rows] // 24)]
     days, signs, viewed = lines.hour[rows] // 24, lines.sign[rows], lines.kind[rows] == VIEW
@@ -53,12 +53,12 @@ def traffic(ledger: Ledger, visits: Visits) -> list[str]:
 
 
 def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
-    """A price's row names its latest buyer, until any line at that price is taken back."""
+    """Yields the upserts for `sale_price`. A row names its latest buyer, until a line at that price is taken back."""
     lines, values = visits.lines, []
-    alike, among = group_by(lines.hour[rows] // 24, lines.product[rows], lines.sale[rows])
+    groups, among = group_by(lines.hour[rows] // 24, lines.product[rows], lines.sale[rows])
     latest = dict(zip(among.tolist(), rows.tolist(), strict=True))
     (labels,), sums = sums_by(lines.sign[rows], among)
-    columns = labels, sums, *(column[labels] for column in alike)
+    columns = labels, sums, *(column[labels] for column in groups)
     for label, times, day, number, sale in zip(*(column.tolist() for column in columns), strict=True):
         product, (quantity, amount) = lines.products[number], lines.sales[sale]
         buyer = lines.events[int(lines.event[latest[label]])].user if times > 0 else None
@@ -68,7 +68,7 @@ def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
 
 
 def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> list[str]:
-    """The statements that note the visits with many events."""
+    """Returns the statements that record visits with unusually many events."""
     was, now = (marks.per_visit(len(visits.keys)) for marks in (before, after))
     threshold = ledger.host.limits.busy_visit_events
     doubled = np.frexp(was // threshold)[1] != np.frexp(now // threshold)[1]

@@ -1,4 +1,4 @@
-"""Signs that today's rankings are not what shoppers made them, from the notes that `watching.py` takes."""
+"""Finds signs that today's rankings are being manipulated, from the data that `suspect_signals.py` records."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -21,13 +21,13 @@ from rankdeck.rules.events import AMOUNT_SCALE
 from rankdeck.rules.vocabulary import UNLIKE
 
 PERSON, PRICE = KINDS = ("person", "price")
-FEWEST_EVENTS = 100
+MIN_EVENTS = 100
 TOP = 100
 PRICE_FACTOR = 10
-MOST_CANDIDATES = 5000
-RIVALS = 3  # noted events are within a factor of two, so at most two others can seem busier than who sent most
-EVENT_PLACES = [COLUMNS.index(column) for column in ("views", "likes", "carts", "order_lines")]
-NOBODY = people.digests([people.ANONYMOUS]).tobytes()
+MAX_CANDIDATES = 5000
+CANDIDATES_PER_PRODUCT = 3  # recorded counts are within a factor of two, so at most two people can outrank the busiest
+EVENT_INDEXES = [COLUMNS.index(column) for column in ("views", "likes", "carts", "order_lines")]
+ANONYMOUS_DIGEST = people.digests([people.ANONYMOUS]).tobytes()
 
 
 class Suspect(NamedTuple):
@@ -46,7 +46,7 @@ def _mostly(ledger: Ledger, part: str, whole: str, first_day: date) -> bool:
 
 
 def nameless_views(ledger: Ledger) -> tuple[str, str] | None:
-    """A warning and its remedy, if a formula counts people and most of today's and yesterday's views name none."""
+    """Returns a warning and its remedy if a formula counts people while most recent views are anonymous."""
     if not _mostly(ledger, "anonymous_views", "views", date.fromordinal(suspect_signals.today(ledger).toordinal() - 1)):
         return None
     names = [
@@ -62,44 +62,46 @@ def nameless_views(ledger: Ledger) -> tuple[str, str] | None:
     )
 
 
-def find(ledger: Ledger, leaders: Callable[[int], list[str]]) -> list[Suspect]:
-    """`leaders` gives so many of today's first products. It is only asked when somebody has been busy."""
+def find(ledger: Ledger, top_products: Callable[[int], list[str]]) -> list[Suspect]:
+    """Returns today's suspects. `top_products(n)` gives today's top n, and is called only if some visit is busy."""
     today = suspect_signals.today(ledger)
-    busy, dear = _busy_people(ledger, today), _dear_lines(ledger, today)
-    busy = {product: busy[product] for product in leaders(TOP) if product in busy} if busy else {}
-    if not busy and not dear:
+    busy, overpriced = _busy_people(ledger, today), _overpriced_lines(ledger, today)
+    busy = {product: busy[product] for product in top_products(TOP) if product in busy} if busy else {}
+    if not busy and not overpriced:
         return []
     with ledger.snapshot():
-        families = {product: product_store.family(ledger, product) for product in {*busy, *(s.product for s in dear)}}
+        families = {
+            product: product_store.family(ledger, product) for product in {*busy, *(s.product for s in overpriced)}
+        }
         counts = metrics.day_counts(ledger, today, [member for family in families.values() for member in family])
         totals = {product: sum(_events(counts.get(each)) for each in family) for product, family in families.items()}
         found = list(_dominant(ledger, today, busy, families, totals))
-    return found + [each._replace(share=each.events / max(totals[each.product], each.events)) for each in dear]
+    return found + [each._replace(share=each.events / max(totals[each.product], each.events)) for each in overpriced]
 
 
 def _events(counts: Counts | None) -> int:
-    """The counts are net, so an unlike or a refund goes as one event less."""
-    return sum(counts[place] for place in EVENT_PLACES) if counts else 0
+    """Returns a product's number of events. The counts are net, so an unlike or a refund subtracts one."""
+    return sum(counts[index] for index in EVENT_INDEXES) if counts else 0
 
 
 class _Busy(NamedTuple):
     person: bytes
     user: str | None
-    noted: int
+    estimate: int
 
 
 def _busy_people(ledger: Ledger, today: date) -> dict[str, list[_Busy]]:
-    passed_over = NOBODY if _mostly(ledger, "anonymous_events", "events", today) else b""
+    skipped = ANONYMOUS_DIGEST if _mostly(ledger, "anonymous_events", "events", today) else b""
     rows = ledger.execute_sql(
         "SELECT COALESCE(parent_id, product_id) AS product, person, MAX(user_id), SUM(events) AS noted"
         " FROM busy_visit LEFT JOIN catalogue_product USING (product_id) WHERE metric_date = %s AND person != %s"
         " GROUP BY product, person HAVING noted >= %s ORDER BY noted DESC LIMIT %s",
-        [today, passed_over, FEWEST_EVENTS // 4, MOST_CANDIDATES],
+        [today, skipped, MIN_EVENTS // 4, MAX_CANDIDATES],
     )
     busy = defaultdict(list)
-    for product, person, user, noted in rows:
-        busy[product.decode()].append(_Busy(person, user, int(noted)))
-    return {product: some[:RIVALS] for product, some in busy.items()}
+    for product, person, user, estimate in rows:
+        busy[product.decode()].append(_Busy(person, user, int(estimate)))
+    return {product: some[:CANDIDATES_PER_PRODUCT] for product, some in busy.items()}
 
 
 def _dominant(
@@ -108,8 +110,8 @@ def _dominant(
     head, live = ledger.head(), lsm_runs.live_runs(ledger)
     for product, some in busy.items():
         family = families[product]
-        for person, user, noted in some:
-            if 2 * (2 * noted + ledger.host.limits.busy_visit_events * len(family)) <= totals[product]:
+        for person, user, estimate in some:
+            if 2 * (2 * estimate + ledger.host.limits.busy_visit_events * len(family)) <= totals[product]:
                 continue
             days = np.full(len(family), today.toordinal())
             visits = Search(people.visit_keys(np.frombuffer(person, "<u4"), people.product_digests(family), days), days)
@@ -117,19 +119,22 @@ def _dominant(
             marks = visits.marks
             events, unlikes = int(marks.events.sum()), int(marks.events[marks.kind == UNLIKE].sum())
             share = events / max(totals[product] + 2 * unlikes, events, 1)
-            if events >= FEWEST_EVENTS and share > 0.5:
+            if events >= MIN_EVENTS and share > 0.5:
                 yield Suspect(PERSON, product, user, events, share)
 
 
-def _dear_lines(ledger: Ledger, today: date) -> list[Suspect]:
-    """One for each product, with its highest price. A variant without a price has its parent's."""
+def _overpriced_lines(ledger: Ledger, today: date) -> list[Suspect]:
+    """Returns one suspect per overpriced product, with its highest price.
+
+    A variant without a price uses its parent's.
+    """
     rows = ledger.execute_sql(
         "SELECT COALESCE(own.parent_id, product_id), user_id, line_count, unit_price, COALESCE(own.price, parent.price)"
         " AS usual FROM (SELECT * FROM sale_price WHERE metric_date = %s AND line_count > 0) sold"
         " JOIN catalogue_product own USING (product_id)"
         " LEFT JOIN (SELECT product_id AS id, price FROM catalogue_product) parent ON parent.id = own.parent_id"
         " HAVING usual > 0 AND unit_price >= usual * %s ORDER BY unit_price / usual DESC LIMIT %s",
-        [today, PRICE_FACTOR * AMOUNT_SCALE, MOST_CANDIDATES],
+        [today, PRICE_FACTOR * AMOUNT_SCALE, MAX_CANDIDATES],
     )
     found: dict[str, Suspect] = {}
     for key, user, lines, unit_price, usual in rows:

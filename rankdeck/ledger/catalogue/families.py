@@ -1,6 +1,6 @@
-"""Under which parents an event's person is counted.
+"""Looks up the parent products under which an event's person is counted.
 
-Each kept event notes that, so it can be taken back exactly, even while a recount is under way.
+Each stored event records its parents, so it can be taken back exactly even while a recount is running.
 """
 
 from peewee import chunked
@@ -13,16 +13,16 @@ from rankdeck.ledger.ops import jobs
 from rankdeck.rules.events import Event
 
 RECOUNT = "recount-people"
-MOST_CACHED = 1_000_000
+MAX_CACHED = 1_000_000
 PRODUCTS_PER_STATEMENT = 2000
 
-Note = dict[str, str] | None
+EventParents = dict[str, str] | None
 
-_cache = StampedCache[dict[str, Note]](lambda _: {})  # filled as products are seen
+_cache = StampedCache[dict[str, EventParents]](lambda _: {})  # filled as products are seen
 
 
 def note_change(ledger: Ledger) -> None:
-    """Call in the transaction that changes any product's parent."""
+    """Invalidates cached parents and queues a recount. Call it in the transaction that changes a product's parent."""
     head = ledger.locked_head
     head.parents_stamp = new_stamp(ledger)
     ledger.defer(Head.update(parents_stamp=head.parents_stamp))
@@ -30,11 +30,14 @@ def note_change(ledger: Ledger) -> None:
     jobs.submit_once(ledger, RECOUNT)
 
 
-def notes(ledger: Ledger, head: Head, events: list[Event]) -> list[Note]:
-    """What each event's `parents` should be. Call in a snapshot or under the ledger's lock, with its head."""
+def parents_of(ledger: Ledger, head: Head, events: list[Event]) -> list[EventParents]:
+    """Returns what each event's `parents` should be.
+
+    Call it in a snapshot or under the lock, with the head read there.
+    """
     if not head.parents_stamp:
         return [None] * len(events)
-    if len(_cache.get(ledger, head.parents_stamp)) > MOST_CACHED:
+    if len(_cache.get(ledger, head.parents_stamp)) > MAX_CACHED:
         _cache.discard(ledger)
     known = _cache.get(ledger, head.parents_stamp)
     unknown = {line[0] for event in events for line in event.lines if line[0] not in known}

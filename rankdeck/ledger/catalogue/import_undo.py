@@ -1,4 +1,4 @@
-"""Voiding what an import changed in the catalogue, and restoring it. Each may be run again after a crash."""
+"""Undoes an import's changes to the catalogue, and redoes them. Both can be run again after a crash."""
 
 from collections.abc import Callable
 
@@ -11,20 +11,22 @@ from rankdeck.ledger.mysql.models import CatalogueChange
 from rankdeck.ledger.ops import imports
 from rankdeck.rules.catalogue.products import Product, patched
 
-Beat = Callable[[], object]  # called in each transaction, which it may stop by raising
+Heartbeat = Callable[[], object]  # called in each transaction, and may abort it by raising
 
 
-def void(ledger: Ledger, import_id: int, job_id: int, actor: str, dry_run: bool = False, beat: Beat = int) -> int:
-    """Puts back each field that nothing has changed since. Returns how many products that changes."""
-    standing = (CatalogueChange.import_id == import_id) & CatalogueChange.voided_by.is_null()
+def void(
+    ledger: Ledger, import_id: int, job_id: int, actor: str, dry_run: bool = False, heartbeat: Heartbeat = int
+) -> int:
+    """Reverts each field that has not changed since the import. Returns the number of products changed."""
+    not_voided = (CatalogueChange.import_id == import_id) & CatalogueChange.voided_by.is_null()
     if dry_run:
         return len(
-            {key for row in _newest_first(ledger, standing) for key in _reversal(ledger, _edits(ledger, row))[1]}
+            {key for row in _newest_first(ledger, not_voided) for key in _reversal(ledger, _edits(ledger, row))[1]}
         )
-    for row in _newest_first(ledger, standing):
+    for row in _newest_first(ledger, not_voided):
         with ledger.change():
-            beat()
-            # What a later import has changed stays in the log, for a second void once that import is voided too.
+            heartbeat()
+            # Edits that a later import overwrote stay in the log, for a second void after that import is voided.
             _, left = _reverse(ledger, row, actor, Origin(import_id, job_id))
             if left:
                 ledger.defer(CatalogueChange.update(body=undo_log.pack(left)).where(CatalogueChange.id == row))
@@ -35,12 +37,12 @@ def void(ledger: Ledger, import_id: int, job_id: int, actor: str, dry_run: bool 
     return len({edit.id for row in done for edit in _edits(ledger, row)})
 
 
-def restore(ledger: Ledger, import_id: int, void_id: int, actor: str, beat: Beat = int) -> int:
-    """Undoes a void in the same way. Returns how many products it changed."""
+def restore(ledger: Ledger, import_id: int, void_id: int, actor: str, heartbeat: Heartbeat = int) -> int:
+    """Reverts a void in the same way. Returns the number of products changed."""
     products = 0
     for row in _newest_first(ledger, CatalogueChange.voided_by == void_id):
         with ledger.change():
-            beat()
+            heartbeat()
             products += _reverse(ledger, row, actor, Origin(import_id))[0]
             ledger.defer(CatalogueChange.delete().where(CatalogueChange.id == row))
     imports.mark_sync(ledger, import_id, stands=True)
@@ -64,7 +66,7 @@ def _reverse(ledger: Ledger, row: int, actor: str, origin: Origin) -> tuple[int,
 
 
 def _reversal(ledger: Ledger, edits: list[Edit]) -> tuple[dict[str, Product], dict[str, Product | None], list[Edit]]:
-    """The entries as they are, those that change as they will be, and the edits that can't be undone."""
+    """Returns the current entries, the new values of those that change, and the edits that can't be undone."""
     now = product_writes.own_entries(ledger, [edit.id for edit in edits])
     results = {edit.id: edit.undone(now.get(edit.id)) for edit in reversed(edits)}
     after = {key: entry for key, (entry, _) in results.items()}

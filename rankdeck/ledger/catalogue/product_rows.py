@@ -1,4 +1,4 @@
-"""Products as rows of `catalogue_product`."""
+"""Converts between products and rows of `catalogue_product`."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -12,7 +12,7 @@ import msgspec
 
 from rankdeck.rules.catalogue.products import Product, differing
 
-# Both in the order of Product's fields.
+# Both follow the order of Product's fields.
 COLUMNS = (
     "product_id, name, brand, category, price, active, hidden, parent_id, categories, released_at, attributes,"
     " image_url, url, in_stock, compare_at_price, renamed"
@@ -23,7 +23,7 @@ AS_JSON = (
     " image_url, url, in_stock, CAST(compare_at_price AS CHAR), renamed)"
 )
 NO_ATTRIBUTES: dict[str, str] = {}
-NO_ENTRY = "null"  # the own values of a parent that is known only as a parentId
+NO_ENTRY = "null"  # the `own_values` of a parent that exists only as some variant's parentId
 FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Product)}
 
 Row = tuple[
@@ -35,7 +35,7 @@ _decode_with_own = msgspec.json.Decoder(list[tuple[Row, str | None]])
 
 @lru_cache(maxsize=10_000)
 def _shared(value: Any) -> Any:
-    """One object for equal values, as `intern` gives for text: the aggregator holds the whole catalogue."""
+    """Interns a value, as `intern` does a string. It saves memory, since the aggregator holds the whole catalogue."""
     return value
 
 
@@ -81,18 +81,18 @@ def to_row(product: Product) -> tuple:
 
 
 def from_json(rows: bytes) -> Iterator[Product]:
-    """Values of `AS_JSON`, parted by commas."""
+    """Decodes comma-separated values of `AS_JSON`."""
     return starmap(_shared_product, _decode.decode(b"[%b]" % rows))
 
 
 def own_from_json(rows: bytes) -> Iterator[Product]:
-    """Pairs of `AS_JSON` and `own_values`."""
+    """Decodes comma-separated pairs of `AS_JSON` and `own_values` into the products' own entries."""
     pairs = _decode_with_own.decode(b"[%b]" % rows)
     return filter(None, (own_entry(_shared_product(*row), values) for row, values in pairs))
 
 
 def own_values(own: Product | None, listed: Product) -> str | None:
-    """The column from which `own_entry` gets back the one from the other."""
+    """Returns the `own_values` column: what `own_entry` needs to recover `own` from `listed`."""
     if own is None:
         return NO_ENTRY
     return None if own == listed else msgspec.json.encode({n: getattr(own, n) for n in differing(own, listed)}).decode()

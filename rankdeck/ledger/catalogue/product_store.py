@@ -1,4 +1,4 @@
-"""The shop's products."""
+"""Queries and updates of the product catalogue."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,8 +25,8 @@ MATCHES = (
     " INSTR(LOWER(CONCAT_WS(' ', CONVERT(product_id USING utf8mb4) COLLATE utf8mb4_bin, name, brand)), LOWER(%s))"
 )
 PRODUCTS_PER_TRANSACTION = 2000
-MOVES_PER_TRANSACTION = 100  # the workers wait for each, and the live boards have work for every product in it
-FAULTS_NAMED = 5
+MOVES_PER_TRANSACTION = 100  # each transaction blocks the workers, and each move updates the live boards
+MAX_ERRORS_SHOWN = 5
 
 
 class Refused(RankdeckError):
@@ -42,22 +42,22 @@ def everything(ledger: Ledger) -> Iterator[Product]:
 
 
 def _all(ledger: Ledger, as_json: str) -> Iterator[bytes]:
-    """Many to a value: PyMySQL takes several times as long to parse them as rows."""
+    """Yields the catalogue as JSON, many products per value. PyMySQL is several times slower at parsing rows."""
     query = (
         f"SELECT MAX(product_id), CAST(GROUP_CONCAT({as_json}) AS BINARY)"
         " FROM (SELECT * FROM catalogue_product WHERE product_id > %s ORDER BY product_id LIMIT %s) some_products"
     )
-    last, most = b"", PRODUCTS_PER_STATEMENT
-    while (found := ledger.execute_sql(query, [last, most]).fetchone())[0]:
-        if len(found[1]) > PACKED_BYTES - 4:  # it was cut off, at a whole character
-            most //= 2
+    last, limit = b"", PRODUCTS_PER_STATEMENT
+    while (found := ledger.execute_sql(query, [last, limit]).fetchone())[0]:
+        if len(found[1]) > PACKED_BYTES - 4:  # truncated, at a character boundary
+            limit //= 2
         else:
             last, rows = found
             yield rows
 
 
 def unlisted(ledger: Ledger) -> Iterator[Product]:
-    """Those that are on no board. Only a product with a flag that is not the usual one can be among them."""
+    """Yields the products that are on no board. Only a product with a non-default flag can be one."""
     flagged = map(from_row, ledger.stream(f"{SELECT} WHERE NOT active OR hidden OR NOT in_stock"))
     return (product for product in flagged if not placements(product))
 
@@ -71,19 +71,19 @@ def get(ledger: Ledger, ids: list[str]) -> dict[str, Product]:
 
 
 def parents(ledger: Ledger) -> dict[str, str]:
-    """Each variant's parent. `rules.variants.under_parents` sums totals by it."""
+    """Returns each variant's parent. `rules.catalogue.variants.under_parents` sums totals by it."""
     rows = ledger.scan("SELECT product_id, parent_id FROM catalogue_product WHERE parent_id IS NOT NULL")
     return {variant.decode(): parent.decode() for variant, parent in rows}
 
 
 def labels(ledger: Ledger, column: str) -> dict[str, str]:
-    """Each product's `brand`, or first `category`, where it has one."""
+    """Returns the `brand`, or the first `category`, of each product that has one."""
     rows = ledger.stream(f"SELECT product_id, {column} FROM catalogue_product WHERE {column} IS NOT NULL")
     return {product.decode(): label for product, label in rows}
 
 
 def family(ledger: Ledger, product: str) -> list[str]:
-    """The products that count together with one: first the parent, or itself if it is no variant, then the variants."""
+    """Returns the products counted together with this one: the parent (or the product itself), then variants."""
     query = (
         "SELECT parent_id, product_id FROM catalogue_product"
         " WHERE parent_id = COALESCE((SELECT parent_id FROM catalogue_product WHERE product_id = %s), %s)"
@@ -93,7 +93,7 @@ def family(ledger: Ledger, product: str) -> list[str]:
 
 
 def variants(ledger: Ledger, products: Iterable[str]) -> dict[str, str]:
-    """The variants of these products, each with its parent."""
+    """Returns the variants of these products, each with its parent."""
     return _parents_where(ledger, "parent_id", products)
 
 
@@ -105,15 +105,18 @@ def _parents_where(ledger: Ledger, column: str, among: Iterable[str]) -> dict[st
     return {variant.decode(): parent.decode() for rows in answers for variant, parent in rows if parent}
 
 
-def search(ledger: Ledger, text: str, only_hidden: bool, most: int) -> list[Product]:
-    """Products whose id, name or brand holds the text, in any case. One with exactly that id is never left out."""
-    rows = ledger.execute_sql(f"{SELECT} WHERE {MATCHES} LIMIT %s", [only_hidden, text, most])
+def search(ledger: Ledger, text: str, only_hidden: bool, limit: int) -> list[Product]:
+    """Returns products whose id, name or brand contains the text, ignoring case.
+
+    An exact id match is always included.
+    """
+    rows = ledger.execute_sql(f"{SELECT} WHERE {MATCHES} LIMIT %s", [only_hidden, text, limit])
     found = {product.id: product for product in map(from_row, rows)} | get(ledger, [text])
     return [product for product in found.values() if product.hidden or not only_hidden]
 
 
 def matching_ids(ledger: Ledger, text: str, among: list[str] | None = None) -> list[str]:
-    """Of all that `search` would find without a limit, or of those among some. A variant is given as its parent."""
+    """Returns the ids of all matches of `search`, optionally only `among` some. A variant is returned as its parent."""
     query = f"SELECT COALESCE(parent_id, product_id) FROM catalogue_product WHERE {MATCHES}"
     values: list[Any] = [False, text]
     if among is not None:
@@ -123,11 +126,11 @@ def matching_ids(ledger: Ledger, text: str, among: list[str] | None = None) -> l
 
 
 def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:
-    """How many products on the boards' terms have each `category`, which is their first, or `brand`."""
+    """Returns the number of listed products per `brand`, or per first `category`."""
     table, label = CatalogueProduct, getattr(CatalogueProduct, column)
-    alike = label, table.active, table.hidden, table.in_stock
+    grouped_by = label, table.active, table.hidden, table.in_stock
     labelled = label.is_null(False), table.parent_id.is_null()
-    groups = table.select(*alike, fn.COUNT(SQL("*"))).where(*labelled).group_by(*alike)
+    groups = table.select(*grouped_by, fn.COUNT(SQL("*"))).where(*labelled).group_by(*grouped_by)
     listed = Counter[str]()
     for name, active, hidden, in_stock, products in groups.tuples().execute(ledger):
         if placements(Product("", active=active, hidden=hidden, in_stock=in_stock)):
@@ -136,7 +139,7 @@ def listed_per_label(ledger: Ledger, column: str) -> dict[str, int]:
 
 
 def listed_in_several(ledger: Ledger) -> dict[tuple[str, ...], int]:
-    """How many of them have each list of more than one category."""
+    """Returns the number of listed products for each combination of two or more categories."""
     query = (
         "SELECT categories, active, hidden, in_stock FROM catalogue_product WHERE categories > '' AND parent_id IS NULL"
     )
@@ -148,13 +151,13 @@ def listed_in_several(ledger: Ledger) -> dict[tuple[str, ...], int]:
 
 
 def own_entries(ledger: Ledger) -> Iterator[Product]:
-    """Every entry as the shop set it, without what a parent takes from its variants."""
+    """Yields every entry as the shop set it, without the values that a parent inherits from its variants."""
     rows = _all(ledger, f"JSON_ARRAY({AS_JSON}, own_values)")
     return (entry for some in rows for entry in own_from_json(some))
 
 
 def spellings(ledger: Ledger) -> Spellings:
-    """How the catalogue spells its brands and categories."""
+    """Returns the catalogue's spellings of its brands and categories."""
     known = Spellings()
     query = "SELECT brand, category, categories FROM catalogue_product WHERE COALESCE(brand, category) IS NOT NULL"
     for brand, first, several in ledger.stream(query):
@@ -163,7 +166,7 @@ def spellings(ledger: Ledger) -> Spellings:
 
 
 def faults_in(ledger: Ledger, wanted: Mapping[str, str | None]) -> tuple[dict[str, str], Parents]:
-    """The products that can't have the parents wanted for them, with the reasons; and the parents that bear on it."""
+    """Returns the products that can't have the wanted parents, with the reasons, and the existing parents involved."""
     near = _parents_where(ledger, "product_id", {*wanted, *filter(None, wanted.values())})
     moves = [(product, parent) for product, parent in wanted.items() if parent and parent != near.get(product)]
     near |= variants(ledger, {product for move in moves for product in move})
@@ -171,7 +174,7 @@ def faults_in(ledger: Ledger, wanted: Mapping[str, str | None]) -> tuple[dict[st
 
 
 def _with_former_ids(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
-    """A renamed product that becomes a variant takes its former ids along to its parent."""
+    """Adds patches so that a renamed product which becomes a variant moves its former ids to the new parent too."""
     wanted = new_parents(patches)
     under = variants(ledger, [product for product, parent in wanted.items() if parent])
     former = (each for each in get(ledger, [key for key in under if key not in wanted]).values() if each.renamed)
@@ -179,7 +182,7 @@ def _with_former_ids(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
 
 
 def _checked(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
-    """In an order in which they may be cut into transactions and journal entries. Raises Refused."""
+    """Validates patches, and orders them so that they can be split into transactions anywhere. Raises Refused."""
     patches = _with_former_ids(ledger, patches)
     faults, near = faults_in(ledger, wanted) if (wanted := new_parents(patches)) else ({}, {})
     if merging := [patch for patch in one_each(patches) if patch.get("attribute_changes")]:
@@ -188,31 +191,33 @@ def _checked(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
             if len(product.attributes) > MAX_ATTRIBUTES:
                 faults[product.id] = f"{product.id!r} can have at most {MAX_ATTRIBUTES} attributes"
     if reasons := list(faults.values()):
-        more = [f"and {len(reasons) - FAULTS_NAMED:,} more"] if len(reasons) > FAULTS_NAMED else []
-        raise (ParentRefused if faults.keys() & wanted else Refused)("; ".join(reasons[:FAULTS_NAMED] + more))
+        more = [f"and {len(reasons) - MAX_ERRORS_SHOWN:,} more"] if len(reasons) > MAX_ERRORS_SHOWN else []
+        raise (ParentRefused if faults.keys() & wanted else Refused)("; ".join(reasons[:MAX_ERRORS_SHOWN] + more))
     return in_safe_order(one_each(patches), near) if wanted else patches
 
 
 def transactions(ledger: Ledger, patches: list[Patch]) -> Iterator[list[Patch]]:
-    """Any number of patches, in parts for `update`. Raises Refused before it gives the first."""
+    """Splits any number of patches into batches for `update`. Raises Refused before it yields the first."""
     with ledger.snapshot():
         ordered = _checked(ledger, patches)
     return in_transactions(ordered, moving=bool(new_parents(patches)))
 
 
 def in_transactions(patches: Iterable[Patch], moving: bool) -> Iterator[list[Patch]]:
-    most = MOVES_PER_TRANSACTION if moving else PRODUCTS_PER_TRANSACTION
-    return product_writes.in_parts(patches, most, product_writes.bulk)
+    limit = MOVES_PER_TRANSACTION if moving else PRODUCTS_PER_TRANSACTION
+    return product_writes.in_batches(patches, limit, product_writes.text_size)
 
 
 def update(
     ledger: Ledger, patches: list[Patch], actor: str, only_gaps: bool = False, import_id: int | None = None
 ) -> tuple[int, int]:
-    """Creates or updates products; a field left out stays. With `import_id`, voiding that import undoes it.
+    """Creates or updates products, and returns how many were created and how many changed. Omitted fields are kept.
 
-    With `only_gaps`, a field that has a value stays too, and a catalogue that has been synced gains no entries.
-    Returns how many were created and how many changed. It holds the ledger's lock: pass a few thousand at a time.
-    Parents are checked under that lock, so no two writers make a cycle between them. Raises Refused.
+    With `import_id`, voiding that import undoes the change. With `only_gaps`, fields that have a value are kept too,
+    and a synced catalogue gains no entries.
+
+    It holds the ledger's lock, so pass a few thousand at a time. Parents are checked under that lock, so concurrent
+    writers can't create a cycle. Raises Refused.
     """
     with ledger.change() as head:
         patches = _checked(ledger, patches)
@@ -229,7 +234,7 @@ def update(
 
 
 def refresh_parents(ledger: Ledger) -> Iterator[float]:
-    """Makes the parents of an upgraded ledger follow their variants. Yields its progress after each transaction."""
+    """Derives the parents' values from their variants after a migration. Yields its progress after each transaction."""
     ids = sorted(set(parents(ledger).values()))
     for start in range(0, len(ids), MOVES_PER_TRANSACTION):
         product_writes.refresh(ledger, ids[start : start + MOVES_PER_TRANSACTION])

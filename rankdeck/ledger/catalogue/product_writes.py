@@ -1,7 +1,7 @@
-"""Writing catalogue entries: their rows, their parents' rows, the journal, the audit trail and the undo log.
+"""Writes catalogue entries: their rows, their parents' rows, the journal, the audit trail and the undo log.
 
-A row holds a product as it is listed, so readers need not know that a parent takes values from its variants.
-What the shop itself set is the product's *own* entry. A parent that is known only as a `parentId` has none.
+A row holds a product as it is listed, so readers need not know that a parent inherits values from its variants. What
+the shop itself set is the product's *own* entry. A parent that exists only as a `parentId` has none.
 """
 
 from collections import defaultdict
@@ -19,7 +19,7 @@ from rankdeck.rules.catalogue.products import Product, differing, placements
 from rankdeck.rules.catalogue.variants import following
 
 WRITTEN = f"{COLUMNS}, own_values"
-ANEW = ", ".join(f"{column} = VALUES({column})" for column in WRITTEN.split(", ")[1:])
+UPDATE_COLUMNS = ", ".join(f"{column} = VALUES({column})" for column in WRITTEN.split(", ")[1:])
 PUBLIC_NAMES = {
     "name": "productName",
     "brand": "brandName",
@@ -30,29 +30,29 @@ PUBLIC_NAMES = {
     "compare_at_price": "compareAtPrice",
 }
 PRODUCTS_PER_STATEMENT = 1000
-CHARACTERS_PER_PRODUCT = 500  # of attributes, categories and URLs, on average. Larger products go fewer at a time.
+CHARACTERS_PER_PRODUCT = 500  # on average, in attributes, categories and URLs. Larger products get smaller batches.
 
 T = TypeVar("T")
 Entries = Mapping[str, Product | None]  # None where there is no entry
 
 
-def bulk(patch: Mapping[str, Any]) -> int:
+def text_size(patch: Mapping[str, Any]) -> int:
     attributes = (patch.get("attributes") or {}) | patch.get("attribute_changes", {})
     texts = *(patch.get("categories") or ()), *attributes, *attributes.values(), *map(patch.get, ("url", "image_url"))
     return sum(map(len, filter(None, texts)))
 
 
-def _bulk_of(*products: Product | None) -> int:
+def _text_size_of(*products: Product | None) -> int:
     names = "categories", "attributes", "url", "image_url"
-    return sum(bulk({name: getattr(product, name) for name in names}) for product in products if product)
+    return sum(text_size({name: getattr(product, name) for name in names}) for product in products if product)
 
 
-def in_parts(things: Iterable[T], most: int, size: Callable[[T], int]) -> Iterator[list[T]]:
+def in_batches(items: Iterable[T], limit: int, size: Callable[[T], int]) -> Iterator[list[T]]:
     part, characters = list[T](), 0
-    for thing in things:
-        part.append(thing)
-        characters += size(thing)
-        if len(part) == most or characters > most * CHARACTERS_PER_PRODUCT:
+    for item in items:
+        part.append(item)
+        characters += size(item)
+        if len(part) == limit or characters > limit * CHARACTERS_PER_PRODUCT:
             yield part
             part, characters = [], 0
     if part:
@@ -72,11 +72,11 @@ def own_entries(ledger: Ledger, ids: Iterable[str]) -> dict[str, Product]:
 
 
 def write(ledger: Ledger, before: Entries, after: Entries, actor: str, origin: undo_log.Origin | None) -> None:
-    """Replaces own entries, in an order that is safe for parents. Call with the lock under which `before` was read."""
+    """Replaces own entries, in an order that is safe for parents. Call it under the lock in which `before` was read."""
     changed = {key: entry for key, entry in after.items() if entry != before.get(key)}
     moves = [(_parent(before.get(key)), _parent(entry)) for key, entry in changed.items()]
     _store(ledger, changed, {parent for move in moves for parent in move if parent})
-    for keys in in_parts(changed, PRODUCTS_PER_STATEMENT, lambda key: _bulk_of(before.get(key), after[key])):
+    for keys in in_batches(changed, PRODUCTS_PER_STATEMENT, lambda key: _text_size_of(before.get(key), after[key])):
         edits = [(key, before.get(key), after[key]) for key in keys]
         _audit(ledger, actor, edits)
         if origin:
@@ -86,7 +86,7 @@ def write(ledger: Ledger, before: Entries, after: Entries, actor: str, origin: u
 
 
 def refresh(ledger: Ledger, parents: Collection[str]) -> None:
-    """Makes these parents follow their variants, if they do not."""
+    """Derives these parents' values from their variants again."""
     with ledger.change():
         _store(ledger, {}, parents)
 
@@ -110,14 +110,16 @@ def _store(ledger: Ledger, changed: Entries, parents: Collection[str]) -> None:
         listed = following(own or Product(key), under[key]) if key in under else own
         if (row := (listed, own_values(own, listed)) if listed else None) != stored.get(key):
             rows[key] = row
-    for keys in in_parts(rows, PRODUCTS_PER_STATEMENT, lambda key: _bulk_of((rows[key] or stored[key])[0])):
+    for keys in in_batches(rows, PRODUCTS_PER_STATEMENT, lambda key: _text_size_of((rows[key] or stored[key])[0])):
         _save(ledger, {key: rows[key] for key in keys}, {key: stored[key][0] for key in keys if key in stored})
 
 
 def _save(ledger: Ledger, rows: Mapping[str, tuple[Product, str | None] | None], before: Entries) -> None:
     if values := [(*to_row(row[0]), row[1]) for row in rows.values() if row]:
-        places = ",".join(["%s"] * len(values))
-        insert = f"INSERT INTO catalogue_product ({WRITTEN}) VALUES {places} ON DUPLICATE KEY UPDATE {ANEW}"
+        placeholders = ",".join(["%s"] * len(values))
+        insert = (
+            f"INSERT INTO catalogue_product ({WRITTEN}) VALUES {placeholders} ON DUPLICATE KEY UPDATE {UPDATE_COLUMNS}"
+        )
         ledger.defer(insert, values)
     if removed := [key for key, row in rows.items() if not row]:
         ledger.defer("DELETE FROM catalogue_product WHERE product_id IN %s", [list(map(str.encode, removed))])
@@ -126,8 +128,8 @@ def _save(ledger: Ledger, rows: Mapping[str, tuple[Product, str | None] | None],
     position = journal.append(ledger, journal.Change(products=products, removed=removed))
     relisted = {key: product for key, product in after.items() if _listing(product) != _listing(before.get(key))}
     if notes := [(key.encode(), position, key not in before and bool(placements(p))) for key, p in relisted.items()]:
-        places = ",".join(["%s"] * len(notes))
-        insert = f"INSERT INTO relisted_product (product_id, position, only_added) VALUES {places}"
+        placeholders = ",".join(["%s"] * len(notes))
+        insert = f"INSERT INTO relisted_product (product_id, position, only_added) VALUES {placeholders}"
         ledger.defer(f"{insert} ON DUPLICATE KEY UPDATE position = {position}, only_added = FALSE", notes)
 
 
@@ -141,7 +143,7 @@ def _audit(ledger: Ledger, actor: str, edits: list[tuple[str, Product | None, Pr
         sides = before or Product(key), after or Product(key)
         names = differing(*sides)
         if "categories" in names and all(len(side.categories) < 2 for side in sides):
-            names.remove("categories")  # `category` says it all
+            names.remove("categories")  # redundant with `category`
         old[key], new[key] = before and _public(before, names), after and _public(after, names)
     target = edits[0][0] if len(edits) == 1 else f"{len(edits):,} products"
     audit.note(ledger, actor, audit.CATALOGUE_CHANGE, target, old, new)

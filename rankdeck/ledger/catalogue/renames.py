@@ -1,4 +1,4 @@
-"""Products whose SKU or name has changed. Each former id becomes a variant, so that it counts under the newest."""
+"""Tracks products whose SKU or name has changed. Each former id becomes a variant, so it counts under the newest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -14,14 +14,14 @@ from rankdeck.rules.vocabulary import ORDER
 
 ACTOR = "rankdeck"
 IDS_PER_STATEMENT = 1000
-MOST_NAMES = 50  # of one stable id. Each new one moves all the others.
+MAX_NAMES = 50  # per stable id. Each new name re-parents all the others.
 
 
 def note(ledger: Ledger, events: Iterable[Event]) -> None:
-    """Call inside the `ledger.change()` that counts these events. Unless a name is new, it costs one query."""
+    """Records the product names in these events, in the transaction that counts them. Known names cost one query."""
     seen: dict[str, Names] = defaultdict(dict)
     for event in events:
-        if event.stable_ids and event.kind == ORDER:  # a refund has the name that its order had
+        if event.stable_ids and event.kind == ORDER:  # a refund repeats its order's name
             for stable_id, (name, _, _) in zip(event.stable_ids, event.lines, strict=False):
                 if stable_id:
                     seen[stable_id][name] = max(event.at, seen[stable_id].get(name, 0))
@@ -30,7 +30,7 @@ def note(ledger: Ledger, events: Iterable[Event]) -> None:
     for stable_id, names in seen.items():
         before, after = known[stable_id], dict(known[stable_id])
         for name, at in names.items():
-            if at > before.get(name, 0) and (name in before or len(after) < MOST_NAMES):
+            if at > before.get(name, 0) and (name in before or len(after) < MAX_NAMES):
                 after[name] = at
                 rows.append((stable_id.encode(), name.encode(), at))
         new_names |= after.keys() - before.keys()
@@ -39,7 +39,7 @@ def note(ledger: Ledger, events: Iterable[Event]) -> None:
     for some in chunked(rows, IDS_PER_STATEMENT):
         insert = f"INSERT INTO product_alias (stable_id, product_id, seen_at) VALUES {','.join(['%s'] * len(some))}"
         ledger.defer(f"{insert} ON DUPLICATE KEY UPDATE seen_at = VALUES(seen_at)", some)
-    # A name that another product has taken is no longer these products' alone.
+    # A name that another product now uses no longer identifies the earlier one.
     holders = _names(ledger, "product_id", new_names)
     shared = _shared(holders)
     _link(ledger, changed | {stable_id for stable_id, names in holders.items() if not shared.isdisjoint(names)})
@@ -64,5 +64,5 @@ def _link(ledger: Ledger, stable_ids: set[str]) -> None:
     for _, names in sorted(products.items()):
         entries = product_store.get(ledger, [*names, *product_store.variants(ledger, names)])
         if patches := patches_for(names, shared, entries):
-            with suppress(product_store.ParentRefused):  # the shop's own grouping wins, and counting must go on
+            with suppress(product_store.ParentRefused):  # the shop's own grouping wins, and counting must continue
                 product_store.update(ledger, patches, ACTOR)

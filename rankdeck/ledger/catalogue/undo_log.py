@@ -33,7 +33,10 @@ class Edit(msgspec.Struct, array_like=True):
         return cls(key, fields, before and _with(blank, before, fields), after and _with(blank, after, fields))
 
     def undone(self, now: Product | None) -> tuple[Product | None, "Edit | None"]:
-        """The entry with each field put back that is still as this left it, and what remains to be undone."""
+        """Reverts each field that still has the value this edit gave it.
+
+        Returns the entry, and what is left to undo.
+        """
         blank = Product(self.id)
         changed = set(differing(now or blank, self.after or blank))
         if "categories" in changed:

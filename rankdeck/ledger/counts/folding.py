@@ -1,7 +1,7 @@
-"""Moving counts from the journal into the metric tables.
+"""Folding: moving counts from the journal into the metric tables.
 
-Updating a row is the dearest thing that MySQL does for an event. So a batch commits its counts as a journal entry, and
-the entries of several seconds are summed and written together, under a lock that ingestion does not take.
+Updating a row is the most expensive thing that MySQL does for an event. So a batch commits its counts as a journal
+entry, and several seconds of entries are summed and written together, under a lock that ingestion does not take.
 """
 
 from collections import defaultdict
@@ -18,27 +18,29 @@ from rankdeck.rules.counting.counts import COLUMNS, SCALES, HourlyCounts, Produc
 from rankdeck.rules.scoring.periods import hour_start
 
 FOLD_SECONDS = 10
-BEHIND = 10  # times the above: how long the aggregator waits during a backlog, in which the same rows change again
-OVERDUE = 15  # likewise: a writer that finds this much unfolded does the folding itself, which slows it down
+BACKLOG_MULTIPLIER = (
+    10  # multiplies the thresholds for the aggregator during a backlog, when the same rows keep changing
+)
+OVERDUE = 15  # multiplies them for a writer, which then folds by itself and so is throttled
 
 OF_VIEWS = ("views", "visitors")
 _of_views = itemgetter(*map(COLUMNS.index, OF_VIEWS))
 _ALL_COUNTS = ",".join("{}" if scale == 1 else f"{{}}*{Decimal(1) / scale:f}" for scale in SCALES)
 
 
-def fold_if_due(ledger: Ledger, patience: int = 1) -> None:
+def fold_if_due(ledger: Ledger, multiplier: int = 1) -> None:
     waiting = Journal.select(fn.MIN(Journal.written_at), fn.SUM(Journal.count_rows))
     oldest, rows = waiting.where(Journal.position > journal.folded_position(ledger)).tuples().first(ledger)
     if oldest and (
-        abs(ledger.clock() - oldest) > FOLD_SECONDS * patience or rows > ledger.host.limits.rows_per_fold * patience
+        abs(ledger.clock() - oldest) > FOLD_SECONDS * multiplier or rows > ledger.host.limits.rows_per_fold * multiplier
     ):
         _fold_some(ledger)
-        if patience >= OVERDUE:  # no aggregator is keeping up, so none may be purging either
+        if multiplier >= OVERDUE:  # no aggregator is keeping up, so probably none is purging either
             journal.purge_step(ledger)
 
 
 def fold_all(ledger: Ledger) -> None:
-    """Up to the entry that is now the newest."""
+    """Folds every entry up to the current newest."""
     newest = ledger.head().position
     while journal.folded_position(ledger) < newest and _fold_some(ledger):
         pass
@@ -71,9 +73,9 @@ def _write(ledger: Ledger, hours: HourlyCounts, position: int) -> None:
 
 
 def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, ProductCounts]) -> None:
-    """Built by hand, from integers, dates and hex alone: a query builder would cost more than MySQL does."""
+    """Adds counts to a table. The SQL is built by hand from integers, dates and hex: a query builder is too slow."""
     # Most products were only viewed, and MySQL's cost grows with the number of columns.
-    viewed, others, lessened = [], [], defaultdict(list)
+    viewed, others, decreased = [], [], defaultdict(list)
     for moment in sorted(groups):
         start, products = f"('{moment}',x'", groups[moment]
         for product in sorted(products):
@@ -84,7 +86,7 @@ def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, Pro
             else:
                 others.append(f"{start}{product.encode().hex()}',{_ALL_COUNTS.format(*counts)})")
                 if min(counts) < 0 or not any(counts):
-                    lessened[moment].append(product.encode())
+                    decreased[moment].append(product.encode())
     size = ledger.host.limits.rows_per_fold_statement
     for rows, columns in ((viewed, OF_VIEWS), (others, COLUMNS)):
         sums = ",".join(f"{column} = {column} + VALUES({column})" for column in columns)
@@ -92,13 +94,13 @@ def _upsert(ledger: Ledger, table: str, time_column: str, groups: dict[date, Pro
         for first in range(0, len(rows), size):
             values = ",".join(rows[first : first + size])
             ledger.execute_sql(f"{insert}{values} ON DUPLICATE KEY UPDATE {sums}")
-    _drop_zeros(ledger, table, time_column, lessened)
+    _drop_zeros(ledger, table, time_column, decreased)
 
 
-def _drop_zeros(ledger: Ledger, table: str, time_column: str, lessened: dict[date, list[bytes]]) -> None:
-    """So that what was taken back leaves no row."""
+def _drop_zeros(ledger: Ledger, table: str, time_column: str, decreased: dict[date, list[bytes]]) -> None:
+    """Deletes the rows whose counts have all been taken back."""
     zero = " AND ".join(f"{column} = 0" for column in COLUMNS)
-    for moment, products in lessened.items():
+    for moment, products in decreased.items():
         for some in chunked(products, ledger.host.limits.rows_per_fold_statement):
             ledger.defer(
                 f"DELETE FROM {table} WHERE {time_column} = %s AND product_id IN %s AND {zero}", [moment, some]

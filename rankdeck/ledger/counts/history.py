@@ -1,4 +1,4 @@
-"""The ledger's days, for walking through them in order."""
+"""Reads past days' counts in date order, for backtests."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,17 +12,17 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, narrowed
 from rankdeck.rules.catalogue.products import placements
 
-MAX_HELD_BYTES = 400_000_000  # a month of about 600,000 products a day
+MAX_CACHED_BYTES = 400_000_000  # a month of about 600,000 products a day
 
 Read = Callable[[Ledger, int, Sequence[str], ProductNumbers], CountArrays]
 
 
-class LedgerPast:
-    """Folded counts under today's catalogue. Each day is read once, in a snapshot of its own, and held until let go."""
+class LedgerHistory:
+    """Folded counts under today's catalogue. Each day is read once, in its own snapshot, and cached until evicted."""
 
     def __init__(self, ledger: Ledger, columns: Sequence[str], catalogue_only: bool) -> None:
         self._ledger, self._columns = ledger, columns
-        self._held: dict[tuple[Read, int, int], CountArrays] = {}  # by how it is read, its number and its day
+        self._cached: dict[tuple[Read, int, int], CountArrays] = {}  # by read function, hour or day number, and day
         self._listed = np.zeros(0, bool)
         self._lists_any = bool(placements(None, catalogue_only))
         with ledger.snapshot():
@@ -46,14 +46,14 @@ class LedgerPast:
     def hour(self, number: int) -> CountArrays:
         return self._get(metric_arrays.folded_hour, number, number // 24)
 
-    def let_go_before(self, ordinal: int) -> None:
-        self._held = {key: rows for key, rows in self._held.items() if key[-1] >= ordinal}
+    def evict_before(self, ordinal: int) -> None:
+        self._cached = {key: rows for key, rows in self._cached.items() if key[-1] >= ordinal}
 
     def _get(self, read: Read, number: int, day: int) -> CountArrays:
-        if (key := (read, number, day)) not in self._held:
-            self._held[key] = narrowed(read(self._ledger, number, self._columns, self._numbers))
-            if sum(rows.nbytes for rows in self._held.values()) > MAX_HELD_BYTES:
+        if (key := (read, number, day)) not in self._cached:
+            self._cached[key] = narrowed(read(self._ledger, number, self._columns, self._numbers))
+            if sum(rows.nbytes for rows in self._cached.values()) > MAX_CACHED_BYTES:
                 raise RankdeckError(
-                    f"a month of these counts takes over {MAX_HELD_BYTES // 10**6} MB, which is the limit"
+                    f"a month of these counts takes over {MAX_CACHED_BYTES // 10**6} MB, which is the limit"
                 )
-        return self._held[key]
+        return self._cached[key]

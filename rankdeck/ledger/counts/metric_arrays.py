@@ -23,7 +23,7 @@ def folded_day(ledger: Ledger, day: int, columns: Sequence[str], numbers: Produc
 
 
 def pack_day(ledger: Ledger, day: date, position: int) -> None:
-    """For a day of `packed_days.lacking`."""
+    """Stores the packed copy of a day that `packed_days.lacking` returned."""
     numbers = ProductNumbers({})
     rows = folded_day(ledger, day.toordinal(), COLUMNS, numbers)
     packed_days.put(ledger, day, position, list(numbers), rows)
@@ -34,23 +34,23 @@ def folded_hour(ledger: Ledger, hour: int, columns: Sequence[str], numbers: Prod
 
 
 def _read(ledger: Ledger, rows: str, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
-    """Most rows were only viewed, and turning their zeros into text would be half of MySQL's work."""
+    """Reads rows into arrays. Most rows have only views, and formatting their zeros would be half of MySQL's work."""
     usual, rare = ([name for name in columns if (name in OF_VIEWS) == viewed] for viewed in (True, False))
     zeros = ",".join("0" * len(rare))
     rest = f"IF({' OR '.join(rare)}, CONCAT_WS(x'2c', {', '.join(rare)}), _binary'{zeros}')"
-    with ledger.snapshot(), ledger.patient():
+    with ledger.snapshot(), ledger.without_timeout():
         packed = metrics.packed_rows(ledger, ", x'2c', ".join([*usual, *([rest] if rare else [])]), rows)
     parts = [_unpack(products, text, usual + rare, numbers) for products, text in packed]
     return joined([_from_counts({}, columns, numbers), *parts])
 
 
 def _unpack(products: bytes, text: bytes, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
-    text = text.replace(b".", b"")  # a DECIMAL comes with all its places, so this scales it as `Counts` are
+    text = text.replace(b".", b"")  # a DECIMAL prints all its places, so this scales it like `Counts`
     table = np.fromstring(text, np.int64, sep=",").reshape(-1, len(columns))
     found = {}
-    for place, name in enumerate(columns):
-        column = table[:, place]
-        found[name] = column if is_safe(column) else _exactly(text.split(b",")[place :: len(columns)])
+    for index, name in enumerate(columns):
+        column = table[:, index]
+        found[name] = column if is_safe(column) else _exactly(text.split(b",")[index :: len(columns)])
     return CountArrays(numbers.of(products.split(b"\xff")), found)
 
 
@@ -67,7 +67,7 @@ def _from_counts(products: ProductCounts, columns: Sequence[str], numbers: Produ
 
 
 def span_sums(ledger: Ledger, span: Span, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays:
-    """Of a span's whole days, as of one moment, with one row for each product that has been numbered."""
+    """Sums a span's whole days in one snapshot. Returns one row for each product in `numbers`."""
     days, unfolded = {day.toordinal() for day in span.days}, ProductCounts()
     with ledger.snapshot():
         for _, hours in journal.unfolded(ledger):

@@ -18,14 +18,15 @@ from rankdeck.rules.counting.counts import COLUMNS, SCALES, Counts, ProductCount
 from rankdeck.rules.scoring.periods import hour_number, hour_start
 from rankdeck.rules.scoring.scorer import Scorer, add_points
 
-REMEMBERED_BYTES = 64_000_000
+DAY_CACHE_BYTES = 64_000_000
 
-Packed = list[tuple[bytes, bytes]]  # product ids parted by 0xFF, which UTF-8 lacks, and their points parted by commas
+# Product ids separated by 0xFF (not valid in UTF-8), and their comma-separated points.
+Packed = list[tuple[bytes, bytes]]
 _decode_points = msgspec.json.Decoder(list[int]).decode
 
 
-class DaysRead:
-    """Days' points as they were read, so that boards which share days and are built together read each once."""
+class DayCache:
+    """Caches each day's points, so that boards which are built together read a shared day only once."""
 
     def __init__(self) -> None:
         self._days: dict[tuple[str, int, int], Packed] = {}
@@ -35,13 +36,16 @@ class DaysRead:
         if (packed := self._days.get((total, day, changed_at))) is None:
             packed = _packed_day(ledger, total, day)
             self._bytes += sum(len(products) + len(points) for products, points in packed)
-            if self._bytes <= REMEMBERED_BYTES:
+            if self._bytes <= DAY_CACHE_BYTES:
                 self._days[total, day, changed_at] = packed
         return packed
 
 
 def total_sql(scoring: Scorer) -> str:
-    """`Scorer.weigh` as SQL over the count columns. The `.0` makes it DECIMAL arithmetic, which won't overflow."""
+    """Returns `Scorer.weigh` as SQL over the count columns.
+
+    The `.0` forces DECIMAL arithmetic, which won't overflow.
+    """
     terms = zip(COLUMNS, scoring.coefficients, SCALES, strict=True)
     return "(" + " + ".join(f"{column} * {factor * scale}.0" for column, factor, scale in terms if factor) + ")"
 
@@ -50,10 +54,10 @@ def _unfolded(ledger: Ledger) -> Iterator[tuple[int, ProductCounts]]:
     return (hour for _, counts in journal.unfolded(ledger) for hour in counts.items())
 
 
-def totals(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None = None) -> dict[str, int]:
-    """Each product's total. Variants have their own: see `rules.variants.under_parents`."""
-    with ledger.snapshot(), ledger.patient():
-        result = _added_up(_folded_points(ledger, scoring, days_read))
+def totals(ledger: Ledger, scoring: Scorer, day_cache: DayCache | None = None) -> dict[str, int]:
+    """Returns each product's total. Variants have their own: see `rules.catalogue.variants.under_parents`."""
+    with ledger.snapshot(), ledger.without_timeout():
+        result = _added_up(_folded_points(ledger, scoring, day_cache))
         for hour, products in _unfolded(ledger):
             if share := scoring.window.factor(hour):
                 add_points(result, scoring.weigh(products), share)
@@ -61,25 +65,28 @@ def totals(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None = None) -
 
 
 def _added_up(days: Iterable[tuple[Packed, int]]) -> dict[str, int]:
-    """One look-up a row. It is a loop because one long call would keep the interpreter from the publisher's thread."""
-    places: dict[bytes, int] = defaultdict(count().__next__)
+    """Sums the days, with one lookup per row.
+
+    It loops in Python because one long C call would hold the GIL, and block the publisher's thread.
+    """
+    indexes: dict[bytes, int] = defaultdict(count().__next__)
     sums: list[int] = []
     for packed, factor in days:
         for products, text in packed:
             points = _decode_points(b"[%b]" % text)
-            sums += [0] * (len(places) + len(points) - len(sums))
-            for place, value in zip(map(places.__getitem__, products.split(b"\xff")), points, strict=True):
-                sums[place] += value * factor
-    return {intern(product.decode()): total for product, total in zip(places, sums, strict=False)}
+            sums += [0] * (len(indexes) + len(points) - len(sums))
+            for index, value in zip(map(indexes.__getitem__, products.split(b"\xff")), points, strict=True):
+                sums[index] += value * factor
+    return {intern(product.decode()): total for product, total in zip(indexes, sums, strict=False)}
 
 
 def folded_days(ledger: Ledger) -> set[int]:
-    """The ordinals of the days that have rows in the metric tables, and perhaps of some that no longer have any."""
+    """Returns the ordinals of the days that have rows in the metric tables. It may include days that have none left."""
     return set(_changed_at(ledger))
 
 
 def counted_days(ledger: Ledger) -> set[int]:
-    """The same, with the days whose counts are still in the journal."""
+    """Returns `folded_days`, plus the days whose counts are still in the journal."""
     with ledger.snapshot():
         return {*folded_days(ledger), *(hour // 24 for hour, _ in _unfolded(ledger))}
 
@@ -89,15 +96,16 @@ def _changed_at(ledger: Ledger, *conditions: object) -> dict[int, int]:
     return {day.toordinal(): position for day, position in days.tuples().execute(ledger)}
 
 
-def _folded_points(ledger: Ledger, scoring: Scorer, days_read: DaysRead | None) -> Iterator[tuple[Packed, int]]:
-    """Day by day, to be added up here: MySQL takes twice as long to group rows by product as to pack them."""
+def _folded_points(ledger: Ledger, scoring: Scorer, day_cache: DayCache | None) -> Iterator[tuple[Packed, int]]:
+    """Yields each day's points and factor. They are summed in Python, because GROUP BY takes MySQL twice as long."""
     total, window = total_sql(scoring), scoring.window
-    if days_read:
+    if day_cache:
         dates = list(map(date.fromordinal, window.days))
-        # A change to the catalogue marks days ahead of the fold, which may then change them and leave the mark.
+        # A catalogue change marks days with a position ahead of the fold, which may then change them without moving the
+        # mark.
         folded = journal.folded_position(ledger)
         for day, position in _changed_at(ledger, CountedDay.metric_date.in_(dates)).items():
-            yield days_read.get(ledger, total, day, min(position, folded)), window.days[day]
+            yield day_cache.get(ledger, total, day, min(position, folded)), window.days[day]
     else:
         for day, factor in window.days.items():
             yield _packed_day(ledger, total, day), factor
@@ -114,7 +122,7 @@ def _packed(ledger: Ledger, total: str, rows: str) -> Packed:
 
 
 def packed_rows(ledger: Ledger, values: str, rows: str) -> Packed:
-    """Rows that are too many for one value are read by halves."""
+    """Returns rows concatenated into values. A result that is too large for one value is split in half recursively."""
     columns = f"GROUP_CONCAT(product_id SEPARATOR x'ff'), CAST(GROUP_CONCAT({values}) AS BINARY)"
     found, products, points = ledger.execute_sql(f"SELECT COUNT(*), {columns} FROM {rows}").fetchone()
     if not found:
@@ -128,7 +136,7 @@ def packed_rows(ledger: Ledger, values: str, rows: str) -> Packed:
 
 
 def whole_counts(values: Iterable) -> Counts:
-    """The count columns as MySQL returns them, scaled to whole numbers."""
+    """Scales the count columns, as MySQL returns them, to integers."""
     ratios = (value.as_integer_ratio() for value in values)
     return [above * scale // below for (above, below), scale in zip(ratios, SCALES, strict=True)]
 
@@ -136,7 +144,7 @@ def whole_counts(values: Iterable) -> Counts:
 def _product_counts(
     ledger: Ledger, product: str, time_column: Field, moments: list[date], hours: int
 ) -> dict[int, Counts]:
-    """Of the product's whole family, by the number of each moment's first hour, where a moment spans so many hours."""
+    """Returns the counts of a product's whole family in each period of `hours` hours, by the period's first hour."""
     table = time_column.model
     wanted = {_hour_of(moment) for moment in moments}
     with ledger.snapshot():
@@ -160,7 +168,7 @@ def product_hours(ledger: Ledger, product: str, hours: Iterable[int]) -> dict[in
 
 
 def product_days(ledger: Ledger, product: str, scoring: Scorer) -> dict[date, Counts]:
-    """A product's counts, summed with its parent's and its variants', within a scorer's window, day by day."""
+    """Returns the daily counts of a product's whole family within a scorer's window."""
     days, hours = list(map(date.fromordinal, scoring.window.days)), scoring.window.hours
     found: dict[date, Counts] = {}
     with ledger.snapshot():
@@ -172,7 +180,7 @@ def product_days(ledger: Ledger, product: str, scoring: Scorer) -> dict[date, Co
 
 
 def day_counts(ledger: Ledger, day: date, products: list[str]) -> ProductCounts:
-    """Some products' own counts on one day."""
+    """Returns some products' own counts on one day."""
     table = ProductMetricsDaily
     with ledger.snapshot():
         rows = table.select().where(table.metric_date == day, table.product_id.in_(products)).execute(ledger)
@@ -184,7 +192,7 @@ def day_counts(ledger: Ledger, day: date, products: list[str]) -> ProductCounts:
 
 
 def ever_counted(ledger: Ledger, product: str) -> bool:
-    # One key look-up a day, which spares every write an index on product_id.
+    # One primary-key lookup per day, so that writes need not maintain an index on product_id.
     query = (
         "SELECT 1 FROM counted_day d STRAIGHT_JOIN product_metrics_daily m"
         " ON m.metric_date = d.metric_date AND m.product_id = %s LIMIT 1"

@@ -1,6 +1,6 @@
-"""Recent days' counts, each day as one value. That is read about ten times as fast as its rows.
+"""Recent days' counts, each day packed into one blob, which reads about ten times as fast as its rows.
 
-They are only copies: the fold that changes a day deletes its copy, and a day without one is read from its rows.
+The blobs are only a cache: a fold that changes a day deletes its blob, and a day without one is read from its rows.
 """
 
 from collections.abc import Sequence
@@ -16,11 +16,11 @@ from rankdeck.ledger.mysql.models import CountedDay, PackedDay
 from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, narrowed
 from rankdeck.rules.scoring.periods import DAY
 
-KEPT_DAYS = 70  # last month and the one before, for a week
-MAX_BYTES = 4_000_000  # escaped, it is within any server's max_allowed_packet
+KEPT_DAYS = 70  # covers last month and the one before, for the first week of a month
+MAX_BYTES = 4_000_000  # when escaped, this still fits any server's max_allowed_packet
 FORMAT = 1
 
-# Product ids parted by 0xFF, and each column's type and bytes.
+# The product ids separated by 0xFF, and each column's dtype and bytes.
 _decode = msgspec.msgpack.Decoder(tuple[bytes, dict[str, tuple[str, bytes]]]).decode
 
 
@@ -36,18 +36,21 @@ def get(ledger: Ledger, day: date, columns: Sequence[str], numbers: ProductNumbe
 
 
 def lacking(ledger: Ledger, today: date) -> dict[date, int]:
-    """The days that should have a copy, the latest first, each with the position of its last change."""
+    """Returns the days that need packing, the latest first, each with the position of its last change."""
     days = CountedDay.select(CountedDay.metric_date, CountedDay.position).order_by(CountedDay.metric_date.desc())
     recent = CountedDay.metric_date.between(today - DAY * KEPT_DAYS, today - DAY)
     unpacked = CountedDay.metric_date.not_in(PackedDay.select(PackedDay.metric_date))
-    # A day that is marked ahead of the fold may change and keep its mark.
+    # A day whose position is ahead of the fold may still change without its position changing.
     return dict(
         days.where(recent, unpacked, CountedDay.position <= journal.folded_position(ledger)).tuples().execute(ledger)
     )
 
 
 def put(ledger: Ledger, day: date, position: int, products: Sequence[bytes], rows: CountArrays) -> None:
-    """Unless the day has changed since that position. What can't be packed is noted as empty, and not tried again."""
+    """Stores a day's blob, unless the day has changed since `position`.
+
+    A day that can't be packed gets an empty blob, so that it is not tried again.
+    """
     columns, body = narrowed(rows).columns, b""
     if products and not any(column.dtype == object for column in columns.values()):
         stored = {name: (column.dtype.str, column.tobytes()) for name, column in columns.items()}

@@ -35,14 +35,17 @@ class Ranked(NamedTuple):
 
 
 def score_sql(scoring: Scorer) -> str:
-    """Rounds half up without dividing anything inexactly, since MySQL would round the quotient first."""
+    """Returns the score as SQL, rounded half up.
+
+    It divides only exactly, because MySQL would round a quotient first.
+    """
     denominator = scoring.ranker.denominator
     above, below = f"(2 * {MICRO} * {total_sql(scoring)} + {denominator})", 2 * denominator
     return f"CAST(({above} - MOD({above}, {below})) / {below} AS DECIMAL(50)) * 0.000001"
 
 
 def top(ledger: Ledger, span: Span, scoring: Scorer, catalogue_only: bool) -> list[Ranked]:
-    """Scored and ranked in SQL. Scores are compared as doubles, as on the boards."""
+    """Returns a period's top products, scored and ranked in SQL. Scores are compared as doubles, as on the boards."""
     sums = ", ".join(f"SUM({column}) AS {column}" for column in COLUMNS)
     summed = f"SELECT product_id, {sums} FROM product_metrics_daily WHERE metric_date BETWEEN %s AND %s GROUP BY 1"
     if CatalogueProduct.select().where(CatalogueProduct.parent_id.is_null(False)).exists(ledger):
@@ -55,17 +58,17 @@ def top(ledger: Ledger, span: Span, scoring: Scorer, catalogue_only: bool) -> li
         " scored WHERE score > 0 ORDER BY CAST(score AS DOUBLE) DESC, product_id DESC LIMIT %s OFFSET %s"
     )
     listed: list[Ranked] = []
-    skipped, most = 0, 10 * TOP
-    with ledger.snapshot(), ledger.patient():
+    skipped, limit = 0, 10 * TOP
+    with ledger.snapshot(), ledger.without_timeout():
         while len(listed) < TOP and (
-            rows := ledger.execute_sql(query, [span.first, span.last, most, skipped]).fetchall()
+            rows := ledger.execute_sql(query, [span.first, span.last, limit, skipped]).fetchall()
         ):
             ranked = [Ranked(product.decode(), score, tuple(counts)) for product, score, *counts in rows]
             known = product_store.get(ledger, [row.product for row in ranked])
             listed += [row for row in ranked if placements(known.get(row.product), catalogue_only)]
-            if len(rows) < most:
+            if len(rows) < limit:
                 break
-            skipped, most = skipped + most, 500 * TOP
+            skipped, limit = skipped + limit, 500 * TOP
     return listed[:TOP]
 
 
@@ -84,9 +87,9 @@ def replace(ledger: Ledger, span: Span, rows: list[Ranked], position: int) -> No
 
 
 def mark_relisted_step(ledger: Ledger, catalogue_only: bool) -> int:
-    """Marks as changed the days on which some relisted products, or their variants, have counts.
+    """Takes a batch of relisted products, and marks the days on which they or their variants have counts as changed.
 
-    Returns how many it dealt with.
+    Returns the size of the batch.
     """
     some = list(RelistedProduct.select().limit(RELISTED_PER_STEP).execute(ledger))
     if not some:
@@ -95,7 +98,7 @@ def mark_relisted_step(ledger: Ledger, catalogue_only: bool) -> int:
     listed_before = bool(placements(None, catalogue_only))
     relisted = [row.product_id for row in some if not (row.only_added and listed_before)]
     changed = [product.encode() for product in (*relisted, *product_store.variants(ledger, relisted))]
-    with ledger.patient():
+    with ledger.without_timeout():
         days = (
             changed
             and ledger.execute_sql(
@@ -107,13 +110,13 @@ def mark_relisted_step(ledger: Ledger, catalogue_only: bool) -> int:
     with ledger.writing():
         chosen = CountedDay.metric_date.in_([day for (day,) in days]) & (CountedDay.position < newest)
         ledger.defer(CountedDay.update(position=newest).where(chosen))
-        dealt_with = RelistedProduct.product_id.in_([row.product_id for row in some])
-        ledger.defer(RelistedProduct.delete().where(dealt_with, RelistedProduct.position <= newest))
+        handled = RelistedProduct.product_id.in_([row.product_id for row in some])
+        ledger.defer(RelistedProduct.delete().where(handled, RelistedProduct.position <= newest))
     return len(some)
 
 
 def outdated(ledger: Ledger) -> list[Span]:
-    """The periods whose rows are missing or older than their counts, longest unattended first."""
+    """Returns the periods whose rows are missing or older than their counts, the least recently aggregated first."""
     done = {Span(row.period, row.start_date): row.position for row in Aggregation.select().execute(ledger)}
     days = CountedDay.select().order_by(CountedDay.metric_date.desc()).execute(ledger)
     changes = [(Span.containing(period, day.metric_date), day.position) for day in days for period in TABLES]

@@ -1,4 +1,4 @@
-"""Keeping the runs few. Any process may take the next step, and any may die within one."""
+"""Compaction of the LSM runs, which keeps them few. Any process may take the next step, or crash during one."""
 
 import math
 from collections.abc import Iterator
@@ -13,10 +13,10 @@ from rankdeck.ledger.dedupe.lsm_runs import BUILDING, LIFETIMES, LIVE, RETIRED, 
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.runtime.limits import Limits
 
-ALIKE = 5.6  # runs whose sizes are within this factor are merged with each other
-# A run may have this many keys, or an eighth of its lifetime's. That bounds the disk that a merge needs, and the
-# time for which expired ids stay in a run beside live ones.
-USUAL_LIMIT, SHARE_OF_ALL, HARD_LIMIT = 4_000_000, 8, 64_000_000
+TIER_RATIO = 5.6  # runs whose sizes are within this factor form one size tier
+# A run may have this many keys, or an eighth of all with its lifetime. That bounds the disk space that a compaction
+# needs, and how long expired ids stay in a run beside live ones.
+MAX_RUN_KEYS, LIFETIME_SHARE, HARD_MAX_RUN_KEYS = 4_000_000, 8, 64_000_000
 
 
 class _Raced(Exception):
@@ -24,22 +24,23 @@ class _Raced(Exception):
 
 
 def merge_if_overdue(ledger: Ledger) -> None:
-    """Merging is the aggregator's job, but look-ups must not grow slow when that is away or behind."""
+    """Compacts while there are too many runs. That is the aggregator's job, but lookups must stay fast without it."""
     while len(lsm_runs.all_runs(ledger)) > ledger.host.limits.runs_to_compact_in_writer and step(ledger):
         pass
 
 
 def step(ledger: Ledger, rewrite: bool = False) -> bool:
-    """Does a bounded piece of what is due, the smallest merge first. Returns whether anything was.
+    """Does a bounded piece of the work that is due, the smallest compaction first. Returns whether there was any.
 
-    With `rewrite`, so is a run of which half is forgotten. That is not usual, since a void may still be at work on it.
+    With `rewrite`, a run in which half the keys have tombstones is due too. That is off by default, because a void may
+    still be adding tombstones.
     """
     runs, limits = lsm_runs.all_runs(ledger), ledger.host.limits
     try:
         if retired := [run.id for run in runs if run.state == RETIRED]:
             _delete_some(ledger, retired)
-        elif dead := [run for run in runs if run.state == LIVE and not run.merges_into and not _size([run])]:
-            _retire(ledger, dead[0])
+        elif empty := [run for run in runs if run.state == LIVE and not run.merges_into and not _size([run])]:
+            _retire(ledger, empty[0])
         elif due := _next_to_start(runs, rewrite, limits):
             _build_some(ledger, _begin(ledger, due), due)
         elif target := min((run for run in runs if run.state == BUILDING), key=lambda run: run.pages, default=None):
@@ -63,16 +64,19 @@ def _next_to_start(runs: list[Run], rewrite: bool, limits: Limits) -> list[Run]:
 
 
 def _due(runs: list[Run], rewrite: bool, limits: Limits) -> Iterator[list[Run]]:
-    """Only neighbours in time are merged, so that each position belongs to one run and old runs expire whole."""
+    """Yields the groups of runs that are due for compaction.
+
+    Only runs adjacent in time are grouped, so that each position belongs to one run and old runs expire whole.
+    """
     live = [run for run in runs if run.state == LIVE]
     yield from ([run] for run in live if rewrite and run.merges_into is None and run.forgotten * 2 >= run.key_count)
     for lifetime in (*LIFETIMES, *VISITS_OF.values()):
-        alike = [run for run in live if run.lifetime == lifetime]
-        limit = min(max(USUAL_LIMIT, _size(alike) // SHARE_OF_ALL), HARD_LIMIT)
-        for band in _bands(alike, limits):
-            for start in range(len(band) - limits.runs_to_compact + 1):
+        same_lifetime = [run for run in live if run.lifetime == lifetime]
+        limit = min(max(MAX_RUN_KEYS, _size(same_lifetime) // LIFETIME_SHARE), HARD_MAX_RUN_KEYS)
+        for tier in _size_tiers(same_lifetime, limits):
+            for start in range(len(tier) - limits.runs_to_compact + 1):
                 group = list(
-                    takewhile(lambda run: run.merges_into is None, band[start : start + limits.max_runs_per_compaction])
+                    takewhile(lambda run: run.merges_into is None, tier[start : start + limits.max_runs_per_compaction])
                 )
                 if len(group) < limits.runs_to_compact:
                     continue
@@ -83,11 +87,11 @@ def _due(runs: list[Run], rewrite: bool, limits: Limits) -> Iterator[list[Run]]:
                     break
 
 
-def _bands(runs: list[Run], limits: Limits) -> Iterator[list[Run]]:
-    """Each band reaches to the last run that is about as large as the largest, so no small one is stranded."""
+def _size_tiers(runs: list[Run], limits: Limits) -> Iterator[list[Run]]:
+    """Splits runs into size tiers. Each extends to the last run similar to its largest, so no small run is stranded."""
     while runs:
         sizes = [max(run.key_count, limits.small_run_keys) for run in runs]
-        least = max(sizes) / ALIKE
+        least = max(sizes) / TIER_RATIO
         end = max(n for n, size in enumerate(sizes, 1) if size >= least)
         yield runs[:end]
         runs = runs[end:]
@@ -105,7 +109,7 @@ def _begin(ledger: Ledger, sources: list[Run]) -> Run:
         if ledger.execute_sql(claim, [target.id, [run.id for run in sources], LIVE]).rowcount < len(sources):
             raise _Raced
         lsm_runs.add_run(ledger, target)
-        lsm_runs.mark_end(ledger, target)
+        lsm_runs.add_sentinel_page(ledger, target)
     return target
 
 
@@ -123,20 +127,20 @@ def _build_some(ledger: Ledger, target: Run, sources: list[Run]) -> None:
             advance = "UPDATE id_run SET pages_built = %s WHERE id = %s AND pages_built = %s AND state = %s"
             if not ledger.execute_sql(advance, [wanted.stop, target.id, wanted.start, BUILDING]).rowcount:
                 raise _Raced
-            entries = _living_entries(ledger, target, sources, wanted)
+            entries = _live_entries(ledger, target, sources, wanted)
             if target.holds_visits:
-                stretch = visit_layout.lay_out(
+                page_range = visit_layout.lay_out(
                     visit_layout.newest(visit_layout.words_of(entries)), target.pages, wanted
                 )
             else:
-                stretch = layout.lay_out(entries, target.pages, wanted)
-            lsm_runs.add_stretch(ledger, target.id, stretch)
-            ledger.defer("UPDATE id_run SET key_count = key_count + %s WHERE id = %s", [stretch.keys, target.id])
+                page_range = layout.lay_out(entries, target.pages, wanted)
+            lsm_runs.add_pages(ledger, target.id, page_range)
+            ledger.defer("UPDATE id_run SET key_count = key_count + %s WHERE id = %s", [page_range.keys, target.id])
     if wanted.stop == target.pages:
         _swap(ledger, target)
 
 
-def _living_entries(ledger: Ledger, target: Run, sources: list[Run], wanted: range) -> np.ndarray:
+def _live_entries(ledger: Ledger, target: Run, sources: list[Run], wanted: range) -> np.ndarray:
     read = lsm_runs.read_pages(ledger, {run.id: layout.pages_under(wanted, target.pages, run.pages) for run in sources})
     entries = np.frombuffer(bytearray().join(packed for _, _, packed in read), ENTRY)
     later = {run.id: run.first_position - target.first_position for run in sources}
@@ -144,19 +148,20 @@ def _living_entries(ledger: Ledger, target: Run, sources: list[Run], wanted: ran
     entries["step"] += np.repeat(shifts, [len(packed) // ENTRY.itemsize for _, _, packed in read] or 0)
     if (expired := lsm_runs.expired_to(ledger.head(), target.lifetime) - target.first_position) >= 0:
         entries = entries[entries["step"].astype(np.int64) > expired]
-    if forgotten := _forgotten(ledger, target, wanted):
+    if forgotten := _tombstoned(ledger, target, wanted):
         whole = entries.view(f"V{ENTRY.itemsize}").tolist()
         entries = entries[np.array([entry not in forgotten for entry in whole], bool)]
     return entries
 
 
-def _of(target: Run) -> str:
+def _tombstones_of(target: Run) -> str:
     return f"lifetime = {target.lifetime} AND position BETWEEN {target.first_position} AND {target.last_position}"
 
 
-def _forgotten(ledger: Ledger, target: Run, wanted: range) -> set[bytes]:
-    """The entries, among the wanted pages, that were forgotten before the merge began."""
-    query = f"SELECT position, forgotten_keys FROM id_forgotten WHERE {_of(target)} AND id <= {target.forgotten_to}"
+def _tombstoned(ledger: Ledger, target: Run, wanted: range) -> set[bytes]:
+    """Returns the entries on the wanted pages that had tombstones when the compaction began."""
+    where = f"{_tombstones_of(target)} AND id <= {target.forgotten_to}"
+    query = f"SELECT position, forgotten_keys FROM id_forgotten WHERE {where}"
     found: set[bytes] = set()
     for rows in chunked(ledger.scan(query), 100):
         steps = np.repeat([at - target.first_position for at, _ in rows], [len(keys) // KEY_BYTES for _, keys in rows])
@@ -167,28 +172,31 @@ def _forgotten(ledger: Ledger, target: Run, wanted: range) -> set[bytes]:
 
 
 def _swap(ledger: Ledger, target: Run) -> None:
-    """Under the ledger's lock, whose holders read the runs as they are and not from a snapshot."""
+    """Replaces the inputs with the finished run.
+
+    It takes the ledger's lock, whose holders read runs without a snapshot.
+    """
     with ledger.change():
         finish = f"UPDATE id_run SET state = IF(key_count, '{LIVE}', '{RETIRED}') WHERE id = %s AND state = %s"
         if not ledger.execute_sql(f"{finish} AND pages_built = pages", [target.id, BUILDING]).rowcount:
             raise _Raced
         ledger.defer("UPDATE id_run SET state = %s WHERE merges_into = %s", [RETIRED, target.id])
-        ledger.defer(f"DELETE FROM id_forgotten WHERE {_of(target)} AND id <= {target.forgotten_to}")
-        since = f"SELECT COALESCE(SUM(key_count), 0) FROM id_forgotten WHERE {_of(target)}"
+        ledger.defer(f"DELETE FROM id_forgotten WHERE {_tombstones_of(target)} AND id <= {target.forgotten_to}")
+        since = f"SELECT COALESCE(SUM(key_count), 0) FROM id_forgotten WHERE {_tombstones_of(target)}"
         ledger.defer(f"UPDATE id_run SET forgotten = ({since}) WHERE id = {target.id}")
 
 
 def _retire(ledger: Ledger, run: Run) -> None:
-    """One whose every key is forgotten."""
+    """Retires a run in which every key has a tombstone."""
     with ledger.change():
         retire = "UPDATE id_run SET state = %s WHERE id = %s AND state = %s AND merges_into IS NULL"
         if ledger.execute_sql(retire, [RETIRED, run.id, LIVE]).rowcount:
-            ledger.defer(f"DELETE FROM id_forgotten WHERE {_of(run)}")
+            ledger.defer(f"DELETE FROM id_forgotten WHERE {_tombstones_of(run)}")
 
 
 def _delete_some(ledger: Ledger, retired: list[int]) -> None:
     with ledger.writing():
-        for table, most in (("id_page", 4 * ledger.host.limits.pages_per_compaction_step), ("id_filter", 20)):
-            if ledger.execute_sql(f"DELETE FROM {table} WHERE run_id IN %s LIMIT {most}", [retired]).rowcount == most:
+        for table, limit in (("id_page", 4 * ledger.host.limits.pages_per_compaction_step), ("id_filter", 20)):
+            if ledger.execute_sql(f"DELETE FROM {table} WHERE run_id IN %s LIMIT {limit}", [retired]).rowcount == limit:
                 return
         ledger.defer("DELETE FROM id_run WHERE id IN %s", [retired])

@@ -1,4 +1,4 @@
-"""Where a key lies in a run, and which bits it sets in the run's filter. All of this is stored: see `FORMAT`."""
+"""The layout of an LSM run: each key's page, and its bits in the Bloom filter. All of it is stored: see `FORMAT`."""
 
 from collections.abc import Iterator, Sequence
 from hashlib import shake_128
@@ -9,10 +9,10 @@ import numpy as np
 
 from rankdeck.runtime.limits import Limits
 
-FORMAT = 1  # kept with each run
+FORMAT = 1  # stored with each run
 KEY_BYTES = 16
-ENTRY = np.dtype([("key", f"V{KEY_BYTES}"), ("step", "<u4")])  # `step`: journal positions after the run's first
-BLOCKS_PER_PAGE = 24  # of two words each: 32 bits a key, for about one false hit in 10,000
+ENTRY = np.dtype([("key", f"V{KEY_BYTES}"), ("step", "<u4")])  # `step`: journal position minus the run's first
+BLOCKS_PER_PAGE = 24  # of two words each: 32 bits per key, for about one false positive in 10,000
 PAGE_BYTES = Limits().keys_per_page * ENTRY.itemsize  # typically
 FILTER_BYTES_PER_PAGE = BLOCKS_PER_PAGE * 16
 WORD = np.dtype("<u8")
@@ -27,25 +27,25 @@ def pages_for(keys: int, limits: Limits) -> int:
 
 
 class Hashed(NamedTuple):
-    """Keys as columns."""
+    """The hashes of some keys, as columns."""
 
-    spot: np.ndarray  # from 0 to 2^32: how far into any run each lies
+    spot: np.ndarray  # from 0 to 2^32: the key's relative position in any run
     first_mask: np.ndarray
     second_mask: np.ndarray
 
     def among(self, parts: int) -> np.ndarray:
-        """In which of so many equal parts each key lies."""
+        """Returns each key's bucket, out of `parts` equal buckets."""
         return self.spot * parts >> 32
 
     def maybe_in(self, words: np.ndarray) -> np.ndarray:
-        """The indexes of those that a filter does not rule out."""
+        """Returns the indexes of the keys that a Bloom filter does not rule out."""
         at = self.among(len(words) // 2) * 2
         left = np.flatnonzero(words.take(at) & self.first_mask == self.first_mask)
         return left[words.take(at[left] + 1) & self.second_mask[left] == self.second_mask[left]]
 
 
 def hashed(keys: np.ndarray) -> Hashed:
-    """Mixed again, since an imported row's key begins with its hour."""
+    """Hashes keys. They need mixing again, because an imported row's key begins with its hour."""
     halves = np.ascontiguousarray(keys).view(WORD)
     high, low = halves[0::2], halves[1::2]
     spot, bits = (low ^ high * _ODD[0]) * _ODD[1], (high ^ low * _ODD[2]) * _ODD[0]
@@ -53,7 +53,7 @@ def hashed(keys: np.ndarray) -> Hashed:
 
 
 def spread(spot: np.ndarray, bits: np.ndarray) -> Hashed:
-    """From 32 random bits for where each key lies, and 32 for what it sets."""
+    """Builds the hashes from 32 random bits for each key's position, and 32 for its filter bits."""
     return Hashed(spot.astype(np.int64), *(_MASKS.take(half.astype(np.uint16)) for half in (bits >> 16, bits)))
 
 
@@ -68,8 +68,8 @@ def entries_of(keys: Sequence[bytes] | bytes, steps: np.ndarray | int = 0) -> np
     return entries
 
 
-class Stretch(NamedTuple):
-    """Some consecutive pages of a run, with their part of its filter."""
+class PageRange(NamedTuple):
+    """Consecutive pages of a run, with their part of its Bloom filter."""
 
     first_page: int
     pages: list[bytes]
@@ -77,8 +77,11 @@ class Stretch(NamedTuple):
     keys: int
 
 
-def lay_out(entries: np.ndarray, pages: int, wanted: range | None = None, keys: Hashed | None = None) -> Stretch:
-    """The wanted pages, or all, of a run of so many, sorted by spot. Entries that lie on other pages are left out."""
+def lay_out(entries: np.ndarray, pages: int, wanted: range | None = None, keys: Hashed | None = None) -> PageRange:
+    """Builds the `wanted` pages (by default all) of a run of `pages` pages, sorted by hash.
+
+    Other entries are dropped.
+    """
     wanted = range(pages) if wanted is None else wanted
     keys = keys or hashed(entries["key"])
     block = keys.among(pages * BLOCKS_PER_PAGE) - wanted.start * BLOCKS_PER_PAGE
@@ -90,16 +93,16 @@ def lay_out(entries: np.ndarray, pages: int, wanted: range | None = None, keys: 
         words[block[starts] * 2 + 1] = np.bitwise_or.reduceat(keys.second_mask[order], starts)
     packed = entries.view(f"V{ENTRY.itemsize}").take(order).tobytes()
     bounds = (np.searchsorted(block, np.arange(len(wanted) + 1) * BLOCKS_PER_PAGE) * ENTRY.itemsize).tolist()
-    return Stretch(wanted.start, [packed[start:end] for start, end in pairwise(bounds)], words, len(order))
+    return PageRange(wanted.start, [packed[start:end] for start, end in pairwise(bounds)], words, len(order))
 
 
 def pages_under(wanted: range, pages: int, other_pages: int) -> range:
-    """The pages of another run whose keys may lie on the wanted pages of this one."""
+    """Returns the pages of another run whose keys may fall on the wanted pages of this one."""
     return range(wanted.start * other_pages // pages, -(-wanted.stop * other_pages // pages))
 
 
 def find(packed: bytes, key: bytes, width: int = ENTRY.itemsize) -> Iterator[int]:
-    """Where a key begins an item of that width."""
+    """Yields the offsets at which an item of `width` bytes starts with the key."""
     at = packed.find(key)
     while at >= 0:
         if not at % width:

@@ -1,4 +1,4 @@
-"""Finding keys in the runs."""
+"""Looks up keys in the LSM runs."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -20,7 +20,7 @@ IDLE_SECONDS = 60
 
 class Place(NamedTuple):
     lifetime: int
-    position: int  # of the journal entry with which the key came
+    position: int  # of the journal entry that added the key
 
 
 Places = dict[bytes, list[Place]]
@@ -28,24 +28,24 @@ Places = dict[bytes, list[Place]]
 
 @dataclass
 class Filters:
-    """One process's, by run.
+    """One process's cache of Bloom filters, by run.
 
-    A filter is read once doing without it has cost as much. So a worker soon has them all, and a process that only
-    looks up an id now and then has none.
+    A filter is loaded once the page reads that it would have saved add up to its size. So a worker soon has them all,
+    and a process that looks up an id only now and then loads none.
     """
 
     words: dict[int, np.ndarray] = field(default_factory=dict)
-    spent: dict[int, int] = field(default_factory=dict)  # bytes of pages read for want of the filter
+    spent: dict[int, int] = field(default_factory=dict)  # bytes of pages read because the filter was missing
     used_at: float = 0
 
     def for_runs(self, ledger: Ledger, live: list[Run], probed: list[Run], keys: int) -> dict[int, np.ndarray]:
-        """Threads may share it, since each call works on copies."""
+        """Returns the cached filters, loading those now worth it. It is thread-safe, because it works on copies."""
         words = {run.id: known for run in live if (known := self.words.get(run.id)) is not None}
         spent = {run.id: self.spent.get(run.id, 0) for run in live}
-        lacking = [run for run in probed if run.id not in words]
-        for run in lacking:
+        missing = [run for run in probed if run.id not in words]
+        for run in missing:
             spent[run.id] += min(keys, run.pages) * PAGE_BYTES
-        sizes = {run.id: run.pages * FILTER_BYTES_PER_PAGE for run in lacking}
+        sizes = {run.id: run.pages * FILTER_BYTES_PER_PAGE for run in missing}
         words |= lsm_runs.read_filters(
             ledger, {run_id: size for run_id, size in sizes.items() if spent[run_id] >= size}
         )
@@ -73,9 +73,10 @@ def look_up(
     lifetimes: Collection[int] = LIFETIMES,
     live: list[Run] | None = None,
 ) -> Places:
-    """Those of the distinct keys that are remembered. With `since`, runs that end by that position are passed over.
+    """Returns where each of the distinct keys is stored, if it is. Runs that end at or before `since` are skipped.
 
-    Call in a snapshot or under the ledger's lock, with its head: otherwise a merge could take a run away meanwhile.
+    Call it in a snapshot or under the ledger's lock, with the head read there. Otherwise a compaction could remove a
+    run during the lookup.
     """
     live = lsm_runs.live_runs(ledger) if live is None else live
     probed = {run.id: run for run in live if run.last_position > since and run.lifetime in lifetimes}
@@ -94,13 +95,13 @@ def look_up(
                 position = run.first_position + int.from_bytes(entries[at + KEY_BYTES : at + ENTRY.itemsize], "little")
                 if position > lsm_runs.expired_to(head, run.lifetime):
                     found[key].append(Place(run.lifetime, position))
-    return _without_forgotten(ledger, found, [run for run in probed.values() if run.forgotten])
+    return _apply_tombstones(ledger, found, [run for run in probed.values() if run.forgotten])
 
 
 def _candidates(
     keys: list[bytes], runs: Collection[Run], filters: dict[int, np.ndarray]
 ) -> Iterator[tuple[int, int, bytes]]:
-    """Each key that a run may hold, with the page that would."""
+    """Yields the run, page and key for each key that a run may contain."""
     hashed = layout.hashed(layout.as_array(keys))
     order = np.argsort(hashed.spot)  # so that each filter is read from front to back
     hashed = layout.Hashed(*(column[order] for column in hashed))
@@ -111,8 +112,8 @@ def _candidates(
             yield run.id, page, keys[index]
 
 
-def _without_forgotten(ledger: Ledger, found: Places, lessened: list[Run]) -> Places:
-    if not found or not lessened:
+def _apply_tombstones(ledger: Ledger, found: Places, with_tombstones: list[Run]) -> Places:
+    if not found or not with_tombstones:
         return dict(found)
     positions = list({place.position for places in found.values() for place in places})
     forgotten: dict[Place, bytes] = defaultdict(bytes)

@@ -1,4 +1,4 @@
-"""Runs in MySQL."""
+"""Stores LSM runs (SSTables) in MySQL: immutable sets of keys, sorted by hash, each with a Bloom filter."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -7,30 +7,31 @@ import numpy as np
 from peewee import chunked
 
 from rankdeck.errors import StoreDown
-from rankdeck.ledger.dedupe.layout import FORMAT, WORD, Stretch
+from rankdeck.ledger.dedupe.layout import FORMAT, WORD, PageRange
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
 
-# Only runs of one lifetime are merged. PROMOTED ids were streamed first, and then met again by an import. ORDERED ones
-# were streamed with an orderId.
+# Only runs of one lifetime (retention class) are compacted together. PROMOTED ids were streamed first, and then seen in
+# an import. ORDERED ids were streamed with an orderId.
 STREAMED, IMPORTED, PROMOTED, ORDERED = LIFETIMES = (0, 1, 2, 3)
-VISITS_OF = {STREAMED: 4, ORDERED: 5, IMPORTED: 6}  # for runs of visits, by their events' lifetime; the shortest first
+# The lifetimes of visit runs, by their events' lifetime, shortest first.
+VISITS_OF = {STREAMED: 4, ORDERED: 5, IMPORTED: 6}
 BUILDING, LIVE, RETIRED = "building", "live", "retired"
 PAGES_PER_STATEMENT = 1000
 
 
 class Run(NamedTuple):
-    id: int  # random, so that a restored backup reuses none that a process has a filter for
+    id: int  # random, so that after a restore no id is reused while a process has its filter cached
     lifetime: int
     first_position: int
     last_position: int
     pages: int
     key_count: int
     state: str = LIVE
-    forgotten: int = 0  # of its keys
+    forgotten: int = 0  # how many of its keys have tombstones in id_forgotten
     merges_into: int | None = None
-    pages_built: int = 0  # while it is being built from others
-    forgotten_to: int = 0  # and the last row of id_forgotten that it leaves out
+    pages_built: int = 0  # while a compaction is building it
+    forgotten_to: int = 0  # the last tombstone row that the compaction applies
     format: int = FORMAT
     first_day: int = 0  # of its visits, as ordinals
     last_day: int = 0
@@ -41,7 +42,7 @@ class Run(NamedTuple):
 
 
 def expired_to(head: Head, lifetime: int) -> int:
-    """What came up to this position, and has that lifetime, is gone."""
+    """Returns the journal position up to which keys of this lifetime have expired."""
     if lifetime in (STREAMED, VISITS_OF[STREAMED]):
         return head.expired_to
     return head.orders_expired_to if lifetime in (ORDERED, VISITS_OF[ORDERED]) else -1
@@ -52,7 +53,7 @@ def new_run_id(ledger: Ledger) -> int:
 
 
 def all_runs(ledger: Ledger) -> list[Run]:
-    """Oldest first."""
+    """Returns every run, the oldest first."""
     runs = [Run(*row) for row in ledger.execute_sql(f"SELECT {', '.join(Run._fields)} FROM id_run")]
     if any(run.format != FORMAT for run in runs):
         raise StoreDown("the ledger holds ids as a newer Rankdeck keeps them: upgrade this one")
@@ -67,24 +68,24 @@ def add_run(ledger: Ledger, run: Run) -> None:
     ledger.defer(f"INSERT INTO id_run ({', '.join(Run._fields)}) VALUES %s", [tuple(run)])
 
 
-def mark_end(ledger: Ledger, run: Run) -> None:
-    """An empty page after the last, written first. InnoDB then fills its own pages with an eighth more.
+def add_sentinel_page(ledger: Ledger, run: Run) -> None:
+    """Writes an empty sentinel page after the run's last, before the others. InnoDB then fits an eighth more per page.
 
-    It leaves room in each for the row that follows those being inserted, which would be another run's full page.
+    InnoDB reserves space in each page for the row after those being inserted, which would be another run's full page.
     """
     ledger.defer("INSERT INTO id_page (run_id, page, entries) VALUES %s", [(run.id, run.pages, b"")])
 
 
-def add_stretch(ledger: Ledger, run_id: int, stretch: Stretch) -> None:
-    rows = [f"({run_id},{n},x'{page.hex()}')" for n, page in enumerate(stretch.pages, stretch.first_page) if page]
+def add_pages(ledger: Ledger, run_id: int, page_range: PageRange) -> None:
+    rows = [f"({run_id},{n},x'{page.hex()}')" for n, page in enumerate(page_range.pages, page_range.first_page) if page]
     for some in chunked(rows, PAGES_PER_STATEMENT):
         ledger.defer("INSERT INTO id_page (run_id, page, entries) VALUES " + ",".join(some))
-    part = run_id, stretch.first_page, stretch.words.tobytes()
+    part = run_id, page_range.first_page, page_range.words.tobytes()
     ledger.defer("INSERT INTO id_filter (run_id, first_page, words) VALUES %s", [part])
 
 
 def read_filters(ledger: Ledger, sizes: Mapping[int, int]) -> dict[int, np.ndarray]:
-    """Takes each run's id, and the bytes that its filter must have."""
+    """Loads Bloom filters. `sizes` has each run's id, and the size in bytes that its filter must have."""
     filters, filled = {run_id: bytearray(size) for run_id, size in sizes.items()}, dict.fromkeys(sizes, 0)
     query = (
         f"SELECT run_id, words FROM id_filter WHERE run_id IN ({','.join(map(str, sizes))}) ORDER BY run_id, first_page"
@@ -105,7 +106,7 @@ def read_whole(ledger: Ledger, run: Run) -> bytearray:
 
 
 def read_pages(ledger: Ledger, wanted: Mapping[int, range | Iterable[int]]) -> list[tuple[int, int, bytes]]:
-    """Takes pages by run. Gives the run, the number and the entries of each that is not empty."""
+    """Reads pages, given by run. Returns the run, page number and entries of each page that is not empty."""
 
     def chosen(pages: range | Iterable[int]) -> str:
         if isinstance(pages, range):

@@ -1,9 +1,9 @@
-"""The ids that the ledger remembers. An event whose key is among them is a duplicate."""
+"""The set of event ids that the ledger has seen. An event whose key is in it is a duplicate."""
 
 from collections import defaultdict
 
 from rankdeck.ledger.dedupe import layout, lsm_runs
-from rankdeck.ledger.dedupe.layout import Stretch
+from rankdeck.ledger.dedupe.layout import PageRange
 from rankdeck.ledger.dedupe.lookup import Place, Places, filters_of, look_up
 from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, LIVE, ORDERED, PROMOTED, RETIRED, STREAMED, VISITS_OF, Run
 from rankdeck.ledger.mysql.database import Ledger
@@ -24,36 +24,36 @@ def known(ledger: Ledger, keys: list[bytes]) -> set[bytes]:
 
 
 def positions_of(ledger: Ledger, key: bytes) -> list[int]:
-    """Of the journal entries with which it came, while their events are kept."""
+    """Returns the positions of the journal entries that added a key, for as long as their events are stored."""
     return [position for lifetime, position in _places(ledger, [key]).get(key, ()) if lifetime != PROMOTED]
 
 
-def lay_out(keys: list[bytes], limits: Limits) -> Stretch:
-    """Makes a run of distinct keys, which needs no lock."""
+def lay_out(keys: list[bytes], limits: Limits) -> PageRange:
+    """Builds a run from distinct keys. It needs no lock."""
     return layout.lay_out(layout.entries_of(keys), layout.pages_for(len(keys), limits))
 
 
-def add(ledger: Ledger, laid_out: Stretch, lifetime: int, position: int) -> None:
-    """Call inside the `ledger.change()` that appends that position to the journal."""
+def add(ledger: Ledger, laid_out: PageRange, lifetime: int, position: int) -> None:
+    """Writes a run. Call it inside the `ledger.change()` that appends `position` to the journal."""
     if laid_out.keys:
         run = Run(lsm_runs.new_run_id(ledger), lifetime, position, position, len(laid_out.pages), laid_out.keys)
         lsm_runs.add_run(ledger, run)
-        lsm_runs.add_stretch(ledger, run.id, laid_out)
+        lsm_runs.add_pages(ledger, run.id, laid_out)
         filters_of(ledger).words[run.id] = laid_out.words
 
 
 def forget(ledger: Ledger, events: list[Event], places: list[Place]) -> set[bytes]:
-    """`places` has where each of them came. Returns the keys that had been promoted."""
+    """Writes tombstones for events' keys, given where each is stored. Returns the keys that had been promoted."""
     keys = [event.key for event in events]
     head = ledger.locked_head
-    going: dict[Place, list[bytes]] = defaultdict(list)
+    removing: dict[Place, list[bytes]] = defaultdict(list)
     for key, place in zip(keys, places, strict=True):
-        going[place].append(key)
-    if any(place.lifetime != IMPORTED for place in going):
+        removing[place].append(key)
+    if any(place.lifetime != IMPORTED for place in removing):
         for key, found in look_up(ledger, head, keys, lifetimes=[PROMOTED]).items():
             for each in found:
-                going[each].append(key)
-    for (lifetime, position), some in going.items():
+                removing[each].append(key)
+    for (lifetime, position), some in removing.items():
         insert = "INSERT INTO id_forgotten (lifetime, position, key_count, forgotten_keys) VALUES %s"
         ledger.defer(insert, [(lifetime, position, len(some), b"".join(some))])
         ledger.defer(
@@ -61,12 +61,12 @@ def forget(ledger: Ledger, events: list[Event], places: list[Place]) -> set[byte
             " WHERE state = %s AND lifetime = %s AND %s BETWEEN first_position AND last_position",
             [len(some), LIVE, lifetime, position],
         )
-    note_change(ledger, sum(map(len, going.values())))
-    return {key for each, some in going.items() if each.lifetime == PROMOTED for key in some}
+    note_change(ledger, sum(map(len, removing.values())))
+    return {key for each, some in removing.items() if each.lifetime == PROMOTED for key in some}
 
 
 def expire(ledger: Ledger, lifetime: int, position: int, keys: int) -> None:
-    """Forgets the ids of a lifetime that came up to a position, of which there are so many, and its visits."""
+    """Expires a lifetime's ids and visits up to a journal position. `keys` is the number of those ids."""
     head = ledger.locked_head
     setattr(head, EXPIRY_FIELDS[lifetime], position)
     ledger.defer(Head.update(**{EXPIRY_FIELDS[lifetime]: position}))
@@ -80,7 +80,7 @@ def expire(ledger: Ledger, lifetime: int, position: int, keys: int) -> None:
 
 
 def note_change(ledger: Ledger, gone: int = 0) -> None:
-    """Kept events have gone or changed, or so has who is blocked. Batches that were planned before start anew."""
+    """Invalidates the batches planned so far. Call it under the lock when stored events, blocks or parents change."""
     head = ledger.locked_head
     head.id_changes += 1
     ledger.defer(Head.update(id_changes=head.id_changes, remembered=Head.remembered - gone))

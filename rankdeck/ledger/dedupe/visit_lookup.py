@@ -1,7 +1,7 @@
-"""Finding visits in the runs.
+"""Looks up visits in the LSM runs.
 
-People come back, so unlike an id, a visit is often found. Reading a page for each would slow a backlog down, so a
-process that looks up thousands at a time keeps the newest runs whole, within a bound.
+People come back, so a visit, unlike an id, is often found. Reading a page for each would slow a backlog down, so a
+process that looks up thousands at a time caches the newest runs whole, within a size limit.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rankdeck.ledger.dedupe import lsm_runs, visit_layout
-from rankdeck.ledger.dedupe.layout import ENTRY, FILTER_BYTES_PER_PAGE, Hashed, Stretch
+from rankdeck.ledger.dedupe.layout import ENTRY, FILTER_BYTES_PER_PAGE, Hashed, PageRange
 from rankdeck.ledger.dedupe.lookup import IDLE_SECONDS, Filters
 from rankdeck.ledger.dedupe.lsm_runs import Run
 from rankdeck.ledger.dedupe.visit_layout import MARK, STEP
@@ -21,24 +21,24 @@ from rankdeck.rules.counting.people import CODES, Marks
 
 
 @dataclass
-class Memory:
-    """One process's, by run. Threads may share it, since each call works on copies."""
+class VisitCache:
+    """One process's cache of visit runs and their filters. It is thread-safe, because each call works on copies."""
 
     filters: Filters = field(default_factory=Filters)
     entries: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def keep(self, run_id: int, written: Stretch) -> None:
+    def keep(self, run_id: int, written: PageRange) -> None:
         self.filters.words[run_id] = written.words
         self.entries[run_id] = visit_layout.words_of(b"".join(written.pages))
 
     def for_runs(self, ledger: Ledger, runs: list[Run], asked: dict[int, int]) -> tuple[dict[int, np.ndarray], ...]:
-        """The filters and the entries at hand. `asked` has how many visits are sought in each run."""
-        most, limits = max(asked.values(), default=0), ledger.host.limits
-        runs = sorted(runs, key=lambda run: (asked.get(run.id, 0) * 2 > most, run.last_position), reverse=True)
+        """Returns the cached filters and entries, loading those now worth it. `asked` has the lookups per run."""
+        largest, limits = max(asked.values(), default=0), ledger.host.limits
+        runs = sorted(runs, key=lambda run: (asked.get(run.id, 0) * 2 > largest, run.last_position), reverse=True)
         filtered = list(_fitting(runs, limits.visit_filter_cache_bytes, lambda run: run.pages * FILTER_BYTES_PER_PAGE))
         words = {}
-        for many in (False, True):  # a few late events don't earn an older day's filter
-            probed = [run for run in filtered if run.id in asked and (asked[run.id] * 2 > most) == many]
+        for many in (False, True):  # a few late events don't justify loading an older day's filter
+            probed = [run for run in filtered if run.id in asked and (asked[run.id] * 2 > largest) == many]
             words = self.filters.for_runs(ledger, filtered, probed, max((asked[run.id] for run in probed), default=0))
         entries = {}
         for run in _fitting(runs, limits.visit_run_cache_bytes, lambda run: run.key_count * ENTRY.itemsize):
@@ -50,31 +50,31 @@ class Memory:
         return words, entries
 
 
-def _fitting(runs: list[Run], room: int, size: Callable[[Run], int]) -> Iterator[Run]:
+def _fitting(runs: list[Run], budget: int, size: Callable[[Run], int]) -> Iterator[Run]:
     for run in runs:
-        if size(run) <= room:
-            room -= size(run)
+        if size(run) <= budget:
+            budget -= size(run)
             yield run
 
 
-_memories: WeakKeyDictionary[Ledger, Memory] = WeakKeyDictionary()
+_caches: WeakKeyDictionary[Ledger, VisitCache] = WeakKeyDictionary()
 
 
-def memory_of(ledger: Ledger) -> Memory:
-    return _memories.setdefault(ledger, Memory())
+def cache_of(ledger: Ledger) -> VisitCache:
+    return _caches.setdefault(ledger, VisitCache())
 
 
-def free_idle_memory(ledger: Ledger) -> None:
-    if ledger.host.monotonic() - memory_of(ledger).filters.used_at > IDLE_SECONDS:
-        _memories[ledger] = Memory()
+def free_idle_cache(ledger: Ledger) -> None:
+    if ledger.host.monotonic() - cache_of(ledger).filters.used_at > IDLE_SECONDS:
+        _caches[ledger] = VisitCache()
 
 
 class Search:
-    """The newest marks of some distinct visits."""
+    """A lookup of the newest marks of some distinct visits."""
 
     def __init__(self, keys: np.ndarray, days: np.ndarray) -> None:
         self.keys, self.days, self._hashed = keys, days, visit_layout.hashed(keys)
-        self.position = np.full(len(keys), -1)  # at which each was last written
+        self.position = np.full(len(keys), -1)  # at which each visit was last written
         self.lifetime = np.zeros(len(keys), np.int64)
         self._found = [np.empty((3, 0), np.int64)]  # visits, positions and marks
 
@@ -86,18 +86,18 @@ class Search:
         return Marks.of(visit[newest], codes, events)
 
     def look(self, ledger: Ledger, head: Head, live: list[Run], since: int = -1) -> bool:
-        """Returns whether it found any newer than it had. For when to call, and `since`, see `lookup.look_up`."""
+        """Searches the runs, and returns whether it found newer marks. See `lookup.look_up` for locking and `since`."""
         if not len(self.keys):
             return False
         runs, known = [run for run in live if run.holds_visits], len(self._found)
-        sought = dict(self._sought([run for run in reversed(runs) if run.last_position > since]))
-        filters, entries = memory_of(ledger).for_runs(ledger, runs, {run.id: len(s) for run, s in sought.items()})
-        # A hit in a run's filter nearly always makes the older runs needless, so those wait for a second round.
+        searched = dict(self._overlapping([run for run in reversed(runs) if run.last_position > since]))
+        filters, entries = cache_of(ledger).for_runs(ledger, runs, {run.id: len(s) for run, s in searched.items()})
+        # A filter hit nearly always makes the older runs unnecessary, so they wait for a second round.
         rounds: list[dict[Run, np.ndarray]] = [{}, {}]
         expected = np.zeros(len(self.keys), bool)
-        for run, visits in sought.items():
-            is_open = self.position < run.last_position  # a regular's visit is in many older runs too
-            if 2 * np.count_nonzero(is_open) < len(is_open):  # otherwise the filter thins them more cheaply
+        for run, visits in searched.items():
+            is_open = self.position < run.last_position  # a frequent visitor is in many older runs too
+            if 2 * np.count_nonzero(is_open) < len(is_open):  # otherwise the filter narrows them more cheaply
                 visits = visits[is_open[visits]]
             if run.id in filters:
                 hashed = self._hashed if len(visits) == len(self.keys) else Hashed(*(c[visits] for c in self._hashed))
@@ -112,7 +112,7 @@ class Search:
             self._read(ledger, head, wanted)
         return len(self._found) > known
 
-    def _sought(self, runs: list[Run]) -> Iterator[tuple[Run, np.ndarray]]:
+    def _overlapping(self, runs: list[Run]) -> Iterator[tuple[Run, np.ndarray]]:
         first, last, everything = self.days.min(), self.days.max(), np.arange(len(self.keys))
         for run in runs:
             if run.first_day <= first and last <= run.last_day:

@@ -1,1 +1,1 @@
-"""What a batch of events writes, worked out before the commit."""
+"""What a batch of events writes, computed before the commit."""

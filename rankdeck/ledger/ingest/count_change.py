@@ -1,4 +1,4 @@
-"""What some events add to the counts and what others take from them, people included."""
+"""The change to the counts, distinct people included, from adding some events and removing others."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -18,7 +18,7 @@ from rankdeck.rules.events import Event
 
 
 class CountChange:
-    """Worked out in a snapshot or under the ledger's lock. Only `write` needs the lock."""
+    """Computed in a snapshot or under the ledger's lock. Only `write` needs the lock."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class CountChange:
         added: Sequence[tuple[int, list[Event]]],
         removed: Sequence[Event] = (),
     ) -> None:
-        """`added` has events by their lifetime."""
+        """`added` has the events grouped by lifetime."""
         self._ledger, groups = ledger, [*(events for _, events in added), removed]
         sizes = [len(events) for events in groups]
         lines = LineColumns(list(chain(*groups)), np.repeat([1] * len(added) + [-1], sizes))
@@ -39,7 +39,7 @@ class CountChange:
             self._lifetimes[self._visits.of_row[of_row == lifetime]] = VISITS_OF[lifetime]
         self._found = Search(self._visits.keys, self._visits.day)
         self._found.look(ledger, head, live)
-        self._watched = suspect_signals.traffic(ledger, self._visits)
+        self._traffic_signals = suspect_signals.traffic(ledger, self._visits)
         self._count_people()
 
     def _count_people(self) -> None:
@@ -47,18 +47,18 @@ class CountChange:
         after = before.plus(self._visits.change)
         self.counts = self._visits.lines.summed(self._visits.people(before, after))
         self._entry = journal.pack(journal.Change(counts=self.counts))
-        self._runs = visits.rewritten(self._found, after, self._lifetimes, self._ledger.host.limits)
-        self._busy = suspect_signals.busy_people(self._ledger, self._visits, before, after)
+        self._runs = visits.build_runs(self._found, after, self._lifetimes, self._ledger.host.limits)
+        self._busy_signals = suspect_signals.busy_people(self._ledger, self._visits, before, after)
 
     def catch_up(self, head: Head, live: list[Run], since: int) -> None:
-        """Under the lock: allows for what other writers have done to the same visits after a position."""
+        """Under the lock, accounts for other writers' changes to the same visits after the position `since`."""
         if self._found.look(self._ledger, head, live, since):
             self._count_people()
 
     def write(self) -> int:
-        """Returns its position in the journal."""
+        """Writes the journal entry, the visits and the suspect signals. Returns the entry's position."""
         position = journal.append(self._ledger, self._entry)
         visits.add(self._ledger, self._runs, position)
-        for statement in (*self._watched, *self._busy):
+        for statement in (*self._traffic_signals, *self._busy_signals):
             self._ledger.defer(statement)
         return position

@@ -1,4 +1,4 @@
-"""The contents of the events that the ledger keeps, for look-ups and `void`."""
+"""Stores the events themselves, for lookups and `void`."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -36,18 +36,21 @@ def _line_counts(events: list[Event]) -> list[int]:
     return [len(event.lines) or 1 for event in events]
 
 
-def by_rows(events: list[Event], most: int) -> Iterator[list[Event]]:
-    """Cuts them into rows' worths, each only when it is wanted: its events are then still in the processor's cache."""
+def by_rows(events: list[Event], limit: int) -> Iterator[list[Event]]:
+    """Splits events into rows of up to `limit` lines.
+
+    It is lazy, so that a row is packed while still in the CPU cache.
+    """
     first = 0
-    while some := events[first : first + most]:
-        if sum(lines := _line_counts(some)) > most:
-            some = some[: max(bisect_right(list(accumulate(lines)), most), 1)]
+    while some := events[first : first + limit]:
+        if sum(lines := _line_counts(some)) > limit:
+            some = some[: max(bisect_right(list(accumulate(lines)), limit), 1)]
         yield some
         first += len(some)
 
 
 def lifetimes(import_id: int | None) -> tuple[int, int]:
-    """Of events without an order, and of those with one."""
+    """Returns the lifetimes of events without an order, and with one."""
     return (STREAMED, ORDERED) if import_id is None else (IMPORTED, IMPORTED)
 
 
@@ -56,7 +59,7 @@ def lifetime_of(batch: EventBatch) -> int:
 
 
 def order_number(order: str | None) -> int:
-    """Events with an order have rows of their own, sorted by this."""
+    """Returns the sort key of events with an order, which are stored in rows of their own."""
     return crc32((order or "").encode())
 
 
@@ -99,42 +102,42 @@ def find(ledger: Ledger, event_id: str) -> tuple[Event, EventBatch] | None:
 
 
 def oldest(ledger: Ledger) -> float | None:
-    """When the oldest remembered event was applied."""
+    """Returns when the oldest stored event was applied."""
     batch = EventBatch.select(EventBatch.applied_at).order_by(EventBatch.position).first(ledger)
     return batch and batch.applied_at
 
 
 def batches(ledger: Ledger, ids: Iterable[int]) -> Iterator[EventBatch]:
-    """A few at a time."""
+    """Yields the batches with these ids, reading a few at a time."""
     for some in chunked(sorted(ids), ROWS_PER_READ):
         yield from EventBatch.select().where(EventBatch.id.in_(some)).order_by(EventBatch.id).execute(ledger)
 
 
 def some_batches(ledger: Ledger, condition: Expression, order: Field = EventBatch.id) -> list[EventBatch]:
-    """The first batches that meet a condition: about a full row's worth of events, so that work on them is brief."""
+    """Returns the first batches that meet a condition, up to about one full row of events, so that a step is short."""
     sizes = (
         EventBatch.select(EventBatch.id, fn.GREATEST(EventBatch.event_count, EventBatch.line_count))
         .where(condition)
         .order_by(order)
         .limit(200)
     )
-    ids, room = [], ledger.host.limits.events_per_row
+    ids, remaining = [], ledger.host.limits.events_per_row
     for batch_id, size in sizes.tuples().execute(ledger):
-        if room > 0:
+        if remaining > 0:
             ids.append(batch_id)
-            room -= size
+            remaining -= size
     return list(EventBatch.select().where(EventBatch.id.in_(ids)).order_by(EventBatch.id).execute(ledger))
 
 
 def expired_until(ledger: Ledger, head: Head) -> dict[tuple[str | None, int], int]:
-    """By topic and lifetime, the latest time of occurrence among the events whose ids have expired."""
+    """Returns the latest event time among the events whose ids have expired, by topic and lifetime."""
     rows = ledger.execute_sql("SELECT topic, lifetime, until_at FROM topic_expiry") if head.expired_to else ()
     return {(topic, lifetime): until_at for topic, lifetime, until_at in rows}
 
 
-def _note_expiry(ledger: Ledger, lifetime: int, going: Expression) -> None:
+def _note_expiry(ledger: Ledger, lifetime: int, removing: Expression) -> None:
     latest: dict[str, int] = {}
-    for batch in EventBatch.select(EventBatch.events).where(going).execute(ledger):
+    for batch in EventBatch.select(EventBatch.events).where(removing).execute(ledger):
         for event in unpack(batch.events):
             if event.topic and event.at > latest.get(event.topic, 0):
                 latest[event.topic] = event.at
@@ -148,12 +151,12 @@ def _expire_some(ledger: Ledger, head: Head, lifetime: int, before: float, up_to
     chosen = EventBatch.import_id.is_null() & EventBatch.first_order.is_null(lifetime == STREAMED)
     chosen &= EventBatch.position.between(done + 1, up_to)
     oldest = EventBatch.select(EventBatch.position, EventBatch.applied_at, EventBatch.event_count).where(chosen)
-    room, last = ledger.host.limits.events_per_purge, None
+    remaining, last = ledger.host.limits.events_per_purge, None
     for number, batch in enumerate(oldest.order_by(EventBatch.position).limit(ROWS_PER_PURGE + 1).execute(ledger)):
-        if batch.applied_at >= before or room <= 0 or number == ROWS_PER_PURGE:
+        if batch.applied_at >= before or remaining <= 0 or number == ROWS_PER_PURGE:
             up_to = batch.position - (batch.position != last)
             break
-        last, room = batch.position, room - batch.event_count
+        last, remaining = batch.position, remaining - batch.event_count
     if up_to <= done:
         return 0
     chosen &= EventBatch.position <= up_to
@@ -164,23 +167,24 @@ def _expire_some(ledger: Ledger, head: Head, lifetime: int, before: float, up_to
 
 
 def purge_step(ledger: Ledger, before: float, orders_before: float | None = None) -> int:
-    """Forgets some of the events that were streamed or voided before an instant. Returns how many batches went.
+    """Deletes some of the events that were streamed or voided before `before`. Returns the number of batches deleted.
 
-    They go in the order in which they came, so a batch stamped by a clock that was behind waits for its turn. Those
-    with an order never go ahead of the others, since their visits may hold the others' marks. Without `orders_before`,
-    they stay.
+    Batches expire in journal order, so one stamped by a slow clock waits for those before it. Events with an order
+    never expire ahead of the others, because their visits may hold the others' marks. Without `orders_before`, they are
+    kept.
     """
     with ledger.change() as head:
         gone = _expire_some(ledger, head, STREAMED, before, head.position)
         if orders_before is not None:
             gone += _expire_some(ledger, head, ORDERED, orders_before, head.expired_to)
-        if Job.select().where(Job.kind == "restore", Job.state == "running").exists(ledger):  # it was begun in time
+        # It started before the expiry.
+        if Job.select().where(Job.kind == "restore", Job.state == "running").exists(ledger):
             return gone
         return gone + VoidedBatch.delete().where(VoidedBatch.voided_at < before).limit(20).execute(ledger)
 
 
-def mend_future_stamps(ledger: Ledger) -> None:
-    """A batch that a clock which was ahead has stamped would hold up the purge of all after it."""
+def reset_future_timestamps(ledger: Ledger) -> None:
+    """Resets timestamps written by a clock that was ahead, which would block the purge of all later batches."""
     now = max(ledger.clock(), ledger.mysql_time())
     ahead = EventBatch.import_id.is_null() & (EventBatch.applied_at > now + 3600)
     if EventBatch.select().where(ahead).exists(ledger):

@@ -1,7 +1,7 @@
-"""Kept events by their order, and what new or voided events change in them. The rules are in `rules/orders.py`.
+"""Loads an order's stored events, and computes how new or voided events change what they count.
 
-The runs of ids hold a key for each order, which says at which positions to look. A second key marks the orders that
-have more than simple sales, so that an import's sales need not read its earlier ones.
+The rules are in `rules/counting/orders.py`. The LSM runs hold a key for each order, which gives the positions of its
+events. A second key marks orders with more than simple sales, so that an import's sales need not load earlier ones.
 """
 
 from bisect import bisect_left
@@ -29,19 +29,19 @@ from rankdeck.rules.counting.orders import (
 from rankdeck.rules.events import Event
 from rankdeck.rules.vocabulary import ORDER
 
-MAX_EVENTS = 20_000  # with one orderId. Each batch that adds to an order reads all of it.
+MAX_EVENTS = 20_000  # per orderId. Each batch that adds to an order reads all of it.
 PER_STATEMENT = 2000
 ROWS_PER_READ = 200
 
 
-class Kept(NamedTuple):
+class StoredEvent(NamedTuple):
     row: int
     lifetime: int
     event: Event
 
 
 class Revision(NamedTuple):
-    """Of a kept event."""
+    """A change to what a stored event counts."""
 
     row: int
     lifetime: int
@@ -62,7 +62,7 @@ def _orders(events: Iterable[Event]) -> set[str]:
 
 
 def _amended(events: Iterable[Event], imported: bool) -> set[str]:
-    """The orders for which these events are more than simple sales."""
+    """Returns the orders in which these events are more than simple sales."""
     return _orders(
         event
         for event in events
@@ -71,18 +71,18 @@ def _amended(events: Iterable[Event], imported: bool) -> set[str]:
     )
 
 
-def probes(events: Iterable[Event]) -> list[bytes]:
-    """The keys to look up before these events are counted."""
+def lookup_keys(events: Iterable[Event]) -> list[bytes]:
+    """Returns the order keys to look up before these events are counted."""
     return list(map(order_key, _orders(events)))
 
 
 def index_keys(events: list[Event], withdrawn: list[Event], imported: bool) -> list[bytes]:
-    """The keys to store with these events, and for these sales of blocked users."""
-    return [*probes([*events, *withdrawn]), *map(_amended_key, _amended(events, imported))]
+    """Returns the order keys to store for these events, and for these sales by blocked users."""
+    return [*lookup_keys([*events, *withdrawn]), *map(_amended_key, _amended(events, imported))]
 
 
 def _unsettled(ledger: Ledger, head: Head, orders: set[str], places: Places, imported: bool) -> set[str]:
-    """Those of the orders whose kept events could change what a simple sale counts, or be changed by it."""
+    """Returns the orders whose stored events could change what a simple sale counts, or be changed by it."""
     found = {order: some for order in orders if (some := places.get(order_key(order)))} if places else {}
     if not imported:
         return set(found)
@@ -92,14 +92,14 @@ def _unsettled(ledger: Ledger, head: Head, orders: set[str], places: Places, imp
 
 
 class Orders:
-    """Some orders' kept events. Make it in a snapshot or under the ledger's lock."""
+    """The stored events of some orders. Create it in a snapshot or under the ledger's lock."""
 
     def __init__(self, ledger: Ledger, orders: set[str], places: Places) -> None:
-        """`places` has where their keys were found."""
-        self.kept: dict[str | None, list[Kept]] = {order: [] for order in sorted(orders)}
+        """`places` is the result of looking up the orders' keys."""
+        self.kept: dict[str | None, list[StoredEvent]] = {order: [] for order in sorted(orders)}
         self._withdrawn: dict[str | None, list[int]] = defaultdict(list)
         keys = {order_key(order): order for order in orders}
-        self._read_kept(ledger, {keys[key]: places[key] for key in keys.keys() & places.keys()})
+        self._load(ledger, {keys[key]: places[key] for key in keys.keys() & places.keys()})
         for some in chunked(sorted(keys), PER_STATEMENT):
             query = "SELECT order_key, sold_at FROM withdrawn_sale WHERE order_key IN %s"
             for key, sold_at in ledger.execute_sql(query, [some]):
@@ -109,7 +109,7 @@ class Orders:
     def to_add(
         cls, ledger: Ledger, head: Head, events: list[Event], withdrawn: list[Event], places: Places, imported: bool
     ) -> "Orders":
-        """Those that new events, or blocked users' sales, may change. `places` has where their `probes` were found."""
+        """Loads the orders that new events or blocked users' sales may change. `places` covers their `lookup_keys`."""
         sales = [event for event in events if event.kind >= ORDER]
         orders = _amended(sales, imported) | _orders(withdrawn)
         orders |= _unsettled(ledger, head, _orders(sales) - orders, places, imported)
@@ -121,14 +121,14 @@ class Orders:
 
     @classmethod
     def to_take_back(cls, ledger: Ledger, head: Head, events: list[Event]) -> "Orders":
-        """Those that voiding these events may change."""
+        """Loads the orders that voiding these events may change."""
         sales = [event for event in events if event.kind >= ORDER and event.order is not None]
-        places = look_up(ledger, head, probes(sales))
+        places = look_up(ledger, head, lookup_keys(sales))
         orders = _amended(sales, imported=False)
         return cls(ledger, orders | _unsettled(ledger, head, _orders(sales) - orders, places, imported=True), places)
 
-    def _read_kept(self, ledger: Ledger, places: dict[str, list]) -> None:
-        """In the order of arrival, and no further than one event past the limit."""
+    def _load(self, ledger: Ledger, places: dict[str, list]) -> None:
+        """Loads each order's events in order of arrival, stopping one event past the limit."""
         numbers: dict[int, list[int]] = defaultdict(list)
         for number, order in sorted((event_store.order_number(order), order) for order in places):
             for place in places[order]:
@@ -145,12 +145,12 @@ class Orders:
                 for event in event_store.unpack(packed):
                     if event.order in wanted and event.kind >= ORDER:
                         kept = self.kept[event.order]
-                        kept.append(Kept(row, ORDERED if import_id is None else IMPORTED, event))
+                        kept.append(StoredEvent(row, ORDERED if import_id is None else IMPORTED, event))
                         if len(kept) > MAX_EVENTS:
                             wanted.discard(event.order)
 
     def beyond_limit(self, events: list[Event]) -> list[Event]:
-        """Those of the new events for which their order has no room."""
+        """Returns the new events that would take their order past MAX_EVENTS."""
         sizes, beyond = {order: len(kept) for order, kept in self.kept.items()}, []
         for event in events if sizes else ():
             if event.order in sizes and event.kind >= ORDER:
@@ -162,9 +162,9 @@ class Orders:
     def settle(
         self, added: list[Event], imported: bool, withdrawn: list[Event], gone: Collection[bytes] = ()
     ) -> tuple[list[Event], list[Revision]]:
-        """Takes new events, sales that will not count, and the keys of kept events that go.
+        """Applies new events, sales that will not count (`withdrawn`), and the removal of stored events (`gone`).
 
-        Returns the new events as they count, and what changes in the kept ones that stay.
+        Returns the new events as they count, and the revisions to the stored events that remain.
         """
         if not self.kept:
             return added, []
@@ -178,10 +178,10 @@ class Orders:
         for order, kept in self.kept.items():
             if len(kept) > MAX_EVENTS:  # only part of it was read
                 continue
-            stored = [Arrival(each.event, each.lifetime == IMPORTED) for each in kept]
-            out = taken_out_for_good(stored, self._withdrawn[order])
+            arrived = [Arrival(each.event, each.lifetime == IMPORTED) for each in kept]
+            out = taken_out_for_good(arrived, self._withdrawn[order])
             staying = [each for each in kept if each.event.key not in gone]
-            arrivals = [each for each in stored if each.event.key not in gone] + new[order]
+            arrivals = [each for each in arrived if each.event.key not in gone] + new[order]
             events = settled(arrivals, self._withdrawn[order] + newly_withdrawn[order], out)
             counted |= {event.key: event for event in events[len(staying) :]}
             revisions += [
@@ -190,8 +190,8 @@ class Orders:
         return [counted.get(event.key, event) for event in added], revisions
 
 
-def kept_events(ledger: Ledger, orders: set[str]) -> list[Kept]:
-    """These orders' sales, refunds and cancels."""
+def kept_events(ledger: Ledger, orders: set[str]) -> list[StoredEvent]:
+    """Returns these orders' stored sales, refunds and cancels."""
     with ledger.snapshot():
         places = look_up(ledger, ledger.head(), list(map(order_key, orders)))
         return [each for kept in Orders(ledger, orders, places).kept.values() for each in kept]
@@ -202,7 +202,7 @@ def sales_among(events: Iterable[Event]) -> list[Event]:
 
 
 def withdraw(ledger: Ledger, sales: list[Event]) -> None:
-    """Notes that these sales, which are voided or blocked, were made, so that their refunds take nothing back."""
+    """Records that these voided or blocked sales were made, so that their refunds subtract nothing."""
     rows = sorted({(order_key(sale.order or ""), sale.at) for sale in sales})
     for some in chunked(rows, PER_STATEMENT):
         values = ",".join(f"(x'{key.hex()}',{at})" for key, at in some)
@@ -210,7 +210,7 @@ def withdraw(ledger: Ledger, sales: list[Event]) -> None:
 
 
 def revise(ledger: Ledger, revisions: list[Revision]) -> None:
-    """Under the ledger's lock. The rows are read again, since they hold other orders too."""
+    """Writes revisions, under the ledger's lock. The rows are read again, because they hold other orders too."""
     revised = {revision.after.key: revision.after for revision in revisions}
     for batch in event_store.batches(ledger, {revision.row for revision in revisions}):
         event_store.keep_only(ledger, batch, [revised.get(e.key, e) for e in event_store.unpack(batch.events)])

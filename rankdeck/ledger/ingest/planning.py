@@ -1,4 +1,4 @@
-"""The work of recording some events that can be done before the ledger's lock is taken, which is nearly all."""
+"""Plans what a batch of events will write. Nearly all of the work is done here, before the ledger's lock is taken."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -11,7 +11,7 @@ from rankdeck.ledger import journal
 from rankdeck.ledger.abuse import blocks, erasures
 from rankdeck.ledger.catalogue import families
 from rankdeck.ledger.dedupe import lsm_runs, seen_ids
-from rankdeck.ledger.dedupe.layout import Stretch
+from rankdeck.ledger.dedupe.layout import PageRange
 from rankdeck.ledger.dedupe.lookup import Places, look_up
 from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDERED, PROMOTED, STREAMED, Run
 from rankdeck.ledger.ingest import event_store, orders
@@ -27,23 +27,23 @@ EXPIRED = "it may have been counted already, since its topic's ids have expired;
 Item = TypeVar("Item")
 
 
-def _chosen(items: list[Item], wanted: np.ndarray) -> list[Item]:
+def _select(items: list[Item], wanted: np.ndarray) -> list[Item]:
     return list(compress(items, wanted.tobytes()))
 
 
 class Writes(NamedTuple):
-    """All that is written for some events, given what the ledger holds."""
+    """Everything to write for a batch of events, given the ledger's current state."""
 
-    events: list[Event]  # all that were given, with forgotten users' renamed
+    events: list[Event]  # the whole batch, with erased users' events under their pseudonyms
     fresh: list[Event]
     repeated: list[Event]
-    refused: list[tuple[Event, str]]  # the first of each message that is rejected, with the reason
+    refused: list[tuple[Event, str]]  # the first event of each rejected message, with the reason
     withdrawn: list[Event]  # blocked users' sales
-    renaming: list[Event]  # the new ones that give their products' stable ids
+    with_stable_ids: list[Event]  # the new events that carry their products' stable ids
     counts: CountChange
     rows: list[dict[str, Any]]
     revisions: list[orders.Revision]
-    ids: dict[int, Stretch]  # by lifetime
+    id_runs: dict[int, PageRange]  # the new LSM run for each lifetime
     remembered: int
 
 
@@ -57,9 +57,9 @@ class Plan:
         restoring: bool = False,
         replaying: bool = False,
     ) -> None:
-        """`promoted` keys are remembered for good, though their events are streamed.
+        """`promoted` keys never expire, although their events are streamed.
 
-        When `replaying`, events count though their topic's ids have expired. When `restoring`, nothing is refused.
+        When `replaying`, events count even if their topic's ids have expired. When `restoring`, nothing is rejected.
         """
         self.events, self.import_id, self._promoted = events, import_id, promoted
         self.restoring, self._checks_expiry = restoring, import_id is None and not (restoring or replaying)
@@ -72,7 +72,10 @@ class Plan:
                 self._writes = self._from_scratch(ledger, head)
 
     def recheck(self, ledger: Ledger, head: Head) -> Writes:
-        """Under the lock. Unless something has gone since the plan was made, only newer runs are asked."""
+        """Returns the writes, made current under the lock.
+
+        Unless the plan was invalidated, only newer runs are searched.
+        """
         if not self._writes or self._id_changes != head.id_changes or not journal.holds(ledger, self._seen_at):
             return self._from_scratch(ledger, head)
         if head.position > (since := self._seen_at.number):
@@ -88,37 +91,37 @@ class Plan:
         events, self._withdrawn = self._admitted(ledger, head)
         if head.parents_stamp or self._has_parents:  # a restored backup may have none again
             self._has_parents = True
-            for event, parents in zip(events, families.notes(ledger, head, events), strict=True):
+            for event, parents in zip(events, families.parents_of(ledger, head, events), strict=True):
                 event.parents = parents
         self._events, self._event_keys = events, [event.key for event in events]
         self._has_order = np.array([event.order is not None for event in events], bool)
-        self._firsts, self._first = first_places(self._event_keys, len(events))
-        self._keys = [*self._firsts, *orders.probes([*_chosen(events, self._has_order), *self._withdrawn])]
+        self._first_index, self._first_with_key = first_places(self._event_keys, len(events))
+        self._keys = [*self._first_index, *orders.lookup_keys([*_select(events, self._has_order), *self._withdrawn])]
         live = lsm_runs.live_runs(ledger)
         self._places = {key: sorted(found) for key, found in look_up(ledger, head, self._keys, live=live).items()}
         return self._plan_writes(ledger, head, live, self._places)
 
     def _admitted(self, ledger: Ledger, head: Head) -> tuple[list[Event], list[Event]]:
-        """The events of users who are not blocked, with forgotten ones renamed; and the others' sales."""
+        """Returns the events of users who are not blocked, with erased users renamed, and the blocked users' sales."""
         erased = erasures.current(ledger, head).among(self.events)
         blocked = () if self.restoring else blocks.users(ledger, head)
         self._given = events = list(self.events) if erased else self.events
-        out = {place for place, event in enumerate(events) if event.user in blocked} if blocked else set()
+        dropped = {place for place, event in enumerate(events) if event.user in blocked} if blocked else set()
         for place, erasure in erased.items():
             events[place] = erasures.renamed(events[place], erasure.stand_in)
             if erasure.stand_in in blocked or (erasure.blocked and not self.restoring):
-                out.add(place)
-        if not out:
+                dropped.add(place)
+        if not dropped:
             return events, []
-        admitted = [event for place, event in enumerate(events) if place not in out]
-        return admitted, orders.sales_among(events[place] for place in sorted(out))
+        admitted = [event for place, event in enumerate(events) if place not in dropped]
+        return admitted, orders.sales_among(events[place] for place in sorted(dropped))
 
     def _plan_writes(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Writes:
         events, imported, limits = self._events, self.import_id is not None, ledger.host.limits
 
         # Split the events into new, duplicate and rejected.
         is_new, reasons = self._new_among(ledger, head, places)
-        with_order = _chosen(events, is_new & self._has_order)
+        with_order = _select(events, is_new & self._has_order)
         stored = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, places, imported)
         if not self.restoring and (beyond := set(map(id, stored.beyond_limit(with_order)))):
             too_many = f"its order has over {orders.MAX_EVENTS:,} events"
@@ -126,11 +129,11 @@ class Plan:
         refused, is_refused = _whole_messages(events, reasons)
         if refused:
             is_new &= ~is_refused
-            with_order = _chosen(events, is_new & self._has_order)
+            with_order = _select(events, is_new & self._has_order)
 
         # An event of an order counts according to the order's other events, and may change what those count.
         is_plain = is_new & ~self._has_order
-        plain = _chosen(events, is_plain)
+        plain = _select(events, is_plain)
         ordered, revisions = stored.settle(with_order, imported, self._withdrawn)
         plain_lifetime, order_lifetime = event_store.lifetimes(self.import_id)
         added = [(plain_lifetime, plain), (order_lifetime, ordered), *((r.lifetime, [r.after]) for r in revisions)]
@@ -138,27 +141,27 @@ class Plan:
         # The keys to store, by lifetime. In an import, the two lifetimes are the same.
         keys = {PROMOTED: self._keys_to_promote(places)}
         keys[order_lifetime] = [event.key for event in ordered] + orders.index_keys(ordered, self._withdrawn, imported)
-        keys[plain_lifetime] = keys.get(plain_lifetime, []) + _chosen(self._event_keys, is_plain)
+        keys[plain_lifetime] = keys.get(plain_lifetime, []) + _select(self._event_keys, is_plain)
 
-        fresh = _chosen(events, is_new) if ordered else plain
+        fresh = _select(events, is_new) if ordered else plain
         return Writes(
             events=self._given,
             fresh=fresh,
-            repeated=_chosen(events, ~is_new & ~is_refused),
+            repeated=_select(events, ~is_new & ~is_refused),
             refused=refused,
             withdrawn=self._withdrawn,
-            renaming=[event for event in with_order if event.stable_ids],
+            with_stable_ids=[event for event in with_order if event.stable_ids],
             counts=CountChange(ledger, head, live, added, [revision.before for revision in revisions]),
             rows=event_store.rows_of(plain, ordered, limits),
             revisions=revisions,
-            ids={lifetime: seen_ids.lay_out(some, limits) for lifetime, some in keys.items() if some},
+            id_runs={lifetime: seen_ids.lay_out(some, limits) for lifetime, some in keys.items() if some},
             remembered=len(fresh) + len(keys[PROMOTED]),
         )
 
     def _new_among(self, ledger: Ledger, head: Head, places: Places) -> tuple[np.ndarray, dict[int, str]]:
-        """Whether each event is the first with an unknown id; and by place, why some may be repeats all the same."""
-        events, is_new = self._events, self._first == np.arange(len(self._events))
-        is_new[[self._firsts[key] for key in places if key in self._firsts]] = False
+        """Returns a mask of the first events with unseen ids, and the reasons to reject others, by index."""
+        events, is_new = self._events, self._first_with_key == np.arange(len(self._events))
+        is_new[[self._first_index[key] for key in places if key in self._first_index]] = False
         expired = event_store.expired_until(ledger, head) if self._checks_expiry else {}
         if not expired or min((event.at for event in events), default=0) > max(expired.values()):
             return is_new, {}
@@ -175,12 +178,12 @@ class Plan:
 
     def _keys_to_promote(self, places: Places) -> list[bytes]:
         """Returns the streamed keys that must stop expiring, as they do once an import contains the same id."""
-        keys = self._promoted if self.import_id is None else [key for key in places if key in self._firsts]
+        keys = self._promoted if self.import_id is None else [key for key in places if key in self._first_index]
         return [key for key in keys if not any(place.lifetime in (IMPORTED, PROMOTED) for place in places.get(key, ()))]
 
 
 def _whole_messages(events: list[Event], reasons: dict[int, str]) -> tuple[list[tuple[Event, str]], np.ndarray]:
-    """The messages that have an event with a reason to be refused, and whether each event is of one."""
+    """Rejects whole messages. Returns each one's first rejected event and reason, and a mask of all their events."""
     if not reasons:
         return [], np.zeros(len(events), bool)
     message = np.fromiter(accumulate(not event.continues for event in events), np.int64, len(events))

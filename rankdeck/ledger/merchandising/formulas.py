@@ -1,4 +1,4 @@
-"""Formulas and day rates."""
+"""Formulas, and the carry-over rates of single days."""
 
 from datetime import date
 
@@ -36,7 +36,7 @@ def rules(ledger: Ledger) -> Rules:
 
 
 def put(ledger: Ledger, name: str, weights: Weights | None, actor: str) -> bool:
-    """Adds a version; None deletes the formula. Returns whether that changed anything."""
+    """Adds a version of a formula, or deletes the formula if `weights` is None. Returns whether anything changed."""
     with ledger.change():
         formulas = rules(ledger).formulas
         before = formulas.get(name)

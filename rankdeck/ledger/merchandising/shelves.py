@@ -16,7 +16,7 @@ class ShelfRefused(RankdeckError):
 
 
 class ShelfOutdated(RankdeckError):
-    """Someone else has changed it since it was read."""
+    """Someone else has changed the shelf since it was read."""
 
 
 def rules_of(row: ShelfVersion | None) -> Shelf | None:
@@ -35,7 +35,7 @@ def by_name(ledger: Ledger) -> dict[str, Shelf]:
 
 
 def versions(name: str) -> "ModelSelect[ShelfVersion]":
-    """The newest first."""
+    """Returns a query for a shelf's versions, the newest first."""
     return ShelfVersion.select().where(ShelfVersion.name == name).order_by(ShelfVersion.version.desc())
 
 
@@ -51,16 +51,17 @@ def check_formulas(ledger: Ledger, shelf: Shelf) -> None:
     table = FormulaVersion
     for field, name in shelf.formulas.items():
         newest = table.select().where(table.name == name).order_by(table.version.desc()).first(ledger)
-        if newest is None or newest.weights is None or newest.name != name:  # MySQL passes over trailing spaces
+        if newest is None or newest.weights is None or newest.name != name:  # MySQL ignores trailing spaces
             raise ShelfRefused(f"{field} must name a formula, and there is no {name!r}")
 
 
 def put(
     ledger: Ledger, name: str, shelf: Shelf | None, actor: str, if_version: int | None = None
 ) -> ShelfVersion | None:
-    """Adds a version, unless nothing would change; None deletes the shelf. Returns the version now in force.
+    """Adds a version of a shelf unless nothing would change, or deletes the shelf if `shelf` is None.
 
-    That is None where there was nothing to delete. For `if_version`, a shelf that does not exist has version 0.
+    Returns the current version, or None if there was nothing to delete. For `if_version`, a shelf that does not exist
+    has version 0.
     """
     with ledger.change():
         newest = versions(name).first(ledger)

@@ -1,4 +1,4 @@
-"""Creating and upgrading the database."""
+"""Creates the database, and runs its migrations."""
 
 import time
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from pymysql.constants import ER
 
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger import journal
-from rankdeck.ledger.migrations.migration import OnProgress, Upgrade
-from rankdeck.ledger.migrations.steps import STEPS
+from rankdeck.ledger.migrations.migration import Migration, OnProgress
+from rankdeck.ledger.migrations.steps import MIGRATIONS
 from rankdeck.ledger.mysql.address import connect
 from rankdeck.ledger.mysql.connection import Connection
 from rankdeck.ledger.mysql.database import Ledger, version_fault
@@ -20,22 +20,22 @@ from rankdeck.ledger.ops import preserved
 from rankdeck.rules.scoring.boards import DEFAULT_FORMULA
 from rankdeck.rules.scoring.weights import DEFAULT_WEIGHTS
 
-UPGRADE_RIGHTS = ("ALTER", "DROP")  # beyond those for running
-DDL_WAIT_SECONDS = 2  # for open transactions; every other use of the table queues behind it meanwhile
+UPGRADE_RIGHTS = ("ALTER", "DROP")  # in addition to those needed to run
+DDL_WAIT_SECONDS = 2  # for open transactions. Every other use of the table is blocked meanwhile.
 REPORT_SECONDS = 5
 
 
 class ProgressLines:
-    """Says when a step begins, and every few seconds how far it is."""
+    """Prints a line when a migration starts, and its progress every few seconds."""
 
     def __init__(self, say: Callable[[str], object]) -> None:
         self.say = say
         self._last = "", 0.0
 
-    def __call__(self, about: str, progress: float) -> None:
-        if about != self._last[0] or time.monotonic() - self._last[1] > REPORT_SECONDS:
-            self._last = about, time.monotonic()
-            self.say(f"Upgrade: {about}" + f", {progress:.0%}" * (progress > 0))
+    def __call__(self, description: str, progress: float) -> None:
+        if description != self._last[0] or time.monotonic() - self._last[1] > REPORT_SECONDS:
+            self._last = description, time.monotonic()
+            self.say(f"Upgrade: {description}" + f", {progress:.0%}" * (progress > 0))
 
 
 def existing_tables(ledger: Ledger) -> set[str]:
@@ -43,12 +43,12 @@ def existing_tables(ledger: Ledger) -> set[str]:
 
 
 def stored_version(ledger: Ledger) -> int | None:
-    """None until a first migration has finished."""
+    """Returns the schema version, or None until the schema has been created."""
     return Head.select(Head.schema_version).scalar(ledger) if HEAD_TABLE in existing_tables(ledger) else None
 
 
 def any_head(ledger: Ledger) -> Head | None:
-    """The zone and the shop's settings in a ledger of any schema. It creates nothing."""
+    """Returns the time zone and the shop's settings from a ledger of any schema version. It creates nothing."""
     try:
         cursor = ledger.execute_sql(f"SELECT * FROM {HEAD_TABLE}")
     except StoreDown as error:
@@ -62,7 +62,7 @@ def any_head(ledger: Ledger) -> Head | None:
 
 
 def usable_version(ledger: Ledger) -> int | None:
-    """Refuses a ledger that no upgrade would make usable."""
+    """Returns the schema version. Raises if no migration could make the ledger usable."""
     _create_database(ledger)
     version = stored_version(ledger)
     if version is not None:
@@ -75,7 +75,10 @@ def usable_version(ledger: Ledger) -> int | None:
 def migrate(
     ledger: Ledger, before_first_run: Callable[[], None] = lambda: None, on_progress: OnProgress | None = None
 ) -> bool:
-    """Returns whether this call changed anything. Safe to repeat, to interrupt and to run concurrently."""
+    """Creates or migrates the schema, and returns whether it changed.
+
+    Safe to repeat, interrupt and run concurrently.
+    """
     on_progress = on_progress or ProgressLines(log.info)
     changed = False
     while not changed and usable_version(ledger) != SCHEMA_VERSION:
@@ -93,7 +96,7 @@ def migrate(
 
 
 def _migrate_if_free(ledger: Ledger, before_first_run: Callable[[], None], on_progress: OnProgress) -> bool:
-    with ledger.migrating():  # whose end frees the lock
+    with ledger.migrating():  # leaving it releases the lock
         name = "rankdeck-" + sha1(ledger.database.encode()).hexdigest()
         locked = ledger.execute_sql("SELECT GET_LOCK(%s, 1)", [name]).fetchone()[0]
         version = stored_version(ledger)
@@ -104,7 +107,7 @@ def _migrate_if_free(ledger: Ledger, before_first_run: Callable[[], None], on_pr
                 state = _state(ledger, version)
                 on_progress(f"{state.get('about', 'Starting')} (in another process)", state.get("progress", 0))
         elif version:
-            _upgrade(ledger, version, on_progress)
+            _run_migrations(ledger, version, on_progress)
         else:
             _refuse_foreign_tables(ledger)
             before_first_run()
@@ -113,26 +116,26 @@ def _migrate_if_free(ledger: Ledger, before_first_run: Callable[[], None], on_pr
 
 
 def _state(ledger: Ledger, version: int) -> dict:
-    """Of the step after this version."""
+    """Returns the saved progress of the migration that follows this version."""
     state = Head.select(Head.upgrading).scalar(ledger) if version > 1 else None
     return state if state and state["version"] == version + 1 else {}
 
 
-def _upgrade(ledger: Ledger, stored: int, on_progress: OnProgress) -> None:
+def _run_migrations(ledger: Ledger, stored: int, on_progress: OnProgress) -> None:
     try:
         ledger.execute_sql(f"SET lock_wait_timeout = {DDL_WAIT_SECONDS}")
-        # Before any writer is stopped, these find out whether the rights are there and no backup is in the way.
+        # Before any writer is stopped, these check that the user has the rights and that no backup is running.
         ledger.execute_sql("DROP TABLE IF EXISTS rankdeck_no_such_table")
         _await_open_transactions(ledger)
         for version in range(stored + 1, SCHEMA_VERSION + 1):
-            step, state = STEPS[version], _state(ledger, version - 1)
-            upgrade = Upgrade(ledger, version, (step.__doc__ or "").partition("\n")[0], on_progress)
-            if version == 2:  # schema 1 has nowhere to announce a step, so this one stops the writers itself
-                on_progress(upgrade.about, 0)
+            step, state = MIGRATIONS[version], _state(ledger, version - 1)
+            migration = Migration(ledger, version, (step.__doc__ or "").partition("\n")[0], on_progress)
+            if version == 2:  # schema 1 has no column to announce a migration in, so this one stops the writers itself
+                on_progress(migration.description, 0)
             else:
-                upgrade.report(state.get("progress", 0), state.get("checkpoint"))
-                _await_open_transactions(ledger)  # and from the report on, none begins
-            step(upgrade)
+                migration.report(state.get("progress", 0), state.get("checkpoint"))
+                _await_open_transactions(ledger)  # after the report, no new one starts
+            step(migration)
             rest = {"version": version + 1, "about": "Between steps"} if version < SCHEMA_VERSION else None
             Head.update(schema_version=version, upgrading=rest).execute(ledger)
     except StoreDown as error:
@@ -145,7 +148,7 @@ def _upgrade(ledger: Ledger, stored: int, on_progress: OnProgress) -> None:
 
 
 def _await_open_transactions(ledger: Ledger) -> None:
-    """Each has read the head table, so DDL on it waits for them."""
+    """Waits for open transactions. Each has read the head table, so DDL on that table waits for them."""
     ledger.execute_sql(f"ALTER TABLE {HEAD_TABLE} COMMENT ''")
 
 
@@ -164,7 +167,7 @@ def _create_database(ledger: Ledger) -> None:
 
 def _refuse_foreign_tables(ledger: Ledger) -> None:
     existing = existing_tables(ledger)
-    # The head table is created first, so beside it the others are an interrupted run's.
+    # The head table is created first, so if it exists, the others are from an interrupted run.
     if HEAD_TABLE not in existing and (taken := existing & table_definitions().keys()):
         raise RankdeckError(
             f"database {ledger.database} already has another program's {', '.join(sorted(taken))}:"

@@ -1,4 +1,4 @@
-"""The upgrade step that turns a row for each id into runs, in their format 1."""
+"""The migration from one row per id to LSM runs, in their format 1."""
 
 from collections import defaultdict
 from hashlib import shake_128
@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from rankdeck.ledger.migrations.migration import Upgrade
+from rankdeck.ledger.migrations.migration import Migration
 from rankdeck.ledger.migrations.stored_events import (
     AT,
     KEY,
@@ -43,32 +43,32 @@ TABLES = {
 }
 
 
-def gather_ids_into_runs(upgrade: Upgrade) -> None:
-    """Gathering the remembered ids into runs
+def move_ids_to_lsm_runs(migration: Migration) -> None:
+    """Moving the seen event ids into LSM runs
 
-    They are read from the kept events, which hold the same keys in the order in which they came. Events with
-    an order move to rows of their own.
+    The ids are read from the stored events, which hold the same keys in order of arrival. Events with an order move to
+    rows of their own.
     """
-    if upgrade.checkpoint is None:
+    if migration.checkpoint is None:
         counters = ("expired_to", "id_changes", "orders_expired_to", "blocks_stamp")
-        upgrade.add_columns("event_batch", "first_order INT UNSIGNED", "last_order INT UNSIGNED")
-        upgrade.add_columns("rankdeck_ledger", *(f"{name} BIGINT NOT NULL DEFAULT 0" for name in counters))
-        upgrade.add_columns("voided_batch", "promoted MEDIUMBLOB")
+        migration.add_columns("event_batch", "first_order INT UNSIGNED", "last_order INT UNSIGNED")
+        migration.add_columns("rankdeck_ledger", *(f"{name} BIGINT NOT NULL DEFAULT 0" for name in counters))
+        migration.add_columns("voided_batch", "promoted MEDIUMBLOB")
         for name, columns in TABLES.items():
-            upgrade.create_table(name, columns)
-        upgrade.report(0, {"position": -1, "keys": 0})
-    ((total,),) = upgrade.sql("SELECT remembered FROM rankdeck_ledger")
-    while (end := end_of_step(upgrade, KEYS_PER_STEP)) is not None:
-        with upgrade.ledger.writing():
-            done = upgrade.checkpoint["keys"] + _gather(upgrade, upgrade.checkpoint["position"], end)
-            upgrade.report(min(done / max(total, 1), 1), {"position": end, "keys": done})
-    upgrade.sql("TRUNCATE TABLE event_handled")
+            migration.create_table(name, columns)
+        migration.report(0, {"position": -1, "keys": 0})
+    ((total,),) = migration.sql("SELECT remembered FROM rankdeck_ledger")
+    while (end := end_of_step(migration, KEYS_PER_STEP)) is not None:
+        with migration.ledger.writing():
+            done = migration.checkpoint["keys"] + _gather(migration, migration.checkpoint["position"], end)
+            migration.report(min(done / max(total, 1), 1), {"position": end, "keys": done})
+    migration.sql("TRUNCATE TABLE event_handled")
 
 
-def _gather(upgrade: Upgrade, after: int, end: int) -> int:
-    """Returns how many ids there were."""
+def _gather(migration: Migration, after: int, end: int) -> int:
+    """Migrates the batches in a range of positions, and returns the number of ids."""
     ids, gathered = 0, defaultdict[int, list[bytes]](list)
-    for row, position, import_id, events in stored_batches(upgrade, after, end):
+    for row, position, import_id, events in stored_batches(migration, after, end):
         ids += len(events)
         plain, ordered = [e for e in events if e[ORDER] is None], [e for e in events if e[ORDER] is not None]
         order_keys = [xxh3_128_digest(order.encode(), 1) for order in {event[ORDER] for event in ordered}]
@@ -79,13 +79,13 @@ def _gather(upgrade: Upgrade, after: int, end: int) -> int:
             ordered.sort(key=_order_number)
             for first in range(0, len(ordered), ORDERS_PER_ROW):
                 some = ordered[first : first + ORDERS_PER_ROW]
-                _copy_row(upgrade, row, some, _order_number(some[0]), _order_number(some[-1]))
+                _copy_row(migration, row, some, _order_number(some[0]), _order_number(some[-1]))
             if plain:
-                _copy_row(upgrade, row, plain, None, None)
-            upgrade.sql("DELETE FROM event_batch WHERE id = %s", row)
+                _copy_row(migration, row, plain, None, None)
+            migration.sql("DELETE FROM event_batch WHERE id = %s", row)
     for lifetime, entries in gathered.items():
         if entries:
-            _write_run(upgrade, lifetime, after + 1, end, b"".join(entries))
+            _write_run(migration, lifetime, after + 1, end, b"".join(entries))
     return ids
 
 
@@ -93,10 +93,10 @@ def _order_number(event: StoredEvent) -> int:
     return crc32(event[ORDER].encode())
 
 
-def _copy_row(upgrade: Upgrade, row: int, events: list[StoredEvent], *order_numbers: int | None) -> None:
-    """With other events."""
+def _copy_row(migration: Migration, row: int, events: list[StoredEvent], *order_numbers: int | None) -> None:
+    """Inserts a copy of a batch's row, with other events."""
     times, lines = [event[AT] for event in events], sum(len(event[LINES]) for event in events)
-    upgrade.sql(
+    migration.sql(
         "INSERT INTO event_batch (position, applied_at, import_id, event_count, first_at, last_at, events, line_count,"
         " first_order, last_order) SELECT position, applied_at, import_id, %s, %s, %s, %s, %s, %s, %s"
         " FROM event_batch WHERE id = %s",
@@ -104,8 +104,11 @@ def _copy_row(upgrade: Upgrade, row: int, events: list[StoredEvent], *order_numb
     )
 
 
-def _write_run(upgrade: Upgrade, lifetime: int, first_position: int, last_position: int, packed: bytes) -> None:
-    """An entry is a key and a number of positions after the first. The key's hash gives its page and filter bits."""
+def _write_run(migration: Migration, lifetime: int, first_position: int, last_position: int, packed: bytes) -> None:
+    """Writes a run.
+
+    An entry is a key and its position relative to the first. The key's hash gives its page and filter bits.
+    """
     entries = np.frombuffer(packed, [("high", "<u8"), ("low", "<u8"), ("step", "<u4")])
     odd = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], "<u8")
     spots = (entries["low"] ^ entries["high"] * odd[0]) * odd[1] >> 32
@@ -117,13 +120,13 @@ def _write_run(upgrade: Upgrade, lifetime: int, first_position: int, last_positi
     words = np.zeros(pages * BLOCKS_PER_PAGE * 2, "<u8")
     np.bitwise_or.at(words, blocks * 2, masks[bits >> 16])
     np.bitwise_or.at(words, blocks * 2 + 1, masks[bits & 0xFFFF])
-    run = upgrade.ledger.host.random.getrandbits(63)
-    upgrade.sql(
+    run = migration.ledger.host.random.getrandbits(63)
+    migration.sql(
         "INSERT INTO id_run VALUES (%s, %s, %s, %s, %s, %s, 'live', 0, NULL, 0, 0, 1, 0, 0)",
         *(run, lifetime, first_position, last_position, pages, len(entries)),
     )
-    upgrade.sql("INSERT INTO id_filter VALUES (%s, 0, %s)", run, words.tobytes())
+    migration.sql("INSERT INTO id_filter VALUES (%s, 0, %s)", run, words.tobytes())
     split = np.split(entries, np.searchsorted(blocks, np.arange(1, pages) * BLOCKS_PER_PAGE))
     rows = [f"({run},{number},x'{page.tobytes().hex()}')" for number, page in enumerate(split) if len(page)]
     for first in range(0, len(rows), PAGES_PER_STATEMENT):
-        upgrade.sql("INSERT INTO id_page VALUES " + ",".join(rows[first : first + PAGES_PER_STATEMENT]))
+        migration.sql("INSERT INTO id_page VALUES " + ",".join(rows[first : first + PAGES_PER_STATEMENT]))

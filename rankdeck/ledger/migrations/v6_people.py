@@ -1,13 +1,13 @@
-"""The upgrade step that makes room for people, and leaves those in the kept events to a job."""
+"""The migration that adds counts of people. A job then counts the people in the stored events."""
 
-from rankdeck.ledger.migrations.migration import Upgrade
+from rankdeck.ledger.migrations.migration import Migration
 from rankdeck.ledger.migrations.stored_events import end_of_step, pack, stored_batches
 
 EVENTS_PER_STEP = 60_000
 PEOPLE = ("visitors", "likers", "carters", "buyers")
 COUNT_TABLES = ("product_metric_hourly", "product_metrics_daily", "mv_product_rank_weekly", "mv_product_rank_monthly")
-FIRST_FIELDS = 12  # those of an event in schema 1
-# The further ones in format 4, as far as `people_pending`.
+FIRST_FIELDS = 12  # the fields of an event in schema 1
+# The further fields in format 4, up to `people_pending`.
 PENDING = [False, None, None, None, None, None, None, False, None, True]
 
 _OF_A_PRODUCT = "metric_date DATE NOT NULL, product_id VARBINARY(256) NOT NULL"
@@ -31,20 +31,20 @@ TABLES = {
 }
 
 
-def make_room_for_people(upgrade: Upgrade) -> None:
-    """Marking the kept events, whose people the aggregator will count"""
-    if upgrade.checkpoint is None:
+def add_people_counts(migration: Migration) -> None:
+    """Marking the stored events, whose people the aggregator will count"""
+    if migration.checkpoint is None:
         for table in COUNT_TABLES:
-            upgrade.add_columns(table, *(f"{column} BIGINT NOT NULL DEFAULT 0" for column in PEOPLE))
+            migration.add_columns(table, *(f"{column} BIGINT NOT NULL DEFAULT 0" for column in PEOPLE))
         for name, columns in TABLES.items():
-            upgrade.create_table(name, columns)
-        upgrade.report(0, {"position": -1})
-    ((first, last),) = upgrade.sql("SELECT MIN(position), MAX(position) FROM event_batch")
-    while (end := end_of_step(upgrade, EVENTS_PER_STEP)) is not None:
-        with upgrade.ledger.writing():
-            for row, _, _, events in stored_batches(upgrade, upgrade.checkpoint["position"], end):
+            migration.create_table(name, columns)
+        migration.report(0, {"position": -1})
+    ((first, last),) = migration.sql("SELECT MIN(position), MAX(position) FROM event_batch")
+    while (end := end_of_step(migration, EVENTS_PER_STEP)) is not None:
+        with migration.ledger.writing():
+            for row, _, _, events in stored_batches(migration, migration.checkpoint["position"], end):
                 marked = pack([event[:FIRST_FIELDS] + PENDING for event in events], 4)
-                upgrade.sql("UPDATE event_batch SET events = %s WHERE id = %s", marked, row)
-            upgrade.report((end - first + 1) / (last - first + 1), {"position": end})
+                migration.sql("UPDATE event_batch SET events = %s WHERE id = %s", marked, row)
+            migration.report((end - first + 1) / (last - first + 1), {"position": end})
     if last is not None:
-        upgrade.queue_job("recount-people")
+        migration.queue_job("recount-people")

@@ -1,4 +1,4 @@
-"""From a mysql:// URL to a PyMySQL connection."""
+"""Opens a PyMySQL connection from a mysql:// URL."""
 
 import socket
 import ssl
@@ -23,9 +23,9 @@ TLS_ADVICE = (
 
 
 def connection_arguments(url: str) -> dict[str, Any]:
-    """For `connect`."""
+    """Parses a URL into the arguments of `connect`."""
     parts = urlsplit(url)
-    if "@" in parts.query:  # the rest of a password, which no message may repeat
+    if "@" in parts.query:  # it may be the rest of a password, which no message may show
         raise _refusal("special characters in the password and the parameters must be percent-encoded")
     return {
         "host": parts.hostname,
@@ -40,7 +40,7 @@ def connection_arguments(url: str) -> dict[str, Any]:
 def connect(
     tls_optional: bool = False, on_socket: Callable[[socket.socket], object] = lambda _: None, **arguments: Any
 ) -> pymysql.Connection:
-    """Given a TLS context, PyMySQL insists on TLS; given none, it spends 100 ms on a new one."""
+    """Connects to MySQL. With a TLS context PyMySQL requires TLS, and without one it spends 100 ms creating its own."""
     try:
         return _connect(on_socket, arguments)
     except pymysql.OperationalError as error:
@@ -55,14 +55,14 @@ def connect(
 def _connect(on_socket: Callable[[socket.socket], object], arguments: dict[str, Any]) -> pymysql.Connection:
     connection = pymysql.connect(defer_connect=True, **arguments)
     try:
-        line = socket.create_connection((connection.host, connection.port), connection.connect_timeout)
+        sock = socket.create_connection((connection.host, connection.port), connection.connect_timeout)
     except OSError as error:
         reason = f"Can't connect to MySQL server on {connection.host!r} ({error})"
         raise pymysql.OperationalError(CR.CR_CONN_HOST_ERROR, reason) from None
-    line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    on_socket(line)
-    connection.connect(line)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    on_socket(sock)
+    connection.connect(sock)
     return connection
 
 

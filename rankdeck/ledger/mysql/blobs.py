@@ -1,4 +1,4 @@
-"""Compressed values in the ledger. Each begins with the number of its format, so that none is read as another."""
+"""Compressed values in the ledger. Each starts with its format number, so that no format is read as another."""
 
 import zstandard
 
@@ -12,7 +12,7 @@ def seal(format_number: int, payload: bytes) -> bytes:
 
 
 def unseal(blob: bytes, newest_format: int) -> tuple[int, bytes]:
-    """The blob's format and its payload."""
+    """Returns a blob's format number and its payload."""
     if blob[0] == ZSTD_MARK:
         return 1, zstandard.decompress(blob)
     if blob[0] > newest_format:

@@ -9,11 +9,11 @@ import pymysql
 from pymysql.constants import CLIENT
 
 from rankdeck.ledger.mysql.address import connect
-from rankdeck.ledger.mysql.watchdog import answered_within
+from rankdeck.ledger.mysql.watchdog import timeout_after
 
-GREETING_SECONDS = 5  # for logging in, and for a ping
-PACKED_BYTES = 8_000_000  # of one value from MySQL: half of the least max_allowed_packet that a server comes with
-# Whatever the server's defaults are. MariaDB passes over the version comment, and MySQL the one marked M.
+LOGIN_TIMEOUT_SECONDS = 5  # for logging in, and for a ping
+PACKED_BYTES = 8_000_000  # per value from MySQL: half of the smallest default max_allowed_packet
+# These override the server's defaults. MariaDB skips the versioned comment, and MySQL skips the one marked M.
 SESSION = (
     "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES', innodb_lock_wait_timeout = 15,"
     " tmp_table_size = 268435456, max_heap_table_size = 268435456, sql_safe_updates = 0, sql_big_selects = 1,"
@@ -25,15 +25,15 @@ SESSION = (
 
 class Connection:
     def __init__(self, group: object, **arguments: Any) -> None:
-        """Connections of one `group` are taken to have gone silent together."""
+        """If one connection of a `group` stops responding, the others are assumed to have stopped too."""
         self._group = group
-        self._line: socket.socket | None = None
+        self._socket: socket.socket | None = None
         with ExitStack() as watch:
 
-            def opened(line: socket.socket) -> None:
-                self._drop_line()
-                self._line = line.dup()  # since TLS takes the socket over
-                watch.enter_context(self.within(GREETING_SECONDS))
+            def opened(sock: socket.socket) -> None:
+                self._close_socket()
+                self._socket = sock.dup()  # a duplicate, because TLS takes the socket over
+                watch.enter_context(self.within(LOGIN_TIMEOUT_SECONDS))
 
             try:
                 self.driver = connect(
@@ -41,21 +41,21 @@ class Connection:
                 )
                 self.driver.query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
             except BaseException:
-                self._drop_line()
+                self._close_socket()
                 raise
 
     def within(self, seconds: float | None) -> AbstractContextManager[None]:
-        assert self._line
-        return answered_within(seconds, self._line, self._group)
+        assert self._socket
+        return timeout_after(seconds, self._socket, self._group)
 
-    def answers(self) -> bool:
-        with suppress(pymysql.Error), self.within(GREETING_SECONDS):
+    def ping(self) -> bool:
+        with suppress(pymysql.Error), self.within(LOGIN_TIMEOUT_SECONDS):
             self.driver.ping(reconnect=False)
             return True
         return False
 
     def send(self, statements: Sequence[str], cursor_class: Any = None) -> Any:
-        """In one round trip. The first that fails ends them. Returns a cursor on the last one's result."""
+        """Runs statements in one round trip, stopping at the first error. Returns a cursor on the last one's result."""
         cursor = self.driver.cursor(cursor_class)
         cursor.execute(";".join(statements))
         for _ in statements[1:]:
@@ -67,8 +67,8 @@ class Connection:
             result.unbuffered_active = False  # or PyMySQL would try to read a stream's rest, and print a traceback
         with suppress(pymysql.Error):
             self.driver.close()
-        self._drop_line()
+        self._close_socket()
 
-    def _drop_line(self) -> None:
-        if self._line:
-            self._line.close()
+    def _close_socket(self) -> None:
+        if self._socket:
+            self._socket.close()

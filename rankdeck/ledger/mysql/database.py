@@ -22,17 +22,17 @@ from rankdeck.rules.shop import Shop
 from rankdeck.runtime.host import THIS_HOST, Clock, Host
 from rankdeck.runtime.problems import Problem
 
-FROZEN_WRITER_SECONDS = 10  # MySQL drops a writer that goes quiet for this long, which frees the lock
+FROZEN_WRITER_SECONDS = 10  # MySQL drops a writer that is idle for this long, which releases the lock
 PING_AFTER_IDLE_SECONDS = 1
-ANSWER_SECONDS = 20  # for all but `patient` statements. It is beyond the longest wait for a lock.
-MAX_DEFERRED_BYTES = 1 << 20  # the driver copies them several times, which is quicker within the processor's cache
-# Written out, since every transaction asks, and building the query costs more than MySQL's answer.
+TIMEOUT_SECONDS = 20  # except in `without_timeout`. It is longer than the lock wait timeout.
+MAX_DEFERRED_BYTES = 1 << 20  # the driver copies them several times, which is faster within the CPU cache
+# Plain SQL, because every transaction runs it, and building the query would cost more than running it.
 HEAD_SQL = "SELECT *, (SELECT MAX(position) FROM journal) AS newest_entry FROM rankdeck_ledger"
 NO_LEDGER = "MySQL has no ledger yet: run `rankdeck migrate`"
 
 
 def version_fault(version: int, upgrading: object = None) -> str | None:
-    """Why this release can't use a ledger."""
+    """Returns why this release can't use a ledger, or None if it can."""
     if version > SCHEMA_VERSION:
         return f"the database has schema {version}, and this Rankdeck knows {SCHEMA_VERSION}: upgrade it"
     if upgrading:
@@ -49,7 +49,7 @@ def stored_shop(head: Head) -> Shop:
 class _ThreadState(threading.local):
     connection: Connection | None = None
     locked_head: Head | None = None
-    in_transaction = migrating = patient = False
+    in_transaction = migrating = without_timeout = False
     last_used = 0.0
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class _ThreadState(threading.local):
 
 
 class Ledger(peewee.MySQLDatabase):
-    """Each thread has its own connection. Whatever waiting can cure is raised as StoreDown.
+    """The MySQL database, with one connection per thread. Transient errors are raised as StoreDown.
 
     Every write and every snapshot first checks that the schema is this release's.
     """
@@ -66,7 +66,7 @@ class Ledger(peewee.MySQLDatabase):
     def __init__(
         self, url: str, variables: Shop, clock: Clock = time.time, timeout: float = 600, host: Host = THIS_HOST
     ) -> None:
-        """`variables` are the shop's settings from the environment, which win over the ledger's."""
+        """`variables` are the shop's settings from the environment, which override the stored ones."""
         self.variables, self.clock, self.host = variables, clock, host
         self.last_shop = Shop()  # as stored, when the head was last read
         self.upgraded_at = 0  # likewise
@@ -96,10 +96,10 @@ class Ledger(peewee.MySQLDatabase):
         return self._thread.connection is None
 
     def is_connection_usable(self) -> bool:
-        return bool(self._thread.connection and self._thread.connection.answers())
+        return bool(self._thread.connection and self._thread.connection.ping())
 
     def close(self) -> bool:
-        """Which rolls back, whatever state the connection was left in."""
+        """Closes this thread's connection, which rolls back any transaction, whatever state it was left in."""
         connection, self._thread.connection = self._thread.connection, None
         if connection:
             connection.close()
@@ -123,7 +123,7 @@ class Ledger(peewee.MySQLDatabase):
                 self._check_connection()
             if not thread.connection:  # a new one would hold none of the locks
                 raise pymysql.InterfaceError(0, "")
-            with thread.connection.within(None if thread.patient else ANSWER_SECONDS):
+            with thread.connection.within(None if thread.without_timeout else TIMEOUT_SECONDS):
                 yield thread.connection
         except pymysql.Error as error:
             code = error.args[0] if error.args and isinstance(error.args[0], int) else 0
@@ -143,7 +143,7 @@ class Ledger(peewee.MySQLDatabase):
 
     @property
     def problems(self) -> list[Problem]:
-        """What MySQL has just refused this process, and why."""
+        """The cause of MySQL's recent refusal of this process, if there was one."""
         failed_at, problem = self._last_failure
         return [problem] if problem and self.host.monotonic() - failed_at < SETTLED_SECONDS else []
 
@@ -171,7 +171,10 @@ class Ledger(peewee.MySQLDatabase):
             return super().execute(query, **options)
 
     def defer(self, statement: Any, params: Any = None) -> None:
-        """A write, as SQL or a query, whose result nobody needs. It travels with the next statement, or the commit."""
+        """Queues a write, as SQL or a query, whose result is not needed.
+
+        It is sent with the next statement or the commit.
+        """
         if not isinstance(statement, str):
             statement, params = self.get_sql_context().sql(statement).query()
         with self.writing():
@@ -182,48 +185,46 @@ class Ledger(peewee.MySQLDatabase):
                     self._thread.deferred.append(connection.driver.cursor().mogrify(statement, params or None))
 
     def stream(self, sql: str) -> Iterator[tuple]:
-        """Rows as they arrive, for results too large to hold twice. Read them all before the next query."""
-        with self.patient(), self._connected() as connection:
+        """Yields rows as they arrive, for results too large to buffer. Read them all before the next query."""
+        with self.without_timeout(), self._connected() as connection:
             yield from self._send(connection, sql, None, pymysql.cursors.SSCursor).fetchall_unbuffered()
 
     def scan(self, sql: str) -> Iterator[tuple]:
-        """As `stream`, for rows that flow steadily, as in an index's order. Each has a statement's time to come.
+        """Like `stream`, for rows that arrive steadily, as in an index scan. The statement timeout applies to each row.
 
-        A worker may have no other connection in use, by which to notice that MySQL has gone silent.
+        A worker may have no other connection in use that would notice MySQL hanging.
         """
         with self._connected() as connection:
             cursor = self._send(connection, sql, None, pymysql.cursors.SSCursor)
             while True:
-                with connection.within(ANSWER_SECONDS):
+                with connection.within(TIMEOUT_SECONDS):
                     row = cursor.fetchone()
                 if row is None:
                     return
                 yield row
 
     @contextmanager
-    def patient(self) -> Iterator[None]:
-        """For statements whose time grows with the ledger."""
-        before, self._thread.patient = self._thread.patient, True
+    def without_timeout(self) -> Iterator[None]:
+        """Disables the statement timeout, for statements whose duration grows with the ledger."""
+        before, self._thread.without_timeout = self._thread.without_timeout, True
         try:
             yield
         finally:
-            self._thread.patient = before
-
-    @property
-    def now_sql(self) -> str:
-        """The time by MySQL's clock, on which all hosts agree."""
-        return f"FROM_UNIXTIME({self.host.mysql_clock():.6f})" if self.host.mysql_clock else "NOW(6)"
+            self._thread.without_timeout = before
 
     def mysql_time(self) -> float:
-        return float(self.execute_sql(f"SELECT UNIX_TIMESTAMP({self.now_sql})").fetchone()[0])
+        return float(self.execute_sql("SELECT UNIX_TIMESTAMP(NOW(6))").fetchone()[0])
 
     def agreed_time(self) -> float:
-        """This host's time or MySQL's, whichever is earlier: for deciding that something has expired."""
+        """Returns the earlier of this host's time and MySQL's, for deciding that something has expired."""
         return min(self.clock(), self.mysql_time())
 
     @contextmanager
     def _transaction(self, opening: list[str], after_commit: list[str]) -> Iterator[Head | None]:
-        """Gives the head as the transaction found it, unless it joins one."""
+        """Runs a transaction, and yields the head that it read.
+
+        Inside another transaction, it joins that and yields None.
+        """
         thread = self._thread
         if thread.in_transaction:
             yield None
@@ -240,7 +241,7 @@ class Ledger(peewee.MySQLDatabase):
             thread.in_transaction, thread.deferred, thread.after_commit, thread.locked_head = False, [], [], None
 
     def _usable_head(self) -> Head:
-        """Having read the head table, the transaction also holds off an upgrade until it ends."""
+        """Reads and checks the head. Reading that table also blocks migrations until the transaction ends."""
         head = self._read_head()
         if head and (fault := version_fault(head.schema_version, head.upgrading)):
             raise self._failed(fault)
@@ -251,7 +252,7 @@ class Ledger(peewee.MySQLDatabase):
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads inside see the ledger as of one moment, and hold nothing up."""
+        """A read transaction that sees one consistent snapshot, and takes no locks."""
         opening = ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT"]
         with self._transaction(opening, []):
             yield
@@ -263,13 +264,13 @@ class Ledger(peewee.MySQLDatabase):
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """A transaction whose locks a frozen process can't keep."""
+        """A write transaction. MySQL releases its locks if the process freezes."""
         with self._writer():
             yield
 
     @contextmanager
     def change(self) -> Iterator[Head]:
-        """A transaction that holds the ledger's lock. One inside another joins it, and is given the same head."""
+        """A write transaction that holds the ledger's lock. A nested one joins it, and yields the same head."""
         with self._writer("SELECT id FROM rankdeck_ledger FOR UPDATE") as found:
             head = self._thread.locked_head = self._thread.locked_head or found or self.head(lock=True)
             self.check_zone(head.timezone)
@@ -277,7 +278,7 @@ class Ledger(peewee.MySQLDatabase):
 
     @property
     def locked_head(self) -> Head:
-        """For functions that are one step of their caller's `change()`."""
+        """The head of the current `change()`, for functions that are one step of their caller's transaction."""
         if self._thread.locked_head is None:
             raise RuntimeError("this needs the ledger's lock")
         return self._thread.locked_head
@@ -288,18 +289,21 @@ class Ledger(peewee.MySQLDatabase):
 
     @contextmanager
     def migrating(self) -> Iterator[None]:
-        """Lifts the check of the schema for this thread, which keeps one connection, and loses it if it freezes."""
+        """Disables the schema check for this thread.
+
+        It keeps to one connection, which MySQL drops if the process freezes.
+        """
         self.execute_sql(f"SET wait_timeout = {FROZEN_WRITER_SECONDS}")
         self._thread.migrating = True
         try:
-            with self.patient():
+            with self.without_timeout():
                 yield
         finally:
             self._thread.migrating = False
             self.close()
 
     def head(self, lock: bool = False) -> Head:
-        """Refuses a ledger that counts its hours in another zone."""
+        """Reads the head row. Raises if the ledger has another schema version or another time zone."""
         head = self._read_head(lock)
         if head is None:
             raise StoreDown(NO_LEDGER)
@@ -323,7 +327,7 @@ class Ledger(peewee.MySQLDatabase):
 
     @property
     def shop(self) -> Shop:
-        """As of the last transaction or `head()`. It does no I/O."""
+        """The shop's settings as of the last transaction or `head()`. It does no I/O."""
         return self.variables.over(self.last_shop)
 
     def shop_in(self, head: Head) -> Shop:
@@ -331,7 +335,7 @@ class Ledger(peewee.MySQLDatabase):
 
     @property
     def zone(self) -> ZoneInfo:
-        """As of the last transaction or `head()`. Raises NoTimezone."""
+        """The shop's time zone as of the last transaction or `head()`. Raises NoTimezone."""
         name = self.variables.timezone or self.last_shop.timezone or self.shop_in(self.head()).timezone
         if not name:
             raise NoTimezone

@@ -1,4 +1,4 @@
-"""What schema.sql says."""
+"""The schema version and the table definitions, parsed from schema.sql."""
 
 import re
 

@@ -38,7 +38,7 @@ class Head(Outcomes):
     id = IntegerField(primary_key=True)
     schema_version = IntegerField()
     timezone = CharField(null=True)
-    schema_1_stop = BigIntegerField(column_name="position")  # first, so that the name means the next field
+    schema_1_stop = BigIntegerField(column_name="position")  # declared first, so that `position` means the next field
     position: Any = BigIntegerField(column_name="journal_position")
     unpriced = BigIntegerField()
     remembered = BigIntegerField()

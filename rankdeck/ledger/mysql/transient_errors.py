@@ -1,4 +1,4 @@
-"""MySQL's errors that waiting can cure, and what an operator can do about each kind."""
+"""MySQL's transient errors, which are retried, and what an operator can do about each kind."""
 
 from rankdeck.errors import StoreDown
 from rankdeck.runtime.problems import Problem
@@ -9,7 +9,7 @@ _REMEDIES = {
     "mysql-read-only": "wait for the failover to end, or point RANKDECK_MYSQL_URL at the primary",
     "mysql-full": "give it more disk or memory, or raise the limit that it names",
     "mysql-offline": "set offline_mode to OFF",
-    "mysql-denied": "`rankdeck doctor` says which password or right is wanting",
+    "mysql-denied": "`rankdeck doctor` says which password or right is missing",
     "mysql-crowded": "raise max_connections, or lower RANKDECK_API_WORKERS",
     "mysql-proxy": "see why the proxy has no server to pass to",
     "mysql-schema": "see Upgrading in the runbook",
@@ -27,13 +27,13 @@ TRANSIENT_ERRORS = {
     *_KINDS,
     *(0, 1043, 1152, 1158, 1159, 1160, 1161, 1184, 1927, 3169, 4031, *range(2000, 3000)),  # the connection
     *(1047, 1053, 1180, 3100, 3101, 3168),  # shutting down, or a cluster without its quorum
-    *(1205, 1213, 1317, 1412, 1615, 1969, 3024),  # locks, and statements that were cut off
+    *(1205, 1213, 1317, 1412, 1615, 1969, 3024),  # locks, and interrupted statements
 }
 
 
 def problem_of(error: StoreDown) -> Problem | None:
-    """None where MySQL is simply away."""
+    """Returns the problem to report for an error, or None if MySQL is simply unreachable."""
     if (kind := _KINDS.get(error.code)) is None:
         return None
     cause = str(error).partition(": ")[2]
-    return Problem(kind, f"MySQL refuses, so boards stand still and events wait in Kafka ({cause}): {_REMEDIES[kind]}")
+    return Problem(kind, f"MySQL refuses, so boards are stalled and events wait in Kafka ({cause}): {_REMEDIES[kind]}")

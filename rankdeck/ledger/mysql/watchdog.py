@@ -1,6 +1,6 @@
-"""Ends the wait on a connection that has gone silent, as those to a failed primary do.
+"""Interrupts the wait on a connection that has stopped responding, as connections to a failed primary do.
 
-PyMySQL has one timeout for a connection's whole life, which must allow for the longest sum.
+PyMySQL has one timeout for a connection's whole life, which must allow for the longest query.
 """
 
 import os
@@ -27,14 +27,17 @@ _watching_process = 0
 
 
 @contextmanager
-def answered_within(seconds: float | None, line: socket.socket, group: object) -> Iterator[None]:
-    """A wait without a limit ends when another of its group runs out, since they lead to one server."""
+def timeout_after(seconds: float | None, sock: socket.socket, group: object) -> Iterator[None]:
+    """Shuts the socket down after `seconds`.
+
+    A wait without a limit ends when another in its group, and so to the same server, times out.
+    """
     _start_watching()
-    _waits[line] = _Wait(seconds and time.monotonic() + seconds, group)
+    _waits[sock] = _Wait(seconds and time.monotonic() + seconds, group)
     try:
         yield
     finally:
-        _waits.pop(line, None)
+        _waits.pop(sock, None)
 
 
 def _start_watching() -> None:
@@ -55,7 +58,7 @@ def _watch() -> None:
 def _cut_overdue() -> None:
     waits, now = _waits.copy(), time.monotonic()
     silent = [wait.group for wait in waits.values() if wait.deadline and wait.deadline < now]
-    for line, wait in waits.items():
+    for sock, wait in waits.items():
         if (wait.deadline or 0) < now and any(group is wait.group for group in silent):
             with suppress(OSError):
-                line.shutdown(socket.SHUT_RDWR)
+                sock.shutdown(socket.SHUT_RDWR)

@@ -1,4 +1,4 @@
-"""Who changed what, and what it was before."""
+"""The audit trail: who changed what, and what it was before."""
 
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import AuditEntry
@@ -12,7 +12,7 @@ SIZE_SQL = f"{ROW_BYTES} + COALESCE(LENGTH(old_value), 0) + COALESCE(LENGTH(new_
 
 
 def note(ledger: Ledger, actor: str, action: str, target: str, before: object = None, after: object = None) -> None:
-    """Call inside the transaction that makes the change."""
+    """Adds an audit entry. Call it inside the transaction that makes the change."""
     values = [AuditEntry.old_value.db_value(value) for value in (before, after)]
     ledger.defer(
         "INSERT INTO audit_entry (changed_at, changed_by, action, target, old_value, new_value, bytes)"
@@ -22,12 +22,12 @@ def note(ledger: Ledger, actor: str, action: str, target: str, before: object = 
 
 
 def purge_step(ledger: Ledger, now: float) -> int:
-    """Deletes some entries that are beyond the bounds, and returns how many.
+    """Deletes some entries that are past the retention limits, and returns how many.
 
-    Over the size, changes to the catalogue go first: one import can outweigh years of operators' changes.
+    Over the size limit, catalogue changes go first: one import can outweigh years of operators' changes.
     """
     last_old = ledger.head().last_old_audit
-    with ledger.patient():
+    with ledger.without_timeout():
         beyond = ledger.execute_sql(
             "SELECT id FROM (SELECT id, changed_at, SUM(bytes) OVER (ORDER BY action = %s, id DESC) AS with_newer"
             " FROM audit_entry WHERE id > %s) entries WHERE changed_at < %s OR with_newer > %s LIMIT %s",
@@ -43,8 +43,8 @@ def purge_step(ledger: Ledger, now: float) -> int:
     return AuditEntry.delete().where(AuditEntry.id.in_(ids)).execute(ledger) if ids else 0
 
 
-def bound_older_step(ledger: Ledger) -> int:
-    """Brings some of the entries that schema 1 stored under the bounds, the newest first. Returns how many."""
+def apply_limits_to_old_step(ledger: Ledger) -> int:
+    """Applies the retention limits to a batch of schema 1's entries, the newest first. Returns how many."""
     with ledger.change() as head:
         start = max(head.last_old_audit - DELETED_PER_STEP, 0)
         ledger.defer(

@@ -1,4 +1,4 @@
-"""Messages that could not be counted, kept so that they can be read again."""
+"""Dead letters: messages that could not be counted, stored so that they can be replayed."""
 
 import re
 from collections.abc import Mapping
@@ -12,8 +12,8 @@ from rankdeck.ledger.mysql.models import DeadLetter, Head
 from rankdeck.ledger.ops import audit
 from rankdeck.rules.parsing.currencies import NO_RATE
 
-MAX_KEPT_BYTES = 4 << 20  # beyond the limit on messages, and within MySQL's on statements
-MAX_TIME = 2**63 - 1  # a producer that stamps records in nanoseconds passes it
+MAX_KEPT_BYTES = 4 << 20  # above the limit on messages, and below MySQL's on statements
+MAX_TIME = 2**63 - 1  # a producer that stamps records in nanoseconds exceeds it
 STATEMENT_BYTES = 1 << 20
 DELETED_PER_STEP = 1000
 BYTES_PER_STEP = 16 << 20
@@ -22,7 +22,7 @@ SECRET_HEADER = re.compile("auth|cookie|token|secret|password|api.?key", re.IGNO
 KEEP_DAYS = 30
 KEEP_LETTERS = 100_000
 KEEP_BYTES = 128 << 20
-# Good sales that wait for a rate, so no bound drops them. Earlier releases gave a longer cause.
+# Valid sales that wait for an exchange rate, so retention never drops them. Earlier releases stored a longer cause.
 UNRATED = SQL("(cause LIKE %s)", [NO_RATE + "%"])
 
 
@@ -37,11 +37,11 @@ class Letter(NamedTuple):
     headers: str | None = None
 
 
-def kept_headers(headers: Mapping[str, str] | None) -> str | None:
-    """What a replay may need of them: the shortest, and no credentials."""
-    kept, room = {}, MAX_HEADER_CHARACTERS
+def headers_to_store(headers: Mapping[str, str] | None) -> str | None:
+    """Returns the headers to store for a replay: the shortest ones, without credentials."""
+    kept, remaining = {}, MAX_HEADER_CHARACTERS
     for name, text in sorted((headers or {}).items(), key=lambda pair: len(pair[0]) + len(pair[1])):
-        if not SECRET_HEADER.search(name) and (room := room - len(name) - len(text)) >= 0:
+        if not SECRET_HEADER.search(name) and (remaining := remaining - len(name) - len(text)) >= 0:
             kept[name] = text
     return msgspec.json.encode(kept).decode() if kept else None
 
@@ -51,7 +51,7 @@ def cause_of(reason: str) -> str:
 
 
 def add(ledger: Ledger, letters: list[Letter]) -> None:
-    """Beyond the bounds on their number and size, the oldest make room."""
+    """Stores dead letters, and evicts the oldest if that exceeds the limits on their number and size."""
     if not letters:
         return
     rejected_at = DeadLetter.rejected_at.db_value(ledger.clock())
@@ -102,20 +102,20 @@ def _save_counts(ledger: Ledger, head: Head) -> None:
     ledger.defer(Head.update(**{name: getattr(head, name) for name in names}))
 
 
-def sizes(ledger: Ledger, chosen: Expression, most: int, most_bytes: int, newest_first: bool = False) -> dict[int, int]:
-    """By id, the payload sizes of the first chosen letters: one step's worth."""
+def sizes(ledger: Ledger, chosen: Expression, limit: int, max_bytes: int, newest_first: bool = False) -> dict[int, int]:
+    """Returns the payload sizes of the first batch of chosen letters, by id."""
     query = DeadLetter.select(DeadLetter.id, fn.LENGTH(DeadLetter.payload)).where(chosen)
-    rows = query.order_by(DeadLetter.id.desc() if newest_first else DeadLetter.id).limit(most).tuples().execute(ledger)
+    rows = query.order_by(DeadLetter.id.desc() if newest_first else DeadLetter.id).limit(limit).tuples().execute(ledger)
     found, total = {}, 0
     for letter_id, size in rows:
-        if total < most_bytes:
+        if total < max_bytes:
             found[letter_id] = size
             total += size
     return found
 
 
 def remove(ledger: Ledger, letters: dict[int, int]) -> int:
-    """Takes their `sizes`, as read under the ledger's lock. Returns how many went."""
+    """Deletes letters, given their `sizes` as read under the ledger's lock. Returns how many."""
     head = ledger.locked_head
     _count_stored(ledger, head, letters, -1)
     ledger.defer(DeadLetter.delete().where(DeadLetter.id.in_(list(letters))))
@@ -124,31 +124,31 @@ def remove(ledger: Ledger, letters: dict[int, int]) -> int:
 
 
 def _drop_oldest(ledger: Ledger, head: Head, expired_before: float) -> int:
-    chosen, most, most_bytes = (DeadLetter.id > head.last_old_letter) & ~UNRATED, DELETED_PER_STEP, BYTES_PER_STEP
+    chosen, limit, max_bytes = (DeadLetter.id > head.last_old_letter) & ~UNRATED, DELETED_PER_STEP, BYTES_PER_STEP
     if head.letters > KEEP_LETTERS:
-        most = min(head.letters - KEEP_LETTERS, most)
+        limit = min(head.letters - KEEP_LETTERS, limit)
     elif head.letter_bytes > KEEP_BYTES:
-        most_bytes = min(head.letter_bytes - KEEP_BYTES, most_bytes)
+        max_bytes = min(head.letter_bytes - KEEP_BYTES, max_bytes)
     elif expired_before:
         chosen &= DeadLetter.rejected_at < expired_before
     else:
         return 0
-    oldest = sizes(ledger, chosen, most, most_bytes)
+    oldest = sizes(ledger, chosen, limit, max_bytes)
     head.dropped_letters += len(oldest)
     return remove(ledger, oldest) if oldest else 0
 
 
 def purge_step(ledger: Ledger, now: float) -> int:
-    """Deletes some letters that are beyond the bounds, and returns how many."""
+    """Deletes some letters that are past the retention limits, and returns how many."""
     before = now - KEEP_DAYS * 86400
     expired = DeadLetter.select().where(DeadLetter.id > ledger.head().last_old_letter, DeadLetter.rejected_at < before)
-    any_expired = expired.where(~UNRATED).exists(ledger)  # which may read them all, so not under the lock
+    any_expired = expired.where(~UNRATED).exists(ledger)  # outside the lock, since it may scan them all
     with ledger.change() as head:
         return _drop_oldest(ledger, head, before if any_expired else 0)
 
 
-def bound_older_step(ledger: Ledger) -> int:
-    """Brings some of the letters that schema 1 stored under the bounds, the newest first. Returns how many."""
+def apply_limits_to_old_step(ledger: Ledger) -> int:
+    """Applies the retention limits to a batch of schema 1's letters, the newest first. Returns how many."""
     with ledger.change() as head:
         newest = sizes(ledger, DeadLetter.id <= head.last_old_letter, DELETED_PER_STEP, BYTES_PER_STEP, True)
         _count_stored(ledger, head, newest, -1)
@@ -163,7 +163,7 @@ def any_unrated(ledger: Ledger) -> bool:
 
 
 def causes(ledger: Ledger) -> list[tuple[str, int]]:
-    """Each cause and how many letters have it, the commonest first."""
+    """Returns each cause and its number of letters, the most common first."""
     count = fn.COUNT(SQL("*"))
     query = (
         DeadLetter.select(DeadLetter.cause, count).group_by(DeadLetter.cause).order_by(count.desc(), DeadLetter.cause)
@@ -172,13 +172,13 @@ def causes(ledger: Ledger) -> list[tuple[str, int]]:
 
 
 def discard(ledger: Ledger, actor: str, letter_id: int | None = None, cause: str | None = None) -> int:
-    """Deletes one letter, those of one cause, or all. They stay in the `rejected` count. Returns how many went."""
+    """Deletes one letter, those of one cause, or all, and returns how many. They stay in the `rejected` count."""
     chosen = DeadLetter.id <= (DeadLetter.select(fn.MAX(DeadLetter.id)).scalar(ledger) or 0)
     if letter_id is not None:
         chosen &= DeadLetter.id == letter_id
     if cause is not None:
         chosen &= DeadLetter.cause == cause
-    with ledger.patient():
+    with ledger.without_timeout():
         total = DeadLetter.select().where(chosen).count(ledger)
     if total:
         target = f"letter {letter_id}" if letter_id is not None else cause or "all"

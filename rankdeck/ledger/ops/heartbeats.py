@@ -1,4 +1,4 @@
-"""Which processes are running, and which aggregator leads."""
+"""Process heartbeats, and the lease that elects the leading aggregator."""
 
 import os
 import socket
@@ -24,7 +24,7 @@ class Heartbeat:
         self._due = 0.0
 
     def beat(self, **details: Any) -> None:
-        """Cheap to call often: it writes only when one is due."""
+        """Writes a heartbeat if one is due, so it is cheap to call often."""
         if self.ledger.host.monotonic() >= self._due:
             details["problems"] = [*self.ledger.problems, *details.get("problems", [])]
             row = {"id": self.id, "seen_at": self.ledger.clock(), "details": details, **self._process}
@@ -37,7 +37,7 @@ class Heartbeat:
 
 
 def processes(ledger: Ledger) -> list[ProcessHeartbeat]:
-    """Those heard from lately, dead ones too."""
+    """Returns the processes with a recent heartbeat, including those that have died since."""
     table = ProcessHeartbeat
     recent = table.select().where(table.seen_at > ledger.clock() - LISTED_SECONDS)
     return list(recent.order_by(table.role.desc(), table.seen_at.desc()).execute(ledger))
@@ -48,30 +48,30 @@ def is_alive(ledger: Ledger, process: ProcessHeartbeat) -> bool:
 
 
 def purge(ledger: Ledger) -> None:
-    lately = ProcessHeartbeat.seen_at.between(ledger.clock() - LISTED_SECONDS, ledger.clock() + LISTED_SECONDS)
-    ProcessHeartbeat.delete().where(~lately).execute(ledger)
+    is_recent = ProcessHeartbeat.seen_at.between(ledger.clock() - LISTED_SECONDS, ledger.clock() + LISTED_SECONDS)
+    ProcessHeartbeat.delete().where(~is_recent).execute(ledger)
 
 
 def try_writing(ledger: Ledger) -> None:
-    """Raises what keeps processes from reporting, if that is MySQL. The row is too old to be listed."""
+    """Tries to write a heartbeat, to raise any MySQL error that blocks them. The row is too old to be listed."""
     row = {"id": "probe", "role": "probe", "host": "", "pid": 0, "started_at": ledger.clock(), "seen_at": 0}
     ProcessHeartbeat.replace(**row, details={}).execute(ledger)
 
 
 class Lease:
-    """The right to publish and to run jobs. Its token is random, since a restored backup would reuse a number."""
+    """The lease on publishing and running jobs. Its token is random, because a restored backup would reuse a number."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.token = ledger.host.token(16)
 
     def hold(self) -> bool:
-        """Renews the lease, or takes it if it has lapsed. False if another aggregator has it."""
-        ledger, now = self.ledger, self.ledger.now_sql
+        """Renews the lease, or acquires it if it has expired. Returns False if another aggregator holds it."""
+        ledger = self.ledger
         with ledger.writing():
             ledger.defer(
-                f"UPDATE publisher_lease SET owner = %s, held_until = {now} + INTERVAL %s SECOND"
-                f" WHERE owner = %s OR held_until NOT BETWEEN {now} AND {now} + INTERVAL %s SECOND",
+                "UPDATE publisher_lease SET owner = %s, held_until = NOW(6) + INTERVAL %s SECOND"
+                " WHERE owner = %s OR held_until NOT BETWEEN NOW(6) AND NOW(6) + INTERVAL %s SECOND",
                 [self.token, LEASE_SECONDS, self.token, MAX_LEASE_SECONDS],
             )
             return is_leader(ledger, self.token)

@@ -1,4 +1,4 @@
-"""The list of imports. `recording.record` keeps each one's counters."""
+"""The list of imports. `recording.record` updates each one's counters."""
 
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head, ImportRun
@@ -15,7 +15,7 @@ def finish(ledger: Ledger, import_id: int, **counters: int) -> None:
 
 
 def mark_sync(ledger: Ledger, import_id: int, stands: bool) -> None:
-    """If the import was a sync. The catalogue counts as synced while any sync stands."""
+    """Marks an import with `--sync` as in effect or voided. The catalogue counts as synced while any is in effect."""
     is_this_sync = (ImportRun.id == import_id) & ImportRun.sync_stands.is_null(False)
     with ledger.change() as head:
         if ImportRun.select().where(is_this_sync).exists(ledger):

@@ -14,8 +14,8 @@ MAX_TRIES = 3
 CLOCK_TOLERANCE = 60  # between aggregators
 
 
-class TakenOver(Exception):
-    """The job is now another aggregator's, or was cancelled."""
+class OwnershipLost(Exception):
+    """Another aggregator has claimed the job, or it was cancelled."""
 
 
 def _insert(ledger: Ledger, kind: str, params: dict[str, Any], actor: str) -> int:
@@ -33,13 +33,13 @@ def submit(ledger: Ledger, kind: str, params: dict[str, Any], actor: str) -> int
 
 
 def submit_once(ledger: Ledger, kind: str) -> None:
-    """Queues a job that a change has made necessary, unless one is waiting. Call under the ledger's lock."""
+    """Queues a job that a change has made necessary, unless one is already queued. Call it under the ledger's lock."""
     if not Job.select().where(Job.state == QUEUED, Job.kind == kind).exists(ledger):
         _insert(ledger, kind, {}, SCHEDULE)
 
 
 def submit_if_due(ledger: Ledger, routine: Routine) -> None:
-    """Queues a routine once per due time, whoever asks. However many were missed, the latest stands for all."""
+    """Queues a scheduled job once per due time, across all processes. Missed runs are coalesced into the latest."""
     due, _ = routine.around(ledger.clock(), ledger.zone)
     done = ScheduleRun.select().where(ScheduleRun.kind == routine.kind, ScheduleRun.due_at >= due)
     if last := done.first(ledger):
@@ -62,9 +62,9 @@ def latest(ledger: Ledger, kind: str, states: Iterable[str] = STATES) -> Job | N
 
 
 def claim(ledger: Ledger, kinds: Iterable[str], owner: str) -> Job | None:
-    """The oldest unfinished job of these kinds, even one that a dead aggregator began. For the leader alone."""
+    """Claims the oldest unfinished job of these kinds, even one that a dead aggregator started. Only the leader can."""
     unfinished = Job.state.in_([QUEUED, RUNNING])
-    oldest = "SELECT MIN(id) FROM operator_job WHERE state IN %s AND kind IN %s"  # written out, since every lane polls
+    oldest = "SELECT MIN(id) FROM operator_job WHERE state IN %s AND kind IN %s"  # plain SQL, since every lane polls
     ((job_id,),) = ledger.execute_sql(oldest, [[QUEUED, RUNNING], list(kinds)])
     if job_id is None:
         return None
@@ -79,7 +79,7 @@ def claim(ledger: Ledger, kinds: Iterable[str], owner: str) -> Job | None:
 
 
 def cancel(ledger: Ledger, job_id: int, actor: str) -> bool:
-    """False if it has ended. What it has done stays, and it can commit nothing more."""
+    """Cancels a job, or returns False if it has ended. Its work so far is kept, and it can commit nothing more."""
     ending = {"state": FAILED, "cancelled": True, "error": f"cancelled by {actor}", "finished_at": ledger.clock()}
     with ledger.change():
         unfinished = (Job.id == job_id) & Job.state.in_([QUEUED, RUNNING])
@@ -88,19 +88,19 @@ def cancel(ledger: Ledger, job_id: int, actor: str) -> bool:
     return bool(cancelled)
 
 
-def earlier_starts(ledger: Ledger, job: Job, most: int) -> list[float]:
-    """When the scheduled runs before this one began, the latest first."""
+def earlier_starts(ledger: Ledger, job: Job, limit: int) -> list[float]:
+    """Returns the start times of the scheduled runs before this one, the latest first."""
     earlier = Job.select(Job.started_at).where(Job.kind == job.kind, Job.requested_by == SCHEDULE, Job.id < job.id)
-    return [run.started_at for run in earlier.order_by(Job.id.desc()).limit(most).execute(ledger) if run.started_at]
+    return [run.started_at for run in earlier.order_by(Job.id.desc()).limit(limit).execute(ledger) if run.started_at]
 
 
 def update(ledger: Ledger, job: Job, **fields: Any) -> None:
-    """Inside a `ledger.change()`, this also keeps an aggregator that lost the job from committing anything."""
+    """Updates a job, or raises TakenOver. Inside `ledger.change()`, that fences off an aggregator that lost the job."""
     ours = (Job.id == job.id) & (Job.owner == job.owner) & (Job.state == RUNNING)
     if not Job.update(**fields).where(ours).execute(ledger) and not Job.select().where(ours).exists(ledger):
-        raise TakenOver
+        raise OwnershipLost
 
 
 def purge_step(ledger: Ledger, before: float) -> int:
-    """Deletes some of the old scheduled runs. Those that operators asked for stay."""
+    """Deletes some old scheduled runs. Jobs that operators requested are kept."""
     return Job.delete().where(Job.requested_by == SCHEDULE, Job.finished_at < before).limit(1000).execute(ledger)

@@ -1,4 +1,4 @@
-"""The counters and the lag over the last hour."""
+"""Samples of the counters and the consumer lag over the last hour."""
 
 from itertools import pairwise
 from typing import Any
@@ -22,7 +22,7 @@ def take(ledger: Ledger, lag: int | None) -> None:
 
 
 def _within(ledger: Ledger, seconds: float) -> Expression:
-    """Which leaves out those taken while a clock was ahead."""
+    """Selects the recent samples, without those taken while a clock was ahead."""
     return PipelineSample.sampled_at.between(ledger.clock() - seconds, ledger.clock() + AHEAD_SECONDS)
 
 
@@ -31,7 +31,7 @@ def purge(ledger: Ledger) -> None:
 
 
 def rates(ledger: Ledger, seconds: float) -> list[dict[str, Any]]:
-    """Each outcome per second, and the lag, from one sample to the next. Oldest first."""
+    """Returns each outcome per second, and the lag, between consecutive samples. The oldest comes first."""
     recent = PipelineSample.select().where(_within(ledger, seconds))
     points = []
     for before, after in pairwise(recent.order_by(PipelineSample.sampled_at).namedtuples().execute(ledger)):

@@ -1,7 +1,7 @@
-"""What outlives a reset or a loaded backup.
+"""Tables that survive a reset or the loading of a backup.
 
-The statement that takes the old ledger away renames these tables aside. Every process migrates before it counts, and
-migrating moves their rows into the new ledger, so a command that is interrupted loses none.
+The statement that removes the old ledger renames these tables. Every process migrates before it counts, and migrating
+moves their rows into the new ledger, so an interrupted command loses none.
 """
 
 from collections.abc import Collection
@@ -18,7 +18,7 @@ from rankdeck.ledger.ops import audit, jobs
 KEPT = "rankdeck_kept_"
 ACTOR = "rankdeck"
 ALWAYS = ("blocked_user", "erased_user")
-# Each table that `reset --counts-only` keeps besides, and which of its rows.
+# The further tables that `reset --counts-only` keeps, each with the condition on its rows.
 BESIDE_COUNTS = {
     "catalogue_product": "TRUE",
     "product_alias": "TRUE",
@@ -32,26 +32,29 @@ BESIDE_COUNTS = {
 
 
 def take_in(ledger: Ledger, existing: Collection[str]) -> None:
-    """`existing` names the database's tables. Safe to repeat, and to run concurrently."""
+    """Moves the preserved rows into the ledger.
+
+    `existing` names the database's tables. Safe to repeat, even concurrently.
+    """
     if not (names := [name for name in (*ALWAYS, *BESIDE_COUNTS, HEAD_TABLE) if KEPT + name in existing]):
         return
-    with ledger.patient(), ledger.change() as head:
-        _take_in_users(ledger, head, names)
+    with ledger.without_timeout(), ledger.change() as head:
+        _restore_users(ledger, head, names)
         for name, rows in BESIDE_COUNTS.items():
             if name in names:
                 ledger.execute_sql(f"REPLACE INTO {name} SELECT * FROM {KEPT}{name} WHERE {rows}")
         if HEAD_TABLE in names:
-            _take_in_head(ledger)
+            _restore_head(ledger)
         for name in names:
             ledger.execute_sql(f"DELETE FROM {KEPT}{name}")
     with suppress(StoreDown):  # they are empty, and a worker's user may lack the right
         ledger.execute_sql(f"DROP TABLE IF EXISTS {', '.join(KEPT + name for name in names)}")
 
 
-def _take_in_users(ledger: Ledger, head: Head, names: list[str]) -> None:
-    """A backup may hold events of users who have been blocked or forgotten since, so jobs see to those."""
-    lacking = f"SELECT user_id FROM {KEPT}blocked_user WHERE user_key NOT IN (SELECT user_key FROM blocked_user)"
-    blocked = [user for (user,) in ledger.execute_sql(lacking)] if "blocked_user" in names else []
+def _restore_users(ledger: Ledger, head: Head, names: list[str]) -> None:
+    """Restores blocks and erasures, and queues jobs to apply them to a backup that was made before them."""
+    missing = f"SELECT user_id FROM {KEPT}blocked_user WHERE user_key NOT IN (SELECT user_key FROM blocked_user)"
+    blocked = [user for (user,) in ledger.execute_sql(missing)] if "blocked_user" in names else []
     added = {
         name: ledger.execute_sql(f"INSERT IGNORE INTO {name} SELECT * FROM {KEPT}{name}").rowcount
         for name in ALWAYS
@@ -67,7 +70,7 @@ def _take_in_users(ledger: Ledger, head: Head, names: list[str]) -> None:
             jobs.submit(ledger, "forget", {"erased": True}, ACTOR)
 
 
-def _take_in_head(ledger: Ledger) -> None:
+def _restore_head(ledger: Ledger) -> None:
     found = ledger.execute_sql(
         f"UPDATE {HEAD_TABLE} head, {KEPT}{HEAD_TABLE} former SET head.catalogue_synced = former.catalogue_synced,"
         " head.parents_stamp = former.parents_stamp,"

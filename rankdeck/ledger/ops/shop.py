@@ -1,4 +1,4 @@
-"""The shop's own settings in the head row: changing them, and fixing those that counts depend on."""
+"""The shop's settings in the head row: updating them, and locking those that counts depend on."""
 
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
@@ -20,7 +20,7 @@ START_AGAIN = "to count everything again, run `rankdeck reset --counts-only`"
 
 
 class Conflict(RankdeckError):
-    """A change contradicts a variable, or what has been counted."""
+    """A change contradicts an environment variable, or what has already been counted."""
 
 
 class ShopChanged(RankdeckError):
@@ -28,7 +28,7 @@ class ShopChanged(RankdeckError):
 
 
 class Stored(Shop, frozen=True):
-    """The `shop` column. Its zone holds until the first event puts one in the `timezone` column."""
+    """The `shop` column. Its zone applies until the first event sets the `timezone` column."""
 
     has_sales: bool = False  # in `currency`
     currency_guessed: bool = False  # older sales are in a currency that was never recorded, so the user may correct it
@@ -53,9 +53,10 @@ def _with_currency(stored: Stored, currency: str | None, named: bool) -> Stored:
 
 
 def confirm(ledger: Ledger, zone: tzinfo, currencies: Currencies, events: Sequence[Event] = ()) -> None:
-    """Call under the lock, before recording events that were read with this zone and these currencies.
+    """Raises ShopChanged unless the zone and currencies with which events were parsed are still the shop's.
 
-    Raises ShopChanged. Keeps the currency that they adopted. Any event fixes the zone, and any sale the currency.
+    Call it under the lock, before recording the events. It stores a currency that they introduced. The first event
+    locks the zone, and the first sale locks the currency.
     """
     head = ledger.locked_head
     shop, stored, own = ledger.shop_in(head), _stored(head), currencies.own
@@ -76,7 +77,7 @@ def confirm(ledger: Ledger, zone: tzinfo, currencies: Currencies, events: Sequen
 
 
 def described(shop: Shop) -> dict[str, Any]:
-    """As the API and the audit trail show it."""
+    """Returns the settings as the API and the audit trail show them."""
     rates = {code: float(rate) for code, rate in sorted(shop.rates.items())}
     return {
         "timezone": shop.timezone,
@@ -87,7 +88,7 @@ def described(shop: Shop) -> dict[str, Any]:
 
 
 def update(ledger: Ledger, changes: Mapping[str, Any], actor: str) -> None:
-    """Takes fields of `Shop`, of which `rates` are merged, with None removing one. Raises Conflict."""
+    """Updates fields of `Shop`. `rates` are merged, and a None removes one. Raises Conflict."""
     _check_variables(ledger.variables, changes)
     with ledger.change() as head:
         before, stored = ledger.shop_in(head), _stored(head)

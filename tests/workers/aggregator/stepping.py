@@ -9,7 +9,7 @@ from rankdeck.rules.scoring.boards import Board, live_boards
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
-from workers.aggregator.health.watermark import Freshness, Reading
+from workers.aggregator.health.watermark import Reading, Watermark
 from workers.aggregator.session import LeaderSession
 
 
@@ -22,18 +22,18 @@ class StillClock:
 
 
 class Stepped:
-    """For a shop on a StillClock. Its workers always seem to have caught up."""
+    """The publisher of a shop on a StillClock. Its workers always seem to have caught up."""
 
     def __init__(self, shop):
         self.shop, self.clock = shop, shop.clock
         self.stores = Stores(shop.settings, self.clock, Host(self.clock, limits=shop.host.limits))
-        self.freshness, self.lease = Freshness(self.stores), Lease(self.stores.ledger)
-        self.session = LeaderSession(self.stores, self.lease, self.freshness)
+        self.watermark, self.lease = Watermark(self.stores), Lease(self.stores.ledger)
+        self.session = LeaderSession(self.stores, self.lease, self.watermark)
         self.reader = BoardReader(shop.stores.boards, lambda: self.live)
 
     def restart(self):
         self.session.end()
-        self.session = LeaderSession(self.stores, self.lease, self.freshness)
+        self.session = LeaderSession(self.stores, self.lease, self.watermark)
 
     @property
     def live(self):
@@ -48,7 +48,7 @@ class Stepped:
 
     def step(self, seconds=0.1):
         self.clock.now += seconds
-        self.freshness.reading = Reading(self.clock(), 0)
+        self.watermark.reading = Reading(self.clock(), 0)
         self.session.step()
 
     def run(self, seconds):
@@ -63,7 +63,7 @@ class Stepped:
         raise AssertionError(f"it never came true; problems: {self.problems}")
 
     def read(self, board):
-        """As a storefront would, which also asks for it. None if Redis lacks it."""
+        """Reads a board as a storefront would, which also requests it. Returns None if Redis lacks it."""
         with suppress(NotPublished):
             return [(entry.product_id, entry.score) for entry in self.reader.page(board, 0, 5000).entries]
         return None
@@ -79,5 +79,5 @@ class Stepped:
         return False
 
     def publish(self, *boards):
-        """Until these and the live boards are there."""
+        """Steps until these boards and the live ones are published."""
         self.until(lambda: all(list(map(self.has, boards))) and self.reader.as_of())

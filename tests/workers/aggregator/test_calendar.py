@@ -1,4 +1,4 @@
-"""Midnight and its kin, with a passed-in clock."""
+"""Day, week and month rollovers, with a passed-in clock."""
 
 from datetime import date, timedelta
 

@@ -1,4 +1,4 @@
-"""The ledger's upkeep gives way to a drain, but not for long."""
+"""The ledger's maintenance yields to a drain, but not for long."""
 
 import itertools
 from types import SimpleNamespace
@@ -13,7 +13,7 @@ from rankdeck.runtime.host import Host
 from rankdeck.runtime.limits import Limits
 from rankdeck.stores import Stores
 from tests.workers.aggregator.stepping import StillClock
-from workers.aggregator import maintenance as upkeeping
+from workers.aggregator import maintenance
 
 
 class Drain:
@@ -22,24 +22,24 @@ class Drain:
     def __init__(self, shop):
         self.shop = shop
         self.ledger = Stores(shop.settings, shop.clock, Host(shop.clock, limits=shop.host.limits)).ledger
-        self.freshness = SimpleNamespace(lag=1_000_000, position=0)
-        self.upkeep = upkeeping.Upkeep(self.ledger, self.freshness)
-        self.upkeep.fold()
+        self.watermark = SimpleNamespace(lag=1_000_000, position=0)
+        self.maintenance = maintenance.Maintenance(self.ledger, self.watermark)
+        self.maintenance.fold()
 
     def run(self, seconds, commits=True):
         for _ in range(seconds):
             self.shop.clock.now += 1
             if commits:
                 self.shop.record([self.shop.act("view", "1")])
-                self.freshness.position = self.ledger.head().position
-            self.upkeep.fold()
-            self.upkeep.merge(itertools.count())
+                self.watermark.position = self.ledger.head().position
+            self.maintenance.fold()
+            self.maintenance.compact(itertools.count())
             for routine in ROUTINES:
-                self.upkeep.submit_if_due(routine)
+                self.maintenance.submit_if_due(routine)
 
     @property
     def done(self):
-        """Entries folded, runs of ids, and the kinds of jobs queued."""
+        """The number of entries folded, the number of id runs, and the kinds of jobs queued."""
         runs = [run for run in lsm_runs.live_runs(self.ledger) if not run.holds_visits]
         kinds = {kind for (kind,) in self.shop.sql("SELECT kind FROM operator_job")}
         return journal.folded_position(self.ledger), len(runs), kinds
@@ -51,24 +51,24 @@ def drain(new_shop):
 
 
 @pytest.mark.parametrize("lag", [0, 1_000_000], ids=["drained", "the workers stopped"])
-def test_chores_wait_until_the_workers_are_done(drain, lag):
+def test_maintenance_tasks_wait_until_the_workers_are_done(drain, lag):
     drain.run(30)
     assert drain.done == (0, 30, {"carry-over"})
-    drain.freshness.lag = lag
-    drain.run(upkeeping.CALM_SECONDS, commits=False)
-    assert drain.done == (drain.freshness.position, 1, {routine.kind for routine in ROUTINES})
+    drain.watermark.lag = lag
+    drain.run(maintenance.DRAIN_ENDED_SECONDS, commits=False)
+    assert drain.done == (drain.watermark.position, 1, {routine.kind for routine in ROUTINES})
 
 
-def test_a_drain_that_never_ends_starves_no_chore(new_shop, monkeypatch):
+def test_a_drain_that_never_ends_starves_no_maintenance_task(new_shop, monkeypatch):
     drain = Drain(new_shop(StillClock(), timezone="UTC", limits=Limits(runs_to_compact_in_backlog=30)))
-    monkeypatch.setattr(upkeeping, "ROUTINE_WAIT_SECONDS", 20)
-    monkeypatch.setattr(folding, "BEHIND", 2)
+    monkeypatch.setattr(maintenance, "ROUTINE_WAIT_SECONDS", 20)
+    monkeypatch.setattr(folding, "BACKLOG_MULTIPLIER", 2)
     drain.run(25)
     folded, runs, kinds = drain.done
     assert folded > 20 and runs < 15 and kinds == {routine.kind for routine in ROUTINES}
 
 
 def test_nothing_waits_for_workers_that_keep_up(drain):
-    drain.freshness.lag = 500
+    drain.watermark.lag = 500
     drain.run(12)
-    assert drain.done == (drain.freshness.position, 3, {routine.kind for routine in ROUTINES})
+    assert drain.done == (drain.watermark.position, 3, {routine.kind for routine in ROUTINES})

@@ -149,7 +149,7 @@ def test_a_board_left_by_an_earlier_publisher_is_not_served_as_current(shop):
     assert eventually(lambda: shop.board(period="7d")) == [("b", 0.1)]
 
 
-def test_a_full_redis_is_relieved_of_all_but_the_live_boards(new_shop, tmp_path):
+def test_a_full_redis_sheds_all_but_the_live_boards(new_shop, tmp_path):
     own = Stack(tmp_path / "home")
     own.up(["redis"])
     try:

@@ -8,7 +8,7 @@ from tests.admin.storefront.test_spans import add_visitors
 
 
 @pytest.mark.parametrize("moment, trend", [("12:48", 4.041452), ("23:48", 1.632993)], ids=["at noon", "at midnight"])
-def test_the_next_board_is_there_as_the_hour_turns(stepped, moment, trend):
+def test_the_next_board_is_there_as_the_hour_rolls_over(stepped, moment, trend):
     shop, publisher = stepped(f"2026-05-20T{moment}:00+00:00")
     shop.record([shop.act("like", "stays"), shop.act("like", "leaves", shop.now - timedelta(hours=23))])
     add_visitors(shop, 1, stays=5)

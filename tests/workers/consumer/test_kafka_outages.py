@@ -1,4 +1,4 @@
-"""Kafka's bad days, on real brokers."""
+"""Kafka outages, on real brokers."""
 
 import json
 import os
@@ -58,7 +58,7 @@ def all_is_well(shop):
 
 
 def back_up(shop):
-    """Returns what restores it."""
+    """Returns a function that restores it."""
     ledger = shop.stores.ledger
     with ledger.snapshot():
         tables = {table: shop.sql(f"SELECT * FROM {table}") for table in sorted(schema.existing_tables(ledger))}
@@ -73,7 +73,7 @@ def back_up(shop):
     return restore
 
 
-def test_a_log_that_loses_its_end_is_read_on_from_where_it_parts(brokers, new_shop):
+def test_a_truncated_log_is_resumed_where_it_diverges(brokers, new_shop):
     """One power cut, for shops that meet it in different states."""
     shops = running, shorter, longer, upgraded = [new_shop(kafka_servers=brokers.url("kafka")) for _ in range(4)]
     segments = {}
@@ -120,7 +120,7 @@ def test_a_log_that_loses_its_end_is_read_on_from_where_it_parts(brokers, new_sh
     assert not status["stale"] and sum(row["lostCounted"] for row in status["partitions"]) == 10
 
 
-def test_a_partition_without_a_leader_holds_up_no_other(brokers, new_shop, tmp_path, monkeypatch, caplog):
+def test_a_partition_without_a_leader_blocks_no_other(brokers, new_shop, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(blockages, "ELECTION_SECONDS", 0.5)
     shop = new_shop(kafka_servers=brokers.url("kafka"))
     send(shop.serve("worker"), "a", 1)
@@ -196,9 +196,9 @@ def test_an_open_transaction_makes_the_boards_stale_and_is_named(new_shop, monke
     all_is_well(shop)
 
 
-def test_transactions_that_follow_each_other_are_no_holdup():
+def test_transactions_that_follow_each_other_are_no_blockage():
     now = 0
-    spells = blockages.Spells(lambda: now, blockages.TRANSACTION_SECONDS)
+    spells = blockages.ConditionTimer(lambda: now, blockages.TRANSACTION_SECONDS)
     for now in range(100):
         assert spells.lasting([(("topic", 0), now // 5)]) == []
 

@@ -1,10 +1,10 @@
-"""Where logs part, for logs held in lists."""
+"""Finding where logs diverge, for logs held in lists."""
 
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from rankdeck.kafka.client import NO_TOPIC_ID, Extent, Tip
-from rankdeck.ledger.ingest.offsets import Bookmark, Landmark, Offset, Trail
+from rankdeck.ledger.ingest.offsets import Bookmark, Fingerprint, LogIdentity, Offset
 from workers.aggregator.health.watermark import Backlog
 from workers.consumer.resuming import resumption
 
@@ -13,15 +13,15 @@ shapes = st.lists(st.booleans(), max_size=40)  # for each offset, whether it hol
 
 
 def records(shape, start, epoch, at):
-    return [Landmark(start + n, epoch, at * 1000, at + n) for n, is_record in enumerate(shape) if is_record]
+    return [Fingerprint(start + n, epoch, at * 1000, at + n) for n, is_record in enumerate(shape) if is_record]
 
 
-def resume(log, written, epoch, read_to, landmarks, first=0, origin=None, ids=("id", "id")):
+def resume(log, written, epoch, read_to, fingerprints, first=0, origin=None, ids=("id", "id")):
     def record_from(offset):
         assert first <= offset <= written
         return next((record for record in log if record.offset >= offset), None)
 
-    bookmark = Bookmark(Offset(ids[0], read_to), Trail(origin, tuple(landmarks)), READ_AT)
+    bookmark = Bookmark(Offset(ids[0], read_to), LogIdentity(origin, tuple(fingerprints)), READ_AT)
     return resumption(bookmark, Extent(ids[1], first, written), Tip(written, epoch), record_from, NOW)
 
 
@@ -36,26 +36,28 @@ def test_exactly_the_new_records_are_read_and_none_takes_an_old_name(kept, lost,
     read = records(kept + lost, 0, old_epoch, READ_AT - 1)
     new = records(added, len(kept), new_epoch, made_at)
     log = [record for record in read if record.offset < len(kept)] + new
-    landmarks = [] if case == "no landmarks" else read[::-3][:8][::-1]
-    found = resume(log, len(kept + added), new_epoch, len(kept + lost), landmarks)
+    fingerprints = [] if case == "no landmarks" else read[::-3][:8][::-1]
+    found = resume(log, len(kept + added), new_epoch, len(kept + lost), fingerprints)
     assert [record for record in log if record.offset >= found.offset.next] == new
     assert found.offset.next <= len(kept + added)
     if {record.offset for record in new} & {record.offset for record in read}:
-        assert found.lost and found.trail.origin == "id~1"
+        assert found.lost and found.identity.origin == "id~1"
 
 
 @given(shapes, shapes, st.integers(0, 40), st.booleans())
-def test_a_log_that_was_only_compacted_and_trimmed_is_not_taken_for_cut(survivors, added, first, has_landmarks):
+def test_a_log_that_was_only_compacted_and_trimmed_is_not_mistaken_for_truncated(
+    survivors, added, first, has_landmarks
+):
     read = records([True] * len(survivors), 0, 3, READ_AT - 1)
     first, written = min(first, len(read)), len(survivors + added)
     log = records(survivors, 0, 3, READ_AT - 1) + records(added, len(read), 5, READ_AT + 500)
     found = resume([r for r in log if r.offset >= first], written, 5, len(read), read[-8:] * has_landmarks, first)
-    assert (found.offset.next, found.lost, found.trail.origin) == (len(read), 0, None)
+    assert (found.offset.next, found.lost, found.identity.origin) == (len(read), 0, None)
 
 
-def test_each_cut_brings_a_new_origin():
+def test_each_truncation_brings_a_new_origin():
     read = records([True] * 5, 0, 3, READ_AT)
-    assert resume(read[:2], 2, 5, 5, read, origin="id~9").trail.origin == "id~10"
+    assert resume(read[:2], 2, 5, 5, read, origin="id~9").identity.origin == "id~10"
 
 
 def test_a_topic_keeps_its_id_while_some_brokers_give_none():

@@ -133,7 +133,7 @@ def test_lag_tools_see_the_groups_offsets(shop):
     observer.close()
 
 
-def test_a_restored_backup_is_filled_up_from_kafka(shop):
+def test_a_restored_backup_catches_up_from_kafka(shop):
     workload, ledger = Workload(2, 50), shop.stores.ledger
     shop.serve()
     acts = shop.emit(workload.acts(300, shop.now, days=3))

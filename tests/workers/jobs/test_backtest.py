@@ -70,7 +70,7 @@ def test_a_suggestion_is_chosen_on_the_first_half_and_measured_on_the_second(sho
     assert "--suggest --candidate 'unit=1 daily' --candidate 'like=1 7d'" in shop.run("jobs", job["id"]).stdout
 
 
-def test_a_candidate_that_caught_more_revenue_than_the_suggestion_is_named(shop):
+def test_a_candidate_that_predicted_more_revenue_than_the_suggestion_is_named(shop):
     sales = [("cheap", "ann", 100), ("cheap", "bo", 100), ("dear", "cy", 900)]
     days = [shop.now - timedelta(back) for back in range(1, 6)]
     shop.record(
@@ -100,7 +100,7 @@ def test_it_stops_when_cancelled_and_fails_past_its_memory(shop, monkeypatch):
     monkeypatch.setattr(backtest, "best_possible", cancel_meanwhile)
     shop.serve("aggregator", "api")
     assert shop.run("backtest").stdout.startswith("Cancelled")
-    monkeypatch.setattr(history, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(history, "MAX_CACHED_BYTES", 1)
     assert "which is the limit" in shop.run("backtest").stdout
     assert days == [True]
 

@@ -115,7 +115,7 @@ def test_an_event_sent_again_after_a_void_outlasts_the_restore(shop):
     assert shop.api.get(f"/admin/v1/events/{other.id}").data["kind"] == "view"
 
 
-def test_a_void_that_is_cut_off_is_finished_by_the_next_aggregator(new_shop, monkeypatch):
+def test_a_void_that_is_interrupted_is_finished_by_the_next_aggregator(new_shop, monkeypatch):
     shop = new_shop(limits=Limits(events_per_row=10))
     take, steps = voiding.take, []
 
@@ -124,7 +124,7 @@ def test_a_void_that_is_cut_off_is_finished_by_the_next_aggregator(new_shop, mon
         steps.append(job_id)
         if len(steps) == 3:
             shop.aggregator.session.ended.set()
-            raise jobs.TakenOver
+            raise jobs.OwnershipLost
 
     monkeypatch.setattr(voiding, "take", die_at_the_third_step)
     acts = shop.record([shop.act("view", "1", user="bot") for _ in range(50)])
@@ -151,6 +151,6 @@ def test_a_job_can_not_be_finished_by_an_aggregator_that_lost_it(shop):
         assert jobs.claim(ledger, ["purge"], owner) is None
         shop.sql("UPDATE publisher_lease SET owner = %s", owner)
         claims.append(jobs.claim(ledger, ["purge"], owner))
-    with pytest.raises(jobs.TakenOver):
+    with pytest.raises(jobs.OwnershipLost):
         jobs.update(ledger, claims[0], state=jobs.SUCCEEDED)
     jobs.update(ledger, claims[1], progress=0)

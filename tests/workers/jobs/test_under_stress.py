@@ -26,7 +26,7 @@ PURGE = next(routine for routine in ROUTINES if routine.kind == "purge")
 
 
 def runner(shop, lane):
-    """Of an aggregator that has just taken the lead."""
+    """Returns a job runner of an aggregator that has just taken the lead."""
     shop.sql("UPDATE publisher_lease SET held_until = '2000-01-01'")
     lease = Lease(shop.stores.ledger)
     assert lease.hold()
@@ -66,7 +66,7 @@ def test_a_lease_taken_while_mysqls_clock_was_ahead_has_lapsed(shop):
     assert Lease(shop.stores.ledger).hold()
 
 
-def test_a_purge_that_is_asked_for_does_not_take_one_hosts_word(new_shop):
+def test_a_purge_that_is_asked_for_does_not_trust_one_hosts_clock(new_shop):
     clock = Clock("2000-01-01T00:00:00Z")
     clock.ahead = 0
     shop = new_shop(clock)
@@ -81,7 +81,7 @@ def letters(count, size=10):
 
 
 def kept_letters(shop):
-    """As counted, which must be as stored."""
+    """Returns the head's count of dead letters, after checking it against the table."""
     head = shop.stores.ledger.head()
     assert shop.sql("SELECT COUNT(*), SUM(LENGTH(payload)) FROM dead_letter") == ((head.letters, head.letter_bytes),)
     return dead_letters.kept(head), head.dropped_letters
@@ -108,7 +108,7 @@ def test_dead_letters_are_bounded_in_number_size_and_age_and_counted_truly(new_s
     assert kept_letters(shop) == (2, 4003) == (status["deadLetters"], status["deadLettersDropped"])
 
 
-def test_the_audit_trail_gives_up_catalogue_changes_before_others(new_shop, monkeypatch):
+def test_the_audit_trail_evicts_catalogue_changes_before_others(new_shop, monkeypatch):
     monkeypatch.setattr(audit, "KEEP_BYTES", 3500)
     clock = Clock("2025-01-01T12:00:00Z")
     shop = new_shop(clock)
@@ -167,7 +167,7 @@ def test_an_id_that_an_import_made_permanent_stays_so_through_a_void_and_its_res
 
 
 @pytest.mark.parametrize("death", [SystemExit, "statement"])
-def test_a_job_that_gets_no_further_fails_after_three_tries(shop, death):
+def test_a_job_that_makes_no_progress_fails_after_three_tries(shop, death):
     ledger, tries = shop.stores.ledger, []
 
     def never_ends(context):

@@ -1,4 +1,4 @@
-"""Which boards are worth keeping in Redis, and which of those fit the budget."""
+"""The cache policy for boards: which are worth keeping in Redis, and which of those fit the budget."""
 
 import time
 from collections import Counter
@@ -13,10 +13,10 @@ from rankdeck.runtime.problems import Problem
 
 IDLE_SECONDS = 600
 JUST_READ_SECONDS = 3
-DEFERRED_SECONDS = 60  # for which an unread board's cost is remembered, once it does not fit
+DEFERRED_SECONDS = 60  # how long the cost of an unread board that does not fit is remembered
 MAX_BOARDS = 5000
 MAX_SPANS = 200
-REGULAR_SECONDS = 5  # a board that is read again this long after its first read has readers, and not just a crawler
+REGULAR_SECONDS = 5  # a board read again this long after its first read has real readers, and not just a crawler
 
 
 @dataclass
@@ -24,26 +24,26 @@ class _Demand:
     first_read_at: float
     read_at: float
     size: int = 0  # in Redis, as last known
-    totals: int | None = None  # of its span, as last known. None until that is summed.
+    totals: int | None = None  # the number of its span's totals, as last known. None until they are summed.
     is_deferred: bool = False
 
 
-class WantedBoards:
-    """The live boards always; others while they are read, and their successors just before a period turns.
+class BoardCache:
+    """The boards to keep in Redis: live ones always, others while they are read, and successors just before a rollover.
 
-    A board that is read and does not fit the budget is deferred: it is not among these, but its cost is remembered,
-    so that it is not built again until it fits.
+    A board that is read but does not fit the budget is deferred. It is not in the cache, but its cost is remembered, so
+    that it is not built again until it fits.
     """
 
     def __init__(self, budget: int, monotonic: Clock = time.monotonic) -> None:
         self.budget, self._monotonic = budget, monotonic
         self.live: list[Board] = []
         self.priorities = Priorities()
-        self.unbudgeted: list[Board] = []  # the deferred ones for which no past board could make room
+        self.unbudgeted: list[Board] = []  # deferred boards that would not fit even if every past board were evicted
         self.is_past_full = False  # past boards are deferred because other past ones are being read
         self._used = 0
         self._demand: dict[Board, _Demand] = {}  # the least recently read first
-        self._narrowings: dict[Board, set[Board]] = {}  # without the deferred
+        self._segments: dict[Board, set[Board]] = {}  # by whole board, without the deferred ones
 
     def note(self, boards: Iterable[Board]) -> None:
         now = self._monotonic()
@@ -53,8 +53,8 @@ class WantedBoards:
             if not demand.is_deferred:
                 self._admit(board)
 
-    def insist(self, board: Board) -> None:
-        """Notes it as if it were new, so that it is built even if it has been deferred."""
+    def force_admit(self, board: Board) -> None:
+        """Records a read as if the board were new, so that it is built even if it was deferred."""
         if board not in self:
             self.forget(board)
         self.note([board])
@@ -62,10 +62,10 @@ class WantedBoards:
     def keep_live(self, boards: list[Board]) -> None:
         self.live = boards
         for board in boards:
-            self.insist(board)
+            self.force_admit(board)
 
     def keep_ahead(self, successors: Mapping[Board, Board]) -> None:
-        """Each successor stays for as long as the board that it will replace."""
+        """Admits the next period's boards. Each has the same eviction rank as the board that it will replace."""
         self.note(successors.values())
         for board, successor in successors.items():
             self._demand[successor].first_read_at = self._demand[board].first_read_at
@@ -77,13 +77,13 @@ class WantedBoards:
 
     def _admit(self, board: Board) -> None:
         self._demand[board].is_deferred = False
-        self._narrowings.setdefault(board.whole, set()).add(board)
+        self._segments.setdefault(board.whole, set()).add(board)
 
     def _defer(self, board: Board) -> None:
         self._demand[board].is_deferred = True
-        self._narrowings[board.whole].discard(board)
-        if not self._narrowings[board.whole]:
-            del self._narrowings[board.whole]
+        self._segments[board.whole].discard(board)
+        if not self._segments[board.whole]:
+            del self._segments[board.whole]
 
     def __contains__(self, board: Board) -> bool:
         return board in self._demand and not self._demand[board].is_deferred
@@ -92,23 +92,23 @@ class WantedBoards:
         return iter([board for board, demand in self._demand.items() if not demand.is_deferred])
 
     def is_known(self, board: Board) -> bool:
-        """Deferred or not."""
+        """Returns whether a board is cached or deferred."""
         return board in self._demand
 
     @property
     def wholes(self) -> list[Board]:
-        return list(dict.fromkeys([*self.live, *self._narrowings]))
+        return list(dict.fromkeys([*self.live, *self._segments]))
 
     def of(self, whole: Board) -> list[Board]:
-        """The wanted boards that are this one or narrow it."""
-        return sorted(self._narrowings.get(whole, ()), key=attrgetter("segment"))
+        """Returns the cached boards that are this board or a segment of it."""
+        return sorted(self._segments.get(whole, ()), key=attrgetter("segment"))
 
     def unread_for(self, whole: Board) -> float:
-        read_at = (self._demand[board].read_at for board in self._narrowings.get(whole, ()))
+        read_at = (self._demand[board].read_at for board in self._segments.get(whole, ()))
         return self._monotonic() - max(read_at, default=0)
 
     def reserve(self, board: Board, size: int, totals: int) -> bool:
-        """Before a board is written. False if it may not fit, which `trim` then settles."""
+        """Reserves budget before a board is written. Returns False if it may not fit, and `trim` must decide."""
         if board in self.live:
             return True
         demand = self._demand[board]
@@ -118,7 +118,7 @@ class WantedBoards:
         return self._used <= self.budget
 
     def _ranked(self, now: float) -> list[Board]:
-        """By priority; then those just read, those that are there already, those with regular readers, the latest."""
+        """Sorts the boards, best first: by priority, then just read, cached, regularly read and recently read."""
 
         def rank(board: Board) -> tuple[Priority, bool, bool, bool]:
             demand = self._demand[board]
@@ -134,14 +134,14 @@ class WantedBoards:
         return sorted((board for board in reversed(self._demand) if board not in live), key=rank)
 
     def trim(self, entries: Callable[[Board], int | None], totalled: Callable[[Board], int | None]) -> None:
-        """Forgets the idle boards, and lets in as many of the others as fit. The callbacks give None where unknown.
+        """Evicts idle boards, and admits as many of the others as fit. The callbacks return None for unknown sizes.
 
-        A span costs its entries in Redis, or at least its totals. Empty boards are counted apart from the others, and
-        a span so large that the budget bounds its like is not counted at all.
+        A span costs its entries in Redis, or at least its number of totals. Empty boards have their own MAX_BOARDS and
+        MAX_SPANS. A span so large that the budget already limits its kind does not count towards MAX_SPANS.
         """
         now, live, used, used_by_current = self._monotonic(), set(self.live), 0, 0
         spent: dict[Board, int] = {}
-        boards = Counter[bool]()  # by whether they are empty, as are the spans
+        boards = Counter[bool]()  # keyed by whether they are empty, like `spans`
         spans: dict[bool, set[Board]] = {False: set(), True: set()}
         unbudgeted, is_past_full = [], False
         for board in self._ranked(now):
@@ -182,7 +182,7 @@ class WantedBoards:
 
     @property
     def problems(self) -> list[Problem]:
-        """Any thread may read them."""
+        """The current boards that are over the budget, as a problem. It is safe to read from any thread."""
         current = [str(board) for board in self.unbudgeted if self.priorities[board.span] == Priority.CURRENT]
         if not current:
             return []

@@ -1,6 +1,6 @@
-"""Putting whole boards into Redis: draft, check, swap.
+"""Builds whole boards in Redis: write a draft, verify it, and swap it in.
 
-A first build, a rebuild, a new formula, a repair and a lost Redis all take this one way.
+First builds, rebuilds, new formulas, repairs and recovery from a lost Redis all take this one path.
 """
 
 import asyncio
@@ -17,8 +17,8 @@ from rankdeck.boards.writer import BoardWriter, Damaged, Full
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.scorer import Scorer
-from workers.aggregator.boards.board_cache import WantedBoards
-from workers.aggregator.boards.memory_pressure import DETAILS, Room
+from workers.aggregator.boards.board_cache import BoardCache
+from workers.aggregator.boards.memory_pressure import DETAILS, MemoryPressure
 from workers.aggregator.boards.published import (
     LAZY,
     LIVE,
@@ -26,17 +26,17 @@ from workers.aggregator.boards.published import (
     PublishedDetails,
     PublishedKey,
     differences,
-    flush_gently,
+    flush_yielding,
     swap_in,
 )
 from workers.aggregator.boards.write_batches import ENTRIES_PER_KEY
 from workers.aggregator.state.follower import JournalFollower
 from workers.aggregator.state.totals import RunningTotals
 
-PATIENCE_SECONDS = 10  # a board that no reader has asked for again in this time is not built after all
+ABANDONED_SECONDS = 10  # a queued build is dropped if no reader has asked for the board in this time
 JOB = "job"
 ENTRIES_PER_GROUP = 10_000  # small boards are drafted, checked and swapped together, to share their round trips
-NO_ROOM = "Redis has no room for a new {}: raise its maxmemory"
+OUT_OF_MEMORY = "Redis has no memory for a new {}: raise its maxmemory"
 
 Queue = str | Priority  # LIVE, JOB, or any other board's priority
 
@@ -50,79 +50,81 @@ class Evicted(CheckFailed):
 
 
 class BoardBuilder:
-    """Owns the published keys of one writer's epoch."""
+    """Owns the keys that were published in one writer's epoch."""
 
-    def __init__(self, follower: JournalFollower, writer: BoardWriter, wanted: WantedBoards, room: Room) -> None:
-        self.follower, self.writer, self.wanted, self.room = follower, writer, wanted, room
+    def __init__(
+        self, follower: JournalFollower, writer: BoardWriter, cache: BoardCache, memory: MemoryPressure
+    ) -> None:
+        self.follower, self.writer, self.cache, self.memory = follower, writer, cache, memory
         self.published: dict[Board, PublishedBoard] = {}
         self.details: PublishedDetails | None = None
         self.repairs: deque[dict[str, Any]] = deque(maxlen=10)
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
-        # Apart, so that neither jobs nor the readers of a lower priority keep a board waiting.
-        at_once: dict[Queue, int] = {LIVE: 1, JOB: 1, Priority.CURRENT: 2, Priority.ADJACENT: 1, Priority.PAST: 1}
-        self._recounts = {queue: asyncio.Semaphore(count) for queue, count in at_once.items()}
+        # Separate queues, so that neither jobs nor lower-priority readers keep a board waiting.
+        concurrency: dict[Queue, int] = {LIVE: 1, JOB: 1, Priority.CURRENT: 2, Priority.ADJACENT: 1, Priority.PAST: 1}
+        self._recounts = {queue: asyncio.Semaphore(count) for queue, count in concurrency.items()}
         # One live draft at a time, since Redis must hold it beside the old board.
-        self._drafts = {queue: asyncio.Semaphore(count) for queue, count in at_once.items()}
+        self._drafts = {queue: asyncio.Semaphore(count) for queue, count in concurrency.items()}
         follower.drop_watchers()
 
     def _lock(self, name: object) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())
 
     def _lane(self, board: Board) -> str:
-        return LIVE if board in self.wanted.live else LAZY
+        return LIVE if board in self.cache.live else LAZY
 
     def _queue(self, board: Board) -> Queue:
-        return LIVE if board in self.wanted.live else self.wanted.priorities[board.span]
+        return LIVE if board in self.cache.live else self.cache.priorities[board.span]
 
     def _unpublished(self, whole: Board, totals: RunningTotals | None) -> list[Board]:
-        key_of, boards = self.published.get, self.wanted.of(whole)
-        return [b for b in boards if ((key := key_of(b)) is None or key.totals is not totals) and self.room.admits(b)]
+        key_of, boards = self.published.get, self.cache.of(whole)
+        return [b for b in boards if ((key := key_of(b)) is None or key.totals is not totals) and self.memory.admits(b)]
 
     def is_published(self, whole: Board) -> bool:
         totals = self.follower.kept.get(whole)
         return bool(totals and totals.scoring == self.follower.scoring(whole) and not self._unpublished(whole, totals))
 
     def is_current(self, board: Board) -> bool:
-        """Whether Redis has it, under today's weights, and it follows the journal."""
+        """Returns whether the board is in Redis under the current weights, and follows the journal."""
         key = self.published.get(board)
         return bool(key and key.totals.scoring == self.follower.scoring(board.whole))
 
     async def publish(self, whole: Board) -> None:
-        """Brings up whatever is wanted of a board and is missing or outdated."""
+        """Publishes a board and its cached segments, where they are missing or outdated."""
         async with self._lock(whole):
             await self._publish(whole, self.follower.kept.get(whole), self._queue(whole))
 
     async def _recount(self, board: Board) -> RunningTotals:
-        """For jobs, which take the board's lock only afterwards: meanwhile it can still be fixed."""
-        self.follower.advance()  # to the weights and rates under which the job was asked for
+        """Sums a board for a job. The job takes the board's lock only afterwards, so repairs can run meanwhile."""
+        self.follower.advance()  # to see the weights and rates under which the job was requested
         scoring = self.follower.scoring(board.whole)
         if scoring is None:
             raise RankdeckError(f"there is no formula {board.formula!r}")
         return await self.follower.recount(scoring)
 
     async def rebuild(self, board: Board) -> int:
-        """Publishes a board, and the other wanted segments of its span, afresh from the ledger. Returns its size."""
-        while self.room.admits(board):
+        """Rebuilds a board, and the other cached segments of its span, from the ledger. Returns its size."""
+        while self.memory.admits(board):
             with closing(await self._recount(board)) as totals:
                 async with self._lock(board.whole):
-                    self.wanted.insist(board)
+                    self.cache.force_admit(board)
                     try:
                         await self._publish(board.whole, totals, JOB)
                     except Full:
-                        raise RankdeckError(NO_ROOM.format(board)) from None
+                        raise RankdeckError(OUT_OF_MEMORY.format(board)) from None
                     if key := self.published.get(board):
                         return key.size
-        raise RankdeckError(NO_ROOM.format(board))
+        raise RankdeckError(OUT_OF_MEMORY.format(board))
 
     async def published_among(self, boards: list[Board]) -> list[Board]:
         return [board for board in boards if board in self.published]
 
     async def audit(self, board: Board, repair: bool) -> Differences:
-        """Compares what Redis has of a board with a recount. That is no reason to keep one which nobody reads."""
-        while self.room.admits(board):
+        """Compares a board in Redis with a recount. The check does not keep an unread board in the cache."""
+        while self.memory.admits(board):
             if board.span.rule.live:
-                self.wanted.insist(board)
-            elif board not in self.wanted:
+                self.cache.force_admit(board)
+            elif board not in self.cache:
                 break
             async with self._lock(board):
                 await self._publish(board, self.follower.kept.get(board), JOB)
@@ -135,13 +137,13 @@ class BoardBuilder:
         return Differences()
 
     async def _compare(self, board: Board, truth: RunningTotals) -> Differences | None:
-        """None if the board went or changed its weights meanwhile."""
+        """Returns the differences, or None if the board was evicted or its weights changed meanwhile."""
         key = self.published.get(board)
         if key and key.totals.scoring == truth.scoring:
             try:
                 return await key.differences(truth)
             except Damaged:
-                self.write_off(key)
+                self.invalidate(key)
         return None
 
     async def _publish(self, whole: Board, totals: RunningTotals | None, queue: Queue) -> None:
@@ -159,48 +161,54 @@ class BoardBuilder:
                         await self._replace(boards[:1] if drafting == LIVE else boards, totals, queue != JOB)
                 else:
                     return
-        for board in self.wanted.of(whole):
-            self.wanted.forget(board)
-        self.drop_unwanted()
+        for board in self.cache.of(whole):
+            self.cache.forget(board)
+        self.evict()
 
     async def _totals(self, whole: Board, scoring: Scorer, queue: Queue) -> RunningTotals | None:
-        """Held, or None if the reader has given up. A job's are always summed afresh."""
+        """Returns retained totals, or None if the reader has given up.
+
+        For a job they are always summed from scratch.
+        """
         if queue != JOB and not self.follower.days_to_read(scoring):
             return self.follower.empty_totals(scoring)
         async with self._recounts[queue]:
             if isinstance(queue, Priority):
-                async with self._recounts[LIVE]:  # they come first, and may spare this one most of its sum
+                async with self._recounts[LIVE]:  # live boards go first, and may save this one most of its sum
                     if self._is_abandoned(whole):
                         return None
-            return await (self.follower.recount if queue == JOB else self.follower.work_out)(scoring)
+            return await (self.follower.recount if queue == JOB else self.follower.derive_or_recount)(scoring)
 
-    async def sum_after_the_live(self, scoring: Scorer) -> RunningTotals:
-        """For totals that need no key in Redis. They come held."""
+    async def sum_after_live_boards(self, scoring: Scorer) -> RunningTotals:
+        """Sums totals that need no key in Redis, after the live boards. The caller must close them."""
         async with self._recounts[LIVE]:
             if not self.follower.days_to_read(scoring):
                 return self.follower.empty_totals(scoring)
-        return await self.follower.work_out(scoring)
+        return await self.follower.derive_or_recount(scoring)
 
     def _is_abandoned(self, whole: Board) -> bool:
-        return self.wanted.unread_for(whole) > PATIENCE_SECONDS
+        return self.cache.unread_for(whole) > ABANDONED_SECONDS
 
     def _group(self, boards: list[Board], totals: RunningTotals, within_budget: bool) -> list[PublishedBoard]:
-        """Drafts of as many of the boards as make a group. Others give way before these are written."""
+        """Creates drafts for one group of boards.
+
+        If they don't fit the budget, it evicts others before they are written.
+        """
         keys, entries, fits = list[PublishedBoard](), 0, True
-        for board in (board for board in boards if board in self.wanted and self.room.admits(board)):
+        for board in (board for board in boards if board in self.cache and self.memory.admits(board)):
             keys.append(key := PublishedBoard(self.writer, self.follower, board, totals, self._lane(board)))
-            fits &= not within_budget or self.wanted.reserve(board, len(key.unwritten), len(totals.totals))
-            if (entries := entries + len(key.unwritten) + ENTRIES_PER_KEY) >= ENTRIES_PER_GROUP:
+            fits &= not within_budget or self.cache.reserve(board, len(key.pending), len(totals.totals))
+            if (entries := entries + len(key.pending) + ENTRIES_PER_KEY) >= ENTRIES_PER_GROUP:
                 break
         try:
             if not fits:
-                self.drop_unwanted()
+                self.evict()
         except StoreDown:
             for key in keys:
                 key.release()
             raise
         for key in keys:
-            if key.board not in self.wanted:
+            if key.board not in self.cache:
                 key.release()
         return [key for key in keys if not key.released]
 
@@ -210,7 +218,7 @@ class BoardBuilder:
             return
         try:
             with self._drafting(keys):
-                await flush_gently(keys)
+                await flush_yielding(keys)
                 filled = [key for key in keys if key.size or totals.totals]
                 for key, found in (await differences(filled, totals)).items():
                     if wrong := len(found.products):
@@ -233,7 +241,7 @@ class BoardBuilder:
 
     @contextmanager
     def _drafting(self, keys: Sequence[PublishedKey]) -> Iterator[None]:
-        """Gives up the drafts that are not swapped in by its end."""
+        """Deletes the drafts that have not been swapped in when the block ends."""
         try:
             yield
         finally:
@@ -247,10 +255,10 @@ class BoardBuilder:
     async def publish_details(self) -> None:
         async with self._lock(DETAILS):
             self._release_details()
-            if self.room.admits(DETAILS):
+            if self.memory.admits(DETAILS):
                 key = PublishedDetails(self.writer, self.follower)
                 with self._drafting([key]):
-                    await key.flush_gently()
+                    await key.flush_yielding()
                     key.swap_in()
                     self.details = key
 
@@ -259,39 +267,39 @@ class BoardBuilder:
             self.details.release()
         self.details = None
 
-    def write_off(self, key: PublishedKey) -> None:
-        """Stops keeping a key that someone else changed, so that it is published again."""
+    def invalidate(self, key: PublishedKey) -> None:
+        """Drops a key that someone else changed, so that it is published again."""
         if key is self.details:
             self.details = None
         elif isinstance(key, PublishedBoard) and self.published.get(key.board) is key:
             self.published.pop(key.board).release()
         else:
             return
-        if not self.room.is_short:
+        if not self.memory.is_active:
             log.warning("%s was evicted or edited: publishing it again", key.place.key)
         self.repairs.appendleft({"key": key.place.key, "at": self.follower.ledger.clock()})
 
-    def make_room(self) -> None:
-        """Gives up all but the live boards, and whatever else `room` refuses."""
-        for board in self.wanted:
-            if board not in self.wanted.live:
-                self.wanted.forget(board)
-        if not self.room.admits(DETAILS):
+    def evict_for_memory(self) -> None:
+        """Evicts all but the live boards, and whatever else memory pressure has shed."""
+        for board in self.cache:
+            if board not in self.cache.live:
+                self.cache.forget(board)
+        if not self.memory.admits(DETAILS):
             self._release_details()
-        self.drop_unwanted()
+        self.evict()
 
-    def drop_unwanted(self) -> None:
+    def evict(self) -> None:
         published, kept = self.published, self.follower.kept
-        self.wanted.trim(
+        self.cache.trim(
             lambda board: published[board].size if board in published else None,
             lambda whole: len(kept[whole].totals) if whole in kept else None,
         )
-        unwanted: list[str] = []
+        evicted: list[str] = []
         for board, key in list(published.items()):
-            if board not in self.wanted or not self.room.admits(board):
+            if board not in self.cache or not self.memory.admits(board):
                 published.pop(board).release()
-                unwanted += key.place
+                evicted += key.place
             elif key.lane != self._lane(board):
                 key.lane, key.written_at = self._lane(board), -math.inf  # its stamp must name the new lane
-        self.follower.keep_only(self.wanted.wholes)
-        self.writer.drop(*unwanted)
+        self.follower.keep_only(self.cache.wholes)
+        self.writer.drop(*evicted)

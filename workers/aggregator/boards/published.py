@@ -1,4 +1,4 @@
-"""Redis keys that are kept equal to something in memory. Each starts as a draft that no reader sees."""
+"""Redis keys that are kept in sync with data in memory. Each starts as a draft that no reader sees."""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -12,7 +12,7 @@ from rankdeck.boards.differences import Differences
 from rankdeck.boards.server import Place
 from rankdeck.boards.writer import BoardWriter, Write
 from rankdeck.rules.scoring.boards import Board
-from workers.aggregator.boards.write_batches import Trip, trips
+from workers.aggregator.boards.write_batches import WriteBatch, write_batches
 from workers.aggregator.state.follower import JournalFollower
 from workers.aggregator.state.totals import RunningTotals
 
@@ -24,26 +24,26 @@ DRAFT_TIME_TO_LIVE = 60
 class PublishedKey:
     is_hash = False
 
-    def __init__(self, writer: BoardWriter, place: Place, unwritten: set[str], lane: str) -> None:
+    def __init__(self, writer: BoardWriter, place: Place, pending: set[str], lane: str) -> None:
         self.writer, self.place, self.lane = writer, place, lane
-        self.unwritten = unwritten  # its own from here on
-        self.urgent: set[str] = set()  # those of them that go first: leaders, and what the catalogue let in or out
+        self.pending = pending  # this object now owns the set
+        self.urgent: set[str] = set()  # written first: top entries, and products that were listed or unlisted
         self.draft: str | None = f"{writer.server.prefix}:draft:{writer.host.token(8)}"
         self.size = 0
         self.written_at = 0.0
         self.released = False
 
     def note(self, products: Collection[str], urgent: bool = False) -> None:
-        self.unwritten.update(products)
+        self.pending.update(products)
         if urgent:
             self.urgent.update(products)
 
     def members(self, products: Collection[str]) -> tuple[Collection[str], list[Any]]:
-        """Those of the products that belong, and the arguments that write them."""
+        """Returns the products that belong in the key, and the arguments that write them."""
         raise NotImplementedError
 
     def to_write(self, products: Collection[str], swap: bool) -> Write:
-        """Values are absolute, so writing one again is harmless."""
+        """Builds the write for these products. Values are absolute, so it is idempotent."""
         belonging, arguments = self.members(products)
         gone = [product for product in products if product not in belonging] if len(belonging) < len(products) else None
         action = "swap" if swap else "draft" if self.draft else "update"
@@ -61,19 +61,19 @@ class PublishedKey:
 
     def written(self, products: Collection[str], size: int, swapped: bool) -> None:
         self.size, self.written_at = size, self.writer.host.monotonic()
-        for waiting in (self.unwritten, self.urgent):
+        for waiting in (self.pending, self.urgent):
             if waiting:
                 waiting.difference_update(products)
                 if not waiting:
-                    waiting.clear()  # a set keeps its largest size, and would be slow to walk
+                    waiting.clear()  # an emptied set keeps its capacity, and would be slow to iterate
         if swapped:
             self.draft = None
 
     def flush(self) -> None:
         flush([self])
 
-    async def flush_gently(self) -> None:
-        await flush_gently([self])
+    async def flush_yielding(self) -> None:
+        await flush_yielding([self])
 
     def release(self) -> None:
         self.released = True
@@ -83,29 +83,29 @@ class PublishedKey:
 
 
 def flush(keys: Sequence[PublishedKey]) -> None:
-    for trip in trips(keys[0].writer, (key for key in keys if key.unwritten)):
-        trip.send_whole()
+    for batch in write_batches(keys[0].writer, (key for key in keys if key.pending)):
+        batch.send_checked()
 
 
-async def flush_gently(keys: Sequence[PublishedKey]) -> None:
-    """Writes what is out of date now, letting the live boards go first."""
-    for trip in trips(keys[0].writer, (key for key in keys if key.unwritten)):
-        trip.send_whole()
-        if trip.room <= 0:  # not after the last: on a busy host, a small board's reader would wait a long turn for it
+async def flush_yielding(keys: Sequence[PublishedKey]) -> None:
+    """Writes the pending changes, yielding to the event loop between batches so that the live boards go first."""
+    for batch in write_batches(keys[0].writer, (key for key in keys if key.pending)):
+        batch.send_checked()
+        if batch.capacity <= 0:  # not after the last batch: on a busy host, a small board's reader would wait long
             await asyncio.sleep(0)
 
 
 def swap_in(drafts: Sequence[PublishedKey]) -> None:
-    """If it raises Damaged, those that still have a `draft` were not swapped in."""
+    """Swaps drafts in. If it raises Damaged, the keys that still have a `draft` were not swapped in."""
     flush(drafts)
-    trip = Trip[PublishedKey](drafts[0].writer, swap=True)
+    batch = WriteBatch[PublishedKey](drafts[0].writer, swap=True)
     for key in drafts:
-        trip.add(key)
-    trip.send_whole()
+        batch.add(key)
+    batch.send_checked()
 
 
 class PublishedDetails(PublishedKey):
-    """Names and prices, so that pages need no MySQL."""
+    """The products' names and prices, so that serving a page needs no MySQL."""
 
     is_hash = True
 
@@ -129,7 +129,7 @@ class PublishedBoard(PublishedKey):
 
     def note(self, products: Collection[str], urgent: bool = False) -> None:
         super().note(products, urgent)
-        if len(self.unwritten) > self.writer.host.limits.long_write_entries and not self.draft:
+        if len(self.pending) > self.writer.host.limits.long_write_entries and not self.draft:
             totals, count = self.totals.totals, self.writer.host.limits.top_entries_first
             self.urgent.update(nlargest(count, filter(totals.__contains__, products), key=totals.__getitem__))
 
@@ -148,20 +148,23 @@ class PublishedBoard(PublishedKey):
 
 
 async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> dict[PublishedBoard, Differences]:
-    """Reads the keys back. Each slice is compared just after a write, so events in flight never differ."""
+    """Reads the keys back and compares them.
+
+    Each slice is read just after a write, so events in flight never differ.
+    """
     results, seen = {key: Differences() for key in keys}, {key: set[str]() for key in keys}
     scan_size = keys[0].writer.host.limits.entries_per_scan
     cursors, unseen = dict.fromkeys(keys, 0), {}
     while cursors:
-        trip = Trip[PublishedBoard](keys[0].writer)
+        batch = WriteBatch[PublishedBoard](keys[0].writer)
         for key, cursor in cursors.items():
-            if len(key.unwritten) > scan_size:
+            if len(key.pending) > scan_size:
                 key.flush()
-            trip.scan(key, cursor, min(key.size + 1, scan_size))
-            if trip.room <= 0:
+            batch.scan(key, cursor, min(key.size + 1, scan_size))
+            if batch.capacity <= 0:
                 break
-        trip.send_whole()
-        for key, (cursor, found) in trip.scanned.items():
+        batch.send_checked()
+        for key, (cursor, found) in batch.scanned.items():
             results[key].compare(found, key.catalogue.scores(truth, key.board.segment, found))
             seen[key].update(found)
             cursors[key] = cursor
@@ -169,7 +172,7 @@ async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> d
                 del cursors[key]
                 results[key].checked = len(seen[key])
                 unseen[key] = key.catalogue.candidates(truth, key.board.segment) - seen.pop(key)
-        if cursors or trip.room <= 0:
+        if cursors or batch.capacity <= 0:
             await asyncio.sleep(0)
     for key, products in unseen.items():
         await _look_up(key, products, truth, results[key])
@@ -177,7 +180,7 @@ async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> d
 
 
 async def _look_up(key: PublishedBoard, unseen: set[str], truth: RunningTotals, result: Differences) -> None:
-    """A product that a scan did not find is missing, or came meanwhile, or has no place on the board."""
+    """Checks the products that the scan did not return. Each is missing, was added meanwhile, or does not belong."""
     scan_size = key.writer.host.limits.entries_per_scan
     for products in chunked(unseen, scan_size):
         if expected := key.catalogue.scores(truth, key.board.segment, products):

@@ -1,1 +1,1 @@
-"""The watermark behind `asOf`, and why events or boards are held up."""
+"""The watermark behind `asOf`, and diagnoses of why events or boards are blocked."""

@@ -1,4 +1,4 @@
-"""Names what keeps events in Kafka from the ledger, once it has lasted."""
+"""Reports what is keeping events in Kafka from reaching the ledger, once that has lasted a while."""
 
 from collections.abc import Hashable, Iterable
 
@@ -12,30 +12,30 @@ ELECTION_SECONDS = 5
 TRANSACTION_SECONDS = 10
 OUTAGE_SECONDS = 10
 STANDSTILL_SECONDS = 30  # longer than the group takes to replace a dead worker
-CUT_SHOWN_SECONDS = 3600
-NAMED = 3
+TRUNCATION_SHOWN_SECONDS = 3600
+MAX_NAMED = 3
 
 
-class Spells:
-    """How long each of some conditions has held without a break."""
+class ConditionTimer:
+    """Tracks how long each of some conditions has held continuously."""
 
     def __init__(self, monotonic: Clock, seconds: float) -> None:
         self._monotonic, self._seconds = monotonic, seconds
         self._began: dict[tuple[Partition, Hashable], float] = {}
 
     def lasting(self, states: Iterable[tuple[Partition, Hashable]]) -> list[Partition]:
-        """Takes those that hold now. A partition whose state has changed begins again."""
+        """Takes the current states, and returns the partitions that have been in the same one for long enough."""
         now = self._monotonic()
         self._began = {state: self._began.get(state, now) for state in states}
         return sorted(partition for (partition, _), began in self._began.items() if now - began >= self._seconds)
 
 
-class Holdups:
+class Blockages:
     def __init__(self, monotonic: Clock) -> None:
         self._monotonic = monotonic
-        self._unreadable = Spells(monotonic, ELECTION_SECONDS)
-        self._open = Spells(monotonic, TRANSACTION_SECONDS)
-        self._unread = Spells(monotonic, STANDSTILL_SECONDS)
+        self._unreadable = ConditionTimer(monotonic, ELECTION_SECONDS)
+        self._open = ConditionTimer(monotonic, TRANSACTION_SECONDS)
+        self._unread = ConditionTimer(monotonic, STANDSTILL_SECONDS)
         self._failing_since: float | None = None
         self._logged: set[str] = set()
 
@@ -49,8 +49,13 @@ class Holdups:
         text = f"The aggregator can't tell how fresh the boards are. {reason}. Run `rankdeck doctor` on its host"
         return [Problem("freshness-unknown", text)]
 
-    def among(self, extents: Extents, waiting: dict[Partition, int], cuts: list[KafkaOffset]) -> list[Problem]:
-        """`waiting` has the ledger's offset in each partition where a running worker has something to read."""
+    def diagnose(
+        self, extents: Extents, waiting: dict[Partition, int], truncations: list[KafkaOffset]
+    ) -> list[Problem]:
+        """Returns the current problems.
+
+        `waiting` has the ledger's offset in each partition that a worker should read.
+        """
         self._failing_since, problems = None, []
         if keys := self._unreadable.lasting((key, None) for key in extents.unreadable):
             places = _some([f"{partition_name(key)}, since {extents.unreadable[key]}" for key in keys])
@@ -75,13 +80,15 @@ class Holdups:
             if problem.code not in self._logged:
                 log.warning("%s", problem.text)
         self._logged = {problem.code for problem in problems}
-        return problems + _of_cuts(cuts)
+        return problems + _truncation_problems(truncations)
 
 
-def _of_cuts(cuts: list[KafkaOffset]) -> list[Problem]:
-    if not cuts:
+def _truncation_problems(truncations: list[KafkaOffset]) -> list[Problem]:
+    if not truncations:
         return []
-    places = _some([f"{partition_name((row.topic, row.partition_id))} from offset {row.cut_offset}" for row in cuts])
+    places = _some(
+        [f"{partition_name((row.topic, row.partition_id))} from offset {row.cut_offset}" for row in truncations]
+    )
     text = (
         f"Kafka lost the end of a log within the last hour: {places}. What was counted stays, and reading has resumed."
         " Events that were not yet read are gone: have the producers send that time's events again, with the same ids"
@@ -90,4 +97,4 @@ def _of_cuts(cuts: list[KafkaOffset]) -> list[Problem]:
 
 
 def _some(names: list[str]) -> str:
-    return "; ".join(names[:NAMED]) + f" and {len(names) - NAMED} more" * (len(names) > NAMED)
+    return "; ".join(names[:MAX_NAMED]) + f" and {len(names) - MAX_NAMED} more" * (len(names) > MAX_NAMED)

@@ -1,4 +1,4 @@
-"""Which live boards stand still, and why."""
+"""Reports which live boards are stalled, and why."""
 
 from collections.abc import Collection
 
@@ -8,17 +8,20 @@ from rankdeck.runtime.host import Clock
 from rankdeck.runtime.problems import Problem
 from workers.aggregator.boards.builder import CheckFailed
 
-FAILING_SECONDS = 3  # that a board may stand still after a failure, which the next try often cures
+FAILING_SECONDS = 3  # how long a board may be stalled after a failure, which a retry often fixes
 BUILDING_SECONDS = 30
 
 
 class Stalls:
-    """Outlasts the publishers, each of which a failing Redis may end at once. Any thread may read `problems`."""
+    """Outlives the publishers, which a failing Redis may end immediately.
+
+    `problems` is safe to read from any thread.
+    """
 
     def __init__(self, monotonic: Clock) -> None:
         self._monotonic = monotonic
         self._moved_at: dict[Board, float] = {}
-        self._failures: dict[Board, Problem] = {}  # the last since each board moved
+        self._failures: dict[Board, Problem] = {}  # each board's last failure since it was updated
         self._logged = False
 
     def note(self, live: Collection[Board], moving: Collection[Board] = ()) -> None:
@@ -31,9 +34,9 @@ class Stalls:
         self._logged = bool(slow)
 
     def failed(self, error: Exception, board: Board | None = None) -> None:
-        """What keeps a board, or else all of them, from moving."""
+        """Records the error that is stalling one board, or all of them."""
         if isinstance(error, StoreDown):
-            why = Problem("publisher-blocked", f"{error}. Put that right, and they resume by themselves")
+            why = Problem("publisher-blocked", f"{error}. Fix that, and they resume by themselves")
         elif isinstance(error, CheckFailed):
             remedy = "Stop whatever else changes Rankdeck's keys, and set Redis's maxmemory-policy to noeviction"
             why = Problem("board-check-failed", f"{error}. {remedy}")
@@ -53,6 +56,6 @@ class Stalls:
             if now - moved_at > (FAILING_SECONDS if board in failures else BUILDING_SECONDS):
                 stalled.setdefault(failures.get(board, building), []).append(str(board))
         return [
-            Problem(why.code, f"Live boards stand still ({', '.join(boards)}): {why.text}")
+            Problem(why.code, f"Live boards are stalled ({', '.join(boards)}): {why.text}")
             for why, boards in stalled.items()
         ]

@@ -1,4 +1,4 @@
-"""Works out `asOf`: the instant before which everything that reached Kafka is in the ledger."""
+"""The watermark, `asOf`: everything that reached Kafka before this time is in the ledger."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -11,20 +11,20 @@ from rankdeck.ledger.ingest.offsets import Offset
 from rankdeck.ledger.ops import heartbeats
 from rankdeck.runtime.problems import Problem
 from rankdeck.stores import Stores
-from workers.aggregator.health.blockages import CUT_SHOWN_SECONDS, Holdups
+from workers.aggregator.health.blockages import TRUNCATION_SHOWN_SECONDS, Blockages
 
-SETTLE_SECONDS = 0.25  # for the worker to take what a probe has just seen
+SETTLE_SECONDS = 0.25  # time for the worker to read what a probe has just seen
 MAX_MARKS = 2000
 
 
 class Reading(NamedTuple):
     as_of: float | None
-    position: int  # of the journal: boards that have reached it hold all that came before `as_of`
+    position: int  # of the journal. A board that has reached it has everything from before `as_of`.
 
 
 @dataclass
 class Backlog:
-    """One partition's unread messages, as marks: those below `end` were not there yet at `since`."""
+    """One partition's unread messages, as (since, end) marks: those below `end` had not arrived at `since`."""
 
     topic_id: str
     read_to: int = 0
@@ -32,9 +32,7 @@ class Backlog:
     marks: deque[tuple[float | None, int]] = field(default_factory=deque)
 
     def update(self, probed_at: float, end: int, read_to: int) -> None:
-        if (
-            read_to < self.read_to
-        ):  # MySQL was restored or the log was cut, and nothing tells how old the unread messages are
+        if read_to < self.read_to:  # MySQL was restored or the log truncated, so the unread messages' age is unknown
             self.marks.clear()
             self.probed_at = None
         if self.marks and self.marks[-1][1] > end:  # the log has lost messages that were still unread
@@ -57,7 +55,7 @@ def _lag(extents: Extents, stored: dict[Partition, Offset]) -> int:
     )
 
 
-class Freshness:
+class Watermark:
     def __init__(self, stores: Stores) -> None:
         self.stores = stores
         self.reading = Reading(None, 0)
@@ -69,10 +67,10 @@ class Freshness:
         self._probed_at: float | None = None
         self._extents = Extents()  # as of then
         self._probe: tuple[float, Extents] | None = None
-        self._holdups = Holdups(stores.host.monotonic)
+        self._blockages = Blockages(stores.host.monotonic)
 
     def step(self) -> None:
-        """By turns, notes each partition's end and sees how far the ledger has come. Call it every SETTLE_SECONDS."""
+        """Alternately probes each partition's end, and compares the ledger with it. Call it every SETTLE_SECONDS."""
         probe, self._probe = self._probe, None
         try:
             if probe:
@@ -82,11 +80,11 @@ class Freshness:
         except Exception as error:
             self.lag = None
             if isinstance(error, StoreDown) and not probe:
-                self.problems = self._holdups.without_kafka(str(error))
+                self.problems = self._blockages.without_kafka(str(error))
             raise
 
     def update_lag(self) -> None:
-        """Without waiting for the next probe, so that a backlog's end is noticed at once."""
+        """Updates the lag without waiting for the next probe, so that the end of a backlog is noticed at once."""
         self.lag = _lag(self._extents, offsets.stored(self.stores.ledger))
 
     def _compare(self, probed_at: float, extents: Extents) -> None:
@@ -94,23 +92,23 @@ class Freshness:
         with ledger.snapshot():
             stored, position = offsets.stored(ledger), ledger.head().position
             working = any(p.role == "worker" and heartbeats.is_alive(ledger, p) for p in heartbeats.processes(ledger))
-            cuts = offsets.cuts_since(ledger, probed_at - CUT_SHOWN_SECONDS)
-        # A partition that can't be read may hold anything, so it stays where it was, and holds `asOf` there.
+            truncations = offsets.truncations_since(ledger, probed_at - TRUNCATION_SHOWN_SECONDS)
+        # An unreadable partition may contain anything, so it holds the watermark where it was.
         topic_ids = dict.fromkeys(extents.unreadable, NO_TOPIC_ID) | {k: e.topic_id for k, e in extents.items()}
         self._backlogs = {key: self._backlog(key, topic_id) for key, topic_id in topic_ids.items()}
         waiting = {}
         for key, extent in extents.items():
             backlog, written = self._backlogs[key], extents.tips[key].written
             read_to = offsets.unread_from(stored.get(key), extent)
-            unnoticed_cut = written < backlog.read_to <= read_to
-            if not unnoticed_cut:
+            undetected_truncation = written < backlog.read_to <= read_to
+            if not undetected_truncation:
                 backlog.update(probed_at, written, read_to)
-            if working and (unnoticed_cut or read_to < extent.end):
+            if working and (undetected_truncation or read_to < extent.end):
                 waiting[key] = read_to
         self._probed_at, self._extents = probed_at, extents
         self.lag, self.position = _lag(extents, stored), position
         self.complete_until = [(*key, backlog.complete_until) for key, backlog in self._backlogs.items()]
-        self.problems = self._holdups.among(extents, waiting, cuts)
+        self.problems = self._blockages.diagnose(extents, waiting, truncations)
 
         instants = [backlog.complete_until for backlog in self._backlogs.values()]
         if None in instants:

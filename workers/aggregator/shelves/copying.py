@@ -1,4 +1,4 @@
-"""One copy of a shelf, from what the publisher has in memory."""
+"""Builds one published copy of a shelf from the publisher's memory."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
@@ -12,7 +12,7 @@ from rankdeck.rules.scoring.boards import Board, Segment
 from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, arrange
 from rankdeck.rules.shelves.definition import Shelf
 from workers.aggregator.shelves.rankings import Ranking, Shortlist
-from workers.aggregator.shelves.store import Name, NotLevel, OrderStore
+from workers.aggregator.shelves.store import Name, NotSynced, RankingCache
 from workers.aggregator.state.totals import RunningTotals
 
 
@@ -24,10 +24,10 @@ def series_of(board: Board) -> tuple[str, str]:
     return board.span.period, board.formula
 
 
-class Copying:
-    """Lasts for one copy, and awaits nothing. Raises NotSummed or NotLevel."""
+class CopyBuilder:
+    """Builds one copy, without awaiting anything. Raises NotSummed or NotSynced."""
 
-    def __init__(self, store: OrderStore, catalogue: Catalogue, shelf: Shelf, now: datetime) -> None:
+    def __init__(self, store: RankingCache, catalogue: Catalogue, shelf: Shelf, now: datetime) -> None:
         self.store, self.catalogue, self.shelf, self.now = store, catalogue, shelf, now
         self._conditions = Conditions(shelf, catalogue, now.date())
         self._criteria = _criteria(shelf, self._conditions)
@@ -40,7 +40,7 @@ class Copying:
         slots = [slot_of(placed, self) for placed in shown]
         as_of = None if None in self._instants else min(filter(None, self._instants))
         copy = ShelfCopy(slots, shelf.period, shelf.formula, now, shelf.next_pin_change(now), as_of)
-        with suppress(NotSummed, NotLevel):
+        with suppress(NotSummed, NotSynced):
             before = {board: self._before(board) for board in dict.fromkeys(each.board for each in shown)}
             for slot, placed in zip(slots, shown, strict=True):
                 slot.previous_rank = before[placed.board].place(slot.product_id)[0]
@@ -59,7 +59,7 @@ class Copying:
         return self._ranking(board.previous, self.store.follower.kept.get(board.previous.whole))
 
     def _totals(self, board: Board) -> RunningTotals:
-        """Until a span that could not be prepared has been summed, the one that was last shown stands in."""
+        """Returns a board's totals. Until a span that could not be prepared is summed, the last one shown is used."""
         kept, last_shown, series = self.store.follower.kept, self.store.last_shown, series_of(board)
         if board.whole in kept:
             last_shown[series] = board.whole
@@ -73,7 +73,10 @@ class Copying:
         return (self._rankings.get(board) or self._ranking(board, self._totals(board))).place(product)
 
     def ranked(self, board: Board) -> Iterator[str]:
-        """Most shelves are full after a few of the leaders. One that is not gets a shortlist, and keeps to it."""
+        """Yields a board's products in rank order.
+
+        Most shelves fill from the top few; one that doesn't gets a shortlist.
+        """
         totals = self._totals(board)
         if (few := self.store.few_candidates(totals, board.segment, self._criteria)) is not None:
             yield from few
@@ -85,7 +88,7 @@ class Copying:
         name: Name = totals, board.segment, self._criteria
         if name not in self.store:
             yield from islice(ranking, self.store.limits.small_ranking_products)
-        shortlist = self.store.level(
+        shortlist = self.store.synced(
             name, lambda: Shortlist(ranking.limits, ranking.index, totals, board.segment, self.shelf, self._conditions)
         )
         self._instants.append(shortlist.as_of)
@@ -93,7 +96,7 @@ class Copying:
 
 
 def _criteria(shelf: Shelf, conditions: Conditions) -> Hashable:
-    """All that decides a shortlist, which pins and fill do not."""
+    """Returns a shortlist's cache key: everything that decides its contents, which pins and fill do not."""
     today = None if shelf.where.new_within_days is None else conditions.today
     rules = shelf.where, shelf.excepted, shelf.size, shelf.max_per_brand, today
     return msgspec.json.encode(rules), conditions.excluded

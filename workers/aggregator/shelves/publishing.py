@@ -1,6 +1,7 @@
-"""Keeps the shelves' totals summed and ordered, and makes the copies that are due.
+"""Keeps the shelves' totals summed and sorted, and publishes the copies that are due.
 
-A narrowed copy is made when a reader asks, and then forgotten. So a crawler costs one copy a request, and no more.
+A copy for one category or brand is built when a reader asks, and is not maintained. So a crawler costs at most one copy
+per request.
 """
 
 import asyncio
@@ -17,36 +18,36 @@ from rankdeck.rules.shelves.arrangement import Catalogue
 from rankdeck.rules.shelves.definition import Shelf, View
 from workers.aggregator.boards.builder import BoardBuilder
 from workers.aggregator.boards.memory_pressure import OTHERS
-from workers.aggregator.shelves.copying import Copying, NotSummed, series_of
-from workers.aggregator.shelves.store import NotLevel, OrderStore
+from workers.aggregator.shelves.copying import CopyBuilder, NotSummed, series_of
+from workers.aggregator.shelves.store import NotSynced, RankingCache
 
-SUMMING, ORDERING, COPYING = TASKS = "the shelves' sums", "the shelves' orders", "shelves"
+SUMMING, SORTING, COPYING = TASKS = "the shelves' sums", "the shelves' rankings", "shelves"
 REVIEW_SECONDS = 0.7
 SLICE_SECONDS, MAX_SLICE_SECONDS = 0.01, 0.05
-VIEWS_PER_TRIP = 50
-MAX_COPIES, MAX_COPIES_WHEN_SHORT = 20_000, 200  # narrowed ones in Redis
+VIEWS_PER_BATCH = 50
+MAX_COPIES, MAX_COPIES_WHEN_SHORT = 20_000, 200  # per-category and per-brand copies in Redis
 
 
 class ShelfPublisher:
     def __init__(self, builder: BoardBuilder) -> None:
         self.builder, self.follower, self.writer = builder, builder.follower, ShelfWriter(builder.writer)
         self._monotonic, self._ledger = builder.writer.host.monotonic, builder.follower.ledger
-        self.store = OrderStore(self.follower, self._monotonic)
+        self.store = RankingCache(self.follower, self._monotonic)
         self._catalogue = Catalogue(self.follower.catalogue.products, self.follower.catalogue.only)
-        self._shown: dict[str, Shelf] = {}  # each one's newest version whose boards have been summed
+        self._shown: dict[str, Shelf] = {}  # each shelf's newest version whose boards have been summed
         self._reviewed: dict[str, Shelf] | None = None
         self._review_at = -math.inf
         self._wholes_are_due = False
 
     def due(self, as_of: float | None) -> Iterator[tuple[str, Callable[[], Coroutine]]]:
-        """The work to have running now, by name. The totals hold all that came before `as_of`."""
+        """Yields the tasks that should be running now, by name. `as_of` is the totals' watermark."""
         shelves, self.store.as_of = self.follower.shelves, as_of
         if shelves is not self._reviewed or (shelves and self._monotonic() >= self._review_at):
             self._review()
             if self._unsummed():
                 yield SUMMING, self._sum
         if self.store.is_behind:
-            yield ORDERING, self.store.catch_up
+            yield SORTING, self.store.catch_up
         if shelves:
             yield COPYING, self._copy
 
@@ -69,7 +70,7 @@ class ShelfPublisher:
             self.writer.drop_all()
 
     def _unsummed(self) -> Board | None:
-        """The most urgent board that has no totals, or those of other weights."""
+        """Returns the most urgent board whose totals are missing, or were summed with other weights."""
         follower = self.follower
         for board in follower.shelved:
             scoring, totals = follower.scoring(board), follower.kept.get(board)
@@ -79,17 +80,17 @@ class ShelfPublisher:
 
     async def _sum(self) -> None:
         while (board := self._unsummed()) and (scoring := self.follower.scoring(board)):
-            with closing(await self.builder.sum_after_the_live(scoring)) as totals:
+            with closing(await self.builder.sum_after_live_boards(scoring)) as totals:
                 kept = self.follower.kept.get(board)  # which the builder may have summed meanwhile
                 if scoring == self.follower.scoring(board) and (kept is None or kept.scoring != scoring):
                     self.follower.keep(board, totals)
             self._review_at = -math.inf
 
     async def _copy(self) -> None:
-        """Until nothing is due. A view that is not ready is passed over, for its reader asks again.
+        """Publishes copies until none is due. A view that is not ready is skipped, because its reader asks again.
 
-        The two queues take turns, so that on a busy host neither starves the other. A slice lasts as long as the
-        publisher's other work took since the last, so that it does not starve both.
+        The two queues alternate, so that on a busy host neither starves the other. A time slice lasts as long as the
+        publisher's other work took since the last one, so that this work does not starve both.
         """
         wholes, asked = deque[View](), deque[View]()
         turns, paused_at = cycle([asked, wholes]), self._monotonic()
@@ -100,14 +101,14 @@ class ShelfPublisher:
             copies, started = dict[View, ShelfCopy](), self._monotonic()
             deadline = started + min(max(started - paused_at, SLICE_SECONDS), MAX_SLICE_SECONDS)
             while queue := next(turns) or next(turns):
-                with suppress(NotSummed, NotLevel):
+                with suppress(NotSummed, NotSynced):
                     if copy := self._copy_of(view := queue.popleft()):
                         copies[view] = copy
                 if self._monotonic() >= deadline:
                     break
             paused_at = self._monotonic()
-            keep = MAX_COPIES if self.builder.room.admits(OTHERS) else MAX_COPIES_WHEN_SHORT
-            wanted = self.writer.send(copies, names, self._ledger.clock(), keep, VIEWS_PER_TRIP - len(asked))
+            keep = MAX_COPIES if self.builder.memory.admits(OTHERS) else MAX_COPIES_WHEN_SHORT
+            wanted = self.writer.send(copies, names, self._ledger.clock(), keep, VIEWS_PER_BATCH - len(asked))
             for view in wanted:
                 if view not in (queue := wholes if view.segment == EVERYTHING else asked):
                     queue.append(view)
@@ -116,7 +117,7 @@ class ShelfPublisher:
             await asyncio.sleep(0)
 
     def _copy_of(self, view: View) -> ShelfCopy | None:
-        """While a new version's boards are being summed, the one before is shown."""
+        """Builds a view's copy. While a new version's boards are being summed, it uses the previous version."""
         if (shelf := self.follower.shelves.get(view.name)) is None:
             return None
         now = datetime.fromtimestamp(self._ledger.clock(), self._ledger.zone)
@@ -125,8 +126,8 @@ class ShelfPublisher:
         ):
             self._shown[view.name] = shelf
         try:
-            return Copying(self.store, self._catalogue, shelf, now).make(view.segment)
+            return CopyBuilder(self.store, self._catalogue, shelf, now).make(view.segment)
         except NotSummed:
             if (shown := self._shown.get(view.name, shelf)) is shelf:
                 raise
-            return Copying(self.store, self._catalogue, shown, now).make(view.segment)
+            return CopyBuilder(self.store, self._catalogue, shown, now).make(view.segment)

@@ -1,4 +1,4 @@
-"""Products in a board's order, in memory. They follow the totals, and are brought level a slice at a time."""
+"""Products sorted in a board's order, in memory. They follow the totals, and are synced a slice at a time."""
 
 from bisect import insort
 from collections import defaultdict
@@ -15,25 +15,25 @@ from rankdeck.runtime.limits import Limits
 from workers.aggregator.state.catalogue_index import CatalogueIndex
 from workers.aggregator.state.totals import RunningTotals
 
-Key = tuple[float, str]  # the greatest is first, as in Redis
-SCORE = Struct(">d")  # whose bytes sort as numbers above 0 do
+Key = tuple[float, str]  # the greatest ranks first, as in Redis
+SCORE = Struct(">d")  # these bytes sort like the numbers, for numbers above 0
 
 
-class Order:
+class SortedIndex:
     def __init__(
         self,
         limits: Limits,
         index: CatalogueIndex,
         totals: RunningTotals,
         segment: Segment,
-        unfiled: set[str] | None = None,
+        pending: set[str] | None = None,
     ) -> None:
         self.limits, self.index, self.totals, self.segment = limits, index, totals, segment
-        self._start_again(unfiled)
+        self._reset(pending)
 
-    def _start_again(self, unfiled: set[str] | None = None) -> None:
-        self._changed = self.index.candidates(self.totals, self.segment) if unfiled is None else unfiled
-        self._pass: list[str] = []  # what is left of the changes that were known when it began
+    def _reset(self, pending: set[str] | None = None) -> None:
+        self._changed = self.index.candidates(self.totals, self.segment) if pending is None else pending
+        self._pass: list[str] = []  # the changes that the current pass has yet to apply
         self._pass_as_of: float | None = None
         self.as_of: float | None = None
         self.is_whole = False  # whether a pass has ended
@@ -45,21 +45,21 @@ class Order:
     def backlog(self) -> int:
         return len(self._changed) + len(self._pass)
 
-    def unfiled_among(self, products: set[str]) -> set[str]:
+    def pending_among(self, products: set[str]) -> set[str]:
         return products & self._changed | products.intersection(self._pass)
 
     def advance(self, as_of: float | None) -> bool:
-        """Files one slice, and says whether that ended a pass. The totals hold all that came before `as_of`."""
+        """Applies one slice of changes, and returns whether that ended a pass. `as_of` is the totals' watermark."""
         if not self._pass:
             self._pass, self._changed, self._pass_as_of = list(self._changed), set(), as_of
         some = self._pass[-self.limits.products_per_update_slice :]
         del self._pass[-self.limits.products_per_update_slice :]
-        self._file(some)
+        self._apply(some)
         if not self._pass:
             self.as_of, self.is_whole = self._pass_as_of, True
         return not self._pass
 
-    def _file(self, products: list[str]) -> None:
+    def _apply(self, products: list[str]) -> None:
         raise NotImplementedError
 
     @property
@@ -67,8 +67,8 @@ class Order:
         raise NotImplementedError
 
 
-class Ranking(Order):
-    """A whole board. A key is a score's bytes and then an id's: those sort as a `Key` does, and twice as fast."""
+class Ranking(SortedIndex):
+    """A whole board, sorted. A key is a score's bytes and then an id's, which sort like a `Key` and twice as fast."""
 
     def __init__(
         self,
@@ -76,22 +76,22 @@ class Ranking(Order):
         index: CatalogueIndex,
         totals: RunningTotals,
         segment: Segment,
-        unfiled: set[str] | None = None,
+        pending: set[str] | None = None,
     ) -> None:
-        super().__init__(limits, index, totals, segment, unfiled)
+        super().__init__(limits, index, totals, segment, pending)
         self._key_of: dict[str, bytes] = {}
         self._keys = SortedList()
 
     def narrowed(self, segment: Segment) -> "Ranking":
-        """Takes over this one's keys, which is several times cheaper than scoring the segment's products."""
+        """Returns a segment's ranking. It reuses this one's keys, which is several times cheaper than scoring again."""
         members = self.index.members(segment)
-        part = Ranking(self.limits, self.index, self.totals, segment, self.unfiled_among(members))
+        part = Ranking(self.limits, self.index, self.totals, segment, self.pending_among(members))
         key_of = self._key_of.get
         part._key_of = {product: key for product in members if (key := key_of(product))}
         part._keys.update(part._key_of.values())
         return part
 
-    def _file(self, products: list[str]) -> None:
+    def _apply(self, products: list[str]) -> None:
         for product in self._key_of.keys() & products:
             self._keys.remove(self._key_of.pop(product))
         scores, pack = self.index.scores(self.totals, self.segment, products), SCORE.pack
@@ -112,10 +112,10 @@ class Ranking(Order):
         return self.size - self._keys.bisect_left(key), SCORE.unpack_from(key)[0]
 
 
-class Shortlist(Order):
-    """Each brand's best eligible products, which are all that a shelf can take from a board however deep they lie.
+class Shortlist(SortedIndex):
+    """Each brand's best eligible products, which are all that a shelf can take from a board, however low they rank.
 
-    Every eligible product that it lacks stands at or below its brand's cut.
+    Every eligible product that is not on the list ranks at or below its brand's cutoff.
     """
 
     def __init__(
@@ -130,21 +130,21 @@ class Shortlist(Order):
         self.shelf, self.conditions = shelf, conditions
         super().__init__(limits, index, totals, segment)
 
-    def _start_again(self, unfiled: set[str] | None = None) -> None:
-        super()._start_again(unfiled)
+    def _reset(self, pending: set[str] | None = None) -> None:
+        super()._reset(pending)
         self._best: dict[str, list[Key]] = defaultdict(list)  # by brand, the worst first
-        self._cuts: dict[str, Key] = {}
-        self._filed: dict[str, tuple[str, Key]] = {}
-        self._eligible: set[str] | None = set()  # all that were ever found so, until they are too many to keep
+        self._cutoffs: dict[str, Key] = {}
+        self._entries: dict[str, tuple[str, Key]] = {}
+        self._eligible: set[str] | None = set()  # every product ever found eligible, until there are too many
 
     def candidates(self, segment: Segment) -> set[str] | None:
-        """Every eligible product of a narrower board, and perhaps some others. None if it can't tell."""
+        """Returns a superset of a segment's eligible products, or None if they are not tracked."""
         members = self.index.members(segment)
-        return None if self._eligible is None else members & self._eligible | self.unfiled_among(members)
+        return None if self._eligible is None else members & self._eligible | self.pending_among(members)
 
-    def _file(self, products: list[str]) -> None:
-        for product in self._filed.keys() & products:
-            brand, key = self._filed.pop(product)
+    def _apply(self, products: list[str]) -> None:
+        for product in self._entries.keys() & products:
+            brand, key = self._entries.pop(product)
             self._best[brand].remove(key)
         entry, objection = Catalogue(self.index.products).entry, self.conditions.objection
         eligible = [product for product in products if not objection(entry(product))]
@@ -154,23 +154,23 @@ class Shortlist(Order):
                 self._eligible = None
         for product, score in self.index.scores(self.totals, self.segment, eligible).items():
             brand, key = brand_of(entry(product)) if self.shelf.max_per_brand else "", (score, product)
-            if brand not in self._cuts or key > self._cuts[brand]:
+            if brand not in self._cutoffs or key > self._cutoffs[brand]:
                 insort(best := self._best[brand], key)
-                self._filed[product] = brand, key
+                self._entries[product] = brand, key
                 if len(best) > most_of_a_brand(self.shelf, brand) + self.limits.spares_per_brand:
-                    self._cuts[brand] = best.pop(0)
-                    del self._filed[self._cuts[brand][1]]
+                    self._cutoffs[brand] = best.pop(0)
+                    del self._entries[self._cutoffs[brand][1]]
 
     def advance(self, as_of: float | None) -> bool:
         ended = super().advance(as_of)
-        if any(len(self._best[brand]) < most_of_a_brand(self.shelf, brand) for brand in self._cuts):
-            self._start_again()
+        if any(len(self._best[brand]) < most_of_a_brand(self.shelf, brand) for brand in self._cutoffs):
+            self._reset()
             return False
         return ended
 
     @property
     def size(self) -> int:
-        return len(self._filed)
+        return len(self._entries)
 
     def __iter__(self) -> Iterator[str]:
         keys = [key for brand, best in self._best.items() for key in best[-most_of_a_brand(self.shelf, brand) :]]

@@ -1,4 +1,4 @@
-"""The catalogue in memory, arranged by where products may be listed."""
+"""The catalogue in memory, indexed by the segments in which products are listed."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -23,12 +23,15 @@ class CatalogueIndex:
         self._members: dict[Segment, set[str]] = defaultdict(set)  # of categories alone, and of brands alone
 
     def moves(self, products: Iterable[Product]) -> Moves:
-        """The changes of parent that `put` would make."""
+        """Returns the changes of parent that `put` would make."""
         parent = self.parents.get
         return {each.id: (parent(each.id), each.parent_id) for each in products if parent(each.id) != each.parent_id}
 
     def put(self, products: Iterable[Product], removed: Iterable[str] = ()) -> dict[Segment, set[str]]:
-        """Returns, per segment, the products that entered or left it. Those `removed` are blank among `products`."""
+        """Stores products, and returns those that entered or left each segment.
+
+        `removed` ones are blank in `products`.
+        """
         gone = set(removed)
         moved: dict[Segment, set[str]] = defaultdict(set)
         for product in products:
@@ -61,20 +64,20 @@ class CatalogueIndex:
         return groups
 
     def members(self, segment: Segment) -> set[str]:
-        """The products that are listed in a category, a brand or both. Not to be changed."""
+        """Returns the products listed in a category, a brand or both. The caller must not change the set."""
         category, brand = segment
         if category and brand:
             return self.members((category, "")) & self.members(("", brand))
         return self._members.get(segment, set())
 
     def candidates(self, totals: RunningTotals, segment: Segment) -> set[str]:
-        """All the products on a segment's board, and perhaps some that are not."""
+        """Returns a superset of the products on a segment's board."""
         return set(totals.totals) if segment == EVERYTHING else self.members(segment) & totals.totals.keys()
 
     def scores(self, totals: RunningTotals, segment: Segment, products: Collection[str]) -> dict[str, float]:
-        """The scores of those of `products` that are on the segment's board."""
+        """Returns the scores of the given products that are on the segment's board."""
         total, millionths = totals.totals.get, totals.scoring.ranker.millionths
-        if segment in self._uncatalogued:  # nearly all are listed there, and a small set is the quicker to ask
+        if segment in self._uncatalogued:  # nearly all products are listed there, and a small set is faster to test
             unlisted = self._unlisted
             return {
                 product: score / MICRO

@@ -1,4 +1,4 @@
-"""What the publisher knows of the ledger, kept current by following the journal."""
+"""The publisher's view of the ledger, kept current by following the journal."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
@@ -30,7 +30,7 @@ Offload = Callable[..., Awaitable[Any]]  # runs a slow call, given with its argu
 
 
 def _gather(gathered: Points, hours: HourlyCounts, followed: list[RunningTotals]) -> Points:
-    """Adds the counts' points, once for each set of coefficients, however many totals share it."""
+    """Adds the counts' points to `gathered`, once per set of coefficients, however many totals share it."""
     for hour, products in hours.items():
         scorers = {each.scoring.coefficients: each.scoring for each in followed if each.scoring.window.factor(hour)}
         for coefficients, scoring in scorers.items():
@@ -42,7 +42,7 @@ def _gather(gathered: Points, hours: HourlyCounts, followed: list[RunningTotals]
 
 
 def _drop_zeros(totals: dict[str, int], products: Iterable[str]) -> None:
-    """Or what was voided, and what a sliding span has left behind, would take memory for ever."""
+    """Deletes totals of zero. Otherwise voided products, and those that left a sliding window, would leak memory."""
     for product in products:
         if not totals[product]:
             del totals[product]
@@ -56,21 +56,21 @@ def _added(totals: dict[str, int], others: dict[str, int]) -> dict[str, int]:
 
 
 class JournalFollower:
-    """Owns the rules, the catalogue and the totals, and tells their watchers what changed.
+    """Owns the rules, the catalogue and the totals, and notifies their watchers of changes.
 
-    Used from the publisher's thread only. Raises HistoryChanged when it must be made anew.
+    Use it only from the publisher's thread. It raises HistoryChanged when it must be replaced.
     """
 
     def __init__(self, ledger: Ledger, catalogue_only: bool, offload: Offload = asyncio.to_thread) -> None:
         self.ledger, self._offload, self._limits = ledger, offload, ledger.host.limits
         self.catalogue = CatalogueIndex(catalogue_only)
-        self.kept: dict[Board, RunningTotals] = {}  # what each whole board was last published from
-        self.shelved: list[Board] = []  # the whole boards that shelves need, whose totals stay too
+        self.kept: dict[Board, RunningTotals] = {}  # the totals from which each whole board was last published
+        self.shelved: list[Board] = []  # the whole boards that shelves need, whose totals are kept too
         self.details_watcher: Watcher | None = None
         self.products_watcher: Watcher | None = None  # for shelves
         self._followed: list[RunningTotals] = []
-        self._unsettled: Points = {}  # read, and in none of the totals yet
-        self._days_read = metrics.DaysRead()
+        self._unapplied: Points = {}  # read from the journal, and not yet added to any totals
+        self._day_cache = metrics.DayCache()
         with ledger.snapshot():
             self.position = journal.latest(ledger)
             self._adopt(formulas.rules(ledger))
@@ -81,10 +81,10 @@ class JournalFollower:
 
     def _adopt(self, rules: Rules) -> None:
         self.rules = rules
-        self.scoring = lru_cache(maxsize=1024)(rules.scoring)  # that of a long range takes 30 kB
+        self.scoring = lru_cache(maxsize=1024)(rules.scoring)  # a long range's scorer takes 30 kB
 
     def keep(self, whole: Board, totals: RunningTotals) -> None:
-        """So that losing Redis costs no new sums."""
+        """Caches a board's totals, so that nothing has to be summed again if Redis is lost."""
         totals.hold()
         if whole in self.kept:
             self.kept[whole].close()
@@ -95,7 +95,7 @@ class JournalFollower:
             self.kept.pop(whole).close()
 
     def watch_details(self, watcher: Watcher) -> None:
-        """In place of any other."""
+        """Sets the one watcher of the product details."""
         self.details_watcher = watcher
 
     def drop_watchers(self) -> None:
@@ -105,10 +105,13 @@ class JournalFollower:
 
     def advance(self) -> None:
         self.read()
-        self.settle()
+        self.apply_counts()
 
     def read(self) -> int:
-        """Applies new rules and products. Counts are only gathered, until `settle`. Returns how many rows those had."""
+        """Reads the journal, and returns its number of count rows.
+
+        Rules and products apply at once, and counts wait for `apply_counts`.
+        """
         self._followed = [totals for totals in self._followed if totals.in_use]
         monotonic = self.ledger.host.monotonic
         deadline, rows = monotonic() + CATCH_UP_SECONDS, 0
@@ -120,10 +123,10 @@ class JournalFollower:
             if self.position.number - start < self._limits.journal_entries_per_read or monotonic() > deadline:
                 return rows
 
-    def settle(self) -> None:
+    def apply_counts(self) -> None:
         """Adds the counts that were read to the totals."""
-        unsettled, self._unsettled = self._unsettled, {}
-        self._add(unsettled, self._followed, self.catalogue.parents)
+        unapplied, self._unapplied = self._unapplied, {}
+        self._add(unapplied, self._followed, self.catalogue.parents)
 
     def _apply(self, position: Position, change: Change) -> None:
         if change.rules:
@@ -134,13 +137,13 @@ class JournalFollower:
             self.products_watcher.note([product.id for product in change.products])
         if change.products:
             self._put(change.products, change.removed)
-        _gather(self._unsettled, change.counts, self._followed)
+        _gather(self._unapplied, change.counts, self._followed)
         self._counted_days.update(hour // 24 for hour in change.counts)
         self.position = position
 
     def _put(self, products: list[Product], removed: Iterable[str]) -> None:
         if moves := self.catalogue.moves(products):
-            self.settle()  # or a parent would show a sum that it never had
+            self.apply_counts()  # or a parent would show a sum that it never had
         moved = self.catalogue.put(products, removed)
         if self.details_watcher:
             self.details_watcher.note([product.id for product in products])
@@ -156,51 +159,51 @@ class JournalFollower:
     def _add(self, gathered: Points, followed: list[RunningTotals], parents: Parents) -> None:
         for hour, weighed in gathered.items():
             for coefficients, own_points in weighed.items():
-                alike = (each for each in followed if each.scoring.coefficients == coefficients)
-                concerned = [(each, factor) for each in alike if (factor := each.scoring.window.factor(hour))]
+                matching = (each for each in followed if each.scoring.coefficients == coefficients)
+                concerned = [(each, factor) for each in matching if (factor := each.scoring.window.factor(hour))]
                 points, parts = under_parents(own_points, parents), of_variants(own_points, parents)
                 changed = self._by_segment(points.keys(), any(each.is_narrowed for each, _ in concerned))
-                lessened, lessened_parts = ([key for key, n in some.items() if n <= 0] for some in (points, parts))
+                decreased, decreased_parts = ([key for key, n in some.items() if n <= 0] for some in (points, parts))
                 for each, factor in concerned:
                     add_points(each.totals, points, factor)
-                    _drop_zeros(each.totals, lessened)
+                    _drop_zeros(each.totals, decreased)
                     add_points(each.of_variants, parts, factor)
-                    _drop_zeros(each.of_variants, lessened_parts)
+                    _drop_zeros(each.of_variants, decreased_parts)
                     each.mark(changed)
 
     def days_to_read(self, scoring: Scorer) -> int:
-        """What summing would cost. It is 0 for a span in which nothing was ever counted."""
+        """Returns the cost of summing a span, in days. It is 0 for a span in which nothing was ever counted."""
         window = scoring.window
         return sum(day in self._counted_days for day in (*window.days, *(hour // 24 for hour in window.hours)))
 
     def empty_totals(self, scoring: Scorer) -> RunningTotals:
-        """For a span with no days to read. They come held."""
+        """Returns totals for a span with no days to read. The caller must close them."""
         return self._follow(RunningTotals(scoring, {}, self.position.number))
 
-    async def work_out(self, scoring: Scorer) -> RunningTotals:
-        """As `recount`, by the cheapest way: other totals, plus the days that they lack and less those beyond."""
-        alike = (each for each in self._followed if each.scoring.coefficients == scoring.coefficients)
-        base = min(alike, key=lambda each: self.days_to_read(scoring.less(each.scoring)), default=None)
+    async def derive_or_recount(self, scoring: Scorer) -> RunningTotals:
+        """Like `recount`, but if cheaper, it starts from other totals and adds or subtracts the days that differ."""
+        matching = (each for each in self._followed if each.scoring.coefficients == scoring.coefficients)
+        base = min(matching, key=lambda each: self.days_to_read(scoring.less(each.scoring)), default=None)
         if base is None or self.days_to_read(scoring.less(base.scoring)) >= self.days_to_read(scoring):
-            return await self.recount(scoring, self._days_read)
-        with closing(base.hold()), closing(await self.recount(scoring.less(base.scoring), self._days_read)) as rest:
+            return await self.recount(scoring, self._day_cache)
+        with closing(base.hold()), closing(await self.recount(scoring.less(base.scoring), self._day_cache)) as rest:
             totals = RunningTotals(scoring, _added(base.totals, rest.totals), self.position.number)
             totals.of_variants = _added(base.of_variants, rest.of_variants)
             return self._follow(totals)
 
-    def forget_days_read(self) -> None:
-        self._days_read = metrics.DaysRead()
+    def clear_day_cache(self) -> None:
+        self._day_cache = metrics.DayCache()
 
-    async def recount(self, scoring: Scorer, days_read: metrics.DaysRead | None = None) -> RunningTotals:
-        """Sums the ledger's counts and brings them level with the journal. They come held, so close them."""
-        position, sums = await self._offload(self._sum, scoring, days_read)
+    async def recount(self, scoring: Scorer, day_cache: metrics.DayCache | None = None) -> RunningTotals:
+        """Sums the ledger's counts, and catches the sums up with the journal. The caller must close the totals."""
+        position, sums = await self._offload(self._sum, scoring, day_cache)
         totals = RunningTotals(scoring, sums, position.number)
         while self.position.number != position.number:
             if (behind := self.position.number - position.number) < 0:
                 self.read()
             else:
-                start, most = position, min(behind, self._limits.journal_entries_per_read)
-                for position, change in journal.after(self.ledger, start, most):  # noqa: B007
+                start, limit = position, min(behind, self._limits.journal_entries_per_read)
+                for position, change in journal.after(self.ledger, start, limit):  # noqa: B007
                     self._add(_gather({}, change.counts, [totals]), [totals], {})
                 if position == start:
                     raise journal.HistoryChanged
@@ -208,7 +211,7 @@ class JournalFollower:
                 await asyncio.sleep(0)
         if position != self.position:  # the same number in another history
             raise journal.HistoryChanged
-        self.settle()
+        self.apply_counts()
         parents = self.catalogue.parents  # only now, since they may have changed during the sum
         totals.totals, totals.of_variants = under_parents(sums, parents), of_variants(sums, parents)
         return self._follow(totals)
@@ -217,6 +220,6 @@ class JournalFollower:
         self._followed.append(totals)
         return totals.hold()
 
-    def _sum(self, scoring: Scorer, days_read: metrics.DaysRead | None) -> tuple[Position, dict[str, int]]:
+    def _sum(self, scoring: Scorer, day_cache: metrics.DayCache | None) -> tuple[Position, dict[str, int]]:
         with self.ledger.snapshot():
-            return journal.latest(self.ledger), metrics.totals(self.ledger, scoring, days_read)
+            return journal.latest(self.ledger), metrics.totals(self.ledger, scoring, day_cache)

@@ -1,4 +1,4 @@
-"""Keeping running totals under the right parents. Each variant's own part is remembered, so it can move at once."""
+"""Moves totals when variants change parents. Each variant's share is tracked, so it can move at once."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,10 @@ def of_variants(points: dict[str, int], parents: Parents) -> dict[str, int]:
 
 
 def reparent(running: RunningTotals, moves: Moves) -> set[str]:
-    """Returns the products whose totals it changed. There must be one level of variants, before and after."""
+    """Applies changes of parent, and returns the products whose totals changed.
+
+    Variants must be only one level deep.
+    """
     totals, parts, changed = running.totals, running.of_variants, set[str]()
 
     def add(product: str, points: int) -> None:
@@ -21,7 +24,7 @@ def reparent(running: RunningTotals, moves: Moves) -> set[str]:
         if total := totals.pop(product, 0) + points:
             totals[product] = total
 
-    # All leave before any joins, since a parent's total is its own only when its variants have gone.
+    # All variants leave before any joins, because a parent's total is its own only once its variants have left.
     for variant in moves.keys() & parts.keys():
         add(moves[variant][0] or variant, -parts[variant])
         add(variant, parts.pop(variant))

@@ -9,7 +9,7 @@ from rankdeck.rules.scoring.scorer import Scorer
 
 class Watcher(Protocol):
     def note(self, products: Collection[str], urgent: bool = False) -> None:
-        """Is told which products have changed. It may not keep or change the collection."""
+        """Receives the products that have changed. It must not keep or modify the collection."""
 
 
 class RunningTotals:
@@ -17,13 +17,13 @@ class RunningTotals:
 
     def __init__(self, scoring: Scorer, totals: dict[str, int], position: int) -> None:
         self.scoring, self.totals = scoring, totals
-        self.of_variants: dict[str, int] = {}  # each variant's part, which `totals` has under its parent
+        self.of_variants: dict[str, int] = {}  # each variant's share, which `totals` includes under its parent
         self.position = position  # at which they were summed
         self.watchers: dict[Segment, list[Watcher]] = {}
         self._holders = 0
 
     def hold(self) -> Self:
-        """Until `close`."""
+        """Adds a reference, which `close` releases."""
         self._holders += 1
         return self
 
@@ -46,7 +46,7 @@ class RunningTotals:
             self.watchers[segment] = others
 
     def mark(self, products: Mapping[Segment, Collection[str]], urgent: bool = False) -> None:
-        """Tells each segment's watchers of its changed products."""
+        """Notifies each segment's watchers of its changed products."""
         for segment in self.watchers.keys() & products.keys():
             for watcher in self.watchers[segment]:
                 watcher.note(products[segment], urgent)

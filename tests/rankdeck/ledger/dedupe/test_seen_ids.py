@@ -1,4 +1,4 @@
-"""Remembered ids equal a plain set's, through merges, voids, expiry and other writers."""
+"""Remembered ids equal a plain set's, through compactions, voids, expiry and other writers."""
 
 import random
 
@@ -38,18 +38,18 @@ SMALL = Limits(
 
 def test_runs_keep_their_format():
     keys = [event_key(str(n)) for n in range(200)]
-    stretch = layout.lay_out(layout.entries_of(keys, 7), 3)
-    assert [len(page) // 20 for page in stretch.pages] == [57, 71, 72] and stretch.pages[0][16:20] == b"\7\0\0\0"
-    assert int(np.bitwise_xor.reduce(stretch.words)) == 0xFA547063BB3B2638
+    page_range = layout.lay_out(layout.entries_of(keys, 7), 3)
+    assert [len(page) // 20 for page in page_range.pages] == [57, 71, 72] and page_range.pages[0][16:20] == b"\7\0\0\0"
+    assert int(np.bitwise_xor.reduce(page_range.words)) == 0xFA547063BB3B2638
 
 
 @pytest.mark.parametrize("prefix", [b"", bytes(4)], ids=["streamed", "beginning with an hour"])
 def test_a_filter_passes_all_that_it_holds_and_few_others(prefix):
     rng = random.Random(1)
     held, others = ([prefix + rng.randbytes(16 - len(prefix)) for _ in range(100_000)] for _ in range(2))
-    stretch = layout.lay_out(layout.entries_of(held), layout.pages_for(len(held), Limits()))
-    passed = [len(layout.hashed(layout.as_array(keys)).maybe_in(stretch.words)) for keys in (held, others)]
-    assert passed[0] == len(held) and passed[1] < 30 and max(map(len, stretch.pages)) < 2 * layout.PAGE_BYTES
+    page_range = layout.lay_out(layout.entries_of(held), layout.pages_for(len(held), Limits()))
+    passed = [len(layout.hashed(layout.as_array(keys)).maybe_in(page_range.words)) for keys in (held, others)]
+    assert passed[0] == len(held) and passed[1] < 30 and max(map(len, page_range.pages)) < 2 * layout.PAGE_BYTES
 
 
 def test_a_filters_hit_alone_makes_no_duplicate(shop):
@@ -106,7 +106,7 @@ def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_sho
     assert len(lsm_runs.all_runs(ledger)) < 15
 
 
-def test_what_is_voided_or_expired_gives_its_room_back(new_shop):
+def test_what_is_voided_or_expired_frees_its_space(new_shop):
     shop = new_shop(limits=SMALL)
     ledger = shop.stores.ledger
     for first in range(0, 1800, 200):
@@ -123,7 +123,7 @@ def test_what_is_voided_or_expired_gives_its_room_back(new_shop):
     assert not shop.sql("SELECT 1 FROM id_page UNION SELECT 1 FROM id_filter UNION SELECT 1 FROM id_run")
 
 
-def test_an_import_whose_streamed_twins_have_expired_adds_nothing_when_run_again(shop):
+def test_an_import_whose_streamed_duplicates_have_expired_adds_nothing_when_run_again(shop):
     ledger = shop.stores.ledger
     recording.record(ledger, events("a", "b"))
     first = recording.record(ledger, events("b", "c"), import_id=imports.start(ledger, ["a.csv"]))

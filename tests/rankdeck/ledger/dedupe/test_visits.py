@@ -1,4 +1,4 @@
-"""People and cancels equal a plain recount, whatever the order of arrival, and through voids, expiry and merges."""
+"""People and cancels equal a plain recount in any order of arrival, through voids, expiry and compaction."""
 
 import random
 from collections import Counter
@@ -50,7 +50,7 @@ def random_event(rng, name):
 
 
 def recount(events, withdrawn=(), parents=None):
-    """Takes what each order's events come to from the rules, which have tests of their own."""
+    """Recounts the events. It uses the product's order rules, which have tests of their own."""
     counted = [each for each in events if each.kind < ORDER]
     for order in {each.order for each in events}:
         arrivals = [Arrival(each) for each in events if each.order == order and each.kind >= ORDER]
@@ -101,7 +101,7 @@ def test_counts_equal_a_recount_whatever_happens_between_a_plan_and_its_commit(s
         visit_run_cache_bytes=[0, 1000, 10**6][seed],
         visit_filter_cache_bytes=[10**6, 1000, 10**6][seed],
     )
-    monkeypatch.setattr(visit_layout, "MOST_EVENTS", 2)
+    monkeypatch.setattr(visit_layout, "MAX_EVENTS_PER_ENTRY", 2)
     rng = random.Random(seed)
     writers = [Stores(shop.settings, host=Host(random=rng, limits=limits)).ledger for _ in range(2)]
     pool, import_id = [random_event(rng, name) for name in range(1, 400)], imports.start(writers[0], ["a.csv"])
@@ -192,7 +192,7 @@ def test_keys_that_begin_alike_stay_apart():
     assert sorted(order[:2]) == [0, 2] and begins.tolist() == [True, False, True, False]
 
 
-def test_a_busy_crowd_leaves_no_notes_and_hides_no_bot(shop):
+def test_a_busy_crowd_leaves_no_signals_and_hides_no_bot(shop):
     sent = {f"u{n}": 8 + n for n in range(10)} | {f"bot{n}": 100 for n in range(3)}
     shop.record([shop.act("view", "1", user=user) for user, times in sent.items() for _ in range(times)])
     assert dict(shop.sql("SELECT user_id, events FROM busy_visit")) == {"bot0": 100, "bot1": 100, "bot2": 100}
@@ -201,7 +201,7 @@ def test_a_busy_crowd_leaves_no_notes_and_hides_no_bot(shop):
     assert [each.user for each in suspects.find(shop.stores.ledger, lambda count: ["1"])] == ["bot1"]
 
 
-def test_a_regular_is_sought_only_in_the_newest_run_that_has_them(new_shop, monkeypatch):
+def test_a_frequent_visitor_is_looked_up_only_in_the_newest_run_that_has_them(new_shop, monkeypatch):
     shop = new_shop(limits=Limits(min_visits_to_cache_run=1, min_events_to_plan=1))
     for name in range(5):
         recording.record(shop.stores.ledger, [event(name, VIEW, user="ann")])

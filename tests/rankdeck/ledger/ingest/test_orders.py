@@ -24,7 +24,7 @@ def message(name, kind, order=None, quantity=1, product="MUG", at=AT, **more):
 
 
 def stream(shop, *messages, topic="orders"):
-    """As a worker would."""
+    """Commits messages as a worker would."""
     ledger, partition = shop.stores.ledger, (topic, 0)
     read = shop.sql("SELECT next_offset FROM kafka_offset WHERE topic = %s", topic)
     start = {partition: Offset("id", read[0][0] if read else 0)}

@@ -19,7 +19,7 @@ from rankdeck.ledger import journal
 from rankdeck.ledger.counts import folding
 from rankdeck.ledger.ingest import event_store
 from rankdeck.ledger.migrations import schema
-from rankdeck.ledger.migrations.steps import STEPS
+from rankdeck.ledger.migrations.steps import MIGRATIONS
 from rankdeck.ledger.mysql import blobs
 from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
 from rankdeck.ledger.ops import imports
@@ -41,15 +41,15 @@ def tables_of(shop):
 
 
 def is_whole(shop):
-    """Without serving anything."""
+    """Checks the migrated ledger, without starting any role."""
     shop.counts(0, applied=46, rejected=1, remembered=6, schema_version=SCHEMA_VERSION, upgrading=None)
     shop.record([Act(name, "view", "7", shop.now) for name in ("imported", "like-0", "unfolded", "bot-0")])
     shop.counts(0, applied=47, duplicate=3)
     return True
 
 
-def test_there_is_a_step_to_every_version():
-    assert list(STEPS) == list(range(2, SCHEMA_VERSION + 1))
+def test_there_is_a_migration_to_every_version():
+    assert list(MIGRATIONS) == list(range(2, SCHEMA_VERSION + 1))
 
 
 def test_an_upgraded_schema_equals_a_fresh_one(old_shop, shop):
@@ -84,7 +84,7 @@ def test_a_ledger_of_release_1_opens_whole(old_shop):
     shop.shows([("3", 4.0), ("4", 2.1), ("2", 0.6), ("5", 0.2)])
 
 
-def test_the_people_in_kept_events_are_worked_out_and_not_counted_again(old_shop):
+def test_the_people_in_kept_events_are_computed_and_not_counted_again(old_shop):
     shop, ledger = old_shop, old_shop.stores.ledger
     shop.stores.migrate_ledger()
     shop.record([shop.act("like", "2"), shop.act("cart", "2"), shop.act("order", "4", user="ann")])
@@ -106,7 +106,7 @@ def test_what_release_1_stored_is_exempt_from_the_bounds_until_an_operator_says_
     assert (results[1]["deadLetters"], results[1]["auditEntries"], old_shop.status()["deadLetters"]) == (1, 4, 0)
 
 
-def test_an_upgrade_that_is_cut_off_again_and_again_is_finished(old_shop, shop, monkeypatch):
+def test_an_upgrade_that_is_interrupted_again_and_again_is_finished(old_shop, shop, monkeypatch):
     """Each run gets one change further than the last, and loses the reply to that one."""
     ledger, done = old_shop.stores.ledger, set()
     execute = ledger.execute_sql
@@ -134,7 +134,7 @@ def test_an_upgrade_that_is_cut_off_again_and_again_is_finished(old_shop, shop, 
     assert runs > 6 and tables_of(old_shop) == tables_of(shop) and is_whole(old_shop)
 
 
-def test_concurrent_upgrades_run_each_step_once(old_shop, shop):
+def test_concurrent_upgrades_run_each_migration_once(old_shop, shop):
     with ThreadPoolExecutor() as pool:
         changed = list(pool.map(lambda _: Stores(old_shop.settings, old_shop.clock).migrate_ledger(), range(4)))
     assert sorted(changed) == [False, False, False, True]
@@ -186,30 +186,30 @@ def test_this_release_stops_writing_when_a_later_one_upgrades(shop, state):
             write()
 
 
-def test_a_long_step_waits_for_writers_shows_progress_and_resumes_while_boards_are_served(shop, monkeypatch):
+def test_a_long_migration_waits_for_writers_shows_progress_and_resumes_while_boards_are_served(shop, monkeypatch):
     shop.record([shop.act("like", "1")])
     shop.serve("aggregator", "api").job("rebuild")
     seen, said, writer = [], [], shop.stores.new_ledger()
 
-    def move_data(upgrade):
+    def move_data(migration):
         """Moving data"""
-        for part in range(upgrade.checkpoint or 0, 4):
+        for part in range(migration.checkpoint or 0, 4):
             seen.append((part, shop.board()))
-            upgrade.report((part + 1) / 4, part + 1)
+            migration.report((part + 1) / 4, part + 1)
             if len(seen) == 2:
                 raise StoreDown("the connection was lost")
 
-    def upgrade():
+    def migration():
         eventually(lambda: schema.migrate(Stores(shop.settings).ledger, on_progress=lambda *line: said.append(line)))
 
     def waits():
-        assert any("open transactions" in about for about, _ in said) and not seen
+        assert any("open transactions" in description for description, _ in said) and not seen
 
-    monkeypatch.setitem(STEPS, SCHEMA_VERSION + 1, move_data)
+    monkeypatch.setitem(MIGRATIONS, SCHEMA_VERSION + 1, move_data)
     monkeypatch.setattr(schema, "SCHEMA_VERSION", SCHEMA_VERSION + 1)
     monkeypatch.setattr(schema, "DDL_WAIT_SECONDS", 1)
     with writer.writing():
-        (upgrader := threading.Thread(target=upgrade)).start()
+        (upgrader := threading.Thread(target=migration)).start()
         eventually(waits)
         assert shop.record([shop.act("view", "1", shop.now - timedelta(90))])  # while it waits, it stops nobody
     upgrader.join()
@@ -251,9 +251,9 @@ def test_a_board_of_another_format_is_a_missing_board(shop, monkeypatch):
         BoardReader(shop.stores.boards).page(board, 0, 1)
 
 
-def test_the_steps_use_none_of_the_code_that_later_releases_may_change():
+def test_the_migrations_use_none_of_the_code_that_later_releases_may_change():
     source = "".join(
-        path.read_text() for path in Path(inspect.getfile(STEPS[2])).parent.glob("*.py") if path.stem != "schema"
+        path.read_text() for path in Path(inspect.getfile(MIGRATIONS[2])).parent.glob("*.py") if path.stem != "schema"
     )
     imported = set(re.findall(r"^from (rankdeck\S*) import", source, re.M))
     assert {name for name in imported if ".migrations." not in name} == {"rankdeck.ledger.mysql.database"}

@@ -1,4 +1,4 @@
-"""MySQL as it fails when someone else runs it."""
+"""The failures of a managed MySQL."""
 
 import gc
 import logging
@@ -27,8 +27,8 @@ from workers.aggregator.publisher import Publisher
 
 @pytest.fixture
 def endpoint(shop, monkeypatch):
-    monkeypatch.setattr(database, "ANSWER_SECONDS", 3)
-    monkeypatch.setattr(connection, "GREETING_SECONDS", 2)
+    monkeypatch.setattr(database, "TIMEOUT_SECONDS", 3)
+    monkeypatch.setattr(connection, "LOGIN_TIMEOUT_SECONDS", 2)
     url = shop.values["mysql_url"]
     with Endpoint(port := urlsplit(url).port) as front:
         shop.configure(mysql_url=url.replace(f":{port}/", f":{front.port}/"))
@@ -46,7 +46,7 @@ def own_mysql(tmp_path_factory):
 
 @pytest.fixture
 def plain_user(shop, own_mysql):
-    """Moves the shop to a server of its own, as a user whom no setting spares. Gives the administrator's `sql`."""
+    """Moves the shop to a server of its own, as a user without special rights. Returns the administrator's `sql`."""
     shop.configure(mysql_url=own_mysql)
     administrator = shop.stores.ledger
     administrator.execute_sql(f"CREATE USER {shop.name} IDENTIFIED BY 'secret'")
@@ -197,7 +197,7 @@ def test_the_session_sets_what_it_needs(shop, plain_user):
 
 
 def test_a_proxy_without_a_backend_is_named(shop):
-    """A stand-in that answers with ProxySQL's error."""
+    """A fake server that answers with ProxySQL's error."""
     refusal = b"\xff" + struct.pack("<H", 9001) + b"#HY000Max connect timeout reached while reaching hostgroup 0"
 
     def refuse():

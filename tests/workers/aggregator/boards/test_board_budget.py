@@ -58,8 +58,10 @@ def test_a_board_larger_than_the_budget_is_left_to_the_api_and_named(stepped):
 def test_a_current_board_is_built_while_the_sums_of_ranges_hang(stepped):
     shop, publisher = stocked(stepped)
     follower, crawled = publisher.session.builder.follower, ranges(shop, 60)
-    work_out, hanging = follower.work_out, [follower.scoring(board) for board in crawled]
-    follower.work_out = lambda scoring: asyncio.Event().wait() if scoring in hanging else work_out(scoring)
+    derive_or_recount, hanging = follower.derive_or_recount, [follower.scoring(board) for board in crawled]
+    follower.derive_or_recount = lambda scoring: (
+        asyncio.Event().wait() if scoring in hanging else derive_or_recount(scoring)
+    )
     for _ in range(15):
         assert not any(list(map(publisher.has, crawled)))
         publisher.step()

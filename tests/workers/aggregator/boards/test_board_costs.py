@@ -18,19 +18,19 @@ from rankdeck.rules.scoring.weights import Weights
 from rankdeck.runtime.limits import Limits
 from tests.workers.aggregator.stepping import StillClock
 from workers.aggregator.boards import board_cache, published
-from workers.aggregator.boards.coalescing import LAST_BATCH_SECONDS, Pace
+from workers.aggregator.boards.coalescing import LAST_BATCH_SECONDS, Coalescer
 
 
 @pytest.fixture
-def days_read(monkeypatch):
+def day_cache(monkeypatch):
     days, honest = [], metrics._packed_day
     monkeypatch.setattr(metrics, "_packed_day", lambda *arguments: days.append(arguments[-1]) or honest(*arguments))
     return days
 
 
 @pytest.fixture
-def trips(monkeypatch):
-    """For each round trip of the writer's, how many entries it wrote."""
+def write_batches(monkeypatch):
+    """Records the number of entries in each write batch."""
     sizes, honest = [], BoardWriter.send
 
     def send(writer, writes, *arguments):
@@ -47,19 +47,19 @@ def with_history(shop):
     return acts
 
 
-def test_a_crawler_over_empty_dates_sums_nothing_and_evicts_nothing(stepped, monkeypatch, days_read):
+def test_a_crawler_over_empty_dates_sums_nothing_and_evicts_nothing(stepped, monkeypatch, day_cache):
     monkeypatch.setattr(board_cache, "MAX_SPANS", 20)
     shop, publisher = stepped()
     acts, home = with_history(shop), publisher.board("30d")
     publisher.publish(home, home.previous)
     publisher.run(1)  # for the board before that, which reading it has asked for
-    days_read.clear()
+    day_cache.clear()
     for back in range(40):
         crawled = publisher.board("daily", shop.today - timedelta(100 + 2 * back))
         publisher.until(lambda crawled=crawled: publisher.read(crawled) == [])
     publisher.run(4.2)
     assert publisher.read(home) == recount(acts, "30d", shop.today)
-    assert days_read == [] and len(publisher.session.builder.published) < 30
+    assert day_cache == [] and len(publisher.session.builder.published) < 30
 
     late = shop.record([shop.act("like", "late", shop.now - timedelta(100 + 2 * back))])
     publisher.until(lambda: publisher.read(crawled) == recount(late, "daily", crawled.span.first))
@@ -72,7 +72,7 @@ def test_a_crawler_over_empty_dates_sums_nothing_and_evicts_nothing(stepped, mon
 )
 def test_boards_that_a_crawler_read_once_go_first(size, reads, crawled_size):
     now, today = [0.0], date(2026, 5, 20)
-    boards, home = board_cache.WantedBoards(2_000_000, lambda: now[0]), Board(Span("30d", today))
+    boards, home = board_cache.BoardCache(2_000_000, lambda: now[0]), Board(Span("30d", today))
     for _ in range(reads):
         now[0] += 10
         boards.note([home])
@@ -82,7 +82,7 @@ def test_boards_that_a_crawler_read_once_go_first(size, reads, crawled_size):
     assert home in boards and len(list(boards)) <= board_cache.MAX_SPANS + 1
 
 
-def test_boards_in_use_are_ready_at_midnight_and_slide_from_the_ones_before(stepped, days_read):
+def test_boards_in_use_are_ready_at_midnight_and_slide_from_the_ones_before(stepped, day_cache):
     shop, publisher = stepped("2026-05-20T23:49:00+00:00")
     acts, ledger = with_history(shop), shop.stores.ledger
     formulas.put(ledger, "likes", Weights(like=1), "test")
@@ -95,11 +95,11 @@ def test_boards_in_use_are_ready_at_midnight_and_slide_from_the_ones_before(step
 
     publisher.publish(*in_use(), *(board.previous for board in in_use()))
     publisher.run(2)
-    days_read.clear()
+    day_cache.clear()
     publisher.step(60)
     publisher.run(5)
     today = shop.today.toordinal()
-    assert {day for day in days_read if day < today - 6} == {today - 29}  # the day that leaves
+    assert {day for day in day_cache if day < today - 6} == {today - 29}  # the day that leaves
     for _ in range(9):
         assert None not in map(publisher.read, in_use())
         publisher.step(60)
@@ -115,19 +115,19 @@ def test_boards_in_use_are_ready_at_midnight_and_slide_from_the_ones_before(step
     assert publisher.reader.page(in_use()[0], 0, 1).entries[0].previous_rank
 
 
-def test_a_cold_start_reads_each_day_once(stepped, days_read):
+def test_a_cold_start_reads_each_day_once(stepped, day_cache):
     shop, publisher = stepped()
     acts, periods = with_history(shop), ("daily", "weekly", "monthly", "7d", "30d")
     publisher.step()
     publisher.publish(*map(publisher.board, periods))
-    assert max(Counter(days_read).values()) == 1
+    assert max(Counter(day_cache).values()) == 1
     for period in periods:
         assert publisher.read(publisher.board(period)) == recount(acts, period, shop.today)
 
 
 def test_a_day_is_read_again_once_it_has_changed_and_by_halves_if_it_is_large(shop, monkeypatch):
     monkeypatch.setattr(metrics, "PACKED_BYTES", 100)
-    ledger, days = shop.stores.ledger, metrics.DaysRead()
+    ledger, days = shop.stores.ledger, metrics.DayCache()
     scoring = formulas.rules(ledger).scoring(Board(Span("7d", shop.today)))
     products = ["a,b", "ÿ", "a\x00b", "상품", *map(str, range(100))]
     for views in (1, 2):
@@ -139,22 +139,22 @@ def test_a_day_is_read_again_once_it_has_changed_and_by_halves_if_it_is_large(sh
         assert scores == dict.fromkeys(products, views / 10)
 
 
-def test_hundreds_of_category_boards_share_their_round_trips(stepped, trips):
+def test_hundreds_of_category_boards_share_their_write_batches(stepped, write_batches):
     shop, publisher = stepped()
     products = [str(n) for n in range(500)]
     product_store.update(shop.stores.ledger, [{"id": product, "category": product} for product in products], "test")
     shop.record([shop.act("view", product) for product in products])
     publisher.publish()
     boards = [publisher.board("daily", segment=(product, "")) for product in products]
-    trips.clear()
+    write_batches.clear()
     publisher.publish(*boards)
-    assert len(trips) < 25
+    assert len(write_batches) < 25
 
     shop.record([shop.act("like", product) for product in products])
-    trips.clear()
+    write_batches.clear()
     publisher.run(0.5)
     assert list(map(publisher.read, boards)) == [[(product, 0.3)] for product in products]
-    assert len(trips) < 15
+    assert len(write_batches) < 15
 
 
 def pour(shop, publisher, acts, entries):
@@ -163,20 +163,20 @@ def pour(shop, publisher, acts, entries):
         publisher.step(0.05)
 
 
-def test_a_drain_is_written_seldom_but_a_hidden_product_leaves_at_once(stepped, trips, monkeypatch):
+def test_a_drain_is_coalesced_but_a_hidden_product_leaves_at_once(stepped, write_batches, monkeypatch):
     shop, publisher = stepped()
     acts, boards = shop.record([shop.act("like", "banned")]), [publisher.board("daily"), publisher.board("7d")]
     publisher.publish(*boards)
-    publisher.freshness.lag, began = 1_000_000, publisher.clock()
-    monkeypatch.setattr(publisher.freshness, "update_lag", lambda: None)
-    trips.clear()
+    publisher.watermark.lag, began = 1_000_000, publisher.clock()
+    monkeypatch.setattr(publisher.watermark, "update_lag", lambda: None)
+    write_batches.clear()
     pour(shop, publisher, acts, 10)
     product_store.update(shop.stores.ledger, [{"id": "banned", "hidden": True}], "test")
     pour(shop, publisher, acts, 1)
     assert list(map(publisher.read, boards)) == [[], []]
-    assert sum(trips) < 10 and publisher.reader.as_of() <= began
+    assert sum(write_batches) < 10 and publisher.reader.as_of() <= began
 
-    publisher.freshness.lag = 0
+    publisher.watermark.lag = 0
     publisher.step()
     assert publisher.read(boards[0]) == recount(acts[1:], "daily", shop.today)
 
@@ -185,29 +185,29 @@ def test_a_backlogs_end_is_noticed_without_another_probe(stepped):
     shop, publisher = stepped(limits=Limits(backlog_messages=10))
     acts, ledger = shop.emit([shop.act("view", "1") for _ in range(30)]), shop.stores.ledger
     publisher.publish()
-    publisher.freshness.step(), publisher.freshness.step()
-    assert publisher.freshness.lag == 30
+    publisher.watermark.step(), publisher.watermark.step()
+    assert publisher.watermark.lag == 30
     ends = shop.stores.kafka.extents(shop.settings.all_topics)
     with ledger.change():
         offsets.save(ledger, {key: offsets.Offset(topic_id=end.topic_id, next=end.end) for key, end in ends.items()})
     shop.record(acts)
     publisher.step()
-    assert publisher.freshness.lag == 0
+    assert publisher.watermark.lag == 0
 
 
 @pytest.mark.parametrize(
     ("lag", "is_due"), [(Limits().backlog_tail_messages, True), (2 * Limits().backlog_tail_messages, False)]
 )
 def test_counts_are_written_as_a_backlog_nears_its_end(lag, is_due):
-    pace = Pace(StillClock(), Limits())
-    pace.note(50_000)
-    assert pace.is_due(lag) is is_due
+    coalescer = Coalescer(StillClock(), Limits())
+    coalescer.note(50_000)
+    assert coalescer.is_due(lag) is is_due
 
 
-def test_counts_are_not_held_back_while_the_workers_keep_up(stepped):
+def test_counts_are_not_delayed_while_the_workers_keep_up(stepped):
     shop, publisher = stepped()
     publisher.publish()
-    publisher.freshness.lag, acts = 500, []
+    publisher.watermark.lag, acts = 500, []
     pour(shop, publisher, acts, 3)
     assert publisher.read(publisher.board("daily")) == recount(acts, "daily", shop.today)
 
@@ -225,7 +225,7 @@ def test_a_long_write_lets_a_hidden_product_go_first_and_is_announced_at_its_end
     assert publisher.read(monthly) == recount(acts[1:], "monthly", shop.today)
 
 
-def test_a_long_write_begins_with_each_boards_leaders(stepped):
+def test_a_long_write_begins_with_each_boards_top_entries(stepped):
     shop, publisher = stepped(limits=Limits(live_entries_per_step=100, long_write_entries=500, top_entries_first=5))
     publisher.publish()
     views, likes = [shop.act("view", str(n)) for n in range(1000)], [shop.act("like", str(n)) for n in range(5)]
@@ -238,22 +238,22 @@ def test_a_long_write_begins_with_each_boards_leaders(stepped):
 
 def test_only_a_backlogs_last_counts_overtake_a_write():
     clock = StillClock()
-    pace = Pace(clock, Limits())
-    assert not pace.is_due(0, is_writing=True) and not pace.is_due(1_000_000, is_writing=True)
-    assert pace.is_due(0, is_writing=True)
+    coalescer = Coalescer(clock, Limits())
+    assert not coalescer.is_due(0, is_writing=True) and not coalescer.is_due(1_000_000, is_writing=True)
+    assert coalescer.is_due(0, is_writing=True)
     clock.now += LAST_BATCH_SECONDS
-    assert not pace.is_due(0, is_writing=True) and pace.is_due(0)
+    assert not coalescer.is_due(0, is_writing=True) and coalescer.is_due(0)
 
 
 @pytest.mark.parametrize(("products", "is_small"), [(50, True), (9000, False)])
-def test_only_a_large_board_gives_way_while_it_is_written_and_read_back(stepped, trips, products, is_small):
+def test_only_a_large_board_yields_while_it_is_written_and_read_back(stepped, write_batches, products, is_small):
     shop, publisher = stepped()
     shop.record([shop.act("view", str(number)) for number in range(products)])
     publisher.publish()
     builder = publisher.session.builder
     totals = builder.follower.kept[board := publisher.board("daily")]
     draft = published.PublishedBoard(builder.writer, builder.follower, board, totals, published.LIVE)
-    for work in (draft.flush_gently(), draft.differences(totals)):
-        trips.clear()
-        turns = [len(trips) for _ in work.__await__()]  # how many round trips it had made by each
-        assert trips and (turns == [] if is_small else set(turns) >= set(range(1, max(len(trips), 3))))
+    for work in (draft.flush_yielding(), draft.differences(totals)):
+        write_batches.clear()
+        turns = [len(write_batches) for _ in work.__await__()]  # how many round trips it had made by each
+        assert write_batches and (turns == [] if is_small else set(turns) >= set(range(1, max(len(write_batches), 3))))

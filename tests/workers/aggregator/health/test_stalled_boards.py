@@ -50,7 +50,7 @@ def crowded(stepped, own_server, monkeypatch):
 
 
 def leave_room(shop, boards):
-    """For so many more boards, or fewer."""
+    """Sets maxmemory to fit this many more boards, or fewer."""
     size = shop.redis.memory_usage(shop.daily_key(), samples=0)
     shop.redis.config_set("maxmemory", shop.redis.info("memory")["used_memory"] + int(boards * size))
 
@@ -66,7 +66,7 @@ def warnings(caplog):
 
 
 @pytest.mark.parametrize("cause", ["a restart", "new weights"])
-def test_live_boards_are_rebuilt_in_a_redis_with_no_room_for_a_draft(crowded, cause, caplog):
+def test_live_boards_are_rebuilt_in_a_redis_with_no_memory_for_a_draft(crowded, cause, caplog):
     shop, publisher = crowded
     leave_room(shop, 0.7)
     if cause == "a restart":
@@ -95,8 +95,8 @@ def test_the_live_boards_that_fit_keep_moving_and_the_rest_are_named(crowded, ca
     with pytest.raises(NotPublished) as missing:
         publisher.reader.page(publisher.board("7d"), 0, 1)
     assert not missing.value.publisher_alive  # so the API asks MySQL, and does not wait
-    with pytest.raises(RankdeckError, match="no room"):
-        publisher.session.at_publisher(methodcaller("rebuild", publisher.board("7d")))
+    with pytest.raises(RankdeckError, match="no memory"):
+        publisher.session.on_publisher(methodcaller("rebuild", publisher.board("7d")))
     assert len(warnings(caplog)) == 1
 
     shop.redis.config_set("maxmemory", 0)
@@ -104,7 +104,7 @@ def test_the_live_boards_that_fit_keep_moving_and_the_rest_are_named(crowded, ca
     shows_a_new_like(shop, publisher, "newest", "monthly", "7d")
 
 
-def test_what_an_earlier_publisher_left_gives_way_to_the_live_boards(crowded):
+def test_what_an_earlier_publisher_left_is_evicted_for_the_live_boards(crowded):
     shop, publisher = crowded
     left = [publisher.board("7d", shop.today + timedelta(ahead)) for ahead in range(3)]
     publisher.publish(*left)
@@ -134,7 +134,7 @@ def test_a_redis_that_refuses_writes_is_named(crowded, caplog):
     publisher.until(lambda: not publisher.problems)
 
 
-def test_a_draft_that_keeps_failing_is_named_and_holds_up_no_other(stepped, monkeypatch, caplog):
+def test_a_draft_that_keeps_failing_is_named_and_blocks_no_other(stepped, monkeypatch, caplog):
     shop, publisher = stepped()
     shop.record([shop.act("view", "1")])
     publisher.publish()
@@ -161,14 +161,14 @@ def test_a_draft_that_keeps_failing_is_named_and_holds_up_no_other(stepped, monk
 def test_a_long_build_is_named(stepped, monkeypatch, caplog):
     shop, publisher = stepped()
     shop.record([shop.act("view", "1")])
-    honest, ready_at = JournalFollower.work_out, publisher.clock() + 40
+    honest, ready_at = JournalFollower.derive_or_recount, publisher.clock() + 40
 
     async def slow(follower, scoring):
         while publisher.clock() < ready_at:
             await asyncio.sleep(0)
         return await honest(follower, scoring)
 
-    monkeypatch.setattr(JournalFollower, "work_out", slow)
+    monkeypatch.setattr(JournalFollower, "derive_or_recount", slow)
     publisher.run(35)
     assert "daily" in publisher.problems["board-building"] and publisher.reader.as_of() is None
     publisher.until(lambda: publisher.reader.as_of() and not publisher.problems)

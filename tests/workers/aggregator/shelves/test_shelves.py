@@ -51,7 +51,7 @@ def unreachable(*_):
 SMALL = Limits(small_ranking_products=4, max_inline_updates=60, products_per_update_slice=25, spares_per_brand=1)
 
 
-def test_under_any_changes_the_published_shelves_equal_a_plain_reading(stepped):
+def test_under_any_changes_the_published_shelves_equal_the_reference_implementation(stepped):
     (shop, publisher), random, workload = stepped(limits=SMALL), Random(3), Workload(3, 120)
     products, acts, rules = {}, shop.record(workload.acts(900, shop.now, days=10)), {}
     asked = [(f"s{number % 8}", any_segment(random) if number >= 8 else EVERYTHING) for number in range(20)]
@@ -177,7 +177,7 @@ def test_a_crawler_leaves_little_behind_and_deleted_shelves_nothing(stepped, mon
 
 def test_a_reader_is_served_though_the_whole_shelves_are_due_faster_than_they_are_made(stepped, monkeypatch):
     shop, publisher = stepped()
-    for number in range(publishing.VIEWS_PER_TRIP + 5):
+    for number in range(publishing.VIEWS_PER_BATCH + 5):
         put(shop, f"s{number}", {})
     current(shop, publisher, "s0")
     made, copy_of, asked = [], publishing.ShelfPublisher._copy_of, View("s0", ("Shoes", ""))
@@ -208,7 +208,7 @@ def queueing(stepped, monkeypatch):
         return copy_of(self, view)
 
     monkeypatch.setattr(publishing.ShelfPublisher, "_copy_of", watched)
-    monkeypatch.setattr(publishing, "VIEWS_PER_TRIP", 3)
+    monkeypatch.setattr(publishing, "VIEWS_PER_BATCH", 3)
     return shop, publisher, copied
 
 

@@ -1,4 +1,4 @@
-"""Threads that take turns. Only one ever runs, so the seed alone decides the order of things."""
+"""A cooperative scheduler. Only one thread runs at a time, so the seed alone decides the interleaving."""
 
 import threading
 from collections.abc import Callable
@@ -11,10 +11,10 @@ from rankdeck.errors import StoreDown
 
 
 class Crashed(BaseException):
-    """Unwinds the threads of a process that was killed. No call that they make on the way reaches a store."""
+    """Unwinds the threads of a killed process. No call that they make meanwhile reaches a store."""
 
 
-class Broken(Exception):
+class InvariantViolated(Exception):
     """A guarantee does not hold."""
 
 
@@ -42,8 +42,8 @@ class Actor:
     ) -> None:
         self.process, self.role, self.step, self.has_work = process, role, step, has_work
         self.in_step = False
-        self.began_at = 0.0  # its step, by its own clock
-        self.turn: SimpleQueue[bool] = SimpleQueue()
+        self.began_at = 0.0  # when its step began, by its own clock
+        self.resume: SimpleQueue[bool] = SimpleQueue()
         self.thread: threading.Thread | None = None
         process.actors.append(self)
 
@@ -51,19 +51,19 @@ class Actor:
         return f"{self.process.name}/{self.role}"
 
 
-class Turns:
+class Scheduler:
     def __init__(self) -> None:
         self.running: Actor | None = None
         self.failure: BaseException | None = None
         self._returned: SimpleQueue[None] = SimpleQueue()
 
-    def give(self, actor: Actor) -> None:
-        """Returns when the actor has ended its step, or paused."""
+    def run(self, actor: Actor) -> None:
+        """Runs an actor until it ends its step or pauses."""
         if not actor.thread:
-            actor.thread = threading.Thread(target=self._live, args=[actor], name=str(actor), daemon=True)
+            actor.thread = threading.Thread(target=self._loop, args=[actor], name=str(actor), daemon=True)
             actor.thread.start()
         self.running, actor.in_step = actor, True
-        actor.turn.put(True)
+        actor.resume.put(True)
         try:
             self._returned.get()
         except KeyboardInterrupt:
@@ -74,31 +74,31 @@ class Turns:
             self.running = None
 
     def pause(self) -> None:
-        """For the running actor, on whichever thread it is working."""
+        """Pauses the running actor, from whichever thread it is working on."""
         actor = self.running
         assert actor
         self._returned.put(None)
-        actor.turn.get()
+        actor.resume.get()
 
     def fail(self, failure: BaseException) -> None:
-        """Kept for the episode to raise, since the product would catch it."""
+        """Stores a failure for the episode to raise, since the product would catch it."""
         self.failure = self.failure or failure
 
-    def bury(self, process: Process) -> None:
+    def kill(self, process: Process) -> None:
         process.dead = True
         for connection in list(process.connections):
             connection.sever()
         for actor in process.actors:
             if actor.in_step:
-                self.give(actor)
+                self.run(actor)
             if actor.thread:
-                actor.turn.put(False)
+                actor.resume.put(False)
                 actor.thread.join()
         with suppress(Crashed):
             process.clean_up()
 
-    def _live(self, actor: Actor) -> None:
-        while actor.turn.get():
+    def _loop(self, actor: Actor) -> None:
+        while actor.resume.get():
             try:
                 actor.step()
             except (StoreDown, Crashed):

@@ -1,22 +1,22 @@
-"""What the model knows of a message. It shares no code with the product."""
+"""The model's view of a message. It shares no code with the product."""
 
 import json
 from datetime import datetime
 from typing import Any, NamedTuple
 
 AHEAD_SECONDS = 3600  # an event that is further ahead of the clock is rejected
-IGNORED, BAD = "ORDER_COMPLETED", "no-such-type"  # the first only without an order
+IGNORED, BAD = "ORDER_COMPLETED", "no-such-type"  # the first is ignored only without an order
 SALES = ("order", "refund")
 
 Line = tuple[str, int, int | None]  # product, quantity, and the unit price in cents
 
 
 def tag_at(microseconds: int) -> str:
-    """The last digits of its time tell each deed from all others, though it have no id."""
+    """Returns an event's tag. The microseconds of its time are unique, so they identify it even without an id."""
     return f"e{microseconds % 10**6}"
 
 
-class Deed(NamedTuple):
+class SimEvent(NamedTuple):
     """A message, or a row of a file."""
 
     named: bool  # whether its tag is sent, as its eventId
@@ -26,8 +26,8 @@ class Deed(NamedTuple):
     user: str | None = None
     user_field: str = "userId"
     order: str | None = None
-    version: int | None = None  # if it is its order's whole state
-    type_name: str | None = None  # if not its kind's
+    version: int | None = None  # set if the message is its order's whole state
+    type_name: str | None = None  # set if it differs from the kind
     sum_cents: int | None = None  # of a refund without lines
 
     @property

@@ -1,7 +1,7 @@
-"""Keeps the model level with the ledger, one commit at a time.
+"""The test oracle, which keeps the model in sync with the ledger, one commit at a time.
 
-Where the product has a choice, such as how far a batch reaches or which of a void's events go first, the witness reads
-what it chose, and checks that it was allowed to. What follows from the choice is the model's to say.
+Where the product has a choice, such as where a batch ends or which events a void takes first, the oracle reads what it
+chose and checks that this was allowed. The model then decides what must follow.
 """
 
 import json
@@ -11,11 +11,11 @@ from collections.abc import Callable
 from datetime import date
 
 from loadtest.simulation import visits
-from loadtest.simulation.deeds import Deed, tag_at
 from loadtest.simulation.kafka import Cluster
 from loadtest.simulation.model import COUNTERS, Counted, Erasure, Model
+from loadtest.simulation.scheduler import Actor, InvariantViolated
 from loadtest.simulation.servers import Servers
-from loadtest.simulation.turns import Actor, Broken
+from loadtest.simulation.sim_events import SimEvent, tag_at
 from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS, STATES_TOPIC, World
 from rankdeck.ledger.dedupe import seen_ids
 from rankdeck.ledger.ingest import event_store
@@ -25,8 +25,8 @@ from rankdeck.stores import Stores
 LETTER_DAYS = 30
 # Counted to show that a run gets that far.
 MILESTONES = {
-    "merges ended": re.compile(r"UPDATE id_run SET state = IF"),
-    "later steps of merges": re.compile(r"UPDATE id_run SET pages_built .* AND pages_built = [1-9]"),
+    "compactions ended": re.compile(r"UPDATE id_run SET state = IF"),
+    "later steps of compactions": re.compile(r"UPDATE id_run SET pages_built .* AND pages_built = [1-9]"),
     "folds": re.compile(r"UPDATE `metric_fold`"),
 }
 QUERIES = (
@@ -43,25 +43,25 @@ Letters = dict[int, tuple[str, bytes]]  # by id, the topic and the payload
 
 def require(holds: object, otherwise: str) -> None:
     if not holds:
-        raise Broken(otherwise)
+        raise InvariantViolated(otherwise)
 
 
-def _known_by(topic: str | None, payload: bytes) -> str:
-    """A source's letter keeps only what the source reads."""
+def _identity(topic: str | None, payload: bytes) -> str:
+    """Returns what identifies a dead letter. One from a source keeps only the fields that the source reads."""
     return f"{topic} {json.loads(payload)['eventId'] if topic == STATES_TOPIC else payload.decode()}"
 
 
-class Witness:
+class Oracle:
     def __init__(self, world: World, servers: Servers, cluster: Cluster, stores: Stores) -> None:
         self.world, self.servers, self.cluster, self.ledger = world, servers, cluster, stores.ledger
         self.model = Model(catalogue_only=stores.settings.catalogue_only)
         self.history = [self.model.copy()]  # every state that the ledger has had
-        self.first_read: dict[int, int] = {}  # by record, the first of those that had it
-        self.file: list[Deed] = []  # that is being imported
+        self.first_read: dict[int, int] = {}  # for each record, the index of the first state that includes it
+        self.file: list[SimEvent] = []  # the one being imported
         self.intent: Callable[[Model], object] | None = None  # what the operator's next commit does
         self._running: dict[str, tuple[int, dict]] = {}
 
-    def go_back(self, model: Model) -> None:
+    def restore(self, model: Model) -> None:
         self.model = model.copy()
         self.history.append(model)
 
@@ -73,7 +73,7 @@ class Witness:
         (counters,), offsets, imports, voided, rows, jobs = self.servers.query(*QUERIES)
         letters = {letter_id: (topic, payload) for letter_id, topic, payload in rows}
         self._running = {kind: (job_id, json.loads(params)) for job_id, kind, params, _ in jobs}
-        # A step may have read the clock at its start, and long before it commits. A stamp from the future is mended.
+        # A step may have read the clock at its start, long before it commits. A timestamp in the future is reset.
         model, stamp = self.model, min(actor.began_at, self.world.clock_of(actor.process), self.world.now)
         before = model.counters.copy()
         if actor.role == "operator" and self.intent:
@@ -92,8 +92,10 @@ class Witness:
             self._follow_expiry()
         if actor.role == "recount-people":
             self._follow_recount()
-        if any(map(MILESTONES["merges ended"].match, statements)):  # the next merge might hide what this one got wrong
-            self.compare_ids([event.deed.tag for event in model.voided.values() if event.deed.named])
+        if any(
+            map(MILESTONES["compactions ended"].match, statements)
+        ):  # the next compaction might hide this one's error
+            self.compare_ids([event.sim_event.tag for event in model.voided.values() if event.sim_event.named])
         if model != self.history[-1]:
             self.history.append(model.copy())
             self.world.note(f"commits; {len(model.kept)} are kept {dict(model.counters - before) or ''}")
@@ -125,21 +127,23 @@ class Witness:
                 batch.append((delivered[(topic, number), offset], topic))
         rejected = []
         for (_, record, read_at), topic in sorted(batch):
-            require(record.serial not in model.records, f"the record of {record.deed.tag} is read a second time")
+            require(record.serial not in model.records, f"the record of {record.sim_event.tag} is read a second time")
             model.records.add(record.serial)
             self.first_read.setdefault(record.serial, len(self.history))
-            if model.receive(event := Counted(record.deed, topic, None, stamp), read_at) == "rejected":
-                self.world.trace.reached["events from before their topic's ids"] += not record.deed.is_rejected(read_at)
-                rejected += [] if model.erasure_of(record.deed.user, record.time) else [event]
+            if model.receive(event := Counted(record.sim_event, topic, None, stamp), read_at) == "rejected":
+                self.world.trace.reached["events from before their topic's ids"] += not record.sim_event.is_rejected(
+                    read_at
+                )
+                rejected += [] if model.erasure_of(record.sim_event.user, record.time) else [event]
         return rejected
 
     def _follow_import(self, actor: Actor, rows: tuple, stamp: float) -> None:
         model = self.model
         for import_id, done in rows:
-            for deed in self.file[model.rows_imported.get(import_id, 0) : done]:
-                streamed = deed.tag in model.kept and deed.tag not in model.lasting
-                model.receive(Counted(deed, None, import_id, stamp), self.world.now)
-                self.world.trace.reached["rows that met a streamed twin"] += streamed
+            for sim_event in self.file[model.rows_imported.get(import_id, 0) : done]:
+                streamed = sim_event.tag in model.kept and sim_event.tag not in model.permanent
+                model.receive(Counted(sim_event, None, import_id, stamp), self.world.now)
+                self.world.trace.reached["rows that met a streamed duplicate"] += streamed
             model.rows_imported[import_id] = done
 
     def _follow_voids(self, actor: Actor, rows: tuple, stamp: float) -> None:
@@ -154,7 +158,7 @@ class Witness:
             job = model.jobs[job_id] = job._replace(last_serial=job.last_serial or model.serial)
             require(not job.params.get("dryRun"), f"void {job_id} is a dry run, and takes {tag}")
             require(event and event.serial <= (job.last_serial or 0), f"void {job_id} takes {tag}, which came later")
-            reached["cancels voided"] += model.kept[tag].deed.kind == "cancel"
+            reached["cancels voided"] += model.kept[tag].sim_event.kind == "cancel"
             reached["events voided"] += 1
         if taken:
             model.void(taken[0][0], [tag for _, tag in taken], stamp)
@@ -164,7 +168,7 @@ class Witness:
                 require(self._is_older(event, KEEP_DAYS), f"{tag} is purged too soon after void {job_id}")
             else:
                 asked = self._running.get("restore", (0, {}))[1].get("jobId")
-                require(asked == job_id, f"{tag} of void {job_id} is restored unasked")
+                require(asked == job_id, f"{tag} of void {job_id} is restored without a request")
                 reached["events restored" if model.count(event._replace(since=stamp)) else "events resent first"] += 1
 
     def _follow_letters(self, actor: Actor, found: Letters, rejected: list[Counted], stamp: float) -> None:
@@ -178,9 +182,9 @@ class Witness:
                 outcome = model.receive(letter._replace(since=stamp), max(now, actor.began_at), is_replay=True)
                 require(outcome != "rejected", f"letter {letter_id} is lost")
                 self.world.trace.reached["letters replayed"] += 1
-        new = sorted((_known_by(*found[key]), key) for key in found if key not in model.letters)
-        rejected = sorted(rejected, key=lambda letter: _known_by(letter.topic, letter.deed.message()))
-        expected = [_known_by(letter.topic, letter.deed.message()) for letter in rejected]
+        new = sorted((_identity(*found[key]), key) for key in found if key not in model.letters)
+        rejected = sorted(rejected, key=lambda letter: _identity(letter.topic, letter.sim_event.message()))
+        expected = [_identity(letter.topic, letter.sim_event.message()) for letter in rejected]
         require([letter for letter, _ in new] == expected, f"the dead letters should have gained just {expected}")
         model.letters |= dict(sorted(zip((key for _, key in new), rejected, strict=True), key=lambda pair: pair[0]))
 
@@ -189,9 +193,9 @@ class Witness:
         user = model.jobs[job_id].params["userId"]
 
         def is_renamed(event: Counted, found: Event) -> bool:
-            change = event.deed.user, found.user
+            change = event.sim_event.user, found.user
             require(change in ((found.user,) * 2, (user, stand_in)), f"forgetting {user} changes a user: {change}")
-            return found.user != event.deed.user
+            return found.user != event.sim_event.user
 
         (erased,) = self.servers.query(f"SELECT until_at, blocked FROM erased_user WHERE stand_in = '{stand_in}'")
         if erased and all(erasure.stand_in != stand_in for erasure in model.erasures):
@@ -203,8 +207,8 @@ class Witness:
                 reached["events renamed"] += 1
         for void_id, found in ((void_id, each) for void_id, packed in voided for each in event_store.unpack(packed)):
             if is_renamed(event := model.voided[key := (void_id, tag_at(found.at))], found):
-                model.voided[key] = event._replace(deed=event.deed._replace(user=stand_in))
-        for letter_id in [key for key, letter in model.letters.items() if letter.deed.user == user]:
+                model.voided[key] = event._replace(sim_event=event.sim_event._replace(user=stand_in))
+        for letter_id in [key for key, letter in model.letters.items() if letter.sim_event.user == user]:
             if letter_id not in letters:
                 del model.letters[letter_id]
                 reached["letters forgotten"] += 1
@@ -214,9 +218,12 @@ class Witness:
     def _end_forgetting(self, job_id: int, user: str, stand_in: str) -> None:
         model = self.model
         job = model.jobs[job_id]
-        left = [event for event in model.kept.values() if event.serial in job.owed] + list(model.voided.values())
+        left = [event for event in model.kept.values() if event.serial in job.required] + list(model.voided.values())
         left += [letter for key, letter in model.letters.items() if key <= job.last_letter]
-        require(not (tags := [each.deed.tag for each in left if each.deed.user == user]), f"{tags} still name {user}")
+        require(
+            not (tags := [each.sim_event.tag for each in left if each.sim_event.user == user]),
+            f"{tags} still name {user}",
+        )
         model.blocked.discard(user)
         for key, each in model.jobs.items():
             if each.params.get("userId") == user:
@@ -229,7 +236,7 @@ class Witness:
         model = self.model
         for tag, found in self._kept().items():
             if (parents := tuple(sorted((found.parents or {}).items()))) != (event := model.kept[tag]).parents:
-                require(parents == model.parents_of(event.deed), f"{tag} is recounted under {parents}")
+                require(parents == model.parents_of(event.sim_event), f"{tag} is recounted under {parents}")
                 model.recount(event._replace(parents=parents))
                 self.world.trace.reached["events recounted under other parents"] += 1
 
@@ -237,17 +244,17 @@ class Witness:
         model, reached = self.model, self.world.trace.reached
         if gone := sorted(model.kept.keys() - self._kept().keys()):
             for event in map(model.kept.pop, gone):
-                is_old = self._is_older(event, ORDER_DAYS if event.deed.order else KEEP_DAYS)
-                require(is_old and not event.import_id, f"{event.deed.tag} is purged too soon")
-                kind = event.topic, bool(event.deed.order)
-                model.expired[kind] = max(model.expired.get(kind, 0), event.deed.at.timestamp())
-                reached["events with an order expired" if event.deed.order else "events expired"] += 1
+                is_old = self._is_older(event, ORDER_DAYS if event.sim_event.order else KEEP_DAYS)
+                require(is_old and not event.import_id, f"{event.sim_event.tag} is purged too soon")
+                kind = event.topic, bool(event.sim_event.order)
+                model.expired[kind] = max(model.expired.get(kind, 0), event.sim_event.at.timestamp())
+                reached["events with an order expired" if event.sim_event.order else "events expired"] += 1
         bare = sorted(model.visits.keys() - model.visits_of_kept())
         for visit in set(bare) - visits.remembered(self.ledger, bare):
             del model.visits[visit]
             reached["visits gone"] += 1
 
     def known(self, ids: list[str]) -> set[str]:
-        """Those that the ledger would take for duplicates."""
+        """Returns the ids that the ledger would treat as duplicates."""
         keys = {event_key(each): each for each in ids}
         return {keys[key] for key in seen_ids.known(self.ledger, list(keys))}
