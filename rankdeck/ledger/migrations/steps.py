@@ -5,6 +5,7 @@ it runs.
 """
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 from rankdeck.ledger.migrations.migration import Migration
 from rankdeck.ledger.migrations.v5_id_runs import move_ids_to_lsm_runs
@@ -154,10 +155,11 @@ def add_settings_and_stock(migration: Migration) -> None:
 def _note_expired_topics(migration: Migration) -> None:
     """Estimates `topic_expiry`, which was not recorded. Any purged ids are older than the oldest stored event."""
     purged = "SELECT 1 FROM operator_job WHERE kind = 'purge' AND JSON_EXTRACT(result, '$.eventBatches') > 0 LIMIT 1"
-    aged = "SELECT 1 FROM formula_version WHERE changed_at < UTC_TIMESTAMP() - INTERVAL 90 DAY LIMIT 1"
+    aged = "SELECT 1 FROM formula_version WHERE changed_at < %s LIMIT 1"
+    long_ago = datetime.fromtimestamp(migration.ledger.clock() - 90 * 86400, UTC).replace(tzinfo=None)
     if not migration.sql(purged).rowcount:
         return
-    for lifetime, has_order in [(0, False), (3, True)][: 1 + migration.sql(aged).rowcount]:
+    for lifetime, has_order in [(0, False), (3, True)][: 1 + migration.sql(aged, long_ago).rowcount]:
         migration.sql(
             "INSERT INTO topic_expiry SELECT topic, %s, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', COALESCE("
             "(SELECT MIN(applied_at) FROM event_batch WHERE import_id IS NULL AND (first_order IS NOT NULL) = %s),"
