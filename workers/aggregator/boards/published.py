@@ -153,10 +153,10 @@ async def differences(keys: Sequence[PublishedBoard], truth: RunningTotals) -> d
     Each slice is read just after a write, so events in flight never differ.
     """
     results, seen = {key: Differences() for key in keys}, {key: set[str]() for key in keys}
-    scan_size = keys[0].writer.host.limits.entries_per_scan
     cursors, unseen = dict.fromkeys(keys, 0), {}
     while cursors:
         batch = WriteBatch[PublishedBoard](keys[0].writer)
+        scan_size = batch.writer.host.limits.entries_per_scan
         for key, cursor in cursors.items():
             if len(key.pending) > scan_size:
                 key.flush()

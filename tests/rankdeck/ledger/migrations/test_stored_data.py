@@ -177,7 +177,7 @@ def test_this_release_stops_writing_when_a_later_one_upgrades(shop, state):
     shop.sql(f"UPDATE rankdeck_ledger SET {state}")
     for write in (
         lambda: shop.record([shop.act("view", "1")]),
-        lambda: folding.fold_if_due(ledger, patience=0),
+        lambda: folding.fold_if_due(ledger, multiplier=0),
         lambda: imports.start(ledger, ["a.csv"]),
         Lease(ledger).hold,
         Heartbeat(ledger, "worker").beat,
