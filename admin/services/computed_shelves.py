@@ -36,9 +36,8 @@ class _Rankings:
 
     def _places_on(self, board: Board) -> Places:
         if board.whole not in self._whole_boards:
-            self._whole_boards[board.whole] = self.boards.get(
-                board.whole, None, self.deadline - time.monotonic()
-            ).ranked
+            seconds = self.deadline - time.monotonic()
+            self._whole_boards[board.whole] = self.boards.get(board.whole, None, seconds).ranked
         if board not in self._places:
             ranked, segment, where = self._whole_boards[board.whole], board.segment, self.snapshot.placements.get
             within = ranked if segment == EVERYTHING else (each for each in ranked if segment in where(each[1], ()))

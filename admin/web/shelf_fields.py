@@ -18,9 +18,7 @@ MAX_VALUES = 1000  # in a list
 MAX_PINS = 200
 MAX_FILL = 5
 MAX_DAYS = 36_500
-MAX_BYTES = (
-    256 << 10
-)  # of a shelf as JSON. Every version is stored, and the publisher holds all current ones in memory.
+MAX_BYTES = 256 << 10  # of a shelf as JSON: every version is stored, and the publisher holds all current ones
 
 
 def _bounded(
