@@ -32,9 +32,7 @@ class Extract(msgspec.Struct):
     total: int
     as_of: float | None
     details: dict[str, Product] | None  # None if they must come from the ledger
-    previous_ready: bool = (
-        False  # whether the previous board was available, so that a null previous rank means unranked
-    )
+    previous_ready: bool = False  # whether the previous board was there, so that no previous rank means unranked
 
 
 class NotPublished(Exception):
