@@ -36,7 +36,7 @@ def forget(context: Context) -> Result:
     done = context.job.checkpoint or fresh
     if context.params["userId"] != done["standIn"]:
         context.report(0, dict(done))
-        done = _Erasure(context, context.params["userId"], dict(done)).run(unblock=True)
+        done = _Forgetting(context, context.params["userId"], dict(done)).run(unblock=True)
     return done
 
 
@@ -47,7 +47,7 @@ def _forget_again(context: Context) -> Result:
         known = erasures.current(ledger, ledger.head())
     for user in sorted(set(_erased_users(context, known))) if known.keys else ():
         erasure = known.all_of(user)[-1]
-        done = _Erasure(context, user, done | {"standIn": erasure.stand_in}).run(unblock=erasure.blocked)
+        done = _Forgetting(context, user, done | {"standIn": erasure.stand_in}).run(unblock=erasure.blocked)
         if erasure.blocked:
             jobs.submit(ledger, "void", {"where": {"userId": erasure.stand_in}}, context.job.requested_by)
     return {"events": done["events"], "deadLetters": done["deadLetters"]}
@@ -80,7 +80,7 @@ def _letters(ledger: Ledger) -> Iterator[list[DeadLetter]]:
         after = max(some)
 
 
-class _Erasure:
+class _Forgetting:
     def __init__(self, context: Context, user: str, done: Result) -> None:
         self.context, self.ledger, self.done = context, context.ledger, done
         self.user, self.stand_in = user, done["standIn"]
