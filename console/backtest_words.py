@@ -1,4 +1,4 @@
-"""A backtest's result in words, as the console and the commands show it."""
+"""Text for a backtest's result, shared by the console and the commands."""
 
 from collections.abc import Iterator
 from operator import itemgetter
@@ -7,7 +7,7 @@ from typing import Any
 from console.equivalents import weight_words
 from rankdeck.rules.scoring.presets import PRESETS
 
-LEVEL = 0.02  # shares within this much of each other are called level
+LEVEL = 0.02  # shares within this fraction of each other count as a tie
 SUGGESTION, HINDSIGHT = "suggestion", "best possible, in hindsight"
 
 Json = dict[str, Any]
@@ -26,7 +26,7 @@ def measure(result: Json) -> str:
 
 
 def standings(result: Json) -> list[Json]:
-    """The best first, and hindsight last. Each has a `name`, and a `bar`: its order lines against the most."""
+    """Returns the result's rows, best first and hindsight last, each with a `name` and a `bar` length from 0 to 1."""
     rows = [candidate | {"name": _name(candidate)} for candidate in result["candidates"]]
     if SUGGESTION in result:
         rows.insert(0, result[SUGGESTION] | {"name": SUGGESTION})
@@ -51,7 +51,7 @@ def verdicts_on_suggestion(result: Json) -> Iterator[str]:
 
 def _verdict(share: float, other: float, name: str) -> str:
     if abs(share - other) <= LEVEL * other:
-        return f"It is level with the best of the others, {name}."
+        return f"It ties with the best of the others, {name}."
     if share < other:
         return f"It caught {1 - share / other:.0%} fewer order lines than {name}."
     more = f"{share / other - 1:.0%} more" if other else "more"

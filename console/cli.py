@@ -13,7 +13,7 @@ from rankdeck.errors import RankdeckError
 @click.option("--light", is_flag=True, help="Start with the light theme; `t` switches.")
 def console(label: str, light: bool) -> None:
     """Watch, explain and repair the rankings. Needs only RANKDECK_API_URL and RANKDECK_TOKEN."""
-    gc.disable()  # imports make no garbage, and looking for it delays the first screen
+    gc.disable()  # imports create no garbage, and collecting would delay the first screen
     from console.client import Client
     from console.tui.app import Console
     from rankdeck.settings import load_settings

@@ -14,11 +14,11 @@ TIMEOUT_SECONDS = 10
 
 
 class Unreachable(RankdeckError):
-    """No answer came from the API."""
+    """The API did not respond."""
 
 
 class Refused(RankdeckError):
-    """The API answered with a failure. 503 means: try again shortly."""
+    """The API responded with an error. Status 503 means that the request can be retried shortly."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -31,12 +31,12 @@ class Reply(NamedTuple):
 
 
 def path_part(text: object) -> str:
-    """For ids in paths. Dots are escaped too, or `..` would climb."""
+    """Escapes an id for use in a URL path. Dots are escaped too, so that `..` is not read as the parent path."""
     return quote(str(text), safe="").replace(".", "%2E")
 
 
 class Client:
-    """Safe to share between threads."""
+    """A client of the HTTP API that is safe to share between threads."""
 
     def __init__(self, url: str, token: str) -> None:
         self.url = url
@@ -54,7 +54,7 @@ class Client:
         return cls(settings.client_url, settings.token or settings.effective_operator_token())
 
     def call(self, method: str, path: str, body: object = None, **query: Any) -> Reply:
-        """Query values that are None are left out."""
+        """Sends a request and returns its `data` and `meta`. Query values that are None are omitted."""
         params = {name: value for name, value in query.items() if value is not None}
         try:
             response = self._http.request(method, path, params=params, json=body)

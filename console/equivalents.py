@@ -1,4 +1,4 @@
-"""The command lines that do what the console does. Show them through `text.printable`."""
+"""Builds the command line equivalent to each console action. Display it through `text.printable`."""
 
 import shlex
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def _options(fields: Mapping[str, Any]) -> list[str]:
 
 
 def command(*words: object) -> str:
-    """A character that can't be seen can't be copied either, so such a command line is percent-encoded."""
+    """Returns a `rankdeck` command line, percent-encoded if it has invisible characters, which can't be copied."""
     line = list(map(_word, words))
     if not all(map(str.isprintable, line)):
         line = ["".join(c if c.isprintable() and c != "%" else quote(c) for c in word) for word in line]
@@ -47,7 +47,7 @@ def command(*words: object) -> str:
 
 
 def job_command(body: Mapping[str, Any]) -> str:
-    """The command line that makes this request to `POST /admin/v1/jobs`."""
+    """Returns the command line that makes this request to `POST /admin/v1/jobs`."""
     fields = dict(body)
     kind = fields.pop("kind")
     if kind == "restore":
@@ -58,7 +58,7 @@ def job_command(body: Mapping[str, Any]) -> str:
 
 
 def is_automatic(job: Mapping[str, Any]) -> bool:
-    """Whether Rankdeck alone queues such a job, so that no command does."""
+    """Returns whether only Rankdeck itself queues this job, so that it has no equivalent command."""
     return job["kind"] in ("recount-people", "refresh-parents") or "erased" in job["params"]
 
 
@@ -76,18 +76,18 @@ def block_command(user: str, blocked: bool = True) -> str:
 
 
 def weight_words(weights: Mapping[str, float]) -> list[str]:
-    """`view=0.1` for each weight that is not what leaving it out would give."""
+    """Returns an argument such as `view=0.1` for each weight that differs from its default."""
     unsaid = {"amountUnit": 1}
     return [f"{name}={_word(weight)}" for name, weight in weights.items() if weight != unsaid.get(name, 0)]
 
 
 def formula_command(name: str, weights: Mapping[str, float] | None) -> str:
-    """None deletes the formula."""
+    """Returns the command that sets the formula, or deletes it if `weights` is None."""
     return command("formula", "set", name, *weight_words(weights)) if weights else command("formula", "delete", name)
 
 
 def discard_command(letter_id: int | None = None, cause: str | None = None) -> str:
-    """With neither, all dead letters."""
+    """Returns the command that discards one dead letter, those with a cause, or by default all."""
     return command("dead-letters", "discard", *([letter_id] if letter_id else _options({"cause": cause}) or ["--all"]))
 
 
@@ -100,7 +100,7 @@ def report_command(query: Mapping[str, Any], path: object) -> str:
 
 
 def pin_command(shelf: str, product: str, details: Mapping[str, Any] | None) -> str:
-    """None removes the product's pins."""
+    """Returns the command that pins the product, or unpins it if `details` is None."""
     verb = "unpin" if details is None else "pin"
     if product.startswith("-"):
         return command("shelf", verb, *_options(details or {}), "--", shelf, product)

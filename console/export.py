@@ -1,4 +1,4 @@
-"""Whole boards and reports, and CSV that is safe to open in a spreadsheet."""
+"""Fetches complete boards and reports, and writes CSV that is safe to open in a spreadsheet."""
 
 import csv
 import io
@@ -36,7 +36,7 @@ class Exported(NamedTuple):
 
 
 def patiently(request: Callable[[], Reply], seconds: float | None = None) -> Reply:
-    """Repeats a read for a while as long as the answer is 503, as it is while a board is computed."""
+    """Retries a read for a limited time while the API returns 503, as it does while a board is being computed."""
     deadline = time.monotonic() + (seconds or PATIENCE_SECONDS)
     while True:
         try:
@@ -48,7 +48,7 @@ def patiently(request: Callable[[], Reply], seconds: float | None = None) -> Rep
 
 
 def board_page(client: Client, query: Mapping[str, Any]) -> Reply:
-    """Gives the period before a moment to be computed too, since until then no product has a `previousRank`."""
+    """Fetches a page, waiting briefly for the previous period's board, without which `previousRank` is missing."""
     for pause in (*MOVEMENT_PAUSES, 0):
         reply = patiently(partial(client.get, "/api/v1/rankings", **query))
         if reply.data and reply.data[0]["score"] is None:
@@ -60,9 +60,9 @@ def board_page(client: Client, query: Mapping[str, Any]) -> Reply:
 
 
 def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | None = None) -> Reply:
-    """Each product once, ranked by the score that it was last seen with.
+    """Fetches every page and returns each product once, ranked by the score that it was last seen with.
 
-    A product that climbs onto a page already read is missed, so a pass that comes up short is made again.
+    A product that climbs onto a page that was already read is missed, so an incomplete pass is retried.
     """
     board = {name: value for name, value in query.items() if name not in ("page", "size")}
     seen: dict[str, dict[str, Any]] = {}
@@ -72,7 +72,7 @@ def whole_board(client: Client, query: Mapping[str, Any], progress: Progress | N
         for page in count(1):
             items, meta = board_page(client, board | {"page": page, "size": PAGE_SIZE})
             if not board.get("from"):
-                board |= {"date": meta["to"], "hour": meta.get("hour")}  # the same board, should midnight pass
+                board |= {"date": meta["to"], "hour": meta.get("hour")}  # stay on the same board if midnight passes
             is_comparable &= meta["previousReady"]
             seen |= {str(item["productId"]): item for item in items}
             totals.append(meta["total"])
@@ -95,22 +95,22 @@ def _cell(value: object) -> str:
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    """`-` is standard output, where programs read it, so there it has no byte-order mark."""
+    """Writes CSV to a file, or for `-` to standard output, where programs read it and it has no byte-order mark."""
     lines = io.StringIO()
-    # Quoted throughout, so that a spreadsheet which splits at semicolons starts no cell inside a name.
+    # Every field is quoted, so that a spreadsheet that splits on semicolons can't start a cell inside a name.
     csv.writer(lines, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
     if path == STANDARD_OUTPUT:
         click.echo(lines.getvalue().encode(), nl=False)
         return
     try:
-        # Without the mark, Excel reads Hangul in the machine's own code page.
+        # Without the byte-order mark, Excel decodes non-ASCII text with the machine's code page.
         path.expanduser().write_bytes(lines.getvalue().encode("utf-8-sig"))
     except OSError as error:
         raise RankdeckError(f"cannot write {printable(path)}: {error.strerror}") from None
 
 
 def export_board(client: Client, query: Mapping[str, Any], path: Path, progress: Progress | None = None) -> Exported:
-    """`query` holds the board's parameters. The file is not touched until the whole board has been read."""
+    """Writes the board that `query` selects as CSV. The file is not touched until every page has been read."""
     items, meta = whole_board(client, query, progress)
     write_csv(path, [COLUMNS, *([item[column] for column in COLUMNS] for item in items)])
     return Exported(len(items), meta)
@@ -121,7 +121,7 @@ def report_page(client: Client, query: Mapping[str, Any]) -> Reply:
 
 
 def export_report(client: Client, query: Mapping[str, Any], path: Path) -> int:
-    """Returns how many rows it wrote."""
+    """Writes every row of the report as CSV, and returns the number of rows."""
     people = {summed: name for name, summed in SUMMED_AS.items() if query.get("by", "product") == "product"}
     fields = [people.get(field, field) for field in REPORTED]
     headings = ["key", "name", *fields, *(f"previous{field[0].upper()}{field[1:]}" for field in fields)]

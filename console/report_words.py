@@ -1,11 +1,11 @@
-"""A report's figures in words, as the console and the commands show them."""
+"""Formats a report's figures for the console and the commands."""
 
 from typing import Any
 
 from console import text
 from rankdeck.rules.analysis.report_terms import REPORTED
 
-IN_ROWS = ("views", "purchases", "units", "revenue")  # the figures that stand beside the one sorted by
+IN_ROWS = ("views", "purchases", "units", "revenue")  # the columns shown beside the sort column
 
 Json = dict[str, Any]
 
@@ -15,7 +15,7 @@ def label(field: str) -> str:
 
 
 def figure(row: Json, field: str, totals: Json) -> str:
-    """Revenue has cents in every row, or in none."""
+    """Formats a figure. Revenue has decimals in every row or in none."""
     with_cents = field == "revenue" and (totals["revenue"] % 1 or totals["previous"]["revenue"] % 1)
     return f"{row[field]:,.2f}" if with_cents else text.count(row[field])
 
@@ -25,7 +25,7 @@ def difference(row: Json, field: str) -> float:
 
 
 def change(row: Json, field: str) -> str:
-    """+12%, -3% or =. A dash where there was nothing before."""
+    """Formats the change as +12%, -3% or =, or as a dash if the previous value was 0."""
     now, before = row[field], row["previous"][field]
     if now == before:
         return "="

@@ -1,4 +1,4 @@
-"""Values in words, as the console and the commands show them. Every result is plain text, never markup."""
+"""Formats values for the console and the commands. Every result is plain text, never markup."""
 
 from collections.abc import Callable, Mapping
 from datetime import date, datetime
@@ -21,33 +21,33 @@ PART_NAMES = {counted.weight: counted.label for counted in COUNTS} | {
 
 
 def product_name(item: Json) -> str:
-    """The id stands in for a name that the catalogue lacks."""
+    """Returns the product's name, or its id if the catalogue has no name."""
     return printable(item.get("productName") or item["productId"])
 
 
 def part_name(part: Json) -> str:
-    """A newer API may name a part that has no label here."""
+    """Returns the label of a part of a score, or its raw name if it comes from a newer API."""
     return PART_NAMES.get(part["name"]) or part["name"]
 
 
 def number(value: float | None) -> str:
-    """Every digit: 12,500 or 0.000125."""
+    """Formats a number with up to six decimals: 12,500 or 0.000125."""
     return NOTHING if value is None else f"{value:,.6f}".rstrip("0").rstrip(".")
 
 
 def score(value: float | None) -> str:
-    """One decimal, so that a column lines up; more for a score that would then read as 0."""
+    """Formats a score with one decimal, so that columns align, or with more if it would round to 0."""
     return number(value) if value is None or 0 < abs(value) < 0.05 else f"{value:,.1f}"
 
 
 def count(value: float | None, noun: str = "", plural: str = "") -> str:
-    """1,200; or, with a noun, `1 event` and `1,200 events`."""
+    """Formats a count as `1,200`, or with a noun as `1 event` or `1,200 events`."""
     figure = NOTHING if value is None else f"{value:,.0f}"
     return f"{figure} {noun if figure == '1' else plural or noun + 's'}" if noun else figure
 
 
 def age(seconds: float | None) -> str:
-    """0.4 s, 40 s, 3 min, 5 h or 2 d."""
+    """Formats a duration as 0.4 s, 40 s, 3 min, 5 h or 2 d."""
     if seconds is None:
         return NOTHING
     for unit, length in AGE_UNITS:
@@ -61,12 +61,12 @@ def seconds_between(earlier: str, later: str) -> float:
 
 
 def moment(instant: str | None) -> str:
-    """An instant from the API, on the shop's clock."""
+    """Formats a timestamp from the API, in shop time."""
     return f"{datetime.fromisoformat(instant):%Y-%m-%d %H:%M:%S}" if instant else NOTHING
 
 
 def movement(rank: int | None, previous: int | None, previous_ready: bool = True) -> str:
-    """▲3, ▼1, = or new. Empty for a product that is off the board, and while the board before is not ready."""
+    """Returns ▲3, ▼1, = or new. It is empty for an unranked product, or until the previous board is ready."""
     if rank is None:
         return ""
     if previous is None:
@@ -75,7 +75,7 @@ def movement(rank: int | None, previous: int | None, previous_ready: bool = True
 
 
 def dates(span: Json) -> str:
-    """`30 Mar–5 Apr 2026`, from whatever has `from` and `to`."""
+    """Formats the `from` and `to` fields as `30 Mar–5 Apr 2026`."""
     first, last = date.fromisoformat(span["from"]), date.fromisoformat(span["to"])
     if first == last:
         return f"{first:%a} {first.day} {first:%b %Y}"
@@ -85,7 +85,7 @@ def dates(span: Json) -> str:
 
 
 def board_title(meta: Json) -> str:
-    """`Daily · Fri 27 Nov 2026`, from a board's `meta`."""
+    """Formats a board's `meta` as `Daily · Fri 27 Nov 2026`."""
     period, first, last = meta["period"], date.fromisoformat(meta["from"]), date.fromisoformat(meta["to"])
     rule = PERIOD_NAMED.get(period)
     if isinstance(rule, Last24Hours):
@@ -102,7 +102,7 @@ def suspicion(suspect: Json) -> str:
 
 
 def job_outcome(job: Json) -> str:
-    """How a job ended, or how far it has come, in one line."""
+    """Describes a job's outcome or progress in one line."""
     if job.get("cancelled"):
         return "Cancelled"
     if job["state"] == "queued":
@@ -116,7 +116,7 @@ def job_outcome(job: Json) -> str:
 
 
 def job_duration(job: Json) -> str | None:
-    """None until it has ended, and for one that was cancelled before it began."""
+    """Formats the job's run time. Returns None if it is unfinished, or was cancelled before it started."""
     started, finished = job["startedAt"], job["finishedAt"]
     return age(seconds_between(started, finished)) if started and finished else None
 
@@ -155,12 +155,12 @@ def _replayed(result: Json, _: Json) -> str:
 
 
 def has_effect(result: Json) -> bool:
-    """Of a void or a restore. Only one of an import can change the catalogue."""
+    """Returns whether a void or restore changes anything. Only that of an import can change the catalogue."""
     return bool(result.get("events") or result.get("catalogue"))
 
 
 def affected(result: Json) -> str:
-    """What a void or a restore takes."""
+    """Describes the events and catalogue changes that a void or restore affects."""
     counted, products = count(result["events"], "event"), result.get("catalogue")
     changes = f"changes to {count(products, 'product')}"
     return counted if not products else f"{counted} and {changes}" if result["events"] else changes
@@ -173,19 +173,19 @@ def _voided(result: Json, params: Json) -> str:
 
 
 def _restored(result: Json, params: Json) -> str:
-    resent = f"; {count(result['resent'])} had been sent again, and the new ones stand" if result["resent"] else ""
+    resent = f"; {count(result['resent'])} had been resent, and the resent copies are kept" if result["resent"] else ""
     return f"Restored {affected(result)} of job {params['jobId']}{resent}"
 
 
 def why_unlisted(item: Json) -> str | None:
-    """A board's or a shelf's item has no flags."""
+    """Returns why a product is off the boards, if it is. Items of boards and shelves lack these flags."""
     if item.get("hidden") or not item.get("active", True):
         return "hidden" if item["hidden"] else "inactive"
     return "out of stock" if item.get("inStock") is False else None
 
 
 def _forgot(result: Json, params: Json) -> str:
-    """After a backup is loaded, one job repeats all the erasures, and has no stand-in of its own."""
+    """Describes an erasure. The job that repeats all erasures after a backup is loaded has no single pseudonym."""
     events, letters = count(result["events"], "event"), count(result["deadLetters"], "dead letter")
     replaced = "the forgotten ids" if params.get("erased") else f"the id with {result['standIn']}"
     return f"Replaced {replaced} in {events}, and dropped {letters}"

@@ -1,4 +1,4 @@
-"""An address in front of a server on loopback, whose connections can go silent as after a failover."""
+"""A loopback TCP proxy whose connections can be made unresponsive, as after a failover."""
 
 import socket
 from contextlib import suppress
@@ -17,7 +17,7 @@ class Endpoint:
         in_background(self._accept)
 
     def silence(self) -> None:
-        """The server loses today's connections, and their clients hear nothing more. New ones work."""
+        """Closes the server side of the current connections without telling their clients. New connections work."""
         for client in list(self._upstream):
             if server := self._upstream.pop(client, None):
                 self._silent.append(client)

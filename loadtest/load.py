@@ -20,7 +20,7 @@ REPORTS = HERE / "reports"
 
 
 def _run_locust(shop: Installation, profile: str) -> bool:
-    """In a process of its own, since importing locust patches the standard library."""
+    """Runs locust in its own process, since importing it monkey-patches the standard library."""
     report = REPORTS / profile
     REPORTS.mkdir(exist_ok=True)
     command = [sys.executable, "-m", "locust", "-f", str(HERE / "locustfile.py"), "-H", shop.settings.client_url]
@@ -48,7 +48,7 @@ def _run_locust(shop: Installation, profile: str) -> bool:
                 click.echo(f"{row['Name']:12}{counts}{row['50%']:>8}{row['95%']:>8}{row['99%']:>8}")
     with Path(f"{report}_exceptions.csv").open() as table:
         for row in csv.DictReader(table):
-            click.echo(f"Shoppers broke off {row['Count']} times on {row['Message']}:\n{row['Traceback']}", err=True)
+            click.echo(f"Shoppers failed {row['Count']} times on {row['Message']}:\n{row['Traceback']}", err=True)
     click.echo(f"Report: {report}.html")
     return run.returncode == 0
 
@@ -61,7 +61,7 @@ def _agrees(shop: Installation, period: str, expected: list[tuple[str, float]]) 
 @click.argument("profile", type=click.Choice(["smoke", "load", "stress", "spike"]), default="load")
 @click.option("--products", type=click.IntRange(100, 10**6), default=100_000, show_default=True)
 def load(profile: str, products: int) -> None:
-    """Fails on any error, or if the boards then differ from a recount."""
+    """Load-test the API with locust. Fails on any error, or if the boards then differ from a recount."""
     workload = Workload(1, products, BENCHMARK_MIX)
     with own_stack() as (stack, folder), Installation(stack, folder).prepare() as shop:
         click.echo(f"Stocking {products:,} products...")

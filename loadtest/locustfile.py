@@ -25,7 +25,7 @@ PROFILES = {
 @events.init_command_line_parser.add_listener
 def add_options(parser: LocustArgumentParser) -> None:
     parser.add_argument("--shape", choices=list(PROFILES), default="load", help="The profile")
-    parser.add_argument("--shelves", default="", help="The shelves to read, parted by commas")
+    parser.add_argument("--shelves", default="", help="The shelves to read, separated by commas")
 
 
 class Profile(LoadTestShape):
@@ -35,7 +35,7 @@ class Profile(LoadTestShape):
         runner: Any = self.runner
         stages, elapsed = PROFILES[runner.environment.parsed_options.shape], self.get_run_time() - WARM_UP_SECONDS
         if elapsed >= 0 and not self.warm:
-            # A board may be built on demand meanwhile, but a shelf has no such excuse.
+            # A board may return 503 during the warm-up while it is built on demand, but a shelf never may.
             kept = {key: error for key, error in runner.stats.errors.items() if error.name in SHELF_READS}
             runner.stats.reset_all()
             runner.stats.errors |= kept
@@ -61,7 +61,7 @@ class Shopper(FastHttpUser):
             Shopper.pages = top["meta"]["total"] // 20 + 1
 
     def learn(self, path: str) -> Any:
-        """Waits out a 503, which still counts as an error once the warm-up is over."""
+        """Fetches JSON, retrying on 503, which still counts as an error after the warm-up."""
         while (answer := self.client.get(path, name="set-up")).status_code == 503:
             time.sleep(1)
         return answer.json()
@@ -96,7 +96,7 @@ class Shopper(FastHttpUser):
             self.client.get(f"/api/v1/products/{random.choice(self.products)}", name="product")
 
     def read_a_shelf(self, name: str, query: str = "") -> None:
-        """One that is stale is an error too, for it may be the empty one that stands in for a 503."""
+        """Reads a random shelf. A stale one is an error too, since it may be the empty fallback for a 503."""
         options: Any = self.environment.parsed_options
         if options.shelves:
             path = f"/api/v1/shelves/{random.choice(options.shelves.split(','))}?{query}"

@@ -1,4 +1,4 @@
-"""A plain reading of a shelf's five rules, against which the product is checked. It shares no code with it."""
+"""A reference implementation of a shelf's five rules, for checking Rankdeck. It shares no code with Rankdeck."""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
@@ -53,7 +53,7 @@ def plain_shelf(
     category: str = "",
     brand: str = "",
 ) -> list[tuple[str, str]]:
-    """Each slot's product and reason. `board` gives all the ranked products of a period and a formula."""
+    """Returns each slot's product and reason. `board` returns all the ranked products of a period and a formula."""
     slots: list[tuple[str, str] | None] = [None] * rules.get("size", 12)
     excepted = rules.get("except", {})
     excluded = [ware(product).parent or product for product in excepted.get("productId", [])]

@@ -1,4 +1,4 @@
-"""The definition of a board, followed to the letter and sharing no code with the product."""
+"""A reference implementation of a board's definition, which shares no code with Rankdeck."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 DEFAULT_WEIGHTS = {"view": 0.1, "like": 0.2, "amount": 0.7, "amountUnit": 10000, "carryOver": 0.1}
-# What a person is counted as, once per product and day, for each kind of act.
+# The roles that each kind of action counts a person in, once per product and day.
 ROLES = {
     "view": ["visitor"],
     "like": ["visitor", "liker"],
@@ -29,7 +29,7 @@ class Act(NamedTuple):
     product: str
     at: datetime  # on the shop's clock
     quantity: int = 1
-    cents: Any = 0  # the unit price; of a deduction, which is no order line, the whole amount
+    cents: Any = 0  # the unit price, or for a deduction (which is not an order line) the whole amount
     user: str | None = None
     counts_person: bool = True
 
@@ -79,7 +79,7 @@ def _share(when: date, period: str, day: date, carry_over: float, rates: Mapping
 
 
 def first_acts(acts: list[Act]) -> list[Act]:
-    """Each person's first act of a day in each role, with the role as its kind."""
+    """Returns each person's first action per product, day and role, with the role as its kind."""
     firsts: dict[object, Act] = {}
     for act in sorted(acts, key=lambda act: act.at.hour):
         for role in ROLES.get(act.kind, ()) if act.counts_person else ():
@@ -113,7 +113,7 @@ def recount(
     weights: Mapping[str, float] = DEFAULT_WEIGHTS,
     rates: Mapping[date, float] | None = None,
 ) -> list[tuple[str, float]]:
-    """Pass each act once. A range of dates is a period such as `12d`, which ends with the day."""
+    """Returns the expected board. Pass each action once. A date range is a period such as `12d`, ending on `day`."""
     acts = list(acts)
     if period == "trending":
         return _ranked(_trending(acts, day, hour))

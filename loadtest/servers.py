@@ -1,4 +1,4 @@
-"""Servers for one run."""
+"""Temporary servers for one run."""
 
 import shutil
 import signal
@@ -12,7 +12,7 @@ from rankdeck.stack import Stack
 
 @contextmanager
 def own_stack() -> Iterator[tuple[Stack, Path]]:
-    """New servers, and a folder for logs. Only the folder outlives the run."""
+    """Yields new servers and a folder for logs. Only the folder outlives the run."""
     folder = Path(tempfile.mkdtemp(prefix="rankdeck-run-"))
     stack = Stack(folder / "home")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a timeout cleans up too

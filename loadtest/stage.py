@@ -41,7 +41,7 @@ def stock(shop: Installation, workload: Workload) -> None:
 
 
 def preload(shop: Installation, acts: list[Act]) -> list[Act]:
-    """Straight into the ledger."""
+    """Records the actions directly in the ledger, bypassing Kafka."""
     reader = shop.stores.stream_reader()
     for some in chunked(acts, 50_000):
         events = (reader.read(parse_message(act.message()), shop.clock()) for act in some)
@@ -58,7 +58,7 @@ def open_shop(shop: Installation, workload: Workload, past_days: int = 6, events
         acts += workload.acts(events_a_day, now - timedelta(back))
     preload(shop, acts)
     folding.fold_all(shop.stores.ledger)
-    gc.freeze()  # or collecting among the acts would pause this process, and pass for the product's delay
+    gc.freeze()  # or collecting the actions would pause this process, and look like Rankdeck's latency
     for role in ("worker", "aggregator", "api"):
         shop.start(role)
     await_quiet(shop)
@@ -66,7 +66,7 @@ def open_shop(shop: Installation, workload: Workload, past_days: int = 6, events
 
 
 def await_quiet(shop: Installation) -> None:
-    """Until the boards are live and the jobs that a first start brings have run."""
+    """Waits until the boards are live and the jobs of a first start have run."""
 
     def settled() -> None:
         status = shop.status()
@@ -90,7 +90,7 @@ def meanwhile(step: Callable[[], object], pause: float = 0) -> Iterator[None]:
 
 @contextmanager
 def steady_traffic(shop: Installation, workload: Workload, rate: int = EVENTS_PER_SECOND) -> Iterator[list[Act]]:
-    """Yields the list of what has been sent."""
+    """Sends events at a steady rate during the block, and yields the list of those sent."""
     sent: list[Act] = []
     started = time.monotonic()
 

@@ -1,4 +1,4 @@
-"""A shop's twenty shelves, for benchmarks and load runs. Half of them must look through a whole board."""
+"""Twenty shelves for benchmarks and load tests. Half of them must scan a whole board."""
 
 from datetime import timedelta
 from decimal import Decimal
@@ -28,7 +28,7 @@ PATH = "/api/v1/shelves"
 
 
 def put_up_shelves(shop: Installation, workload: Workload) -> None:
-    """The new products are the hundred that are least in demand."""
+    """Creates the shelves and waits for them. The hundred least popular products are marked as new."""
     new = {"released_at": shop.now.date() - timedelta(3), "price": Decimal(80)}
     product_store.update(
         shop.stores.ledger, [{"id": product} | new for product in workload.products[-100:]], "benchmark"

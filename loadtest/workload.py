@@ -13,7 +13,7 @@ EVERY_KIND = {"view": 60, "like": 10, "unlike": 4, "cart": 8, "order": 14, "refu
 
 
 class Workload:
-    """Products "1" to `products`, with Zipf's popularity."""
+    """Generates actions on products "1" to `products`, with Zipf-distributed popularity."""
 
     def __init__(self, seed: int, products: int, mix: Mapping[str, int] = EVERY_KIND) -> None:
         self.random, self.mix = random.Random(seed), mix
@@ -21,7 +21,7 @@ class Workload:
         self._popularity = list(accumulate(1 / number for number in range(1, products + 1)))
 
     def acts(self, count: int, until: datetime, days: float = 0) -> list[Act]:
-        """Spread evenly over the days before `until`, in no order."""
+        """Returns actions spread evenly over the days before `until`, in no order."""
         rng = self.random
         products = rng.choices(self.products, cum_weights=self._popularity, k=count)
         kinds = rng.choices(list(self.mix), list(self.mix.values()), k=count)
@@ -34,7 +34,7 @@ class Workload:
         return acts
 
     def with_duplicates(self, acts: list[Act], share: float = 0.01) -> list[bytes]:
-        """The acts' messages, with resends of any earlier one strewn among them."""
+        """Returns the actions' messages, with random duplicates of earlier ones mixed in."""
         messages: list[bytes] = []
         for act in acts:
             messages.append(act.message())

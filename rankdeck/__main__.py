@@ -9,7 +9,7 @@ import click
 from rankdeck.errors import RankdeckError
 from rankdeck.runtime.printable import printable
 
-# Heading, then name: (module:attribute, summary). Summaries stand here so that --help imports nothing.
+# By heading and name: (module:attribute, summary). The summaries are here so that --help imports nothing.
 COMMANDS = {
     "Start": {
         "demo": ("rankdeck.demo.cli:demo", "Watch a generated shop's rankings move."),
@@ -18,7 +18,7 @@ COMMANDS = {
         "migrate": ("workers.cli:migrate", "Create or upgrade the database and topics."),
         "shop": ("console.commands.shop:shop", "Show or set the shop's time zone, currency and rates."),
         "doctor": ("rankdeck.doctor.cli:doctor", "Check the settings and servers, changing nothing."),
-        "source": ("workers.source_cli:source", "List, show or try the ways to read a platform's messages."),
+        "source": ("workers.source_cli:source", "List, show or test the mappings for platforms' messages."),
     },
     "Run": {
         "worker": ("workers.cli:worker", "Count Kafka's events into the ledger."),
@@ -26,7 +26,7 @@ COMMANDS = {
         "api": ("admin.cli:api", "Serve the HTTP API."),
         "import": ("workers.importing.cli:import_", "Load events or products from files."),
     },
-    "Look": {
+    "Inspect": {
         "console": ("console.cli:console", "Open the operator's console."),
         "top": ("console.commands.boards:top", "Show a board, or export it as CSV."),
         "find": ("console.commands.products:find", "Find products by id, name or brand."),
@@ -35,34 +35,34 @@ COMMANDS = {
         "report": ("console.commands.reports:report", "Compare a week's sales with those of the week before."),
         "segments": ("console.commands.boards:segments", "List the categories and brands."),
         "status": ("console.commands.pipeline:status", "Show counters, lag, stores and processes."),
-        "suspects": ("console.commands.people:suspects", "List today's signs of gaming."),
+        "suspects": ("console.commands.people:suspects", "List today's signs of manipulation."),
         "blocks": ("console.commands.people:blocks", "List the blocked users."),
         "jobs": ("console.commands.jobs:jobs", "List the jobs, or show one."),
-        "event": ("console.commands.records:event", "Look an event id up."),
+        "event": ("console.commands.records:event", "Look up an event by id."),
         "imports": ("console.commands.records:imports", "List the imports of events."),
         "audit": ("console.commands.records:audit", "List who changed what."),
     },
     "Operate": {
         "product": ("console.commands.products:product_group", "Show or change a product, its parent and categories."),
         "hide": ("console.commands.products:hide", "Keep products off every board."),
-        "unhide": ("console.commands.products:unhide", "Let hidden products back."),
+        "unhide": ("console.commands.products:unhide", "Show hidden products again."),
         "formula": ("console.commands.formulas:formula", "List, try and change the weights."),
-        "backtest": ("console.commands.backtest:backtest", "See which weights would have foretold sales best."),
+        "backtest": ("console.commands.backtest:backtest", "See which weights would have predicted sales best."),
         "shelf": ("console.commands.shelves:shelf", "List, try and change the shelves."),
         "rebuild": ("console.commands.jobs:rebuild", "Recompute boards from the ledger."),
         "carry-over": ("console.commands.jobs:carry_over", "Prepare a day's board, or set its rate."),
         "aggregate": ("console.commands.jobs:aggregate", "Rewrite the weekly and monthly mv_ tables."),
         "drift": ("console.commands.jobs:drift", "Compare Redis with the ledger, and repair it."),
-        "void": ("console.commands.jobs:void", "Take bad events back."),
+        "void": ("console.commands.jobs:void", "Remove bad events from the counts."),
         "restore": ("console.commands.jobs:restore", "Undo a void."),
-        "block": ("console.commands.people:block", "Ignore a user's events, and void those so far."),
+        "block": ("console.commands.people:block", "Ignore a user's events, and void their earlier ones."),
         "unblock": ("console.commands.people:unblock", "Count a user's events again."),
         "forget": ("console.commands.people:forget", "Erase a user's id, keeping the counts."),
         "dead-letters": ("console.commands.dead_letters:dead_letters", "List, replay or discard rejected messages."),
     },
     "Recover": {
-        "backup": ("rankdeck.backup.cli:backup", "Write the ledger to a file, while traffic flows."),
-        "load-backup": ("rankdeck.backup.cli:load_backup", "Put a backup in the ledger's place."),
+        "backup": ("rankdeck.backup.cli:backup", "Back up the ledger to a file, without downtime."),
+        "load-backup": ("rankdeck.backup.cli:load_backup", "Replace the ledger with a backup."),
         "reset": ("rankdeck.backup.cli:reset", "Empty the ledger, or only its counts, to start again."),
     },
 }
@@ -77,7 +77,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in TARGETS:
             return None
-        if cmd_name in SERVICES:  # until it has loaded and takes the signal over
+        if cmd_name in SERVICES:  # exit cleanly until the service installs its own handler
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         module, attribute = TARGETS[cmd_name].split(":")
         return getattr(import_module(module), attribute)

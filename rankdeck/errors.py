@@ -17,39 +17,39 @@ log.addHandler(logging.NullHandler())
 
 
 class RankdeckError(Exception):
-    """Something that the user can put right. The message says what, and how."""
+    """An error that the user can fix. The message says what is wrong and how to fix it."""
 
 
 class StoreDown(RankdeckError):
     """MySQL, Redis or Kafka can't be used now. Long-running processes wait and try again."""
 
-    store = ""  # its name, if it failed itself
+    store = ""  # the store's name, if the store itself failed
     code = 0  # the server's number for the error, if it gave one
 
 
 class NoTimezone(StoreDown):
-    """Nothing can be counted yet. Long-running processes wait, as for a store."""
+    """The shop has no time zone, so nothing can be counted. Long-running processes wait, as in an outage."""
 
     def __init__(self) -> None:
         super().__init__(NO_TIMEZONE)
 
 
 class Health:
-    """Logs once when a store goes away, and once when it has stayed back.
+    """Tracks a store's availability, and logs once when an outage starts and once when it has ended.
 
-    A store that is read-only or full serves some calls between those that it refuses. That is one outage.
+    A store that is read-only or full serves some calls between those that it rejects. That counts as one outage.
     """
 
     def __init__(self, store: str) -> None:
         self.store = store
         self.down = False
         self._failed_at: float | None = None  # within an outage that was logged
-        self._answered = False  # since the last failure. Clearing `down` without that asks for another line in the log.
+        self._answered = False  # since the last failure. Clearing `down` while this is False forces another log line.
         self._probing = threading.Lock()
 
     @contextmanager
     def one_at_a_time(self) -> Iterator[None]:
-        """While the store is down, one thread tries it and the rest are refused at once, lest all hang."""
+        """Acts as a circuit breaker: while the store is down, one thread probes it and the others fail fast."""
         if not self.down:
             yield
         elif not self._probing.acquire(blocking=False):

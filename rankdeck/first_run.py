@@ -1,4 +1,4 @@
-"""Asking for the shop's time zone, which is never guessed."""
+"""Asks for the shop's time zone on the first run. It is never guessed."""
 
 import sys
 from contextlib import suppress
@@ -18,7 +18,7 @@ def at_terminal() -> bool:
 
 
 def require_zone(stores: Stores, save: bool = True) -> ZoneInfo:
-    """The shop's zone. If it has none, a terminal is asked, and a script gets a RankdeckError."""
+    """Returns the shop's time zone. If there is none, prompts at a terminal and otherwise raises RankdeckError."""
     if not stores.settings.timezone:
         stores.start_local("mysql")
     if zone := stores.settings.shop.zone or stores.read_shop().zone:

@@ -1,4 +1,4 @@
-"""`rankdeck up`: the Procfile's processes, and the local servers that they lack."""
+"""`rankdeck up`: runs the Procfile's processes, and local servers for any store that is not configured."""
 
 import os
 import shlex
@@ -22,7 +22,7 @@ from rankdeck.stores import Stores
 
 def _manager() -> Manager:
     manager = Manager(Printer(sys.stdout, colour=sys.stdout.isatty()))
-    # -P keeps a folder named `admin` or `workers`, wherever the user stands, from hiding ours.
+    # -P stops a folder named `admin` or `workers` in the working directory from shadowing our packages.
     this_rankdeck = shlex.join([sys.executable, "-P", "-m", "rankdeck"])
     for name, command in parse_procfile(resource("Procfile").read_text()).processes.items():
         arguments = command.rpartition("rankdeck ")[2]
@@ -39,7 +39,7 @@ def _hang_up(*_: object) -> None:
 def up() -> None:
     """Run the worker, the aggregator and the API until Ctrl-C.
 
-    Starts a local MySQL, Redis or Kafka where the settings name none, and on leaving stops those that it started.
+    Starts a local MySQL, Redis or Kafka if none is configured, and on exit stops the servers that it started.
     """
     settings = load_settings()
     stack, manager = Stack(settings.home), _manager()

@@ -1,4 +1,4 @@
-"""What RANKDECK_REDIS_URL names: one server, some sentinels, or some nodes of a cluster."""
+"""Parses RANKDECK_REDIS_URL, which names one server, some sentinels or some nodes of a cluster."""
 
 import re
 from typing import NamedTuple
@@ -22,13 +22,13 @@ class RedisUrl(NamedTuple):
 
 
 def parse_redis_url(url: str) -> RedisUrl:
-    """Its errors repeat no part of the URL, where a password may have ended up anywhere."""
+    """Parses the URL. Errors never quote it, since any part of a malformed URL may hold the password."""
     found = re.fullmatch(r"(?i:(rediss?)(?:\+(sentinel|cluster))?)://([^/?#]*@)?([^/?#]+)([^?#]*)(\?[^#]*)?#?", url)
     if not found:
         raise _misshapen(PLAIN)
     scheme, kind, login, hosts, path, query = found.groups("")
     kind, service = kind.lower(), ""
-    if "@" in path + query:  # a password cut short
+    if "@" in path + query:  # an unescaped character ended the password early
         raise ValueError("special characters in the password and the parameters must be percent-encoded")
     nodes = [_node(host, kind) for host in hosts.split(",")]
     if kind == SENTINEL:

@@ -1,4 +1,4 @@
-"""Files that stand at the top of a checkout, and inside the package in a wheel."""
+"""Locates data files, which are at the root of a checkout but inside the package in a wheel."""
 
 from pathlib import Path
 

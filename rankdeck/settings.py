@@ -225,19 +225,19 @@ class Settings(BaseSettings):
 
     @property
     def shop(self) -> Shop:
-        """Those of the shop's own settings that are given here, and so win over the ledger's."""
+        """Returns the shop settings that are set as variables, which override those stored in the ledger."""
         return Shop(self.timezone, self.currency, self.rates, self.public_scores)
 
     @property
     def zone(self) -> ZoneInfo:
-        """RANKDECK_TIMEZONE's. The shop's, wherever it was set, is `Ledger.zone`."""
+        """Returns the zone in RANKDECK_TIMEZONE. For the shop's zone wherever it was set, use `Ledger.zone`."""
         if not self.timezone:
             raise NoTimezone
         return ZoneInfo(self.timezone)
 
     @property
     def addresses(self) -> dict[str, str | None]:
-        """By store. None stands for the local one."""
+        """Returns each store's address. None means the local server."""
         return {"mysql": self.mysql_url, "redis": self.redis_url, "kafka": self.kafka_servers}
 
     @property
@@ -250,13 +250,13 @@ class Settings(BaseSettings):
 
     @property
     def client_url(self) -> str:
-        """Where the console and commands find the API."""
+        """Returns the URL at which the console and the commands reach the API."""
         host, _, port = self.bind.rpartition(":")
         reachable = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
         return (self.api_url or f"http://{reachable}:{port}").rstrip("/")
 
     def effective_operator_token(self) -> str:
-        """The configured token, or else this home's own, generated on first use."""
+        """Returns the configured token, or else this home's own, which is generated on first use."""
         if self.operator_token:
             return self.operator_token
         path = self.home / "operator-token"
@@ -275,7 +275,7 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
-    """Raises one line that names the wrong variable, and never repeats its value, which may be a secret."""
+    """Loads the settings. An error names the invalid variable but never its value, which may be a secret."""
     try:
         return Settings()
     except ValidationError as errors:

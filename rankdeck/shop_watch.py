@@ -1,4 +1,4 @@
-"""The shop's own settings, for requests that must not wait for MySQL."""
+"""Caches the shop's settings, for requests that must not wait for MySQL."""
 
 import threading
 import time
@@ -14,12 +14,12 @@ from rankdeck.runtime.lifecycle import in_background, repeat
 from rankdeck.stores import EASTERNMOST, Stores
 
 POLL_SECONDS = 0.5
-TRUSTED_SECONDS = 10  # after which scores that were public may no longer be
+TRUSTED_SECONDS = 10  # after this, a cached publicScores=true is no longer trusted
 UTC = ZoneInfo("UTC")
 
 
 class ShopWatch:
-    """No property does any I/O: a thread follows the ledger, unless variables settle everything."""
+    """The cached settings. Properties do no I/O: a thread polls the ledger, unless variables set everything."""
 
     def __init__(self, stores: Stores, ledger: Ledger) -> None:
         self._stores, self._ledger, self._variables = stores, ledger, stores.settings.shop
@@ -36,7 +36,7 @@ class ShopWatch:
 
     @property
     def public_scores(self) -> bool:
-        """False while it is not known."""
+        """Returns whether scores are public, or False while that is unknown."""
         if self._variables.public_scores is not None:
             return self._variables.public_scores
         is_fresh = self._read_at is not None and time.monotonic() - self._read_at < TRUSTED_SECONDS
@@ -48,14 +48,14 @@ class ShopWatch:
 
     @property
     def zone(self) -> ZoneInfo:
-        """Raises StoreDown while there is none."""
+        """Returns the shop's time zone, or raises StoreDown while it is unknown."""
         if zone := self._shop.zone:
             return zone
         raise NoTimezone if self._read_at else StoreDown("MySQL is unavailable, and has the shop's time zone")
 
     @property
     def display_zone(self) -> ZoneInfo:
-        """For showing times and naming today's boards. Without a zone, no event has been counted."""
+        """Returns the zone for showing times and naming today's boards. It is UTC until the shop has one."""
         return self._shop.zone or UTC
 
     def refresh(self) -> Shop:

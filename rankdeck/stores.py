@@ -22,12 +22,12 @@ from rankdeck.settings import Settings
 from rankdeck.sources.topics import TopicReaders, open_registry
 from rankdeck.stack import NAMES, Stack
 
-# Until the shop has a zone, no time without an offset may be refused for lying in the future.
+# Until the shop has a zone, assume the earliest one, so that no naive timestamp is rejected as being in the future.
 EASTERNMOST = timezone(timedelta(hours=14))
 
 
 class Stores:
-    """Nothing connects until it is used. A store that the settings don't name is the local stack's."""
+    """Lazy connections to MySQL, Redis and Kafka. A store that is not configured is the local server."""
 
     def __init__(self, settings: Settings, clock: Clock = time.time, host: Host = THIS_HOST) -> None:
         self.settings, self.clock, self.host = settings, clock, host
@@ -39,7 +39,7 @@ class Stores:
         return self.settings.addresses[store] or self._stack.url(store)
 
     def runs_locally(self, store: str) -> bool:
-        """Asking the stack about a home that was never used would choose its ports and passwords."""
+        """Returns whether the local server is running, without allocating ports and passwords for an unused home."""
         return (self.settings.home / "stack" / store).is_dir() and self._stack.pid(store) is not None
 
     @cached_property
@@ -58,20 +58,20 @@ class Stores:
         return Kafka(self.address("kafka"), self.settings.kafka_config)
 
     def read_shop(self) -> Shop:
-        """The shop's settings now. The ledger need not exist, or be up to date. Raises StoreDown."""
+        """Reads the shop's settings, even from a missing or unmigrated ledger. Raises StoreDown."""
         with closing(self.new_ledger(timeout=3)) as ledger:
             head = schema.any_head(ledger)
         return self.ledger.variables.over(stored_shop(head) if head else Shop())
 
     def known_shop(self) -> Shop:
-        """As `read_shop`, but with only the variables while MySQL is away."""
+        """Returns `read_shop`'s result, or only the settings in variables while MySQL is down."""
         if self.settings.mysql_url or self.runs_locally("mysql"):
             with suppress(StoreDown):
                 return self.read_shop()
         return self.settings.shop
 
     def copy_zone(self) -> None:
-        """Into Redis, for an API that starts while MySQL is away."""
+        """Copies the time zone into Redis, for an API that starts while MySQL is down."""
         with self.boards.reached() as client:
             client.hset(self.boards.publisher, "timezone", self.ledger.zone.key)
 
@@ -91,17 +91,17 @@ class Stores:
         )
 
     def stream_reader(self) -> EventReader:
-        """By the shop's settings as the ledger last gave them. Raises NoTimezone."""
+        """Returns a reader that uses the shop's settings as last read from the ledger. Raises NoTimezone."""
         return self.reader(self.ledger.zone, self.ledger.shop.currencies(), self.ledger.upgraded_at)
 
     def counting_readers(self) -> TopicReaders:
-        """By the shop's settings now, which `shop.confirm` checks again before what they read is recorded."""
+        """Returns readers with the shop's current settings, which `shop.confirm` re-checks before each commit."""
         self.ledger.head()
         return self._topic_readers(self.stream_reader())
 
     @property
     def topic_readers(self) -> TopicReaders:
-        """For checking messages, not for counting them: they convert no amounts, and need neither MySQL nor a zone."""
+        """Returns readers for validating messages only. They convert no amounts, and need neither MySQL nor a zone."""
         zone = self.checking_zone
         if not self._checking or self._checking.reader.zone != zone:
             self._checking = self._topic_readers(self.reader(zone, Unconverted()))
@@ -123,16 +123,16 @@ class Stores:
             self._stack.up(local)
 
     def check_clients(self) -> None:
-        """Raises now what a mistake in the settings would raise later, in some thread. It waits for no server."""
+        """Builds the clients without connecting, so that a configuration error is raised now and not in a thread."""
         _ = self.ledger, self.boards, self.topic_readers
         if self.settings.kafka_config:
             self.kafka.client(Producer, {"bootstrap.servers": ""})
 
     def migrate_ledger(self, on_progress: OnProgress | None = None) -> bool:
-        """Redis is needed only the first time. Returns whether anything changed."""
+        """Migrates the ledger and returns whether anything changed. Redis is needed only the first time."""
         return schema.migrate(self.ledger, lambda: self.boards.reserve_prefix(self.ledger.database), on_progress)
 
     def create_topics(self) -> list[str]:
-        """A shop's own topics are the shop's to create."""
+        """Creates Rankdeck's own topic. The shop's topics are created too only on the local Kafka."""
         settings = self.settings
         return self.kafka.create_topics([settings.http_topic] if settings.kafka_servers else settings.all_topics)

@@ -23,7 +23,7 @@ def _start(role: str) -> tuple[Stores, threading.Event]:
     stores.check_clients()
     stores.start_local()
     until_done(stores.migrate_ledger, stop)
-    until_done(stores.ledger.head, stop)  # which has the shop's settings
+    until_done(stores.ledger.head, stop)  # this loads the shop's settings
     if stop.is_set():
         raise SystemExit(0)
     if not stores.ledger.shop.timezone:
@@ -36,7 +36,7 @@ def _start(role: str) -> tuple[Stores, threading.Event]:
 
 
 def _create_topics_later(stores: Stores, stop: threading.Event) -> None:
-    """With a client of its own: the shop's topics can be read without the right to create ours."""
+    """Retries topic creation with a separate client, since reading the shop's topics needs no right to create ours."""
     until_done(lambda: stores.kafka.topics(stores.settings.topics), stop)
     until_done(Stores(stores.settings).create_topics, stop)
 

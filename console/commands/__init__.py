@@ -1,1 +1,4 @@
-"""Everything that the console does, for scripts. It exits 1 on drift, a problem or a failed job; 2 if not done."""
+"""The console's features as commands for scripts.
+
+They exit 1 on drift, a problem or a failed job, and 2 if the command could not be carried out.
+"""

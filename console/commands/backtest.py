@@ -12,7 +12,7 @@ from rankdeck.rules.scoring.presets import PRESETS
 
 
 def _candidate(typed: str, stored: list[str]) -> dict[str, Any]:
-    """From `default`, `popular 7d` or `buyer=1 carryOver=0.8 daily`. A formula goes before a preset of its name."""
+    """Parses `default`, `popular 7d` or `buyer=1 carryOver=0.8 daily`. A formula overrides a preset of its name."""
     words, candidate = typed.split(), dict[str, Any]()
     if words and words[-1].lower() in PERIOD_NAMED and words not in ([name] for name in stored):
         candidate["period"] = words.pop().lower()
@@ -25,7 +25,7 @@ def _candidate(typed: str, stored: list[str]) -> dict[str, Any]:
 @command()
 @click.option("--from", metavar="DATE", help="The first day. Default: 90 days, or as many as have counts.")
 @click.option("--to", metavar="DATE", help="The last day. Default: the last one with counts before today.")
-@click.option("--size", type=click.IntRange(1, 100), help="How many first places are measured. Default: 20.")
+@click.option("--size", type=click.IntRange(1, 100), help="How many top ranks to measure. Default: 20.")
 @click.option(
     "--candidate",
     "candidates",
@@ -37,7 +37,7 @@ def _candidate(typed: str, stored: list[str]) -> dict[str, Any]:
 @click.option("--suggest", is_flag=True, help="Search for weights on the first half of the days; measure the second.")
 @job_options
 def backtest(candidates: tuple[str, ...], no_wait: bool, timeout: float, as_json: bool, **params: Any) -> None:
-    """Replay history: how much of each day's sales was on the top of the evening before? Changes nothing."""
+    """Replay history to measure how well each evening's ranking predicted the next day's sales. Changes nothing."""
     if candidates:
         stored = [formula["name"] for formula in read(FORMULAS).data]
         params["candidates"] = [_candidate(typed, stored) for typed in candidates]

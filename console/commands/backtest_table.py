@@ -1,4 +1,4 @@
-"""A backtest's result, for a merchandiser."""
+"""Prints a backtest's result."""
 
 from typing import Any
 

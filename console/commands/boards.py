@@ -22,7 +22,7 @@ from console.export import STANDARD_OUTPUT, board_page, export_board
 from rankdeck.rules.counting.counts import COUNTS
 
 BAR_WIDTH = 20
-# A count's field and heading. Order lines and people are left to --json: beside the others they say little.
+# Each count's field and heading. Order lines and people counts add little here, so only --json has them.
 HOURLY_COUNTS = {
     c.field: c.label.capitalize() for c in COUNTS if c.field not in (None, "orderLines") and not c.of_people
 }
@@ -39,7 +39,7 @@ def title(meta: dict[str, Any], query: dict[str, Any]) -> str:
 @csv_option("the whole board")
 @json_option
 def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) -> None:
-    """Show a page of a board, with each product's movement since the period before."""
+    """Show a page of a board, with each product's movement since the previous period."""
     check_one_output(file, as_json)
     if file:
         products, meta = export_board(api(), board, file)
@@ -48,7 +48,7 @@ def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) ->
         elif file != STANDARD_OUTPUT:
             say(f"Wrote {text.count(products, 'product')} of {title(meta, board)} to {file}")
         if products and not meta["previousReady"]:
-            remark("The board before was not ready, so an empty previousRank may not mean that a product is new.")
+            remark("The previous board was not ready, so an empty previousRank may not mean that a product is new.")
     else:
         items, meta = board_page(api(), board | {"page": page, "size": size})
         if as_json:
@@ -112,7 +112,7 @@ def explain(product: str, as_json: bool, **board: Any) -> None:
 
 @command()
 @click.argument("product", metavar="ID")
-@click.option("--hours", type=click.IntRange(1, 744), default=24, show_default=True, help="How many.")
+@click.option("--hours", type=click.IntRange(1, 744), default=24, show_default=True, help="How many hours to show.")
 @click.option("--date", metavar="DATE", help="The day of the last hour. Default: today.")
 @click.option("--hour", type=click.IntRange(0, 23), help="The last hour. Default: this hour today, else 23.")
 @formula_option
@@ -141,7 +141,7 @@ def history(product: str, as_json: bool, **query: Any) -> None:
 @command()
 @json_option
 def segments(as_json: bool) -> None:
-    """List the categories and brands that --category and --brand take."""
+    """List the categories and brands that --category and --brand accept."""
     found = read("/api/v1/segments").data
     if as_json:
         print_json(found)

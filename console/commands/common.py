@@ -1,4 +1,4 @@
-"""The options and the connection that the commands share."""
+"""The options, API client and confirmation prompt that the commands share."""
 
 import sys
 from collections.abc import Callable
@@ -32,26 +32,28 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask, even at a terminal.")
 date_option = click.option("--date", metavar="DATE", help="Any day in the period, as 2026-04-15. Default: today.")
 hour_option = click.option(
-    "--hour", type=click.IntRange(0, 23), help="Of hourly, 24h or trending. Default: the latest."
+    "--hour", type=click.IntRange(0, 23), help="The hour, for hourly, 24h or trending. Default: the latest."
 )
 formula_option = click.option("--formula", metavar="NAME", help="Default: default.")
 size_option = click.option("--size", type=click.IntRange(1, 100), default=20, show_default=True, help="Rows to show.")
-paging_options = together(click.option("--page", type=click.IntRange(1), default=1, help="From 1."), size_option)
+paging_options = together(
+    click.option("--page", type=click.IntRange(1), default=1, help="The page to show, starting at 1."), size_option
+)
 board_options = together(
     click.option("--period", type=click.Choice(PERIODS, case_sensitive=False), help="Default: daily."),
     date_option,
     hour_option,
     click.option("--from", metavar="DATE", help="With --to, in place of --period and --date: any range of days."),
-    click.option("--to", metavar="DATE", help="Its last day, which is included."),
+    click.option("--to", metavar="DATE", help="The last day of the range, inclusive."),
     formula_option,
-    click.option("--category", help="`Home` takes in `Home > Lamps`."),
+    click.option("--category", help="Only this category. `Home` includes `Home > Lamps`."),
     click.option("--brand", help="Only this brand's products."),
 )
 
 
 def csv_option(what: str) -> Decorator:
     path = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-    return click.option("--csv", "file", type=path, help=f"Write {what} there; `-` is standard output.")
+    return click.option("--csv", "file", type=path, help=f"Write {what} to this CSV file; `-` is standard output.")
 
 
 def check_one_output(file: Path | None, as_json: bool) -> None:
@@ -60,11 +62,11 @@ def check_one_output(file: Path | None, as_json: bool) -> None:
 
 
 class Command(click.Command):
-    """Refuses arguments that no request could carry, and keeps what an error quotes from driving the terminal."""
+    """A command that rejects arguments that are not UTF-8, and escapes control characters in its error messages."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        about = "Read the arguments as in a URL, where %E2%80%8B is a zero-width space."
+        about = "Percent-decode the arguments, so that %E2%80%8B is a zero-width space."
         self.params.append(click.Option([ENCODED_OPTION, "encoded"], is_flag=True, expose_value=False, help=about))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -93,7 +95,7 @@ def command(name: str | None = None) -> Callable[[Callable[..., Any]], Command]:
 
 
 def api() -> Client:
-    """One connection a command."""
+    """Returns the current command's API client, creating it on first use."""
     context = click.get_current_context()
     if "client" not in context.meta:
         context.meta["client"] = Client.of(load_settings())

@@ -13,7 +13,7 @@ from rankdeck.errors import RankdeckError
 LETTERS = "/admin/v1/dead-letters"
 
 id_argument = click.argument("letter_id", metavar="[ID]", type=click.IntRange(1), required=False)
-cause_option = click.option("--cause", help="A cause as `list` shows it, or a part that no other cause has.")
+cause_option = click.option("--cause", help="A cause as `list` shows it, or any unique part of it.")
 
 
 def _whole_cause(part: str) -> str:
@@ -42,7 +42,7 @@ def dead_letters() -> None:
 @paging_options
 @json_option
 def list_(letter_id: int | None, cause: str | None, as_json: bool, **paging: int) -> None:
-    """List the causes and the newest letters, or show one whole."""
+    """List the causes and the newest dead letters, or show one in full."""
     if letter_id:
         (print_json if as_json else _show_letter)(read(f"{LETTERS}/{letter_id}").data)
         return
@@ -61,9 +61,9 @@ def list_(letter_id: int | None, cause: str | None, as_json: bool, **paging: int
 @dead_letters.command()
 @job_options
 def replay(**waiting: Any) -> None:
-    """Read them all again under today's settings.
+    """Process all dead letters again with the current settings.
 
-    Those that now pass are counted, and leave the list.
+    Messages that are now valid are counted and removed from the list.
     """
     run("replay-dead-letters", {}, **waiting)
 
@@ -75,12 +75,12 @@ def replay(**waiting: Any) -> None:
 @yes_option
 @json_option
 def discard(letter_id: int | None, cause: str | None, everything: bool, yes: bool, as_json: bool) -> None:
-    """Delete one letter, those of a cause, or all, for good."""
+    """Permanently delete one dead letter, all with a given cause, or all."""
     if [letter_id is not None, cause is not None, everything].count(True) != 1 or cause == "":
         raise click.UsageError("Give one of ID, --cause and --all.")
     cause = cause and _whole_cause(cause)
     if not letter_id and not yes and at_terminal() and (total := read(LETTERS, cause=cause, size=1).meta["total"]):
-        confirm(f"Discard {text.count(total, 'dead letter')}{f' ({cause})' if cause else ''} for good?")
+        confirm(f"Permanently discard {text.count(total, 'dead letter')}{f' ({cause})' if cause else ''}?")
     result = api().call("DELETE", f"{LETTERS}/{letter_id}" if letter_id else LETTERS, cause=cause).data
     if as_json:
         print_json(result)

@@ -1,4 +1,4 @@
-"""Waiting for a job, and showing how it ended."""
+"""Submits a job, waits for it and prints its outcome."""
 
 import time
 from collections.abc import Mapping
@@ -28,13 +28,13 @@ timeout_option = click.option(
     type=click.FloatRange(0, min_open=True),
     default=600,
     metavar="SECONDS",
-    help="Stop waiting after this long; the job goes on. Default: 600.",
+    help="Stop waiting after this long; the job keeps running. Default: 600.",
 )
 job_options = together(click.option("--no-wait", is_flag=True, help="Only queue the job."), timeout_option, json_option)
 
 
 def submit(kind: str, params: Mapping[str, Any]) -> Job:
-    """Never repeated: a request whose answer was lost may have been taken."""
+    """Queues a job. It is never retried, since a request whose response was lost may have been accepted."""
     return api().call("POST", "/admin/v1/jobs", {"kind": kind, **given(dict(params))}).data
 
 
@@ -46,7 +46,7 @@ def _no_aggregator() -> bool:
 
 
 def _look_again(job: Job, answered_at: float) -> Job | None:
-    """None while the API or its ledger is briefly away."""
+    """Fetches the job's current state. Returns None during a brief outage of the API or MySQL."""
     try:
         return api().get(f"/admin/v1/jobs/{job['id']}").data
     except (Unreachable, Refused) as error:
@@ -119,7 +119,7 @@ def show(job: Job) -> None:
 
 
 def conclude(job: Job, as_json: bool) -> None:
-    """Exits 1 if the job failed or found drift."""
+    """Prints the job, and exits 1 if it failed or found drift."""
     if as_json:
         print_json(job)
     else:

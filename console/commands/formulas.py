@@ -31,7 +31,7 @@ WEIGHTS = FORMULA_FIELDS
 
 
 def read_weights(words: Iterable[str]) -> dict[str, str]:
-    """The values stay as typed: the API judges them."""
+    """Parses `name=value` arguments. The values stay strings, for the API to validate."""
     names, weights = {name.lower(): name for name in WEIGHTS}, {}
     for word in words:
         typed, _, value = word.partition("=")
@@ -62,7 +62,7 @@ weights_argument = together(
 
 
 def _with_preset(preset: str | None, weights: dict[str, str]) -> dict[str, Any]:
-    """Weights that are typed replace the preset's."""
+    """Returns the preset's weights, overridden by those given as arguments."""
     if not preset and not weights:
         raise click.UsageError("Give weights such as view=0.1, or a --preset.")
     return {**(PRESETS[preset].weights if preset else {}), **weights}
@@ -102,7 +102,7 @@ def formula() -> None:
 @formula.command("list")
 @json_option
 def list_(as_json: bool) -> None:
-    """List the formulas in force."""
+    """List the current formulas."""
     (print_json if as_json else _show_versions)(read(FORMULAS).data)
 
 
@@ -113,7 +113,7 @@ def list_(as_json: bool) -> None:
 def set_(name: str, weights: dict[str, str], as_json: bool, preset: str | None) -> None:
     """Create a formula, or replace all of its weights.
 
-    A weight left out is 0, or the preset's. Every board follows, past ones too.
+    An omitted weight is 0, or the preset's. Every board is re-ranked, including past ones.
     """
     _change(name, _with_preset(preset, weights), as_json)
 
@@ -143,9 +143,9 @@ def history(name: str, as_json: bool, **paging: int) -> None:
 @size_option
 @json_option
 def preview(weights: dict[str, str], as_json: bool, preset: str | None, **board: Any) -> None:
-    """Show a board under other weights, changing nothing.
+    """Preview a board with other weights. Changes nothing.
 
-    Beside each rank stands the one that the product now has under --formula.
+    Each product's current rank under --formula is shown beside its new one.
     """
     body = {"weights": _with_preset(preset, weights), **given(board)}
     items, meta = patiently(lambda: api().call("POST", "/admin/v1/preview", body))

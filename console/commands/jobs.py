@@ -28,13 +28,13 @@ from console.equivalents import is_automatic, job_command
 @board_options
 @job_options
 def rebuild(no_wait: bool, timeout: float, as_json: bool, **board: Any) -> None:
-    """Recompute a board from the ledger, check it and swap it in. With no options, every live board."""
+    """Recompute a board from the ledger, verify it and swap it in. With no options, rebuild every live board."""
     run("rebuild", board, no_wait, timeout, as_json)
 
 
 @command("carry-over")
 @click.option("--date", metavar="DATE", help="The day to prepare. Default: tomorrow.")
-@click.option("--rate", metavar="0..1", help="That day's own share of the day before, such as 0 after a sale.")
+@click.option("--rate", metavar="0..1", help="Override that day's carry-over rate, such as 0 after a sale.")
 @job_options
 def carry_over(date: str | None, rate: str | None, **waiting: Any) -> None:
     """Prepare a day's board from the days before it. Safe to repeat."""
@@ -65,25 +65,25 @@ def drift(repair: bool, **waiting: Any) -> None:
     metavar="TIME",
     help="Occurred at or after, as 20260415, 2026-04-15 or '2026-04-15 10:00', in shop time.",
 )
-@click.option("--to", "end", metavar="TIME", help="Occurred before. A date is its first moment.")
-@click.option("--product", metavar="ID", help="An order with this product goes whole.")
+@click.option("--to", "end", metavar="TIME", help="Occurred before. A date means midnight at its start.")
+@click.option("--product", metavar="ID", help="The productId. An order that contains it is voided entirely.")
 @click.option("--user", metavar="ID", help="The userId or memberId, else the anonymousId or sessionId.")
 @click.option("--anonymous", is_flag=True, help="Events without a user.")
-@click.option("--order", metavar="ID", help="The orderId. Its cancels go too.")
+@click.option("--order", metavar="ID", help="The orderId. Its cancellations are voided too.")
 @click.option("--event", metavar="ID", help="The eventId.")
-@click.option("--topic", help="The Kafka topic that they came on.")
+@click.option("--topic", help="The Kafka topic that the events came from.")
 @click.option(
     "--import",
     "import_id",
     type=click.IntRange(1),
     metavar="ID",
-    help="As `rankdeck imports` lists. Also puts back what it changed in the catalogue.",
+    help="An id from `rankdeck imports`. Also reverts that import's changes to the catalogue.",
 )
 @click.option("--dry-run", is_flag=True, help="Only count them, and show the products and users most affected.")
 @yes_option
 @job_options
 def void(dry_run: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool, **chosen: Any) -> None:
-    """Take back the kept events that match all of the options. `rankdeck restore` undoes it.
+    """Remove the retained events that match all the options from the counts. `rankdeck restore` undoes it.
 
     At a terminal it first shows a dry run and asks.
     """
@@ -107,13 +107,13 @@ def void(dry_run: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool,
 @click.argument("job_id", type=click.IntRange(1))
 @job_options
 def restore(job_id: int, **waiting: Any) -> None:
-    """Undo a void. Where an event has been sent again since, the new one stands."""
+    """Undo a void. If an event has been resent since, the resent copy is kept."""
     run("restore", {"jobId": job_id}, **waiting)
 
 
 @command()
 @click.argument("job_id", metavar="[ID]", type=click.IntRange(1), required=False)
-@click.option("--cancel", is_flag=True, help="With an ID: stop the job. What it has done stays.")
+@click.option("--cancel", is_flag=True, help="With an ID: stop the job. Work already done is kept.")
 @click.option("--purge", is_flag=True, help="Delete what has expired now, as the schedule does.")
 @click.option(
     "--before-upgrade",
@@ -121,11 +121,13 @@ def restore(job_id: int, **waiting: Any) -> None:
     help="With --purge: also the expired dead letters and audit entries from before the upgrade.",
 )
 @yes_option
-@click.option("--wait/--no-wait", default=None, help="Follow the job to its end. Default: only with --purge.")
+@click.option("--wait/--no-wait", default=None, help="Wait for the job to finish. Default: only with --purge.")
 @timeout_option
 @click.option("--kind", help="Such as rebuild, drift-check or void.")
 @click.option("--state", type=click.Choice(["queued", "running", "succeeded", "failed"], case_sensitive=False))
-@click.option("--scheduled/--requested", default=None, help="Only the schedule's runs, or only operators'.")
+@click.option(
+    "--scheduled/--requested", default=None, help="Only scheduled jobs, or only those that operators requested."
+)
 @paging_options
 @json_option
 def jobs(
@@ -139,14 +141,14 @@ def jobs(
     yes: bool,
     **query: Any,
 ) -> None:
-    """List the jobs, newest first; show or cancel one; or purge. For one that failed or found drift, it exits 1."""
+    """List jobs, newest first; show or cancel one; or purge. Exits 1 if the job shown failed or found drift."""
     if before_upgrade and not purge:
         raise click.UsageError("--before-upgrade goes with --purge.")
     if purge and (job_id or cancel):
         raise click.UsageError("--purge starts a job, so it takes no ID and no --cancel.")
     if purge:
         if before_upgrade and not yes and at_terminal():
-            confirm("Delete the expired dead letters and audit entries from before the upgrade, for good?")
+            confirm("Permanently delete the expired dead letters and audit entries from before the upgrade?")
         run("purge", {"beforeUpgrade": before_upgrade}, wait is False, timeout, as_json)
     elif job_id:
         _one(job_id, cancel, bool(wait), timeout, as_json)
@@ -162,7 +164,7 @@ def _one(job_id: int, cancel: bool, wait: bool, timeout: float, as_json: bool) -
     job = following.wait(job, timeout) if wait else job
     if not as_json:
         _show_origin(job)
-    if cancel:  # it has failed as asked, so the command has not
+    if cancel:  # a cancelled job is marked as failed, but the command succeeded
         (print_json if as_json else following.show)(job)
     else:
         following.conclude(job, as_json)

@@ -1,4 +1,4 @@
-"""Results go to standard output and remarks to standard error. Users' text is never read as markup."""
+"""Prints results to standard output and notices to standard error. Users' text is never parsed as markup."""
 
 import json
 import sys
@@ -13,7 +13,7 @@ from rich.text import Text
 from console import text
 from rankdeck.runtime.printable import UNPRINTABLE
 
-UNLIMITED = 100_000  # columns: a pipe gets each row whole, on one line
+UNLIMITED = 100_000  # columns, so that rows are never wrapped in a pipe
 
 
 def say(line: str = "", **style: Any) -> None:
@@ -25,19 +25,19 @@ def remark(line: str) -> None:
 
 
 def print_json(value: object) -> None:
-    """Hangul stays readable, and what could drive a terminal is escaped."""
+    """Prints JSON with non-ASCII text left readable and control characters escaped."""
     lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
     click.echo("\n".join(UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines))
 
 
 def brief(value: object, most: int = 80) -> str:
-    """A value on one short line."""
+    """Formats a value as one line, truncated to `most` characters."""
     line = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "", header: bool = True) -> None:
-    """A heading that starts with `>` is a figure's, aligned right. One that ends with `~` gives way when narrow."""
+    """Prints a table. A heading that starts with `>` is right-aligned, and one that ends with `~` may wrap."""
     grid = Table(box=None, pad_edge=False, show_header=header)
     for heading in headings:
         figure, yielding = heading.startswith(">"), heading.endswith("~")
@@ -57,7 +57,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str 
 
 
 def facts(rows: Mapping[str, object]) -> None:
-    """Those that are None are left out."""
+    """Prints labels and values, omitting values that are None."""
     shown = [(Text(name, "bold"), value) for name, value in rows.items() if value is not None]
     table(["", "~"], shown, header=False)
 

@@ -1,4 +1,4 @@
-"""Finding who games the rankings, blocking them, and forgetting a user."""
+"""Commands for listing suspects, and for blocking or forgetting a user."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def _remedy(suspect: dict[str, Any]) -> str:
 @command()
 @json_option
 def suspects(as_json: bool) -> None:
-    """List today's signs of gaming or of bad data: one person behind a leading product, or a price far too high."""
+    """List today's signs of manipulation or bad data: one person behind a top product, or a price far too high."""
     found = read("/admin/v1/suspects").data
     if as_json:
         print_json(found)
@@ -46,11 +46,11 @@ def suspects(as_json: bool) -> None:
 
 @command()
 @click.argument("user")
-@click.option("--no-void", is_flag=True, help="Leave what they have sent so far in the counts.")
+@click.option("--no-void", is_flag=True, help="Keep their earlier events in the counts.")
 @yes_option
 @job_options
 def block(user: str, no_void: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool) -> None:
-    """Ignore a user's events from now on, and void those that are kept."""
+    """Ignore a user's events from now on, and void their retained events."""
     path, user = _block_path(user), short_user(user)
     if not yes and at_terminal():
         confirm(f"Block {user}{'' if no_void else ', and void all their kept events'}?")
@@ -67,7 +67,7 @@ def block(user: str, no_void: bool, yes: bool, no_wait: bool, timeout: float, as
 @click.argument("user")
 @json_option
 def unblock(user: str, as_json: bool) -> None:
-    """Count a user's events again. `rankdeck restore` brings back those that the block voided."""
+    """Count a user's events again. `rankdeck restore` restores the events that the block voided."""
     unblocked = api().call("DELETE", _block_path(user)).data
     print_json(unblocked) if as_json else say(f"Unblocked {user}.")
 
@@ -91,10 +91,10 @@ def blocks(as_json: bool, **query: Any) -> None:
 @yes_option
 @job_options
 def forget(user: str, yes: bool, **waiting: Any) -> None:
-    """Replace a user's id with a random stand-in, and drop their block and dead letters. No count changes.
+    """Replace a user's id with a random pseudonym, and delete their block and dead letters. No count changes.
 
     It can't be undone.
     """
     if not yes and at_terminal():
-        confirm(f"Forget {user}, for good?")
+        confirm(f"Permanently forget {user}?")
     run("forget", {"userId": user}, **waiting)

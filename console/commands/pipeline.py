@@ -16,7 +16,7 @@ def _ago(status: Status, instant: str) -> str:
 
 
 def _summary(status: Status) -> dict[str, str | None]:
-    """What can't be known while a store is down is None."""
+    """Returns the status's headline values. A value that is unavailable while a store is down is None."""
     events, rates, dedupe, drift, jobs = (status[name] for name in ("events", "rates", "dedupe", "drift", "jobs"))
     freshness = "stale" if status["stale"] else "live"
     age = "" if status["ageSeconds"] is None else f", complete as of {text.age(status['ageSeconds'])} ago"

@@ -1,4 +1,4 @@
-"""Finding and describing products, and keeping them off the boards."""
+"""Commands for finding, showing, changing and hiding products."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def _off_the_boards(item: dict[str, Any]) -> str | None:
 @size_option
 @json_option
 def find(words: tuple[str, ...], hidden: bool, as_json: bool, **query: Any) -> None:
-    """Find products by part of an id, a name or a brand, with their places on a board."""
+    """Find products by part of an id, a name or a brand, with their ranks on a board."""
     if not words and not hidden:
         raise click.UsageError("Give some text to find, or --hidden.")
     matches = read("/admin/v1/products", q=" ".join(words), hidden=hidden, **query).data
@@ -79,7 +79,7 @@ def hide(products: tuple[str, ...], as_json: bool) -> None:
 @click.argument("products", metavar="ID...", nargs=-1, required=True)
 @json_option
 def unhide(products: tuple[str, ...], as_json: bool) -> None:
-    """Let hidden products back onto the boards. `rankdeck find --hidden` lists them."""
+    """Show hidden products on the boards again. `rankdeck find --hidden` lists them."""
     _set_hidden(products, False, as_json)
 
 
@@ -112,7 +112,7 @@ def _show(item: dict[str, Any]) -> None:
 @click.argument("product", metavar="ID")
 @json_option
 def show(product: str, as_json: bool) -> None:
-    """Show a product's details and variants. For a variant, its parent's."""
+    """Show a product's details and variants. For a variant, show its parent."""
     (print_json if as_json else _show)(_look_up(product))
 
 
@@ -133,7 +133,7 @@ def _read_attributes(_context: click.Context, _parameter: click.Parameter, words
 @click.option("--url", metavar="URL", help="The product's page.")
 @click.option("--in-stock", "inStock", metavar="true|false", help="With false, it is not listed.")
 @click.option("--parent", "parentId", metavar="ID", help="Makes it a variant, whose counts go to that product.")
-@click.option("--category", "categories", multiple=True, help="Repeat it for several. They replace those it had.")
+@click.option("--category", "categories", multiple=True, help="May be repeated. Replaces all of its categories.")
 @click.option("--released", "releasedAt", metavar="DATE", help="As 2026-04-15.")
 @click.option(
     "--attribute",
@@ -141,13 +141,13 @@ def _read_attributes(_context: click.Context, _parameter: click.Parameter, words
     metavar="NAME=TEXT",
     multiple=True,
     callback=_read_attributes,
-    help="May be repeated, and the others stay. NAME= removes one, and '' removes all.",
+    help="May be repeated. Other attributes are kept. NAME= removes one, and '' removes all.",
 )
 @json_option
 def set_fields(
     product: str, categories: tuple[str, ...], attributes: dict[str, Any], as_json: bool, **fields: Any
 ) -> None:
-    """Create or change a product. What is left out stays, and an empty value clears, as in --parent ''."""
+    """Create or change a product. Omitted fields are kept, and an empty value clears a field, as in --parent ''."""
     patch = {name: value or None for name, value in given(fields).items()} | attributes
     if categories:
         patch["categories"] = list(filter(None, categories))

@@ -1,4 +1,4 @@
-"""What the ledger remembers: events, imports and changes."""
+"""Commands for looking up events, imports and the audit trail."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def event(event_id: str, as_json: bool) -> None:
 @paging_options
 @json_option
 def imports(as_json: bool, **paging: int) -> None:
-    """List the imports, newest first. `rankdeck void --import ID` takes one back."""
+    """List the imports, newest first. `rankdeck void --import ID` undoes one."""
     runs, meta = read("/admin/v1/imports", **paging)
     if as_json:
         print_json(runs)
@@ -76,7 +76,7 @@ def _difference(change: dict[str, Any]) -> str:
 @paging_options
 @json_option
 def audit(as_json: bool, **paging: int) -> None:
-    """List who changed what, newest first. Long values are whole only with --json."""
+    """List who changed what, newest first. Long values are truncated, except with --json."""
     changes, meta = read("/admin/v1/audit", **paging)
     if as_json:
         print_json(changes)

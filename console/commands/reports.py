@@ -26,7 +26,7 @@ def _read(query: Json, **more: object) -> Reply:
 
 
 def _last_week() -> Json:
-    """On the shop's clock, which may not be this machine's."""
+    """Returns last week's dates in the shop's time zone, which may differ from this machine's."""
     today = datetime.fromisoformat(api().get("/admin/v1/status").data["now"]).date()
     week = Span.containing("weekly", today).previous
     return {"from": str(week.first), "to": str(week.last)}
@@ -35,14 +35,14 @@ def _last_week() -> Json:
 @command()
 @click.option("--last-week", is_flag=True, help="Monday to Sunday of the week before this one. The default.")
 @click.option("--from", metavar="DATE", help="The first day, as 2026-04-13.")
-@click.option("--to", metavar="DATE", help="The last day, which is included.")
+@click.option("--to", metavar="DATE", help="The last day, inclusive.")
 @click.option("--by", type=click.Choice(GROUPINGS, case_sensitive=False), default="product", show_default=True)
 @click.option("--sort", type=click.Choice(SORTS, case_sensitive=False), default="revenue", show_default=True)
 @paging_options
 @csv_option("every row")
 @json_option
 def report(last_week: bool, file: Path | None, as_json: bool, **query: Any) -> None:
-    """Show what was viewed and sold, against the range just before, with the top movers."""
+    """Show views and sales compared with the preceding range, and the top movers."""
     check_one_output(file, as_json)
     query["sort"] = SUMMED_AS.get(query["sort"], query["sort"])
     if query["from"] is None and query["to"] is None:

@@ -1,4 +1,4 @@
-"""A shelf's rules as the words of a command line, such as `where.brand=Aro`. The API judges their values."""
+"""Parses and formats a shelf's rules as arguments such as `where.brand=Aro`. The API validates the values."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def _path(typed: str) -> tuple[str, ...]:
 
 
 def _fill_step(value: str) -> Json:
-    """From `30d`, `parent`, `formula:NAME`, or several of them parted by commas."""
+    """Parses `30d`, `parent`, `formula:NAME`, or several of them separated by commas."""
     step: Json = {}
     for part in map(str.strip, value.split(",")):
         field = "formula" if part.startswith("formula:") else "category" if part.lower() == "parent" else "period"
@@ -76,7 +76,7 @@ def _flat(path: str, value: Any) -> Iterator[tuple[str, list[str]]]:
 
 
 def rule_values(rules: Json) -> dict[str, list[str]]:
-    """Each rule that is set, with its values as `changed` reads them. Pins are no such rule."""
+    """Returns each rule that is set, except pins, with its values in the form that `apply_arguments` parses."""
     steps = [
         ",".join(f"formula:{value}" if field == "formula" else value for field, value in step.items())
         or rules["period"]
@@ -106,7 +106,7 @@ def _alteration(was: list[str], now: list[str]) -> str:
 
 
 def altered_rules(before: Json | None, after: Json | None) -> list[tuple[str, str]]:
-    """Each rule that differs, and how."""
+    """Returns each rule that differs, with a description of the change."""
     was, now = (rule_values(r) | {"pins": list(map(_pin, r["pins"]))} if r else {} for r in (before, after))
     values = ((rule, was.get(rule, []), now.get(rule, [])) for rule in was | now)
     return [(rule, _alteration(old, new)) for rule, old, new in values if old != new]

@@ -27,7 +27,8 @@ def _named(_context: click.Context, _parameter: click.Parameter, name: str) -> s
 name_argument = click.argument("name", callback=_named)
 product_argument = click.argument("product", metavar="ID", type=str.strip)
 narrowing_options = together(
-    click.option("--category", help="As on that category's page."), click.option("--brand", help="As on that brand's.")
+    click.option("--category", help="Filter it, as on that category's page."),
+    click.option("--brand", help="Filter it, as on that brand's page."),
 )
 
 
@@ -78,13 +79,13 @@ def _report(name: str, before: Json | None, after: Json, as_json: bool) -> None:
 
 
 def _save(name: str, before: Json | None, rules: object, as_json: bool) -> None:
-    """Refused if someone else has changed the shelf since it was read, whose change would be lost."""
+    """Saves the rules. The API rejects them if the shelf has changed since it was read, so no update is lost."""
     after = api().call("PUT", _path(name), rules, ifVersion=before["version"] if before else 0).data
     _report(name, before, after, as_json)
 
 
 def _warn_of_a_doubtful_pin(product: str) -> None:
-    """It is saved all the same, since a campaign may be set up before its product is."""
+    """Warns if the pin may not show. It is still saved, since a campaign may be set up before its product."""
     try:
         item = read("/admin/v1/explain", productId=product).data
     except Refused as refusal:
@@ -112,7 +113,7 @@ def shelf() -> None:
 @shelf.command("list")
 @json_option
 def list_(as_json: bool) -> None:
-    """List the shelves in force."""
+    """List the current shelves."""
     (print_json if as_json else _show_versions)(read(SHELVES).data)
 
 
@@ -146,9 +147,9 @@ def set_(
     as_json: bool,
     **narrowing: str,
 ) -> None:
-    """Create a shelf, or change some of its rules. The others stay.
+    """Create a shelf, or change some of its rules and keep the others.
 
-    Give a rule again for each value of a list, and without a value to clear it:
+    Repeat a rule for each value of a list, or give it no value to clear it:
 
     \b
       size=8 where.brand=Aro where.brand=Nol where.maxPrice=
@@ -175,14 +176,14 @@ def set_(
 @shelf.command()
 @name_argument
 @product_argument
-@click.option("--slot", type=click.IntRange(1), default=1, show_default=True, help="From 1.")
-@click.option("--from", "start", metavar="TIME", help="As 2026-11-27T00:00, on the shop's clock. Default: at once.")
-@click.option("--until", metavar="TIME", help="It holds until just before this. Default: for ever.")
+@click.option("--slot", type=click.IntRange(1), default=1, show_default=True, help="The slot, starting at 1.")
+@click.option("--from", "start", metavar="TIME", help="As 2026-11-27T00:00, in shop time. Default: now.")
+@click.option("--until", metavar="TIME", help="When the pin ends, exclusive. Default: never.")
 @click.option("--label", help="For the storefront to show, such as `sponsored`.")
 @click.option("--also", is_flag=True, help="Keep the product's other pins, which are for other times.")
 @json_option
 def pin(name: str, product: str, start: str | None, also: bool, as_json: bool, **details: object) -> None:
-    """Hold a slot for a product, in place of any pin that it has."""
+    """Pin a product to a slot, replacing its existing pins."""
     before = read(_path(name)).data
     others = [each for each in before["rules"]["pins"] if also or each["productId"] != product]
     new = given({"productId": product, "from": start, **details})
@@ -193,7 +194,7 @@ def pin(name: str, product: str, start: str | None, also: bool, as_json: bool, *
 @shelf.command()
 @name_argument
 @product_argument
-@click.option("--slot", type=click.IntRange(1), help="Only those on this slot.")
+@click.option("--slot", type=click.IntRange(1), help="Only pins on this slot.")
 @json_option
 def unpin(name: str, product: str, slot: int | None, as_json: bool) -> None:
     """Remove a product's pins."""
@@ -220,7 +221,7 @@ def delete(name: str, as_json: bool) -> None:
 @narrowing_options
 @json_option
 def why(name: str, product: str, as_json: bool, **narrowing: str) -> None:
-    """Say why a product is on a shelf, or is not."""
+    """Explain why a product is or is not on a shelf."""
     verdict = read(f"{_path(name)}/explain", productId=product, **narrowing).data
     if as_json:
         print_json(verdict)

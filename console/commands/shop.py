@@ -22,7 +22,7 @@ def _rates(pairs: str) -> dict[str, str | None]:
 
 
 def read_changes(words: Iterable[str]) -> dict[str, Any]:
-    """The values stay as typed: the API judges them."""
+    """Parses `name=value` arguments. The values stay strings, for the API to validate."""
     changes: dict[str, Any] = {}
     for word in words:
         typed, equals, value = word.partition("=")
@@ -55,7 +55,7 @@ def _show(settings: dict[str, Any], as_json: bool) -> None:
     facts(
         {
             "timezone": settings["timezone"] or "not set, so nothing is counted",
-            "currency": settings["currency"] or "not set: the first that is met",
+            "currency": settings["currency"] or "not set: the first one seen is used",
             "rates": ",".join(f"{code}={rate:.15g}" for code, rate in settings["rates"].items()) or "none",
             "publicScores": str(settings["publicScores"]).lower(),
         }
@@ -70,7 +70,7 @@ def shop() -> None:
 @shop.command()
 @json_option
 def show(as_json: bool) -> None:
-    """Show the settings in force."""
+    """Show the current settings."""
     _show(read(SHOP).data, as_json)
 
 

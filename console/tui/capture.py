@@ -1,4 +1,4 @@
-"""What a screen shows, read back for the picture in the docs and for tests."""
+"""Reads back a screen's rendered contents, for the screenshot in the docs and for tests."""
 
 from functools import cache
 from itertools import pairwise
@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 
 def capture(screen: Screen, area: Region | None = None) -> list[Strip]:
-    """A strip for each row of that area, or of the whole screen. There are none until it has been laid out."""
+    """Returns a strip for each row of the area or the whole screen, or none before the screen is laid out."""
     whole = area or screen.size.region
     widgets = screen.walk_children(Widget)
     boxes = [box.intersection(whole) for w in widgets if w.region for box in (w.region, w.scrollable_content_region)]
@@ -25,7 +25,7 @@ def capture(screen: Screen, area: Region | None = None) -> list[Strip]:
         return drawn(widget, region)[y - region.y].crop(left - region.x, right - region.x)
 
     def row(y: int) -> Strip:
-        # Which widget is on top can change only at the edge of one.
+        # The topmost widget can change only at a widget's edge.
         edges = sorted({x for box in (whole, *boxes) if y in box.line_range for x in box.column_span})
         return Strip.join(piece(left, right, y) for left, right in pairwise(edges))
 

@@ -1,4 +1,4 @@
-"""The changes that an operator can make, each in words and as a request."""
+"""The changes that an operator can make, each with its description, equivalent command and request."""
 
 import asyncio
 from dataclasses import replace
@@ -28,7 +28,7 @@ def job(title: str, says: str, body: Json) -> Change:
 def rebuild(board: Json, name: str) -> Change:
     says = (
         f"Recomputes {name} from the ledger, checks the result and swaps it in. "
-        "Readers keep the old copy until then, and for good if the check fails."
+        "Readers keep the old copy until then, and keep it if the check fails."
     )
     return job("Rebuild?", says, {"kind": "rebuild", **board})
 
@@ -55,23 +55,23 @@ def aggregate() -> Change:
 
 def replay(letters: int | None) -> Change:
     says = (
-        f"Reads all dead letters ({text.count(letters)}) again under the aggregator's present settings. "
-        "Those that now pass are counted and leave the list; the rest stay."
+        f"Reads all dead letters ({text.count(letters)}) again under the aggregator's current settings. "
+        "Messages that are now valid are counted and leave the list; the rest stay."
     )
     return job("Replay the dead letters?", says, {"kind": "replay-dead-letters"})
 
 
 def void(where: Json, dry_run: Json) -> Change:
     says = (
-        f"Takes back {text.affected(dry_run)}, and any that match by the time it runs. "
-        "The boards become as if they had never come. It can be undone."
+        f"Voids {text.affected(dry_run)}, and any that match by the time it runs. "
+        "They are removed from every board. It can be undone."
     )
     return replace(job("Void these events?", says, {"kind": "void", "where": where}), destructive=True)
 
 
 def restore(voided: Json) -> Change:
     events = text.affected(voided["result"]) if voided["result"] else "events"
-    says = f"Counts the {events} that job {voided['id']} voided again. Where one was resent since, the new one stands."
+    says = f"Counts the {events} that job {voided['id']} voided again. If one was resent since, that copy is kept."
     return job("Restore?", says, {"kind": "restore", "jobId": voided["id"]})
 
 
@@ -86,14 +86,14 @@ def block(user: str, events: int) -> Change:
         return Outcome(f"Blocked {user}. {text.job_outcome(done)}", done["state"] == "succeeded", undo)
 
     says = (
-        f"Ignores all that {user} sends from now on, and takes back their {text.count(events, 'kept event')}. "
+        f"Ignores all that {user} sends from now on, and voids their {text.count(events, 'kept event')}. "
         "Both can be undone."
     )
     return Change("Block this user?", says, equivalents.block_command(user), make, destructive=True)
 
 
 def unblock(user: str, voided: Json | None = None) -> Change:
-    """With the void that went with the block, also restores that."""
+    """Returns the change that unblocks a user and, if `voided` is given, restores that void."""
     restoring = restore(voided) if voided else None
 
     async def make(remote: Remote, report: Report) -> Outcome:
@@ -101,7 +101,7 @@ def unblock(user: str, voided: Json | None = None) -> Change:
         restored = await restoring.make(remote, report) if restoring else Outcome("")
         return Outcome(f"Unblocked {user}. {restored.words}".strip(), restored.good)
 
-    then = restoring.says if restoring else "What was voided stays so, until it is restored in view 7."
+    then = restoring.says if restoring else "Voided events stay voided until they are restored in view 7."
     command = equivalents.block_command(user, blocked=False) + (f" && {restoring.command}" if restoring else "")
     return Change("Unblock this user?", f"Counts what {user} sends from now on. {then}", command, make)
 
@@ -113,7 +113,7 @@ def cancel(running: Json) -> Change:
         await remote.call("POST", f"/admin/v1/jobs/{number}/cancel")
         return Outcome(f"Job {number} is cancelled")
 
-    says = f"Stops job {number}, the {running['kind']} that {running['requestedBy']} asked for. What it has done stays."
+    says = f"Stops job {number}, the {running['kind']} that {running['requestedBy']} requested. Finished work is kept."
     return Change("Cancel this job?", says, equivalents.command("jobs", number, "--cancel"), make, destructive=True)
 
 
@@ -143,7 +143,7 @@ def discard(what: str, letter_id: int | None = None, cause: str | None = None) -
 
 
 def set_formula(name: str, weights: Json | None, before: Json | None) -> Change:
-    """Without weights, deletes it."""
+    """Returns the change that saves a formula, or deletes it if `weights` is None."""
 
     async def make(remote: Remote, _: Report) -> Outcome:
         saved = await remote.call("PUT" if weights else "DELETE", f"/admin/v1/formulas/{path_part(name)}", weights)
@@ -155,12 +155,12 @@ def set_formula(name: str, weights: Json | None, before: Json | None) -> Change:
     elif not before:
         title, says = "Create this formula?", f"Storefronts can then ask for its boards with ?formula={name}."
     else:
-        title, says = "Apply these weights?", f"Every board of {name}, past ones too, is ranked anew, each in one step."
+        title, says = "Apply these weights?", f"Every board of {name}, past ones too, is re-ranked atomically."
     return Change(title, says, equivalents.formula_command(name, weights), make, destructive=not weights)
 
 
 def _writes(name: str, path: Path, overwrites: bool) -> str:
-    return f"Writes the whole of {name} to {path}{', replacing the file that is there' * overwrites}."
+    return f"Writes all of {name} to {path}{', replacing the existing file' * overwrites}."
 
 
 def export(board: Json, name: str, path: Path, overwrites: bool) -> Change:

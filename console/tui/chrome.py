@@ -1,4 +1,4 @@
-"""What stands around every view: the header, the tabs, the first problem and the pulse."""
+"""The bars around every view: the header, the tabs, the alert and the status line."""
 
 from collections.abc import Mapping
 
@@ -8,10 +8,10 @@ from console.tui.widgets.chart import short, sparkline
 from console.tui.widgets.lines import Line, Span, caution, first_fitting, gap, joined, prose, span, spread, width_of
 
 DOT = Span(" · ", "muted")
-# Where the API's advice is a command that has a key here.
+# Replaces a command in the API's advice with the equivalent keys.
 KEYS_INSTEAD = {"run `rankdeck drift --repair`": "press `4`, then `r`", "see `rankdeck jobs`": "press `7`, then `s`"}
 SEE_SUSPECTS = ": see `rankdeck suspects`"
-RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"  # a tab's number, where there is no room for a space after it
+RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"  # for a tab's number, when a space after it does not fit
 
 
 def _freshness(telemetry: Telemetry) -> Line:
@@ -27,7 +27,7 @@ def _freshness(telemetry: Telemetry) -> Line:
 
 
 def header(telemetry: Telemetry, label: str, width: int) -> Line:
-    """Gives up detail, the least needed first, until it fits."""
+    """Returns the header, dropping the least important details until it fits."""
     status = telemetry.status
     stores = status["stores"] if telemetry.state in ("live", "behind") else {}
     each = [
@@ -77,12 +77,12 @@ def tabs(telemetry: Telemetry, titles: Mapping[str, str], current: str, width: i
 
 
 def warning_words(words: str) -> Line:
-    """One that names a suspect holds a user's id, in which a backtick is only a backtick."""
+    """Styles a warning. A suspect's warning contains a user id, so its backticks are not treated as markup."""
     return caution([span(words.removesuffix(SEE_SUSPECTS))] if words.endswith(SEE_SUSPECTS) else prose(words))
 
 
 def warning(telemetry: Telemetry, width: int) -> Line:
-    """The first one, on one line: unlike a problem, it may stand all day."""
+    """Returns the first warning, limited to one line because a warning may last all day."""
     first, *others = telemetry.warnings or [""]
     more = [span(f"  +{len(others)}", "muted")] * bool(others)
     look = [*more, span("  ! ", "bold gold", "exclamation_mark"), span("Look", "", "exclamation_mark")]
@@ -90,7 +90,7 @@ def warning(telemetry: Telemetry, width: int) -> Line:
 
 
 def alarm(telemetry: Telemetry) -> Line:
-    """What is wrong and what to do; nothing when all is well."""
+    """Returns the current problem and its fix, or an empty line if there is none."""
     state, status = telemetry.state, telemetry.status
     if state == "refused":
         words = f"Refused: {telemetry.error}"

@@ -1,4 +1,4 @@
-"""Dates and times, as people type them."""
+"""Parses dates and times as people type them."""
 
 import re
 from datetime import date, datetime, time
@@ -13,7 +13,7 @@ TIME_OF_DAY = re.compile(r"(?:^|[ T])([0-9]{1,2}):([0-9]{2})$")
 
 
 def read_day(answer: str, today: date, coming_from: date | None = None) -> date:
-    """A weekday is the latest one; or the first that is not before `coming_from`. Raises ValueError."""
+    """Parses a date, or raises ValueError. A weekday is the latest one, or the first on or after `coming_from`."""
     words = " ".join(answer.lower().split())
     if words in NEAR:
         return today + DAY * NEAR[words]
@@ -34,7 +34,7 @@ def read_day(answer: str, today: date, coming_from: date | None = None) -> date:
 
 
 def read_moment(answer: str, today: date, after: datetime) -> datetime:
-    """A day, which means its start, a time today, or both. A weekday is the first that comes after `after`."""
+    """Parses a date (meaning midnight), a time today, or both. A weekday means the first one after `after`."""
     clock = TIME_OF_DAY.search(answer)
     try:
         at = time(int(clock[1]), int(clock[2])) if clock else time()

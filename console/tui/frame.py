@@ -87,7 +87,7 @@ class Frame(Screen[None], Part):
     async def _listen(self) -> None:
         role = self.telemetry.status.get("role")
         await self.telemetry.listen()
-        with suppress(RankdeckError):  # the next status tells why, and the history is asked for again
+        with suppress(RankdeckError):  # the next status shows the error, and the history is fetched again
             await self.telemetry.extend_history()
         if self.telemetry.status["role"] != role:
             self._keys.redraw()
@@ -98,7 +98,7 @@ class Frame(Screen[None], Part):
         self._redraw()
 
     def _age(self) -> None:
-        """A request that hangs reports nothing."""
+        """Redraws while the API is unreachable, since a hung request triggers no update."""
         if self.telemetry.state == "unreachable":
             self._redraw()
 

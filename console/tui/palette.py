@@ -1,4 +1,4 @@
-"""Products, as the command palette finds them."""
+"""Product search for the command palette."""
 
 import asyncio
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ BEST_SCORE = 0.01  # below every command that matches
 
 
 class Products(Provider):
-    """The palette shows nothing until every provider is done. So this one never waits: it has the search made again."""
+    """Finds products. The palette shows nothing until every provider is done, so this one never waits.
+
+    It fetches in the background, and then triggers the search again.
+    """
 
     _answered = ""
     _matches: Sequence[Json] = ()

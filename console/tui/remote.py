@@ -1,4 +1,4 @@
-"""The API without waiting: requests run in threads, and workers await them."""
+"""Asynchronous access to the API: requests run in threads, and Textual workers await them."""
 
 import asyncio
 import threading
@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 
 async def in_thread(work: Callable[[], Value]) -> Value:
-    """In a daemon thread: Python waits for an executor's threads at exit, and a request may hang."""
+    """Runs `work` in a daemon thread. An executor's threads would block exit while a request hangs."""
     future: Future[Value] = Future()
 
     def run() -> None:
@@ -45,12 +45,12 @@ class Remote:
 
 
 def is_passing(error: RankdeckError) -> bool:
-    """Whether the same request may succeed later."""
+    """Returns whether the same request may succeed later."""
     return not isinstance(error, Refused) or error.status == HTTPStatus.SERVICE_UNAVAILABLE
 
 
 def excuse(error: RankdeckError) -> str:
-    """Why a panel has nothing to show."""
+    """Returns the message that a panel shows when its request failed."""
     if isinstance(error, Unreachable):
         return "The API is unreachable. This fills in when it answers."
     words = str(error).partition(": try again")[0].rstrip(".")
@@ -58,9 +58,9 @@ def excuse(error: RankdeckError) -> str:
 
 
 class Feed:
-    """A worker that fetches again and again, one request at a time."""
+    """A worker that fetches repeatedly, one request at a time."""
 
-    pace = 1.0  # the benchmark shortens every wait
+    pace = 1.0  # tests and the benchmark shorten every interval
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class Feed:
         self._group = f"feed-{id(self)}"
 
     def start(self, delay: float = 0) -> None:
-        """Drops the request under way, so an answer to an earlier question never shows. A delay debounces."""
+        """Starts polling and cancels any request in flight, so stale responses never show. `delay` debounces."""
         run: Callable[[], Any] = partial(self._run, delay)
         self.node.run_worker(run, group=self._group, exclusive=True)
 
@@ -92,4 +92,4 @@ class Feed:
                 seconds = min(seconds, 1)
             self.rounds += 1
             seconds *= self.pace
-            await asyncio.sleep(seconds - time.monotonic() % seconds)  # feeds wake together, and share a repaint
+            await asyncio.sleep(seconds - time.monotonic() % seconds)  # aligned, so that pollers share a repaint

@@ -1,4 +1,4 @@
-"""What the console last heard of the pipeline, which the header and several views show."""
+"""The latest pipeline status and recent rates, which the header and several views show."""
 
 import time
 from collections import deque
@@ -33,7 +33,7 @@ class Telemetry:
         self.error, self._sampled = error, None
 
     async def extend_history(self) -> None:
-        """The API's history fills any gap; from then on the counters in each status continue it."""
+        """Adds a rate sample from the status counters. After a gap, it reloads the history from the API instead."""
         status, before = self.status, self._sampled
         if not status["events"]:
             self._sampled = None
@@ -72,7 +72,7 @@ class Telemetry:
 
     @property
     def now(self) -> datetime:
-        """On the shop's clock, once the API has told it."""
+        """Returns the current time, in shop time once the API has responded."""
         if not self.status:
             return datetime.now().astimezone()
         return datetime.fromisoformat(self.status["now"]) + timedelta(seconds=self.silence)
@@ -84,7 +84,7 @@ class Telemetry:
         return "just now" if seconds < 10 else f"{text.age(seconds)} ago"
 
     def clock(self, instant: str) -> str:
-        """The time of day; with the date unless it is today's."""
+        """Formats a timestamp as a time of day, with the date unless it is today."""
         moment = datetime.fromisoformat(instant)
         return f"{moment:%H:%M:%S}" if moment.date() == self.now.date() else f"{moment:%m-%d %H:%M}"
 
@@ -92,16 +92,16 @@ class Telemetry:
         return [sum(point[name] or 0 for name in names) for point in self.points]
 
     def rate(self, *names: str) -> float:
-        """Per second, over the last few samples."""
+        """Returns the rate per second, averaged over the last few samples."""
         recent = [self.points[-back] for back in range(1, min(len(self.points), 3) + 1)]
         return sum(point[name] for point in recent for name in names) / max(len(recent), 1)
 
     def share(self, outcome: str) -> float:
-        """Of the messages in the history."""
+        """Returns the fraction of messages in the history that had this outcome."""
         return sum(self.series(outcome)) / (sum(self.series(*OUTCOMES)) or 1)
 
     def why_unknown(self) -> str:
-        """Why a part of the status is missing."""
+        """Returns the reason why part of the status is missing."""
         if not self.status:
             return "Waiting for the API…"
         down = "MySQL" if self.status["stores"]["mysql"] == "down" else "Kafka"

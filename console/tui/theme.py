@@ -1,4 +1,4 @@
-"""The two themes, and the inks that lines are written in."""
+"""The light and dark themes, and the parser of the style strings that spans carry."""
 
 from functools import cache
 
@@ -6,7 +6,7 @@ from rich.style import Style
 from textual.color import Color
 from textual.theme import Theme
 
-# An ink's name: its colour on the dark theme, and on the light one.
+# Each colour's value in the dark theme and in the light one.
 PALETTE = {
     "paper": ("#11141b", "#fbfaf7"),
     "band": ("#1d2230", "#eceae3"),
@@ -46,7 +46,7 @@ DARK, LIGHT = _theme("rankdeck-dark", dark=True), _theme("rankdeck-light", dark=
 
 @cache
 def style(ink: str, dark: bool, background: Color) -> Style:
-    """`bold gold on-band`; `blue/60` is 60% blue, the rest paper. Later words win."""
+    """Parses a style such as `bold gold on-band`. `blue/60` blends 60% blue into the background. Later words win."""
 
     def colour(word: str) -> str:
         name, _, strength = word.partition("/")

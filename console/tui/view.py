@@ -1,4 +1,4 @@
-"""What views and dialogs share."""
+"""The base classes of the app, the views and the dialogs."""
 
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -20,12 +20,12 @@ MOVING_PAUSE = 0.06
 
 
 class Deck(App[None]):
-    """What the parts of the console know of the whole."""
+    """The application state that views and dialogs use."""
 
     label: str
     remote: Remote
     telemetry: Telemetry
-    undo: Callable[[], Screen[None]] | None = None  # asks whether to undo the last change that can be undone
+    undo: Callable[[], Screen[None]] | None = None  # builds the dialog that undoes the last undoable change
 
 
 class Part(DOMNode):
@@ -42,7 +42,7 @@ class Part(DOMNode):
         return self.deck.telemetry
 
     def may_change(self) -> bool:
-        """If not, says why."""
+        """Returns whether the token allows changes, and notifies the user if it does not."""
         if self.telemetry.read_only:
             self.app.clear_notifications()
             self.app.notify(READ_ONLY, title="Read-only", severity="warning", markup=False)
@@ -55,11 +55,11 @@ class Part(DOMNode):
             self.app.notify("There is nothing to undo.")
 
     def changed(self) -> None:
-        """The operator has changed something: a screen can show that without waiting for its next poll."""
+        """Called after the operator makes a change, so that the screen can refresh before its next poll."""
 
 
 def needs_operator(action: Callable[[Any], Awaitable[None]]) -> Callable[[Any], Awaitable[None]]:
-    """With a viewer token the action's key is struck out, and pressing it says why."""
+    """Guards an action. With a viewer token its key is struck out, and pressing it explains why."""
 
     @wraps(action)
     async def guarded(part: Part) -> None:
@@ -71,7 +71,7 @@ def needs_operator(action: Callable[[Any], Awaitable[None]]) -> Callable[[Any], 
 
 
 class View(Container, Part):
-    """Polls only while it is the one shown."""
+    """A tab of the console. It polls only while it is visible."""
 
     ABOUT = ""
     feeds: tuple[Feed, ...] = ()
@@ -93,4 +93,4 @@ class View(Container, Part):
             feed.stop()
 
     def status_changed(self) -> None:
-        """Redraws what shows the telemetry."""
+        """Redraws the widgets that show telemetry."""

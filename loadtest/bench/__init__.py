@@ -1,1 +1,1 @@
-"""The product beside the usual designs, on the same servers, in one run."""
+"""Benchmarks of Rankdeck against conventional designs, on the same servers and in the same run."""

@@ -21,7 +21,7 @@ ONLY_WHEN_NAMED = {
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice([*MEASURES, *ONLY_WHEN_NAMED]))
 def bench(names: tuple[str, ...]) -> None:
-    """Run the named measures, or the usual ones, on servers of their own. Leave the machine otherwise idle."""
+    """Run the named benchmarks, or the default ones, on temporary servers. Keep the machine otherwise idle."""
     with own_stack() as (stack, folder):
         for name in names or MEASURES:
             (MEASURES | ONLY_WHEN_NAMED)[name](lambda: Installation(stack, folder).prepare())

@@ -1,4 +1,4 @@
-"""Millions of messages, made quickly: 100,000 products under Zipf's law, a million users, and 1% sent twice."""
+"""Generates millions of messages quickly: 100,000 Zipf-distributed products, a million users and 1% duplicates."""
 
 import time
 from collections.abc import Callable
@@ -16,7 +16,7 @@ DEADLINE_SECONDS = 1800
 
 
 class Backlog:
-    """All of it occurs in one moment, so the four live boards are alike."""
+    """A backlog in Kafka. All events have the same timestamp, so the four live boards are equal."""
 
     def __init__(self, shop: Installation) -> None:
         self.shop, self.events = shop, 0

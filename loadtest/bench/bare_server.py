@@ -1,4 +1,4 @@
-"""The ceiling for a hot page: the product's HTTP server, sending the same bytes with no work of ours."""
+"""The upper bound for a hot page: Rankdeck's HTTP server sending a fixed response."""
 
 import sys
 from urllib.request import urlopen

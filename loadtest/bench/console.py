@@ -22,7 +22,7 @@ ROWS, COLUMNS = 40, 140
 MARKS = {"first screen": b"Boards", "boards filled": b"products"}
 VIEWS = {"1": "Boards", "2": "Pipeline", "7": "Jobs"}
 PATIENCE_SECONDS = 60
-# The console with next to no wait between polls. It notes how often the daily board has been refreshed.
+# Runs the console with almost no wait between polls, and records how often the daily board was refreshed.
 HURRIED = """
 import sys
 from pathlib import Path
@@ -104,7 +104,7 @@ def idle(demo: Demo, seconds: int) -> None:
 
 
 def memory(demo: Demo, refreshes: int, tally: Path) -> None:
-    """The cursor keeps moving, since the shop changes less between hurried refreshes than between real ones."""
+    """Prints memory use over many refreshes. The cursor keeps moving, as accelerated refreshes change little."""
     marks = [refreshes * sixth // 6 for sixth in range(1, 7)]
     with opened(demo, sys.executable, "-c", HURRIED, str(tally)) as terminal:
         while marks:

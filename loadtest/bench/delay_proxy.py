@@ -1,4 +1,4 @@
-"""A port on loopback that passes connections on to another, as if that one were far away."""
+"""A loopback proxy that adds network latency."""
 
 import asyncio
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ LOOPBACK = "127.0.0.1"
 
 
 async def _carry(source: asyncio.StreamReader, sink: asyncio.StreamWriter, seconds: float) -> None:
-    """Each piece is late by the same time, so the delay does not limit how much passes."""
+    """Forwards data, delaying each chunk by the same time, so that the delay does not limit throughput."""
     loop = asyncio.get_running_loop()
 
     def deliver(piece: bytes) -> None:
@@ -27,7 +27,7 @@ async def _carry(source: asyncio.StreamReader, sink: asyncio.StreamWriter, secon
 
 @contextmanager
 def delayed(url: str, round_trip: float) -> Iterator[str]:
-    """Yields the URL of the same local server, with so many seconds added to each round trip."""
+    """Yields a URL for the same local server, with `round_trip` seconds added to each round trip."""
     port = urlsplit(url).port
     loop, stop = asyncio.new_event_loop(), asyncio.Event()
 

@@ -1,4 +1,4 @@
-"""How far busy category boards lag when MySQL and Redis are 20 ms away: `python -m loadtest.bench.distance`."""
+"""Measures the lag of busy category boards when MySQL and Redis are 20 ms away."""
 
 import secrets
 import signal
@@ -39,7 +39,7 @@ def _open_boards(reader: BoardReader, boards: list[Board]) -> None:
 
 
 def _lags(shop: Installation, reader: BoardReader, boards: dict[str, Board]) -> list[float]:
-    """From producing an event to its showing in Redis. Every board gets a view twice a second; some get probes."""
+    """Returns the delays from producing a probe to seeing it in Redis. Every board gets two views a second."""
     probed = list(boards)[:: len(boards) // PROBED_BOARDS]
     sent_at: list[float] = []
     seen: dict[str, list[float]] = {product: [] for product in probed}
@@ -72,7 +72,7 @@ def _stop(shop: Installation) -> None:
 
 
 def distance(new_shop: Callable[[], Installation]) -> None:
-    """The worker and the aggregator are far from both stores. The boards are watched from nearby."""
+    """Runs the worker and the aggregator with added latency to both stores, and reads the boards without it."""
     traffic = Workload(1, PRODUCTS, BENCHMARK_MIX)
     with new_shop() as shop:
         open_shop(shop, traffic, past_days=0)

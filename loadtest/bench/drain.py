@@ -1,6 +1,6 @@
 """How fast a backlog in Kafka becomes exact boards.
 
-Each consumer joins its group, is paused while the backlog is produced, and is timed from the moment it is let go.
+Each consumer joins its group, is paused while the backlog is produced, and is timed from the moment it is resumed.
 """
 
 import os
@@ -39,7 +39,7 @@ def _until(done: Callable[[], Any]) -> None:
 
 
 def drain_usual(shop: Installation, style: str, messages: list[bytes]) -> float:
-    """Messages per second."""
+    """Returns a baseline consumer's rate, in messages per second."""
     consumer = shop.spawn(style, "loadtest.bench.usual_consumer", style)
 
     def consumed() -> int:
@@ -75,7 +75,7 @@ def start_product(shop: Installation, workers: int = 1) -> None:
 
 
 def drain_product(shop: Installation, messages: list[bytes], expected: Boards | None = None) -> float:
-    """Messages per second, until the live boards have them all and, if given, are the expected ones."""
+    """Returns messages per second until the live boards have them all, and checks the boards against `expected`."""
     ledger, server, now = shop.stores.ledger, shop.stores.boards, shop.now
     keys = {period: server.place(Board(Span.containing(period, now.date(), now.hour))).key for period in LIVE_PERIODS}
 

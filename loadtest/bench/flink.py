@@ -48,7 +48,7 @@ def _class_path() -> str:
 
 
 def _flink_rate(backlog: Backlog, class_path: str, state: str) -> float:
-    """Timed from its first score until its four boards are exact at the top."""
+    """Returns Flink's rate, timed from its first score until the top of its four boards is exact."""
     shop, leaders = backlog.shop, backlog.leaders
     redis, prefix = shop.stores.boards.redis, f"{shop.name}:flink-{state}:"
     settings = TUNING | {"state.backend.type": state, "execution.checkpointing.dir": (shop.folder / state).as_uri()}

@@ -34,7 +34,7 @@ NewShop = Callable[[], Installation]
 
 
 def add_history(shop: Installation, days: int, leader: float) -> dict[str, date]:
-    """Straight into the daily table, ending yesterday. Returns `from` and `to`."""
+    """Inserts history up to yesterday directly into the daily table. Returns `from` and `to`."""
     ledger, today, rows = shop.stores.ledger, shop.now.date(), 0
     for back in range(days, 0, -1):
         values = {"day": today - timedelta(back), "seed": back * 7919, "leader": leader}

@@ -33,7 +33,7 @@ OURS = [sys.executable, "-m", "rankdeck"]
 
 
 def generate(path: Path, rows: int, with_ids: bool) -> None:
-    """In time order, with Zipf's law over the products. Ids are random, as UUIDs are."""
+    """Writes events in time order, with Zipf-distributed products and random ids, like UUIDs."""
     chance = random.Random(1)
     popularity = list(accumulate(1 / rank for rank in range(1, PRODUCTS + 1)))
     ids = chance.sample(range(10**6, 10**7), PRODUCTS)
@@ -51,7 +51,7 @@ def generate(path: Path, rows: int, with_ids: bool) -> None:
 
 
 def peak_megabytes(process: subprocess.Popen) -> float:
-    """Of it and its children together, until it ends."""
+    """Waits for the process, and returns the peak memory of it and its children together."""
     peak, root = 0, psutil.Process(process.pid)
     while True:
         with suppress(psutil.Error):
@@ -78,7 +78,7 @@ def measure(shop: Installation, rows: int, with_ids: bool) -> None:
 
 
 def time_alone(shop: Installation, program: list[str], path: Path, rows: int) -> tuple[float, ...]:
-    """Seconds, the command's and MySQL's processor seconds, and megabytes. The program makes its own ledger."""
+    """Returns elapsed seconds, the command's and MySQL's CPU seconds, and peak MB. The program creates its ledger."""
     env = {name: value for name, value in shop.env.items() if name != "PYTHONPATH"}
     env |= {"PYTHONPATH": str(CHECKOUT)} if program == OURS else {}
     subprocess.run([*program, "migrate"], env=env, cwd=shop.folder, capture_output=True)  # the import would fail too
@@ -98,13 +98,13 @@ def time_alone(shop: Installation, program: list[str], path: Path, rows: int) ->
 
 
 def as_parquet(path: Path) -> Path:
-    """With the types that pyarrow finds: integers, floats and timestamps."""
+    """Converts the CSV to Parquet, with the types that pyarrow infers: integers, floats and timestamps."""
     parquet.write_table(csv.read_csv(path), copy := path.with_suffix(".parquet"))
     return copy
 
 
 def compare(stack: Stack, folder: Path, other: Path | None, rows: int, with_ids: bool, rounds: int, pq: bool) -> None:
-    """They take turns, each time on a new ledger."""
+    """Times the programs in alternation, each run on a new ledger."""
     path = folder / "events.csv"
     generate(path, rows, with_ids)
     programs = {"this checkout": (OURS, path)}

@@ -1,4 +1,4 @@
-"""Whether the rate lasts as ids pile up, and what they cost."""
+"""Measures sustained throughput as event ids accumulate, and what the ids cost to store."""
 
 import signal
 import statistics
@@ -21,7 +21,7 @@ from workers.consumer.batch import MAX_MESSAGES
 
 EVENTS_A_ROUND, ROUNDS, UNBROKEN_ROUNDS = 2_000_000, 15, 8
 ID_TABLES = ("id_run", "id_page", "id_filter", "id_forgotten")
-FEW_UNPURGED = 20  # transactions, for heartbeats always leave some
+FEW_UNPURGED = 20  # transactions; heartbeats always leave some
 
 
 class Drain(NamedTuple):
@@ -49,7 +49,7 @@ def _processor_seconds(shop: Installation) -> dict[str, float]:
 
 
 def drain(backlog: Backlog, workers: int = 1) -> Drain:
-    """New workers, timed from their first commit until the daily, weekly and monthly boards are exact at the top."""
+    """Starts workers, and times them from their first commit until the top of three live boards is exact."""
     shop, leaders = backlog.shop, backlog.leaders
 
     def applied() -> int:
@@ -75,7 +75,7 @@ def drain(backlog: Backlog, workers: int = 1) -> Drain:
 
 
 def _microseconds_under_the_lock(shop: Installation) -> float:
-    """For each event of a full batch, commit included; the median of 9."""
+    """Returns the lock time per event of a full batch, including the commit, as the median of 9."""
     ledger, taken = shop.stores.ledger, []
     for _ in range(9):
         ids = [str(uuid.uuid4()) for _ in range(MAX_MESSAGES)]
@@ -89,7 +89,7 @@ def _microseconds_under_the_lock(shop: Installation) -> float:
 
 
 def _report_room(shop: Installation, ids: int) -> None:
-    """At rest: a merge holds its keys twice, and MySQL frees deleted rows some time later."""
+    """Prints storage per id once idle, since compaction holds its keys twice and MySQL frees deleted rows late."""
     ledger = shop.stores.ledger
     while compaction.step(ledger):
         pass
@@ -109,7 +109,7 @@ def _report_room(shop: Installation, ids: int) -> None:
     filters = sum(run.pages for run in of_ids) * layout.FILTER_BYTES_PER_PAGE
     print(f"  bytes an id: {used * share / ids:.1f} on disk, {filters / ids:.1f} in a worker; {len(of_ids)} runs")
     print(f"  bytes an event: {used * (1 - share) / ids:.1f} for its visit, {events / ids:.1f} for its contents,")
-    print(f"    and {free / ids:.1f} that merges have left free in the files of ids and visits")
+    print(f"    and {free / ids:.1f} that compaction has left free in the files of ids and visits")
 
 
 def lasting(new_shop: Callable[[], Installation]) -> None:
@@ -124,7 +124,7 @@ def lasting(new_shop: Callable[[], Installation]) -> None:
 
 
 def unbroken(new_shop: Callable[[], Installation]) -> None:
-    """A backlog so long that merges and folds can't wait for its end."""
+    """Drains a backlog so long that compaction and folding must run during it."""
     for rounds in (1, UNBROKEN_ROUNDS):
         with new_shop() as shop:
             backlog = serving(shop)

@@ -1,4 +1,4 @@
-"""From producing an event to seeing it through the API."""
+"""Measures the latency from producing an event to seeing it through the API."""
 
 import secrets
 import statistics
@@ -23,10 +23,10 @@ def _leading_score(shop: Installation, period: str) -> float:
 def delays(
     shop: Installation, seconds_apart: float = 0.1, leading_scores: Sequence[Callable[[], float]] = ()
 ) -> Iterator[list[float]]:
-    """Sends probes while open; afterwards the list has how long each took to show on all three boards.
+    """Sends probes during the block. Afterwards, the list has each probe's latency to all three boards.
 
     A probe is a sale so large that the leader's score counts the probes, whatever else it gets meanwhile.
-    `leading_scores` read that score from elsewhere than those boards.
+    `leading_scores` are other places to read that score from.
     """
     probe_cents, probe_points = 10**13, 7 * 10**6
     sent_at: list[float] = []

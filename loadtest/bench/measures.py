@@ -1,4 +1,4 @@
-"""What `make bench` measures. Each function prints its figures."""
+"""The default benchmarks of `make bench`. Each function prints its figures."""
 
 import statistics
 import time

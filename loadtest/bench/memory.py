@@ -12,7 +12,7 @@ from loadtest.stage import meanwhile
 
 @contextmanager
 def peak_megabytes(shop: Installation) -> Iterator[dict[str, float]]:
-    """The largest resident size of one process of each role, sampled ten times a second."""
+    """Yields each role's peak resident memory for one process, sampled ten times a second."""
     peaks: dict[str, float] = defaultdict(float)
 
     def sample() -> None:

@@ -20,7 +20,7 @@ def never_the_same(pages: int) -> Iterator[str]:
 
 
 def requests_per_second(bind: str, paths: Iterator[str], seconds: float) -> float:
-    """Bare sockets: an HTTP library would cost more than the server does, on cores that they share."""
+    """Measures the request rate with raw sockets. An HTTP library would use more of the shared CPU than the server."""
     host, _, port = bind.rpartition(":")
     connections = [socket.create_connection((host, int(port))) for _ in range(CONNECTIONS)]
     answered, started = 0, time.monotonic()

@@ -27,7 +27,7 @@ def _disk_megabytes(shop: Installation) -> dict[str, float]:
 
 
 def measure(shop: Installation, times: int, workers: int) -> None:
-    """Three days of events per `times`, in time order, ending now. Folding is counted in: nothing is left for later."""
+    """Drains `times` × three days of events in time order, ending now. The time includes all folding."""
     traffic, days, seconds, total = Workload(1, PRODUCTS * times, BENCHMARK_MIX), DAYS_A_BACKLOG * times, 0.0, 0
     stock(shop, traffic)
     drain.start_product(shop, workers)

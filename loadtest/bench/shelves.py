@@ -82,7 +82,7 @@ def _changes(shop: Installation) -> None:
 
 
 def _first_readers(shop: Installation) -> None:
-    """One in five asks for a top-level category, which has a twentieth of the products."""
+    """Times each category's first read. One in five is a top-level category, with a twentieth of the products."""
     seconds = []
     for number in range(FIRST_READERS):
         within = category(2 * number) if number % 5 else f"Aisle {number // 10}"
@@ -129,7 +129,7 @@ def _upheaval(shop: Installation, traffic: Workload) -> None:
 
 
 def _hot(shop: Installation) -> None:
-    """Both have twenty items."""
+    """Compares the request rates of a hot shelf and a hot board page, both with twenty items."""
     rates: dict[str, list[float]] = {"/api/v1/rankings": [], f"{PATH}/top-daily": []}
     for _ in range(ROUNDS):
         for path, rounds in rates.items():

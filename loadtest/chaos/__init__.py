@@ -1,1 +1,1 @@
-"""The chaos run: traffic, faults and a reader, and then a recount."""
+"""The chaos test: injects faults under traffic while reading boards, and then verifies them with a recount."""

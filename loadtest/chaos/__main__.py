@@ -12,7 +12,7 @@ from loadtest.servers import own_stack
 @click.command()
 @click.option("--seed", type=int, default=lambda: secrets.randbelow(10**6), help="Default: a random one.")
 @click.option("--faults", type=click.IntRange(1, 1000), default=40, show_default=True)
-@click.option("--only", default="", help="Only the faults whose names hold one of these, such as redis,freeze.")
+@click.option("--only", default="", help="Only the faults whose names contain one of these, such as redis,freeze.")
 def chaos(seed: int, faults: int, only: str) -> None:
     """Feed traffic while killing, freezing and breaking things; then compare every board and counter with a recount."""
     with own_stack() as (stack, folder):

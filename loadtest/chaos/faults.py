@@ -1,4 +1,4 @@
-"""What is done to the installation."""
+"""The faults injected into processes and servers."""
 
 import os
 import random
@@ -14,7 +14,7 @@ from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
 from rankdeck.ledger.ops.heartbeats import LEASE_SECONDS
 
-LONG_FREEZE_SECONDS = LEASE_SECONDS + 5  # past the lease, the group's session and MySQL's patience with a writer
+LONG_FREEZE_SECONDS = LEASE_SECONDS + 5  # longer than the lease, the group session and MySQL's idle timeout
 BOT_EVENTS = 8000
 WORTH_ANOTHER_TRY = ("given up after", "Redis has no")
 
@@ -36,7 +36,7 @@ class Faults:
         }
 
     def _victim(self, role: str) -> subprocess.Popen:
-        """Of aggregators, the leader if it is known."""
+        """Picks a process of the role, preferring the leading aggregator if it is known."""
         running = self.shop.running(role)
         leaders = [row["pid"] for row in self.shop.status()["processes"] or [] if row["leader"] and row["alive"]]
         chosen = self.random.choice(running)
@@ -76,7 +76,7 @@ class Faults:
         return self.jobs[-1]
 
     def see_jobs_through(self) -> None:
-        """A job fails if Redis is full, or its aggregator keeps dying. An operator then asks for it anew."""
+        """Resubmits jobs that failed because Redis was full or the aggregator kept dying, as an operator would."""
         for job in map(self.shop.await_job, list(self.jobs)):
             if (job["error"] or "").startswith(WORTH_ANOTHER_TRY):
                 kind, params = self._requests[job["id"]]
@@ -89,7 +89,7 @@ class Faults:
         self._submit("drift-check")
 
     def void_bot(self) -> None:
-        """A bot's events come and are voided; every other time they are then restored."""
+        """Sends a bot's events and voids them, and half of the time restores them."""
         shop, bot, restored = self.shop, f"bot-{len(self.jobs)}", self.random.random() < 0.5
         acts = [Act(f"{bot}-{n}", "view", str(n % 7 + 1), shop.now, user=bot) for n in range(BOT_EVENTS)]
         self.traffic.send(acts, counted=restored)

@@ -1,4 +1,4 @@
-"""How managed servers fail: logs lose their ends, connections go silent, and writes are refused."""
+"""The failures of managed servers: truncated logs, unresponsive connections and rejected writes."""
 
 import os
 import random
@@ -25,7 +25,7 @@ MOVING_SECONDS = 90
 
 
 class Outages:
-    """Puts endpoints before MySQL and Redis, so create it before the processes start."""
+    """Injects outages through proxies in front of MySQL and Redis, so create it before the processes start."""
 
     def __init__(self, shop: Installation, traffic: Traffic, seed: int) -> None:
         self.shop, self.traffic, self.random = shop, traffic, random.Random(seed)
@@ -49,7 +49,7 @@ class Outages:
         return endpoint
 
     def cut_log(self) -> None:
-        """Only what was counted is lost, so every outcome stays known. Later messages then take its offsets."""
+        """Truncates Kafka's log, so that offsets are reused. Only counted messages are lost, so outcomes stay known."""
         shop, traffic = self.shop, self.traffic
         with traffic.paused():
             folders = shop.stack.folder("kafka").glob(f"{shop.topic}-[0-9]")
@@ -83,7 +83,7 @@ class Outages:
         eventually(partial(self._ledger.execute_sql, f"SET GLOBAL {assignment}"), CATCH_UP_SECONDS)
 
     def demote_redis(self) -> None:
-        """A replica takes over, and later hands back. Each time, the former primary keeps its connections."""
+        """Fails over to a replica and back. Each time, the former primary keeps its connections."""
         with self._spare_redis() as spare:
             for old, new in ((self._redis, spare), (spare, self._redis)):
                 eventually(partial(_check_in_step, new), CATCH_UP_SECONDS)
@@ -109,7 +109,7 @@ class Outages:
                 server.kill()
 
     def fill_redis(self) -> None:
-        """With no room at all, so that even the live boards stand still."""
+        """Leaves Redis no free memory at all, so that even the live boards stop updating."""
         self._redis.config_set("maxmemory", 1)
         try:
             self._await_named("redis-full")

@@ -1,4 +1,4 @@
-"""A storefront that polls throughout, and notes any board that is not whole."""
+"""A storefront client that polls throughout the run, and records any incomplete board."""
 
 import random
 from typing import Any
@@ -12,7 +12,7 @@ ANCHOR_CENTS = 10**13
 
 
 def anchor_acts(shop: Installation) -> list[Act]:
-    """Sales so large that their products lead every board, in a fixed order. A half-built board would lack some."""
+    """Returns sales so large that their products lead every board in a fixed order, which a partial board breaks."""
     return [
         Act(f"anchor-{n}", "order", f"anchor-{n}", shop.now, ANCHORS - n, ANCHOR_CENTS // ANCHORS)
         for n in range(ANCHORS)

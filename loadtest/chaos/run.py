@@ -86,13 +86,13 @@ def _verdict(shop: Installation, traffic: Traffic, faults: Faults) -> list[str]:
         assert all(process.poll() is None for process in shop.processes), "a process exited"
         assert not any("Traceback" in log.read_text() for log in shop.folder.glob("*.log")), "a log has a traceback"
 
-    findings, patience = [], SETTLE_SECONDS
+    findings, timeout = [], SETTLE_SECONDS
     for check in (drained, jobs, traffic.check_counters, *_board_checks(shop, traffic.acts), processes):
         try:
-            eventually(check, patience)
+            eventually(check, timeout)
         except AssertionError as failure:
             findings.append(str(failure))
-            patience = 0
+            timeout = 0
     return findings
 
 

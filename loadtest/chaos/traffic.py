@@ -1,4 +1,4 @@
-"""Traffic whose every message has a known outcome, though Kafka dies under the producer."""
+"""Traffic in which every message has a known outcome, even when Kafka dies under the producer."""
 
 import json
 import random
@@ -36,13 +36,13 @@ class Traffic:
         self.replace_producer()
 
     def replace_producer(self) -> None:
-        """A broker that has lost a producer's last messages refuses its next ones as out of sequence."""
+        """Replaces the producer: a broker that lost a producer's messages rejects its next as out of sequence."""
         # An idempotent producer that never gives up writes each message once, across the broker's restarts.
         self._producer = self.shop.stores.kafka.client(Producer, {"enable.idempotence": True, "delivery.timeout.ms": 0})
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Kafka has all that was sent, and only this thread sends more."""
+        """Flushes the producer, and stops other threads from sending during the block."""
         with self._bursting:
             self.is_paused = True
             try:
@@ -69,7 +69,7 @@ class Traffic:
             self._failures.append(error)
 
     def burst(self) -> None:
-        """New events, a sixth of them up to six weeks late, with resends and bad messages."""
+        """Sends new events, a sixth of them up to six weeks late, with duplicates and invalid messages."""
         with self._bursting:
             self._burst()
 

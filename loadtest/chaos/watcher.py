@@ -1,4 +1,4 @@
-"""Holds status to its rule: whenever a board is not moving, it says so."""
+"""Checks that the status reports a problem whenever the boards stop updating."""
 
 import time
 from contextlib import suppress
@@ -7,8 +7,8 @@ from console.client import Refused, Unreachable
 from loadtest.chaos.traffic import Traffic
 from loadtest.installation import Installation
 
-UNEXPLAINED_SECONDS = 30  # status lets the boards stand for 20 s, which most failovers take less than
-NO_EXPLANATION = {"log-cut", "drift", "job-failed"}  # these stay while the boards move
+UNEXPLAINED_SECONDS = 30  # status reports a stall after 20 s, and most failovers take less
+NO_EXPLANATION = {"log-cut", "drift", "job-failed"}  # these can persist while the boards update
 
 
 class Watcher:
@@ -25,7 +25,7 @@ class Watcher:
         self.longest_unexplained = max(self.longest_unexplained, asked_at - self._accounted_at)
 
     def _has_moved(self) -> bool:
-        """Every burst adds to the leader's score."""
+        """Returns whether the leader's score has grown, as it should with every burst."""
         before = self._score
         with suppress(Refused, Unreachable):
             self._score = max([before, *(item["score"] for item in self.shop.api.get("/api/v1/rankings", size=1).data)])

@@ -1,1 +1,1 @@
-"""What is done to a ledger as a whole: backing it up, loading a backup, and starting again."""
+"""Backing up, restoring and resetting the whole ledger."""

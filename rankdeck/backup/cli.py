@@ -19,7 +19,7 @@ from rankdeck.stores import Stores
 
 @contextmanager
 def _interruptible(then: str) -> Iterator[None]:
-    """SIGTERM clears up as Ctrl-C does."""
+    """Handles SIGTERM like Ctrl-C, so that clean-up runs, and reports either as a RankdeckError."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
@@ -30,9 +30,9 @@ def _interruptible(then: str) -> Iterator[None]:
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 def backup(file: Path) -> None:
-    """Write the ledger, as of one moment, to FILE: a gzipped mysqldump. Traffic may flow meanwhile.
+    """Write a consistent snapshot of the ledger to FILE, as a gzipped mysqldump. Rankdeck can keep running.
 
-    An earlier FILE is replaced only once the new one is whole.
+    An existing FILE is replaced only once the new one is complete.
     """
     stores = Stores(load_settings())
     with _interruptible("no backup was written"):
@@ -43,11 +43,11 @@ def backup(file: Path) -> None:
 
 @click.command("load-backup")
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
-@click.option("--replace", is_flag=True, help="Give up a ledger that holds events, or anything that a user made.")
+@click.option("--replace", is_flag=True, help="Overwrite a ledger that holds events or any user data.")
 def load_backup(file: Path, replace: bool) -> None:
     """Load a backup of this or an earlier release, or a plain mysqldump. Stop the workers and aggregators first.
 
-    The ledger stays as it is until the whole backup has been loaded beside it. Its blocks and erasures are kept.
+    The ledger is unchanged until the backup is fully loaded into staging tables. Its blocks and erasures are kept.
     """
     stores = Stores(load_settings())
     with _interruptible("run the same command again to finish"):
@@ -59,13 +59,13 @@ def load_backup(file: Path, replace: bool) -> None:
 
 
 @click.command()
-@click.option("--yes", is_flag=True, help="Do not ask. A script needs this.")
+@click.option("--yes", is_flag=True, help="Don't ask for confirmation. Required in scripts.")
 @click.option("--counts-only", is_flag=True, help="Keep the catalogue, formulas, shelves and audit trail.")
 def reset(yes: bool, counts_only: bool) -> None:
     """Empty this installation's ledger and Redis keys, so that Kafka is read from its start.
 
-    Stop the workers and aggregators first. Blocks and erasures are kept, and the time zone, currency and rates are
-    to be set anew.
+    Stop the workers and aggregators first. Blocks and erasures are kept, and the time zone, currency and rates must
+    be set again.
     """
     if not yes and not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise RankdeckError("reset deletes the ledger: add --yes, or run it at a terminal to see what would be lost")
@@ -90,7 +90,7 @@ def reset(yes: bool, counts_only: bool) -> None:
     with _interruptible("run the same command again to finish"):
         stores.start_local("mysql", "redis")
         resetting.reset(stores, confirm, counts_only)
-    state = "has no counts" if counts_only else "is empty, but for its blocks and erasures"
+    state = "has no counts" if counts_only else "is empty, except for its blocks and erasures"
     click.echo(f"Database {stores.ledger.database} {state}. Workers will read Kafka from its start.")
     if not stores.settings.timezone:
         click.echo("They wait until the shop has a time zone: `rankdeck shop set timezone=NAME`.")

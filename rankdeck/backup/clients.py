@@ -27,7 +27,7 @@ def _tls_mode(arguments: dict[str, Any]) -> str:
 
 
 def option_file(url: str) -> bytes:
-    """Tells the programs to connect as Rankdeck itself does."""
+    """Returns an option file that makes the client programs connect as Rankdeck does."""
     arguments = connection_arguments(url)
     options = {name: arguments[name] for name in ("host", "port", "user", "password")}
     options |= {"protocol": "TCP", "default-character-set": "utf8mb4", "max-allowed-packet": "1G"}
@@ -37,7 +37,7 @@ def option_file(url: str) -> bytes:
     if mode in VERIFYING_MODES and "ssl-ca" not in options:
         system = ssl.get_default_verify_paths()
         options |= {"ssl-ca": system.cafile, "ssl-capath": system.capath}
-    lines = [b"[client]", b"get-server-public-key"]  # which a first login without TLS needs
+    lines = [b"[client]", b"get-server-public-key"]  # a first login without TLS needs the key
     for name, value in options.items():
         if value is not None:
             text = value if isinstance(value, bytes) else os.fsencode(str(value))
@@ -48,7 +48,7 @@ def option_file(url: str) -> bytes:
 
 @contextmanager
 def _running(program: str, url: str, arguments: list[str], **pipes: int) -> Iterator[subprocess.Popen[bytes]]:
-    """The password goes in a file without a name, so no process list shows it and no crash leaves it behind."""
+    """Runs a client program. The password is in an unlinked file, so it shows in no process list or leftover file."""
     path = programs.mysql_client(program)
     with TemporaryFile() as options, TemporaryFile() as complaints:
         options.write(option_file(url))
@@ -62,7 +62,7 @@ def _running(program: str, url: str, arguments: list[str], **pipes: int) -> Iter
             **streams,
         )
         try:
-            with suppress(BrokenPipeError):  # it has failed, and says why
+            with suppress(BrokenPipeError):  # the program has failed, and its error is reported below
                 yield process
             process.communicate()
         except BaseException:
@@ -79,7 +79,7 @@ def _running(program: str, url: str, arguments: list[str], **pipes: int) -> Iter
 
 @contextmanager
 def dumping(url: str, database: str, tables: list[str]) -> Iterator[IO[bytes]]:
-    """A dump of one moment, which needs only SELECT, and has nothing in it about the server that it came from."""
+    """Yields a consistent dump, which needs only SELECT and contains nothing specific to its server."""
     options = ["--single-transaction", "--hex-blob", "--no-tablespaces", "--set-gtid-purged=OFF"]
     options += ["--skip-triggers", "--skip-add-locks", "--skip-column-statistics"]
     with _running("mysqldump", url, [*options, "--", database, *tables], stdout=subprocess.PIPE) as process:
@@ -89,7 +89,7 @@ def dumping(url: str, database: str, tables: list[str]) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def executing(url: str, database: str) -> Iterator[IO[bytes]]:
-    """Takes SQL, and stops at the first error."""
+    """Yields a stream whose SQL `mysql` executes, stopping at the first error."""
     options = ["--batch", "--binary-mode", "--skip-reconnect", f"--database={database}"]
     with _running("mysql", url, options, stdin=subprocess.PIPE) as process:
         assert process.stdin

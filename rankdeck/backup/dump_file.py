@@ -1,4 +1,4 @@
-"""Reads what mysqldump wrote, gzipped or not, and picks out the ledger's tables."""
+"""Parses a mysqldump file, gzipped or not, and extracts the ledger's tables."""
 
 import gzip
 import re
@@ -17,7 +17,7 @@ ENDING = b"-- Dump completed"
 ON_TABLE = re.compile(rb"(CREATE TABLE|INSERT INTO) `((?:[^`]|``)+)`")
 HEAD_ROW = re.compile(rb"VALUES\s*\(1,(\d+),(?:'([\w/+-]+)')?")  # begins with id, schema_version, timezone
 CHARACTER_SET = re.compile(rb"/\*!\d+ SET NAMES (\w+) \*/")
-# About the session, locks, replication, the database's name, views and the like.
+# Statements about the session, locks, replication, the database's name, views and the like.
 PASSED_OVER = re.compile(rb"/\*|(SET|DROP|LOCK|UNLOCK|USE|CHANGE|ALTER DATABASE|CREATE DATABASE|COMMIT)\b", re.I)
 
 
@@ -36,7 +36,7 @@ class Statement(NamedTuple):
 
 class DumpFile:
     def __init__(self, path: Path) -> None:
-        """Reads the whole file, and raises RankdeckError if it is no dump, cut off or damaged."""
+        """Validates the whole file. Raises RankdeckError if it is not a dump, or is truncated or corrupt."""
         self.path = path
         self.character_set = "utf8mb4"
         self.tables: set[str] = set()
@@ -59,7 +59,7 @@ class DumpFile:
         return RankdeckError(f"{self.path}: {reason}")
 
     def statements(self) -> Iterator[Statement]:
-        """Those that create and fill the ledger's tables."""
+        """Yields the statements that create and fill the ledger's tables."""
         created = None
         for number, text in self._all_statements():
             if found := ON_TABLE.match(text):
@@ -75,7 +75,7 @@ class DumpFile:
                 raise self.unusable(f"the file is damaged: line {number} is not as mysqldump writes it")
 
     def _all_statements(self) -> Iterator[tuple[int, bytes]]:
-        """mysqldump escapes the line ends within values, so a statement ends where a line ends in a semicolon."""
+        """Yields each statement and its line number. Newlines in values are escaped, so a final `;` ends one."""
         parts: list[bytes] = []
         in_routine = ended = False
         for number, line in enumerate(self._lines(), 1):

@@ -1,4 +1,4 @@
-"""Loading a backup: into tables beside the ledger's, which then take their place in one step."""
+"""Restores a backup into staging tables, which then replace the ledger's in one atomic rename."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -17,7 +17,7 @@ SESSION = "SET NAMES {}, time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_
 
 
 def load(stores: Stores, path: Path, replace: bool, say: Callable[[str], object]) -> Summary:
-    """Returns what the backup held. Needs only MySQL: the publisher finds that history has changed."""
+    """Loads a backup and returns its summary. It needs only MySQL, since the publisher detects the changed history."""
     dump, url = DumpFile(path), stores.address("mysql")
     _check_head(stores, dump)
     stores.start_local("mysql")
@@ -58,12 +58,12 @@ def _check_replaceable(tables: Tables, replace: bool) -> None:
     if not replace and not (present and _is_unfinished_load(tables, present)):
         events = [f"{present.applied:,} events"] if present and present.applied else []
         if held := ", ".join(events + tables.user_made()):
-            raise RankdeckError(f"database {tables.database} holds a ledger with {held}: add --replace to give it up")
+            raise RankdeckError(f"database {tables.database} holds a ledger with {held}: add --replace to overwrite it")
     refuse_while_running(tables)
 
 
 def _is_unfinished_load(tables: Tables, present: Summary) -> bool:
-    """Whether the ledger is one that an interrupted load put in place, and that has counted nothing since."""
+    """Returns whether an interrupted load installed this ledger, and it has counted nothing since."""
     query = f"SELECT 1 FROM {UNFINISHED_LOAD} WHERE applied = %s"
     return UNFINISHED_LOAD in tables.existing() and bool(tables.sql(query, present.applied))
 
@@ -77,7 +77,7 @@ def _stage(url: str, tables: Tables, dump: DumpFile) -> Summary:
     loaded = tables.summary(INCOMING)
     if not loaded or not loaded.whole:
         raise dump.unusable("its journal and its head disagree: it was not dumped with --single-transaction")
-    # An aggregator that was frozen throughout must not find that it still leads, or still runs a job.
+    # Clear the owners, so that an aggregator that was paused throughout can't still hold the lease or a job.
     for table in dump.tables & {"publisher_lease", "operator_job"}:
         tables.sql(f"UPDATE {INCOMING}{table} SET owner = '' WHERE owner != ''")
     return loaded

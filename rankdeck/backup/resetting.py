@@ -1,4 +1,4 @@
-"""Starting again with an empty ledger and no boards."""
+"""Resets the installation to an empty ledger and no boards."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ KEYS_PER_CALL = 1000
 
 
 def reset(stores: Stores, confirm: Callable[[Summary | None], None], counts_only: bool = False) -> None:
-    """`confirm` may raise, and nothing has changed by then. Works whatever zone the ledger counts in."""
+    """Resets the ledger, whatever its time zone. `confirm` is called before any change, and may raise to abort."""
     with opened(stores.address("mysql")) as tables:
         tables.take_over()
         _refuse_others_prefix(stores.boards, tables.database, has_ledger=bool(tables.of_ledger()))
@@ -27,7 +27,7 @@ def reset(stores: Stores, confirm: Callable[[Summary | None], None], counts_only
         if counts_only and present and (fault := version_fault(present.version, present.upgrading)):
             raise RankdeckError(fault)
         confirm(present)
-        refuse_while_running(tables)  # the answer may have taken long
+        refuse_while_running(tables)  # the confirmation may have taken a long time
         # Redis goes first: if the rest fails, the boards come back from the ledger.
         _delete_keys(stores.boards, tables.database)
         tables.drop_leftovers()
@@ -37,7 +37,10 @@ def reset(stores: Stores, confirm: Callable[[Summary | None], None], counts_only
 
 
 def _refuse_others_prefix(boards: BoardServer, database: str, has_ledger: bool) -> None:
-    """Keys that name no database are this ledger's, if there is one: Redis may have evicted the name."""
+    """Raises if the prefix belongs to another database.
+
+    If this database has a ledger, keys with no recorded owner count as its own, since Redis may have evicted the name.
+    """
     with boards.reached() as client:
         owner = client.hget(boards.publisher, "database") if client.type(boards.publisher) == "hash" else None
     if owner not in (None, database):
@@ -50,7 +53,7 @@ def _refuse_others_prefix(boards: BoardServer, database: str, has_ledger: bool) 
 
 
 def _delete_keys(boards: BoardServer, database: str) -> None:
-    """Spares an installation whose prefix begins with ours, as `ranking:eu` does with `ranking`."""
+    """Deletes our keys, but not those of an installation with a nested prefix, like `ranking:eu` in `ranking`."""
     mark = boards.publisher.removeprefix(boards.prefix)
     with boards.reached() as client:
         nested = tuple(

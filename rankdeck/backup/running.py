@@ -1,4 +1,4 @@
-"""Workers and aggregators hold parts of a ledger in memory, so it is not replaced under them."""
+"""Checks that no worker or aggregator is running, since they cache parts of the ledger in memory."""
 
 import time
 from typing import Any
@@ -21,7 +21,7 @@ def _recent_beats(tables: Tables) -> list[dict[str, Any]]:
 
 
 def refuse_while_running(tables: Tables) -> None:
-    """A process that was just killed leaves a recent heartbeat, so only one that beats again counts."""
+    """Raises if a process is alive. One that was just killed has a recent heartbeat, so this waits for a new one."""
     deadline = time.monotonic() + ALIVE_SECONDS
     first = latest = _recent_beats(tables)
     while latest and time.monotonic() < deadline:

@@ -1,4 +1,4 @@
-"""Writing a backup: a gzipped dump, whose checksum tells later whether it is whole."""
+"""Writes a backup as a gzipped dump, whose checksum later reveals corruption."""
 
 import gzip
 import os
@@ -17,9 +17,9 @@ COMPRESSION = 1  # most of a ledger is compressed already, and the snapshot stay
 
 
 def save(url: str, path: Path) -> None:
-    """Changes nothing in the ledger, so it also serves before an upgrade."""
+    """Writes a backup. It changes nothing in the ledger, so it is also safe before an upgrade."""
     with opened(url) as tables:
-        # Having read a table, a transaction holds off the changes to its definition that would spoil the dump.
+        # Reading a table in a transaction takes a metadata lock, which blocks DDL that would corrupt the dump.
         tables.sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
         tables.sql("START TRANSACTION READ ONLY")
         summary, names = tables.summary(), tables.of_ledger()
@@ -43,7 +43,7 @@ def save(url: str, path: Path) -> None:
 
 @contextmanager
 def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
-    """Only the owner can read the file. An earlier one stays until this one is on the disk."""
+    """Writes a file atomically, readable only by its owner. An existing file stays until the new one is synced."""
     try:
         target = path.resolve()
         if target.exists() and not target.is_file():

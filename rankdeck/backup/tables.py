@@ -1,4 +1,4 @@
-"""The ledger's tables as they stand, under any schema version or time zone, and among other programs' tables."""
+"""Direct access to the ledger's tables, in any schema version or time zone, and among other programs' tables."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,8 +17,8 @@ from rankdeck.ledger.ops import preserved
 
 FORMER_TABLES = ("process_heartbeat", "event_handled")  # of released schemas, and no longer in schema.sql
 LEDGER_TABLES = frozenset([*table_definitions(), *FORMER_TABLES])
-INCOMING, OUTGOING = "rankdeck_new_", "rankdeck_old_"  # before a table's name, on either side of a load's swap
-UNFINISHED_LOAD = "rankdeck_unfinished_load"  # there from the swap until the loaded ledger has been upgraded
+INCOMING, OUTGOING = "rankdeck_new_", "rankdeck_old_"  # prefixes of staged and of replaced tables
+UNFINISHED_LOAD = "rankdeck_unfinished_load"  # exists from the swap until the loaded ledger is migrated
 LOCK_SECONDS = 30
 IDLE_SECONDS = 7 * 86400  # the connection holds its locks while mysqldump or mysql works
 USER_MADE = {
@@ -41,12 +41,12 @@ class Summary(NamedTuple):
 
 
 def lacking(version: int, names: Iterable[str]) -> str:
-    """The tables that a ledger should have besides these. Only this release's schema is known in full."""
+    """Lists the ledger's tables that are not in `names`. Only the current schema version can be checked."""
     return ", ".join(sorted(table_definitions().keys() - set(names))) if version == SCHEMA_VERSION else ""
 
 
 class Tables:
-    """One connection, without the checks that `Ledger` makes."""
+    """A single connection, without the checks that `Ledger` makes."""
 
     def __init__(self, connection: pymysql.Connection, database: str) -> None:
         self._connection, self.database = connection, database
@@ -61,7 +61,7 @@ class Tables:
         return {row["name"] for row in self.sql(query, self.database)}
 
     def of_ledger(self) -> list[str]:
-        """The head comes last. Refuses tables that are another program's, or a newer release's."""
+        """Lists the ledger's tables, the head last. Raises if they are another program's or a newer release's."""
         names = sorted(self.existing() & LEDGER_TABLES, key=lambda name: (name == HEAD_TABLE, name))
         if names and HEAD_TABLE not in names:
             raise RankdeckError(
@@ -73,7 +73,7 @@ class Tables:
         return names
 
     def summary(self, prefix: str = "") -> Summary | None:
-        """None if there is no head."""
+        """Returns the ledger's summary, or None if it has no head row."""
         existing = self.existing()
         if prefix + HEAD_TABLE not in existing or not (rows := self.sql(f"SELECT * FROM {prefix}{HEAD_TABLE}")):
             return None
@@ -87,7 +87,7 @@ class Tables:
         )
 
     def user_made(self) -> list[str]:
-        """What the ledger holds, apart from events, that a new one lacks."""
+        """Lists the kinds of user data, apart from events, that the ledger holds."""
         existing = self.existing()
         return [
             about
@@ -99,7 +99,7 @@ class Tables:
         ]
 
     def replace_ledger(self, keep: Collection[str], incoming: Iterable[str] = ()) -> None:
-        """In one step: moves `keep` aside for `kept.take_in`, takes the other tables away, and puts `incoming` in."""
+        """Atomically sets `keep` aside for `preserved` to merge, retires the other tables and installs `incoming`."""
         existing, moves = self.existing(), {}
         for name in [*self.of_ledger(), *existing & {UNFINISHED_LOAD}]:
             moves[name] = OUTGOING + name
@@ -116,12 +116,12 @@ class Tables:
             self.sql(f"DROP TABLE IF EXISTS {listed}")
 
     def drop_leftovers(self) -> None:
-        """Of a load or a reset."""
+        """Drops the staged and replaced tables of a load or reset."""
         names = {prefix + name for prefix in (INCOMING, OUTGOING) for name in (*LEDGER_TABLES, UNFINISHED_LOAD)}
         self.drop(self.existing() & names)
 
     def take_over(self) -> None:
-        """Until the connection ends, keeps out migrations, loads and resets. Creates the database if need be."""
+        """Locks out migrations, loads and resets until the connection closes. Creates the database if necessary."""
         try:
             self._connection.select_db(self.database)
         except pymysql.OperationalError as error:
@@ -129,7 +129,7 @@ class Tables:
                 raise
             self.sql(f"CREATE DATABASE IF NOT EXISTS `{self.database}` CHARACTER SET utf8mb4")
             self._connection.select_db(self.database)
-        # MySQL checks rights before it looks for the table, so a lack shows now rather than after a long load.
+        # MySQL checks privileges before it looks for the table, so a missing one shows now, not after a long load.
         for probe in ("DROP TABLE {}", "ALTER TABLE {} COMMENT ''"):
             try:
                 self.sql(probe.format(INCOMING))
@@ -143,12 +143,14 @@ class Tables:
                     raise
         migrations = "rankdeck-" + sha1(self.database.encode()).hexdigest()
         if not self.sql("SELECT GET_LOCK(%s, %s) AS held", migrations, LOCK_SECONDS)[0]["held"]:
-            raise RankdeckError("another `rankdeck migrate`, `load-backup` or `reset` is at work: let it end first")
+            raise RankdeckError(
+                "another `rankdeck migrate`, `load-backup` or `reset` is running: wait for it to finish"
+            )
 
 
 @contextmanager
 def opened(url: str) -> Iterator[Tables]:
-    """Raises MySQL's errors inside as RankdeckError."""
+    """Opens a connection, and converts MySQL's errors within the block to RankdeckError."""
     arguments = connection_arguments(url)
     database = arguments.pop("database")
     arguments |= {"connect_timeout": 10, "autocommit": True, "charset": "utf8mb4"}

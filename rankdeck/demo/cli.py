@@ -18,7 +18,7 @@ CLIENT_STOP_SECONDS = 3
 
 
 def _outlast_signals() -> None:
-    """Nothing may break off the clean-up: neither a second Ctrl-C, nor writing to a terminal that has closed."""
+    """Ignores further signals, so that neither a second Ctrl-C nor a closed terminal interrupts the clean-up."""
 
     def shrug(number: int, _: object) -> None:
         if number == signal.SIGHUP:
@@ -36,13 +36,13 @@ def _end(number: int, _: object) -> None:
 
 
 def _run_client(running: Demo, *arguments: str) -> int:
-    # The console saves exports where the user stands, unless a `.env` there would give it the user's settings.
+    # The console saves exports in the working directory, unless a `.env` there would give it the user's settings.
     folder = running.processes.folder if Path(".env").exists() else None
     with subprocess.Popen([*RANKDECK, *arguments], env=running.client_environment, cwd=folder) as client:
         try:
             return client.wait()
         finally:
-            client.send_signal(signal.SIGINT)  # on which the console puts the terminal back
+            client.send_signal(signal.SIGINT)  # so that the console restores the terminal
             with suppress(subprocess.TimeoutExpired):
                 client.wait(CLIENT_STOP_SECONDS)
             client.kill()
@@ -81,8 +81,8 @@ def demo(no_console: bool) -> None:
     """Watch a generated shop's rankings move, through the local Kafka, MySQL and Redis.
 
     It has six weeks of history, live traffic, a home shelf, a product that trends and a bot to catch. It starts
-    afresh each time, in its own database, topics and keys, and of your settings reads only RANKDECK_HOME. Quitting
-    stops what it started. Without a terminal it prints the three boards and exits.
+    from scratch each time, in its own database, topics and keys, and ignores all your settings but RANKDECK_HOME.
+    Quitting stops what it started. Without a terminal it prints the three boards and exits.
     """
     for number in ENDINGS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup

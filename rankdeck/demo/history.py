@@ -1,8 +1,9 @@
-"""Six weeks of the generated shop's past, written straight into the ledger.
+"""Writes six weeks of generated history directly into the ledger.
 
-Three million views, one event each, would take minutes. So trade is made up in *bundles*: one event has what a product
-got in an hour, as lines, and the quieter products of older days get theirs in fewer and larger bundles. Today's are
-then shared out among customers. Earlier days leave only their counts, as they would once their events had been purged.
+Recording three million views as separate events would take minutes, so activity is generated in bundles: one event
+whose lines are a product's activity for an hour. Less popular products on older days get fewer, larger bundles. Today's
+bundles are then split into an event per customer. Earlier days keep only their counts, as they would after their events
+had been purged.
 """
 
 import math
@@ -40,7 +41,7 @@ RECENT = timedelta(hours=30)
 RECENT_BUNDLE, OLD_BUNDLE = 8, 250  # the fewest views in a bundle, on average
 VIEWS_PER_VISITOR = 1.5
 PEOPLE = {VIEW: "visitors", LIKE: "likers", CART: "carters", ORDER: "buyers"}
-TAKE_OFF, TAKE_OFF_VIEWS = timedelta(hours=6), 700  # an hour, at its height
+TAKE_OFF, TAKE_OFF_VIEWS = timedelta(hours=6), 700  # views an hour, at the peak
 BOT_LEAD, BOT_RUN = 100, timedelta(minutes=50)  # the lead is in points, so that it lasts just after midnight too
 BOT_EVENT = "view-0"
 
@@ -58,7 +59,11 @@ def _bundle_at(start: datetime, now: datetime) -> int:
 def _hour_of_trade(
     shop: Shop, start: datetime, now: datetime, chance: random.Random, owed: dict[int, float]
 ) -> Iterator[Event]:
-    """`owed` has each product's views that no bundle has held yet. Bundles by luck would make a quiet one popular."""
+    """Yields an hour's bundles.
+
+    `owed` accumulates each product's views that are not yet in a bundle. Emitting bundles at random instead would make
+    some unpopular products look popular.
+    """
     length, day = min(now - start, HOUR), start.date()
     views = views_in_hour(start) * (length / HOUR)
     bundle = _bundle_at(start, now)
@@ -79,7 +84,7 @@ def _hour_of_trade(
 
 
 def trade(shop: Shop, start: datetime, end: datetime, now: datetime) -> Iterator[Event]:
-    """`start` is on the hour."""
+    """Yields the bundles from `start`, which must be on the hour, until `end`."""
     owed = {article.id: -_bundle_at(start, now) * article.phase / math.tau for article in shop.articles}
     while start < end:
         if (bundle := _bundle_at(start, now)) != (before := _bundle_at(start - HOUR, now)):
@@ -108,7 +113,7 @@ def _counts(bundles: Iterable[Event]) -> HourlyCounts:
 
 
 def _shared_out(bundles: Iterable[Event]) -> Iterator[Event]:
-    """An event for each customer. An hour's bundles of a product share a moment, so buyers are among visitors."""
+    """Splits bundles into an event per customer. A product's bundles share a timestamp, so buyers are visitors too."""
     for bundle in bundles:
         people = _people_in(bundle)
         for number in range(people):
@@ -118,7 +123,7 @@ def _shared_out(bundles: Iterable[Event]) -> Iterator[Event]:
 
 
 def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
-    """As many as put its product first on today's board, whatever the hour."""
+    """Returns enough bot views to put the bot's product first on today's board, at any time of day."""
     scoring = Scorer.of(Span("daily", now.date()), ACTIVITY, {})
     with ledger.snapshot():
         best = max(under_parents(metrics.totals(ledger, scoring), product_store.parents(ledger)).values())
@@ -132,7 +137,7 @@ def _bot_views(ledger: Ledger, shop: Shop, now: datetime) -> list[Event]:
 
 def write(ledger: Ledger, shop: Shop, now: datetime) -> None:
     product_store.update(ledger, shop.catalogue, ACTOR)
-    formulas.put(ledger, DEFAULT_FORMULA, ACTIVITY, ACTOR)  # which, unlike a new ledger's, a bot can sway
+    formulas.put(ledger, DEFAULT_FORMULA, ACTIVITY, ACTOR)  # unlike a new ledger's default, a bot can game it
     for name in FORMULAS:
         formulas.put(ledger, name, msgspec.convert(PRESETS[name].weights, Weights), ACTOR)
     for name, shelf in shop.shelves.items():

@@ -29,7 +29,7 @@ class _HomeSetting(BaseSettings):
 
 
 class GivenSettings(Settings):
-    """Deaf to the environment and to `.env`."""
+    """Settings that ignore the environment and `.env`."""
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> tuple[Any]:
@@ -45,7 +45,7 @@ def users_home() -> Path:
 
 
 def own_values(stack: Stack) -> dict[str, Any]:
-    """Redis and Kafka are left unnamed, which means the local ones."""
+    """Returns the demo's settings. Redis and Kafka are unset, which selects the local servers."""
     with socket.create_server((HOST, 0)) as probe:
         port = probe.getsockname()[1]
     return {

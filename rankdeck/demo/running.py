@@ -29,7 +29,7 @@ from rankdeck.stores import Stores
 
 ROLES = ("worker", "api", "aggregator")
 PERIODS = ("daily", "weekly", "monthly")
-# -P keeps a folder named `admin` or `workers`, wherever the user stands, from hiding ours.
+# -P stops a folder named `admin` or `workers` in the working directory from shadowing our packages.
 RANKDECK = (sys.executable, "-P", "-m", "rankdeck")
 TICK_SECONDS = 0.25
 READY_SECONDS = 120
@@ -65,7 +65,7 @@ class Processes:
                 raise RankdeckError(f"the demo's {role} has stopped; see {self.log(role)}")
 
     def stop(self) -> None:
-        """Also those of an earlier demo that was killed."""
+        """Stops the processes, including any left by an earlier demo that was killed."""
         for daemon in self._daemons.values():
             daemon.ask_to_stop()
         for daemon in self._daemons.values():
@@ -81,7 +81,7 @@ class Demo:
 
     @property
     def client_environment(self) -> dict[str, str]:
-        """Points the console and the commands at this demo."""
+        """Returns an environment that points the console and the commands at this demo."""
         dropped = _users_settings()
         outside = {name: value for name, value in os.environ.items() if name not in dropped}
         return outside | {f"{PREFIX}API_URL": self.url, f"{PREFIX}TOKEN": self.token, "no_proxy": "127.0.0.1"}
@@ -142,7 +142,7 @@ def _await_boards(demo: Demo) -> None:
 
 @contextmanager
 def running_demo(home: Path | None = None) -> Iterator[Demo]:
-    """A fresh generated shop on a home's local servers (by default, RANKDECK_HOME's), with its boards live."""
+    """Runs a new generated shop on the local servers of `home` (default: RANKDECK_HOME), once its boards are live."""
     stack, shop = Stack(home or isolation.users_home()), generate()
     processes, stop = Processes(stack.home), threading.Event()
     with _only_demo(processes.folder), ExitStack() as started:
@@ -160,7 +160,7 @@ def running_demo(home: Path | None = None) -> Iterator[Demo]:
         processes.start("worker")
         processes.start("api")
         history.write(stores.ledger, shop, datetime.now(settings.zone))
-        processes.start("aggregator")  # only now, or its chart of events a second would open with the history
+        processes.start("aggregator")  # only now, so that the history is not in the events/s chart
 
         started.callback(in_background(_trade, stores, shop, stop).join, STOP_SECONDS)
         started.callback(stop.set)

@@ -18,7 +18,7 @@ BOT_PRODUCT = "Plastic shoehorn"
 BOT_USER = 90417
 CUSTOMERS = range(1000, 60_000)
 FORMULAS = ("popular", "best-sellers")  # presets, under their own names
-PINNED_PLACE = 72  # in appeal: it would never reach the home shelf by itself
+PINNED_PLACE = 72  # by popularity: too low to reach the home shelf unpinned
 
 # Category: its brands, and its articles with their Korean names and usual prices in thousands of won.
 RANGE = {
@@ -89,12 +89,12 @@ class Article:
     category: str
     price: int
     appeal: float  # its usual share of the views
-    phase: float = 0  # where it stands in its own slow rise and fall
+    phase: float = 0  # the phase of its seasonal cycle
     size: str | None = None  # of a variant
 
     @property
     def sku(self) -> int | str:
-        """What its events name."""
+        """Returns the product id that its events carry."""
         return f"{self.id}-{self.size}" if self.size else self.id
 
     @cached_property
@@ -109,7 +109,7 @@ class Article:
 
     @property
     def orders_per_view(self) -> float:
-        """Dear things are looked at more often than they are bought."""
+        """Returns the conversion rate, which is lower for expensive products."""
         return 0.02 * (50_000 / self.price) ** 0.6
 
     @property
@@ -159,14 +159,14 @@ def _goods(chance: random.Random) -> list[tuple[str, str, str, int]]:
 
 
 def generate() -> Shop:
-    """The same shop every time."""
+    """Generates the shop, which is the same every time."""
     chance = random.Random(SEED)
     goods = _goods(chance)
     goods.insert(len(goods) // 5, (RISER, "Aro", "Fashion > Tops", 59_000))
     goods.append((BOT_PRODUCT, "Tolda", "Accessories > Shoes", 2900))
     ids = chance.sample(range(FIRST_ID, FIRST_ID + len(goods)), len(goods))
     appeals = [1 / (place + 8) for place in range(len(goods))]
-    appeals[-1] /= 4  # cheap things sell well for their views, and only the bot is to want this one
+    appeals[-1] /= 4  # cheap products convert well, and only the bot should want this one
     articles = [
         Article(product_id, *good, appeal / sum(appeals), chance.uniform(0, math.tau))
         for product_id, good, appeal in zip(ids, goods, appeals, strict=True)

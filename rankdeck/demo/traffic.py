@@ -33,7 +33,7 @@ class Message(NamedTuple):
 
 
 class Traffic:
-    """Times are epoch seconds."""
+    """Generates live messages. Times are in epoch seconds."""
 
     def __init__(self, shop: Shop, start: float, chance: random.Random) -> None:
         self.shop, self.start, self.chance = shop, start, chance
@@ -43,12 +43,12 @@ class Traffic:
         self._serials = count(int(start * 1000) << 12)
 
     def opening(self) -> list[Message]:
-        """A fault of each kind and a duplicate, so that no view of the console starts empty."""
+        """Returns one invalid message of each kind and a duplicate, so that no view of the console starts empty."""
         view = self._view(self.shop.riser, CUSTOMERS[0], self.start)
         return [view, view, self._cut_off(self.start), *(self._faulty(fault, self.start) for fault in FAULTS)]
 
     def until(self, now: float) -> list[Message]:
-        """The customers' messages since the last call. A long pause, as when a laptop sleeps, is not made up for."""
+        """Returns the customers' messages since the last call. A long pause, such as a laptop's sleep, is skipped."""
         seconds, self._until = min(now - self._until, 2), now
         if now - self._featured_at > FEATURED_SECONDS:
             self._featured_at = now
@@ -61,7 +61,7 @@ class Traffic:
         return messages
 
     def bot_burst(self, now: float) -> list[Message]:
-        """Empty between bursts."""
+        """Returns the bot's next burst of views, or nothing between bursts."""
         if now - self._bot_at < BOT_PAUSE_SECONDS:
             return []
         self._bot_at = now

@@ -1,1 +1,1 @@
-"""Checks of the settings and the servers. They only read, and each fault comes with its remedy."""
+"""Read-only checks of the settings and the servers. Each problem is reported with its fix."""

@@ -16,7 +16,7 @@ COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
 def doctor(as_json: bool) -> None:
-    """Check the settings, the servers and the topics' latest messages, and say how to mend what is wrong.
+    """Check the settings, the servers and the topics' latest messages, and say how to fix what is wrong.
 
     Changes nothing. Exits 1 if a finding would stop Rankdeck from working, and 0 if there are only warnings.
     """
@@ -41,5 +41,5 @@ def _show(finding: Finding) -> None:
 
 
 def _printable(text: str) -> str:
-    """What producers and servers wrote may not forge a line or drive the terminal."""
+    """Escapes text from producers and servers, so that it can't forge a line or control the terminal."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

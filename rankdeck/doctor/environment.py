@@ -14,7 +14,7 @@ SHORTEST_TOKEN = 16
 
 
 def check_names() -> Findings:
-    """Needs no valid settings, since a misspelt name may be why there are none."""
+    """Finds misspelt variables. It works without valid settings, since a misspelling may be what broke them."""
     known = [name.upper() for name in Settings.model_fields]
     try:
         in_file = dotenv_values(".env")
@@ -40,7 +40,7 @@ def check_values(settings: Settings) -> Findings:
     try:
         _ = Stores(settings).topic_readers
     except RankdeckError as error:
-        yield problem(str(error), "No process starts until that is put right.")
+        yield problem(str(error), "No process starts until that is fixed.")
     for topic in sorted(settings.sources.keys() - set(settings.all_topics)):
         yield warning(f"{PREFIX}SOURCES names the topic {topic}, which is not read", f"Add it to {PREFIX}TOPICS.")
     for role in ("operator", "viewer", "ingest"):

@@ -1,4 +1,4 @@
-"""Runs every check, the three stores' side by side and against one deadline."""
+"""Runs every check, with the three stores' checks in parallel under one deadline."""
 
 import time
 from collections.abc import Callable
@@ -17,7 +17,7 @@ CORRECT_IT = "Correct that setting, in the environment or in .env."
 
 
 def examine() -> dict[str, list[Finding]]:
-    """The findings, by area."""
+    """Returns the findings by area."""
     report = {"settings": list(environment.check_names())}
     try:
         settings = load_settings()
@@ -46,10 +46,10 @@ def _check_store(store: str, settings: Settings, found: list[Finding]) -> None:
             if store == "kafka" and not settings.timezone:
                 stores.checking_zone = stores.known_shop().zone or stores.checking_zone
             for finding in CHECKS[store](stores):
-                found.append(finding)  # one by one, so that a server which then hangs loses none
+                found.append(finding)  # one by one, so that they survive if the server then hangs
         else:
             found.append(ok(f"RANKDECK_{VARIABLES[store].upper()} is not set: a local server starts when it is needed"))
     except RankdeckError as error:
         found.append(problem(str(error), CORRECT_IT))
-    except Exception as error:  # a check that broke must not pass for one that found nothing
+    except Exception as error:  # a crashed check must not look like a passed one
         found.append(problem(f"the server's answer was not understood: {error!r}", "Check the address and the port."))

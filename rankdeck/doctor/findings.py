@@ -1,4 +1,4 @@
-"""What a check has to say."""
+"""The results that checks report."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -18,10 +18,10 @@ def ok(message: str) -> Finding:
 
 
 def warning(message: str, remedy: str) -> Finding:
-    """Rankdeck would run, at some risk or loss."""
+    """Reports something that lets Rankdeck run, but with some risk or loss."""
     return Finding("warning", message, remedy)
 
 
 def problem(message: str, remedy: str) -> Finding:
-    """Rankdeck would not work."""
+    """Reports something that stops Rankdeck from working."""
     return Finding("problem", message, remedy)

@@ -53,7 +53,7 @@ def _remedy(reason: str) -> str:
 
 
 def _topic(kafka: Kafka, name: str, own: bool, brokers: int) -> Findings:
-    """The first finding is `ok` if the topic is there."""
+    """Checks a topic. The first finding is `ok` if the topic exists."""
     needed = [AclOperation.READ, AclOperation.WRITE] if own else [AclOperation.READ]
     grant = f"Allow Rankdeck's user {' and '.join(right.name.title() for right in needed)} on topic {name}."
     asked = kafka.admin.describe_topics(
@@ -83,7 +83,7 @@ def _topic(kafka: Kafka, name: str, own: bool, brokers: int) -> Findings:
     if any(partition.leader is None or partition.leader.id < 0 for partition in topic.partitions):
         yield problem(f"topic {name} has partitions without a leader", "Start the brokers that are down.")
     elif any(len(partition.isr) < len(partition.replicas) for partition in topic.partitions):
-        yield warning(f"topic {name} has replicas that are out of step", "Start the brokers that are down.")
+        yield warning(f"topic {name} has replicas that are out of sync", "Start the brokers that are down.")
     yield from _configuration(name, own, kafka.configuration(ResourceType.TOPIC, name))
 
 

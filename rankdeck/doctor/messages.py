@@ -35,7 +35,7 @@ ONLOOKER = {
     "auto.offset.reset": "earliest",
     "fetch.wait.max.ms": 100,
 }
-# What a counted event may lack, and what follows.
+# The fields that a counted event may lack, and the consequence.
 GAPS = {
     "eventId": "have no eventId, so a resend would count twice",
     "occurredAt": "have no occurredAt, so Kafka's time stands in",
@@ -45,7 +45,7 @@ GAPS = {
 
 @dataclass
 class Group:
-    """Messages with one fault."""
+    """Messages that have the same problem."""
 
     example: str
     count: int = 0
@@ -98,7 +98,7 @@ class Sample:
 
 
 def _names(value: Any) -> list[str]:
-    """Field names, wherever the reader would look for one."""
+    """Returns the field names at every level that the event reader searches."""
     if isinstance(value, list):
         return _names(value[0]) if value else []
     if not isinstance(value, dict):
@@ -130,7 +130,7 @@ def check(stores: Stores, topics: list[str]) -> Findings:
 
 
 def latest(stores: Stores, extents: dict[Partition, Extent], each: int = MESSAGES_PER_TOPIC) -> Iterator[Any]:
-    """About so many of each topic's last messages."""
+    """Yields roughly the last `each` messages of each topic."""
     shares = {topic: each // count + 1 for topic, count in Counter(key[0] for key in extents).items()}
     starts = [TopicPartition(*key, max(extent.first, extent.end - shares[key[0]])) for key, extent in extents.items()]
     ends = {key: extent.end for key, extent in extents.items()}
@@ -191,4 +191,4 @@ def _remedy(cause: str, group: Group) -> str:
         return f"Add NAME=KIND to RANKDECK_EVENT_TYPES for {_listed(group.types) or 'each'}. The kinds are {kinds}."
     if "ahead of the clock" in fault:
         return "Check the producer's clock, and RANKDECK_TIMEZONE, in which times without an offset are read."
-    return "No setting admits these: correct the producer, or let them be kept as dead letters."
+    return "No setting accepts these: correct the producer, or let them be kept as dead letters."

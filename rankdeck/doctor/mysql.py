@@ -25,7 +25,7 @@ OTHER_CONNECTIONS = 40  # two workers and two aggregators
 CLOCK_TOLERANCE = 5
 TLS_REQUIRED = 3159
 SET_ZONE = "Run `rankdeck shop set timezone=NAME`, or set RANKDECK_TIMEZONE."
-# These are prepared and never run, so the server itself weighs its roles and wildcards.
+# These are prepared but never executed, so that the server itself evaluates roles and wildcards.
 RIGHTS = {
     "SELECT": "SELECT id FROM {table}",
     "INSERT": "INSERT INTO {table} (id) VALUES (0)",
@@ -86,7 +86,7 @@ def _remedy(error: pymysql.Error) -> str:
             "Check that the server has TLS, and that its certificate is signed by ssl-ca and names the URL's host,"
             " or choose another ssl-mode."
         )
-    return "Check the host and the port in RANKDECK_MYSQL_URL, and that MySQL is running and admits this machine."
+    return "Check the host and the port in RANKDECK_MYSQL_URL, and that MySQL is running and allows this host."
 
 
 def _connection(server: Any, ledger: Ledger, version: str) -> Findings:
@@ -140,7 +140,7 @@ def _clock(server: Any) -> Findings:
 
 def _may(server: Any, right: str, database: str) -> bool:
     statement = (RIGHTS | UPGRADE_RIGHTS)[right].format(table=f"`{database}`.{HEAD_TABLE}")
-    with suppress(pymysql.ProgrammingError):  # there is no such table yet, which is said only to those with the right
+    with suppress(pymysql.ProgrammingError):  # the table is missing, which only a privileged user is told
         try:
             server.execute("PREPARE probe FROM %s", [statement])
         except pymysql.OperationalError as error:

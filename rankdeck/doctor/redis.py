@@ -17,7 +17,7 @@ from rankdeck.stores import Stores
 OLDEST = (7, 0)
 NEARLY_FULL = 0.9
 LOCAL_DATABASE = "rankdeck"
-# Every command that Rankdeck sends, itself or from a script, with arguments that fit. KEY is a key under the prefix.
+# Every command that Rankdeck sends, directly or from a script, with valid arguments. KEY is a key under the prefix.
 COMMANDS = (
     *("evalsha 0 1 KEY", "scan 0", "time", "type KEY", "get KEY", "set KEY 0", "expire KEY 0", "rename KEY KEY"),
     *("unlink KEY", "hget KEY 0", "hmget KEY 0", "hlen KEY", "hset KEY 0 0", "hdel KEY 0", "sadd KEY 0", "scard KEY"),
@@ -34,7 +34,7 @@ return refused
 
 
 def acl_rules(prefix: str, cluster: bool = False) -> list[str]:
-    """All that Rankdeck's user needs."""
+    """Returns the ACL rules that Rankdeck's user needs."""
     commands = ["select", "info", "script|load", *(line.split()[0] for line in COMMANDS)]
     return [f"~{prefix}:*", *(f"+{command}" for command in commands), *(["+cluster|slots"] if cluster else [])]
 
@@ -88,7 +88,7 @@ def _remedy(error: Exception, server: BoardServer) -> str:
 
 
 def _informants(server: BoardServer, primary: ReportedPrimary) -> Findings:
-    """Asks each node that the URL names, since one that is wrong would go unnoticed until a failover."""
+    """Queries every node in the URL, since a wrong one would go unnoticed until a failover."""
     noun = "sentinel" if server.url.kind == SENTINEL else "cluster node"
     answers, failures = [], {}
     for node in server.url.nodes:
@@ -167,7 +167,7 @@ def _memory(info: dict[str, Any]) -> Findings:
 
 
 def _refused_commands(server: BoardServer) -> Any:
-    """Redis is only asked whether it would allow them. Some services refuse a script that declares no key."""
+    """Asks Redis which commands the ACL denies, without running them. Some services reject scripts with no key."""
     key = f"{server.prefix}:any"
     commands = [line.replace("KEY", key).split() for line in COMMANDS]
     return server.redis.register_script(REFUSED_COMMANDS)([key], [msgspec.msgpack.encode(commands)])

@@ -1,1 +1,1 @@
-"""Kafka's clients, and logging in to it."""
+"""Kafka clients and authentication."""

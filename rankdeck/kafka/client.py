@@ -1,4 +1,4 @@
-"""What Rankdeck asks of Kafka, besides consuming: topics, their ends, and sending."""
+"""Kafka operations other than consuming: topics, offsets and producing."""
 
 import logging
 import re
@@ -27,7 +27,7 @@ NO_LEADER = "it has no leader"
 
 Partition = tuple[str, int]
 
-# librdkafka logs every failed attempt to connect; Health says it once.
+# librdkafka logs every failed connection attempt, whereas Health logs an outage once.
 client_log = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 
@@ -48,7 +48,7 @@ class Tip(NamedTuple):
 
 
 class Extents(dict[Partition, Extent]):
-    """Of the partitions that answered. `unreadable` has the others, each with the reason."""
+    """The offset ranges of the partitions that responded. `unreadable` maps the others to the reason."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class Extents(dict[Partition, Extent]):
 
 
 def same_topic(one_id: str, other_id: str) -> bool:
-    """An upgrade gives a topic its first id, and until that is over some brokers still give none."""
+    """Compares topic ids. A missing id matches any, since during a Kafka upgrade some brokers still report none."""
     return one_id == other_id or NO_TOPIC_ID in (one_id, other_id)
 
 
@@ -66,7 +66,7 @@ def partition_name(partition: Partition) -> str:
 
 
 def read_properties(path: Path) -> dict[str, str]:
-    """No error quotes the file, which holds passwords."""
+    """Parses a properties file. Errors never quote the file, which holds passwords."""
     try:
         text = path.read_text("utf-8-sig")
     except OSError as error:
@@ -84,7 +84,7 @@ def read_properties(path: Path) -> dict[str, str]:
 
 
 class Kafka:
-    """Every call answers within seconds, or raises StoreDown."""
+    """A Kafka connection whose every call returns within seconds or raises StoreDown."""
 
     def __init__(self, servers: str, properties: Path | None = None) -> None:
         self.health = Health("Kafka")
@@ -92,7 +92,7 @@ class Kafka:
             "client.id": "rankdeck",
             "reconnect.backoff.max.ms": 1000,
             "topic.metadata.refresh.interval.ms": 10_000,
-            "socket.timeout.ms": 10_000,  # until then, a client goes on asking a broker that has gone silent
+            "socket.timeout.ms": 10_000,  # until then, a client keeps using an unresponsive broker
             **(read_properties(properties) if properties else {}),
             "bootstrap.servers": servers,
             "allow.auto.create.topics": False,
@@ -103,7 +103,7 @@ class Kafka:
         self._disconnection: str | None = None
 
     def _note_error(self, error: KafkaError) -> None:
-        """A failed login shows only here; the call that it blocks just times out."""
+        """Records connection errors. A failed login shows only here, and the call that it blocks just times out."""
         if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
             if not self._refusal:
                 self.health.down = False  # worth a line of its own, even during an outage
@@ -120,7 +120,7 @@ class Kafka:
         self.health.worked()
 
     def client(self, kind: type, config: dict[str, Any] | None = None, defaults: dict[str, Any] | None = None) -> Any:
-        """The user's properties may override `defaults`, but not `config`."""
+        """Creates a client. The user's properties override `defaults`, but not `config`."""
         if reason := unsupported_login(self._config):
             raise RankdeckError(f"RANKDECK_KAFKA_CONFIG: {reason}")
         try:
@@ -152,12 +152,12 @@ class Kafka:
         return answers
 
     def brokers(self) -> list[int]:
-        """The ids of those that are up."""
+        """Returns the ids of the brokers that are up."""
         cluster = self._answers({"cluster": self.admin.describe_cluster(request_timeout=TIMEOUT)})["cluster"]
         return [node.id for node in cluster.nodes]
 
     def configuration(self, kind: ResourceType, name: str) -> dict[str, str]:
-        """A broker's or a topic's. Empty if Kafka won't tell, since Rankdeck's user needs no right to ask."""
+        """Returns a broker's or topic's configuration, or {} on failure, since Rankdeck needs no right to read it."""
         (future,) = self.admin.describe_configs([ConfigResource(kind, name)], request_timeout=TIMEOUT).values()
         return {} if future.exception() else {key: entry.value for key, entry in future.result().items()}
 
@@ -166,13 +166,13 @@ class Kafka:
         return self._answers(futures, KafkaError.UNKNOWN_TOPIC_OR_PART)
 
     def topics(self, names: list[str]) -> dict[str, Topic]:
-        """Those of the named topics that exist."""
+        """Returns those of the named topics that exist."""
         return {
             name: Topic(str(topic.topic_id), len(topic.partitions)) for name, topic in self._describe(names).items()
         }
 
     def extents(self, names: list[str]) -> Extents:
-        """What each partition of the named topics holds. It raises only if none of them answers."""
+        """Returns the offset range of each partition of the named topics. Raises only if no partition responds."""
         topics, extents = self._describe(names), Extents()
         by_leader = defaultdict(list)
         for name, topic in topics.items():
@@ -181,7 +181,7 @@ class Kafka:
                     extents.unreadable[name, partition.id] = NO_LEADER
                 else:
                     by_leader[partition.leader.id].append((name, partition.id))
-        # Each leader is asked apart, lest a silent one fail the others' answers.
+        # Each leader is queried separately, so that an unresponsive one can't fail the others' requests.
         asked = {key: futures for led in by_leader.values() for key, futures in self._ask_offsets(led).items()}
         for key, futures in asked.items():
             try:
@@ -211,7 +211,7 @@ class Kafka:
         return futures
 
     def create_topics(self, names: list[str]) -> list[str]:
-        """Creates those that are missing, and returns them."""
+        """Creates the missing topics, and returns their names."""
         missing = sorted(set(names) - self.topics(names).keys())
         if missing:
             config = {"max.message.bytes": str(MAX_RECORD_BYTES)}
@@ -223,15 +223,15 @@ class Kafka:
         return missing
 
     def _serves(self, names: list[str]) -> bool:
-        """The controller confirms a new topic before the brokers know of it, and they know before they serve it."""
+        """Returns whether the brokers serve these topics, which happens some time after the controller creates them."""
         topics = self.topics(names)
         if len(topics) < len(names):
-            return False  # asked for its offsets now, librdkafka could take it for missing for the next 30 s
+            return False  # fetching offsets now could make librdkafka cache it as missing for 30 s
         ends = {TopicPartition(name, n): OffsetSpec.latest() for name in names for n in range(topics[name].partitions)}
         return not any(end.exception() for end in self.admin.list_offsets(ends, request_timeout=TIMEOUT).values())
 
     def _replicas(self) -> int:
-        """The cluster's own choice, unless that is Kafka's default of a single copy."""
+        """Returns the replication factor: the cluster's default, unless that is a single replica."""
         brokers = self.brokers()
         if len(brokers) < 2:
             return CLUSTER_DEFAULT
@@ -239,7 +239,7 @@ class Kafka:
         return CLUSTER_DEFAULT if int(usual or 1) > 1 else min(REPLICAS, len(brokers))
 
     def send(self, topic: str, messages: list[bytes], headers: dict[str, str] | None = None) -> None:
-        """Returns once Kafka has them all. After StoreDown it may have some, so give each an eventId."""
+        """Produces the messages and waits for delivery. After StoreDown some may be stored, so give each an eventId."""
         reports: list[KafkaError | None] = []
         producer: Any = self._producer
         try:

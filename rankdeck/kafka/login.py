@@ -1,4 +1,4 @@
-"""Ways to log in to Kafka that can't work, which librdkafka would refuse obscurely or wait on for ever."""
+"""Detects unsupported Kafka authentication, on which librdkafka would hang or give an obscure error."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -12,7 +12,7 @@ JAVA_ONLY = ("sasl.jaas.config", "sasl.client.callback.handler.class")
 
 @cache
 def _has_kerberos() -> bool:
-    """The published wheels lack it, but a client built against the system's librdkafka may not."""
+    """Returns whether librdkafka has Kerberos. The published wheels lack it, but a system build may have it."""
     try:
         Producer({"builtin.features": "sasl_gssapi", "log_level": 0})
     except KafkaException:
@@ -21,7 +21,7 @@ def _has_kerberos() -> bool:
 
 
 def unsupported_login(properties: Mapping[str, Any]) -> str | None:
-    """The reason, if these properties ask for one. It quotes no value."""
+    """Returns why these properties' authentication is unsupported, or None. The reason quotes no value."""
     if not properties.get("security.protocol", "").upper().startswith("SASL"):
         return None
     mechanism = properties.get("sasl.mechanism") or properties.get("sasl.mechanisms")

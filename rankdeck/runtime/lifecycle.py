@@ -1,4 +1,4 @@
-"""How long-running processes wait for their stores, and stop."""
+"""Signal handling, retry loops and interpreter tuning for long-running processes."""
 
 import ctypes
 import gc
@@ -18,7 +18,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def stop_on_signal() -> threading.Event:
-    """SIGTERM or Ctrl-C sets the event. Work that then hangs on a store is cut off, as is safe at any point."""
+    """Returns an event that SIGTERM or Ctrl-C sets. After a grace period the process exits, which is always safe."""
     stop = threading.Event()
 
     def enforce() -> None:
@@ -38,21 +38,21 @@ def stop_on_signal() -> threading.Event:
 
 
 def silence_output() -> None:
-    """For when the terminal has closed, and writing to it would break off a shutdown."""
+    """Redirects output to /dev/null, since writing to a closed terminal would abort the shutdown."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(nowhere, stream.fileno())
 
 
 def tune_interpreter() -> None:
-    """For processes that churn through events on several threads."""
-    # A thread gives up the interpreter at each call to a store, and waits this long to get it back from a busy one.
+    """Tunes the GIL, the garbage collector and malloc for processes that handle events on several threads."""
+    # A thread releases the GIL on each call to a store, and waits this long to get it back from a busy thread.
     sys.setswitchinterval(0.0002)
     # Batches are many small objects without cycles, which the collector would walk again and again.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    # Left alone, glibc raises these, and each thread then keeps the largest tables that it ever made. Lower, every
-    # batch would fault its buffers in anew.
+    # By default glibc raises these thresholds, and each thread then retains its largest allocations. With lower values,
+    # every batch would page-fault its buffers in again.
     if platform.libc_ver()[0] == "glibc":
         for option, size in {M_MMAP_THRESHOLD: 8 << 20, M_TRIM_THRESHOLD: 16 << 20}.items():
             ctypes.CDLL(None).mallopt(option, size)
@@ -74,7 +74,7 @@ def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
 
 
 def until_done(step: Callable[[], object], stop: threading.Event) -> None:
-    """Runs `step` once, waiting for the stores that it needs."""
+    """Retries `step` while a store is down, until it succeeds or `stop` is set."""
     while not stop.is_set():
         try:
             step()
@@ -84,7 +84,7 @@ def until_done(step: Callable[[], object], stop: threading.Event) -> None:
 
 
 def repeat(step: Callable[[], object], stop: threading.Event, pause: float = 0) -> None:
-    """Runs `step` until `stop`. Only a mistake in the settings ends it early."""
+    """Runs `step` repeatedly until `stop` is set. Only a configuration error ends the loop early."""
     while not stop.is_set():
         try:
             until_done(step, stop)

@@ -10,7 +10,7 @@ from rankdeck.runtime.printable import printable
 
 class TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        # Users' text may not forge a line or drive the terminal.
+        # Users' text must not forge a log line or control the terminal.
         return printable(super().formatMessage(record))
 
 

@@ -9,5 +9,5 @@ UNPRINTABLE = re.compile(
 
 
 def printable(text: object) -> str:
-    """One line that can't drive a terminal: such characters show as `\\x1b`, `\\n` or `\\u202e`. None is empty."""
+    """Escapes control characters as `\\x1b`, `\\n` or `\\u202e`, giving one safe line. None becomes empty."""
     return "" if text is None else UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))

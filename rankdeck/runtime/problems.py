@@ -1,4 +1,4 @@
-"""What a process finds wrong, on its way to `rankdeck status`."""
+"""The problems that a process reports to `rankdeck status`."""
 
 from typing import NamedTuple
 

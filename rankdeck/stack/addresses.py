@@ -11,7 +11,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.stack.files import cache_folder, locked, write_private
 
 HOST = "127.0.0.1"
-# Below the ports that Linux and macOS lend to outgoing connections, which could take a stopped server's.
+# Below the ephemeral port ranges of Linux and macOS, where an outgoing connection could take a stopped server's port.
 PORTS = range(20000, 30000)
 
 
@@ -49,7 +49,7 @@ def kept_addresses(path: Path) -> Addresses:
 
 
 def _claim_ports(owner: Path, count: int) -> list[int]:
-    """Free ports that no other home of this user keeps, even one whose servers are stopped."""
+    """Reserves free ports that no other home of this user has reserved, even one whose servers are stopped."""
     claims = cache_folder() / "ports"
     with locked(claims.with_suffix(".lock")):
         claims.mkdir(exist_ok=True)

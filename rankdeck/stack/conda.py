@@ -20,7 +20,7 @@ CHANNEL = "conda-forge"
 
 
 def condarc() -> dict[str, Any]:
-    """The user's conda settings. Later places win, as in conda."""
+    """Returns the user's conda settings. Later files take precedence, as in conda."""
     places = ["/etc/conda/.condarc", "/etc/conda/condarc", "~/.config/conda/.condarc", "~/.conda/.condarc"]
     places += ["~/.condarc", "~/.mambarc", os.environ.get("CONDARC", "")]
     settings: dict[str, Any] = {}
@@ -34,7 +34,7 @@ def condarc() -> dict[str, Any]:
 
 
 def channel(settings: dict[str, Any]) -> str:
-    """Where this user gets conda-forge."""
+    """Returns the URL or name of this user's conda-forge channel."""
     for listed in settings.get("channels") or []:
         if listed.rstrip("/").endswith(f"/{CHANNEL}"):
             return listed

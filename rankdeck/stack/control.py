@@ -19,14 +19,14 @@ PORT_RELEASE_SECONDS = 3  # a killed server holds its port until its last thread
 
 
 class Stack:
-    """Safe to use from several processes at once."""
+    """One home's local servers. It is safe to use from several processes at once."""
 
     def __init__(self, home: Path) -> None:
         self.home = home.resolve()
         self._addresses_file = self.home / "stack" / "addresses.json"
 
     def url(self, name: str) -> str:
-        """The same whether or not the server is running."""
+        """Returns the server's URL, whether or not it is running."""
         return self._server(name).url
 
     def pid(self, name: str) -> int | None:
@@ -34,11 +34,11 @@ class Stack:
         return process.pid if process else None
 
     def folder(self, name: str) -> Path:
-        """The server's data. If it is deleted while the server is down, the server starts afresh."""
+        """Returns the server's data folder. If it is deleted while the server is down, the server starts empty."""
         return self._server(name).data
 
     def up(self, names: Iterable[str] = NAMES) -> list[str]:
-        """Returns, once all answer, the names that it started. If it fails or is interrupted, it stops those again."""
+        """Starts the servers, waits until they respond and returns those it started. On failure it stops them again."""
         with self._holding(names) as servers:
             missing = [server for server in servers if not _becomes_ready(server)]
             commands = {server: server.command() for server in missing}
@@ -89,7 +89,7 @@ class Stack:
 
 
 def _becomes_ready(server: Server) -> bool:
-    """Waits while the process lives without answering. False if there is none, or it dies."""
+    """Waits until the server responds. Returns False if it has no process, or the process dies."""
     if not wait_until(lambda: not server.daemon.find() or server.answers(), START_SECONDS):
         raise server.failure(f"is running but has not answered for {START_SECONDS} s")
     return server.daemon.find() is not None

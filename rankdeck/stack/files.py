@@ -19,7 +19,7 @@ def say(notice: str) -> None:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Only the owner can read the file, and a reader never sees half of it."""
+    """Writes a file atomically, readable only by its owner."""
     draft = path.with_name(path.name + ".draft")
     draft.touch(0o600)
     draft.write_text(text, encoding="utf-8")
@@ -28,7 +28,7 @@ def write_private(path: Path, text: str) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Waits for other processes and threads. A holder that dies lets go."""
+    """Holds a file lock that excludes other processes and threads, and is released if its holder dies."""
     from filelock import FileLock
 
     lock = FileLock(path)

@@ -33,10 +33,10 @@ class Daemon:
             child.kill()  # nothing could find it again
             raise
         finally:
-            threading.Thread(target=child.wait, daemon=True).start()  # a long-lived caller collects no zombies
+            threading.Thread(target=child.wait, daemon=True).start()  # reaps the child, so that it leaves no zombie
 
     def find(self) -> psutil.Process | None:
-        """The very process that was started here: not a zombie, a later holder of its pid, or a copied home's."""
+        """Returns the process that was started here: never a zombie, a reuse of its pid, or a copied home's process."""
         with suppress(FileNotFoundError, ValueError, KeyError, psutil.Error):
             record = json.loads(self.pid_file.read_bytes())
             process = psutil.Process(record["pid"])
@@ -51,7 +51,7 @@ class Daemon:
         if process := self.find():
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
-                process.resume()  # a suspended server could not obey
+                process.resume()  # a suspended process can't handle the signal
 
     def wait_or_kill(self, seconds: float) -> None:
         if not wait_until(lambda: not self.find(), seconds) and (process := self.find()):

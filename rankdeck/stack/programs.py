@@ -36,7 +36,7 @@ def mysqld() -> Path:
 
 
 def mysql_client(name: str) -> Path:
-    """`mysql` or `mysqldump`: the one on PATH if it is MySQL's own and new enough, or else a downloaded one."""
+    """Returns `mysql` or `mysqldump` from PATH if it is MySQL's own and recent enough, or else downloads it."""
     if path := shutil.which(name):
         about = _output([path, "--no-defaults", "--version"])
         version = re.search(r"Ver (\d+)\.", about)
@@ -50,7 +50,7 @@ def redis_server() -> Path:
 
 
 def java_home() -> Path:
-    """The Java on PATH if Kafka can run on it, or else a downloaded one."""
+    """Returns the Java on PATH if Kafka can run on it, or else downloads one."""
     return _java_on_path() or _from_conda("Java 21", "openjdk 21.*") / "lib/jvm"
 
 
@@ -59,12 +59,12 @@ def kafka_classpath() -> str:
 
 
 def from_maven(title: str, pom: str) -> Path:
-    """The folder that holds a POM's dependencies."""
+    """Downloads a POM's dependencies once, and returns their folder."""
     return _once(title, partial(_fetch_with_maven, title, pom)) / "jars"
 
 
 def kafka_command(main_class: str, *arguments: str | Path) -> list[str]:
-    """The command that runs `kafka.Kafka` or `kafka.tools.StorageTool`, in a JVM that is small and starts fast."""
+    """Returns the command that runs `kafka.Kafka` or `kafka.tools.StorageTool` in a small, fast-starting JVM."""
     return [
         str(java_home() / "bin/java"),
         *("-Xms64m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
@@ -77,7 +77,7 @@ def kafka_command(main_class: str, *arguments: str | Path) -> list[str]:
 
 
 def _once(title: str, fetch: Callable[[Path], None]) -> Path:
-    """The folder that `fetch` fills. Conda packages cannot be moved, so a mark written last says that it is whole."""
+    """Downloads into a folder once. Conda packages can't be moved, so a marker file shows that it is complete."""
     folder = cache_folder() / "programs" / title.lower().replace(" ", "-")
     whole = folder / ".complete"
     if not whole.exists():
@@ -105,7 +105,7 @@ def _from_conda(title: str, spec: str, *options: str) -> Path:
 
 
 def _output(command: list[str], env: dict[str, str] | None = None) -> str:
-    """What a program says of itself; nothing if it is missing or broken."""
+    """Returns a program's output, or "" if it is missing or fails."""
     try:
         done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=60)
     except (OSError, subprocess.SubprocessError):
@@ -129,7 +129,7 @@ def _maven(env: dict[str, str]) -> str:
 
 
 def _trust_options(folder: Path) -> str:
-    """A downloaded Java knows only public authorities, so it is given those that this machine trusts."""
+    """Returns JVM options that add this machine's trusted CAs, since a downloaded Java knows only public ones."""
     from cryptography import x509
     from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 

@@ -18,7 +18,7 @@ from rankdeck.stack.process import Daemon
 
 
 class Server(ABC):
-    """Runs in its own folder, so that configuration files need no path, and no path needs quoting."""
+    """A local server. It runs in its own folder, so that configuration files need no paths to be quoted."""
 
     name: str
     title: str
@@ -33,7 +33,7 @@ class Server(ABC):
     @property
     @abstractmethod
     def ports(self) -> list[int]:
-        """The clients' port comes first."""
+        """Returns the server's ports, the client port first."""
 
     @property
     @abstractmethod
@@ -41,7 +41,7 @@ class Server(ABC):
 
     @abstractmethod
     def command(self) -> list[str]:
-        """Downloads the program if need be."""
+        """Returns the command that runs the server, downloading the program if necessary."""
 
     @abstractmethod
     def prepare(self) -> None:
@@ -54,7 +54,7 @@ class Server(ABC):
         return RankdeckError(f"the local {self.title} {what}; see {self.log}")
 
     def _create_data(self, command_for: Callable[[Path], list[str]]) -> None:
-        """The data folder appears whole or not at all."""
+        """Creates the data folder atomically, unless it exists."""
         if self.data.exists() and any(self.data.iterdir()):
             return
         for abandoned in self.root.glob("draft-*"):
@@ -217,7 +217,7 @@ class Kafka(Server):
             "group.initial.rebalance.delay.ms=0",
             "group.min.session.timeout.ms=3000",
             f"log.cleaner.dedupe.buffer.size={16 * 2**20}",
-            # After a crash, the broker is let back in only when its old session has run out.
+            # After a crash, the broker can register again only once its old session has expired.
             "broker.session.timeout.ms=3000",
             "broker.heartbeat.interval.ms=300",
             "controlled.shutdown.enable=false",  # there is no other broker to hand partitions to
@@ -225,7 +225,7 @@ class Kafka(Server):
         write_private(self.root / "server.properties", "\n".join(settings) + "\n")
 
     def answers(self) -> bool:
-        """A broker is listed only once the controller would give it partitions."""
+        """Returns whether the broker is in the metadata, which it is only once the controller would assign to it."""
         from confluent_kafka import KafkaException
         from confluent_kafka.admin import AdminClient
 

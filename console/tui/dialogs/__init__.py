@@ -1,1 +1,1 @@
-"""What opens on top of a view."""
+"""Modal dialogs that open over a view."""

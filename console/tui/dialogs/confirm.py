@@ -1,4 +1,4 @@
-"""Every change: what will happen and the equivalent command, then its progress and its outcome."""
+"""The confirmation dialog: it describes a change and its equivalent command, then shows progress and outcome."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -22,9 +22,9 @@ from rankdeck.errors import RankdeckError
 
 POLL_SECONDS = 0.3
 METER_WIDTH = 24
-LONGEST_COMMAND = 400  # beyond which it would push the keys off a small screen
+LONGEST_COMMAND = 400  # a longer one would push the keys off a small screen
 
-Report = Callable[[float, str], object]  # the share done, and how it stands
+Report = Callable[[float, str], object]  # takes the fraction done and a status message
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Outcome:
 
     @property
     def offers(self) -> "dict[str, tuple[str, Change]]":
-        """What can follow, by its key."""
+        """Returns the follow-up changes on offer, by key."""
         offered = {"u": ("Undo", self.undo), "r": ("Repair", self.remedy)}
         return {letter: (label, change) for letter, (label, change) in offered.items() if change}
 
@@ -49,11 +49,11 @@ class Change:
     make: Callable[[Remote, Report], Awaitable[Outcome]]
     details: Sequence[Line] = ()
     destructive: bool = False
-    others: Mapping[str, tuple[str, Step]] = field(default_factory=dict)  # key: label, and what to do instead
+    others: Mapping[str, tuple[str, Step]] = field(default_factory=dict)  # by key: a label and an alternative step
 
 
 async def run_job(remote: Remote, body: Json, report: Report) -> Json:
-    """Queues a job and follows it to its end, through any outage: jobs outlive restarts."""
+    """Queues a job and polls until it finishes, retrying through outages, since jobs survive restarts."""
     job = (await remote.call("POST", "/admin/v1/jobs", body)).data
     while job["state"] in ("queued", "running"):
         report(job["progress"], f"Job {job['id']}: {text.job_outcome(job)}")
@@ -92,7 +92,7 @@ class Confirm(Dialog):
             others = [Hint(letter, label) for letter, (label, _) in self.change.others.items()]
             return [Hint("y", "Yes, do it"), *others, Hint("escape", "Cancel")]
         if self.outcome is None:
-            return [Hint("escape", "Close; it goes on")]
+            return [Hint("escape", "Close; it keeps running")]
         return [*(Hint(letter, label) for letter, (label, _) in self.outcome.offers.items()), Hint("escape", "Close")]
 
     def on_key(self, event: events.Key) -> None:
@@ -114,7 +114,7 @@ class Confirm(Dialog):
             self.started = True
             self._report(0, "Starting…")
             self.keys.redraw()
-            self.app.run_worker(self._make())  # the app's, so that it outlives this dialog
+            self.app.run_worker(self._make())  # the app's worker, so that it outlives this dialog
 
     def _report(self, share: float, words: str) -> None:
         if self.is_attached:

@@ -1,4 +1,4 @@
-"""The box that every dialog is."""
+"""The base dialog and its text field."""
 
 from textual import events
 from textual.app import ComposeResult
@@ -17,14 +17,14 @@ class Field(Input):
         self.cursor_blink = False
 
     def on_key(self, event: events.Key) -> None:
-        # As a binding it would act after characters typed later, when keys come in a burst over a slow link.
+        # As a binding, it would run after later characters when keys arrive in a burst over a slow link.
         if event.key == "backspace":
             event.stop()
             self.action_delete_left()
 
 
 def step_among(fields: list[Field], step: int) -> None:
-    """Moves the focus on from the one that has it, round and round."""
+    """Moves the focus by `step` fields, wrapping around."""
     screen = fields[0].screen
     at = next(n for n, field in enumerate(fields) if field is screen.focused)
     screen.set_focus(fields[(at + step) % len(fields)])

@@ -1,4 +1,4 @@
-"""A few fields to fill in."""
+"""A dialog with text fields."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Question(NamedTuple):
 
 
 class Form(Dialog):
-    """`read` turns the answers into the next step, or raises ValueError with what is wrong with them."""
+    """A form whose `read` callback turns the answers into the next step, or raises ValueError if they are invalid."""
 
     BINDINGS = [key("enter", "submit"), key("down,tab", "app.focus_next"), key("up,shift+tab", "app.focus_previous")]
 
@@ -46,7 +46,7 @@ class Form(Dialog):
         return [Hint("enter", "Continue"), *moving, Hint("escape", "Cancel")]
 
     def action_submit(self) -> None:
-        # Through the field's own queue, behind any characters that it has yet to take.
+        # Go through the field's message queue, so that pending keystrokes are handled first.
         (self.focused or self).call_later(self.app.call_later, self._submit)
 
     async def _submit(self) -> None:

@@ -1,4 +1,4 @@
-"""What the current view is for, and every key."""
+"""The help dialog, which describes the current view and lists every key."""
 
 from textual.app import ComposeResult
 from textual.binding import Binding

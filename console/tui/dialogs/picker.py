@@ -1,4 +1,4 @@
-"""One of many, narrowed by typing."""
+"""A dialog for choosing from a list that is filtered by typing."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -16,7 +16,7 @@ Search = Callable[[str], Awaitable[Sequence[Json]]]
 
 
 def among(load: Callable[[], Awaitable[list[Json]]]) -> Search:
-    """Loads the choices once, and searches their names."""
+    """Returns a search function that loads the choices once and filters them by name."""
     choices: list[Json] = []
 
     async def search(words: str) -> list[Json]:
@@ -27,7 +27,7 @@ def among(load: Callable[[], Awaitable[list[Json]]]) -> Search:
 
 
 class Choices(Table):
-    """Steered from the field, which keeps the focus."""
+    """The list of choices. It is controlled from the text field, which keeps the focus."""
 
     active = True
 
@@ -58,7 +58,7 @@ class Picker(Dialog):
         self.field, self.choices = Field(placeholder=prompt), Choices("", columns, id)
         self.feed = Feed(self, self._search, self.choices.failed, seconds=3600)
         self._answered: str | None = None
-        self.awaits_answer = False  # Enter came ahead of it
+        self.awaits_answer = False  # Enter was pressed before the results arrived
 
     def contents(self) -> ComposeResult:
         yield from (self.field, self.choices)
@@ -84,7 +84,7 @@ class Picker(Dialog):
         self.choices.action_move(lines)
 
     def on_input_submitted(self) -> None:
-        """Enter ahead of the answer waits for it, rather than taking a match of the earlier text."""
+        """Chooses the selected row, first waiting for pending results so that it is not a match for earlier text."""
         self.awaits_answer = self._answered != self.field.value
         if not self.awaits_answer:
             self.choices.action_choose()

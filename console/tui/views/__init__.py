@@ -1,1 +1,1 @@
-"""The seven views, and their parts."""
+"""The nine views and their components."""

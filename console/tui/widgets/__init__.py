@@ -1,1 +1,1 @@
-"""What the views are drawn with."""
+"""The widgets and text layout that the views are drawn with."""

@@ -15,11 +15,11 @@ from console.text import printable
 from console.tui.theme import style
 from console.tui.widgets.lines import Line, fit, wrap_all
 
-Painter = Callable[[int, int], list[Line]]  # from a width and a height
+Painter = Callable[[int, int], list[Line]]  # takes a width and a height
 
 
 def caption(widget: Widget, title: str | None = None, subtitle: str | None = None) -> None:
-    """Writes on a border as plain text, and only what differs: setting a title repaints the whole widget."""
+    """Sets a border's titles as plain text, and only if they changed, since setting one repaints the whole widget."""
     for name, words in (("border_title", title), ("border_subtitle", subtitle)):
         if words is not None and (content := Content(printable(words))).markup != (getattr(widget, name) or ""):
             setattr(widget, name, content)
@@ -73,7 +73,7 @@ class Canvas(Widget):
 
 
 class Prose(Canvas):
-    """Paragraphs, as tall as they need to be."""
+    """Wrapped paragraphs, whose height follows their content."""
 
     def __init__(self, *paragraphs: Line, id: str | None = None) -> None:
         super().__init__(id=id)

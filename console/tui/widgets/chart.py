@@ -11,7 +11,7 @@ RISING = " ▁▂▃▄▅▆▇█"
 
 
 def short(value: float) -> str:
-    """At most five characters: 0.25, 950, 1.2k, 34M."""
+    """Formats a number in at most five characters: 0.25, 950, 1.2k, 34M."""
     for suffix in ("", "k", "M", "G", "T"):
         if value < 999.5:
             return f"{value:.{3 if value >= 10 else 2}g}{suffix}" if value >= 0.01 or not value else "<0.01"
@@ -34,7 +34,7 @@ def meter(share: float, width: int, ink: str = "blue") -> Line:
 
 
 def _round_above(value: float) -> float:
-    """So that the scale holds still while the values wander."""
+    """Rounds up to a round number, so that the scale stays stable while the values fluctuate."""
     if value <= 0:
         return 1
     power = 10.0 ** math.floor(math.log10(value))
@@ -53,7 +53,7 @@ def chart(
     spaced: bool = False,
     least: float = 0,
 ) -> list[Line]:
-    """Columns over a scale, stretched to the width, with the labels spread out beneath."""
+    """Draws a bar chart with a y-axis, stretched to the width, with the labels spread out below it."""
     room, rows = width - AXIS_WIDTH, height - bool(labels)
     if room < 2 or rows < 1:
         return []
@@ -85,7 +85,7 @@ def chart(
 def timeline(
     points: Sequence[Mapping[str, Any]], names: Sequence[str], width: int, height: int, ink: str, least: float = 1
 ) -> list[Line]:
-    """The sum of those fields in the latest points, newest at the right. The scale reaches at least `least`."""
+    """Charts the sum of the named fields over time, newest at the right. The y-axis reaches at least `least`."""
     room = max(width - AXIS_WIDTH, 2)
     shown = list(points)[-room:]
     if not shown:

@@ -1,4 +1,4 @@
-"""The row of keys that work just now."""
+"""Key bindings, and the bar that shows the currently available keys."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ ALWAYS = ("question_mark", "q")
 
 
 def key(keys: str, action: str, label: str = "", about: str = "", shown_as: str | None = None) -> Binding:
-    """The label is for the key bar, `about` for the help and the palette.
+    """Returns a priority binding. `label` is for the key bar, and `about` for the help and the palette.
 
     Priority bindings act before the next key is read, so text typed right after `/` lands in the field that it opens.
     """
@@ -39,7 +39,7 @@ class Hint(NamedTuple):
 
 
 def hints_of(node: DOMNode, read_only: bool) -> list[Hint]:
-    """While a field has the focus, it takes the keys that are characters."""
+    """Returns the hints for a node's bindings, without character keys while a text field has the focus."""
     typing = isinstance(node.screen.focused, Input)
     return [
         Hint(binding.key, binding.description, key_name(binding), read_only and _changes(node, binding))
@@ -53,7 +53,7 @@ def _changes(node: DOMNode, binding: Binding) -> bool:
 
 
 class KeyBar(Canvas):
-    """What does not fit is left to the help, from the end."""
+    """The row of key hints. Hints that don't fit are dropped from the end, and remain in the help."""
 
     def __init__(self, hints: Callable[[], list[Hint]]) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class KeyBar(Canvas):
 
 
 class Choice(NamedTuple):
-    """Something that a key chooses, such as a date."""
+    """A setting that a key changes, such as the date."""
 
     key: str
     label: str

@@ -1,4 +1,4 @@
-"""Lines of inked text. Nothing here reads markup, and `span` disarms escape codes, so users' text stays text."""
+"""Lines of styled text. Nothing here parses markup, and `span` escapes control characters in users' text."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ WORDS = re.compile(r" +|[^ ]+")
 class Span(NamedTuple):
     text: str
     ink: str = ""
-    key: str = ""  # what a click on it presses
+    key: str = ""  # the key that a click simulates
 
 
 Line = list[Span]
@@ -29,7 +29,7 @@ def gap(width: int = 1) -> Span:
 
 
 def prose(text: str, ink: str = "") -> Line:
-    """For the product's own sentences, in which `backticks` mark keys and commands."""
+    """Styles one of Rankdeck's own sentences, in which `backticks` mark keys and commands. Not for users' text."""
     return [span(part, "bold gold" if n % 2 else ink) for n, part in enumerate(text.split("`"))]
 
 
@@ -46,7 +46,7 @@ def joined(lines: Iterable[Line], between: Span) -> Line:
 
 
 def fit(line: Line, width: int, right: bool = False) -> Line:
-    """Exactly that wide: padded, or cut with an ellipsis."""
+    """Pads the line, or truncates it with an ellipsis, to exactly `width`."""
     spare = width - width_of(line)
     if spare >= 0:
         return line if not spare else [gap(spare), *line] if right else [*line, gap(spare)]
@@ -65,7 +65,7 @@ def spread(left: Line, right: Line, width: int) -> Line:
 
 
 def first_fitting(choices: Iterable[Line], width: int) -> Line:
-    """Or else the last."""
+    """Returns the first line that fits the width, or else the last one."""
     line: Line = []
     for line in choices:
         if width_of(line) <= width:
@@ -101,7 +101,7 @@ def centred(message: Line, width: int, height: int) -> list[Line]:
 
 
 def facts(pairs: Iterable[tuple[str, Line]], width: int) -> list[Line]:
-    """Labels in one column, and their values, wrapped, in another."""
+    """Lays out labels in one column and their wrapped values in another."""
     listed = list(pairs)
     indent = max((len(label) for label, _ in listed), default=0) + 2
     return [

@@ -40,7 +40,7 @@ class Scrolling(Canvas, can_focus=True):
         self.action_move(-WHEEL_LINES)
 
     def with_thumb(self, lines: list[Line], total: int, width: int) -> list[Line]:
-        """Marks in the last column where these lines lie among all."""
+        """Draws the scrollbar's thumb in the last column."""
         if total <= self.room:
             return lines
         length = max(self.room**2 // total, 1)

@@ -1,4 +1,4 @@
-"""A table of any length, which holds only the rows in sight and keeps its cursor on a row as rows move."""
+"""A virtualised table, which holds only the visible rows and keeps its cursor on a row as rows move."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from console.tui.widgets.scrolling import Scrolling
 from rankdeck.errors import RankdeckError
 
 PAGE_SIZE = 50
-ROOMY_WIDTH = 56  # from which columns stand two apart
+ROOMY_WIDTH = 56  # from this width, columns are two spaces apart
 
 
 class Column(NamedTuple):
@@ -24,7 +24,7 @@ class Column(NamedTuple):
     right: bool = False
     share: int = 0  # of the width that the other columns leave; 0: as wide as its cells
     least: int = 0
-    needs: int = 0  # the table's width below which the column is left out
+    needs: int = 0  # the column is hidden in a table narrower than this
 
 
 def plain(field: str, ink: str = "") -> Callable[[Json], Line]:
@@ -32,14 +32,14 @@ def plain(field: str, ink: str = "") -> Callable[[Json], Line]:
 
 
 def actor(field: str, ink: str = "muted") -> Callable[[Json], Line]:
-    """Who did it. Only operators change things, so that word is left out."""
+    """Returns a cell function for an actor's name, without `operator `, since only operators make changes."""
     return lambda row: [span(row[field].removeprefix("operator "), ink)]
 
 
 def layout(
     columns: Sequence[Column], rows: Iterable[Any], width: int, roomy: int = ROOMY_WIDTH
 ) -> tuple[Line, list[Line]]:
-    """The heading and the rows, each exactly that wide."""
+    """Returns the heading and the rows, each exactly `width` wide."""
     shown = [column for column in columns if column.needs <= width]
     cells = [[column.cell(row) for column in shown] for row in rows]
     widths = [
@@ -68,7 +68,7 @@ class Table(Scrolling):
 
     @dataclass
     class Moved(Message):
-        """The cursor is on another row."""
+        """Posted when the cursor moves to another row."""
 
         table: "Table"
 
@@ -102,7 +102,7 @@ class Table(Scrolling):
         self.selected: Any = None
         self._announced: Hashable = None
         self.empty = [span("Loading…", "muted")]
-        self.needs_rows: Callable[[], object] = lambda: None  # called when rows that are not held come into sight
+        self.needs_rows: Callable[[], object] = lambda: None  # called when unloaded rows scroll into view
 
     @property
     def room(self) -> int:
@@ -134,7 +134,7 @@ class Table(Scrolling):
     async def fetch(
         self, remote: Remote, path: str, around: int | None = None, **query: Any
     ) -> tuple[list[Json], int, Json]:
-        """The pages in sight, or around that index: their rows, the first one's index, and the last page's meta."""
+        """Fetches the visible pages, or those near `around`. Returns the rows, their first index and the last meta."""
         low, high = (self.top, self.top + self.room) if around is None else (around - self.room, around + self.room)
         first = max(low, 0) // PAGE_SIZE
         rows: dict[Hashable, Json] = {}  # a row that moves between two requests can come twice
@@ -154,12 +154,12 @@ class Table(Scrolling):
         self.show([], why)
 
     def failed(self, error: RankdeckError) -> None:
-        """The last rows stay."""
+        """Sets the message for an empty table. Rows that are already loaded stay."""
         self.empty = [span(excuse(error), "muted")]
         self.redraw()
 
     def refuse(self, why: str) -> None:
-        """In place of the rows, which would mislead."""
+        """Replaces the rows, which would be misleading, with an error message."""
         self.clear()
         self.empty = verdict(False, why)
         self.redraw()
@@ -222,4 +222,4 @@ class Table(Scrolling):
 
 
 class Listing(Table, can_focus=False):
-    """A table that is only looked at."""
+    """A table that can't take the focus."""

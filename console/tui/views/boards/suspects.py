@@ -1,4 +1,4 @@
-"""Who may be gaming the rankings today, and who is blocked."""
+"""The dialog that lists today's suspects and the blocked users."""
 
 from datetime import date
 
@@ -37,7 +37,7 @@ def suspect_hints(suspect: Json, locked: bool) -> list[Hint]:
 
 
 def void_suspect(suspect: Json, today: date) -> DryRun:
-    """A wrong price casts no doubt on the buyer's earlier days."""
+    """Returns a dry run for the suspect's events. A wrong price covers only today, not the buyer's earlier days."""
     since = {"from": f"{today}T00:00"} if suspect["kind"] == "price" else {}
     return DryRun(sent_by(suspect) | {"productId": suspect["productId"]} | since)
 

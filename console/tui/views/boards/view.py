@@ -33,7 +33,7 @@ def _span_at(period: str, moment: datetime) -> Span:
 
 
 def stepped(period: str, moment: datetime, steps: int) -> datetime:
-    """So many spans on. Where all are equally long, as weeks are, the day keeps its place in the span."""
+    """Moves `moment` by `steps` periods. If the periods have equal length, as weeks do, the day keeps its offset."""
     span, rule = _span_at(period, moment), PERIOD_NAMED[period]
     place = min(moment.date() - rule.date_of(span), DAY * (rule.length - 1))
     for _ in range(abs(steps)):
@@ -44,7 +44,7 @@ def stepped(period: str, moment: datetime, steps: int) -> datetime:
 class BoardsView(View):
     ABOUT = (
         "The rankings as storefronts get them, refreshed every second. ▲ and ▼ compare with the period before. "
-        "⚑ marks a suspect. For any product that looks wrong, `w` shows who drove it, to void or block."
+        "⚑ marks a suspect. For any product that looks wrong, `w` shows which users sent its events, to void or block."
     )
     BINDINGS = [
         key("r", "rebuild", "Rebuild", "Rebuild this board from the ledger"),
@@ -94,7 +94,7 @@ class BoardsView(View):
         self.status_changed()
 
     def status_changed(self) -> None:
-        """The status warns of every suspect, so they are asked for only while it does."""
+        """Polls for suspects only while the status has warnings, since every suspect causes one."""
         before, self._warnings = self._warnings, len(self.telemetry.warnings)
         if before != self._warnings and self._warnings:
             self.suspects.start()
@@ -131,7 +131,7 @@ class BoardsView(View):
         self._arrange()
 
     def _arrange(self) -> None:
-        """Shows, and polls, the boards that there is room for."""
+        """Shows and polls the boards that fit on the screen."""
         if not self._awake:
             return
         wide = self.app.size.width >= SIDE_BY_SIDE_WIDTH
@@ -185,7 +185,7 @@ class BoardsView(View):
 
     @property
     def moment(self) -> datetime:
-        """The hour that the boards are shown for."""
+        """Returns the date and hour that the boards are shown for."""
         now = self.telemetry.now
         day = date.fromisoformat(self.choice["date"]) if "date" in self.choice else now.date()
         return datetime.combine(day, time(self.choice.get("hour", now.hour if day == now.date() else 23)))

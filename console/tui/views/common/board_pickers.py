@@ -1,4 +1,4 @@
-"""The lists and forms by which the views are steered."""
+"""The pickers and forms that choose what a view shows."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -53,7 +53,7 @@ def formula_picker(remote: Remote, pick: Pick) -> Picker:
 
 
 def segment_picker(remote: Remote, kind: str, pick: Pick) -> Picker:
-    """`kind` is category or brand."""
+    """Returns a picker of categories or brands. `kind` is `category` or `brand`."""
     plural = {"category": "categories", "brand": "brands"}[kind]
 
     async def load() -> list[Json]:
@@ -94,7 +94,7 @@ def product_picker(
 
 
 def read_name(answer: str, kind: str, taken: Iterable[Json]) -> str:
-    """Of a new formula or shelf."""
+    """Validates the name of a new formula or shelf, or raises ValueError."""
     if not NAME.fullmatch(answer):
         raise ValueError("A name is 1 to 40 letters, digits, '-', '_' or '.', and starts with a letter or digit.")
     if any(row["name"] == answer for row in taken):
@@ -119,7 +119,7 @@ def carry_over_form(app: App, day: date) -> Form:
             raise ValueError("The rate must be 0 to 1, such as 0.1, with at most 6 decimals.")
         return partial(app.push_screen, Confirm(changes.carry_over(str(chosen), rate)))
 
-    about = "The rate is the share of the day before that this day starts with: 0 after a sale, say."
+    about = "The rate is the share of the previous day's scores that this day starts with: 0 after a sale, say."
     questions = [
         Question("date", "Date", str(day)),
         Question("rate", "Rate", example="0 to 1; empty leaves it as it is"),
@@ -128,7 +128,7 @@ def carry_over_form(app: App, day: date) -> Form:
 
 
 def file_form(app: App, suggested: str, export: Callable[[Path, bool], Change]) -> Form:
-    """`export` takes the file, and whether there is one already."""
+    """Returns a form that asks for a file name. `export` receives the path and whether the file exists."""
 
     def read(answers: dict[str, str]) -> Step:
         if not answers["file"]:

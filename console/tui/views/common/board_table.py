@@ -1,4 +1,4 @@
-"""One board, kept current."""
+"""A table that shows one board and polls for updates."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,7 @@ MOVEMENT_INKS = {"▲": "good", "▼": "bad", "n": "violet", "=": "muted"}
 
 
 def in_period(query: Json, period: str) -> Json:
-    """The same query for that period, which may take no hour."""
+    """Returns the query for another period, without the hour if that period has none."""
     hour = query.get("hour") if PERIOD_NAMED[period].by_hour else None
     rest = {name: value for name, value in query.items() if name != "period"}
     return {"period": period, **rest, "hour": hour}
@@ -44,7 +44,7 @@ def name_cell(item: Json) -> Line:
 
 
 def id_cell(item: Json) -> Line:
-    """Empty where the id stands in for the name."""
+    """Returns the id cell, which is empty if the name cell already shows the id."""
     cell = [span(item["productId"] if item["productName"] else "", "muted")]
     return fit(cell, min(width_of(cell), ID_WIDTH))
 
@@ -57,7 +57,7 @@ class BoardTable(Table, Part):
     roomy = 68
 
     def __init__(self, period: str, choice: Callable[[], Json]) -> None:
-        """`choice` gives the date, formula and segment, which the boards share."""
+        """`choice` returns the date, formula and segment, which all the boards share."""
         columns = (
             Column("", rank_cell, right=True, least=2),
             Column("", self._movement, least=4),
@@ -79,7 +79,7 @@ class BoardTable(Table, Part):
         self.needs_rows = lambda: self.feed.start(MOVING_PAUSE)
 
     def suspect(self, item: Json | None) -> Json | None:
-        """Only on a board that today's events count on."""
+        """Returns the product's suspect, if it has one and this board includes today."""
         found = self.suspects.get(product_key(item)) if item and self.meta else None
         return found if found and self.meta["from"] <= str(self.telemetry.now.date()) <= self.meta["to"] else None
 
@@ -91,12 +91,12 @@ class BoardTable(Table, Part):
 
     @property
     def query_now(self) -> Json:
-        """For a board that follows the clock, this leaves the date to the API."""
+        """Returns the board's query. For a live board, the date is left for the API to fill in."""
         return in_period(self.choice(), self.period)
 
     @property
     def board(self) -> Json:
-        """The board that is shown, whatever the clock does next."""
+        """Returns the query of the board that is shown, with its date and hour fixed."""
         query = self.query_now
         if self.meta:
             day = min(max(str(self.telemetry.now.date()), self.meta["from"]), self.meta["to"])
@@ -113,7 +113,7 @@ class BoardTable(Table, Part):
         self.label()
 
     def seek(self, item: Json) -> None:
-        """Takes the cursor to a product, wherever it is."""
+        """Moves the cursor to a product, loading its page if necessary."""
         self._sought = item
         self.feed.start()
 

@@ -1,4 +1,4 @@
-"""One product: its score, its place in every period, and who drove it."""
+"""The product dialog: its score, its rank in every period, and the users who sent its events."""
 
 from textual import on
 from textual.app import ComposeResult

@@ -1,4 +1,4 @@
-"""Why a product has its score, and its last 24 hours."""
+"""The panel that breaks down a product's score and charts its last 24 hours."""
 
 import time
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def _figure(value: float) -> str:
 
 
 def _rounded(parts: list[Json], score: float) -> tuple[list[Json], int]:
-    """The parts with equally many decimals, enough for none to read as 0, and such that they add up to the score."""
+    """Rounds the parts to the same decimals, so that none shows as 0 and they still add up to the score."""
     least = min((abs(part["points"]) for part in parts if part["points"]), default=1)
     decimals = next((n for n in range(1, MOST_DECIMALS) if least >= 10**-n), MOST_DECIMALS)
     sums = [0, *(round(so_far, decimals) for so_far in accumulate(part["points"] for part in parts[:-1]))]
@@ -37,12 +37,12 @@ def _rounded(parts: list[Json], score: float) -> tuple[list[Json], int]:
 
 
 def _weight(value: float) -> str:
-    """An amount's weight is divided by its unit, so it may be far below a millionth."""
+    """Formats a weight. An amount's weight is divided by its unit, so it may be far below a millionth."""
     return text.number(value) if round(value, 6) == value else f"{value:.3g}"
 
 
 def breakdown(explained: Json, width: int, height: int) -> list[Line]:
-    """The parts and their sum. No figure is cut: the smallest parts share a row, or the lines are wider than asked."""
+    """Lays out the parts and their sum. To avoid truncating a figure, it merges small parts or exceeds the width."""
     parts, score = explained["parts"], explained["score"]
     if len(parts) >= height > 1:
         parts = sorted(parts, key=lambda part: -abs(part["points"]))
@@ -56,7 +56,7 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
 
     def share(part: Json) -> Line:
         fraction = part["points"] / whole
-        # What is taken away grows from the other end.
+        # A negative part's bar grows from the other end.
         bar = meter(-fraction, 12, "bad")[::-1] if fraction < 0 else meter(fraction, 12, "violet")
         return [] if part is total else [*bar, span(f"{fraction:6.0%}", "bad" if fraction < 0 else "muted")]
 
@@ -77,7 +77,7 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
 
 class Story(Canvas, Part):
     def __init__(self, subject: Callable[[], tuple[Json | None, Json]], on_board: bool = False) -> None:
-        """`subject` gives the product, if there is one, and the board's query. On a board, its score is current."""
+        """`subject` returns the product, if any, and the board's query. With `on_board`, its score is live."""
         super().__init__(title="Why this score")
         self.subject, self.on_board = subject, on_board
         self.drifted = False
@@ -95,7 +95,7 @@ class Story(Canvas, Part):
     async def _explain(self) -> None:
         item, board = self.subject()
         if item is None:
-            self.explained, self.message = None, "The selected product's score is taken apart here."
+            self.explained, self.message = None, "The selected product's score is broken down here."
             caption(self, "Why this score", "")
         else:
             found, meta = await self.remote.get("/admin/v1/explain", productId=item["productId"], **board)
@@ -108,7 +108,7 @@ class Story(Canvas, Part):
         self.redraw()
 
     def _compare(self, item: Json, found: Json, board: Json) -> None:
-        """Events in flight make a live board differ from the ledger too, but not by the same amount for seconds."""
+        """Flags drift if the board and the ledger differ by the same amount for seconds, unlike events in flight."""
         live = board["period"] in LIVE_PERIODS and not any(board.get(name) for name in NARROWING)
         scores = item["score"], found["score"]
         differs = self.on_board and live and self.telemetry.state == "live" and scores[0] != scores[1]

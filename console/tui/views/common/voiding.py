@@ -1,4 +1,4 @@
-"""Taking events back: which ones, a dry run, and then the question."""
+"""The dialogs for voiding events: the filter form, the dry run and the confirmation."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,8 +22,8 @@ from rankdeck.rules.parsing.user_ids import short_user
 QUESTIONS = (
     Question("userId", "User id"),
     Question("productId", "Product id"),
-    Question("from", "From", example="2026-04-15 09:00, on the shop's clock"),
-    Question("to", "Until", example="that moment is left out"),
+    Question("from", "From", example="2026-04-15 09:00, in shop time"),
+    Question("to", "Until", example="exclusive"),
     Question("topic", "Topic"),
     Question("importId", "Import id"),
     Question("orderId", "Order id"),
@@ -45,7 +45,7 @@ def void_form(app: App, where: Json) -> Form:
             raise ValueError("Fill in at least one field.")
         return partial(app.push_screen, DryRun(given))
 
-    about = "Takes back the kept events that match every field you fill in. A dry run comes first."
+    about = "Voids the kept events that match every field you fill in. A dry run comes first."
     filled = where | {"anonymous": "yes" if where.get("anonymous") else ""}
     return Form("Void events", about, [q._replace(value=str(filled.get(q.name, ""))) for q in QUESTIONS], read)
 
@@ -55,12 +55,12 @@ def user_name(row: Json) -> str:
 
 
 def sent_by(row: Json) -> Json:
-    """The part of a void's `where` that selects this user's events, or those without a user."""
+    """Returns the void filter that selects this user's events, or anonymous events."""
     return {"anonymous": True} if row["userId"] is None else {"userId": short_user(row["userId"])}
 
 
 def senders(result: Json) -> list[Json]:
-    """Of a void's events, the busiest first."""
+    """Returns the users in a void's result, those with the most events first."""
     nameless = [{"userId": None, "events": result["anonymous"]}] if result.get("anonymous") else []
     return sorted([*result["users"], *nameless], key=lambda row: -row["events"])
 
@@ -78,7 +78,7 @@ def most_affected(result: Json) -> list[Line]:
 
 
 async def dry_run(remote: Remote, where: Json, say: Callable[[Line], object]) -> Json | None:
-    """The result; or None, once the reason has been said."""
+    """Runs a dry run and returns its result. If it fails or matches nothing, shows why and returns None."""
     try:
         body = {"kind": "void", "where": where, "dryRun": True}
         job = await run_job(remote, body, lambda share, words: say(progress_line(share, words)))
@@ -125,7 +125,7 @@ class DryRun(Dialog):
 
 
 class BlockDryRun(DryRun):
-    """Counts what a block would void."""
+    """A dry run that counts the events that a block would void."""
 
     def change(self, result: Json) -> Change:
         return changes.block(self.where["userId"], result["events"])

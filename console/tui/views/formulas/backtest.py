@@ -1,4 +1,4 @@
-"""The latest backtest, beside the weights."""
+"""The panel that shows the latest backtest beside the weights."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -44,9 +44,9 @@ COLUMNS = (
 
 def question(app: Deck, params: Json) -> Confirm:
     days = f"{params['from']} to {params['to']}" if params.get("from") and params.get("to") else "the last 90 days"
-    compared = "the typed weights and those in force" if params.get("candidates") else "every formula"
+    compared = "the typed weights and the current ones" if params.get("candidates") else "every formula"
     says = (
-        f"Replays {days}. It searches the first half for the weights that best foretell the next day's sales, "
+        f"Replays {days}. It searches the first half for the weights that best predict the next day's sales, "
         f"and measures them against {compared} on the second. It changes nothing."
     )
     change = changes.job("Run a backtest?", says, {"kind": "backtest", **params, "suggest": True})
@@ -64,7 +64,7 @@ def _form(app: Deck, params: Json) -> Form:
     questions = (
         Question("from", "From", example="90 days ago"),
         Question("to", "To", example="yesterday"),
-        Question("size", "Top", example="20: how many first places are measured"),
+        Question("size", "Top", example="20: how many top ranks to measure"),
     )
     filled = [each._replace(value=params.get(each.name) or "") for each in questions]
     return Form("Backtest", "Both days are included.", filled, read)
@@ -90,7 +90,7 @@ class Backtest(Vertical, Part):
         jobs = (await self.remote.get("/admin/v1/jobs", kind="backtest", state="succeeded", size=1)).data
         result = jobs[0]["result"] if jobs else {}
         if not result:
-            self.table.show([], "`b` replays history, to see which weights would have foretold sales best.")
+            self.table.show([], "`b` replays history, to see which weights would have predicted sales best.")
         elif result != self.result:
             self.result, sold = result, result["sold"]["orderLines"] > 0
             self.table.cursor, self.table.selected = 0, None
@@ -98,7 +98,7 @@ class Backtest(Vertical, Part):
             self.set_class(sold, "-measured")
             caption(self, f"Backtest · {text.dates(result)}", "prediction, not sales caused" * sold)
             self.notes.say(*self._notes(result) if sold else ())
-            doubts = result["notes"][:-1] if sold else []  # the last is the caveat, which the border carries
+            doubts = result["notes"][:-1] if sold else []  # the last is the general caveat, shown in the border
             self.doubts.say(*([span(doubt, "gold")] for doubt in doubts))
             self.refresh_bindings()
 

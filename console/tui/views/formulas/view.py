@@ -1,4 +1,4 @@
-"""Weights beside the ranks that they would give."""
+"""The Formulas view, which shows weights beside the ranks that they would produce."""
 
 from functools import partial
 
@@ -50,7 +50,7 @@ class FormulasView(View):
         "A formula is a named set of weights; storefronts pick one with ?formula=NAME. "
         "Typing in a weight only previews it: nothing changes until you apply and confirm. "
         "The visitor, liker, carter and buyer weights count a person once a day, so a bot gains little. "
-        "A backtest shows how much of each day's sales was on the top of the evening before."
+        "A backtest shows how well each evening's ranking predicted the next day's sales."
     )
     BINDINGS = [
         key("enter", "proceed", "Edit / apply", "Edit the weights; from a field, apply them"),
@@ -163,14 +163,14 @@ class FormulasView(View):
     @on(Table.Chosen)
     def action_proceed(self) -> None:
         if isinstance(field := self.screen.focused, Input):
-            field.call_later(self.call_later, self.action_apply)  # behind any characters that it has yet to take
+            field.call_later(self.call_later, self.action_apply)  # after the field's pending keystrokes
         elif field is self.backtest.table:
             self._try(self.backtest.table.selected)
         else:
             self.screen.set_focus(next(iter(self.editor.fields.values())))
 
     def _try(self, choice: Json | None) -> None:
-        """Types a preset's weights, or those of a backtest's row, and previews them in the row's period."""
+        """Fills in the weights of a preset or a backtest row, and previews them in the row's period."""
         if choice and "weights" in choice and self.editor.saved:
             self.period = choice.get("period", self.period)
             self.editor.fill({"amountUnit": 1} | choice["weights"])
@@ -198,7 +198,7 @@ class FormulasView(View):
         await self.app.push_screen(question(self.deck, params))
 
     def _typed_weights(self) -> Json | None:
-        """Or None, once what is wrong with them has been said."""
+        """Returns the typed weights. If they are invalid, notifies the user and returns None."""
         try:
             return self.editor.weights()
         except ValueError as error:
@@ -230,7 +230,7 @@ class FormulasView(View):
     async def action_apply(self) -> None:
         if (formula := self.formulas.selected) and (weights := self._typed_weights()):
             if weights == formula["weights"]:
-                self.notify("These are the weights in force. Change one first.")
+                self.notify("These are the current weights. Change one first.")
             else:
                 await self._propose(formula["name"], weights, formula["weights"])
 

@@ -1,4 +1,4 @@
-"""The fields in which a formula's weights are typed."""
+"""The editor for a formula's weights."""
 
 import re
 from contextlib import suppress
@@ -33,7 +33,7 @@ def written(weight: float) -> str:
 
 
 def read_weights(typed: dict[str, str]) -> Json:
-    """The weights as the API would give them, an empty field at its default. Raises ValueError, naming the field."""
+    """Parses the fields into the API's format, with defaults for empty ones. Raises ValueError, naming the field."""
     given = {}
     for name, words in typed.items():
         if words := words.strip():
@@ -81,7 +81,7 @@ class WeightsEditor(Vertical):
         self.annotate()
 
     def rebase(self, saved: Json) -> bool:
-        """Takes note of new weights in force. A draft stays, unless it is what was saved; returns whether it is."""
+        """Updates the saved weights, keeping a draft that differs from them. Returns whether the draft equals them."""
         edited, applied, self.saved = self.edited, False, saved
         self._unknown = _without_a_field(saved)
         with suppress(ValueError):

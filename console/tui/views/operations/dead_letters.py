@@ -1,4 +1,4 @@
-"""The messages that were rejected, by cause."""
+"""The Dead letters view, which lists rejected messages by cause."""
 
 import re
 from contextlib import suppress
@@ -34,7 +34,7 @@ CAUSE_COLUMNS = (
 
 
 def payload_lines(letter: Json) -> list[Line]:
-    """JSON is indented with its values as they were written; anything else is shown as it came."""
+    """Formats a dead letter. JSON is indented without altering its values, and anything else is shown as is."""
     heading = [[span(letter["reason"], "bad")], [span(origin(letter), "muted")], []]
     if letter["payload"] is None:
         return [*heading, [span(text.PAYLOAD_WITHHELD, "muted")]]
@@ -50,7 +50,7 @@ def payload_lines(letter: Json) -> list[Line]:
 class DeadLettersView(View):
     ABOUT = (
         "Messages that could not be counted, with their bytes and the reason. Fix the cause, for example with "
-        "RANKDECK_EVENT_TYPES or RANKDECK_FIELDS, restart Rankdeck, and replay: those that now pass are counted."
+        "RANKDECK_EVENT_TYPES or RANKDECK_FIELDS, restart Rankdeck, and replay: valid messages are counted."
     )
     BINDINGS = [
         key("r", "replay", "Replay all", "Replay the dead letters"),

@@ -1,4 +1,4 @@
-"""How every message ended, and the ids that keep an event from counting twice."""
+"""The Dedupe view, which shows message outcomes and the stored ids that prevent double counting."""
 
 from functools import partial
 
@@ -16,7 +16,7 @@ from console.tui.widgets.keys import key
 from console.tui.widgets.lines import Line, centred, facts, span, wrap
 from console.tui.widgets.table import Column, Table, plain
 
-# An outcome's ink, and what it means.
+# Each outcome's colour and meaning.
 TILES = {
     "applied": ("good", "counted, once"),
     "duplicate": ("violet", "its id was applied before"),
@@ -76,7 +76,7 @@ class DedupeView(View):
         known = {
             "Remembered": [span(text.count(dedupe["remembered"], "id"), "bold")],
             "Oldest": [span(self.telemetry.ago(dedupe["oldest"]) if dedupe["oldest"] else text.NOTHING)],
-            "Kept": [span(text.count(dedupe["keepDays"], "day")), span("; imported ones for good", "muted")],
+            "Kept": [span(text.count(dedupe["keepDays"], "day")), span("; imported ones forever", "muted")],
             "Unpriced": [span(text.count(status["events"]["unpriced"], "event")), span(" added no revenue", "muted")],
         }
         about = "An event that comes again while its id is remembered is a duplicate, from whichever topic."

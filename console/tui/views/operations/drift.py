@@ -1,4 +1,4 @@
-"""Whether Redis says what the ledger says."""
+"""The Drift view, which shows whether Redis matches the ledger."""
 
 from textual import on
 from textual.app import ComposeResult
@@ -51,9 +51,9 @@ SAMPLE_COLUMNS = (
 
 class DriftView(View):
     ABOUT = (
-        "A check compares every entry of the live boards in Redis with the ledger, which is the truth. "
+        "A check compares every entry of the live boards in Redis with the ledger, which is the source of truth. "
         "Scheduled checks repair what they find, and the aggregator publishes a key again as soon as it notices "
-        "that someone changed its size, so the list of checks may show a fault that is already mended."
+        "that someone changed its size, so the list of checks may show a fault that is already fixed."
     )
     BINDINGS = [
         key("c", "check", "Check now", "Check for drift now"),

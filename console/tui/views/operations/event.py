@@ -1,4 +1,4 @@
-"""One event, as the ledger remembers it."""
+"""The dialog that shows one event as the ledger stores it."""
 
 from textual.app import ComposeResult
 

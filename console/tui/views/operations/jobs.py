@@ -1,4 +1,4 @@
-"""What ran, what runs next, and who changed what."""
+"""The Jobs view: past jobs, the schedule and the audit trail."""
 
 import json
 from typing import Any
@@ -41,7 +41,7 @@ def _brief(value: Any) -> str:
 
 
 def difference(change: Json) -> Line:
-    """What an audited change altered, from what to what."""
+    """Describes the old and new values of an audited change."""
     before, after = change["before"], change["after"]
     if change["action"].endswith("-shelf"):
         return [span("; ".join(f"{rule} {how}" for rule, how in altered_rules(before, after)), "muted")]
@@ -65,7 +65,7 @@ def difference(change: Json) -> Line:
 class JobsView(View):
     ABOUT = (
         "Jobs are run by the leading aggregator, and outlive restarts. Scheduled runs are left out once an operator "
-        "has asked for a job. A void takes events back, after a dry run; restoring it counts them again."
+        "has asked for a job. A void removes events from the counts, after a dry run; restoring it counts them again."
     )
     BINDINGS = [
         key("v", "void", "Void events", "Void events, after a dry run"),
@@ -74,7 +74,7 @@ class JobsView(View):
         key("s", "scheduled", "Scheduled runs", "Show or leave out the scheduled runs"),
         key("tab", "app.focus_next", "Next panel"),
     ]
-    with_scheduled: bool | None = None  # until the operator says, only if there is nothing else to show
+    with_scheduled: bool | None = None  # None: show scheduled jobs only if there are no others
 
     def compose(self) -> ComposeResult:
         def clock(field: str, title: str) -> Column:

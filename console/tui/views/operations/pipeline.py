@@ -1,4 +1,4 @@
-"""From Kafka to the boards: how fast, how far behind, and what is running."""
+"""The Pipeline view: throughput, lag and running processes."""
 
 from itertools import pairwise
 

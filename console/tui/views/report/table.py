@@ -1,4 +1,4 @@
-"""A report's rows, and its totals."""
+"""The report's table and totals."""
 
 from collections.abc import Callable
 
@@ -17,8 +17,8 @@ from rankdeck.rules.analysis.report_terms import REPORTED
 REPORT_SECONDS = 60  # it is summed from the ledger
 HEADLINES = ("revenue", "orderLines", "units", "purchases")
 TOTALS = (*HEADLINES, *(field for field in REPORTED if field not in HEADLINES))
-TILES_WIDTH = 116  # from which the totals stand in one row
-OTHERS_NEED = {"units": 60, "revenue": 60, "purchases": 68, "views": 74}  # the table's width
+TILES_WIDTH = 116  # from this width, the totals fit in one row
+OTHERS_NEED = {"units": 60, "revenue": 60, "purchases": 68, "views": 74}  # the minimum table width for each
 
 
 def change_cell(row: Json, field: str) -> Line:
@@ -55,7 +55,7 @@ def totals_lines(totals: Json, width: int, height: int) -> list[Line]:
 
 class ReportTable(Table, Part):
     class Summed(Message):
-        """An answer, or the lack of one."""
+        """Posted when a request succeeds or fails."""
 
     def __init__(self, query: Callable[[], Json], title: str, by: str, movers: str | None = None) -> None:
         super().__init__(title, [Column(" ", self._name_cell, share=1)], lambda row: (row["key"],))

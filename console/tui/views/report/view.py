@@ -1,4 +1,4 @@
-"""What was viewed and sold, against the range just before."""
+"""The Report view, which compares views and sales with the preceding range."""
 
 from functools import partial
 
@@ -25,7 +25,7 @@ from console.tui.widgets.table import Table
 from rankdeck.rules.analysis.report_terms import REPORTED
 from rankdeck.rules.scoring.periods import MAX_RANGE_DAYS, Span
 
-# A period, and whether it is the one before today's.
+# Each range's period, and whether it is the previous period rather than the current one.
 RANGES = {
     "last week": ("weekly", True),
     "this week": ("weekly", False),
@@ -82,7 +82,7 @@ class ReportView(View):
         self.boxes.append(Vertical(*self.pages[2], id="groups"))
         self.bar = Canvas(lambda width, _: [self._choices(width)], id="choices")
         self.totals = Canvas(self._totals, "Totals", id="totals")
-        self._asked: Json | None = None  # None while asleep
+        self._asked: Json | None = None  # None while the view is hidden
 
     def compose(self) -> ComposeResult:
         yield from (self.bar, self.totals, Horizontal(*self.boxes[:2], id="leaders"), self.boxes[2])
@@ -109,14 +109,14 @@ class ReportView(View):
         super().sleep()
 
     def status_changed(self) -> None:
-        if self._asked not in (None, self.query_now):  # the shop's date has come in, or its week has turned
+        if self._asked not in (None, self.query_now):  # the shop's date has arrived, or a new week has begun
             self._start_over()
 
     def on_resize(self) -> None:
         self._arrange()
 
     def _arrange(self) -> None:
-        """Shows, and polls, the tables that there is room for."""
+        """Shows and polls the tables that fit on the screen."""
         if self._asked is None:
             return
         wide = self.app.size.width >= SIDE_BY_SIDE_WIDTH

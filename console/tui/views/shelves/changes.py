@@ -1,4 +1,4 @@
-"""Changes to a shelf: each is tried first, so that the question can say which products come and go."""
+"""Changes to a shelf. Each is previewed first, so that the confirmation can list the products added and removed."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,9 +33,9 @@ def shelf_path(shelf: Json) -> str:
 def _saving(
     shelf: Json, rules: Json | None, title: str, says: str, line: str, saved: Callable[[], object] = lambda: None
 ) -> Change:
-    """Without rules, deletes it. A shelf that does not exist has the version 0.
+    """Returns the change that saves the rules, or deletes the shelf if `rules` is None. A new shelf has version 0.
 
-    Refused if someone else has changed the shelf since it was read, whose change would be lost.
+    The API rejects the save if the shelf has changed since it was read, so no update is lost.
     """
     name = shelf["name"]
 
@@ -66,7 +66,7 @@ class Proposal(NamedTuple):
     shelf: Json
     rules: Json
     change: Change
-    later: Json | None = None  # the rules as they will act, where that is not at once
+    later: Json | None = None  # the rules at the time that a future pin starts
 
 
 def editing(shelf: Json, words: list[str], saved: Callable[[], object]) -> Proposal:
@@ -95,7 +95,7 @@ def excluding(shelf: Json, item: Json, leave_out: bool = True) -> Proposal:
 
 
 def repinning(shelf: Json, item: Json, pin: Json | None, says: str) -> Proposal:
-    """In place of any pins that the product has. Without a pin, only removes those."""
+    """Proposes replacing the product's pins with `pin`, or removing them if it is None."""
     product = product_key(item)
     pins = [each for each in shelf["rules"]["pins"] if each["productId"] != product]
     rules = shelf["rules"] | {"pins": [*pins, {"productId": product, **pin}] if pin else pins}
@@ -119,7 +119,7 @@ def comings_and_goings(before: list[Json], after: list[Json]) -> list[Line]:
 
 
 class Trial(Dialog):
-    """Gives way to the question, unless the API refuses the rules."""
+    """Previews the rules, and then opens the confirmation dialog unless the API rejects them."""
 
     def __init__(self, proposal: Proposal) -> None:
         super().__init__("Preview")

@@ -1,4 +1,4 @@
-"""The fields in which a shelf's rules are typed."""
+"""The editor for a shelf's rules."""
 
 import csv
 from collections.abc import Iterable
@@ -22,26 +22,26 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "formula": Rule("Formula", "One of those in view `6`."),
+    "formula": Rule("Formula", "A formula from view `6`."),
     "period": Rule("Period", "hourly, daily, weekly, monthly, 7d, 30d, 24h or trending."),
     "size": Rule("Size", "How many slots it has, up to 100."),
-    "maxPerBrand": Rule("Per brand", "At most so many products of one brand."),
-    "where.category": Rule("Categories", "Only products in one of these, parted by commas."),
-    "where.brand": Rule("Brands", "Only products of one of these, parted by commas."),
+    "maxPerBrand": Rule("Per brand", "The maximum number of products of one brand."),
+    "where.category": Rule("Categories", "Only products in one of these, separated by commas."),
+    "where.brand": Rule("Brands", "Only products of one of these, separated by commas."),
     "where.minPrice": Rule("Min price", "Only products that cost this or more."),
     "where.maxPrice": Rule("Max price", "Only products that cost this or less."),
-    "where.newWithinDays": Rule("New, days", "Only products released at most so many days ago."),
+    "where.newWithinDays": Rule("New, days", "Only products released within this many days."),
     "where.attributes": Rule("Having", "Only products with these attributes, as in `gender=f, gender=u`."),
-    "except.category": Rule("Not in", "No product in these categories, parted by commas."),
-    "except.brand": Rule("Not by", "No product of these brands, parted by commas."),
-    "except.productId": Rule("Not ids", "None of these products, parted by commas."),
+    "except.category": Rule("Not in", "No product in these categories, separated by commas."),
+    "except.brand": Rule("Not by", "No product of these brands, separated by commas."),
+    "except.productId": Rule("Not ids", "None of these products, separated by commas."),
     "except.attributes": Rule("Not having", "No product with one of these attributes, as in `outlet=yes`."),
     "fill": Rule("Fill", "Where to look while slots are left, as in `30d, 30d parent` or `formula:NAME`."),
 }
 
 
 def _listed(values: Iterable[str]) -> str:
-    """As a row of CSV, so that a value may hold a comma."""
+    """Joins values as a CSV row, so that a value may contain a comma."""
     return ", ".join('"{}"'.format(each.replace('"', '""')) if {",", '"'} & set(each) else each for each in values)
 
 
@@ -74,7 +74,7 @@ def _words(rule: str, was: str, typed: str) -> list[str]:
 
 
 def edits(was: dict[str, str], typed: dict[str, str]) -> list[str]:
-    """As `rankdeck shelf set` takes them. Raises ValueError."""
+    """Returns the edits as arguments of `rankdeck shelf set`. Raises ValueError if a field is invalid."""
     return [word for rule in RULES if typed[rule] != was[rule] for word in _words(rule, was[rule], typed[rule])]
 
 
@@ -95,7 +95,7 @@ class ShelfEditor(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         for rule, field in self.fields.items():
-            field.max_length = 0  # a thousand products may be left out
+            field.max_length = 0  # no limit, since a thousand products may be excluded
             yield Horizontal(Prose([span(RULES[rule].label, "muted")]), field, classes="question")
 
     def open(self, name: str, rules: Json) -> None:

@@ -16,7 +16,7 @@ from console.tui.widgets.lines import Line, facts, span
 from console.tui.widgets.table import Column, Table, plain
 from rankdeck.errors import RankdeckError
 
-MOST_NAMED = 100  # that one request takes
+MOST_NAMED = 100  # the API's limit for one request
 REASON_INKS = {"pinned": "bold violet", "fill": "gold"}
 
 
@@ -31,7 +31,7 @@ def _reason(item: Json) -> Line:
 
 
 def _product(item: Json) -> Line:
-    """In a preview, `comes` marks one that is not on the shelf now."""
+    """Returns the product cell. In a preview, `comes` marks a product that would be added to the shelf."""
     name = [span(f"+ {text.product_name(item)}", "good")] if item.get("comes") else name_cell(item)
     return name + ([span(f" {item['label']}", "italic violet")] if item.get("label") else [])
 
@@ -50,7 +50,7 @@ PASSED_COLUMNS = (Column("", lambda _: [], least=len(SLOT.title)), Column("Rank"
 
 
 class Sidebar(Vertical, Part):
-    """The shelves, and one's rules and pins."""
+    """The list of shelves, with the selected shelf's rules and pins."""
 
     def __init__(self) -> None:
         super().__init__(id="side")
@@ -85,7 +85,7 @@ class Sidebar(Vertical, Part):
     async def name_the_pins(self) -> None:
         unnamed = {pin["productId"] for pin in self.pins.rows.values()} - self._names.keys()
         if ids := [each for each in unnamed if "," not in each][:MOST_NAMED]:
-            with suppress(RankdeckError):  # their ids stand in meanwhile
+            with suppress(RankdeckError):  # their ids are shown instead
                 found = (await self.remote.get("/api/v1/products", ids=",".join(ids))).data
                 self._names |= {each: item["productName"] for each, item in zip(ids, found, strict=False)}
                 self.describe()

@@ -1,4 +1,4 @@
-"""Holding a slot for a product, for a time."""
+"""The form for pinning a product to a slot for a period of time."""
 
 from datetime import datetime, time
 from functools import partial
@@ -16,7 +16,7 @@ ENDS = ("from", "until")
 
 
 def _ends(pin: Json) -> tuple[datetime, datetime]:
-    """On the shop's clock, as the API gives them."""
+    """Returns the pin's start and end as naive datetimes in shop time."""
     start, until = (datetime.fromisoformat(pin[end]).replace(tzinfo=None) if end in pin else None for end in ENDS)
     return start or datetime.min, until or datetime.max
 
@@ -38,7 +38,7 @@ def pin_state(pin: Json, now: datetime) -> Line:
         return [span("ended", "muted")]
     if now < start:
         return [span(f"from {_spoken(start, brief=True)}", "violet")]
-    return [span(f"until {_spoken(until, brief=True)}" if "until" in pin else "for good", "good")]
+    return [span(f"until {_spoken(until, brief=True)}" if "until" in pin else "no end", "good")]
 
 
 def pin_of(shelf: Json, item: Json) -> Json | None:
@@ -46,7 +46,7 @@ def pin_of(shelf: Json, item: Json) -> Json | None:
 
 
 def _at(rules: Json, moment: datetime) -> Json:
-    """The rules with the pins of that moment, as if they held now."""
+    """Returns the rules with only the pins that are active at `moment`, as if they were active now."""
     holding = (pin for pin in rules["pins"] if _ends(pin)[0] <= moment < _ends(pin)[1])
     return rules | {"pins": [{name: value for name, value in pin.items() if name not in ENDS} for pin in holding]}
 
@@ -69,7 +69,7 @@ def read_pin(answers: dict[str, str], shelf: Json, product: str, now: datetime) 
         if other["slot"] == pin["slot"] and other["productId"] != product and max(starts) < min(ends):
             if min(ends) > now:
                 raise ValueError(f"Product {other['productId']} has slot {slot} {pin_times(other)}.")
-            pin["from"] = now.isoformat(timespec="seconds")  # or it would reach back over a pin that has ended
+            pin["from"] = now.isoformat(timespec="seconds")  # otherwise it would overlap a pin that has ended
     return pin | ({"label": answers["label"]} if answers["label"] else {})
 
 
@@ -90,11 +90,11 @@ def pin_form(app: Deck, shelf: Json, item: Json) -> Form:
     start, until = (held.get(end, "")[:16].replace("T", " ") for end in ENDS)
     questions = (
         Question("slot", "Slot", str(held["slot"])),
-        Question("from", "From", start, "saturday, or 2026-11-27 18:00; empty: at once"),
-        Question("until", "Until", until, "monday; empty: for good"),
+        Question("from", "From", start, "saturday, or 2026-11-27 18:00; empty: now"),
+        Question("until", "Until", until, "monday; empty: no end"),
         Question("label", "Label", held.get("label", ""), "for the storefront to show, such as sponsored"),
     )
-    about = "On the shop's clock. A day means its start, so a weekend is from saturday until monday."
+    about = "In shop time. A day means its start, so a weekend is from saturday until monday."
     return Form(f"Pin {name} on {shelf['name']}", about, questions, read)
 
 

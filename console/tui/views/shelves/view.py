@@ -1,4 +1,4 @@
-"""Each shelf as shoppers see it now, beside its rules."""
+"""The Shelves view, which shows each shelf as shoppers see it, beside its rules."""
 
 from collections.abc import Callable
 from functools import partial
@@ -68,7 +68,7 @@ class ShelvesView(View):
     def __init__(self) -> None:
         super().__init__()
         self.narrowing: Json = {}
-        self.draft: Json | None = None  # the shelf whose rules are being typed, as it was then
+        self.draft: Json | None = None  # the shelf being edited, as it was when editing began
         self._wanted = ""  # selected once it is listed
         self._reasons: Line = []
 
@@ -76,7 +76,7 @@ class ShelvesView(View):
         self.side = Sidebar()
         self.shelves, self.pins = self.side.shelves, self.side.pins
         self.items = Table("As shoppers see it", ITEM_COLUMNS, product_key, id="items")
-        self.passed = Table("Passed over", PASSED_COLUMNS, product_key, id="passed")
+        self.passed = Table("Skipped", PASSED_COLUMNS, product_key, id="passed")
         self.editor = ShelfEditor()
         self.note = Canvas(lambda width, _: wrap(self._note(), width), "Why", id="why")
         self.bar = Canvas(lambda width, _: [self._choices(width)], id="choices")
@@ -92,7 +92,7 @@ class ShelvesView(View):
 
     @property
     def shelf(self) -> Json | None:
-        """While rules are typed, they apply to the shelf's latest version."""
+        """Returns the selected shelf. During an edit it is the latest version, to which the edits apply."""
         if not self.draft:
             return self.shelves.selected
         return self.shelves.rows.get(self.shelves.place_of(self.draft), self.draft)  # type: ignore[arg-type]
@@ -176,7 +176,7 @@ class ShelvesView(View):
         caption(self.items, f"{shelf['name']} · as shoppers see it", "stale · " * meta["stale"] + filled)
 
     async def _load_passed(self) -> None:
-        """The board's products that rank above the last one to have earned a slot."""
+        """Loads the products that were skipped although they rank above the last product on the shelf."""
         if self.passed.display and (shown := list(self.items.rows.values())):
             lowest = max((item["rank"] or 0 for item in shown if item["reason"] == "ranked"), default=0)
             size = min(lowest or MOST_LISTED, MOST_LISTED)
@@ -264,7 +264,7 @@ class ShelvesView(View):
     async def action_proceed(self) -> None:
         focused = self.screen.focused or self
         if self.draft:
-            focused.call_later(self.call_later, self.action_apply)  # behind any characters that a field has yet to take
+            focused.call_later(self.call_later, self.action_apply)  # after the field's pending keystrokes
         elif focused is self.shelves:
             self.screen.set_focus(self.items)
         elif self.product:
@@ -282,7 +282,7 @@ class ShelvesView(View):
         if words or not shelf["version"]:
             await self.app.push_screen(Trial(proposal))
         else:
-            self.notify("These are the rules in force. Change one first.")
+            self.notify("These are the current rules. Change one first.")
 
     def _saved(self, name: str) -> None:
         self._wanted = name

@@ -1,4 +1,4 @@
-"""Why a product is on a shelf, or is not."""
+"""The dialog that explains why a product is or is not on a shelf."""
 
 from textual.app import ComposeResult
 
@@ -13,7 +13,7 @@ from console.tui.widgets.canvas import Prose
 from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.lines import span, verdict
 
-WHY_SECONDS = 10  # it is worked out from the ledger
+WHY_SECONDS = 10  # the API computes it from the ledger
 
 
 async def ask_why(remote: Remote, shelf: Json, item: Json, narrowing: Json) -> Json:
