@@ -1,6 +1,8 @@
 """The HTTP API, as the console and the commands call it."""
 
 import getpass
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
@@ -11,6 +13,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.settings import Settings
 
 TIMEOUT_SECONDS = 10
+RETRY_SECONDS = 0.5
 
 
 class Unreachable(RankdeckError):
@@ -28,6 +31,23 @@ class Refused(RankdeckError):
 class Reply(NamedTuple):
     data: Any
     meta: dict[str, Any]
+
+
+def is_passing(error: RankdeckError) -> bool:
+    """Returns whether the same request may succeed later."""
+    return not isinstance(error, Refused) or error.status == httpx.codes.SERVICE_UNAVAILABLE
+
+
+def patiently(request: Callable[[], Reply], seconds: float = 30) -> Reply:
+    """Retries a read for up to `seconds` while the API returns 503, as it does while a board is being computed."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return request()
+        except Refused as error:
+            if not is_passing(error) or time.monotonic() > deadline:
+                raise
+        time.sleep(RETRY_SECONDS)
 
 
 def path_part(text: object) -> str:

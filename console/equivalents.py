@@ -57,9 +57,11 @@ def job_command(body: Mapping[str, Any]) -> str:
     return command(*COMMAND_OF_KIND.get(kind, [kind]), *_options(where | fields), *candidates)
 
 
-def is_automatic(job: Mapping[str, Any]) -> bool:
-    """Returns whether only Rankdeck itself queues this job, so that it has no equivalent command."""
-    return job["kind"] in ("recount-people", "refresh-parents") or "erased" in job["params"]
+def command_of_job(job: Mapping[str, Any]) -> str | None:
+    """Returns the command line that would queue this job again, or None if only Rankdeck itself queues it."""
+    if job["kind"] in ("recount-people", "refresh-parents") or "erased" in job["params"]:
+        return None
+    return job_command({"kind": job["kind"], **job["params"]})
 
 
 def _candidate(candidate: Mapping[str, Any]) -> str:
@@ -79,6 +81,11 @@ def weight_words(weights: Mapping[str, float]) -> list[str]:
     """Returns an argument such as `view=0.1` for each weight that differs from its default."""
     unsaid = {"amountUnit": 1}
     return [f"{name}={_word(weight)}" for name, weight in weights.items() if weight != unsaid.get(name, 0)]
+
+
+def format_weights(weights: Mapping[str, float] | None) -> str:
+    """Formats a formula's weights on one line. A deleted formula has none."""
+    return " ".join(weight_words(weights)) if weights else "deleted"
 
 
 def formula_command(name: str, weights: Mapping[str, float] | None) -> str:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from console.client import Client, Refused, Reply
+from console.client import Client, Refused, Reply, patiently
 from console.text import number, printable
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.analysis.report_terms import REPORTED, SUMMED_AS
@@ -21,9 +21,7 @@ COLUMNS = ("rank", "previousRank", "productId", "productName", "brandName", "cat
 FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 PAGE_SIZE = 100
 MAX_PASSES = 3
-PATIENCE_SECONDS = 30
 REPORT_PATIENCE_SECONDS = 600  # a year of a large shop takes minutes
-RETRY_SECONDS = 0.5
 MOVEMENT_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5)
 STANDARD_OUTPUT = Path("-")
 
@@ -33,18 +31,6 @@ Progress = Callable[[int, int], object]  # products so far, and the board's tota
 class Exported(NamedTuple):
     products: int
     meta: dict[str, Any]  # of the last page read
-
-
-def patiently(request: Callable[[], Reply], seconds: float | None = None) -> Reply:
-    """Retries a read for a limited time while the API returns 503, as it does while a board is being computed."""
-    deadline = time.monotonic() + (seconds or PATIENCE_SECONDS)
-    while True:
-        try:
-            return request()
-        except Refused as refusal:
-            if refusal.status != HTTPStatus.SERVICE_UNAVAILABLE or time.monotonic() > deadline:
-                raise
-        time.sleep(RETRY_SECONDS)
 
 
 def board_page(client: Client, query: Mapping[str, Any]) -> Reply:

@@ -10,6 +10,7 @@ from rankdeck.runtime.printable import printable as printable
 
 NOTHING = "–"
 PAYLOAD_WITHHELD = "The payload is shown only to an operator's token."
+OUTCOMES = ("applied", "duplicate", "ignored", "rejected")
 AGE_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 Json = Mapping[str, Any]
@@ -95,6 +96,20 @@ def board_title(meta: Json) -> str:
     return f"{period.capitalize()} · {span}{hour}"
 
 
+def origin(message: Json) -> str:
+    """Describes where an event or a dead letter came from: its Kafka position or its import."""
+    if message["topic"] is None:
+        return f"import {message.get('importId', '')}".strip()
+    return f"{message['topic']}, partition {message['partition']}, offset {message['offset']}"
+
+
+def assignment(process: Json) -> str | None:
+    """Describes a worker's partitions, or whether an aggregator leads. Returns None for other processes."""
+    if process["partitions"] is not None:
+        return count(process["partitions"], "partition")
+    return {True: "leading", False: "standing by"}.get(process["leader"])
+
+
 def suspicion(suspect: Json) -> str:
     if suspect["kind"] == "person":
         return f"sent {suspect['share']:.0%} of today's events"
@@ -111,7 +126,7 @@ def job_outcome(job: Json) -> str:
         return f"Running, {job['progress']:.0%} done"
     if job["state"] == "failed":
         return printable(f"Failed: {job['error']}")
-    describe = OUTCOMES.get(job["kind"])
+    describe = JOB_DESCRIPTIONS.get(job["kind"])
     return printable(describe(job["result"], job["params"])) if describe else "Done"
 
 
@@ -200,7 +215,7 @@ def _purged(result: Json, _: Json) -> str:
     return f"Purged {count(sum(result.values()), 'expired record')}" if any(result.values()) else "Nothing had expired"
 
 
-OUTCOMES: dict[str, Callable[[Json, Json], str]] = {
+JOB_DESCRIPTIONS: dict[str, Callable[[Json, Json], str]] = {
     "rebuild": _rebuilt,
     "carry-over": _carried_over,
     "aggregate": _aggregated,

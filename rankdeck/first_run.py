@@ -1,6 +1,5 @@
 """Asks for the shop's time zone on the first run. It is never guessed."""
 
-import sys
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
@@ -10,11 +9,8 @@ from msgspec.structs import replace
 from rankdeck.errors import NO_TIMEZONE, RankdeckError
 from rankdeck.ledger.ops import shop
 from rankdeck.rules.shop import zone_name
+from rankdeck.runtime.lifecycle import at_terminal
 from rankdeck.stores import Stores
-
-
-def at_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def require_zone(stores: Stores, save: bool = True) -> ZoneInfo:

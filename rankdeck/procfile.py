@@ -12,9 +12,9 @@ from honcho.manager import Manager
 from honcho.printer import Printer
 
 from rankdeck.errors import StoreDown
-from rankdeck.first_run import at_terminal, require_zone
+from rankdeck.first_run import require_zone
 from rankdeck.resources import resource
-from rankdeck.runtime.lifecycle import silence_output
+from rankdeck.runtime.lifecycle import RANKDECK, at_terminal, silence_output
 from rankdeck.settings import load_settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores
@@ -22,8 +22,7 @@ from rankdeck.stores import Stores
 
 def _manager() -> Manager:
     manager = Manager(Printer(sys.stdout, colour=sys.stdout.isatty()))
-    # -P stops a folder named `admin` or `workers` in the working directory from shadowing our packages.
-    this_rankdeck = shlex.join([sys.executable, "-P", "-m", "rankdeck"])
+    this_rankdeck = shlex.join(RANKDECK)
     for name, command in parse_procfile(resource("Procfile").read_text()).processes.items():
         arguments = command.rpartition("rankdeck ")[2]
         manager.add_process(name, f"exec {this_rankdeck} {arguments}", env=os.environ | {"PYTHONUNBUFFERED": "1"})

@@ -7,7 +7,7 @@ from rich.text import Text
 from console import text
 from console.backtest_words import HINDSIGHT, SUGGESTION, in_reading_order, measure, standings, verdicts_on_suggestion
 from console.commands.output import say, table
-from console.equivalents import command, formula_command, weight_words
+from console.equivalents import command, format_weights, formula_command
 
 BAR_WIDTH = 20
 SUGGESTED_NAME = "suggested"
@@ -47,7 +47,7 @@ def _show_shares(result: Json) -> None:
 def _show_suggestion(result: Json) -> None:
     suggestion = result["suggestion"]
     weights, period = in_reading_order(suggestion["weights"]), suggestion["period"]
-    say(f"Suggestion: {' '.join(weight_words(weights))}, as {period}", bold=True)
+    say(f"Suggestion: {format_weights(weights)}, as {period}", bold=True)
     say(f"It was chosen on {text.dates(result['searched'])}, before the days above. Each person counts once a day.")
     for verdict in verdicts_on_suggestion(result):
         say(verdict)

@@ -1,6 +1,5 @@
 """The options, API client and confirmation prompt that the commands share."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,12 +7,13 @@ from urllib.parse import unquote
 
 import click
 
-from console.client import Client, Reply
+from console.client import Client, Reply, patiently
 from console.equivalents import ENCODED_OPTION
-from console.export import STANDARD_OUTPUT, patiently
+from console.export import STANDARD_OUTPUT
 from console.text import printable
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.scoring.periods import PERIODS
+from rankdeck.runtime.lifecycle import at_terminal
 from rankdeck.settings import load_settings
 
 Decorator = Callable[[Callable[..., Any]], Any]
@@ -111,8 +111,9 @@ def given(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None and value is not False}
 
 
-def at_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
+def should_ask(yes: bool) -> bool:
+    """Returns whether to ask for confirmation: only at a terminal, and not with --yes."""
+    return not yes and at_terminal()
 
 
 def confirm(question: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from console import text
-from console.commands.common import Group, api, at_terminal, confirm, json_option, paging_options, read, yes_option
+from console.commands.common import Group, api, confirm, json_option, paging_options, read, should_ask, yes_option
 from console.commands.following import job_options, run
 from console.commands.output import brief, facts, note_more, print_json, say, table
 from rankdeck.errors import RankdeckError
@@ -25,8 +25,7 @@ def _whole_cause(part: str) -> str:
 
 
 def _show_letter(letter: dict[str, Any]) -> None:
-    origin = f"{letter['topic']}, partition {letter['partition']}, offset {letter['offset']}"
-    size = text.count(letter["bytes"], "byte")
+    origin, size = text.origin(letter), text.count(letter["bytes"], "byte")
     facts({"Reason": letter["reason"], "Rejected": text.moment(letter["at"]), "From": origin, "Size": size})
     say(text.PAYLOAD_WITHHELD if letter["payload"] is None else letter["payload"])
 
@@ -79,7 +78,7 @@ def discard(letter_id: int | None, cause: str | None, everything: bool, yes: boo
     if [letter_id is not None, cause is not None, everything].count(True) != 1 or cause == "":
         raise click.UsageError("Give one of ID, --cause and --all.")
     cause = cause and _whole_cause(cause)
-    if not letter_id and not yes and at_terminal() and (total := read(LETTERS, cause=cause, size=1).meta["total"]):
+    if not letter_id and should_ask(yes) and (total := read(LETTERS, cause=cause, size=1).meta["total"]):
         confirm(f"Permanently discard {text.count(total, 'dead letter')}{f' ({cause})' if cause else ''}?")
     result = api().call("DELETE", f"{LETTERS}/{letter_id}" if letter_id else LETTERS, cause=cause).data
     if as_json:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from http import HTTPStatus
 from typing import Any
 
 import click
@@ -11,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from console import text
-from console.client import Refused, Unreachable
+from console.client import Refused, Unreachable, is_passing
 from console.commands.backtest_table import show_backtest
 from console.commands.common import api, given, json_option, together
 from console.commands.output import print_json, remark, say, table
@@ -50,8 +49,7 @@ def _look_again(job: Job, answered_at: float) -> Job | None:
     try:
         return api().get(f"/admin/v1/jobs/{job['id']}").data
     except (Unreachable, Refused) as error:
-        lasting = isinstance(error, Refused) and error.status != HTTPStatus.SERVICE_UNAVAILABLE
-        if lasting or time.monotonic() - answered_at > OUTAGE_SECONDS:
+        if not is_passing(error) or time.monotonic() - answered_at > OUTAGE_SECONDS:
             raise RankdeckError(f"{error}; {_goes_on(job)}") from None
     return None
 

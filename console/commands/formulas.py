@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from console import text
-from console.client import path_part
+from console.client import path_part, patiently
 from console.commands.boards import title
 from console.commands.common import (
     Group,
@@ -20,24 +20,22 @@ from console.commands.common import (
     size_option,
     together,
 )
-from console.commands.output import moved, note_more, print_json, say, table
-from console.equivalents import formula_command, weight_words
-from console.export import patiently
+from console.commands.output import moved, note_more, print_json, say, table, versions_table
+from console.equivalents import format_weights, formula_command
 from rankdeck.rules.scoring.presets import PRESETS
 from rankdeck.rules.scoring.weights import FORMULA_FIELDS
 
 FORMULAS = "/admin/v1/formulas"
-WEIGHTS = FORMULA_FIELDS
 
 
 def read_weights(words: Iterable[str]) -> dict[str, str]:
     """Parses `name=value` arguments. The values stay strings, for the API to validate."""
-    names, weights = {name.lower(): name for name in WEIGHTS}, {}
+    names, weights = {name.lower(): name for name in FORMULA_FIELDS}, {}
     for word in words:
         typed, _, value = word.partition("=")
         name = names.get(re.sub("[-_]", "", typed).lower())
         if not name or not value:
-            raise click.BadParameter(f"{word!r} is not like view=0.1, with one of {', '.join(WEIGHTS)}")
+            raise click.BadParameter(f"{word!r} is not like view=0.1, with one of {', '.join(FORMULA_FIELDS)}")
         if name in weights:
             raise click.BadParameter(f"{name} is given twice")
         weights[name] = value.removesuffix(",")
@@ -56,7 +54,7 @@ weights_argument = together(
     click.option(
         "--preset",
         type=click.Choice(list(PRESETS), case_sensitive=False),
-        help=" ".join(f"{name}: {' '.join(weight_words(preset.weights))}." for name, preset in PRESETS.items()),
+        help=" ".join(f"{name}: {format_weights(preset.weights)}." for name, preset in PRESETS.items()),
     ),
 )
 
@@ -68,16 +66,8 @@ def _with_preset(preset: str | None, weights: dict[str, str]) -> dict[str, Any]:
     return {**(PRESETS[preset].weights if preset else {}), **weights}
 
 
-def _words(weights: dict[str, float] | None) -> str:
-    return " ".join(weight_words(weights)) if weights else "deleted"
-
-
 def _show_versions(versions: list[dict[str, Any]]) -> None:
-    rows = [
-        (v["name"], v["version"], text.moment(v["changedAt"])[:16], v["changedBy"], _words(v["weights"]))
-        for v in versions
-    ]
-    table(["Formula", ">Version", "Changed", "By~", "Weights~"], rows)
+    versions_table(versions, "Formula", "weights", format_weights)
 
 
 def _change(name: str, weights: dict[str, str] | None, as_json: bool) -> None:
@@ -88,12 +78,13 @@ def _change(name: str, weights: dict[str, str] | None, as_json: bool) -> None:
     elif after["weights"] == before:
         say(f"{name} already has these weights.")
     else:
-        say(f"{name}, version {after['version']}: {_words(after['weights'])}", bold=True)
+        say(f"{name}, version {after['version']}: {format_weights(after['weights'])}", bold=True)
         say(f"To undo: {formula_command(name, before)}")
 
 
 @click.group(
-    cls=Group, help=f"List, try and change the weights.\n\nThey are {', '.join(WEIGHTS[:-1])} and {WEIGHTS[-1]}."
+    cls=Group,
+    help=f"List, try and change the weights.\n\nThey are {', '.join(FORMULA_FIELDS[:-1])} and {FORMULA_FIELDS[-1]}.",
 )
 def formula() -> None:
     pass

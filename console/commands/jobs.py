@@ -8,7 +8,6 @@ from console import text
 from console.commands import following
 from console.commands.common import (
     api,
-    at_terminal,
     board_options,
     command,
     confirm,
@@ -17,11 +16,12 @@ from console.commands.common import (
     json_option,
     paging_options,
     read,
+    should_ask,
     yes_option,
 )
 from console.commands.following import job_options, run, timeout_option
 from console.commands.output import facts, note_more, print_json, table
-from console.equivalents import is_automatic, job_command
+from console.equivalents import command_of_job
 
 
 @command()
@@ -92,7 +92,7 @@ def void(dry_run: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool,
     where = {names.get(option, option): value for option, value in given(chosen).items()}
     if not where:
         raise click.UsageError("Say which events, with --from, --to, --product, --user, --order or another option.")
-    if not dry_run and not yes and at_terminal():
+    if not dry_run and should_ask(yes):
         trial = following.wait(following.submit("void", {"where": where, "dryRun": True}), timeout)
         if trial["state"] == "failed" or not text.has_effect(trial["result"]):
             following.conclude(trial, as_json)
@@ -147,7 +147,7 @@ def jobs(
     if purge and (job_id or cancel):
         raise click.UsageError("--purge starts a job, so it takes no ID and no --cancel.")
     if purge:
-        if before_upgrade and not yes and at_terminal():
+        if before_upgrade and should_ask(yes):
             confirm("Permanently delete the expired dead letters and audit entries from before the upgrade?")
         run("purge", {"beforeUpgrade": before_upgrade}, wait is False, timeout, as_json)
     elif job_id:
@@ -186,7 +186,7 @@ def _list(query: dict[str, Any], as_json: bool) -> None:
 def _show_origin(job: dict[str, Any]) -> None:
     facts(
         {
-            "Job": job["kind"] if is_automatic(job) else job_command({"kind": job["kind"], **job["params"]}),
+            "Job": command_of_job(job) or job["kind"],
             "Asked": f"{text.moment(job['createdAt'])} by {job['requestedBy']}",
             "Took": text.job_duration(job),
             "Tries": job["tries"] if job.get("tries", 0) > 1 else None,

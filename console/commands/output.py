@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -60,6 +60,17 @@ def facts(rows: Mapping[str, object]) -> None:
     """Prints labels and values, omitting values that are None."""
     shown = [(Text(name, "bold"), value) for name, value in rows.items() if value is not None]
     table(["", "~"], shown, header=False)
+
+
+def versions_table(
+    versions: Iterable[Mapping[str, Any]], noun: str, field: str, describe: Callable[[Any], str], empty: str = ""
+) -> None:
+    """Prints versions of formulas or shelves. `describe` formats each version's `field`."""
+    rows = [
+        (v["name"], v["version"], text.moment(v["changedAt"])[:16], v["changedBy"], describe(v[field]))
+        for v in versions
+    ]
+    table([noun, ">Version", "Changed", "By~", f"{field.capitalize()}~"], rows, empty)
 
 
 def moved(rank: int | None, previous: int | None, previous_ready: bool = True) -> Text:

@@ -6,7 +6,7 @@ import click
 
 from console import text
 from console.client import path_part
-from console.commands.common import api, at_terminal, command, confirm, json_option, paging_options, read, yes_option
+from console.commands.common import api, command, confirm, json_option, paging_options, read, should_ask, yes_option
 from console.commands.following import job_options, run
 from console.commands.output import note_more, print_json, say, table
 from console.equivalents import block_command, job_command
@@ -52,7 +52,7 @@ def suspects(as_json: bool) -> None:
 def block(user: str, no_void: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool) -> None:
     """Ignore a user's events from now on, and void their retained events."""
     path, user = _block_path(user), short_user(user)
-    if not yes and at_terminal():
+    if should_ask(yes):
         confirm(f"Block {user}{'' if no_void else ', and void all their kept events'}?")
     blocked = api().call("PUT", path).data
     if not as_json:
@@ -95,6 +95,6 @@ def forget(user: str, yes: bool, **waiting: Any) -> None:
 
     It can't be undone.
     """
-    if not yes and at_terminal():
+    if should_ask(yes):
         confirm(f"Permanently forget {user}?")
     run("forget", {"userId": user}, **waiting)

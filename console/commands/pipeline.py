@@ -38,17 +38,13 @@ def _summary(status: Status) -> dict[str, str | None]:
     }
 
 
-def _duty(process: dict[str, Any]) -> str:
-    if not process["alive"]:
-        return "silent"
-    if process["partitions"] is not None:
-        return text.count(process["partitions"], "partition")
-    return {True: "leading", False: "standing by", None: "alive"}[process["leader"]]
+def _state(process: dict[str, Any]) -> str:
+    return (text.assignment(process) or "alive") if process["alive"] else "silent"
 
 
 def _show_details(status: Status) -> None:
     processes = [
-        (p["role"], p["host"], p["pid"], f"{text.age(p['ageSeconds'])} ago", _duty(p))
+        (p["role"], p["host"], p["pid"], f"{text.age(p['ageSeconds'])} ago", _state(p))
         for p in status["processes"] or []
     ]
     behind = [

@@ -10,11 +10,6 @@ from console.commands.output import facts, print_json, remark, say, table
 from console.equivalents import hide_command
 
 
-def _off_the_boards(item: dict[str, Any]) -> str | None:
-    states = {"hidden": item["hidden"], "inactive": not item["active"], "out of stock": item["inStock"] is False}
-    return next((name for name, holds in states.items() if holds), None)
-
-
 @command()
 @click.argument("words", metavar="TEXT", nargs=-1)
 @click.option("--hidden", is_flag=True, help="Only hidden products; TEXT may then be left out.")
@@ -31,7 +26,7 @@ def find(words: tuple[str, ...], hidden: bool, as_json: bool, **query: Any) -> N
         return
     rows = [
         (
-            _off_the_boards(match) or text.count(match["rank"]),
+            text.why_unlisted(match) or text.count(match["rank"]),
             *(match[name] for name in ("productId", "productName", "brandName", "category")),
             text.score(match["score"]),
         )
@@ -100,7 +95,7 @@ def _show(item: dict[str, Any]) -> None:
             "URL": item["url"],
             "Released": item["releasedAt"],
             "Variants": ", ".join(map(str, item["variants"])) or None,
-            "State": _off_the_boards(item) or ("active, in stock" if item["inStock"] else "active"),
+            "State": text.why_unlisted(item) or ("active, in stock" if item["inStock"] else "active"),
         }
     )
     if item["attributes"]:

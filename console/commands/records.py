@@ -8,9 +8,8 @@ from console import text
 from console.client import path_part
 from console.commands.common import command, json_option, paging_options, read
 from console.commands.output import brief, facts, note_more, print_json, say, table
-from console.equivalents import weight_words
-
-OUTCOMES = ("applied", "duplicate", "ignored", "rejected")
+from console.equivalents import format_weights
+from console.text import OUTCOMES
 
 
 @command()
@@ -24,14 +23,14 @@ def event(event_id: str, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    streamed = found["topic"] and f"{found['topic']}, partition {found['partition']}, offset {found['offset']}"
+    has_origin = found["topic"] or found["importId"]
     facts(
         {
             "Event": found["eventId"],
             "Kind": found["kind"],
             "Occurred": text.moment(found["occurredAt"]),
             "Applied": text.moment(found["appliedAt"]),
-            "From": f"import {found['importId']}" if found["importId"] else streamed,
+            "From": text.origin(found) if has_origin else None,
             "User": found["userId"],
             "Order": found["orderId"],
         }
@@ -68,7 +67,7 @@ def imports(as_json: bool, **paging: int) -> None:
 def _difference(change: dict[str, Any]) -> str:
     sides = [change[side] for side in ("before", "after") if change[side] not in (None, {})]
     if change["action"].endswith("-formula"):
-        sides = [" ".join(weight_words(weights)) for weights in sides]
+        sides = list(map(format_weights, sides))
     return " → ".join(map(brief, sides))
 
 

@@ -5,12 +5,11 @@ from typing import Any, BinaryIO
 import click
 
 from console import text
-from console.client import Refused, path_part
+from console.client import Refused, path_part, patiently
 from console.commands.common import Group, api, given, json_option, paging_options, read, together
-from console.commands.output import note_more, note_stale, print_json, remark, say, table
+from console.commands.output import note_more, note_stale, print_json, remark, say, table, versions_table
 from console.commands.shelf_words import RULES, changed, from_file, rule_words
 from console.equivalents import command
-from console.export import patiently
 from rankdeck.errors import RankdeckError
 
 SHELVES = "/admin/v1/shelves"
@@ -46,12 +45,8 @@ def _stored(name: str) -> Json | None:
 
 
 def _show_versions(versions: list[Json]) -> None:
-    rows = [
-        (v["name"], v["version"], text.moment(v["changedAt"])[:16], v["changedBy"], rule_words(v["rules"]))
-        for v in versions
-    ]
     empty = "There is no shelf yet: `rankdeck shelf set NAME` makes one."
-    table(["Shelf", ">Version", "Changed", "By~", "Rules~"], rows, empty)
+    versions_table(versions, "Shelf", "rules", rule_words, empty)
 
 
 def _show_items(title: str, items: list[Json], meta: Json, narrowing: Json, as_json: bool) -> None:

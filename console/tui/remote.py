@@ -6,12 +6,11 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import partial
-from http import HTTPStatus
 from typing import Any, TypeVar
 
 from textual.dom import DOMNode
 
-from console.client import Client, Refused, Reply, Unreachable
+from console.client import Client, Reply, Unreachable, is_passing
 from rankdeck.errors import RankdeckError
 
 Value = TypeVar("Value")
@@ -42,11 +41,6 @@ class Remote:
 
     async def get(self, path: str, **query: Any) -> Reply:
         return await self.call("GET", path, **query)
-
-
-def is_passing(error: RankdeckError) -> bool:
-    """Returns whether the same request may succeed later."""
-    return not isinstance(error, Refused) or error.status == HTTPStatus.SERVICE_UNAVAILABLE
 
 
 def excuse(error: RankdeckError) -> str:

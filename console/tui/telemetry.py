@@ -5,11 +5,11 @@ from collections import deque
 from datetime import datetime, timedelta
 
 from console import text
-from console.client import Refused
-from console.tui.remote import Json, Remote, is_passing
+from console.client import Refused, is_passing
+from console.text import OUTCOMES
+from console.tui.remote import Json, Remote
 from rankdeck.errors import RankdeckError
 
-OUTCOMES = ("applied", "duplicate", "ignored", "rejected")
 SAMPLE_SECONDS = 2
 HISTORY_SECONDS = 600
 SILENT_SECONDS = 4  # status answers within 3 s whatever is down

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from functools import partial
 
-from console.export import patiently
+from console.client import patiently
 from loadtest.bench.liveness import delays, percentiles
 from loadtest.bench.memory import peak_megabytes
 from loadtest.installation import Installation

@@ -1,7 +1,6 @@
 """`rankdeck backup`, `rankdeck load-backup` and `rankdeck reset`."""
 
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from rankdeck.backup import loading, resetting, saving
 from rankdeck.backup.tables import Summary
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
+from rankdeck.runtime.lifecycle import at_terminal
 from rankdeck.settings import load_settings
 from rankdeck.stack.files import say
 from rankdeck.stores import Stores
@@ -67,7 +67,7 @@ def reset(yes: bool, counts_only: bool) -> None:
     Stop the workers and aggregators first. Blocks and erasures are kept, and the time zone, currency and rates must
     be set again.
     """
-    if not yes and not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if not yes and not at_terminal():
         raise RankdeckError("reset deletes the ledger: add --yes, or run it at a terminal to see what would be lost")
     stores = Stores(load_settings())
 

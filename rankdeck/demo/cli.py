@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from rankdeck.demo.running import PERIODS, RANKDECK, Demo, running_demo
-from rankdeck.runtime.lifecycle import silence_output
+from rankdeck.demo.running import PERIODS, Demo, running_demo
+from rankdeck.runtime.lifecycle import RANKDECK, silence_output
 
 LABEL = "generated shop"
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -2,7 +2,6 @@
 
 import os
 import random
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ from rankdeck.demo.traffic import TOPICS, Message, Traffic
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.dedupe import seen_ids
 from rankdeck.rules.events import event_key
-from rankdeck.runtime.lifecycle import in_background, repeat, until_done, wait_until
+from rankdeck.runtime.lifecycle import RANKDECK, in_background, repeat, until_done, wait_until
 from rankdeck.settings import PREFIX
 from rankdeck.stack import Stack
 from rankdeck.stack.files import say, write_private
@@ -29,8 +28,6 @@ from rankdeck.stores import Stores
 
 ROLES = ("worker", "api", "aggregator")
 PERIODS = ("daily", "weekly", "monthly")
-# -P stops a folder named `admin` or `workers` in the working directory from shadowing our packages.
-RANKDECK = (sys.executable, "-P", "-m", "rankdeck")
 TICK_SECONDS = 0.25
 READY_SECONDS = 120
 STOP_SECONDS = 6

@@ -8,6 +8,7 @@ import click
 
 from rankdeck.doctor.examination import examine
 from rankdeck.doctor.findings import Finding
+from rankdeck.runtime.printable import printable
 
 TITLES = {"settings": "Settings", "mysql": "MySQL", "redis": "Redis", "kafka": "Kafka"}
 COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
@@ -35,11 +36,6 @@ def doctor(as_json: bool) -> None:
 
 
 def _show(finding: Finding) -> None:
-    click.echo(f"  {click.style(finding.level.ljust(8), COLOURS[finding.level])} {_printable(finding.message)}")
+    click.echo(f"  {click.style(finding.level.ljust(8), COLOURS[finding.level])} {printable(finding.message)}")
     if finding.remedy:
-        click.echo(f"{'':11}-> {_printable(finding.remedy)}")
-
-
-def _printable(text: str) -> str:
-    """Escapes text from producers and servers, so that it can't forge a line or control the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+        click.echo(f"{'':11}-> {printable(finding.remedy)}")

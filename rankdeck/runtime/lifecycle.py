@@ -12,6 +12,8 @@ from collections.abc import Callable
 
 from rankdeck.errors import RankdeckError, StoreDown, log
 
+# Runs this installation. -P stops a folder named `admin` or `workers` in the working directory from shadowing ours.
+RANKDECK = (sys.executable, "-P", "-m", "rankdeck")
 GRACE_SECONDS = 3
 RETRY_SECONDS = 1
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -94,3 +96,8 @@ def repeat(step: Callable[[], object], stop: threading.Event, pause: float = 0) 
             log.exception("unexpected error; trying again")
             stop.wait(RETRY_SECONDS)
         stop.wait(pause)
+
+
+def at_terminal() -> bool:
+    """Returns whether a user is there to answer a prompt."""
+    return sys.stdin.isatty() and sys.stderr.isatty()

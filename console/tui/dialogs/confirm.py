@@ -9,10 +9,10 @@ from textual import events
 from textual.app import ComposeResult
 
 from console import text
-from console.client import Unreachable
+from console.client import Unreachable, is_passing
 from console.tui.dialogs.dialog import Dialog
 from console.tui.dialogs.form import Step
-from console.tui.remote import Json, Remote, is_passing
+from console.tui.remote import Json, Remote
 from console.tui.view import Part
 from console.tui.widgets.canvas import Prose
 from console.tui.widgets.chart import meter

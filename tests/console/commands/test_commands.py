@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from console import export, text
 from console.client import Refused, Reply
-from console.commands import dead_letters, following, jobs
+from console.commands import common, following
 from console.equivalents import discard_command, formula_command, hide_command, job_command
 from loadtest.installation import eventually
 from rankdeck.__main__ import rankdeck
@@ -126,7 +126,7 @@ def test_an_export_has_each_product_once_though_the_board_moves_and_is_busy(monk
             items = [{"productId": product, "score": scores[product], "previousRank": 1} for product in ranked]
             return Reply(items, {"to": "2026-04-15", "total": len(scores), "previousReady": True, "stale": False})
 
-    monkeypatch.setattr(export, "RETRY_SECONDS", 0)
+    monkeypatch.setattr("console.client.RETRY_SECONDS", 0)
     items = export.whole_board(MovingBoard(), {}).data
     assert [(item["rank"], item["productId"]) for item in items] == list(
         enumerate(sorted(scores, key=scores.get, reverse=True), 1)
@@ -182,7 +182,7 @@ def test_jobs_report_their_outcomes_and_drift_exits_1(stocked, run):
 def test_a_void_asks_at_a_terminal_and_says_how_to_undo(stocked, run, monkeypatch):
     before = stocked.board()
     assert "5 bot" in rows(run('void --product "bot\'s" --dry-run'))
-    monkeypatch.setattr(jobs, "at_terminal", lambda: True)
+    monkeypatch.setattr(common, "at_terminal", lambda: True)
     with pytest.raises(RankdeckError, match="nothing was changed"):
         run("void --user bot", input="n\n")
     assert run("void --user nobody").stdout.startswith("No kept event matches")
@@ -261,7 +261,7 @@ def test_dead_letters_are_listed_replayed_and_discarded(shop, run, monkeypatch):
     [wished] = run("dead-letters list --cause unknown --json")
     assert '{"type": "wished", "productId": 1}' in rows(run(f"dead-letters list {wished['id']}"))
     assert run(discard_command(wished["id"])).stdout == "Discarded 1 dead letter.\n"
-    monkeypatch.setattr(dead_letters, "at_terminal", lambda: True)
+    monkeypatch.setattr(common, "at_terminal", lambda: True)
     assert "Discard 2 dead letters for good?" in run(discard_command(), input="y\n").stderr
     assert run("dead-letters list --json") == []
 

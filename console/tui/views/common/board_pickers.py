@@ -47,7 +47,7 @@ def preset_picker(pick: Pick) -> Picker:
 def formula_picker(remote: Remote, pick: Pick) -> Picker:
     async def load() -> list[Json]:
         formulas = (await remote.get("/admin/v1/formulas")).data
-        return [formula | {"about": " ".join(equivalents.weight_words(formula["weights"]))} for formula in formulas]
+        return [formula | {"about": equivalents.format_weights(formula["weights"])} for formula in formulas]
 
     return Picker("Formula", NAMED, among(load), pick)
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from console import text
-from console.client import path_part
-from console.tui.remote import Feed, Json, is_passing
+from console.client import is_passing, path_part
+from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, Part
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter

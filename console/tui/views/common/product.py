@@ -30,7 +30,6 @@ from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, Listing, Table, plain
 from rankdeck.rules.scoring.periods import LIVE_PERIODS
 
-PERIODS = LIVE_PERIODS
 PLACE_COLUMNS = (
     Column("", plain("period")),
     Column("", rank_cell, right=True),
@@ -80,7 +79,7 @@ class ProductDialog(Dialog):
 
     async def _load_places(self) -> None:
         path, places = f"/api/v1/products/{path_part(self.item['productId'])}", []
-        for period in dict.fromkeys((*PERIODS, self.board["period"])):
+        for period in dict.fromkeys((*LIVE_PERIODS, self.board["period"])):
             item, meta = await self.remote.get(path, **in_period(self.board, period))
             places.append(item | {"period": period, "previousReady": meta.get("previousReady", False)})
         self.places.show(places)

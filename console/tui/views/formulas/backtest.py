@@ -9,7 +9,7 @@ from textual.containers import Vertical
 
 from console import text
 from console.backtest_words import HINDSIGHT, SUGGESTION, in_reading_order, measure, standings, verdicts_on_suggestion
-from console.equivalents import weight_words
+from console.equivalents import format_weights
 from console.tui import changes
 from console.tui.dates import read_day
 from console.tui.dialogs.confirm import Confirm
@@ -106,6 +106,6 @@ class Backtest(Vertical, Part):
         notes = [[span(f"{measure(result)}.", "muted")]]
         if not (suggestion := result.get(SUGGESTION)):
             return notes
-        words = " ".join(weight_words(in_reading_order(suggestion["weights"])))
+        words = format_weights(in_reading_order(suggestion["weights"]))
         offer = [*prose("`s` tries the suggestion: "), span(f"{words}, as {suggestion['period']}", "bold")]
         return [offer, *([span(verdict)] for verdict in verdicts_on_suggestion(result)), *notes]

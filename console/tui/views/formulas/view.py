@@ -32,7 +32,7 @@ MOST_VERSIONS = 100
 
 
 def _weights_cell(formula: Json) -> Line:
-    return [span(" ".join(equivalents.weight_words(formula["weights"])) if formula["weights"] else "deleted")]
+    return [span(equivalents.format_weights(formula["weights"]))]
 
 
 PRODUCT, SCORE = Column("Product", name_cell, share=1), Column("Score", score_cell, right=True)

@@ -14,7 +14,6 @@ from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, View, needs_operator
-from console.tui.views.operations.event import origin
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import key
@@ -35,7 +34,7 @@ CAUSE_COLUMNS = (
 
 def payload_lines(letter: Json) -> list[Line]:
     """Formats a dead letter. JSON is indented without altering its values, and anything else is shown as is."""
-    heading = [[span(letter["reason"], "bad")], [span(origin(letter), "muted")], []]
+    heading = [[span(letter["reason"], "bad")], [span(text.origin(letter), "muted")], []]
     if letter["payload"] is None:
         return [*heading, [span(text.PAYLOAD_WITHHELD, "muted")]]
     lines = [[span(letter["payload"])] if letter["payload"] else [span("The message was empty.", "muted")]]

@@ -14,12 +14,6 @@ MOST_LINES = 6
 WIDTH = 70
 
 
-def origin(message: Json) -> str:
-    if message["topic"] is None:
-        return f"import {message.get('importId', '')}".strip()
-    return f"{message['topic']}, partition {message['partition']}, offset {message['offset']}"
-
-
 def _describe(event: Json) -> list[Line]:
     def product(line: Json) -> str:
         sold = event["kind"] in ("order", "refund")
@@ -31,7 +25,7 @@ def _describe(event: Json) -> list[Line]:
         "Event id": event["eventId"],
         "Kind": event["kind"],
         "Occurred": text.moment(event["occurredAt"]),
-        "From": origin(event),
+        "From": text.origin(event),
         "User": event["userId"],
         "Order": event["orderId"],
         "Product": ", ".join(map(product, lines[:MOST_LINES])) + more,

@@ -56,7 +56,7 @@ def difference(change: Json) -> Line:
         altered = [name for name in after if before.get(name) != after[name]]
         return [span(", ".join(f"{n} {_brief(before.get(n))} → {_brief(after[n])}" for n in altered), "muted")]
     if change["action"].endswith("-formula"):
-        return [span(" ".join(equivalents.weight_words(after or before)), "muted")]
+        return [span(equivalents.format_weights(after or before), "muted")]
     if after is None:
         return [span("" if before is None else f"was {_brief(before)}", "muted")]
     return [span(_brief(after) if before is None else f"{_brief(before)} → {_brief(after)}", "muted")]
@@ -155,8 +155,8 @@ class JobsView(View):
             self._describe_job(row)
 
     def _describe_job(self, job: Json) -> None:
-        command = equivalents.job_command({"kind": job["kind"], **job["params"]})
-        lines = [_outcome(job), [] if equivalents.is_automatic(job) else [span("$ ", "muted"), span(command)]]
+        command = equivalents.command_of_job(job)
+        lines = [_outcome(job), [span("$ ", "muted"), span(command)] if command else []]
         if job["kind"] == "void" and job["result"]:
             lines += most_affected(job["result"])
         elif job["kind"] == "backtest" and job["result"]:

@@ -6,9 +6,9 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from console import text
+from console.text import OUTCOMES
 from console.tui.chrome import warning_words
 from console.tui.remote import Json
-from console.tui.telemetry import OUTCOMES
 from console.tui.view import View
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.chart import meter, timeline
@@ -19,14 +19,6 @@ from console.tui.widgets.table import Column, Table, plain
 
 STORES = {"mysql": "MySQL", "redis": "Redis", "kafka": "Kafka"}
 ROLES = ("worker", "aggregator")
-
-
-def _duty(process: Json) -> Line:
-    if not process["alive"]:
-        return []
-    if process["partitions"] is not None:
-        return [span(text.count(process["partitions"], "partition"), "muted")]
-    return [span({True: "leading", False: "standing by"}.get(process["leader"]), "muted")]
 
 
 def _heartbeat(process: Json) -> Line:
@@ -40,7 +32,7 @@ PROCESS_COLUMNS = (
     Column("Role", plain("role")),
     Column("Host", plain("host", "muted"), share=1, needs=56),
     Column("Pid", plain("pid", "muted"), right=True),
-    Column("Duty", _duty, needs=48),
+    Column("Duty", lambda row: [span(text.assignment(row), "muted")] if row["alive"] else [], needs=48),
     Column("Heartbeat", _heartbeat, least=13),
 )
 PARTITION_COLUMNS = (

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 
 from console import text
-from console.client import path_part
+from console.client import is_passing, path_part
 from console.commands.shelf_words import altered_rules
 from console.equivalents import command, pin_command
 from console.tui.dialogs.confirm import Change, Confirm, Outcome, Report
 from console.tui.dialogs.dialog import Dialog
-from console.tui.remote import Feed, Json, Remote, excuse, is_passing
+from console.tui.remote import Feed, Json, Remote, excuse
 from console.tui.views.common.board_table import product_key
 from console.tui.views.shelves.editor import with_edits
 from console.tui.widgets.canvas import Prose

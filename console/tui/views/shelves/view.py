@@ -11,13 +11,13 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from console import text
-from console.client import path_part
+from console.client import is_passing, path_part
 from console.commands.shelf_words import rule_words
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.dialogs.picker import Picker, among
-from console.tui.remote import Feed, Json, excuse, is_passing
+from console.tui.remote import Feed, Json, excuse
 from console.tui.view import MOVING_PAUSE, TYPING_PAUSE, View, needs_operator
 from console.tui.views.common import board_pickers as pickers
 from console.tui.views.common.board_table import product_key
