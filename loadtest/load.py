@@ -75,4 +75,5 @@ def load(profile: str, products: int) -> None:
     sys.exit(not passed)
 
 
-load()
+if __name__ == "__main__":
+    load()

@@ -25,6 +25,8 @@ CATEGORIES = 1000
 EVENTS_PER_SECOND = 1000
 BURSTS_PER_SECOND = 50
 
+NewShop = Callable[[], Installation]
+
 
 def category(number: int) -> str:
     return f"Aisle {number % 20} > Shelf {number % CATEGORIES}"

@@ -27,4 +27,5 @@ def bench(names: tuple[str, ...]) -> None:
             (MEASURES | ONLY_WHEN_NAMED)[name](lambda: Installation(stack, folder).prepare())
 
 
-bench()
+if __name__ == "__main__":
+    bench()

@@ -1,8 +1,5 @@
 """Generates millions of messages quickly: 100,000 Zipf-distributed products, a million users and 1% duplicates."""
 
-import time
-from collections.abc import Callable
-
 import numpy as np
 
 from loadtest.installation import Installation
@@ -12,7 +9,6 @@ CHUNK = 100_000
 SHARES = 0.9, 0.06, 0.04
 MILLIONTHS = np.array([100_000, 200_000, 1_750_000])
 KINDS = '"view"', '"like"', '"order", "price": 25000, "quantity": 1'
-DEADLINE_SECONDS = 1800
 
 
 class Backlog:
@@ -46,12 +42,3 @@ class Backlog:
     @property
     def leaders(self) -> list[tuple[str, float]]:
         return [(str(product), int(self._totals[product]) / 1e6) for product in np.argsort(-self._totals)[:3]]
-
-
-def moment_when(condition: Callable[[], object]) -> float:
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError("the backlog was not drained")
-        time.sleep(0.05)
-    return time.monotonic()

@@ -17,6 +17,7 @@ import click
 import psutil
 
 from rankdeck.demo.running import Demo, running_demo
+from rankdeck.runtime.lifecycle import RANKDECK
 
 ROWS, COLUMNS = 40, 140
 MARKS = {"first screen": b"Boards", "boards filled": b"products"}
@@ -30,7 +31,6 @@ from console.client import Client
 from console.tui.app import Console
 from console.tui.remote import Feed
 from rankdeck.settings import load_settings
-from rankdeck.runtime.lifecycle import RANKDECK
 
 async def note_refreshes(pilot):
     app.set_interval(1, lambda: Path(sys.argv[1]).write_text(str(app.frame.view.tables[0].feed.rounds)))

@@ -3,15 +3,13 @@
 import secrets
 import signal
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from loadtest.bench.delay_proxy import delayed
-from loadtest.bench.liveness import percentiles
+from loadtest.bench.liveness import PROBE_CENTS, PROBE_POINTS, percentiles
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
-from loadtest.servers import own_stack
-from loadtest.stage import category, meanwhile, open_shop, steady_traffic
+from loadtest.stage import NewShop, category, meanwhile, open_shop, steady_traffic
 from loadtest.workload import BENCHMARK_MIX, Workload
 from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.rules.scoring.boards import Board, live_boards
@@ -22,7 +20,6 @@ PRODUCTS = 100_000
 BOARDS = 500
 SECONDS = 30
 PROBED_BOARDS = 10
-PROBE_CENTS, PROBE_POINTS = 10**13, 7 * 10**6  # a sale so large that its product's score counts the probes
 
 
 def _open_boards(reader: BoardReader, boards: list[Board]) -> None:
@@ -71,7 +68,7 @@ def _stop(shop: Installation) -> None:
         shop.end(process, signal.SIGTERM)
 
 
-def distance(new_shop: Callable[[], Installation]) -> None:
+def distance(new_shop: NewShop) -> None:
     """Runs the worker and the aggregator with added latency to both stores, and reads the boards without it."""
     traffic = Workload(1, PRODUCTS, BENCHMARK_MIX)
     with new_shop() as shop:
@@ -99,8 +96,3 @@ def distance(new_shop: Callable[[], Installation]) -> None:
             _stop(shop)
     print(f"{BOARDS} busy category boards, {ROUND_TRIP_SECONDS * 1000:.0f} ms from MySQL and Redis")
     print(f"  built in {opening:.1f} s\n  produce to visible: {percentiles(lags)}, at most {max(lags):.2f} s")
-
-
-if __name__ == "__main__":
-    with own_stack() as (stack, folder):
-        distance(lambda: Installation(stack, folder).prepare())

@@ -7,9 +7,9 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable
 from typing import Any
 
+from loadtest.bench.timing import moment_when
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act, recount
 from loadtest.stage import LIVE_PERIODS
@@ -17,7 +17,6 @@ from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.periods import Span
 
 POLL_SECONDS = 0.01
-DEADLINE_SECONDS = 900
 Boards = dict[str, list[tuple[str, float]]]
 
 
@@ -30,14 +29,6 @@ def _release_backlog(shop: Installation, consumers: list[subprocess.Popen], mess
     return time.monotonic()
 
 
-def _until(done: Callable[[], Any]) -> None:
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not done():
-        if time.monotonic() > deadline:
-            raise TimeoutError("the backlog was not drained")
-        time.sleep(POLL_SECONDS)
-
-
 def drain_usual(shop: Installation, style: str, messages: list[bytes]) -> float:
     """Returns a baseline consumer's rate, in messages per second."""
     consumer = shop.spawn(style, "loadtest.bench.usual_consumer", style)
@@ -47,9 +38,9 @@ def drain_usual(shop: Installation, style: str, messages: list[bytes]) -> float:
         return int(count or 0)
 
     shop.send([Act("warm-up", "view", "1", shop.now).message()])
-    _until(consumed)
+    moment_when(consumed, POLL_SECONDS)
     started = _release_backlog(shop, [consumer], messages)
-    _until(lambda: consumed() > len(messages))
+    moment_when(lambda: consumed() > len(messages), POLL_SECONDS)
     return len(messages) / (time.monotonic() - started)
 
 
@@ -88,9 +79,9 @@ def drain_product(shop: Installation, messages: list[bytes], expected: Boards | 
 
     total = counted() + len(messages)
     started = _release_backlog(shop, shop.running("worker"), messages)
-    _until(lambda: counted() == total)
+    moment_when(lambda: counted() == total, POLL_SECONDS)
     position = ledger.head().position
-    _until(lambda: published() >= position)
+    moment_when(lambda: published() >= position, POLL_SECONDS)
     rate = len(messages) / (time.monotonic() - started)
 
     if expected:  # read with the publisher paused, so that it can't catch up while they are compared

@@ -2,13 +2,13 @@
 
 import shutil
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 from string import Template
 
-from loadtest.bench.backlog import Backlog, moment_when
+from loadtest.bench.backlog import Backlog
 from loadtest.bench.lasting import EVENTS_A_ROUND, drain, serving
-from loadtest.installation import Installation
+from loadtest.bench.timing import moment_when
+from loadtest.stage import NewShop
 from rankdeck.stack.files import cache_folder
 
 JOB = Path(__file__).with_name("flink_job")
@@ -75,7 +75,7 @@ def _flink_rate(backlog: Backlog, class_path: str, state: str) -> float:
     return backlog.events / seconds
 
 
-def flink(new_shop: Callable[[], Installation]) -> None:
+def flink(new_shop: NewShop) -> None:
     class_path = _class_path()
     with new_shop() as shop:
         backlog = serving(shop)

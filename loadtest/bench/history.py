@@ -1,7 +1,6 @@
 """Backtests and reports over a long history: `make bench ARGS="backtest report"`."""
 
 import time
-from collections.abc import Callable
 from datetime import date, timedelta
 from functools import partial
 
@@ -9,7 +8,7 @@ from console.client import patiently
 from loadtest.bench.liveness import delays, percentiles
 from loadtest.bench.memory import peak_megabytes
 from loadtest.installation import Installation
-from loadtest.stage import open_shop, steady_traffic, stock
+from loadtest.stage import NewShop, open_shop, steady_traffic, stock
 from loadtest.workload import BENCHMARK_MIX, Workload
 
 # By each day's seed, a product's visitors fall with its rank, and about one in forty buys.
@@ -29,8 +28,6 @@ FROM (
 """
 # The leading product's visitors a day, per product in the catalogue.
 LONG_TAIL, EVERY_PRODUCT = 0.1, 2
-
-NewShop = Callable[[], Installation]
 
 
 def add_history(shop: Installation, days: int, leader: float) -> dict[str, date]:

@@ -4,14 +4,15 @@ import signal
 import statistics
 import time
 import uuid
-from collections.abc import Callable
 from typing import NamedTuple
 
 import psutil
 
-from loadtest.bench.backlog import Backlog, moment_when
+from loadtest.bench.backlog import Backlog
 from loadtest.bench.memory import peak_megabytes
+from loadtest.bench.timing import moment_when
 from loadtest.installation import Installation, eventually
+from loadtest.stage import NewShop
 from rankdeck.ledger import recording
 from rankdeck.ledger.dedupe import compaction, layout, lsm_runs
 from rankdeck.rules.events import Event, event_key
@@ -112,7 +113,7 @@ def _report_room(shop: Installation, ids: int) -> None:
     print(f"    and {free / ids:.1f} that compaction has left free in the files of ids and visits")
 
 
-def lasting(new_shop: Callable[[], Installation]) -> None:
+def lasting(new_shop: NewShop) -> None:
     with new_shop() as shop:
         backlog, rates = serving(shop), []
         for _ in range(ROUNDS):
@@ -123,7 +124,7 @@ def lasting(new_shop: Callable[[], Installation]) -> None:
         print(f"  under the ledger's lock: {_microseconds_under_the_lock(shop):.2f} µs an event")
 
 
-def unbroken(new_shop: Callable[[], Installation]) -> None:
+def unbroken(new_shop: NewShop) -> None:
     """Drains a backlog so long that compaction and folding must run during it."""
     for rounds in (1, UNBROKEN_ROUNDS):
         with new_shop() as shop:
@@ -132,7 +133,7 @@ def unbroken(new_shop: Callable[[], Installation]) -> None:
             print(f"{backlog.events:,} events in one drain: {drain(backlog)}", flush=True)
 
 
-def workers(new_shop: Callable[[], Installation]) -> None:
+def workers(new_shop: NewShop) -> None:
     for count in (1, 2):
         with new_shop() as shop:
             backlog = serving(shop)

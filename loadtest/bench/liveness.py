@@ -12,6 +12,7 @@ from loadtest.recount import Act
 from loadtest.stage import meanwhile
 
 LEADER = "1"
+PROBE_CENTS, PROBE_POINTS = 10**13, 7 * 10**6
 PERIODS = ("daily", "weekly", "monthly")  # the hourly board would start afresh during a long run
 
 
@@ -28,18 +29,17 @@ def delays(
     A probe is a sale so large that the leader's score counts the probes, whatever else it gets meanwhile.
     `leading_scores` are other places to read that score from.
     """
-    probe_cents, probe_points = 10**13, 7 * 10**6
     sent_at: list[float] = []
     seen: list[float] = []
     scores = leading_scores or [partial(_leading_score, shop, period) for period in PERIODS]
-    already = {score: int(score() // probe_points) for score in scores}
+    already = {score: int(score() // PROBE_POINTS) for score in scores}
 
     def probe() -> None:
         sent_at.append(time.monotonic())
-        shop.send([Act(secrets.token_hex(8), "order", LEADER, shop.now, 1, probe_cents).message()], flush=False)
+        shop.send([Act(secrets.token_hex(8), "order", LEADER, shop.now, 1, PROBE_CENTS).message()], flush=False)
 
     def watch() -> None:
-        shown = min(int(score() // probe_points) - already[score] for score in scores)
+        shown = min(int(score() // PROBE_POINTS) - already[score] for score in scores)
         seen.extend(time.monotonic() - at for at in sent_at[len(seen) : shown])
 
     def all_seen() -> None:

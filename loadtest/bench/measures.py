@@ -13,8 +13,9 @@ from loadtest.bench import drain, pages
 from loadtest.bench.liveness import delays, percentiles
 from loadtest.bench.memory import peak_megabytes, redis_megabytes
 from loadtest.bench.sources import sources
-from loadtest.installation import Installation, eventually, free_port
-from loadtest.stage import CATEGORIES, category, open_shop, preload, steady_traffic, stock
+from loadtest.bench.timing import avoid_hour_change
+from loadtest.installation import eventually, free_port
+from loadtest.stage import CATEGORIES, NewShop, category, open_shop, preload, steady_traffic, stock
 from loadtest.workload import BENCHMARK_MIX, Workload
 
 PRODUCTS = 100_000
@@ -24,7 +25,6 @@ ROUNDS = 3
 ROUND_SECONDS = 90
 PAGE_SECONDS = 5
 CRAWLERS = 16
-NewShop = Callable[[], Installation]
 
 
 def workload(seed: int = 1) -> Workload:
@@ -44,8 +44,7 @@ def ingest(new_shop: NewShop) -> None:
     rounds: dict[str, list[float]] = {"Rankdeck": [], "batches of 3,000": [], "a transaction per event": []}
     for seed in range(ROUNDS):
         traffic = workload(seed)
-        if (left := 3600 - time.time() % 3600) < ROUND_SECONDS:
-            time.sleep(left)  # or the hourly board that is compared would not be the live one
+        avoid_hour_change(ROUND_SECONDS)
         with new_shop() as shop:
             acts = traffic.acts(EVENTS, shop.now)
             messages, expected = traffic.with_duplicates(acts), drain.expected_boards(shop, acts)

@@ -12,10 +12,10 @@ from itertools import count, repeat
 from console.client import Refused
 from loadtest.bench import pages
 from loadtest.bench.liveness import LEADER, delays, percentiles
-from loadtest.bench.measures import CRAWLERS, PRODUCTS, ROUNDS, NewShop
+from loadtest.bench.measures import CRAWLERS, PRODUCTS, ROUNDS
 from loadtest.bench.memory import peak_megabytes
 from loadtest.installation import Installation, eventually
-from loadtest.stage import CATEGORIES, category, meanwhile, open_shop, steady_traffic
+from loadtest.stage import CATEGORIES, NewShop, category, meanwhile, open_shop, steady_traffic
 from loadtest.twenty_shelves import PATH, SHELVES, put_up_shelves
 from loadtest.workload import BENCHMARK_MIX, Workload
 

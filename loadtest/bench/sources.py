@@ -2,14 +2,15 @@
 
 import json
 import statistics
-import time
 from collections.abc import Callable
 from datetime import UTC
 from typing import Any
 
 from loadtest.bench import drain
+from loadtest.bench.timing import avoid_hour_change
 from loadtest.installation import Installation
 from loadtest.recount import Act
+from loadtest.stage import NewShop
 from loadtest.workload import BENCHMARK_MIX, Workload
 
 PRODUCTS = 100_000
@@ -85,8 +86,7 @@ TRAFFIC = {
 
 
 def _rate(shop: Installation, shape: Callable[[Act], Message], traffic: Workload, count: int) -> float:
-    if (left := 3600 - time.time() % 3600) < RUN_SECONDS:
-        time.sleep(left)  # or the hourly board that is compared would not be the live one
+    avoid_hour_change(RUN_SECONDS)
     if shape is not usual:
         shop.configure(sources=f"{shop.topic}={shape.__name__}")
     acts = traffic.acts(count, shop.now)
@@ -95,7 +95,7 @@ def _rate(shop: Installation, shape: Callable[[Act], Message], traffic: Workload
     return drain.drain_product(shop, messages, drain.expected_boards(shop, acts))
 
 
-def sources(new_shop: Callable[[], Installation]) -> None:
+def sources(new_shop: NewShop) -> None:
     for title, (count, mix, shapes) in TRAFFIC.items():
         rounds: dict[str, list[float]] = {shape.__name__: [] for shape in shapes}
         for seed in range(ROUNDS):

@@ -1,13 +1,12 @@
 """Re-parenting half of a catalogue in one import, under traffic: `make bench ARGS=variants`."""
 
 import time
-from collections.abc import Callable
 
 from loadtest.bench.liveness import delays, percentiles
 from loadtest.bench.measures import PRODUCTS
 from loadtest.bench.memory import peak_megabytes
 from loadtest.installation import Installation, eventually
-from loadtest.stage import open_shop, steady_traffic
+from loadtest.stage import NewShop, open_shop, steady_traffic
 from loadtest.workload import BENCHMARK_MIX, Workload
 
 SIZES = 5  # variants to a parent
@@ -33,7 +32,7 @@ def _reparent(shop: Installation, parents: dict[str, str], total: int) -> str:
     )
 
 
-def variants(new_shop: Callable[[], Installation], products: int = PRODUCTS) -> None:
+def variants(new_shop: NewShop, products: int = PRODUCTS) -> None:
     traffic = Workload(1, products, BENCHMARK_MIX)
     moving = [product for product in traffic.products if int(product) % 2 == 0]  # the probes' leader stays
     with new_shop() as shop:

@@ -26,4 +26,5 @@ def chaos(seed: int, faults: int, only: str) -> None:
     sys.exit(bool(findings))
 
 
-chaos()
+if __name__ == "__main__":
+    chaos()
