@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import click
 
 from console.client import Client, Refused, Reply, patiently
-from console.text import number, printable
+from console.formatting.text import number, printable
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.analysis.report_terms import REPORTED, SUMMED_AS
 

@@ -11,7 +11,7 @@ import click
 from loadtest.installation import Installation, eventually
 from loadtest.recount import recount
 from loadtest.servers import own_stack
-from loadtest.stage import open_shop, steady_traffic
+from loadtest.shop_setup import open_shop, steady_traffic
 from loadtest.twenty_shelves import SHELVES, put_up_shelves
 from loadtest.workload import BENCHMARK_MIX, Workload
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from console import text
-from console.text import OUTCOMES
+from console.formatting import text
+from console.formatting.text import OUTCOMES
 from console.tui.telemetry import Telemetry
 from console.tui.widgets.chart import short, sparkline
 from console.tui.widgets.lines import Line, Span, caution, first_fitting, gap, joined, prose, span, spread, width_of

@@ -9,7 +9,7 @@ from textual.command import Hit, Hits, Provider
 from textual.content import Content
 from textual.widgets import Input
 
-from console import text
+from console.formatting import text
 from console.tui.frame import Frame
 from console.tui.remote import Json
 from console.tui.view import TYPING_PAUSE

@@ -4,9 +4,9 @@ import time
 from collections import deque
 from datetime import datetime, timedelta
 
-from console import text
 from console.client import Refused, is_passing
-from console.text import OUTCOMES
+from console.formatting import text
+from console.formatting.text import OUTCOMES
 from console.tui.remote import Json, Remote
 from rankdeck.errors import RankdeckError
 

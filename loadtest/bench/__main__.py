@@ -2,13 +2,13 @@
 
 import click
 
-from loadtest.bench.distance import distance
-from loadtest.bench.flink import flink
-from loadtest.bench.history import backtest, report
-from loadtest.bench.lasting import lasting, unbroken, workers
-from loadtest.bench.measures import MEASURES
-from loadtest.bench.shelves import shelves
-from loadtest.bench.variants import variants
+from loadtest.bench.scenarios.distance import distance
+from loadtest.bench.scenarios.flink import flink
+from loadtest.bench.scenarios.history import backtest, report
+from loadtest.bench.scenarios.shelves import shelves
+from loadtest.bench.scenarios.standard import MEASURES
+from loadtest.bench.scenarios.sustained import lasting, unbroken, workers
+from loadtest.bench.scenarios.variants import variants
 from loadtest.installation import Installation
 from loadtest.servers import own_stack
 

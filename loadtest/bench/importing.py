@@ -16,10 +16,10 @@ import click
 import psutil
 from pyarrow import csv, parquet
 
-from loadtest.bench.liveness import delays, percentiles
+from loadtest.bench.harness.latency import delays, percentiles
 from loadtest.installation import CHECKOUT, Installation
 from loadtest.servers import own_stack
-from loadtest.stage import open_shop
+from loadtest.shop_setup import open_shop
 from loadtest.workload import Workload
 from rankdeck.stack import Stack
 

@@ -3,12 +3,12 @@
 import time
 from datetime import timedelta
 
-from loadtest.bench import drain, pages
-from loadtest.bench.measures import PAGE_SECONDS, PRODUCTS
-from loadtest.bench.memory import peak_megabytes, redis_megabytes
+from loadtest.bench.harness import drain, pages
+from loadtest.bench.harness.memory import peak_megabytes, redis_megabytes
+from loadtest.bench.scenarios.standard import PAGE_SECONDS, PRODUCTS
 from loadtest.installation import Installation
 from loadtest.servers import own_stack
-from loadtest.stage import stock
+from loadtest.shop_setup import stock
 from loadtest.workload import BENCHMARK_MIX, Workload
 from rankdeck.ledger.counts import folding
 

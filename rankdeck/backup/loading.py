@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rankdeck.backup import clients
 from rankdeck.backup.dump_file import DumpFile
-from rankdeck.backup.running import HEARTBEAT_TABLES, refuse_while_running
+from rankdeck.backup.heartbeat_check import HEARTBEAT_TABLES, refuse_while_running
 from rankdeck.backup.tables import INCOMING, UNFINISHED_LOAD, Summary, Tables, lacking, opened
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.migrations import schema

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from peewee import chunked
 
-from rankdeck.backup.running import refuse_while_running
+from rankdeck.backup.heartbeat_check import refuse_while_running
 from rankdeck.backup.tables import Summary, opened
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError

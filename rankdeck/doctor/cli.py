@@ -6,8 +6,8 @@ from collections import Counter
 
 import click
 
-from rankdeck.doctor.examination import examine
 from rankdeck.doctor.findings import Finding
+from rankdeck.doctor.runner import examine
 from rankdeck.runtime.printable import printable
 
 TITLES = {"settings": "Settings", "mysql": "MySQL", "redis": "Redis", "kafka": "Kafka"}

@@ -8,8 +8,8 @@ from functools import partial
 from textual import events
 from textual.app import ComposeResult
 
-from console import text
 from console.client import Unreachable, is_passing
+from console.formatting import text
 from console.tui.dialogs.dialog import Dialog
 from console.tui.dialogs.form import Step
 from console.tui.remote import Json, Remote

@@ -11,7 +11,7 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from console.text import printable
+from console.formatting.text import printable
 from console.tui.theme import style
 from console.tui.widgets.lines import Line, fit, wrap_all
 

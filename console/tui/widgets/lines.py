@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from console.text import printable
+from console.formatting.text import printable
 
 WORDS = re.compile(r" +|[^ ]+")
 

@@ -7,10 +7,11 @@ from datetime import datetime, timedelta
 import pytest
 from click.testing import CliRunner
 
-from console import export, text
+from console import export
 from console.client import Refused, Reply
-from console.commands import common, following
-from console.equivalents import discard_command, formula_command, hide_command, job_command
+from console.commands.shared import base, job_runner
+from console.formatting import text
+from console.formatting.equivalents import discard_command, formula_command, hide_command, job_command
 from loadtest.installation import eventually
 from rankdeck.__main__ import rankdeck
 from rankdeck.errors import RankdeckError
@@ -182,7 +183,7 @@ def test_jobs_report_their_outcomes_and_drift_exits_1(stocked, run):
 def test_a_void_asks_at_a_terminal_and_says_how_to_undo(stocked, run, monkeypatch):
     before = stocked.board()
     assert "5 bot" in rows(run('void --product "bot\'s" --dry-run'))
-    monkeypatch.setattr(common, "at_terminal", lambda: True)
+    monkeypatch.setattr(base, "at_terminal", lambda: True)
     with pytest.raises(RankdeckError, match="nothing was changed"):
         run("void --user bot", input="n\n")
     assert run("void --user nobody").stdout.startswith("No kept event matches")
@@ -261,7 +262,7 @@ def test_dead_letters_are_listed_replayed_and_discarded(shop, run, monkeypatch):
     [wished] = run("dead-letters list --cause unknown --json")
     assert '{"type": "wished", "productId": 1}' in rows(run(f"dead-letters list {wished['id']}"))
     assert run(discard_command(wished["id"])).stdout == "Discarded 1 dead letter.\n"
-    monkeypatch.setattr(common, "at_terminal", lambda: True)
+    monkeypatch.setattr(base, "at_terminal", lambda: True)
     assert "Discard 2 dead letters for good?" in run(discard_command(), input="y\n").stderr
     assert run("dead-letters list --json") == []
 
@@ -274,9 +275,9 @@ def test_a_missing_aggregator_is_named_and_status_exits_1(shop, run, monkeypatch
     with pytest.raises(RankdeckError, match=r"still queued after 0\.3 s, because no aggregator is running; job 2"):
         run("rebuild --timeout 0.3")
 
-    monkeypatch.setattr(following, "STALL_SECONDS", 0)
-    remark_made, asking = threading.Event(), following._no_aggregator
-    monkeypatch.setattr(following, "_no_aggregator", lambda: (asking(), remark_made.set())[0])
+    monkeypatch.setattr(job_runner, "STALL_SECONDS", 0)
+    remark_made, asking = threading.Event(), job_runner._no_aggregator
+    monkeypatch.setattr(job_runner, "_no_aggregator", lambda: (asking(), remark_made.set())[0])
     threading.Thread(target=lambda: remark_made.wait(30) and shop.serve("aggregator")).start()
     followed = run("jobs 2 --wait")
     assert "Job 2 waits, because no aggregator is running" in followed.stderr
@@ -286,7 +287,7 @@ def test_a_missing_aggregator_is_named_and_status_exits_1(shop, run, monkeypatch
 
 def test_waiting_for_a_job_outlasts_a_restart_of_the_api(shop, run, monkeypatch):
     shop.start("api")
-    looking, answers = following._look_again, []
+    looking, answers = job_runner._look_again, []
 
     def restarting(*arguments):
         if not answers:
@@ -296,7 +297,7 @@ def test_waiting_for_a_job_outlasts_a_restart_of_the_api(shop, run, monkeypatch)
         answers.append(looking(*arguments))
         return answers[-1]
 
-    monkeypatch.setattr(following, "_look_again", restarting)
+    monkeypatch.setattr(job_runner, "_look_again", restarting)
     assert run("rebuild --json")["state"] == "succeeded"
     assert answers[0] is None
 

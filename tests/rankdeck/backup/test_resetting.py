@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from rankdeck.backup import resetting, running
+from rankdeck.backup import heartbeat_check, resetting
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.mysql.definition import table_definitions
 from rankdeck.ledger.ops.heartbeats import Heartbeat
@@ -76,6 +76,6 @@ def test_a_process_that_beats_refuses_a_reset_and_a_killed_one_does_not(shop, mo
         patch.setattr(time, "sleep", lambda _: shop.sql("UPDATE process_report SET seen_at = NOW(6)"))
         reset(shop)
     shop.counts(applied=2)
-    monkeypatch.setattr(running, "ALIVE_SECONDS", 1)
+    monkeypatch.setattr(heartbeat_check, "ALIVE_SECONDS", 1)
     reset(shop)
     shop.counts(applied=0)

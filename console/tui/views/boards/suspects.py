@@ -5,7 +5,7 @@ from datetime import date
 from textual import on
 from textual.app import ComposeResult
 
-from console import text
+from console.formatting import text
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from textual.app import App
 
-from console import equivalents, text
+from console.formatting import equivalents, text
 from console.tui import changes
 from console.tui.dates import read_day
 from console.tui.dialogs.confirm import Change, Confirm

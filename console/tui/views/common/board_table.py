@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from console import text
 from console.client import is_passing, path_part
+from console.formatting import text
 from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, Part
 from console.tui.widgets.canvas import caption

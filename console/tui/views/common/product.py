@@ -4,8 +4,8 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from console import text
 from console.client import path_part
+from console.formatting import text
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog

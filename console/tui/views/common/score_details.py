@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from itertools import accumulate, pairwise
 
-from console import text
+from console.formatting import text
 from console.tui.remote import Feed, Json, excuse
 from console.tui.view import Part
 from console.tui.widgets.canvas import Canvas, caption

@@ -6,7 +6,7 @@ from functools import partial
 
 from textual.app import App, ComposeResult
 
-from console import text
+from console.formatting import text
 from console.tui import changes
 from console.tui.dialogs.confirm import Change, Confirm, progress_line, run_job
 from console.tui.dialogs.dialog import Dialog

@@ -7,9 +7,16 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from console import text
-from console.backtest_words import HINDSIGHT, SUGGESTION, in_reading_order, measure, standings, verdicts_on_suggestion
-from console.equivalents import format_weights
+from console.formatting import text
+from console.formatting.backtests import (
+    HINDSIGHT,
+    SUGGESTION,
+    in_reading_order,
+    measure,
+    standings,
+    verdicts_on_suggestion,
+)
+from console.formatting.equivalents import format_weights
 from console.tui import changes
 from console.tui.dates import read_day
 from console.tui.dialogs.confirm import Confirm

@@ -8,7 +8,7 @@ import msgspec
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from console import text
+from console.formatting import text
 from console.tui.dialogs.dialog import Field, step_among
 from console.tui.remote import Json
 from console.tui.widgets.canvas import Canvas, Prose, caption

@@ -6,7 +6,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Grid, Horizontal
 
-from console import text
+from console.formatting import text
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.view import View
 from console.tui.views.operations.event import EventDialog

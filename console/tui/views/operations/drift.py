@@ -4,7 +4,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from console import text
+from console.formatting import text
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.remote import Feed, Json

@@ -2,8 +2,8 @@
 
 from textual.app import ComposeResult
 
-from console import text
 from console.client import path_part
+from console.formatting import text
 from console.tui.dialogs.dialog import Dialog
 from console.tui.remote import Json
 from console.tui.widgets.canvas import Prose

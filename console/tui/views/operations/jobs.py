@@ -7,8 +7,8 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from console import equivalents, text
-from console.commands.shelf_words import altered_rules
+from console.formatting import equivalents, text
+from console.formatting.shelf_rules import altered_rules
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.remote import Feed, Json

@@ -5,8 +5,8 @@ from itertools import pairwise
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from console import text
-from console.text import OUTCOMES
+from console.formatting import text
+from console.formatting.text import OUTCOMES
 from console.tui.chrome import warning_words
 from console.tui.remote import Json
 from console.tui.view import View

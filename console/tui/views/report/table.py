@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from textual.message import Message
 
-from console import text
-from console.report_words import IN_ROWS, change, difference, figure, label
+from console.formatting import text
+from console.formatting.reports import IN_ROWS, change, difference, figure, label
 from console.tui.remote import Feed, Json
 from console.tui.view import MOVING_PAUSE, Part
 from console.tui.widgets.canvas import caption

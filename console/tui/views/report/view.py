@@ -6,8 +6,8 @@ from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from console import text
-from console.report_words import dates_before, label
+from console.formatting import text
+from console.formatting.reports import dates_before, label
 from console.tui import changes
 from console.tui.dates import YEARS, read_day
 from console.tui.dialogs.form import Form, Question, Step

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from textual.app import ComposeResult
 
-from console import text
 from console.client import is_passing, path_part
-from console.commands.shelf_words import altered_rules
-from console.equivalents import command, pin_command
+from console.formatting import text
+from console.formatting.equivalents import command, pin_command
+from console.formatting.shelf_rules import altered_rules
 from console.tui.dialogs.confirm import Change, Confirm, Outcome, Report
 from console.tui.dialogs.dialog import Dialog
 from console.tui.remote import Feed, Json, Remote, excuse

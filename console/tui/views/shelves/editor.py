@@ -8,7 +8,7 @@ import click
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
-from console.commands.shelf_words import SINGLE, changed, rule_values
+from console.formatting.shelf_rules import SINGLE, changed, rule_values
 from console.tui.dialogs.dialog import Field, step_among
 from console.tui.remote import Json
 from console.tui.widgets.canvas import Prose, caption

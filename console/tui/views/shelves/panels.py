@@ -5,7 +5,7 @@ from contextlib import suppress
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from console import text
+from console.formatting import text
 from console.tui.remote import Json
 from console.tui.view import Part
 from console.tui.views.common.board_table import id_cell, name_cell, score_cell

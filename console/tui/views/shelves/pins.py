@@ -3,7 +3,7 @@
 from datetime import datetime, time
 from functools import partial
 
-from console import text
+from console.formatting import text
 from console.tui.dates import read_moment
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.remote import Json

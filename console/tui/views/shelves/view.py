@@ -10,9 +10,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 from textual.widgets import Input
 
-from console import text
 from console.client import is_passing, path_part
-from console.commands.shelf_words import rule_words
+from console.formatting import text
+from console.formatting.shelf_rules import rule_words
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
 from console.tui.dialogs.form import Form, Question, Step

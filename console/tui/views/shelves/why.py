@@ -2,7 +2,7 @@
 
 from textual.app import ComposeResult
 
-from console import text
+from console.formatting import text
 from console.tui.dialogs.dialog import Dialog
 from console.tui.remote import Feed, Json, Remote, excuse
 from console.tui.view import needs_operator

@@ -1,0 +1,1 @@
+"""Commands for products, shelves and the shop's settings."""

@@ -1,0 +1,1 @@
+"""Commands for status, jobs, dead letters, users and the ledger's records."""

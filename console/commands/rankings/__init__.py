@@ -1,0 +1,1 @@
+"""Commands for boards, reports, formulas and backtests."""

@@ -1,0 +1,129 @@
+"""`rankdeck report`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.text import Text
+
+from console.client import Reply
+from console.commands.shared.base import api, check_one_output, command, csv_option, json_option, paging_options
+from console.commands.shared.output import note_more, print_json, say, table
+from console.export import STANDARD_OUTPUT, export_report, report_page
+from console.formatting import text
+from console.formatting.reports import IN_ROWS, change, dates_before, difference, figure, label
+from rankdeck.rules.analysis.report_terms import GROUPINGS, REPORTED, SORTS, SUMMED_AS
+from rankdeck.rules.scoring.periods import Span
+
+MOVERS_SHOWN = 5
+
+Json = dict[str, Any]
+
+
+def _read(query: Json, **more: object) -> Reply:
+    return report_page(api(), query | more)
+
+
+def _last_week() -> Json:
+    """Returns last week's dates in the shop's time zone, which may differ from this machine's."""
+    today = datetime.fromisoformat(api().get("/admin/v1/status").data["now"]).date()
+    week = Span.containing("weekly", today).previous
+    return {"from": str(week.first), "to": str(week.last)}
+
+
+@command()
+@click.option("--last-week", is_flag=True, help="Monday to Sunday of the week before this one. The default.")
+@click.option("--from", metavar="DATE", help="The first day, as 2026-04-13.")
+@click.option("--to", metavar="DATE", help="The last day, inclusive.")
+@click.option("--by", type=click.Choice(GROUPINGS, case_sensitive=False), default="product", show_default=True)
+@click.option("--sort", type=click.Choice(SORTS, case_sensitive=False), default="revenue", show_default=True)
+@paging_options
+@csv_option("every row")
+@json_option
+def report(last_week: bool, file: Path | None, as_json: bool, **query: Any) -> None:
+    """Show views and sales compared with the preceding range, and the top movers."""
+    check_one_output(file, as_json)
+    query["sort"] = SUMMED_AS.get(query["sort"], query["sort"])
+    if query["from"] is None and query["to"] is None:
+        query |= _last_week()
+    elif last_week:
+        raise click.UsageError("--last-week takes the place of --from and --to.")
+    if file:
+        _export(query, file, as_json)
+        return
+    rows, meta = _read(query)
+    if as_json:
+        print_json({"meta": meta, "data": rows})
+        return
+    say(f"Report · {text.dates(meta)} · against {dates_before(meta)}", bold=True)
+    if not meta["total"]:
+        say("Nothing was counted on these days: try another --from and --to.")
+        return
+    _show_totals(meta["totals"])
+    _show_rows(rows, meta)
+    if meta["page"] == 1:
+        _show_movers(query, meta)
+    note_more(meta)
+
+
+def _comparison(row: Json, field: str, totals: Json) -> list[object]:
+    gain = difference(row, field)
+    changed = Text(change(row, field), "green" if gain > 0 else "red" if gain else "dim")
+    return [figure(row, field, totals), figure(row["previous"], field, totals), changed]
+
+
+def _heading(field: str) -> str:
+    return f">{label(field)}"
+
+
+def _name_headings(by: str) -> list[str]:
+    return ["Id~", "Product~"] if by == "product" else [f"{by.capitalize()}~"]
+
+
+def _names(row: Json, by: str) -> list[object]:
+    return [row["key"], row["name"]] if by == "product" else [row["name"] or f"(no {by})"]
+
+
+def _show_totals(totals: Json) -> None:
+    say()
+    counted = [field for field in REPORTED if totals[field] or totals["previous"][field]]
+    rows = [(label(field), *_comparison(totals, field, totals)) for field in counted]
+    table(["In all", ">Now", ">Before", ">Change"], rows)
+
+
+def _show_rows(rows: list[Json], meta: Json) -> None:
+    by, sort, totals = meta["by"], meta["sort"], meta["totals"]
+    others = [field for field in IN_ROWS if field != sort and totals[field]]
+    say()
+    table(
+        [*_name_headings(by), *map(_heading, [*others, sort]), ">Before", ">Change"],
+        [
+            [
+                *_names(row, by),
+                *(figure(row, f, totals) for f in others),
+                *_comparison(row, sort, totals),
+            ]
+            for row in rows
+        ],
+    )
+
+
+def _show_movers(query: Json, meta: Json) -> None:
+    by, sort, totals = meta["by"], meta["sort"], meta["totals"]
+    for way in ("up", "down"):
+        if rows := _read(query, movers=way, size=MOVERS_SHOWN).data:
+            say()
+            say(f"Top movers, {way}", bold=True)
+            table(
+                [*_name_headings(by), _heading(sort), ">Before", ">Change"],
+                [[*_names(row, by), *_comparison(row, sort, totals)] for row in rows],
+            )
+
+
+def _export(query: Json, file: Path, as_json: bool) -> None:
+    rows = export_report(api(), query, file)
+    if as_json:
+        print_json({"file": str(file), "rows": rows})
+    elif file != STANDARD_OUTPUT:
+        say(f"Wrote {text.count(rows, 'row')} to {file}")

@@ -1,0 +1,1 @@
+"""What the commands share: options, the API client, output and waiting for jobs."""

@@ -1,0 +1,62 @@
+"""Prints a backtest's result."""
+
+from typing import Any
+
+from rich.text import Text
+
+from console.commands.shared.output import say, table
+from console.formatting import text
+from console.formatting.backtests import (
+    HINDSIGHT,
+    SUGGESTION,
+    in_reading_order,
+    measure,
+    standings,
+    verdicts_on_suggestion,
+)
+from console.formatting.equivalents import command, format_weights, formula_command
+
+BAR_WIDTH = 20
+SUGGESTED_NAME = "suggested"
+STYLES = {SUGGESTION: "bold", HINDSIGHT: "dim"}
+
+Json = dict[str, Any]
+
+
+def show_backtest(job: Json) -> None:
+    result = job["result"]
+    if result["sold"]["orderLines"] > 0:
+        say(f"{measure(result)}:")
+        say()
+        _show_shares(result)
+        if "suggestion" in result:
+            say()
+            _show_suggestion(result)
+        say()
+    for note in result["notes"]:
+        say(note)
+
+
+def _show_shares(result: Json) -> None:
+    rows = [
+        (
+            Text(text.printable(row["name"]), STYLES.get(row["name"], "")),
+            row.get("period"),
+            f"{row['revenue']:.2%}" if result["sold"]["revenue"] > 0 else text.NOTHING,
+            f"{row['lines']:.2%}",
+            "█" * round(BAR_WIDTH * row["bar"]),
+        )
+        for row in standings(result)
+    ]
+    table(["Formula~", "Period", ">Revenue", ">Order lines", "~"], rows)
+
+
+def _show_suggestion(result: Json) -> None:
+    suggestion = result["suggestion"]
+    weights, period = in_reading_order(suggestion["weights"]), suggestion["period"]
+    say(f"Suggestion: {format_weights(weights)}, as {period}", bold=True)
+    say(f"It was chosen on {text.dates(result['searched'])}, before the days above. Each person counts once a day.")
+    for verdict in verdicts_on_suggestion(result):
+        say(verdict)
+    say(f"To store it: {formula_command(SUGGESTED_NAME, weights)}")
+    say(f"To see it:   {command('top', '--formula', SUGGESTED_NAME, '--period', period, '--date', result['to'])}")

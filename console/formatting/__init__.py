@@ -1,0 +1,1 @@
+"""Turns the API's values into text and command lines, for both the console and the commands."""

@@ -1,0 +1,1 @@
+"""The conventional designs that Rankdeck is compared with."""

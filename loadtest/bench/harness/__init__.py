@@ -1,0 +1,1 @@
+"""Tools for measuring throughput, latency and memory."""
