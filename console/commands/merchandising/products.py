@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from console.commands.shared.base import Group, api, board_options, command, given, json_option, read, size_option
+from console.commands.shared.base import Group, api, command, given, read
+from console.commands.shared.options import board_options, json_option, size_option
 from console.commands.shared.output import facts, print_json, remark, say, table
 from console.formatting import text
 from console.formatting.equivalents import hide_command

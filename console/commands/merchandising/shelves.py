@@ -5,7 +5,8 @@ from typing import Any, BinaryIO
 import click
 
 from console.client import Refused, path_part, patiently
-from console.commands.shared.base import Group, api, given, json_option, paging_options, read, together
+from console.commands.shared.base import Group, api, given, read
+from console.commands.shared.options import json_option, paging_options, together
 from console.commands.shared.output import note_more, note_stale, print_json, remark, say, table, versions_table
 from console.formatting import text
 from console.formatting.equivalents import command

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from console.commands.shared.base import Group, api, json_option, read
+from console.commands.shared.base import Group, api, read
+from console.commands.shared.options import json_option
 from console.commands.shared.output import facts, print_json
 
 SHOP = "/admin/v1/shop"

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from console.commands.shared.base import Group, api, confirm, json_option, paging_options, read, should_ask, yes_option
+from console.commands.shared.base import Group, api, confirm, read, should_ask
 from console.commands.shared.job_runner import job_options, run
+from console.commands.shared.options import json_option, paging_options, yes_option
 from console.commands.shared.output import brief, facts, note_more, print_json, say, table
 from console.formatting import text
 from rankdeck.errors import RankdeckError

@@ -5,20 +5,9 @@ from typing import Any
 import click
 
 from console.commands.shared import job_runner
-from console.commands.shared.base import (
-    api,
-    board_options,
-    command,
-    confirm,
-    date_option,
-    given,
-    json_option,
-    paging_options,
-    read,
-    should_ask,
-    yes_option,
-)
+from console.commands.shared.base import api, command, confirm, given, read, should_ask
 from console.commands.shared.job_runner import job_options, run, timeout_option
+from console.commands.shared.options import board_options, date_option, json_option, paging_options, yes_option
 from console.commands.shared.output import facts, note_more, print_json, table
 from console.formatting import text
 from console.formatting.equivalents import command_of_job

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from console.client import path_part
-from console.commands.shared.base import command, json_option, paging_options, read
+from console.commands.shared.base import command, read
+from console.commands.shared.options import json_option, paging_options
 from console.commands.shared.output import brief, facts, note_more, print_json, say, table
 from console.formatting import text
 from console.formatting.equivalents import format_weights

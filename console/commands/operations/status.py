@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from console.commands.shared.base import api, command, json_option
+from console.commands.shared.base import api, command
+from console.commands.shared.options import json_option
 from console.commands.shared.output import facts, print_json, say, table
 from console.formatting import text
 

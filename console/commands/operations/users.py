@@ -5,17 +5,9 @@ from typing import Any
 import click
 
 from console.client import path_part
-from console.commands.shared.base import (
-    api,
-    command,
-    confirm,
-    json_option,
-    paging_options,
-    read,
-    should_ask,
-    yes_option,
-)
+from console.commands.shared.base import api, command, confirm, read, should_ask
 from console.commands.shared.job_runner import job_options, run
+from console.commands.shared.options import json_option, paging_options, yes_option
 from console.commands.shared.output import note_more, print_json, say, table
 from console.formatting import text
 from console.formatting.equivalents import block_command, job_command

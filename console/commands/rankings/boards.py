@@ -5,16 +5,14 @@ from typing import Any
 
 import click
 
-from console.commands.shared.base import (
-    api,
+from console.commands.shared.base import api, command, read
+from console.commands.shared.options import (
     board_options,
     check_one_output,
-    command,
     csv_option,
     formula_option,
     json_option,
     paging_options,
-    read,
 )
 from console.commands.shared.output import facts, moved, note_more, note_stale, print_json, remark, say, table
 from console.export import STANDARD_OUTPUT, board_page, export_board

@@ -8,17 +8,8 @@ import click
 
 from console.client import path_part, patiently
 from console.commands.rankings.boards import title
-from console.commands.shared.base import (
-    Group,
-    api,
-    board_options,
-    given,
-    json_option,
-    paging_options,
-    read,
-    size_option,
-    together,
-)
+from console.commands.shared.base import Group, api, given, read
+from console.commands.shared.options import board_options, json_option, paging_options, size_option, together
 from console.commands.shared.output import moved, note_more, print_json, say, table, versions_table
 from console.formatting import text
 from console.formatting.equivalents import format_weights, formula_command

@@ -8,7 +8,8 @@ import click
 from rich.text import Text
 
 from console.client import Reply
-from console.commands.shared.base import api, check_one_output, command, csv_option, json_option, paging_options
+from console.commands.shared.base import api, command
+from console.commands.shared.options import check_one_output, csv_option, json_option, paging_options
 from console.commands.shared.output import note_more, print_json, say, table
 from console.export import STANDARD_OUTPUT, export_report, report_page
 from console.formatting import text

@@ -11,7 +11,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from console.client import Refused, Unreachable, is_passing
 from console.commands.shared.backtest_output import show_backtest
-from console.commands.shared.base import api, given, json_option, together
+from console.commands.shared.base import api, given
+from console.commands.shared.options import json_option, together
 from console.commands.shared.output import print_json, remark, say, table
 from console.formatting import text
 from rankdeck.errors import RankdeckError
