@@ -33,19 +33,19 @@ class Reply(NamedTuple):
     meta: dict[str, Any]
 
 
-def is_passing(error: RankdeckError) -> bool:
+def is_transient(error: RankdeckError) -> bool:
     """Returns whether the same request may succeed later."""
     return not isinstance(error, Refused) or error.status == httpx.codes.SERVICE_UNAVAILABLE
 
 
-def patiently(request: Callable[[], Reply], seconds: float = 30) -> Reply:
+def with_retries(request: Callable[[], Reply], seconds: float = 30) -> Reply:
     """Retries a read for up to `seconds` while the API returns 503, as it does while a board is being computed."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             return request()
         except Refused as error:
-            if not is_passing(error) or time.monotonic() > deadline:
+            if not is_transient(error) or time.monotonic() > deadline:
                 raise
         time.sleep(RETRY_SECONDS)
 

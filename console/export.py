@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from console.client import Client, Refused, Reply, patiently
+from console.client import Client, Refused, Reply, with_retries
 from console.formatting.text import number, printable
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.analysis.report_terms import REPORTED, SUMMED_AS
@@ -21,8 +21,8 @@ COLUMNS = ("rank", "previousRank", "productId", "productName", "brandName", "cat
 FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 PAGE_SIZE = 100
 MAX_PASSES = 3
-REPORT_PATIENCE_SECONDS = 600  # a year of a large shop takes minutes
-MOVEMENT_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5)
+REPORT_TIMEOUT_SECONDS = 600  # a year of a large shop takes minutes
+PREVIOUS_BOARD_BACKOFF = (0.1, 0.2, 0.4, 0.8, 1.5)
 STANDARD_OUTPUT = Path("-")
 
 Progress = Callable[[int, int], object]  # products so far, and the board's total
@@ -35,8 +35,8 @@ class Exported(NamedTuple):
 
 def board_page(client: Client, query: Mapping[str, Any]) -> Reply:
     """Fetches a page, waiting briefly for the previous period's board, without which `previousRank` is missing."""
-    for pause in (*MOVEMENT_PAUSES, 0):
-        reply = patiently(partial(client.get, "/api/v1/rankings", **query))
+    for pause in (*PREVIOUS_BOARD_BACKOFF, 0):
+        reply = with_retries(partial(client.get, "/api/v1/rankings", **query))
         if reply.data and reply.data[0]["score"] is None:
             raise Refused(HTTPStatus.UNAUTHORIZED, "scores take an operator's or a viewer's token: set RANKDECK_TOKEN")
         if query.get("page", 1) > 1 or not reply.data or reply.meta["previousReady"] or reply.meta["stale"]:
@@ -103,7 +103,7 @@ def export_board(client: Client, query: Mapping[str, Any], path: Path, progress:
 
 
 def report_page(client: Client, query: Mapping[str, Any]) -> Reply:
-    return patiently(partial(client.get, "/admin/v1/report", **query), REPORT_PATIENCE_SECONDS)
+    return with_retries(partial(client.get, "/admin/v1/report", **query), REPORT_TIMEOUT_SECONDS)
 
 
 def export_report(client: Client, query: Mapping[str, Any], path: Path) -> int:

@@ -34,9 +34,9 @@ class Endpoint:
                     continue
                 for source, sink in ((client, server), (server, client)):
                     source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    in_background(self._carry, client, source, sink)
+                    in_background(self._forward, client, source, sink)
 
-    def _carry(self, client: socket.socket, source: socket.socket, sink: socket.socket) -> None:
+    def _forward(self, client: socket.socket, source: socket.socket, sink: socket.socket) -> None:
         with suppress(OSError):
             while (data := source.recv(1 << 16)) and client in self._upstream:
                 sink.sendall(data)

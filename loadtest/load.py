@@ -12,7 +12,7 @@ from loadtest.installation import Installation, eventually
 from loadtest.recount import recount
 from loadtest.servers import own_stack
 from loadtest.shop_setup import open_shop, steady_traffic
-from loadtest.twenty_shelves import SHELVES, put_up_shelves
+from loadtest.twenty_shelves import SHELVES, create_shelves
 from loadtest.workload import BENCHMARK_MIX, Workload
 
 HERE = Path(__file__).parent
@@ -66,7 +66,7 @@ def load(profile: str, products: int) -> None:
     with own_stack() as (stack, folder), Installation(stack, folder).prepare() as shop:
         click.echo(f"Stocking {products:,} products...")
         acts = open_shop(shop, workload, past_days=2, events_a_day=products)
-        put_up_shelves(shop, workload)
+        create_shelves(shop, workload)
         with steady_traffic(shop, workload) as sent:
             passed = _run_locust(shop, profile)
         for period in ("daily", "weekly", "monthly"):

@@ -23,20 +23,20 @@ class Ware(NamedTuple):
         return self.listed and not self.parent and self.is_in(category) and brand in ("", self.brand)
 
 
-def _lists_met(ware: Ware, part: Json) -> list[bool]:
-    met = [any(map(ware.is_in, part["category"]))] if part.get("category") else []
-    met += [ware.brand in part["brand"]] if part.get("brand") else []
-    return met + [ware.attributes.get(name) in some for name, some in part.get("attributes", {}).items() if some]
+def _lists_met(lookup: Ware, part: Json) -> list[bool]:
+    met = [any(map(lookup.is_in, part["category"]))] if part.get("category") else []
+    met += [lookup.brand in part["brand"]] if part.get("brand") else []
+    return met + [lookup.attributes.get(name) in some for name, some in part.get("attributes", {}).items() if some]
 
 
-def _meets(ware: Ware, where: Json, today: date) -> bool:
-    met = _lists_met(ware, where)
+def _meets(lookup: Ware, where: Json, today: date) -> bool:
+    met = _lists_met(lookup, where)
     if "minPrice" in where:
-        met.append(ware.price is not None and float(ware.price) >= where["minPrice"])
+        met.append(lookup.price is not None and float(lookup.price) >= where["minPrice"])
     if "maxPrice" in where:
-        met.append(ware.price is not None and float(ware.price) <= where["maxPrice"])
+        met.append(lookup.price is not None and float(lookup.price) <= where["maxPrice"])
     if "newWithinDays" in where:
-        met.append(ware.released is not None and (today - ware.released).days in range(where["newWithinDays"] + 1))
+        met.append(lookup.released is not None and (today - lookup.released).days in range(where["newWithinDays"] + 1))
     return all(met)
 
 
@@ -48,7 +48,7 @@ def _holds(pin: Json, now: datetime) -> bool:
 def plain_shelf(
     rules: Json,
     board: Callable[[str, str], Sequence[str]],
-    ware: Callable[[str], Ware],
+    lookup: Callable[[str], Ware],
     now: datetime,
     category: str = "",
     brand: str = "",
@@ -56,14 +56,14 @@ def plain_shelf(
     """Returns each slot's product and reason. `board` returns all the ranked products of a period and a formula."""
     slots: list[tuple[str, str] | None] = [None] * rules.get("size", 12)
     excepted = rules.get("except", {})
-    excluded = [ware(product).parent or product for product in excepted.get("productId", [])]
+    excluded = [lookup(product).parent or product for product in excepted.get("productId", [])]
 
     def placed() -> list[str]:
         return [slot[0] for slot in slots if slot]
 
     for pin in sorted(rules.get("pins", []), key=lambda pin: pin["slot"]):
-        product = ware(pin["productId"]).parent or pin["productId"]
-        if _holds(pin, now) and ware(product).is_shown_under(category, brand) and product not in placed():
+        product = lookup(pin["productId"]).parent or pin["productId"]
+        if _holds(pin, now) and lookup(product).is_shown_under(category, brand) and product not in placed():
             slots[pin["slot"] - 1] = product, "pinned"
 
     steps: list[Json] = [{}, *rules.get("fill", [])]
@@ -71,12 +71,19 @@ def plain_shelf(
         within = " > ".join(category.split(" > ")[:-1]) if step.get("category") == "parent" else category
         chosen = {"period": "daily", "formula": "default", **rules, **step}
         for product in board(chosen["period"], chosen["formula"]):
-            it = ware(product)
-            if None not in slots or product in placed() or product in excluded or not it.is_shown_under(within, brand):
+            item = lookup(product)
+            if (
+                None not in slots
+                or product in placed()
+                or product in excluded
+                or not item.is_shown_under(within, brand)
+            ):
                 continue
-            if not _meets(it, rules.get("where", {}), now.date()) or any(_lists_met(it, excepted)):
+            if not _meets(item, rules.get("where", {}), now.date()) or any(_lists_met(item, excepted)):
                 continue
-            if it.brand and sum(ware(other).brand == it.brand for other in placed()) >= rules.get("maxPerBrand", 999):
+            if item.brand and sum(lookup(other).brand == item.brand for other in placed()) >= rules.get(
+                "maxPerBrand", 999
+            ):
                 continue
             slots[slots.index(None)] = product, "fill" if number else "ranked"
     return [slot for slot in slots if slot]

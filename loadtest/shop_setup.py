@@ -63,11 +63,11 @@ def open_shop(shop: Installation, workload: Workload, past_days: int = 6, events
     gc.freeze()  # or collecting the actions would pause this process, and look like Rankdeck's latency
     for role in ("worker", "aggregator", "api"):
         shop.start(role)
-    await_quiet(shop)
+    await_settled(shop)
     return acts
 
 
-def await_quiet(shop: Installation) -> None:
+def await_settled(shop: Installation) -> None:
     """Waits until the boards are live and the jobs of a first start have run."""
 
     def settled() -> None:
@@ -80,7 +80,7 @@ def await_quiet(shop: Installation) -> None:
 
 
 @contextmanager
-def meanwhile(step: Callable[[], object], pause: float = 0) -> Iterator[None]:
+def running_in_background(step: Callable[[], object], pause: float = 0) -> Iterator[None]:
     stop = threading.Event()
     thread = in_background(repeat, step, stop, pause)
     try:
@@ -102,6 +102,6 @@ def steady_traffic(shop: Installation, workload: Workload, rate: int = EVENTS_PE
         sent.extend(acts)
 
     shop.send([])
-    with meanwhile(catch_up, 1 / BURSTS_PER_SECOND):
+    with running_in_background(catch_up, 1 / BURSTS_PER_SECOND):
         yield sent
     shop.send([])

@@ -27,7 +27,7 @@ SHELVES = {f"{kind}-{name}": rules | board for kind, rules in KINDS.items() for 
 PATH = "/api/v1/shelves"
 
 
-def put_up_shelves(shop: Installation, workload: Workload) -> None:
+def create_shelves(shop: Installation, workload: Workload) -> None:
     """Creates the shelves and waits for them. The hundred least popular products are marked as new."""
     new = {"released_at": shop.now.date() - timedelta(3), "price": Decimal(80)}
     product_store.update(

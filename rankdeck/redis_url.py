@@ -25,7 +25,7 @@ def parse_redis_url(url: str) -> RedisUrl:
     """Parses the URL. Errors never quote it, since any part of a malformed URL may hold the password."""
     found = re.fullmatch(r"(?i:(rediss?)(?:\+(sentinel|cluster))?)://([^/?#]*@)?([^/?#]+)([^?#]*)(\?[^#]*)?#?", url)
     if not found:
-        raise _misshapen(PLAIN)
+        raise _malformed(PLAIN)
     scheme, kind, login, hosts, path, query = found.groups("")
     kind, service = kind.lower(), ""
     if "@" in path + query:  # an unescaped character ended the password early
@@ -52,8 +52,8 @@ def _node(text: str, kind: str) -> Node:
             return unquote(parts.hostname), parts.port or (26379 if kind == SENTINEL else 6379)
     except ValueError:
         pass
-    raise _misshapen(kind)
+    raise _malformed(kind)
 
 
-def _misshapen(kind: str) -> ValueError:
+def _malformed(kind: str) -> ValueError:
     return ValueError(f"must look like {EXAMPLES[kind]}, with special characters in the password percent-encoded")

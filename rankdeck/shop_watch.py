@@ -14,7 +14,7 @@ from rankdeck.runtime.lifecycle import in_background, repeat
 from rankdeck.stores import EASTERNMOST, Stores
 
 POLL_SECONDS = 0.5
-TRUSTED_SECONDS = 10  # after this, a cached publicScores=true is no longer trusted
+MAX_AGE_SECONDS = 10  # after this, a cached publicScores=true is no longer trusted
 UTC = ZoneInfo("UTC")
 
 
@@ -39,7 +39,7 @@ class ShopWatch:
         """Returns whether scores are public, or False while that is unknown."""
         if self._variables.public_scores is not None:
             return self._variables.public_scores
-        is_fresh = self._read_at is not None and time.monotonic() - self._read_at < TRUSTED_SECONDS
+        is_fresh = self._read_at is not None and time.monotonic() - self._read_at < MAX_AGE_SECONDS
         return is_fresh and bool(self._shop.public_scores)
 
     @property

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
-from console.formatting.equivalents import weight_words
+from console.formatting.equivalents import weight_arguments
 from rankdeck.rules.scoring.presets import PRESETS
 
-LEVEL = 0.02  # shares within this fraction of each other count as a tie
+TIE_MARGIN = 0.02  # shares within this fraction of each other count as a tie
 SUGGESTION, HINDSIGHT = "suggestion", "best possible, in hindsight"
 
 Json = dict[str, Any]
@@ -16,8 +16,10 @@ Json = dict[str, Any]
 def _name(candidate: Json) -> str:
     if candidate["period"] == "trending":
         return "trending"
-    words = weight_words(candidate["weights"])
-    presets = (f"{name} (preset)" for name, each in PRESETS.items() if set(weight_words(each.weights)) == set(words))
+    words = weight_arguments(candidate["weights"])
+    presets = (
+        f"{name} (preset)" for name, each in PRESETS.items() if set(weight_arguments(each.weights)) == set(words)
+    )
     return candidate.get("formula") or next(presets, " ".join(words))
 
 
@@ -36,21 +38,22 @@ def standings(result: Json) -> list[Json]:
     return [row | {"bar": row["lines"] / most} for row in rows]
 
 
-def in_reading_order(weights: Json) -> Json:
+def carry_over_last(weights: Json) -> Json:
     return dict(sorted(weights.items(), key=lambda pair: pair[0] == "carryOver"))
 
 
-def verdicts_on_suggestion(result: Json) -> Iterator[str]:
+def suggestion_comparisons(result: Json) -> Iterator[str]:
     if candidates := result["candidates"]:
         suggestion = result[SUGGESTION]
-        best, richest = (max(candidates, key=itemgetter(share)) for share in ("lines", "revenue"))
+        best, top_revenue = (max(candidates, key=itemgetter(share)) for share in ("lines", "revenue"))
         yield _verdict(suggestion["lines"], best["lines"], f"{_name(best)} as {best['period']}")
-        if richest["revenue"] > suggestion["revenue"] * (1 + LEVEL):
-            yield f"{_name(richest)} as {richest['period']} caught more revenue, which a few large orders can decide."
+        if top_revenue["revenue"] > suggestion["revenue"] * (1 + TIE_MARGIN):
+            name = f"{_name(top_revenue)} as {top_revenue['period']}"
+            yield f"{name} caught more revenue, which a few large orders can decide."
 
 
 def _verdict(share: float, other: float, name: str) -> str:
-    if abs(share - other) <= LEVEL * other:
+    if abs(share - other) <= TIE_MARGIN * other:
         return f"It ties with the best of the others, {name}."
     if share < other:
         return f"It caught {1 - share / other:.0%} fewer order lines than {name}."

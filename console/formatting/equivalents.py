@@ -65,7 +65,7 @@ def command_of_job(job: Mapping[str, Any]) -> str | None:
 
 
 def _candidate(candidate: Mapping[str, Any]) -> str:
-    words = [candidate.get("formula"), *weight_words(candidate.get("weights", {})), candidate.get("period")]
+    words = [candidate.get("formula"), *weight_arguments(candidate.get("weights", {})), candidate.get("period")]
     return " ".join(filter(None, words))
 
 
@@ -77,20 +77,22 @@ def block_command(user: str, blocked: bool = True) -> str:
     return command("block" if blocked else "unblock", *(["--"] if user.startswith("-") else []), user)
 
 
-def weight_words(weights: Mapping[str, float]) -> list[str]:
+def weight_arguments(weights: Mapping[str, float]) -> list[str]:
     """Returns an argument such as `view=0.1` for each weight that differs from its default."""
-    unsaid = {"amountUnit": 1}
-    return [f"{name}={_word(weight)}" for name, weight in weights.items() if weight != unsaid.get(name, 0)]
+    defaults = {"amountUnit": 1}
+    return [f"{name}={_word(weight)}" for name, weight in weights.items() if weight != defaults.get(name, 0)]
 
 
 def format_weights(weights: Mapping[str, float] | None) -> str:
     """Formats a formula's weights on one line. A deleted formula has none."""
-    return " ".join(weight_words(weights)) if weights else "deleted"
+    return " ".join(weight_arguments(weights)) if weights else "deleted"
 
 
 def formula_command(name: str, weights: Mapping[str, float] | None) -> str:
     """Returns the command that sets the formula, or deletes it if `weights` is None."""
-    return command("formula", "set", name, *weight_words(weights)) if weights else command("formula", "delete", name)
+    return (
+        command("formula", "set", name, *weight_arguments(weights)) if weights else command("formula", "delete", name)
+    )
 
 
 def discard_command(letter_id: int | None = None, cause: str | None = None) -> str:

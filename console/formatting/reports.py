@@ -5,7 +5,7 @@ from typing import Any
 from console.formatting import text
 from rankdeck.rules.analysis.report_terms import REPORTED
 
-IN_ROWS = ("views", "purchases", "units", "revenue")  # the columns shown beside the sort column
+SECONDARY_COLUMNS = ("views", "purchases", "units", "revenue")  # the columns shown beside the sort column
 
 Json = dict[str, Any]
 

@@ -19,7 +19,7 @@ ATTRIBUTE = re.compile(r"(where|except)\.attributes?\.(.+)", re.DOTALL)
 Json = dict[str, Any]
 
 
-def from_file(file: BinaryIO) -> Json:
+def read_rules_file(file: BinaryIO) -> Json:
     try:
         rules = json.load(file, parse_constant=str, parse_float=str)
     except (ValueError, RecursionError) as error:
@@ -47,7 +47,7 @@ def _fill_step(value: str) -> Json:
     return step
 
 
-def changed(rules: Json, words: Iterable[str]) -> Json:
+def apply_arguments(rules: Json, words: Iterable[str]) -> Json:
     values: dict[tuple[str, ...], list[Any]] = {}
     for word in words:
         typed, sign, value = word.partition("=")
@@ -90,7 +90,7 @@ def _pin(pin: Json) -> str:
     return " ".join([pin["productId"], f"in slot {pin['slot']}", *times])
 
 
-def rule_words(rules: Json | None) -> str:
+def format_rules(rules: Json | None) -> str:
     if rules is None:
         return "deleted"
     said = (f"{rule}={value}" for rule, values in rule_values(rules).items() for value in values)
@@ -98,15 +98,15 @@ def rule_words(rules: Json | None) -> str:
     return f"{words}; pinned: {', '.join(map(_pin, rules['pins']))}" if rules["pins"] else words
 
 
-def _alteration(was: list[str], now: list[str]) -> str:
-    gone, came = (", ".join(each for each in one if each not in other) for one, other in ((was, now), (now, was)))
-    if gone and came:
-        return f"{gone} → {came}"
-    return f"without {gone}" if gone else f"with {came}" if came else f"in the order {', '.join(now)}"
+def _describe_change(was: list[str], now: list[str]) -> str:
+    removed, added = (", ".join(each for each in one if each not in other) for one, other in ((was, now), (now, was)))
+    if removed and added:
+        return f"{removed} → {added}"
+    return f"without {removed}" if removed else f"with {added}" if added else f"in the order {', '.join(now)}"
 
 
-def altered_rules(before: Json | None, after: Json | None) -> list[tuple[str, str]]:
+def rule_differences(before: Json | None, after: Json | None) -> list[tuple[str, str]]:
     """Returns each rule that differs, with a description of the change."""
     was, now = (rule_values(r) | {"pins": list(map(_pin, r["pins"]))} if r else {} for r in (before, after))
     values = ((rule, was.get(rule, []), now.get(rule, [])) for rule in was | now)
-    return [(rule, _alteration(old, new)) for rule, old, new in values if old != new]
+    return [(rule, _describe_change(old, new)) for rule, old, new in values if old != new]

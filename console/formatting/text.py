@@ -110,7 +110,7 @@ def assignment(process: Json) -> str | None:
     return {True: "leading", False: "standing by"}.get(process["leader"])
 
 
-def suspicion(suspect: Json) -> str:
+def suspect_reason(suspect: Json) -> str:
     if suspect["kind"] == "person":
         return f"sent {suspect['share']:.0%} of today's events"
     return f"paid {number(suspect['unitPrice'])}, listed at {number(suspect['cataloguePrice'])}"

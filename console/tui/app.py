@@ -13,15 +13,15 @@ from console.tui.frame import TITLES, Frame
 from console.tui.remote import Remote
 from console.tui.telemetry import Telemetry
 from console.tui.theme import DARK, LIGHT
-from console.tui.view import Deck
+from console.tui.view import BaseApp
 from console.tui.widgets.canvas import Canvas
 
 
-class Console(Deck):
+class Console(BaseApp):
     TITLE = "rankdeck"
     CSS_PATH = "console.tcss"
     BINDINGS = [Binding("ctrl+c", "quit", show=False, priority=True)]
-    COMMANDS = Deck.COMMANDS | {lambda: import_module("console.tui.palette").Products}
+    COMMANDS = BaseApp.COMMANDS | {lambda: import_module("console.tui.palette").Products}
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
 

@@ -12,7 +12,7 @@ DOT = Span(" · ", "muted")
 # Replaces a command in the API's advice with the equivalent keys.
 KEYS_INSTEAD = {"run `rankdeck drift --repair`": "press `4`, then `r`", "see `rankdeck jobs`": "press `7`, then `s`"}
 SEE_SUSPECTS = ": see `rankdeck suspects`"
-RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"  # for a tab's number, when a space after it does not fit
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"  # for a tab's number, when a space after it does not fit
 
 
 def _freshness(telemetry: Telemetry) -> Line:
@@ -23,7 +23,7 @@ def _freshness(telemetry: Telemetry) -> Line:
         return [span(f" BEHIND {'' if age is None else text.age(age) + ' '}", "bold paper on-gold")]
     if state == "connecting":
         return [span(" CONNECTING ", "bold paper on-muted")]
-    since = f"{text.age(telemetry.silence)} " if telemetry.status else ""
+    since = f"{text.age(telemetry.seconds_since_response)} " if telemetry.status else ""
     return [span(f" {state.upper()} {since}", "bold paper on-bad")]
 
 
@@ -61,12 +61,12 @@ def tabs(telemetry: Telemetry, titles: Mapping[str, str], current: str, width: i
     badges = {"dead_letters": status.get("deadLetters"), "jobs": sum((status.get("jobs") or {}).values())}
 
     def tab(number: int, name: str, title: str, pad: str, badge: str) -> Line:
-        mark = f"{number} " if badge.startswith(" ") else RAISED[number]
+        mark = f"{number} " if badge.startswith(" ") else SUPERSCRIPTS[number]
         badge = badge.format(short(count)) if (count := badges.get(name)) else ""
         if name == current:
             return [Span(f" {mark}{title}{badge} ", "bold paper on-blue", str(number))]
         parts = (pad + mark, "gold"), (title, ""), (badge + pad, "muted")
-        return [Span(words, ink, str(number)) for words, ink in parts]
+        return [Span(words, style, str(number)) for words, style in parts]
 
     def row(names: Mapping[str, str], pad: str, apart: int, badge: str = " ({})") -> Line:
         return joined((tab(n, *named, pad, badge) for n, named in enumerate(names.items(), 1)), gap(apart))
@@ -77,7 +77,7 @@ def tabs(telemetry: Telemetry, titles: Mapping[str, str], current: str, width: i
     return line if line[0].text.startswith(" ") or width_of(line) >= width else [gap(), *line]
 
 
-def warning_words(words: str) -> Line:
+def warning_line(words: str) -> Line:
     """Styles a warning. A suspect's warning contains a user id, so its backticks are not treated as markup."""
     return caution([span(words.removesuffix(SEE_SUSPECTS))] if words.endswith(SEE_SUSPECTS) else prose(words))
 
@@ -87,10 +87,10 @@ def warning(telemetry: Telemetry, width: int) -> Line:
     first, *others = telemetry.warnings or [""]
     more = [span(f"  +{len(others)}", "muted")] * bool(others)
     look = [*more, span("  ! ", "bold gold", "exclamation_mark"), span("Look", "", "exclamation_mark")]
-    return spread(warning_words(first), look, width)
+    return spread(warning_line(first), look, width)
 
 
-def alarm(telemetry: Telemetry) -> Line:
+def alert(telemetry: Telemetry) -> Line:
     """Returns the current problem and its fix, or an empty line if there is none."""
     state, status = telemetry.state, telemetry.status
     if state == "refused":
@@ -98,7 +98,8 @@ def alarm(telemetry: Telemetry) -> Line:
     elif state == "unreachable":
         words = f"The API at {telemetry.remote.client.address} is unreachable; trying every second. "
         if status:
-            words += f"This is the data of {telemetry.clock(status['now'])}, {text.age(telemetry.silence)} ago."
+            age = text.age(telemetry.seconds_since_response)
+            words += f"This is the data of {telemetry.clock(status['now'])}, {age} ago."
         else:
             words += "Start it with `rankdeck up`, or set `RANKDECK_API_URL`."
     elif problems := status.get("problems"):
@@ -118,12 +119,14 @@ def _drift(telemetry: Telemetry) -> tuple[Line, Line]:
         return [label, span("unchecked", "", "4")], []
     found = span("none", "good", "4")
     if check["drifted"]:
-        mended = check["repaired"]
-        found = span(f"{check['drifted']:,} {'repaired' if mended else 'found'}", "gold" if mended else "bold bad", "4")
+        repaired = check["repaired"]
+        found = span(
+            f"{check['drifted']:,} {'repaired' if repaired else 'found'}", "gold" if repaired else "bold bad", "4"
+        )
     return [label, found], [span(f", checked {telemetry.ago(check['at'])}", "muted", "4")]
 
 
-def pulse(telemetry: Telemetry, width: int) -> Line:
+def status_line(telemetry: Telemetry, width: int) -> Line:
     status = telemetry.status
     if not status.get("events"):
         return [span(f"Rates and lag: {telemetry.why_unknown()}", "muted")]

@@ -6,7 +6,7 @@ from datetime import date, datetime, time
 from rankdeck.rules.scoring.periods import DAY
 
 YEARS = range(2000, 3000)
-NEAR = {"yesterday": -1, "today": 0, "now": 0, "tomorrow": 1}
+RELATIVE_DAYS = {"yesterday": -1, "today": 0, "now": 0, "tomorrow": 1}
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 DAYS_AGO = re.compile(r"([0-9]{1,4}) days? ago")
 TIME_OF_DAY = re.compile(r"(?:^|[ T])([0-9]{1,2}):([0-9]{2})$")
@@ -15,8 +15,8 @@ TIME_OF_DAY = re.compile(r"(?:^|[ T])([0-9]{1,2}):([0-9]{2})$")
 def read_day(answer: str, today: date, coming_from: date | None = None) -> date:
     """Parses a date, or raises ValueError. A weekday is the latest one, or the first on or after `coming_from`."""
     words = " ".join(answer.lower().split())
-    if words in NEAR:
-        return today + DAY * NEAR[words]
+    if words in RELATIVE_DAYS:
+        return today + DAY * RELATIVE_DAYS[words]
     if ago := DAYS_AGO.fullmatch(words):
         return today - DAY * int(ago[1])
     for number, weekday in enumerate(WEEKDAYS):

@@ -13,8 +13,8 @@ from textual.widgets import Input
 
 from console.tui import chrome
 from console.tui.dialogs.help import Help
-from console.tui.remote import Feed, Json
-from console.tui.view import Part, View
+from console.tui.remote import Json, Poller
+from console.tui.view import AppMixin, View
 from console.tui.widgets.canvas import Canvas, Prose
 from console.tui.widgets.keys import Hint, KeyBar, hints_of, key
 from rankdeck.errors import RankdeckError
@@ -36,7 +36,7 @@ TITLES = {
 OPERATIONS_VIEWS = ("pipeline", "dedupe", "drift", "dead_letters", "jobs")  # the others have a package each
 
 
-class Frame(Screen[None], Part):
+class Frame(Screen[None], AppMixin):
     AUTO_FOCUS = ""
     BINDINGS = [
         *(key(str(number), f"view('{name}')") for number, name in enumerate(TITLES, 1)),
@@ -54,7 +54,7 @@ class Frame(Screen[None], Part):
         self.current = ""
         self.views: dict[str, View] = {}
         self._last_focused: dict[str, Widget | None] = {}
-        self._status = Feed(self, self._listen, self._lost)
+        self._status = Poller(self, self._poll_status, self._status_failed)
 
     @property
     def view(self) -> View:
@@ -62,50 +62,50 @@ class Frame(Screen[None], Part):
 
     def compose(self) -> ComposeResult:
         telemetry = self.telemetry
-        self._alarm = Prose(id="alarm")
+        self._alert = Prose(id="alarm")
         self._bars = (
-            Canvas(lambda width, _: [chrome.header(telemetry, self.deck.label, width)], id="header"),
+            Canvas(lambda width, _: [chrome.header(telemetry, self.base_app.label, width)], id="header"),
             Canvas(lambda width, _: [chrome.tabs(telemetry, TITLES, self.current, width)], id="tabs"),
-            Canvas(lambda width, _: [chrome.pulse(telemetry, width)], id="pulse"),
+            Canvas(lambda width, _: [chrome.status_line(telemetry, width)], id="pulse"),
         )
         self._warning = Canvas(lambda width, _: [chrome.warning(telemetry, width)], id="warning")
         self._keys = KeyBar(self._hints)
-        yield from (*self._bars[:2], self._alarm, self._warning, Container(id="views"), self._bars[2], self._keys)
+        yield from (*self._bars[:2], self._alert, self._warning, Container(id="views"), self._bars[2], self._keys)
 
     def _hints(self) -> list[Hint]:
         own = self.view.hints() if self.current else []
-        if self.deck.undo and not isinstance(self.focused, Input):
+        if self.base_app.undo and not isinstance(self.focused, Input):
             taken = any(binding.key == "u" for binding in Binding.make_bindings(self.view.BINDINGS))
             own.insert(min(len(own), 2), Hint("U" if taken else "u", "Undo"))
         return own + hints_of(self, self.telemetry.read_only)
 
     async def on_mount(self) -> None:
         self._status.start()
-        self.set_interval(1, self._age)
+        self.set_interval(1, self._redraw_if_unreachable)
         await self.action_view("boards")
 
-    async def _listen(self) -> None:
+    async def _poll_status(self) -> None:
         role = self.telemetry.status.get("role")
-        await self.telemetry.listen()
+        await self.telemetry.fetch_status()
         with suppress(RankdeckError):  # the next status shows the error, and the history is fetched again
             await self.telemetry.extend_history()
         if self.telemetry.status["role"] != role:
             self._keys.redraw()
         self._redraw()
 
-    def _lost(self, error: RankdeckError) -> None:
+    def _status_failed(self, error: RankdeckError) -> None:
         self.telemetry.failed(error)
         self._redraw()
 
-    def _age(self) -> None:
+    def _redraw_if_unreachable(self) -> None:
         """Redraws while the API is unreachable, since a hung request triggers no update."""
         if self.telemetry.state == "unreachable":
             self._redraw()
 
     def _redraw(self) -> None:
-        alarm = chrome.alarm(self.telemetry)
-        self._alarm.say(*[alarm] * bool(alarm))
-        warned = bool(self.telemetry.warnings) and not alarm
+        alert = chrome.alert(self.telemetry)
+        self._alert.set_text(*[alert] * bool(alert))
+        warned = bool(self.telemetry.warnings) and not alert
         if warned != self._warning.display:
             self._warning.display = warned
         for bar in (*self._bars, self._warning):
@@ -126,18 +126,18 @@ class Frame(Screen[None], Part):
             self.views[name] = view
         if self.current:
             self._last_focused[self.current] = self.focused
-            self.view.sleep()
+            self.view.deactivate()
             self.view.display = False
         self.current = name
         self.view.display = True
         self.set_focus(self._last_focused.get(name) or self.view.first_focus, False)
-        self.view.wake()
+        self.view.activate()
         self._bars[1].redraw()
         self._keys.redraw()
 
     def changed(self) -> None:
         self.view.changed()
-        self.view.wake()
+        self.view.activate()
         self._keys.redraw()
 
     async def action_find(self) -> None:

@@ -12,10 +12,10 @@ from textual.widgets import Input
 from console.formatting import text
 from console.tui.frame import Frame
 from console.tui.remote import Json
-from console.tui.view import TYPING_PAUSE
+from console.tui.view import TYPING_DEBOUNCE
 from rankdeck.errors import RankdeckError
 
-MOST_MATCHES = 8
+MAX_MATCHES = 8
 BEST_SCORE = 0.01  # below every command that matches
 
 
@@ -29,9 +29,9 @@ class Products(Provider):
     _matches: Sequence[Json] = ()
 
     async def _look_up(self, frame: Frame, query: str) -> None:
-        await asyncio.sleep(TYPING_PAUSE)
+        await asyncio.sleep(TYPING_DEBOUNCE)
         with suppress(RankdeckError):  # the header says why
-            matches = (await frame.remote.get("/admin/v1/products", q=query, size=MOST_MATCHES)).data
+            matches = (await frame.remote.get("/admin/v1/products", q=query, size=MAX_MATCHES)).data
             self._answered, self._matches = query, matches
             for field in self.app.screen.query(Input) if matches else ():
                 field.post_message(Input.Changed(field, field.value))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from textual.dom import DOMNode
 
-from console.client import Client, Reply, Unreachable, is_passing
+from console.client import Client, Reply, Unreachable, is_transient
 from rankdeck.errors import RankdeckError
 
 Value = TypeVar("Value")
@@ -43,18 +43,18 @@ class Remote:
         return await self.call("GET", path, **query)
 
 
-def excuse(error: RankdeckError) -> str:
+def error_message(error: RankdeckError) -> str:
     """Returns the message that a panel shows when its request failed."""
     if isinstance(error, Unreachable):
         return "The API is unreachable. This fills in when it answers."
     words = str(error).partition(": try again")[0].rstrip(".")
-    return f"{words[:1].upper()}{words[1:]}.{' Trying again…' * is_passing(error)}"
+    return f"{words[:1].upper()}{words[1:]}.{' Trying again…' * is_transient(error)}"
 
 
-class Feed:
+class Poller:
     """A worker that fetches repeatedly, one request at a time."""
 
-    pace = 1.0  # tests and the benchmark shorten every interval
+    interval_scale = 1.0  # tests and the benchmark shorten every interval
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class Feed:
     ) -> None:
         self.node, self.fetch, self.failed, self.seconds = node, fetch, failed, seconds
         self.rounds = 0
-        self._group = f"feed-{id(self)}"
+        self._group = f"poller-{id(self)}"
 
     def start(self, delay: float = 0) -> None:
         """Starts polling and cancels any request in flight, so stale responses never show. `delay` debounces."""
@@ -85,5 +85,5 @@ class Feed:
                 self.failed(error)
                 seconds = min(seconds, 1)
             self.rounds += 1
-            seconds *= self.pace
+            seconds *= self.interval_scale
             await asyncio.sleep(seconds - time.monotonic() % seconds)  # aligned, so that pollers share a repaint

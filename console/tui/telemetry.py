@@ -4,7 +4,7 @@ import time
 from collections import deque
 from datetime import datetime, timedelta
 
-from console.client import Refused, is_passing
+from console.client import Refused, is_transient
 from console.formatting import text
 from console.formatting.text import OUTCOMES
 from console.tui.remote import Json, Remote
@@ -12,7 +12,7 @@ from rankdeck.errors import RankdeckError
 
 SAMPLE_SECONDS = 2
 HISTORY_SECONDS = 600
-SILENT_SECONDS = 4  # status answers within 3 s whatever is down
+UNREACHABLE_SECONDS = 4  # status answers within 3 s whatever is down
 BEHIND_SECONDS = 5
 
 
@@ -22,12 +22,12 @@ class Telemetry:
         self.status: Json = {}
         self.error: RankdeckError | None = None
         self.points: deque[Json] = deque(maxlen=HISTORY_SECONDS // SAMPLE_SECONDS)
-        self._heard_at = time.monotonic()
+        self._responded_at = time.monotonic()
         self._sampled: Json | None = None
 
-    async def listen(self) -> None:
+    async def fetch_status(self) -> None:
         self.status = (await self.remote.get("/admin/v1/status")).data
-        self.error, self._heard_at = None, time.monotonic()
+        self.error, self._responded_at = None, time.monotonic()
 
     def failed(self, error: RankdeckError) -> None:
         self.error, self._sampled = error, None
@@ -48,14 +48,14 @@ class Telemetry:
             self._sampled = status
 
     @property
-    def silence(self) -> float:
-        return time.monotonic() - self._heard_at
+    def seconds_since_response(self) -> float:
+        return time.monotonic() - self._responded_at
 
     @property
     def state(self) -> str:
-        if isinstance(self.error, Refused) and not is_passing(self.error):
+        if isinstance(self.error, Refused) and not is_transient(self.error):
             return "refused"
-        if self.error or self.silence > SILENT_SECONDS:
+        if self.error or self.seconds_since_response > UNREACHABLE_SECONDS:
             return "unreachable"
         if not self.status:
             return "connecting"
@@ -75,7 +75,7 @@ class Telemetry:
         """Returns the current time, in shop time once the API has responded."""
         if not self.status:
             return datetime.now().astimezone()
-        return datetime.fromisoformat(self.status["now"]) + timedelta(seconds=self.silence)
+        return datetime.fromisoformat(self.status["now"]) + timedelta(seconds=self.seconds_since_response)
 
     def ago(self, instant: str | None) -> str:
         if not instant:

@@ -23,7 +23,7 @@ PALETTE = {
 
 
 def _theme(name: str, dark: bool) -> Theme:
-    colour = {ink: pair[not dark] for ink, pair in PALETTE.items()}
+    colour = {key: pair[not dark] for key, pair in PALETTE.items()}
     return Theme(
         name,
         primary=colour["blue"],
@@ -45,7 +45,7 @@ DARK, LIGHT = _theme("rankdeck-dark", dark=True), _theme("rankdeck-light", dark=
 
 
 @cache
-def style(ink: str, dark: bool, background: Color) -> Style:
+def parse_style(spec: str, dark: bool, background: Color) -> Style:
     """Parses a style such as `bold gold on-band`. `blue/60` blends 60% blue into the background. Later words win."""
 
     def colour(word: str) -> str:
@@ -54,7 +54,7 @@ def style(ink: str, dark: bool, background: Color) -> Style:
         return paper.blend(full, int(strength or 100) / 100).hex
 
     words = [f"on {background.hex6}"]
-    for word in ["text", *ink.split()]:
+    for word in ["text", *spec.split()]:
         if word in ("bold", "italic", "strike", "underline"):
             words.append(word)
         else:

@@ -10,16 +10,16 @@ from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.widget import Widget
 
-from console.tui.remote import Feed, Remote
+from console.tui.remote import Poller, Remote
 from console.tui.telemetry import Telemetry
 from console.tui.widgets.keys import Hint, hints_of
 
 READ_ONLY = "This token may only read. To change things, set RANKDECK_TOKEN to the operator token."
-TYPING_PAUSE = 0.25
-MOVING_PAUSE = 0.06
+TYPING_DEBOUNCE = 0.25
+CURSOR_DEBOUNCE = 0.06
 
 
-class Deck(App[None]):
+class BaseApp(App[None]):
     """The application state that views and dialogs use."""
 
     label: str
@@ -28,20 +28,20 @@ class Deck(App[None]):
     undo: Callable[[], Screen[None]] | None = None  # builds the dialog that undoes the last undoable change
 
 
-class Part(DOMNode):
+class AppMixin(DOMNode):
     @property
-    def deck(self) -> Deck:
-        return cast(Deck, self.app)
+    def base_app(self) -> BaseApp:
+        return cast(BaseApp, self.app)
 
     @property
     def remote(self) -> Remote:
-        return self.deck.remote
+        return self.base_app.remote
 
     @property
     def telemetry(self) -> Telemetry:
-        return self.deck.telemetry
+        return self.base_app.telemetry
 
-    def may_change(self) -> bool:
+    def require_operator(self) -> bool:
         """Returns whether the token allows changes, and notifies the user if it does not."""
         if self.telemetry.read_only:
             self.app.clear_notifications()
@@ -49,8 +49,8 @@ class Part(DOMNode):
         return not self.telemetry.read_only
 
     async def action_undo(self) -> None:
-        if self.deck.undo:
-            await self.app.push_screen(self.deck.undo())
+        if self.base_app.undo:
+            await self.app.push_screen(self.base_app.undo())
         else:
             self.app.notify("There is nothing to undo.")
 
@@ -62,19 +62,19 @@ def needs_operator(action: Callable[[Any], Awaitable[None]]) -> Callable[[Any], 
     """Guards an action. With a viewer token its key is struck out, and pressing it explains why."""
 
     @wraps(action)
-    async def guarded(part: Part) -> None:
-        if part.may_change():
+    async def guarded(part: AppMixin) -> None:
+        if part.require_operator():
             await action(part)
 
     vars(guarded)["needs_operator"] = True
     return guarded
 
 
-class View(Container, Part):
+class View(Container, AppMixin):
     """A tab of the console. It polls only while it is visible."""
 
     ABOUT = ""
-    feeds: tuple[Feed, ...] = ()
+    pollers: tuple[Poller, ...] = ()
 
     @property
     def first_focus(self) -> Widget:
@@ -83,14 +83,14 @@ class View(Container, Part):
     def hints(self) -> list[Hint]:
         return hints_of(self, self.telemetry.read_only)
 
-    def wake(self) -> None:
+    def activate(self) -> None:
         self.status_changed()
-        for feed in self.feeds:
-            feed.start()
+        for poller in self.pollers:
+            poller.start()
 
-    def sleep(self) -> None:
-        for feed in self.feeds:
-            feed.stop()
+    def deactivate(self) -> None:
+        for poller in self.pollers:
+            poller.stop()
 
     def status_changed(self) -> None:
         """Redraws the widgets that show telemetry."""

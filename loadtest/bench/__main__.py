@@ -6,25 +6,25 @@ from loadtest.bench.scenarios.distance import distance
 from loadtest.bench.scenarios.flink import flink
 from loadtest.bench.scenarios.history import backtest, report
 from loadtest.bench.scenarios.shelves import shelves
-from loadtest.bench.scenarios.standard import MEASURES
+from loadtest.bench.scenarios.standard import DEFAULT_BENCHMARKS
 from loadtest.bench.scenarios.sustained import lasting, unbroken, workers
 from loadtest.bench.scenarios.variants import variants
 from loadtest.installation import Installation
 from loadtest.servers import own_stack
 
-ONLY_WHEN_NAMED = {
+OPTIONAL_BENCHMARKS = {
     measure.__name__: measure
     for measure in (flink, lasting, unbroken, workers, distance, variants, backtest, report, shelves)
 }
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice([*MEASURES, *ONLY_WHEN_NAMED]))
+@click.argument("names", nargs=-1, type=click.Choice([*DEFAULT_BENCHMARKS, *OPTIONAL_BENCHMARKS]))
 def bench(names: tuple[str, ...]) -> None:
     """Run the named benchmarks, or the default ones, on temporary servers. Keep the machine otherwise idle."""
     with own_stack() as (stack, folder):
-        for name in names or MEASURES:
-            (MEASURES | ONLY_WHEN_NAMED)[name](lambda: Installation(stack, folder).prepare())
+        for name in names or DEFAULT_BENCHMARKS:
+            (DEFAULT_BENCHMARKS | OPTIONAL_BENCHMARKS)[name](lambda: Installation(stack, folder).prepare())
 
 
 if __name__ == "__main__":

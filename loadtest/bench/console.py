@@ -22,20 +22,20 @@ from rankdeck.runtime.lifecycle import RANKDECK
 ROWS, COLUMNS = 40, 140
 MARKS = {"first screen": b"Boards", "boards filled": b"products"}
 VIEWS = {"1": "Boards", "2": "Pipeline", "7": "Jobs"}
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 # Runs the console with almost no wait between polls, and records how often the daily board was refreshed.
-HURRIED = """
+ACCELERATED = """
 import sys
 from pathlib import Path
 from console.client import Client
 from console.tui.app import Console
-from console.tui.remote import Feed
+from console.tui.remote import Poller
 from rankdeck.settings import load_settings
 
 async def note_refreshes(pilot):
-    app.set_interval(1, lambda: Path(sys.argv[1]).write_text(str(app.frame.view.tables[0].feed.rounds)))
+    app.set_interval(1, lambda: Path(sys.argv[1]).write_text(str(app.frame.view.tables[0].poller.rounds)))
 
-Feed.pace = 0.02
+Poller.interval_scale = 0.02
 app = Console(Client.of(load_settings()))
 app.run(auto_pilot=note_refreshes)
 """
@@ -73,7 +73,7 @@ def opened(demo: Demo, *command: str) -> Iterator[Terminal]:
     os.close(its)
     try:
         terminal = Terminal(process, ours, started)
-        if not terminal.filled.wait(PATIENCE_SECONDS):
+        if not terminal.filled.wait(TIMEOUT_SECONDS):
             raise click.ClickException("the console showed no board")
         yield terminal
     finally:
@@ -107,7 +107,7 @@ def idle(demo: Demo, seconds: int) -> None:
 def memory(demo: Demo, refreshes: int, tally: Path) -> None:
     """Prints memory use over many refreshes. The cursor keeps moving, as accelerated refreshes change little."""
     marks = [refreshes * sixth // 6 for sixth in range(1, 7)]
-    with opened(demo, sys.executable, "-c", HURRIED, str(tally)) as terminal:
+    with opened(demo, sys.executable, "-c", ACCELERATED, str(tally)) as terminal:
         while marks:
             for key in "j" * 10 + "k" * 10:
                 terminal.press(key)

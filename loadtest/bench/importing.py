@@ -34,20 +34,20 @@ OURS = [sys.executable, "-m", "rankdeck"]
 
 def generate(path: Path, rows: int, with_ids: bool) -> None:
     """Writes events in time order, with Zipf-distributed products and random ids, like UUIDs."""
-    chance = random.Random(1)
+    rng = random.Random(1)
     popularity = list(accumulate(1 / rank for rank in range(1, PRODUCTS + 1)))
-    ids = chance.sample(range(10**6, 10**7), PRODUCTS)
+    ids = rng.sample(range(10**6, 10**7), PRODUCTS)
     with path.open("w") as file:
         file.write("eventId," * with_ids + "eventType,productId,userId,occurredAt,quantity,unitPrice\n")
         for first in range(0, rows, CHUNK):
             size = min(CHUNK, rows - first)
-            products = chance.choices(ids, cum_weights=popularity, k=size)
-            kinds = chance.choices(list(KINDS), list(KINDS.values()), k=size)
+            products = rng.choices(ids, cum_weights=popularity, k=size)
+            kinds = rng.choices(list(KINDS), list(KINDS.values()), k=size)
             for number, (kind, product) in enumerate(zip(kinds, products, strict=True), first):
-                event_id = f"{chance.getrandbits(128):032x}," if with_ids else ""
+                event_id = f"{rng.getrandbits(128):032x}," if with_ids else ""
                 moment = FIRST_DAY + timedelta(seconds=number * 86400 // ROWS_PER_DAY)
-                sale = f"{chance.randint(1, 3)},{product % 900 + 5}.50" if kind == "order" else ","
-                file.write(f"{event_id}{kind},{product},{chance.randrange(USERS)},{moment},{sale}\n")
+                sale = f"{rng.randint(1, 3)},{product % 900 + 5}.50" if kind == "order" else ","
+                file.write(f"{event_id}{kind},{product},{rng.randrange(USERS)},{moment},{sale}\n")
 
 
 def peak_megabytes(process: subprocess.Popen) -> float:

@@ -30,18 +30,18 @@ def measure(shop: Installation, times: int, workers: int) -> None:
     """Drains `times` × three days of events in time order, ending now. The time includes all folding."""
     traffic, days, seconds, total = Workload(1, PRODUCTS * times, BENCHMARK_MIX), DAYS_A_BACKLOG * times, 0.0, 0
     stock(shop, traffic)
-    drain.start_product(shop, workers)
+    drain.start_rankdeck(shop, workers)
     with peak_megabytes(shop) as peaks:
         for left in reversed(range(0, days, DAYS_A_BACKLOG)):
             acts = traffic.acts(EVENTS_A_DAY * DAYS_A_BACKLOG, shop.now - timedelta(left), DAYS_A_BACKLOG)
             messages = traffic.with_duplicates(sorted(acts, key=lambda act: act.at))
-            seconds += len(messages) / drain.drain_product(shop, messages)
+            seconds += len(messages) / drain.drain_rankdeck(shop, messages)
             started = time.monotonic()
             folding.fold_all(shop.stores.ledger)
             seconds, total = seconds + time.monotonic() - started, total + len(messages)
     shop.start("api")
     size = shop.api.get("/api/v1/rankings").meta["total"]
-    paths = pages.never_the_same(size // 20)
+    paths = pages.uncached_pages(size // 20)
     pages.requests_per_second(shop.settings.bind, paths, 2)
     page_rate = pages.requests_per_second(shop.settings.bind, paths, PAGE_SECONDS)
     print(f"{PRODUCTS * times:,} products, {EVENTS_A_DAY * days:,} events over {days} days, {workers} worker(s)")

@@ -16,7 +16,7 @@ from rankdeck.ledger.ops.heartbeats import LEASE_SECONDS
 
 LONG_FREEZE_SECONDS = LEASE_SECONDS + 5  # longer than the lease, the group session and MySQL's idle timeout
 BOT_EVENTS = 8000
-WORTH_ANOTHER_TRY = ("given up after", "Redis has no")
+RETRYABLE_ERRORS = ("given up after", "Redis has no")
 
 
 class Faults:
@@ -75,10 +75,10 @@ class Faults:
         self._requests[self.jobs[-1]] = kind, params
         return self.jobs[-1]
 
-    def see_jobs_through(self) -> None:
+    def retry_failed_jobs(self) -> None:
         """Resubmits jobs that failed because Redis was full or the aggregator kept dying, as an operator would."""
         for job in map(self.shop.await_job, list(self.jobs)):
-            if (job["error"] or "").startswith(WORTH_ANOTHER_TRY):
+            if (job["error"] or "").startswith(RETRYABLE_ERRORS):
                 kind, params = self._requests[job["id"]]
                 if ("restore", {"jobId": job["id"]}) not in self._requests.values():
                     self._submit(kind, **params)

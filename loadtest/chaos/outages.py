@@ -20,7 +20,7 @@ from rankdeck.stack import programs
 
 LOOPBACK = "127.0.0.1"
 CATCH_UP_SECONDS = 120
-NAMING_SECONDS = 60
+REPORTING_SECONDS = 60
 MOVING_SECONDS = 90
 
 
@@ -32,23 +32,23 @@ class Outages:
         self._closing = ExitStack()
         self._ledger = shop.stores.ledger  # not through the endpoint
         self._redis = self._closing.enter_context(redis.Redis.from_url(shop.stack.url("redis")))
-        self._mysql_endpoint, self._redis_endpoint = self._interpose("mysql_url"), self._interpose("redis_url")
+        self._mysql_endpoint, self._redis_endpoint = self._add_proxy("mysql_url"), self._add_proxy("redis_url")
         self.all: dict[str, Callable[[], None]] = {
-            "cut kafka's log short": self.cut_log,
+            "cut kafka's log short": self.truncate_log,
             "silence mysql's connections": self.silence_mysql,
             "make mysql read-only": self.make_mysql_read_only,
             "demote redis": self.demote_redis,
             "fill redis": self.fill_redis,
         }
 
-    def _interpose(self, setting: str) -> Endpoint:
+    def _add_proxy(self, setting: str) -> Endpoint:
         url = self.shop.values[setting]
         port = urlsplit(url).port or 0
         endpoint = self._closing.enter_context(Endpoint(port))
         self.shop.configure(**{setting: url.replace(f":{port}/", f":{endpoint.port}/")})
         return endpoint
 
-    def cut_log(self) -> None:
+    def truncate_log(self) -> None:
         """Truncates Kafka's log, so that offsets are reused. Only counted messages are lost, so outcomes stay known."""
         shop, traffic = self.shop, self.traffic
         with traffic.paused():
@@ -75,7 +75,7 @@ class Outages:
     def make_mysql_read_only(self) -> None:
         self._set_in_mysql("super_read_only = ON")
         try:
-            self._await_named("mysql-read-only")
+            self._await_problem("mysql-read-only")
         finally:
             self._set_in_mysql("read_only = OFF")  # and with it, super_read_only
 
@@ -86,7 +86,7 @@ class Outages:
         """Fails over to a replica and back. Each time, the former primary keeps its connections."""
         with self._spare_redis() as spare:
             for old, new in ((self._redis, spare), (spare, self._redis)):
-                eventually(partial(_check_in_step, new), CATCH_UP_SECONDS)
+                eventually(partial(_check_in_sync, new), CATCH_UP_SECONDS)
                 new.replicaof("NO", "ONE")
                 port = self._redis_endpoint.server_port = new.get_connection_kwargs()["port"]
                 old.replicaof(LOOPBACK, str(port))
@@ -112,17 +112,17 @@ class Outages:
         """Leaves Redis no free memory at all, so that even the live boards stop updating."""
         self._redis.config_set("maxmemory", 1)
         try:
-            self._await_named("redis-full")
+            self._await_problem("redis-full")
         finally:
             self._redis.config_set("maxmemory", 0)
 
-    def _await_named(self, code: str) -> None:
+    def _await_problem(self, code: str) -> None:
         def named() -> None:
             time.sleep(0.5)
             status = self.shop.status()
             assert code in status["problemCodes"], f"status lacks {code}, and says {status['problems']}"
 
-        eventually(named, NAMING_SECONDS)
+        eventually(named, REPORTING_SECONDS)
 
     def _await_moving(self, server: redis.Redis, after: str) -> None:
         score: Callable[[], Any] = partial(server.zscore, f"{self.shop.name}:all:{self.shop.now:%Y%m%d}", PULSE)
@@ -140,7 +140,7 @@ class Outages:
         self._closing.close()
 
 
-def _check_in_step(replica: redis.Redis) -> None:
+def _check_in_sync(replica: redis.Redis) -> None:
     try:
         figures: Any = replica.info("replication")
     except redis.ConnectionError:

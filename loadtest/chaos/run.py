@@ -76,7 +76,7 @@ def _verdict(shop: Installation, traffic: Traffic, faults: Faults) -> list[str]:
         assert shop.status()["lag"] == 0, "the workers never caught up"
 
     def jobs() -> None:
-        faults.see_jobs_through()
+        faults.retry_failed_jobs()
         for job in map(shop.await_job, faults.jobs):
             # A rebuild is meant to fail when its draft is evicted.
             assert job["state"] == "succeeded" or "evicted" in job["error"], job

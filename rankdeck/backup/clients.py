@@ -14,7 +14,7 @@ from rankdeck.ledger.mysql.address import VERIFYING_MODES, connection_arguments
 from rankdeck.runtime.printable import UNPRINTABLE
 from rankdeck.stack import programs
 
-LONGEST_COMPLAINT = 400
+MAX_ERROR_LENGTH = 400
 
 
 def _tls_mode(arguments: dict[str, Any]) -> str:
@@ -50,7 +50,7 @@ def option_file(url: str) -> bytes:
 def _running(program: str, url: str, arguments: list[str], **pipes: int) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a client program. The password is in an unlinked file, so it shows in no process list or leftover file."""
     path = programs.mysql_client(program)
-    with TemporaryFile() as options, TemporaryFile() as complaints:
+    with TemporaryFile() as options, TemporaryFile() as errors:
         options.write(option_file(url))
         options.seek(0)
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **pipes}
@@ -58,7 +58,7 @@ def _running(program: str, url: str, arguments: list[str], **pipes: int) -> Iter
             [path, f"--defaults-file=/dev/fd/{options.fileno()}", *arguments],
             pass_fds=[options.fileno()],
             env=os.environ | {"MYSQL_TEST_LOGIN_FILE": os.devnull},  # or ~/.mylogin.cnf would override the options
-            stderr=complaints,
+            stderr=errors,
             **streams,
         )
         try:
@@ -70,9 +70,9 @@ def _running(program: str, url: str, arguments: list[str], **pipes: int) -> Iter
             process.communicate()
             raise
         if process.returncode:
-            complaints.seek(0)
-            lines = (line.decode(errors="replace").strip() for line in complaints)
-            said = " ".join(line for line in lines if line.startswith(("ERROR", program)))[:LONGEST_COMPLAINT]
+            errors.seek(0)
+            lines = (line.decode(errors="replace").strip() for line in errors)
+            said = " ".join(line for line in lines if line.startswith(("ERROR", program)))[:MAX_ERROR_LENGTH]
             reason = UNPRINTABLE.sub("?", said) or f"exit status {process.returncode}"
             raise RankdeckError(f"{program} failed: {reason}")
 

@@ -18,7 +18,7 @@ ON_TABLE = re.compile(rb"(CREATE TABLE|INSERT INTO) `((?:[^`]|``)+)`")
 HEAD_ROW = re.compile(rb"VALUES\s*\(1,(\d+),(?:'([\w/+-]+)')?")  # begins with id, schema_version, timezone
 CHARACTER_SET = re.compile(rb"/\*!\d+ SET NAMES (\w+) \*/")
 # Statements about the session, locks, replication, the database's name, views and the like.
-PASSED_OVER = re.compile(rb"/\*|(SET|DROP|LOCK|UNLOCK|USE|CHANGE|ALTER DATABASE|CREATE DATABASE|COMMIT)\b", re.I)
+SKIPPED = re.compile(rb"/\*|(SET|DROP|LOCK|UNLOCK|USE|CHANGE|ALTER DATABASE|CREATE DATABASE|COMMIT)\b", re.I)
 
 
 class Statement(NamedTuple):
@@ -71,7 +71,7 @@ class DumpFile:
                     yield Statement(found[1], table, text[found.end() :])
             elif found := CHARACTER_SET.match(text):
                 self.character_set = found[1].decode()
-            elif not PASSED_OVER.match(text):
+            elif not SKIPPED.match(text):
                 raise self.unusable(f"the file is damaged: line {number} is not as mysqldump writes it")
 
     def _all_statements(self) -> Iterator[tuple[int, bytes]]:

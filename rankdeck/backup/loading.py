@@ -5,8 +5,8 @@ from pathlib import Path
 
 from rankdeck.backup import clients
 from rankdeck.backup.dump_file import DumpFile
-from rankdeck.backup.heartbeat_check import HEARTBEAT_TABLES, refuse_while_running
-from rankdeck.backup.tables import INCOMING, UNFINISHED_LOAD, Summary, Tables, lacking, opened
+from rankdeck.backup.heartbeat_check import HEARTBEAT_TABLES, require_stopped
+from rankdeck.backup.tables import INCOMING, UNFINISHED_LOAD, Summary, Tables, missing_tables, opened
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.migrations import schema
 from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
@@ -22,7 +22,7 @@ def load(stores: Stores, path: Path, replace: bool, say: Callable[[str], object]
     _check_head(stores, dump)
     stores.start_local("mysql")
     with opened(url) as tables:
-        tables.take_over()
+        tables.lock_exclusively()
         _check_replaceable(tables, replace)
         tables.drop_leftovers()
         try:
@@ -36,7 +36,7 @@ def load(stores: Stores, path: Path, replace: bool, say: Callable[[str], object]
         tables.drop_leftovers()
     schema.migrate(stores.ledger, on_progress=schema.ProgressLines(say))
     with opened(url) as tables:
-        if missing := lacking(SCHEMA_VERSION, tables.existing()):
+        if missing := missing_tables(SCHEMA_VERSION, tables.existing()):
             raise dump.unusable(f"it lacked {missing}: load a backup of all the ledger's tables")
         tables.drop([UNFINISHED_LOAD])
     return loaded
@@ -48,18 +48,18 @@ def _check_head(stores: Stores, dump: DumpFile) -> None:
         raise dump.unusable(f"the backup has schema {version}, and this Rankdeck knows {SCHEMA_VERSION}: upgrade it")
     if zone and stores.settings.timezone not in (None, zone):
         raise dump.unusable(f"RANKDECK_TIMEZONE is {stores.settings.timezone}, but the backup counts in {zone}")
-    if missing := lacking(version, dump.tables):
+    if missing := missing_tables(version, dump.tables):
         raise dump.unusable(f"it lacks {missing}")
 
 
 def _check_replaceable(tables: Tables, replace: bool) -> None:
-    tables.of_ledger()
+    tables.ledger_tables()
     present = tables.summary()
     if not replace and not (present and _is_unfinished_load(tables, present)):
         events = [f"{present.applied:,} events"] if present and present.applied else []
-        if held := ", ".join(events + tables.user_made()):
+        if held := ", ".join(events + tables.user_data()):
             raise RankdeckError(f"database {tables.database} holds a ledger with {held}: add --replace to overwrite it")
-    refuse_while_running(tables)
+    require_stopped(tables)
 
 
 def _is_unfinished_load(tables: Tables, present: Summary) -> bool:
@@ -75,7 +75,7 @@ def _stage(url: str, tables: Tables, dump: DumpFile) -> Summary:
             if statement.creates or statement.table not in HEARTBEAT_TABLES:  # those processes are gone
                 mysql.write(statement.renamed(INCOMING))
     loaded = tables.summary(INCOMING)
-    if not loaded or not loaded.whole:
+    if not loaded or not loaded.consistent:
         raise dump.unusable("its journal and its head disagree: it was not dumped with --single-transaction")
     # Clear the owners, so that an aggregator that was paused throughout can't still hold the lease or a job.
     for table in dump.tables & {"publisher_lease", "operator_job"}:

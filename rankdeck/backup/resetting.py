@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from peewee import chunked
 
-from rankdeck.backup.heartbeat_check import refuse_while_running
+from rankdeck.backup.heartbeat_check import require_stopped
 from rankdeck.backup.tables import Summary, opened
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError
@@ -20,14 +20,14 @@ KEYS_PER_CALL = 1000
 def reset(stores: Stores, confirm: Callable[[Summary | None], None], counts_only: bool = False) -> None:
     """Resets the ledger, whatever its time zone. `confirm` is called before any change, and may raise to abort."""
     with opened(stores.address("mysql")) as tables:
-        tables.take_over()
-        _refuse_others_prefix(stores.boards, tables.database, has_ledger=bool(tables.of_ledger()))
-        refuse_while_running(tables)
+        tables.lock_exclusively()
+        _check_prefix_owner(stores.boards, tables.database, has_ledger=bool(tables.ledger_tables()))
+        require_stopped(tables)
         present = tables.summary()
         if counts_only and present and (fault := version_fault(present.version, present.upgrading)):
             raise RankdeckError(fault)
         confirm(present)
-        refuse_while_running(tables)  # the confirmation may have taken a long time
+        require_stopped(tables)  # the confirmation may have taken a long time
         # Redis goes first: if the rest fails, the boards come back from the ledger.
         _delete_keys(stores.boards, tables.database)
         tables.drop_leftovers()
@@ -36,7 +36,7 @@ def reset(stores: Stores, confirm: Callable[[Summary | None], None], counts_only
     schema.migrate(stores.ledger)
 
 
-def _refuse_others_prefix(boards: BoardServer, database: str, has_ledger: bool) -> None:
+def _check_prefix_owner(boards: BoardServer, database: str, has_ledger: bool) -> None:
     """Raises if the prefix belongs to another database.
 
     If this database has a ledger, keys with no recorded owner count as its own, since Redis may have evicted the name.

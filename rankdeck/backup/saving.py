@@ -10,7 +10,7 @@ from tempfile import mkstemp
 from typing import IO
 
 from rankdeck.backup import clients
-from rankdeck.backup.tables import lacking, opened
+from rankdeck.backup.tables import missing_tables, opened
 from rankdeck.errors import RankdeckError
 
 COMPRESSION = 1  # most of a ledger is compressed already, and the snapshot stays open meanwhile
@@ -22,19 +22,19 @@ def save(url: str, path: Path) -> None:
         # Reading a table in a transaction takes a metadata lock, which blocks DDL that would corrupt the dump.
         tables.sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
         tables.sql("START TRANSACTION READ ONLY")
-        summary, names = tables.summary(), tables.of_ledger()
+        summary, names = tables.summary(), tables.ledger_tables()
         if not summary:
             raise RankdeckError(f"database {tables.database} has no ledger to back up: check RANKDECK_MYSQL_URL")
         if summary.upgrading:
             raise RankdeckError("the ledger is being upgraded; if that was interrupted, run `rankdeck migrate`")
-        if not summary.whole:
+        if not summary.consistent:
             raise RankdeckError("the ledger's journal and head disagree, as when a dump is only half loaded")
-        if missing := lacking(summary.version, names):
+        if missing := missing_tables(summary.version, names):
             raise RankdeckError(f"the ledger lacks {missing}, or this user may not read them")
         for name in names:
             tables.sql(f"SELECT 1 FROM {name} LIMIT 0")
         with (
-            _whole_or_not_at_all(path) as file,
+            _atomic_write(path) as file,
             gzip.GzipFile("", "wb", COMPRESSION, file) as packed,
             clients.dumping(url, tables.database, names) as dump,
         ):
@@ -42,7 +42,7 @@ def save(url: str, path: Path) -> None:
 
 
 @contextmanager
-def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
+def _atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """Writes a file atomically, readable only by its owner. An existing file stays until the new one is synced."""
     try:
         target = path.resolve()

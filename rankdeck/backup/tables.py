@@ -21,7 +21,7 @@ INCOMING, OUTGOING = "rankdeck_new_", "rankdeck_old_"  # prefixes of staged and 
 UNFINISHED_LOAD = "rankdeck_unfinished_load"  # exists from the swap until the loaded ledger is migrated
 LOCK_SECONDS = 30
 IDLE_SECONDS = 7 * 86400  # the connection holds its locks while mysqldump or mysql works
-USER_MADE = {
+USER_DATA = {
     "a catalogue": ("catalogue_product", "TRUE"),
     "formulas": ("formula_version", "changed_by != 'migrate'"),
     "shelves": ("shelf_version", "TRUE"),
@@ -37,10 +37,10 @@ class Summary(NamedTuple):
     zone: str | None
     applied: int
     upgrading: bool
-    whole: bool  # whether the journal ends where the head says
+    consistent: bool  # whether the journal ends where the head says
 
 
-def lacking(version: int, names: Iterable[str]) -> str:
+def missing_tables(version: int, names: Iterable[str]) -> str:
     """Lists the ledger's tables that are not in `names`. Only the current schema version can be checked."""
     return ", ".join(sorted(table_definitions().keys() - set(names))) if version == SCHEMA_VERSION else ""
 
@@ -60,7 +60,7 @@ class Tables:
         query = "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = %s"
         return {row["name"] for row in self.sql(query, self.database)}
 
-    def of_ledger(self) -> list[str]:
+    def ledger_tables(self) -> list[str]:
         """Lists the ledger's tables, the head last. Raises if they are another program's or a newer release's."""
         names = sorted(self.existing() & LEDGER_TABLES, key=lambda name: (name == HEAD_TABLE, name))
         if names and HEAD_TABLE not in names:
@@ -77,21 +77,25 @@ class Tables:
         existing = self.existing()
         if prefix + HEAD_TABLE not in existing or not (rows := self.sql(f"SELECT * FROM {prefix}{HEAD_TABLE}")):
             return None
-        head, whole = rows[0], False
+        head, consistent = rows[0], False
         if f"{prefix}journal" in existing:
             position = "journal_position" if "journal_position" in head else "position"  # as in schema 1
             newest = f"SELECT MAX(position) FROM {prefix}journal"
-            whole = bool(self.sql(f"SELECT 1 FROM {prefix}{HEAD_TABLE} WHERE {position} = ({newest})"))
+            consistent = bool(self.sql(f"SELECT 1 FROM {prefix}{HEAD_TABLE} WHERE {position} = ({newest})"))
         return Summary(
-            head["schema_version"], head.get("timezone"), head.get("applied", 0), bool(head.get("upgrading")), whole
+            head["schema_version"],
+            head.get("timezone"),
+            head.get("applied", 0),
+            bool(head.get("upgrading")),
+            consistent,
         )
 
-    def user_made(self) -> list[str]:
+    def user_data(self) -> list[str]:
         """Lists the kinds of user data, apart from events, that the ledger holds."""
         existing = self.existing()
         return [
             about
-            for about, (table, rows) in USER_MADE.items()
+            for about, (table, rows) in USER_DATA.items()
             if any(
                 self.sql(f"SELECT 1 FROM {name} WHERE {rows} LIMIT 1")
                 for name in existing & {table, preserved.KEPT + table}
@@ -101,7 +105,7 @@ class Tables:
     def replace_ledger(self, keep: Collection[str], incoming: Iterable[str] = ()) -> None:
         """Atomically sets `keep` aside for `preserved` to merge, retires the other tables and installs `incoming`."""
         existing, moves = self.existing(), {}
-        for name in [*self.of_ledger(), *existing & {UNFINISHED_LOAD}]:
+        for name in [*self.ledger_tables(), *existing & {UNFINISHED_LOAD}]:
             moves[name] = OUTGOING + name
             if name in keep and preserved.KEPT + name in existing:  # left by a command that was interrupted
                 self.sql(f"INSERT IGNORE INTO {preserved.KEPT}{name} SELECT * FROM {name}")
@@ -120,7 +124,7 @@ class Tables:
         names = {prefix + name for prefix in (INCOMING, OUTGOING) for name in (*LEDGER_TABLES, UNFINISHED_LOAD)}
         self.drop(self.existing() & names)
 
-    def take_over(self) -> None:
+    def lock_exclusively(self) -> None:
         """Locks out migrations, loads and resets until the connection closes. Creates the database if necessary."""
         try:
             self._connection.select_db(self.database)

@@ -13,23 +13,23 @@ from rankdeck.demo.running import PERIODS, Demo, running_demo
 from rankdeck.runtime.lifecycle import RANKDECK, silence_output
 
 LABEL = "generated shop"
-ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 CLIENT_STOP_SECONDS = 3
 
 
-def _outlast_signals() -> None:
+def _ignore_signals() -> None:
     """Ignores further signals, so that neither a second Ctrl-C nor a closed terminal interrupts the clean-up."""
 
-    def shrug(number: int, _: object) -> None:
+    def ignore(number: int, _: object) -> None:
         if number == signal.SIGHUP:
             silence_output()
 
-    for number in ENDINGS:
-        signal.signal(number, shrug)
+    for number in STOP_SIGNALS:
+        signal.signal(number, ignore)
 
 
 def _end(number: int, _: object) -> None:
-    _outlast_signals()
+    _ignore_signals()
     if number == signal.SIGHUP:
         silence_output()
     raise KeyboardInterrupt
@@ -84,7 +84,7 @@ def demo(no_console: bool) -> None:
     from scratch each time, in its own database, topics and keys, and ignores all your settings but RANKDECK_HOME.
     Quitting stops what it started. Without a terminal it prints the three boards and exits.
     """
-    for number in ENDINGS:
+    for number in STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
             signal.signal(number, _end)
     status = 0
@@ -97,5 +97,5 @@ def demo(no_console: bool) -> None:
             else:
                 status = _print_boards(running)
         finally:
-            _outlast_signals()
+            _ignore_signals()
     sys.exit(status)

@@ -41,7 +41,7 @@ RECENT = timedelta(hours=30)
 RECENT_BUNDLE, OLD_BUNDLE = 8, 250  # the fewest views in a bundle, on average
 VIEWS_PER_VISITOR = 1.5
 PEOPLE = {VIEW: "visitors", LIKE: "likers", CART: "carters", ORDER: "buyers"}
-TAKE_OFF, TAKE_OFF_VIEWS = timedelta(hours=6), 700  # views an hour, at the peak
+SURGE, SURGE_VIEWS = timedelta(hours=6), 700  # views an hour, at the peak
 BOT_LEAD, BOT_RUN = 100, timedelta(minutes=50)  # the lead is in points, so that it lasts just after midnight too
 BOT_EVENT = "view-0"
 
@@ -56,8 +56,8 @@ def _bundle_at(start: datetime, now: datetime) -> int:
     return RECENT_BUNDLE if now - start < RECENT else OLD_BUNDLE
 
 
-def _hour_of_trade(
-    shop: Shop, start: datetime, now: datetime, chance: random.Random, owed: dict[int, float]
+def _hour_of_activity(
+    shop: Shop, start: datetime, now: datetime, rng: random.Random, owed: dict[int, float]
 ) -> Iterator[Event]:
     """Yields an hour's bundles.
 
@@ -68,28 +68,28 @@ def _hour_of_trade(
     views = views_in_hour(start) * (length / HOUR)
     bundle = _bundle_at(start, now)
     for article in shop.articles:
-        expected = views * article.appeal_on(day)
+        expected = views * article.popularity_on(day)
         if article is shop.riser:
-            expected += TAKE_OFF_VIEWS * (length / HOUR) * max(0, 1 - (now - start - length) / TAKE_OFF)
+            expected += SURGE_VIEWS * (length / HOUR) * max(0, 1 - (now - start - length) / SURGE)
         owed[article.id] += expected
         if owed[article.id] >= 0:
             held = max(expected, bundle)
             owed[article.id] -= held
-            seen, moment = held * chance.uniform(0.7, 1.3), start + length * chance.random()
+            seen, moment = held * rng.uniform(0.7, 1.3), start + length * rng.random()
             rates = {VIEW: 1, LIKE: LIKES_PER_VIEW, CART: CARTS_PER_VIEW, ORDER: article.orders_per_view}
-            chosen = article.in_any_size(chance)
+            chosen = article.in_any_size(rng)
             for kind, rate in rates.items():
-                if times := int(seen * rate + chance.random()):
+                if times := int(seen * rate + rng.random()):
                     yield _event(f"past-{start:%Y%m%d%H}-{article.id}-{kind}", kind, moment, chosen, times)
 
 
-def trade(shop: Shop, start: datetime, end: datetime, now: datetime) -> Iterator[Event]:
+def activity(shop: Shop, start: datetime, end: datetime, now: datetime) -> Iterator[Event]:
     """Yields the bundles from `start`, which must be on the hour, until `end`."""
     owed = {article.id: -_bundle_at(start, now) * article.phase / math.tau for article in shop.articles}
     while start < end:
         if (bundle := _bundle_at(start, now)) != (before := _bundle_at(start - HOUR, now)):
             owed = {product: views * bundle / before for product, views in owed.items()}
-        yield from _hour_of_trade(shop, start, now, random.Random(f"{SEED} {start}"), owed)
+        yield from _hour_of_activity(shop, start, now, random.Random(f"{SEED} {start}"), owed)
         start += HOUR
 
 
@@ -112,7 +112,7 @@ def _counts(bundles: Iterable[Event]) -> HourlyCounts:
     return hours
 
 
-def _shared_out(bundles: Iterable[Event]) -> Iterator[Event]:
+def _split_by_customer(bundles: Iterable[Event]) -> Iterator[Event]:
     """Splits bundles into an event per customer. A product's bundles share a timestamp, so buyers are visitors too."""
     for bundle in bundles:
         people = _people_in(bundle)
@@ -143,11 +143,11 @@ def write(ledger: Ledger, shop: Shop, now: datetime) -> None:
     for name, shelf in shop.shelves.items():
         shelves.put(ledger, name, shelf, ACTOR)
     midnight = _midnight(now)
-    earlier = _counts(trade(shop, midnight - DAY * DAYS, midnight, now))
+    earlier = _counts(activity(shop, midnight - DAY * DAYS, midnight, now))
     with ledger.change():
         journal.append(ledger, journal.Change(counts=earlier))
     import_id = imports.start(ledger, ["generated history of today"])
-    for events in chunked(_shared_out(trade(shop, midnight, now, now)), EVENTS_PER_BATCH):
+    for events in chunked(_split_by_customer(activity(shop, midnight, now, now)), EVENTS_PER_BATCH):
         record(ledger, events, import_id=import_id)
     imports.finish(ledger, import_id)
     record(ledger, _bot_views(ledger, shop, now))

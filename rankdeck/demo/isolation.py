@@ -28,7 +28,7 @@ class _HomeSetting(BaseSettings):
     home: Path | None = None
 
 
-class GivenSettings(Settings):
+class IsolatedSettings(Settings):
     """Settings that ignore the environment and `.env`."""
 
     @classmethod
@@ -41,10 +41,10 @@ def users_home() -> Path:
         chosen = _HomeSetting().model_dump(exclude_none=True)
     except UnicodeDecodeError:
         raise RankdeckError(".env is not in UTF-8") from None
-    return GivenSettings(**chosen).home
+    return IsolatedSettings(**chosen).home
 
 
-def own_values(stack: Stack) -> dict[str, Any]:
+def demo_settings(stack: Stack) -> dict[str, Any]:
     """Returns the demo's settings. Redis and Kafka are unset, which selects the local servers."""
     with socket.create_server((HOST, 0)) as probe:
         port = probe.getsockname()[1]
@@ -60,7 +60,7 @@ def own_values(stack: Stack) -> dict[str, Any]:
     }
 
 
-def start_afresh(stores: Stores) -> None:
+def reset_stores(stores: Stores) -> None:
     """Replaces whatever an earlier demo left with an empty database and empty topics."""
     with pymysql.connect(**stores.ledger.connect_params) as server:
         server.query(f"DROP DATABASE IF EXISTS {DATABASE}")

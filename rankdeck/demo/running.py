@@ -85,7 +85,7 @@ class Demo:
 
 
 @contextmanager
-def _only_demo(folder: Path) -> Iterator[None]:
+def _single_demo_lock(folder: Path) -> Iterator[None]:
     lock = FileLock(folder / "lock", blocking=False)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -102,7 +102,7 @@ def _only_demo(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _trade(stores: Stores, shop: Shop, stop: threading.Event) -> None:
+def _send_traffic(stores: Stores, shop: Shop, stop: threading.Event) -> None:
     traffic = Traffic(shop, time.time(), random.Random())
 
     def send(messages: list[Message]) -> None:
@@ -142,24 +142,24 @@ def running_demo(home: Path | None = None) -> Iterator[Demo]:
     """Runs a new generated shop on the local servers of `home` (default: RANKDECK_HOME), once its boards are live."""
     stack, shop = Stack(home or isolation.users_home()), generate()
     processes, stop = Processes(stack.home), threading.Event()
-    with _only_demo(processes.folder), ExitStack() as started:
+    with _single_demo_lock(processes.folder), ExitStack() as started:
         processes.stop()
         started.callback(stack.down, stack.up())
         started.callback(processes.stop)
 
         say("Generating a shop with six weeks of history...")
-        values = isolation.own_values(stack)
-        settings = isolation.GivenSettings(home=stack.home, **values)
+        values = isolation.demo_settings(stack)
+        settings = isolation.IsolatedSettings(home=stack.home, **values)
         stores = Stores(settings)
         started.callback(stores.ledger.disconnect)
-        isolation.start_afresh(stores)
+        isolation.reset_stores(stores)
         processes.configure(values)
         processes.start("worker")
         processes.start("api")
         history.write(stores.ledger, shop, datetime.now(settings.zone))
         processes.start("aggregator")  # only now, so that the history is not in the events/s chart
 
-        started.callback(in_background(_trade, stores, shop, stop).join, STOP_SECONDS)
+        started.callback(in_background(_send_traffic, stores, shop, stop).join, STOP_SECONDS)
         started.callback(stop.set)
         demo = Demo(settings.client_url, values["operator_token"], shop, processes)
         _await_boards(demo)

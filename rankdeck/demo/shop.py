@@ -88,7 +88,7 @@ class Article:
     brand: str
     category: str
     price: int
-    appeal: float  # its usual share of the views
+    popularity: float  # its usual share of the views
     phase: float = 0  # the phase of its seasonal cycle
     size: str | None = None  # of a variant
 
@@ -101,11 +101,11 @@ class Article:
     def variants(self) -> list["Article"]:
         return [replace(self, size=size) for size in SIZES.get(self.category, ()) if not self.size]
 
-    def in_any_size(self, chance: random.Random) -> "Article":
-        return chance.choice(self.variants) if self.variants else self
+    def in_any_size(self, rng: random.Random) -> "Article":
+        return rng.choice(self.variants) if self.variants else self
 
-    def appeal_on(self, day: date) -> float:
-        return self.appeal * (1 + 0.45 * math.sin(self.phase + math.tau * day.toordinal() / SEASON_DAYS))
+    def popularity_on(self, day: date) -> float:
+        return self.popularity * (1 + 0.45 * math.sin(self.phase + math.tau * day.toordinal() / SEASON_DAYS))
 
     @property
     def orders_per_view(self) -> float:
@@ -145,30 +145,30 @@ def views_in_hour(moment: datetime) -> float:
     return VIEWS_A_DAY * WEEKDAYS[moment.weekday()] * HOURS[moment.hour] / sum(HOURS)
 
 
-def _goods(chance: random.Random) -> list[tuple[str, str, str, int]]:
+def _goods(rng: random.Random) -> list[tuple[str, str, str, int]]:
     goods = []
     for category, (brands, articles) in RANGE.items():
         styles = [style.rsplit(" ", 1) for style in STYLES[category.split(" > ")[0]].split(", ")]
         for english, korean, thousands in articles:
-            for style, korean_style in chance.sample(styles, PRODUCTS_PER_ARTICLE):
-                name = f"{korean_style} {korean}" if chance.random() < KOREAN_SHARE else f"{style} {english}"
-                price = round(thousands * chance.uniform(0.8, 1.3)) * 1000 - 100
-                goods.append((name, chance.choice(brands), category, price))
-    chance.shuffle(goods)
+            for style, korean_style in rng.sample(styles, PRODUCTS_PER_ARTICLE):
+                name = f"{korean_style} {korean}" if rng.random() < KOREAN_SHARE else f"{style} {english}"
+                price = round(thousands * rng.uniform(0.8, 1.3)) * 1000 - 100
+                goods.append((name, rng.choice(brands), category, price))
+    rng.shuffle(goods)
     return goods
 
 
 def generate() -> Shop:
     """Generates the shop, which is the same every time."""
-    chance = random.Random(SEED)
-    goods = _goods(chance)
+    rng = random.Random(SEED)
+    goods = _goods(rng)
     goods.insert(len(goods) // 5, (RISER, "Aro", "Fashion > Tops", 59_000))
     goods.append((BOT_PRODUCT, "Tolda", "Accessories > Shoes", 2900))
-    ids = chance.sample(range(FIRST_ID, FIRST_ID + len(goods)), len(goods))
-    appeals = [1 / (place + 8) for place in range(len(goods))]
-    appeals[-1] /= 4  # cheap products convert well, and only the bot should want this one
+    ids = rng.sample(range(FIRST_ID, FIRST_ID + len(goods)), len(goods))
+    popularities = [1 / (place + 8) for place in range(len(goods))]
+    popularities[-1] /= 4  # cheap products convert well, and only the bot should want this one
     articles = [
-        Article(product_id, *good, appeal / sum(appeals), chance.uniform(0, math.tau))
-        for product_id, good, appeal in zip(ids, goods, appeals, strict=True)
+        Article(product_id, *good, popularity / sum(popularities), rng.uniform(0, math.tau))
+        for product_id, good, popularity in zip(ids, goods, popularities, strict=True)
     ]
     return Shop(articles, next(article for article in articles if article.name == RISER), articles[-1])

@@ -10,7 +10,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.settings import PREFIX, Settings
 from rankdeck.stores import Stores
 
-SHORTEST_TOKEN = 16
+MIN_TOKEN_LENGTH = 16
 
 
 def check_names() -> Findings:
@@ -31,8 +31,8 @@ def check_names() -> Findings:
             )
 
 
-def _closest(word: str, candidates: list[str], likeness: float) -> str | None:
-    return next(iter(get_close_matches(word, candidates, 1, likeness)), None)
+def _closest(word: str, candidates: list[str], cutoff: float) -> str | None:
+    return next(iter(get_close_matches(word, candidates, 1, cutoff)), None)
 
 
 def check_values(settings: Settings) -> Findings:
@@ -44,10 +44,10 @@ def check_values(settings: Settings) -> Findings:
     for topic in sorted(settings.sources.keys() - set(settings.all_topics)):
         yield warning(f"{PREFIX}SOURCES names the topic {topic}, which is not read", f"Add it to {PREFIX}TOPICS.")
     for role in ("operator", "viewer", "ingest"):
-        if 0 < len(getattr(settings, f"{role}_token") or "") < SHORTEST_TOKEN:
+        if 0 < len(getattr(settings, f"{role}_token") or "") < MIN_TOKEN_LENGTH:
             yield warning(
                 f"{PREFIX}{role.upper()}_TOKEN is short enough to guess",
-                f"Use {SHORTEST_TOKEN} or more random characters, such as `openssl rand -hex 24` prints.",
+                f"Use {MIN_TOKEN_LENGTH} or more random characters, such as `openssl rand -hex 24` prints.",
             )
     if settings.mysql_url and not settings.operator_token:
         yield warning(

@@ -71,8 +71,8 @@ def _topic(kafka: Kafka, name: str, own: bool, brokers: int) -> Findings:
         return
     copies = min(len(partition.replicas) for partition in topic.partitions)
     yield ok(f"topic {name}: partitions {len(topic.partitions)}, replication {copies}")
-    if lacking := _lacking(topic, needed):
-        yield problem(f"the user lacks {lacking} on topic {name}", grant)
+    if missing_rights := _missing_rights(topic, needed):
+        yield problem(f"the user lacks {missing_rights} on topic {name}", grant)
     if str(topic.topic_id) == NO_TOPIC_ID:
         yield warning(
             f"topic {name} has no id, so its re-creation would be taken for a log that lost its end",
@@ -92,7 +92,7 @@ def _rename(kafka: Kafka, name: str) -> str:
     return "Create it, or correct RANKDECK_TOPICS." + (f" Kafka has {', '.join(alike)}." if alike else "")
 
 
-def _lacking(described: Any, needed: list[AclOperation]) -> str:
+def _missing_rights(described: Any, needed: list[AclOperation]) -> str:
     allowed = described.authorized_operations
     return "" if allowed is None else " and ".join(right.name.title() for right in needed if right not in allowed)
 
@@ -126,7 +126,7 @@ def _group(kafka: Kafka, group: str) -> Findings:
         if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
             yield refusal
         return  # otherwise it has never been used
-    if _lacking(described, [AclOperation.READ]):
+    if _missing_rights(described, [AclOperation.READ]):
         yield refusal
     else:
         yield ok(f"group {group}: members {len(described.members)}")

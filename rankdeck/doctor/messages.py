@@ -24,10 +24,10 @@ from rankdeck.stores import Stores
 
 MESSAGES_PER_TOPIC = 300
 READ_SECONDS = 4
-MOST_LISTED = 8
+MAX_LISTED = 8
 WRAPPERS = ("payload", "data", "orderedProducts", "items")
 # Partitions are assigned, not subscribed to, so the group is never joined.
-ONLOOKER = {
+PASSIVE_CONSUMER = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "enable.partition.eof": True,
@@ -36,7 +36,7 @@ ONLOOKER = {
     "fetch.wait.max.ms": 100,
 }
 # The fields that a counted event may lack, and the consequence.
-GAPS = {
+OPTIONAL_FIELDS = {
     "eventId": "have no eventId, so a resend would count twice",
     "occurredAt": "have no occurredAt, so Kafka's time stands in",
     "unitPrice": "are orders or refunds without a price, so they add no revenue",
@@ -84,7 +84,7 @@ class Sample:
         if events:
             timeless = bool(fields) and found.get("occurredAt") is None
             lacks = not all(event.id for event in events), timeless, any(event.unpriced for event in events)
-            for name, absent in zip(GAPS, lacks, strict=True):
+            for name, absent in zip(OPTIONAL_FIELDS, lacks, strict=True):
                 if absent:
                     self._note(self.gaps, name, origin, fields, found)
 
@@ -135,7 +135,7 @@ def latest(stores: Stores, extents: dict[Partition, Extent], each: int = MESSAGE
     starts = [TopicPartition(*key, max(extent.first, extent.end - shares[key[0]])) for key, extent in extents.items()]
     ends = {key: extent.end for key, extent in extents.items()}
     deadline = time.monotonic() + READ_SECONDS
-    with closing(stores.kafka.client(Consumer, ONLOOKER | {"group.id": stores.settings.group})) as consumer:
+    with closing(stores.kafka.client(Consumer, PASSIVE_CONSUMER | {"group.id": stores.settings.group})) as consumer:
         consumer.assign(starts)
         while ends and time.monotonic() < deadline:
             for message in consumer.consume(MESSAGES_PER_TOPIC, 0.05):
@@ -162,14 +162,14 @@ def _report(topic: str, sample: Sample) -> Findings:
         yield warning(summary, "RANKDECK_CUTOVER and RANKDECK_EVENT_TYPES decide what is ignored.")
     else:
         yield ok(summary)
-    for cause, group in sorted(sample.rejections.items(), key=lambda item: -item[1].count)[:MOST_LISTED]:
+    for cause, group in sorted(sample.rejections.items(), key=lambda item: -item[1].count)[:MAX_LISTED]:
         yield warning(f"topic {topic}, {group.count} rejected: {group.example}", _remedy(cause, group))
     for name, group in sample.gaps.items():
-        yield warning(f"topic {topic}, {group.count} {GAPS[name]} ({group.example})", _rename(name, group))
+        yield warning(f"topic {topic}, {group.count} {OPTIONAL_FIELDS[name]} ({group.example})", _rename(name, group))
 
 
 def _listed(names: Counter[str]) -> str:
-    return ", ".join(name for name, _ in names.most_common(MOST_LISTED))
+    return ", ".join(name for name, _ in names.most_common(MAX_LISTED))
 
 
 def _rename(name: str, group: Group) -> str:

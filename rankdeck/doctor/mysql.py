@@ -18,7 +18,7 @@ from rankdeck.ledger.mysql.definition import HEAD_TABLE, SCHEMA_VERSION, table_d
 from rankdeck.stores import Stores
 
 TIMEOUT = 3
-OLDEST = {"MySQL": (8, 0, 17), "MariaDB": (10, 5, 0)}
+MIN_VERSION = {"MySQL": (8, 0, 17), "MariaDB": (10, 5, 0)}
 PACKET_MIB = 64
 CONNECTIONS_PER_API_PROCESS = 45  # one a thread: 32 answer requests, and the rest serve status, reports and previews
 OTHER_CONNECTIONS = 40  # two workers and two aggregators
@@ -49,16 +49,16 @@ def check(stores: Stores) -> Findings:
             exists = bool(
                 _rows(server, "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s", ledger.database)
             )
-            lacking = [right for right in RIGHTS if not _may(server, right, ledger.database)]
-            for_upgrades = [right for right in UPGRADE_RIGHTS if not _may(server, right, ledger.database)]
+            missing_rights = [right for right in RIGHTS if not _has_privilege(server, right, ledger.database)]
+            for_upgrades = [right for right in UPGRADE_RIGHTS if not _has_privilege(server, right, ledger.database)]
             account = "'{}'@'{}'".format(*_rows(server, "SELECT CURRENT_USER()")[0][0].rsplit("@", 1))
-        version = schema.stored_version(ledger) if exists and "SELECT" not in lacking else None
+        version = schema.stored_version(ledger) if exists and "SELECT" not in missing_rights else None
         if version and version < SCHEMA_VERSION:
-            lacking += for_upgrades
-        elif version and "CREATE" in lacking:
-            lacking.remove("CREATE")
-        yield from _rights(lacking, account, ledger)
-        if "SELECT" not in lacking:
+            missing_rights += for_upgrades
+        elif version and "CREATE" in missing_rights:
+            missing_rights.remove("CREATE")
+        yield from _rights(missing_rights, account, ledger)
+        if "SELECT" not in missing_rights:
             yield from _ledger(ledger) if version else _empty_database(ledger, exists)
     except pymysql.Error as error:
         yield problem(f"cannot use MySQL: {error.args[-1]}", _remedy(error))
@@ -95,7 +95,7 @@ def _connection(server: Any, ledger: Ledger, version: str) -> Findings:
     tls = _rows(server, "SHOW SESSION STATUS LIKE 'Ssl_version'")[0][1]
     host, port = ledger.connect_params["host"], ledger.connect_params["port"]
     yield ok(f"connected to {product} {'.'.join(map(str, number))} at {host}:{port}, with {tls or 'no TLS'}")
-    if number < OLDEST[product]:
+    if number < MIN_VERSION[product]:
         yield problem(f"this {product} is too old", "Upgrade to MySQL 8.4 or MariaDB 10.11.")
     if not tls and host not in LOOPBACK:
         yield warning("the connection is not encrypted", "Give the server a certificate, and set ssl-mode in the URL.")
@@ -138,7 +138,7 @@ def _clock(server: Any) -> Findings:
         yield warning(f"the server's clock and this machine's differ by {difference:,.0f} s", "Run NTP on both.")
 
 
-def _may(server: Any, right: str, database: str) -> bool:
+def _has_privilege(server: Any, right: str, database: str) -> bool:
     statement = (RIGHTS | UPGRADE_RIGHTS)[right].format(table=f"`{database}`.{HEAD_TABLE}")
     with suppress(pymysql.ProgrammingError):  # the table is missing, which only a privileged user is told
         try:
@@ -148,9 +148,9 @@ def _may(server: Any, right: str, database: str) -> bool:
     return True
 
 
-def _rights(lacking: list[str], account: str, ledger: Ledger) -> Findings:
-    if lacking:
-        rights = ", ".join(lacking)
+def _rights(missing_rights: list[str], account: str, ledger: Ledger) -> Findings:
+    if missing_rights:
+        rights = ", ".join(missing_rights)
         yield problem(f"{account} lacks {rights}", f"GRANT {rights} ON `{ledger.database}`.* TO {account};")
     else:
         yield ok(f"{account} has the rights that Rankdeck needs")

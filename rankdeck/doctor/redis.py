@@ -14,7 +14,7 @@ from rankdeck.errors import StoreDown
 from rankdeck.redis_url import CLUSTER, EXAMPLES, SENTINEL
 from rankdeck.stores import Stores
 
-OLDEST = (7, 0)
+MIN_VERSION = (7, 0)
 NEARLY_FULL = 0.9
 LOCAL_DATABASE = "rankdeck"
 # Every command that Rankdeck sends, directly or from a script, with valid arguments. KEY is a key under the prefix.
@@ -47,7 +47,7 @@ def check(stores: Stores) -> Findings:
     server, url = stores.boards, stores.settings.mysql_url
     try:
         if isinstance(server.primary, ReportedPrimary):
-            findings = list(_informants(server, server.primary))
+            findings = list(_discovery_nodes(server, server.primary))
             yield from findings
             if findings[0].level == "problem":
                 return
@@ -87,7 +87,7 @@ def _remedy(error: Exception, server: BoardServer) -> str:
     return "Check the host and the port in RANKDECK_REDIS_URL, and that Redis is running. A TLS port needs rediss://."
 
 
-def _informants(server: BoardServer, primary: ReportedPrimary) -> Findings:
+def _discovery_nodes(server: BoardServer, primary: ReportedPrimary) -> Findings:
     """Queries every node in the URL, since a wrong one would go unnoticed until a failover."""
     noun = "sentinel" if server.url.kind == SENTINEL else "cluster node"
     answers, failures = [], {}
@@ -135,7 +135,7 @@ def _connection(server: BoardServer, info: dict[str, Any]) -> Findings:
 
 
 def _kind_of_server(server: BoardServer, info: dict[str, Any]) -> Findings:
-    if "redis_version" in info and tuple(map(int, str(info["redis_version"]).split(".")[:2])) < OLDEST:
+    if "redis_version" in info and tuple(map(int, str(info["redis_version"]).split(".")[:2])) < MIN_VERSION:
         yield problem("this Redis is too old", "Upgrade to Redis 7 or later, or to Valkey.")
     if info.get("cluster_enabled") and server.url.kind != CLUSTER:
         yield problem("the server is a node of a cluster", "Begin RANKDECK_REDIS_URL with redis+cluster://.")

@@ -21,7 +21,7 @@ PARTITIONS = 3
 REPLICAS = 3
 CLUSTER_DEFAULT = -1
 MAX_RECORD_BYTES = 2 << 20
-UNANSWERED = (KafkaError._TIMED_OUT, KafkaError._MSG_TIMED_OUT, KafkaError._TRANSPORT)
+NO_RESPONSE = (KafkaError._TIMED_OUT, KafkaError._MSG_TIMED_OUT, KafkaError._TRANSPORT)
 NO_TOPIC_ID = "A" * 22  # what brokers before 2.8 give
 NO_LEADER = "it has no leader"
 
@@ -99,24 +99,24 @@ class Kafka:
             "logger": client_log,
             "error_cb": self._note_error,
         }
-        self._refusal: str | None = None
+        self._login_error: str | None = None
         self._disconnection: str | None = None
 
     def _note_error(self, error: KafkaError) -> None:
         """Records connection errors. A failed login shows only here, and the call that it blocks just times out."""
         if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
-            if not self._refusal:
+            if not self._login_error:
                 self.health.down = False  # worth a line of its own, even during an outage
-            self._refusal = error.str()
+            self._login_error = error.str()
         elif error.code() in (KafkaError._TRANSPORT, KafkaError._RESOLVE):
             self._disconnection = error.str()
 
     def _failed(self, error: KafkaError) -> StoreDown:
-        cause = (self._refusal or self._disconnection) if error.code() in UNANSWERED else None
+        cause = (self._login_error or self._disconnection) if error.code() in NO_RESPONSE else None
         return self.health.failed(cause or error.str())
 
     def _worked(self) -> None:
-        self._refusal = self._disconnection = None
+        self._login_error = self._disconnection = None
         self.health.worked()
 
     def client(self, kind: type, config: dict[str, Any] | None = None, defaults: dict[str, Any] | None = None) -> Any:
@@ -137,7 +137,7 @@ class Kafka:
         delivery = {"delivery.timeout.ms": DELIVERY_SECONDS * 1000, "message.max.bytes": MAX_RECORD_BYTES}
         return self.client(Producer, {"enable.idempotence": True, **delivery})
 
-    def _answers(self, futures: dict[Any, Any], tolerated: int | None = None) -> dict[Any, Any]:
+    def _results(self, futures: dict[Any, Any], tolerated: int | None = None) -> dict[Any, Any]:
         answers, failure = {}, None
         for key, future in futures.items():
             try:
@@ -153,7 +153,7 @@ class Kafka:
 
     def brokers(self) -> list[int]:
         """Returns the ids of the brokers that are up."""
-        cluster = self._answers({"cluster": self.admin.describe_cluster(request_timeout=TIMEOUT)})["cluster"]
+        cluster = self._results({"cluster": self.admin.describe_cluster(request_timeout=TIMEOUT)})["cluster"]
         return [node.id for node in cluster.nodes]
 
     def configuration(self, kind: ResourceType, name: str) -> dict[str, str]:
@@ -163,7 +163,7 @@ class Kafka:
 
     def _describe(self, names: list[str]) -> dict[str, Any]:
         futures = self.admin.describe_topics(TopicCollection(names), request_timeout=TIMEOUT)
-        return self._answers(futures, KafkaError.UNKNOWN_TOPIC_OR_PART)
+        return self._results(futures, KafkaError.UNKNOWN_TOPIC_OR_PART)
 
     def topics(self, names: list[str]) -> dict[str, Topic]:
         """Returns those of the named topics that exist."""
@@ -218,7 +218,7 @@ class Kafka:
             replicas = self._replicas()
             topics = [NewTopic(name, PARTITIONS, replicas, config=config) for name in missing]
             creations = self.admin.create_topics(topics, request_timeout=CREATION_SECONDS)
-            self._answers(creations, KafkaError.TOPIC_ALREADY_EXISTS)
+            self._results(creations, KafkaError.TOPIC_ALREADY_EXISTS)
             wait_until(lambda: self._serves(missing), CREATION_SECONDS)
         return missing
 

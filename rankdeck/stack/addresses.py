@@ -35,7 +35,7 @@ def is_free(port: int) -> bool:
     return True
 
 
-def kept_addresses(path: Path) -> Addresses:
+def load_addresses(path: Path) -> Addresses:
     if not path.exists():
         with locked(path.with_suffix(".lock")):
             if not path.exists():

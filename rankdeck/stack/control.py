@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rankdeck.errors import RankdeckError
 from rankdeck.runtime.lifecycle import wait_until
-from rankdeck.stack.addresses import is_free, kept_addresses
+from rankdeck.stack.addresses import is_free, load_addresses
 from rankdeck.stack.files import locked, say
 from rankdeck.stack.servers import Kafka, MySQL, Redis, Server
 
@@ -39,7 +39,7 @@ class Stack:
 
     def up(self, names: Iterable[str] = NAMES) -> list[str]:
         """Starts the servers, waits until they respond and returns those it started. On failure it stops them again."""
-        with self._holding(names) as servers:
+        with self._locked_servers(names) as servers:
             missing = [server for server in servers if not _becomes_ready(server)]
             commands = {server: server.command() for server in missing}
             try:
@@ -55,14 +55,14 @@ class Stack:
         return [server.name for server in missing]
 
     def down(self, names: Iterable[str] = NAMES) -> None:
-        with self._holding(names) as servers:
+        with self._locked_servers(names) as servers:
             _stop(servers)
 
     def _server(self, name: str) -> Server:
-        return KINDS[name](self.home, kept_addresses(self._addresses_file))
+        return KINDS[name](self.home, load_addresses(self._addresses_file))
 
     @contextmanager
-    def _holding(self, names: Iterable[str]) -> Iterator[list[Server]]:
+    def _locked_servers(self, names: Iterable[str]) -> Iterator[list[Server]]:
         servers = [self._server(name) for name in sorted(set(names), key=NAMES.index)]  # one order, so no deadlock
         with ExitStack() as locks:
             for server in servers:
@@ -90,7 +90,7 @@ class Stack:
 
 def _becomes_ready(server: Server) -> bool:
     """Waits until the server responds. Returns False if it has no process, or the process dies."""
-    if not wait_until(lambda: not server.daemon.find() or server.answers(), START_SECONDS):
+    if not wait_until(lambda: not server.daemon.find() or server.is_ready(), START_SECONDS):
         raise server.failure(f"is running but has not answered for {START_SECONDS} s")
     return server.daemon.find() is not None
 

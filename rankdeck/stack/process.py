@@ -11,7 +11,7 @@ import psutil
 from rankdeck.runtime.lifecycle import wait_until
 from rankdeck.stack.files import write_private
 
-SAME_MOMENT = 0.005  # seconds; start times come in steps of 0.01
+START_TIME_TOLERANCE = 0.005  # seconds; start times come in steps of 0.01
 
 
 class Daemon:
@@ -42,7 +42,7 @@ class Daemon:
             process = psutil.Process(record["pid"])
             shift = process.create_time() - record["created"]
             clock_step = psutil.boot_time() - record["boot"]  # on Linux, setting the clock moves every start time
-            same = min(abs(shift), abs(shift - clock_step)) < SAME_MOMENT
+            same = min(abs(shift), abs(shift - clock_step)) < START_TIME_TOLERANCE
             if same and record["folder"] == str(self.pid_file.parent) and process.status() != psutil.STATUS_ZOMBIE:
                 return process
         return None

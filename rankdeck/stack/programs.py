@@ -15,8 +15,8 @@ from rankdeck.errors import RankdeckError
 from rankdeck.stack.files import cache_folder, locked, say
 
 KAFKA_VERSION = "4.4.0"
-OLDEST_JAVA = 17
-OLDEST_MYSQL_CLIENT = 8
+MIN_JAVA = 17
+MIN_MYSQL_CLIENT = 8
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 KAFKA_POM = f"""<project>
   <modelVersion>4.0.0</modelVersion>
@@ -40,7 +40,7 @@ def mysql_client(name: str) -> Path:
     if path := shutil.which(name):
         about = _output([path, "--no-defaults", "--version"])
         version = re.search(r"Ver (\d+)\.", about)
-        if version and int(version[1]) >= OLDEST_MYSQL_CLIENT and "Distrib" not in about and "MariaDB" not in about:
+        if version and int(version[1]) >= MIN_MYSQL_CLIENT and "Distrib" not in about and "MariaDB" not in about:
             return Path(path)
     return _from_conda("MySQL client 8.4", "mysql-client 8.4.*") / "bin" / name
 
@@ -60,7 +60,7 @@ def kafka_classpath() -> str:
 
 def from_maven(title: str, pom: str) -> Path:
     """Downloads a POM's dependencies once, and returns their folder."""
-    return _once(title, partial(_fetch_with_maven, title, pom)) / "jars"
+    return _download_once(title, partial(_fetch_with_maven, title, pom)) / "jars"
 
 
 def kafka_command(main_class: str, *arguments: str | Path) -> list[str]:
@@ -76,18 +76,18 @@ def kafka_command(main_class: str, *arguments: str | Path) -> list[str]:
     ]
 
 
-def _once(title: str, fetch: Callable[[Path], None]) -> Path:
+def _download_once(title: str, fetch: Callable[[Path], None]) -> Path:
     """Downloads into a folder once. Conda packages can't be moved, so a marker file shows that it is complete."""
     folder = cache_folder() / "programs" / title.lower().replace(" ", "-")
-    whole = folder / ".complete"
-    if not whole.exists():
+    marker = folder / ".complete"
+    if not marker.exists():
         with locked(folder.with_name(folder.name + ".lock")):
-            if not whole.exists():
+            if not marker.exists():
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 say(f"Downloading {title} into {folder} (first use only)...")
                 fetch(folder)
-                whole.touch()
+                marker.touch()
     return folder
 
 
@@ -101,7 +101,7 @@ def _from_conda(title: str, spec: str, *options: str) -> Path:
                 f"cannot download {title} from conda-forge ({reason}); check the network and your conda settings"
             )
 
-    return _once(title, fetch)
+    return _download_once(title, fetch)
 
 
 def _output(command: list[str], env: dict[str, str] | None = None) -> str:
@@ -118,7 +118,7 @@ def _java_on_path() -> Path | None:
     properties = _output(["java", "-XshowSettings:properties", "-version"])
     version = re.search(r"java\.specification\.version = (\d+)", properties)
     home = re.search(r"java\.home = (.+)", properties)
-    return Path(home[1]) if home and version and int(version[1]) >= OLDEST_JAVA else None
+    return Path(home[1]) if home and version and int(version[1]) >= MIN_JAVA else None
 
 
 def _maven(env: dict[str, str]) -> str:

@@ -48,7 +48,7 @@ class Server(ABC):
         """Writes the configuration, and creates the data if there is none."""
 
     @abstractmethod
-    def answers(self) -> bool: ...
+    def is_ready(self) -> bool: ...
 
     def failure(self, what: str) -> RankdeckError:
         return RankdeckError(f"the local {self.title} {what}; see {self.log}")
@@ -120,7 +120,7 @@ class MySQL(Server):
         write_private(script, "".join(f"{statement};\n" for statement in statements))
         return self._mysqld(draft, "--initialize-insecure", f"--init-file={script}", "--innodb-redo-log-capacity=8M")
 
-    def answers(self) -> bool:
+    def is_ready(self) -> bool:
         import pymysql
 
         try:
@@ -164,7 +164,7 @@ class Redis(Server):
         write_private(self.root / "redis.conf", "\n".join(settings) + "\n")
         self.data.mkdir(exist_ok=True)
 
-    def answers(self) -> bool:
+    def is_ready(self) -> bool:
         import redis
 
         try:
@@ -224,7 +224,7 @@ class Kafka(Server):
         ]
         write_private(self.root / "server.properties", "\n".join(settings) + "\n")
 
-    def answers(self) -> bool:
+    def is_ready(self) -> bool:
         """Returns whether the broker is in the metadata, which it is only once the controller would assign to it."""
         from confluent_kafka import KafkaException
         from confluent_kafka.admin import AdminClient

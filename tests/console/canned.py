@@ -222,7 +222,7 @@ class CannedApi(Client):
         return [point(n) for n in range(60)]
 
     def preview(self, query):
-        """Any other weights put the second product first."""
+        """Returns a preview in which any changed weights put the second product first."""
         listed, meta = board(query)
         if query["weights"] != USUAL:
             listed[:2] = listed[1] | {"score": 2000}, listed[0]

@@ -7,18 +7,18 @@ from textual import events
 
 from console.tui.app import Console
 from console.tui.capture import capture
-from console.tui.remote import Feed
+from console.tui.remote import Poller
 from console.tui.telemetry import Telemetry
 from tests.console.canned import CannedApi
 
 WIDE, NARROW = (140, 40), (80, 24)
-# Those that are bound to something, by the names that Textual gives them.
+# The bound keys, by their names in Textual.
 KEY_NAMES = {"/": "slash", "?": "question_mark", ":": "colon", "[": "left_square_bracket", "]": "right_square_bracket"}
 KEY_NAMES["!"] = "exclamation_mark"
 
 
 class Operator:
-    """Someone at the console, who knows only the keys and what the screen shows."""
+    """Drives the console as a user would, through only its keys and what the screen shows."""
 
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
@@ -32,7 +32,7 @@ class Operator:
         return next((line.partition("▌")[2].partition("│")[0] for line in self.screen.split("\n") if "▌" in line), "")
 
     async def press(self, *keys):
-        """In one burst. Pilot.press waits for an idle process, which the servers' threads prevent."""
+        """Sends the keys in one burst. Pilot.press waits for an idle process, which the servers' threads prevent."""
         for key in keys:
             character = key if len(key) == 1 else None
             self.app.post_message(events.Key(KEY_NAMES.get(key, key), character))
@@ -41,7 +41,7 @@ class Operator:
         await self.until(lambda: not getattr(self.app.screen, "awaits_answer", False), "the picker has no answer")
 
     async def until(self, holds, what, seconds=20):
-        """`what` says what is wrong, or is a function that does."""
+        """Waits for a condition. `what` is the failure message, or a function that returns it."""
         deadline = time.monotonic() + seconds
         while not holds():
             assert time.monotonic() < deadline, f"{what() if callable(what) else what}:\n{self.screen}"
@@ -71,7 +71,7 @@ class Operator:
 @pytest.fixture
 def console(shop, monkeypatch):
     """Opens the console on the shop, and lets it poll twice as often."""
-    monkeypatch.setattr(Feed, "pace", 0.5)
+    monkeypatch.setattr(Poller, "interval_scale", 0.5)
 
     @asynccontextmanager
     async def opened(size=WIDE, role="operator", client=None):
@@ -89,7 +89,7 @@ def canned():
 @pytest.fixture
 def canned_console(canned, monkeypatch):
     """Opens the console on canned answers. Its clock stands still, at the time that the status gives."""
-    monkeypatch.setattr(Telemetry, "silence", 0)
+    monkeypatch.setattr(Telemetry, "seconds_since_response", 0)
     monkeypatch.delenv("NO_COLOR", raising=False)
 
     @asynccontextmanager
@@ -116,5 +116,5 @@ def stocked(shop):
 
 
 def asked_jobs(shop):
-    """Those that operators asked for, oldest first."""
+    """Returns the jobs that operators requested, oldest first."""
     return [(job["kind"], job["params"]) for job in shop.api.get("/admin/v1/jobs", scheduled=False).data[::-1]]

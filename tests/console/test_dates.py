@@ -39,7 +39,7 @@ def test_a_pins_weekdays_lie_ahead(start, until, expected):
     assert (read.get("from"), read["until"]) == expected
 
 
-def test_a_pin_does_not_reach_back_over_one_that_has_ended():
+def test_a_pin_does_not_overlap_one_that_has_ended():
     assert pin("2") == {"slot": 2, "from": "2026-04-15T14:30:00"}
 
 
@@ -53,6 +53,6 @@ def test_a_pin_does_not_reach_back_over_one_that_has_ended():
         (["3", "sat", "mon"], "coming has slot 3 from Sun 19 Apr"),
     ],
 )
-def test_a_wrong_pin_is_told_why(typed, complaint):
+def test_an_invalid_pin_is_rejected_with_the_reason(typed, complaint):
     with pytest.raises(ValueError, match=complaint):
         pin(*typed)

@@ -154,7 +154,7 @@ def test_quitting_does_not_wait_for_a_request_that_hangs():
     ours, its = pty.openpty()
     with socket.create_server(("127.0.0.1", 0)) as silent:
         settings = {"RANKDECK_API_URL": f"http://127.0.0.1:{silent.getsockname()[1]}", "RANKDECK_TOKEN": "any"}
-        # Without a timeout the request hangs for good, so a console that waited for it would never end.
+        # Without a timeout the request hangs forever, so a console that waited for it would never end.
         program = "import console.client as c; c.TIMEOUT_SECONDS = None; from console.cli import console; console()"
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         process = subprocess.Popen([sys.executable, "-c", program], env=os.environ | settings, stdin=its, **quiet)
@@ -170,7 +170,7 @@ def test_quitting_does_not_wait_for_a_request_that_hangs():
 
 
 @pytest.mark.parametrize("words", ["plain words here", "린넨 셔츠 울 코트", "👩‍👩‍👧 family 🧥🧥🧥🧥", "x" * 40])
-def test_text_is_cut_and_wrapped_by_the_cells_it_takes(words):
+def test_text_is_truncated_and_wrapped_by_cell_width(words):
     line = [span(words[:3], "bold"), span(words[3:])] if words.isascii() else [span(words)]
     for width in range(2, 24):
         assert width_of(fit(line, width)) == width
@@ -179,7 +179,7 @@ def test_text_is_cut_and_wrapped_by_the_cells_it_takes(words):
         assert "".join(part.text for piece in wrapped for part in piece).replace(" ", "") == words.replace(" ", "")
 
 
-def test_no_figure_of_a_score_is_ever_cut():
+def test_no_figure_of_a_score_is_ever_truncated():
     revenue = {"name": "amount", "count": 123_456_789_012, "weight": 0.00007, "points": 8_641_975.2}
     for width in range(30, 80):
         first = "".join(part.text for part in breakdown({"score": 8_641_975.2, "parts": [revenue]}, width, 5)[0])
@@ -214,6 +214,6 @@ def test_weights_are_read_as_people_type_them():
     "name, typed",
     [("view", "0,5"), ("view", "0,125"), ("view", "-1"), ("view", "nan"), ("carryOver", "2"), ("amountUnit", "1.5")],
 )
-def test_a_wrong_weight_is_named(name, typed):
+def test_an_invalid_weight_is_reported_by_name(name, typed):
     with pytest.raises(ValueError, match=name):
         read_weights({"like": "1", name: typed})

@@ -16,7 +16,7 @@ from tests.console.conftest import NARROW, WIDE
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 SETTLE_SECONDS = 1.5
-# The key that opens it, and what it must show whatever its snapshot says.
+# Each view's key, and text that it must show regardless of its snapshot.
 VIEWS = {
     "boards": ("1", ["Daily · Wed 15 Apr 2026", "▲2", "Canvas tote [sale]", "× 0.00007", "daily #1 of 5, was #3"]),
     "pipeline": ("2", ["Lag · 40 messages", "orders", "✓ Kafka up", "aggregator", "4102"]),
@@ -50,7 +50,7 @@ DIALOGS = {
 
 
 def picture(screen):
-    """The text; then each ink, with the number of cells in it and the first of them."""
+    """Returns the text, and then each style with its number of cells and the first few of them."""
     strips = capture(screen, screen.box.region if isinstance(screen, Dialog) else None)
     cells, samples = Counter(), {}
     for segment in (segment for strip in strips for segment in strip):
@@ -59,11 +59,11 @@ def picture(screen):
         cells[paper] += segment.cell_length
         if words:
             manner = [name for name in ("bold", "italic", "strike", "underline", "reverse") if getattr(style, name)]
-            ink = " ".join([paper, style.color.get_truecolor().hex, *manner])
-            cells[ink] += len(words.replace(" ", ""))
-            samples[ink] = samples.get(ink, "") + words.replace(" ", "")
-    inks = [f"{ink:<26}{cells[ink]:>5}  {samples.get(ink, '')[:40]}" for ink in sorted(cells) if cells[ink]]
-    return "".join(f"{line.rstrip()}\n" for line in [*(strip.text for strip in strips), "", *inks])
+            key = " ".join([paper, style.color.get_truecolor().hex, *manner])
+            cells[key] += len(words.replace(" ", ""))
+            samples[key] = samples.get(key, "") + words.replace(" ", "")
+    styles = [f"{style:<26}{cells[style]:>5}  {samples.get(style, '')[:40]}" for style in sorted(cells) if cells[style]]
+    return "".join(f"{line.rstrip()}\n" for line in [*(strip.text for strip in strips), "", *styles])
 
 
 async def looks_as_before(operator, name):
@@ -131,7 +131,7 @@ async def test_the_product_dialog_uses_a_wide_screen_as_before(canned_console):
 
 
 def test_all_drawing_goes_through_the_canvas():
-    """Textual's other widgets read markup, and know nothing of the inks."""
+    """Textual's other widgets read markup, and ignore our styles."""
     sources = "".join(file.read_text(encoding="utf-8") for file in Path(tui.__file__).parent.rglob("*.py"))
     assert set(re.findall(r"from textual\.widgets\S* import (.*)", sources)) == {"Input"}
     assert re.findall(r"def (render\w*)\(", sources) == ["render_line"]

@@ -82,7 +82,7 @@ async def test_a_product_is_pinned_for_a_weekend_as_the_command_shown_would(stoc
     assert rules_of(stocked) == pinned and pinned["pins"][0]["label"] == "sale"
 
 
-def test_rules_come_back_from_their_fields_as_they_were():
+def test_rules_round_trip_through_the_editors_fields():
     where = {"brand": ["Aro, Inc", 'The "Nol"'], "attributes": {"gender": ["f", "u"], "fit": ["a=b"]}}
     plain = {"period": "daily", "where": {}, "fill": [], "pins": []}
     rules = plain | {"where": where, "fill": [{"period": "30d"}, {"formula": "liked", "category": "parent"}]}

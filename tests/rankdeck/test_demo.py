@@ -47,7 +47,7 @@ def test_the_shop_has_distinct_named_products_some_in_korean():
 
 def test_history_is_busier_in_the_evening_and_on_sunday():
     by_hour, by_weekday, end = Counter(), Counter(), MONDAY + timedelta(days=14)
-    for event in history.trade(generate(), MONDAY, end, end):
+    for event in history.activity(generate(), MONDAY, end, end):
         moment = datetime.fromtimestamp(event.at / 10**6, SEOUL)
         assert MONDAY <= moment <= end
         by_hour[moment.hour] += len(event.lines) * (event.kind == VIEW)
@@ -69,8 +69,8 @@ def generated_board(counts, span, weights):
 def test_the_history_tells_the_story_at_any_time(moment):
     shop, now = generate(), datetime.fromisoformat(moment).replace(tzinfo=SEOUL)
     midnight = now.replace(hour=0, minute=0)
-    bundles = [*history.trade(shop, midnight - timedelta(history.DAYS), midnight, now)]
-    counts = history._counts([*bundles, *history.trade(shop, midnight, now, now)])
+    bundles = [*history.activity(shop, midnight - timedelta(history.DAYS), midnight, now)]
+    counts = history._counts([*bundles, *history.activity(shop, midnight, now, now)])
 
     def board(period, preset):
         return generated_board(counts, Span.containing(period, now.date(), now.hour), PRESETS[preset].weights)
@@ -165,7 +165,7 @@ def assert_the_story(api):
     assert max(Counter(item["brandName"] for item in home).values()) == 2
 
 
-def test_the_story_holds_the_bot_can_be_caught_and_the_next_demo_starts_afresh_even_after_a_kill(stack, start_demo):
+def test_the_story_holds_the_bot_can_be_caught_and_the_next_demo_starts_clean_even_after_a_kill(stack, start_demo):
     def leaders():
         return names(api, size=15)
 

@@ -1,4 +1,4 @@
-"""The local servers, through Redis, which starts fastest. The rest of the suite stands on MySQL and Kafka."""
+"""The local servers, through Redis, which starts fastest. The rest of the suite covers MySQL and Kafka."""
 
 import json
 import os
@@ -170,7 +170,7 @@ def test_a_failed_download_ends_with_one_line(local, empty_mirror, tmp_path):
     assert error.startswith("rankdeck: cannot download Redis from conda-forge") and empty_mirror in error
 
 
-def test_an_interrupted_download_is_redone_and_a_whole_one_is_not(tmp_path, monkeypatch):
+def test_an_interrupted_download_is_redone_and_a_complete_one_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr(programs, "cache_folder", lambda: tmp_path)
 
     def interrupted(folder):
@@ -178,9 +178,9 @@ def test_an_interrupted_download_is_redone_and_a_whole_one_is_not(tmp_path, monk
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        programs._once("Tool", interrupted)
-    programs._once("Tool", lambda folder: (folder / "whole").touch())
-    folder = programs._once("Tool", lambda _: pytest.fail("downloaded twice"))
+        programs._download_once("Tool", interrupted)
+    programs._download_once("Tool", lambda folder: (folder / "whole").touch())
+    folder = programs._download_once("Tool", lambda _: pytest.fail("downloaded twice"))
     assert sorted(path.name for path in folder.iterdir()) == [".complete", "whole"]
 
 

@@ -6,7 +6,7 @@ import click
 
 from console.commands.shared.base import Group, api, command, given, read
 from console.commands.shared.options import board_options, json_option, size_option
-from console.commands.shared.output import facts, print_json, remark, say, table
+from console.commands.shared.output import facts, notice, print_json, say, table
 from console.formatting import text
 from console.formatting.equivalents import hide_command
 
@@ -39,7 +39,7 @@ def find(words: tuple[str, ...], hidden: bool, as_json: bool, **query: Any) -> N
 def _look_up(product: str) -> dict[str, Any]:
     item = read("/admin/v1/explain", productId=product).data
     if str(item["productId"]) != product.strip():
-        remark(f"{product} is a variant of {item['productId']}, whose flags and details decide.")
+        notice(f"{product} is a variant of {item['productId']}, whose flags and details decide.")
     return item
 
 

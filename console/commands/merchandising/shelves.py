@@ -4,13 +4,13 @@ from typing import Any, BinaryIO
 
 import click
 
-from console.client import Refused, path_part, patiently
+from console.client import Refused, path_part, with_retries
 from console.commands.shared.base import Group, api, given, read
-from console.commands.shared.options import json_option, paging_options, together
-from console.commands.shared.output import note_more, note_stale, print_json, remark, say, table, versions_table
+from console.commands.shared.options import combine_options, json_option, paging_options
+from console.commands.shared.output import note_more, note_stale, notice, print_json, say, table, versions_table
 from console.formatting import text
 from console.formatting.equivalents import command
-from console.formatting.shelf_rules import RULES, changed, from_file, rule_words
+from console.formatting.shelf_rules import RULES, apply_arguments, format_rules, read_rules_file
 from rankdeck.errors import RankdeckError
 
 SHELVES = "/admin/v1/shelves"
@@ -18,15 +18,15 @@ SHELVES = "/admin/v1/shelves"
 Json = dict[str, Any]
 
 
-def _named(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+def _check_name(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
     if not name or "=" in name or "/" in name:
         raise click.BadParameter("the shelf's name comes first, as in `rankdeck shelf set home size=8`")
     return name
 
 
-name_argument = click.argument("name", callback=_named)
+name_argument = click.argument("name", callback=_check_name)
 product_argument = click.argument("product", metavar="ID", type=str.strip)
-narrowing_options = together(
+filter_options = combine_options(
     click.option("--category", help="Filter it, as on that category's page."),
     click.option("--brand", help="Filter it, as on that brand's page."),
 )
@@ -47,15 +47,15 @@ def _stored(name: str) -> Json | None:
 
 def _show_versions(versions: list[Json]) -> None:
     empty = "There is no shelf yet: `rankdeck shelf set NAME` makes one."
-    versions_table(versions, "Shelf", "rules", rule_words, empty)
+    versions_table(versions, "Shelf", "rules", format_rules, empty)
 
 
-def _show_items(title: str, items: list[Json], meta: Json, narrowing: Json, as_json: bool) -> None:
+def _show_items(title: str, items: list[Json], meta: Json, filters: Json, as_json: bool) -> None:
     if as_json:
         print_json({"meta": meta, "data": items})
     else:
         formula = [meta["formula"]] if meta["formula"] != "default" else []
-        say(" · ".join([title, meta["period"], *formula, *given(narrowing).values()]), bold=True)
+        say(" · ".join([title, meta["period"], *formula, *given(filters).values()]), bold=True)
         columns = "slot", "reason", "productId", "productName", "brandName", "label"
         rows = [(*map(item.get, columns), text.score(item["score"])) for item in items]
         empty = "It is empty. `rankdeck shelf why` tells what keeps a product out."
@@ -69,7 +69,7 @@ def _report(name: str, before: Json | None, after: Json, as_json: bool) -> None:
     elif before and before["version"] == after["version"]:
         say(f"{name} already has these rules.")
     else:
-        say(f"{name}, version {after['version']}: {rule_words(after['rules'])}", bold=True)
+        say(f"{name}, version {after['version']}: {format_rules(after['rules'])}", bold=True)
         undo = ("set", name, "--version", before["version"]) if before else ("delete", name)
         say(f"To undo: {command('shelf', *undo)}")
 
@@ -80,16 +80,16 @@ def _save(name: str, before: Json | None, rules: object, as_json: bool) -> None:
     _report(name, before, after, as_json)
 
 
-def _warn_of_a_doubtful_pin(product: str) -> None:
+def _warn_if_pin_hidden(product: str) -> None:
     """Warns if the pin may not show. It is still saved, since a campaign may be set up before its product."""
     try:
         item = read("/admin/v1/explain", productId=product).data
     except Refused as refusal:
         if refusal.status == 404:
-            remark(f"{product} is not in the catalogue, and has no events. Check its id: its slot would have no name.")
+            notice(f"{product} is not in the catalogue, and has no events. Check its id: its slot would have no name.")
     else:
         if why := text.why_unlisted(item):
-            remark(f"{item['productId']} is {why}, so its pin does not show.")
+            notice(f"{item['productId']} is {why}, so its pin does not show.")
 
 
 def _rules_of_version(name: str, version: int) -> Json:
@@ -115,15 +115,15 @@ def list_(as_json: bool) -> None:
 
 @shelf.command()
 @name_argument
-@narrowing_options
+@filter_options
 @click.option("--rules", is_flag=True, help="Print its rules instead, as the JSON that `set --file` takes.")
 @json_option
-def show(name: str, rules: bool, as_json: bool, **narrowing: str) -> None:
+def show(name: str, rules: bool, as_json: bool, **filters: str) -> None:
     """Show a shelf as shoppers see it now."""
     if rules:
         print_json(read(_path(name)).data["rules"])
     else:
-        _show_items(name, *read(f"/api/v1/shelves/{path_part(name)}", **narrowing), narrowing, as_json)
+        _show_items(name, *read(f"/api/v1/shelves/{path_part(name)}", **filters), filters, as_json)
 
 
 @shelf.command("set", epilog=f"The rules are {', '.join(RULES)}.")
@@ -132,7 +132,7 @@ def show(name: str, rules: bool, as_json: bool, **narrowing: str) -> None:
 @click.option("--file", type=click.File("rb"), help="Start from the rules in this JSON file, or - for standard input.")
 @click.option("--version", type=click.IntRange(1), help="Start from the rules of this earlier version.")
 @click.option("--preview", is_flag=True, help="Show what it would hold, and change nothing.")
-@narrowing_options
+@filter_options
 @json_option
 def set_(
     name: str,
@@ -141,7 +141,7 @@ def set_(
     version: int | None,
     preview: bool,
     as_json: bool,
-    **narrowing: str,
+    **filters: str,
 ) -> None:
     """Create a shelf, or change some of its rules and keep the others.
 
@@ -153,18 +153,24 @@ def set_(
     """
     if file and version:
         raise click.UsageError("give --file or --version, not both")
-    if given(narrowing) and not preview:
+    if given(filters) and not preview:
         raise click.UsageError(
             "--category and --brand narrow a --preview; the rules are where.category and where.brand"
         )
     before = _stored(name)
     start = (
-        from_file(file) if file else _rules_of_version(name, version) if version else before["rules"] if before else {}
+        read_rules_file(file)
+        if file
+        else _rules_of_version(name, version)
+        if version
+        else before["rules"]
+        if before
+        else {}
     )
-    rules = changed(start, words)
+    rules = apply_arguments(start, words)
     if preview:
-        reply = patiently(lambda: api().call("POST", f"{SHELVES}/preview", rules, **narrowing))
-        _show_items(f"{name} · preview", *reply, narrowing, as_json)
+        reply = with_retries(lambda: api().call("POST", f"{SHELVES}/preview", rules, **filters))
+        _show_items(f"{name} · preview", *reply, filters, as_json)
     else:
         _save(name, before, rules, as_json)
 
@@ -184,7 +190,7 @@ def pin(name: str, product: str, start: str | None, also: bool, as_json: bool, *
     others = [each for each in before["rules"]["pins"] if also or each["productId"] != product]
     new = given({"productId": product, "from": start, **details})
     _save(name, before, before["rules"] | {"pins": [*others, new]}, as_json)
-    _warn_of_a_doubtful_pin(product)
+    _warn_if_pin_hidden(product)
 
 
 @shelf.command()
@@ -214,11 +220,11 @@ def delete(name: str, as_json: bool) -> None:
 @shelf.command()
 @name_argument
 @product_argument
-@narrowing_options
+@filter_options
 @json_option
-def why(name: str, product: str, as_json: bool, **narrowing: str) -> None:
+def why(name: str, product: str, as_json: bool, **filters: str) -> None:
     """Explain why a product is or is not on a shelf."""
-    verdict = read(f"{_path(name)}/explain", productId=product, **narrowing).data
+    verdict = read(f"{_path(name)}/explain", productId=product, **filters).data
     if as_json:
         print_json(verdict)
     else:

@@ -17,7 +17,7 @@ id_argument = click.argument("letter_id", metavar="[ID]", type=click.IntRange(1)
 cause_option = click.option("--cause", help="A cause as `list` shows it, or any unique part of it.")
 
 
-def _whole_cause(part: str) -> str:
+def _resolve_cause(part: str) -> str:
     causes = [entry["cause"] for entry in read(f"{LETTERS}/causes").data]
     matching = [part] if part in causes else [cause for cause in causes if part and part.lower() in cause.lower()]
     if len(matching) > 1:
@@ -46,7 +46,7 @@ def list_(letter_id: int | None, cause: str | None, as_json: bool, **paging: int
     if letter_id:
         (print_json if as_json else _show_letter)(read(f"{LETTERS}/{letter_id}").data)
         return
-    letters, meta = read(LETTERS, cause=cause and _whole_cause(cause), **paging)
+    letters, meta = read(LETTERS, cause=cause and _resolve_cause(cause), **paging)
     if as_json:
         print_json(letters)
         return
@@ -78,7 +78,7 @@ def discard(letter_id: int | None, cause: str | None, everything: bool, yes: boo
     """Permanently delete one dead letter, all with a given cause, or all."""
     if [letter_id is not None, cause is not None, everything].count(True) != 1 or cause == "":
         raise click.UsageError("Give one of ID, --cause and --all.")
-    cause = cause and _whole_cause(cause)
+    cause = cause and _resolve_cause(cause)
     if not letter_id and should_ask(yes) and (total := read(LETTERS, cause=cause, size=1).meta["total"]):
         confirm(f"Permanently discard {text.count(total, 'dead letter')}{f' ({cause})' if cause else ''}?")
     result = api().call("DELETE", f"{LETTERS}/{letter_id}" if letter_id else LETTERS, cause=cause).data

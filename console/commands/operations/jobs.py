@@ -82,13 +82,13 @@ def void(dry_run: bool, yes: bool, no_wait: bool, timeout: float, as_json: bool,
     if not where:
         raise click.UsageError("Say which events, with --from, --to, --product, --user, --order or another option.")
     if not dry_run and should_ask(yes):
-        trial = job_runner.wait(job_runner.submit("void", {"where": where, "dryRun": True}), timeout)
-        if trial["state"] == "failed" or not text.has_effect(trial["result"]):
-            job_runner.conclude(trial, as_json)
+        preview = job_runner.wait(job_runner.submit("void", {"where": where, "dryRun": True}), timeout)
+        if preview["state"] == "failed" or not text.has_effect(preview["result"]):
+            job_runner.report_outcome(preview, as_json)
             return
         if not as_json:
-            job_runner.show(trial)
-        confirm(f"Void {text.affected(trial['result'])}?")
+            job_runner.show(preview)
+        confirm(f"Void {text.affected(preview['result'])}?")
     run("void", {"where": where, "dryRun": dry_run}, no_wait, timeout, as_json)
 
 
@@ -140,14 +140,14 @@ def jobs(
             confirm("Permanently delete the expired dead letters and audit entries from before the upgrade?")
         run("purge", {"beforeUpgrade": before_upgrade}, wait is False, timeout, as_json)
     elif job_id:
-        _one(job_id, cancel, bool(wait), timeout, as_json)
+        _show_or_cancel(job_id, cancel, bool(wait), timeout, as_json)
     elif cancel or wait:
         raise click.UsageError(f"--{'cancel' if cancel else 'wait'} needs a job's ID.")
     else:
         _list(query, as_json)
 
 
-def _one(job_id: int, cancel: bool, wait: bool, timeout: float, as_json: bool) -> None:
+def _show_or_cancel(job_id: int, cancel: bool, wait: bool, timeout: float, as_json: bool) -> None:
     path = f"/admin/v1/jobs/{job_id}"
     job = (api().call("POST", f"{path}/cancel") if cancel else read(path)).data
     job = job_runner.wait(job, timeout) if wait else job
@@ -156,7 +156,7 @@ def _one(job_id: int, cancel: bool, wait: bool, timeout: float, as_json: bool) -
     if cancel:  # a cancelled job is marked as failed, but the command succeeded
         (print_json if as_json else job_runner.show)(job)
     else:
-        job_runner.conclude(job, as_json)
+        job_runner.report_outcome(job, as_json)
 
 
 def _list(query: dict[str, Any], as_json: bool) -> None:

@@ -20,7 +20,7 @@ def _block_path(user: str) -> str:
     return f"/admin/v1/blocks/{path_part(short_user(user))}"
 
 
-def _remedy(suspect: dict[str, Any]) -> str:
+def _suggested_command(suspect: dict[str, Any]) -> str:
     user, product = suspect["userId"], suspect["productId"]
     if suspect["kind"] == "person" and user is not None:
         return f"To block and void: {block_command(user)}"
@@ -37,11 +37,11 @@ def suspects(as_json: bool) -> None:
         print_json(found)
         return
     rows = [
-        (s["productId"], s["productName"], s["userId"] or "(nobody)", text.count(s["events"]), text.suspicion(s))
+        (s["productId"], s["productName"], s["userId"] or "(nobody)", text.count(s["events"]), text.suspect_reason(s))
         for s in found
     ]
     table(["Id~", "Product~", "User~", ">Events", "Why"], rows, "No suspects today.")
-    for remedy in list(dict.fromkeys(map(_remedy, found)))[:5]:
+    for remedy in list(dict.fromkeys(map(_suggested_command, found)))[:5]:
         say(remedy)
 
 

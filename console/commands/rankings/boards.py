@@ -14,7 +14,7 @@ from console.commands.shared.options import (
     json_option,
     paging_options,
 )
-from console.commands.shared.output import facts, moved, note_more, note_stale, print_json, remark, say, table
+from console.commands.shared.output import facts, moved, note_more, note_stale, notice, print_json, say, table
 from console.export import STANDARD_OUTPUT, board_page, export_board
 from console.formatting import text
 from rankdeck.rules.counting.counts import COUNTS
@@ -46,7 +46,7 @@ def top(page: int, size: int, file: Path | None, as_json: bool, **board: Any) ->
         elif file != STANDARD_OUTPUT:
             say(f"Wrote {text.count(products, 'product')} of {title(meta, board)} to {file}")
         if products and not meta["previousReady"]:
-            remark("The previous board was not ready, so an empty previousRank may not mean that a product is new.")
+            notice("The previous board was not ready, so an empty previousRank may not mean that a product is new.")
     else:
         items, meta = board_page(api(), board | {"page": page, "size": size})
         if as_json:
@@ -76,7 +76,7 @@ def _show_page(items: list[dict[str, Any]], meta: dict[str, Any], board: dict[st
         note_more(meta)
 
 
-def _standing(item: dict[str, Any], meta: dict[str, Any]) -> str:
+def _rank_text(item: dict[str, Any], meta: dict[str, Any]) -> str:
     if item["rank"]:
         before = f", and {item['previousRank']:,} the period before" if item["previousRank"] else ""
         new = ", new" if not before and meta["previousReady"] else ""
@@ -98,7 +98,7 @@ def explain(product: str, as_json: bool, **board: Any) -> None:
     else:
         labels = [item["productName"], str(item["productId"]), item["brandName"], item["category"]]
         say(" · ".join(filter(None, labels)), bold=True)
-        facts({"Board": title(meta, board), "Rank": _standing(item, meta), "Why": item.get("summary")})
+        facts({"Board": title(meta, board), "Rank": _rank_text(item, meta), "Why": item.get("summary")})
         say()
         rows = [
             (text.part_name(part), *(text.number(part[name]) for name in ("count", "weight", "points")))

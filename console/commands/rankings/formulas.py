@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from console.client import path_part, patiently
+from console.client import path_part, with_retries
 from console.commands.rankings.boards import title
 from console.commands.shared.base import Group, api, given, read
-from console.commands.shared.options import board_options, json_option, paging_options, size_option, together
+from console.commands.shared.options import board_options, combine_options, json_option, paging_options, size_option
 from console.commands.shared.output import moved, note_more, print_json, say, table, versions_table
 from console.formatting import text
 from console.formatting.equivalents import format_weights, formula_command
@@ -33,14 +33,14 @@ def read_weights(words: Iterable[str]) -> dict[str, str]:
     return weights
 
 
-def _named(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+def _check_name(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
     if not name or "=" in name:
         raise click.BadParameter("the formula's name comes first, as in `rankdeck formula set default view=0.1`")
     return name
 
 
-name_argument = click.argument("name", callback=_named)
-weights_argument = together(
+name_argument = click.argument("name", callback=_check_name)
+weights_argument = combine_options(
     click.argument("weights", metavar="[WEIGHT=VALUE]...", nargs=-1, callback=lambda _, __, words: read_weights(words)),
     click.option(
         "--preset",
@@ -130,7 +130,7 @@ def preview(weights: dict[str, str], as_json: bool, preset: str | None, **board:
     Each product's current rank under --formula is shown beside its new one.
     """
     body = {"weights": _with_preset(preset, weights), **given(board)}
-    items, meta = patiently(lambda: api().call("POST", "/admin/v1/preview", body))
+    items, meta = with_retries(lambda: api().call("POST", "/admin/v1/preview", body))
     if as_json:
         print_json(items)
         return

@@ -13,7 +13,7 @@ from console.commands.shared.options import check_one_output, csv_option, json_o
 from console.commands.shared.output import note_more, print_json, say, table
 from console.export import STANDARD_OUTPUT, export_report, report_page
 from console.formatting import text
-from console.formatting.reports import IN_ROWS, change, dates_before, difference, figure, label
+from console.formatting.reports import SECONDARY_COLUMNS, change, dates_before, difference, figure, label
 from rankdeck.rules.analysis.report_terms import GROUPINGS, REPORTED, SORTS, SUMMED_AS
 from rankdeck.rules.scoring.periods import Span
 
@@ -95,7 +95,7 @@ def _show_totals(totals: Json) -> None:
 
 def _show_rows(rows: list[Json], meta: Json) -> None:
     by, sort, totals = meta["by"], meta["sort"], meta["totals"]
-    others = [field for field in IN_ROWS if field != sort and totals[field]]
+    others = [field for field in SECONDARY_COLUMNS if field != sort and totals[field]]
     say()
     table(
         [*_name_headings(by), *map(_heading, [*others, sort]), ">Before", ">Change"],

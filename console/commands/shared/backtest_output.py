@@ -9,10 +9,10 @@ from console.formatting import text
 from console.formatting.backtests import (
     HINDSIGHT,
     SUGGESTION,
-    in_reading_order,
+    carry_over_last,
     measure,
     standings,
-    verdicts_on_suggestion,
+    suggestion_comparisons,
 )
 from console.formatting.equivalents import command, format_weights, formula_command
 
@@ -53,10 +53,10 @@ def _show_shares(result: Json) -> None:
 
 def _show_suggestion(result: Json) -> None:
     suggestion = result["suggestion"]
-    weights, period = in_reading_order(suggestion["weights"]), suggestion["period"]
+    weights, period = carry_over_last(suggestion["weights"]), suggestion["period"]
     say(f"Suggestion: {format_weights(weights)}, as {period}", bold=True)
     say(f"It was chosen on {text.dates(result['searched'])}, before the days above. Each person counts once a day.")
-    for verdict in verdicts_on_suggestion(result):
+    for verdict in suggestion_comparisons(result):
         say(verdict)
     say(f"To store it: {formula_command(SUGGESTED_NAME, weights)}")
     say(f"To see it:   {command('top', '--formula', SUGGESTED_NAME, '--period', period, '--date', result['to'])}")

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import click
 
-from console.client import Client, Reply, patiently
+from console.client import Client, Reply, with_retries
 from console.formatting.equivalents import ENCODED_OPTION
 from console.formatting.text import printable
 from rankdeck.errors import RankdeckError
@@ -57,7 +57,7 @@ def api() -> Client:
 
 
 def read(path: str, **query: Any) -> Reply:
-    return patiently(lambda: api().get(path, **query))
+    return with_retries(lambda: api().get(path, **query))
 
 
 def given(fields: dict[str, Any]) -> dict[str, Any]:

@@ -9,11 +9,11 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from console.client import Refused, Unreachable, is_passing
+from console.client import Refused, Unreachable, is_transient
 from console.commands.shared.backtest_output import show_backtest
 from console.commands.shared.base import api, given
-from console.commands.shared.options import json_option, together
-from console.commands.shared.output import print_json, remark, say, table
+from console.commands.shared.options import combine_options, json_option
+from console.commands.shared.output import notice, print_json, say, table
 from console.formatting import text
 from rankdeck.errors import RankdeckError
 
@@ -30,7 +30,9 @@ timeout_option = click.option(
     metavar="SECONDS",
     help="Stop waiting after this long; the job keeps running. Default: 600.",
 )
-job_options = together(click.option("--no-wait", is_flag=True, help="Only queue the job."), timeout_option, json_option)
+job_options = combine_options(
+    click.option("--no-wait", is_flag=True, help="Only queue the job."), timeout_option, json_option
+)
 
 
 def submit(kind: str, params: Mapping[str, Any]) -> Job:
@@ -45,17 +47,17 @@ def _no_aggregator() -> bool:
     return False
 
 
-def _look_again(job: Job, answered_at: float) -> Job | None:
+def _poll_job(job: Job, answered_at: float) -> Job | None:
     """Fetches the job's current state. Returns None during a brief outage of the API or MySQL."""
     try:
         return api().get(f"/admin/v1/jobs/{job['id']}").data
     except (Unreachable, Refused) as error:
-        if not is_passing(error) or time.monotonic() - answered_at > OUTAGE_SECONDS:
-            raise RankdeckError(f"{error}; {_goes_on(job)}") from None
+        if not is_transient(error) or time.monotonic() - answered_at > OUTAGE_SECONDS:
+            raise RankdeckError(f"{error}; {_still_running_hint(job)}") from None
     return None
 
 
-def _goes_on(job: Job) -> str:
+def _still_running_hint(job: Job) -> str:
     return f"job {job['id']} is not cancelled: `rankdeck jobs {job['id']} --wait` follows it"
 
 
@@ -63,28 +65,28 @@ def wait(job: Job, timeout: float) -> Job:
     screen = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     started = answered_at = checked_at = time.monotonic()
-    unattended = False
+    warned = False
     with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
         task = bar.add_task("", total=1)
         try:
             while not job["finishedAt"]:
                 if time.monotonic() - started > timeout:
                     reason = ", because no aggregator is running" if _no_aggregator() else ""
-                    raise RankdeckError(f"still {job['state']} after {timeout:g} s{reason}; {_goes_on(job)}")
+                    raise RankdeckError(f"still {job['state']} after {timeout:g} s{reason}; {_still_running_hint(job)}")
                 time.sleep(POLL_SECONDS)
-                if latest := _look_again(job, answered_at):
+                if latest := _poll_job(job, answered_at):
                     job, answered_at = latest, time.monotonic()
                 state = job["state"] if latest else "waiting for the API"
                 bar.update(task, completed=job["progress"], description=f"Job {job['id']}, {job['kind']}: {state}")
-                if latest and not unattended and not job["finishedAt"] and answered_at - checked_at > STALL_SECONDS:
-                    unattended, checked_at = _no_aggregator(), answered_at
-                    if unattended:
-                        notice = (
+                if latest and not warned and not job["finishedAt"] and answered_at - checked_at > STALL_SECONDS:
+                    warned, checked_at = _no_aggregator(), answered_at
+                    if warned:
+                        message = (
                             f"Job {job['id']} waits, because no aggregator is running: start `rankdeck aggregator`."
                         )
-                        screen.out(notice, highlight=False)
+                        screen.out(message, highlight=False)
         except KeyboardInterrupt:
-            raise RankdeckError(f"interrupted; {_goes_on(job)}") from None
+            raise RankdeckError(f"interrupted; {_still_running_hint(job)}") from None
     return job
 
 
@@ -117,18 +119,18 @@ def show(job: Job) -> None:
         details(job)
 
 
-def conclude(job: Job, as_json: bool) -> None:
+def report_outcome(job: Job, as_json: bool) -> None:
     """Prints the job, and exits 1 if it failed or found drift."""
     if as_json:
         print_json(job)
     else:
         show(job)
     if not job["finishedAt"] and _no_aggregator():
-        remark("No aggregator is running, so it stays queued: start `rankdeck aggregator`.")
+        notice("No aggregator is running, so it stays queued: start `rankdeck aggregator`.")
     if job["state"] == "failed" or (job["result"] or {}).get("drifted"):
         click.get_current_context().exit(1)
 
 
 def run(kind: str, params: Mapping[str, Any], no_wait: bool, timeout: float, as_json: bool) -> None:
     job = submit(kind, params)
-    conclude(job if no_wait else wait(job, timeout), as_json)
+    report_outcome(job if no_wait else wait(job, timeout), as_json)

@@ -12,7 +12,7 @@ from rankdeck.rules.scoring.periods import PERIODS
 Decorator = Callable[[Callable[..., Any]], Any]
 
 
-def together(*options: Decorator) -> Decorator:
+def combine_options(*options: Decorator) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -29,10 +29,10 @@ hour_option = click.option(
 )
 formula_option = click.option("--formula", metavar="NAME", help="Default: default.")
 size_option = click.option("--size", type=click.IntRange(1, 100), default=20, show_default=True, help="Rows to show.")
-paging_options = together(
+paging_options = combine_options(
     click.option("--page", type=click.IntRange(1), default=1, help="The page to show, starting at 1."), size_option
 )
-board_options = together(
+board_options = combine_options(
     click.option("--period", type=click.Choice(PERIODS, case_sensitive=False), help="Default: daily."),
     date_option,
     hour_option,

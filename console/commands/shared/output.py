@@ -20,7 +20,7 @@ def say(line: str = "", **style: Any) -> None:
     click.secho(text.printable(line), **style)
 
 
-def remark(line: str) -> None:
+def notice(line: str) -> None:
     click.echo(text.printable(line), err=True)
 
 
@@ -40,10 +40,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str 
     """Prints a table. A heading that starts with `>` is right-aligned, and one that ends with `~` may wrap."""
     grid = Table(box=None, pad_edge=False, show_header=header)
     for heading in headings:
-        figure, yielding = heading.startswith(">"), heading.endswith("~")
-        grid.add_column(
-            heading.strip(">~"), justify="right" if figure else "left", no_wrap=not yielding, overflow="fold"
-        )
+        figure, wraps = heading.startswith(">"), heading.endswith("~")
+        grid.add_column(heading.strip(">~"), justify="right" if figure else "left", no_wrap=not wraps, overflow="fold")
     for row in rows:
         grid.add_row(*(cell if isinstance(cell, Text) else Text(text.printable(cell)) for cell in row))
     if not grid.rows:
@@ -81,12 +79,12 @@ def moved(rank: int | None, previous: int | None, previous_ready: bool = True) -
 def note_more(meta: Mapping[str, Any]) -> None:
     pages = -(-meta["total"] // meta["size"])
     if meta["page"] < pages:
-        remark(f"Page {meta['page']} of {pages:,}: --page {meta['page'] + 1} shows more.")
+        notice(f"Page {meta['page']} of {pages:,}: --page {meta['page'] + 1} shows more.")
     elif meta["page"] > pages > 0:
-        remark(f"The last page is {pages:,}.")
+        notice(f"The last page is {pages:,}.")
 
 
 def note_stale(meta: Mapping[str, Any]) -> None:
     if meta["stale"]:
         since = f"events since {text.moment(meta['asOf'])}" if meta["asOf"] else "recent events"
-        remark(f"This board is stale: {since} may be missing. `rankdeck status` says why.")
+        notice(f"This board is stale: {since} may be missing. `rankdeck status` says why.")

@@ -8,12 +8,12 @@ from functools import partial
 from textual import events
 from textual.app import ComposeResult
 
-from console.client import Unreachable, is_passing
+from console.client import Unreachable, is_transient
 from console.formatting import text
 from console.tui.dialogs.dialog import Dialog
 from console.tui.dialogs.form import Step
 from console.tui.remote import Json, Remote
-from console.tui.view import Part
+from console.tui.view import AppMixin
 from console.tui.widgets.canvas import Prose
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import Hint, key
@@ -22,7 +22,7 @@ from rankdeck.errors import RankdeckError
 
 POLL_SECONDS = 0.3
 METER_WIDTH = 24
-LONGEST_COMMAND = 400  # a longer one would push the keys off a small screen
+MAX_COMMAND_WIDTH = 400  # a longer one would push the keys off a small screen
 
 Report = Callable[[float, str], object]  # takes the fraction done and a status message
 
@@ -32,21 +32,21 @@ class Outcome:
     words: str
     good: bool = True
     undo: "Change | None" = None
-    remedy: "Change | None" = None
+    repair_change: "Change | None" = None
 
     @property
     def offers(self) -> "dict[str, tuple[str, Change]]":
         """Returns the follow-up changes on offer, by key."""
-        offered = {"u": ("Undo", self.undo), "r": ("Repair", self.remedy)}
+        offered = {"u": ("Undo", self.undo), "r": ("Repair", self.repair_change)}
         return {letter: (label, change) for letter, (label, change) in offered.items() if change}
 
 
 @dataclass
 class Change:
     title: str
-    says: str
+    description: str
     command: str
-    make: Callable[[Remote, Report], Awaitable[Outcome]]
+    apply: Callable[[Remote, Report], Awaitable[Outcome]]
     details: Sequence[Line] = ()
     destructive: bool = False
     others: Mapping[str, tuple[str, Step]] = field(default_factory=dict)  # by key: a label and an alternative step
@@ -61,7 +61,7 @@ async def run_job(remote: Remote, body: Json, report: Report) -> Json:
         try:
             job = (await remote.get(f"/admin/v1/jobs/{job['id']}")).data
         except RankdeckError as error:
-            if not is_passing(error):
+            if not is_transient(error):
                 raise
     return job
 
@@ -83,8 +83,8 @@ class Confirm(Dialog):
 
     def contents(self) -> ComposeResult:
         change, command = self.change, [span(self.change.command, "bold")]
-        yield Prose([span(change.says)], *([[], *change.details] if change.details else []))
-        yield Prose([span("$ ", "muted"), *fit(command, min(width_of(command), LONGEST_COMMAND))], id="command")
+        yield Prose([span(change.description)], *([[], *change.details] if change.details else []))
+        yield Prose([span("$ ", "muted"), *fit(command, min(width_of(command), MAX_COMMAND_WIDTH))], id="command")
         yield self.state
 
     def hints(self) -> list[Hint]:
@@ -114,16 +114,16 @@ class Confirm(Dialog):
             self.started = True
             self._report(0, "Starting…")
             self.keys.redraw()
-            self.app.run_worker(self._make())  # the app's worker, so that it outlives this dialog
+            self.app.run_worker(self._apply())  # the app's worker, so that it outlives this dialog
 
     def _report(self, share: float, words: str) -> None:
         if self.is_attached:
-            self.state.say([], progress_line(share, words))
+            self.state.set_text([], progress_line(share, words))
 
-    async def _make(self) -> None:
-        app = self.deck
+    async def _apply(self) -> None:
+        app = self.base_app
         try:
-            outcome = await self.change.make(app.remote, self._report)
+            outcome = await self.change.apply(app.remote, self._report)
         except Unreachable as error:
             outcome = Outcome(f"No answer, so check in view 7 whether it was done: {error}", good=False)
         except RankdeckError as error:
@@ -134,10 +134,10 @@ class Confirm(Dialog):
         elif outcome.good and isinstance(app.undo, partial) and self.change is app.undo.args[0]:
             app.undo = None
         for screen in app.screen_stack:
-            if isinstance(screen, Part):
+            if isinstance(screen, AppMixin):
                 screen.changed()
         if self in app.screen_stack:
-            self.state.say([], verdict(outcome.good, outcome.words))
+            self.state.set_text([], verdict(outcome.good, outcome.words))
             self.keys.redraw()
         else:
             words = text.printable(outcome.words)

@@ -6,7 +6,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from console.tui.view import Part
+from console.tui.view import AppMixin
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.keys import Hint, KeyBar, key
 
@@ -23,14 +23,14 @@ class Field(Input):
             self.action_delete_left()
 
 
-def step_among(fields: list[Field], step: int) -> None:
+def cycle_focus(fields: list[Field], step: int) -> None:
     """Moves the focus by `step` fields, wrapping around."""
     screen = fields[0].screen
     at = next(n for n, field in enumerate(fields) if field is screen.focused)
     screen.set_focus(fields[(at + step) % len(fields)])
 
 
-class Dialog(ModalScreen[None], Part):
+class Dialog(ModalScreen[None], AppMixin):
     BINDINGS = [key("escape", "close"), key("q", "app.quit")]
 
     def __init__(self, title: str) -> None:
@@ -52,7 +52,7 @@ class Dialog(ModalScreen[None], Part):
     def on_mount(self) -> None:
         self.set_focus(next(iter(self.focus_chain), None))
 
-    def give_way(self, successor: "Dialog") -> None:
+    def replace_with(self, successor: "Dialog") -> None:
         if self.is_active:
             self.app.switch_screen(successor)
 

@@ -32,14 +32,14 @@ class Form(Dialog):
         super().__init__(title)
         self.about, self.questions, self.read = about, questions, read
         self.fields = {question.name: Field(question.value, question.example) for question in questions}
-        self.complaint = Prose()
+        self.error_text = Prose()
 
     def contents(self) -> ComposeResult:
         yield Prose([span(self.about)], [])
         for question in self.questions:
             label = Prose([span(question.label, "muted")])
             yield Horizontal(label, self.fields[question.name], classes="question")
-        yield self.complaint
+        yield self.error_text
 
     def hints(self) -> list[Hint]:
         moving = [Hint("tab", "Next field")] if len(self.fields) > 1 else []
@@ -55,7 +55,7 @@ class Form(Dialog):
         try:
             step = self.read({name: field.value.strip() for name, field in self.fields.items()})
         except ValueError as error:
-            self.complaint.say([], verdict(False, str(error)))
+            self.error_text.set_text([], verdict(False, str(error)))
         else:
             self.action_close()
             await step()

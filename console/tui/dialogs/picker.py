@@ -7,15 +7,15 @@ from textual import on
 from textual.app import ComposeResult
 
 from console.tui.dialogs.dialog import Dialog, Field
-from console.tui.remote import Feed, Json
-from console.tui.view import TYPING_PAUSE
+from console.tui.remote import Json, Poller
+from console.tui.view import TYPING_DEBOUNCE
 from console.tui.widgets.keys import Hint, key
 from console.tui.widgets.table import Column, Table
 
 Search = Callable[[str], Awaitable[Sequence[Json]]]
 
 
-def among(load: Callable[[], Awaitable[list[Json]]]) -> Search:
+def search_choices(load: Callable[[], Awaitable[list[Json]]]) -> Search:
     """Returns a search function that loads the choices once and filters them by name."""
     choices: list[Json] = []
 
@@ -56,9 +56,9 @@ class Picker(Dialog):
         super().__init__(title)
         self.search, self.pick, self.nothing, self.verb = search, pick, empty, verb
         self.field, self.choices = Field(placeholder=prompt), Choices("", columns, id)
-        self.feed = Feed(self, self._search, self.choices.failed, seconds=3600)
-        self._answered: str | None = None
-        self.awaits_answer = False  # Enter was pressed before the results arrived
+        self.poller = Poller(self, self._search, self.choices.failed, seconds=3600)
+        self._searched_text: str | None = None
+        self.enter_pending = False  # Enter was pressed before the results arrived
 
     def contents(self) -> ComposeResult:
         yield from (self.field, self.choices)
@@ -67,17 +67,17 @@ class Picker(Dialog):
         return [Hint("enter", self.verb), Hint("down", "Move", "↑ ↓"), Hint("escape", "Cancel")]
 
     def on_mount(self) -> None:
-        self.feed.start()
+        self.poller.start()
 
     def on_input_changed(self) -> None:
-        self.feed.start(TYPING_PAUSE / 2)
+        self.poller.start(TYPING_DEBOUNCE / 2)
 
     async def _search(self) -> None:
         words = self.field.value
         found = await self.search(words.strip())
-        self._answered, self.choices.cursor, self.choices.selected = words, 0, None
+        self._searched_text, self.choices.cursor, self.choices.selected = words, 0, None
         self.choices.show(found, self.nothing)
-        if self.awaits_answer:
+        if self.enter_pending:
             self.on_input_submitted()
 
     def action_move(self, lines: int) -> None:
@@ -85,8 +85,8 @@ class Picker(Dialog):
 
     def on_input_submitted(self) -> None:
         """Chooses the selected row, first waiting for pending results so that it is not a match for earlier text."""
-        self.awaits_answer = self._answered != self.field.value
-        if not self.awaits_answer:
+        self.enter_pending = self._searched_text != self.field.value
+        if not self.enter_pending:
             self.choices.action_choose()
 
     @on(Table.Chosen)

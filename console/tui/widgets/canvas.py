@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from console.formatting.text import printable
-from console.tui.theme import style
+from console.tui.theme import parse_style
 from console.tui.widgets.lines import Line, fit, wrap_all
 
 Painter = Callable[[int, int], list[Line]]  # takes a width and a height
@@ -58,7 +58,7 @@ class Canvas(Widget):
         width, dark, background = self.size.width, self.app.current_theme.dark, self.visual_style.background
         assert background is not None
         line = fit(self.lines[y] if y < len(self.lines) else [], width)
-        return Strip([Segment(part.text, style(part.ink, dark, background)) for part in line], width)
+        return Strip([Segment(part.text, parse_style(part.style, dark, background)) for part in line], width)
 
     def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)
@@ -79,7 +79,7 @@ class Prose(Canvas):
         super().__init__(id=id)
         self.paragraphs = paragraphs
 
-    def say(self, *paragraphs: Line) -> None:
+    def set_text(self, *paragraphs: Line) -> None:
         if paragraphs != self.paragraphs:
             self.paragraphs = paragraphs
             self.refresh(layout=True)

@@ -34,8 +34,8 @@ class Hint(NamedTuple):
 
     def line(self) -> Line:
         name = self.shown_as or SHOWN_AS.get(self.key, self.key)
-        inks = ("muted strike", "muted strike") if self.locked else ("bold gold", "")
-        return [Span(name, inks[0], self.key), Span(f" {self.label}", inks[1], self.key)]
+        styles = ("muted strike", "muted strike") if self.locked else ("bold gold", "")
+        return [Span(name, styles[0], self.key), Span(f" {self.label}", styles[1], self.key)]
 
 
 def hints_of(node: DOMNode, read_only: bool) -> list[Hint]:
@@ -80,12 +80,12 @@ class Choice(NamedTuple):
 
 
 def choices_line(choices: Sequence[Choice], width: int) -> Line:
-    def line(usual_too: bool, apart: int) -> Line:
+    def line(with_defaults: bool, apart: int) -> Line:
         chips = []
         for letter, label, chosen, usual in choices:
-            named = [span(f"{label} ", "muted", letter)] if usual_too or not chosen else []
+            named = [span(f"{label} ", "muted", letter)] if with_defaults or not chosen else []
             value = [span(f" {chosen} ", "bold paper on-violet", letter)] if chosen else [span(usual, "", letter)]
-            chips.append([span(f"{letter} ", "bold gold", letter), *named, *(value if usual_too or chosen else [])])
+            chips.append([span(f"{letter} ", "bold gold", letter), *named, *(value if with_defaults or chosen else [])])
         reset = [span("Esc ", "bold gold", "escape"), span("Reset", "muted", "escape")]
         return joined([*chips, reset * any(choice.chosen for choice in choices)], gap(apart))
 

@@ -13,32 +13,32 @@ WORDS = re.compile(r" +|[^ ]+")
 
 class Span(NamedTuple):
     text: str
-    ink: str = ""
+    style: str = ""
     key: str = ""  # the key that a click simulates
 
 
 Line = list[Span]
 
 
-def span(text: object, ink: str = "", key: str = "") -> Span:
-    return Span(printable(text), ink, key)
+def span(text: object, style: str = "", key: str = "") -> Span:
+    return Span(printable(text), style, key)
 
 
 def gap(width: int = 1) -> Span:
     return Span(" " * width)
 
 
-def prose(text: str, ink: str = "") -> Line:
+def prose(text: str, style: str = "") -> Line:
     """Styles one of Rankdeck's own sentences, in which `backticks` mark keys and commands. Not for users' text."""
-    return [span(part, "bold gold" if n % 2 else ink) for n, part in enumerate(text.split("`"))]
+    return [span(part, "bold gold" if n % 2 else style) for n, part in enumerate(text.split("`"))]
 
 
 def width_of(line: Line) -> int:
     return sum([cell_len(part.text) for part in line])
 
 
-def inked(line: Line, ink: str) -> Line:
-    return [Span(part.text, f"{part.ink} {ink}", part.key) for part in line]
+def styled(line: Line, style: str) -> Line:
+    return [Span(part.text, f"{part.style} {style}", part.key) for part in line]
 
 
 def joined(lines: Iterable[Line], between: Span) -> Line:
@@ -51,12 +51,12 @@ def fit(line: Line, width: int, right: bool = False) -> Line:
     if spare >= 0:
         return line if not spare else [gap(spare), *line] if right else [*line, gap(spare)]
     kept: Line = []
-    room = width - 1
+    remaining = width - 1
     for part in line if width > 0 else []:
-        if (size := cell_len(part.text)) > room:
-            return [*kept, part._replace(text=set_cell_size(part.text, room) + "…")]
+        if (size := cell_len(part.text)) > remaining:
+            return [*kept, part._replace(text=set_cell_size(part.text, remaining) + "…")]
         kept.append(part)
-        room -= size
+        remaining -= size
     return kept
 
 

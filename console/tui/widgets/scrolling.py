@@ -7,31 +7,31 @@ from console.tui.widgets.canvas import Canvas
 from console.tui.widgets.lines import Line, Span, centred, fit, wrap_all
 
 WHEEL_LINES = 3
-FAR = 10**9
+END_DISTANCE = 10**9
 
 
 class Scrolling(Canvas, can_focus=True):
     BINDINGS = [
         Binding("up,k", "move(-1)", show=False, priority=True),
         Binding("down,j", "move(1)", show=False, priority=True),
-        Binding("pageup", "turn(-1)", show=False, priority=True),
-        Binding("pagedown", "turn(1)", show=False, priority=True),
-        Binding("home", f"move(-{FAR})", show=False, priority=True),
-        Binding("end", f"move({FAR})", show=False, priority=True),
+        Binding("pageup", "page(-1)", show=False, priority=True),
+        Binding("pagedown", "page(1)", show=False, priority=True),
+        Binding("home", f"move(-{END_DISTANCE})", show=False, priority=True),
+        Binding("end", f"move({END_DISTANCE})", show=False, priority=True),
     ]
     top = 0
     empty: Line = []
 
     @property
-    def room(self) -> int:
+    def page_height(self) -> int:
         return max(self.size.height, 1)
 
     def action_move(self, lines: int) -> None:
         self.top += lines
         self.redraw()
 
-    def action_turn(self, pages: int) -> None:
-        self.action_move(pages * self.room)
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self.page_height)
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         self.action_move(WHEEL_LINES)
@@ -41,10 +41,10 @@ class Scrolling(Canvas, can_focus=True):
 
     def with_thumb(self, lines: list[Line], total: int, width: int) -> list[Line]:
         """Draws the scrollbar's thumb in the last column."""
-        if total <= self.room:
+        if total <= self.page_height:
             return lines
-        length = max(self.room**2 // total, 1)
-        start = round(self.top / (total - self.room) * (self.room - length))
+        length = max(self.page_height**2 // total, 1)
+        start = round(self.top / (total - self.page_height) * (self.page_height - length))
         thumb = range(start, start + length)
         return [[*fit(line, width - 1), Span("▐", "rule")] if y in thumb else line for y, line in enumerate(lines)]
 
@@ -53,7 +53,7 @@ class Pager(Scrolling):
     paragraphs: list[Line] = []
     _wrapped: tuple[int, list[Line]] = (0, [])
 
-    def say(self, paragraphs: list[Line]) -> None:
+    def set_text(self, paragraphs: list[Line]) -> None:
         if paragraphs != self.paragraphs:
             self.paragraphs, self._wrapped = paragraphs, (0, [])
         self.redraw()

@@ -9,13 +9,13 @@ from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 
-from console.tui.remote import Json, Remote, excuse
-from console.tui.widgets.lines import Line, Span, centred, fit, gap, inked, prose, span, verdict, width_of
+from console.tui.remote import Json, Remote, error_message
+from console.tui.widgets.lines import Line, Span, centred, fit, gap, prose, span, styled, verdict, width_of
 from console.tui.widgets.scrolling import Scrolling
 from rankdeck.errors import RankdeckError
 
 PAGE_SIZE = 50
-ROOMY_WIDTH = 56  # from this width, columns are two spaces apart
+WIDE_WIDTH = 56  # from this width, columns are two spaces apart
 
 
 class Column(NamedTuple):
@@ -23,30 +23,30 @@ class Column(NamedTuple):
     cell: Callable[[Any], Line]
     right: bool = False
     share: int = 0  # of the width that the other columns leave; 0: as wide as its cells
-    least: int = 0
-    needs: int = 0  # the column is hidden in a table narrower than this
+    min_width: int = 0
+    hide_below: int = 0  # the column is hidden in a table narrower than this
 
 
-def plain(field: str, ink: str = "") -> Callable[[Json], Line]:
-    return lambda row: [span(row[field], ink)]
+def plain(field: str, style: str = "") -> Callable[[Json], Line]:
+    return lambda row: [span(row[field], style)]
 
 
-def actor(field: str, ink: str = "muted") -> Callable[[Json], Line]:
+def actor(field: str, style: str = "muted") -> Callable[[Json], Line]:
     """Returns a cell function for an actor's name, without `operator `, since only operators make changes."""
-    return lambda row: [span(row[field].removeprefix("operator "), ink)]
+    return lambda row: [span(row[field].removeprefix("operator "), style)]
 
 
 def layout(
-    columns: Sequence[Column], rows: Iterable[Any], width: int, roomy: int = ROOMY_WIDTH
+    columns: Sequence[Column], rows: Iterable[Any], width: int, wide_from: int = WIDE_WIDTH
 ) -> tuple[Line, list[Line]]:
     """Returns the heading and the rows, each exactly `width` wide."""
-    shown = [column for column in columns if column.needs <= width]
+    shown = [column for column in columns if column.hide_below <= width]
     cells = [[column.cell(row) for column in shown] for row in rows]
     widths = [
-        0 if column.share else max(len(column.title), column.least, *(width_of(row[n]) for row in cells))
+        0 if column.share else max(len(column.title), column.min_width, *(width_of(row[n]) for row in cells))
         for n, column in enumerate(shown)
     ]
-    between = 2 if width >= roomy else 1
+    between = 2 if width >= wide_from else 1
     spare, shares = max(width - sum(widths) - between * (len(shown) - 1), 0), sum(c.share for c in shown)
     for n, column in enumerate(shown):
         if column.share:
@@ -64,7 +64,7 @@ def layout(
 
 class Table(Scrolling):
     BINDINGS = [Binding("enter", "choose", show=False, priority=True)]
-    roomy = ROOMY_WIDTH
+    wide_from = WIDE_WIDTH
 
     @dataclass
     class Moved(Message):
@@ -105,7 +105,7 @@ class Table(Scrolling):
         self.needs_rows: Callable[[], object] = lambda: None  # called when unloaded rows scroll into view
 
     @property
-    def room(self) -> int:
+    def page_height(self) -> int:
         return max(self.size.height - self.heading, 1)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -116,18 +116,18 @@ class Table(Scrolling):
         return self.stays_on_top and not self.cursor
 
     @property
-    def in_sight(self) -> range:
-        return range(self.top, min(self.top + self.room, self.total))
+    def visible_range(self) -> range:
+        return range(self.top, min(self.top + self.page_height, self.total))
 
     def show(self, rows: Sequence[Any], empty: str = "", first: int = 0, total: int | None = None) -> None:
         self.rows, self.empty = dict(enumerate(rows, first)), prose(empty, "muted")
         before, self.total = self.total, len(rows) if total is None else total
         if self.total != before and self.styles.is_auto_height:
             self.refresh(layout=True)
-        place = self.place_of(self.selected)
+        place = self.index_of(self.selected)
         self._put_cursor(self.cursor if place is None or self.pinned else place)
 
-    def place_of(self, row: Any) -> int | None:
+    def index_of(self, row: Any) -> int | None:
         wanted = None if row is None else self.key(row)
         return next((index for index, held in self.rows.items() if self.key(held) == wanted), None)
 
@@ -135,7 +135,11 @@ class Table(Scrolling):
         self, remote: Remote, path: str, around: int | None = None, **query: Any
     ) -> tuple[list[Json], int, Json]:
         """Fetches the visible pages, or those near `around`. Returns the rows, their first index and the last meta."""
-        low, high = (self.top, self.top + self.room) if around is None else (around - self.room, around + self.room)
+        low, high = (
+            (self.top, self.top + self.page_height)
+            if around is None
+            else (around - self.page_height, around + self.page_height)
+        )
         first = max(low, 0) // PAGE_SIZE
         rows: dict[Hashable, Json] = {}  # a row that moves between two requests can come twice
         for page in range(first, (high - 1) // PAGE_SIZE + 1):
@@ -155,10 +159,10 @@ class Table(Scrolling):
 
     def failed(self, error: RankdeckError) -> None:
         """Sets the message for an empty table. Rows that are already loaded stay."""
-        self.empty = [span(excuse(error), "muted")]
+        self.empty = [span(error_message(error), "muted")]
         self.redraw()
 
-    def refuse(self, why: str) -> None:
+    def show_error(self, why: str) -> None:
         """Replaces the rows, which would be misleading, with an error message."""
         self.clear()
         self.empty = verdict(False, why)
@@ -167,20 +171,20 @@ class Table(Scrolling):
     def _put_cursor(self, index: int) -> None:
         self.cursor = max(min(index, self.total - 1), 0)
         self.selected = self.rows.get(self.cursor)
-        self._keep_cursor_in_sight()
+        self._scroll_to_cursor()
         self.redraw()
         if (key := self.selected and self.key(self.selected)) != self._announced:
             self._announced = key
             self.post_message(self.Moved(self))
 
-    def _keep_cursor_in_sight(self) -> None:
-        self.top = max(min(self.top, self.cursor, self.total - self.room), self.cursor - self.room + 1, 0)
+    def _scroll_to_cursor(self) -> None:
+        self.top = max(min(self.top, self.cursor, self.total - self.page_height), self.cursor - self.page_height + 1, 0)
 
     def action_move(self, lines: int) -> None:
-        if abs(lines) >= self.room:
+        if abs(lines) >= self.page_height:
             self.top += lines
         self._put_cursor(self.cursor + lines)
-        if any(index not in self.rows for index in self.in_sight):
+        if any(index not in self.rows for index in self.visible_range):
             self.needs_rows()
 
     def action_choose(self) -> None:
@@ -189,7 +193,7 @@ class Table(Scrolling):
 
     def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)
-        if spot is not None and (index := self.top + spot.y - self.heading) in self.in_sight:
+        if spot is not None and (index := self.top + spot.y - self.heading) in self.visible_range:
             self._put_cursor(index)
             if event.chain == 2:
                 self.action_choose()
@@ -205,19 +209,19 @@ class Table(Scrolling):
     def paint(self, width: int, height: int) -> list[Line]:
         if not self.total:
             return centred(self.empty, width, height)
-        self._keep_cursor_in_sight()
-        held = {index: self.rows[index] for index in self.in_sight if index in self.rows}
-        heading, laid_out = layout(self.columns, held.values(), width - 2, self.roomy)
+        self._scroll_to_cursor()
+        held = {index: self.rows[index] for index in self.visible_range if index in self.rows}
+        heading, laid_out = layout(self.columns, held.values(), width - 2, self.wide_from)
         drawn = dict(zip(held, laid_out, strict=True))
         lines = []
-        for index in self.in_sight:
+        for index in self.visible_range:
             line = drawn.get(index) or fit([span("…", "muted")], width - 2)
             if index != self.cursor or not self.can_focus:
                 lines.append([gap(), *line])
             elif self.active:
-                lines.append(inked([Span("▌", "blue"), *line], "bold on-cursor"))
+                lines.append(styled([Span("▌", "blue"), *line], "bold on-cursor"))
             else:
-                lines.append(inked([gap(), *line], "on-band"))
+                lines.append(styled([gap(), *line], "on-band"))
         return [[gap(), *heading]] * self.heading + self.with_thumb(lines, self.total, width)
 
 

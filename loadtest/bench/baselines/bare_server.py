@@ -11,7 +11,7 @@ import admin.cli  # noqa: F401 (it registers the product's event loop)
 from rankdeck.settings import load_settings
 
 
-class SameAnswer:
+class FixedResponse:
     def __init__(self, url: str) -> None:
         with urlopen(url) as page:
             self.body = page.read()
@@ -24,4 +24,4 @@ class SameAnswer:
 if __name__ == "__main__":
     port = int(load_settings().bind.rpartition(":")[2])
     server = Granian(sys.argv[1], port=port, interface=Interfaces.RSGI, loop=Loops.asyncio, http=HTTPModes.http1)
-    server.serve(target_loader=SameAnswer)  # type: ignore[arg-type]
+    server.serve(target_loader=FixedResponse)  # type: ignore[arg-type]

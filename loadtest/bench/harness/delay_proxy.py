@@ -10,7 +10,7 @@ from rankdeck.runtime.lifecycle import in_background
 LOOPBACK = "127.0.0.1"
 
 
-async def _carry(source: asyncio.StreamReader, sink: asyncio.StreamWriter, seconds: float) -> None:
+async def _forward(source: asyncio.StreamReader, sink: asyncio.StreamWriter, seconds: float) -> None:
     """Forwards data, delaying each chunk by the same time, so that the delay does not limit throughput."""
     loop = asyncio.get_running_loop()
 
@@ -34,7 +34,9 @@ def delayed(url: str, round_trip: float) -> Iterator[str]:
     async def connect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, asyncio.CancelledError):
             far_reader, far_writer = await asyncio.open_connection(LOOPBACK, port)
-            await asyncio.gather(_carry(reader, far_writer, round_trip / 2), _carry(far_reader, writer, round_trip / 2))
+            await asyncio.gather(
+                _forward(reader, far_writer, round_trip / 2), _forward(far_reader, writer, round_trip / 2)
+            )
         writer.close()
 
     def serve() -> None:

@@ -29,7 +29,7 @@ def _release_backlog(shop: Installation, consumers: list[subprocess.Popen], mess
     return time.monotonic()
 
 
-def drain_usual(shop: Installation, style: str, messages: list[bytes]) -> float:
+def drain_baseline(shop: Installation, style: str, messages: list[bytes]) -> float:
     """Returns a baseline consumer's rate, in messages per second."""
     consumer = shop.spawn(style, "loadtest.bench.baselines.consumer", style)
 
@@ -51,7 +51,7 @@ def expected_boards(shop: Installation, acts: list[Act]) -> Boards:
     }
 
 
-def start_product(shop: Installation, workers: int = 1) -> None:
+def start_rankdeck(shop: Installation, workers: int = 1) -> None:
     for role in ["aggregator", *["worker"] * workers]:
         shop.start(role)
 
@@ -65,7 +65,7 @@ def start_product(shop: Installation, workers: int = 1) -> None:
     eventually(ready, 600)
 
 
-def drain_product(shop: Installation, messages: list[bytes], expected: Boards | None = None) -> float:
+def drain_rankdeck(shop: Installation, messages: list[bytes], expected: Boards | None = None) -> float:
     """Returns messages per second until the live boards have them all, and checks the boards against `expected`."""
     ledger, server, now = shop.stores.ledger, shop.stores.boards, shop.now
     keys = {period: server.place(Board(Span.containing(period, now.date(), now.hour))).key for period in LIVE_PERIODS}

@@ -9,7 +9,7 @@ from functools import partial
 
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
-from loadtest.shop_setup import meanwhile
+from loadtest.shop_setup import running_in_background
 
 LEADER = "1"
 PROBE_CENTS, PROBE_POINTS = 10**13, 7 * 10**6
@@ -46,10 +46,10 @@ def delays(
         assert len(seen) == len(sent_at)
 
     seconds: list[float] = []
-    with meanwhile(watch, seconds_apart / 5):
+    with running_in_background(watch, seconds_apart / 5):
         probe()  # not timed: a worker that has only just started is still joining its group
         eventually(all_seen)
-        with meanwhile(probe, seconds_apart):
+        with running_in_background(probe, seconds_apart):
             yield seconds
         eventually(all_seen)
     seconds += seen[1:]

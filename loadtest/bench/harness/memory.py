@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import psutil
 
 from loadtest.installation import Installation
-from loadtest.shop_setup import meanwhile
+from loadtest.shop_setup import running_in_background
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def peak_megabytes(shop: Installation) -> Iterator[dict[str, float]]:
             for process in shop.running(role):
                 peaks[role] = max(peaks[role], psutil.Process(process.pid).memory_info().rss / 1e6)
 
-    with meanwhile(sample, 0.1):
+    with running_in_background(sample, 0.1):
         yield peaks
 
 

@@ -15,7 +15,7 @@ def hot_page() -> Iterator[str]:
     return repeat("/api/v1/rankings")
 
 
-def never_the_same(pages: int) -> Iterator[str]:
+def uncached_pages(pages: int) -> Iterator[str]:
     return (f"/api/v1/rankings?page={number * 7919 % pages + 1}&_={number}" for number in count())
 
 

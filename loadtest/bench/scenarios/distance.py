@@ -9,7 +9,7 @@ from loadtest.bench.harness.delay_proxy import delayed
 from loadtest.bench.harness.latency import PROBE_CENTS, PROBE_POINTS, percentiles
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
-from loadtest.shop_setup import NewShop, category, meanwhile, open_shop, steady_traffic
+from loadtest.shop_setup import NewShop, category, open_shop, running_in_background, steady_traffic
 from loadtest.workload import BENCHMARK_MIX, Workload
 from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.rules.scoring.boards import Board, live_boards
@@ -56,8 +56,8 @@ def _lags(shop: Installation, reader: BoardReader, boards: dict[str, Board]) -> 
     def all_seen() -> None:
         assert all(len(lags) == len(sent_at) for lags in seen.values())
 
-    with meanwhile(watch, 0.05):
-        with meanwhile(send, 0.5):
+    with running_in_background(watch, 0.05):
+        with running_in_background(send, 0.5):
             time.sleep(SECONDS)
         eventually(all_seen, 120)
     return [lag for lags in seen.values() for lag in lags]

@@ -4,7 +4,7 @@ import time
 from datetime import date, timedelta
 from functools import partial
 
-from console.client import patiently
+from console.client import with_retries
 from loadtest.bench.harness.latency import delays, percentiles
 from loadtest.bench.harness.memory import peak_megabytes
 from loadtest.installation import Installation
@@ -45,7 +45,7 @@ def time_backtest(shop: Installation, traffic: Workload, dates: dict[str, date])
     with steady_traffic(shop, traffic):
         with delays(shop) as before:
             time.sleep(10)
-        with peak_megabytes(shop) as peaks, delays(shop) as meanwhile:
+        with peak_megabytes(shop) as peaks, delays(shop) as during:
             started = time.monotonic()
             job = shop.await_job(
                 shop.submit("backtest", suggest=True, **{k: str(day) for k, day in dates.items()}), 900
@@ -53,14 +53,14 @@ def time_backtest(shop: Installation, traffic: Workload, dates: dict[str, date])
             seconds = time.monotonic() - started
     assert job["state"] == "succeeded", job
     print(f"  a backtest with suggest: {seconds:.1f} s, with the aggregator at {peaks['aggregator']:.0f} MB")
-    print(f"  produce to visible, before: {percentiles(before)}\n  meanwhile: {percentiles(meanwhile)}", flush=True)
+    print(f"  produce to visible, before: {percentiles(before)}\n  meanwhile: {percentiles(during)}", flush=True)
 
 
 def time_reports(shop: Installation) -> None:
     def timed(back: int, by: str, page: int = 1) -> str:
         last, started = shop.now.date() - timedelta(back), time.monotonic()
         dates = {"from": last - timedelta(29), "to": last}
-        patiently(partial(shop.api.get, "/admin/v1/report", by=by, page=page, **dates), 600)
+        with_retries(partial(shop.api.get, "/admin/v1/report", by=by, page=page, **dates), 600)
         return f"{time.monotonic() - started:.2f} s"
 
     for back, by in enumerate(("product", "brand", "category"), 1):  # other dates each time, or the sums are reused

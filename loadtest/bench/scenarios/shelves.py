@@ -15,8 +15,8 @@ from loadtest.bench.harness.latency import LEADER, delays, percentiles
 from loadtest.bench.harness.memory import peak_megabytes
 from loadtest.bench.scenarios.standard import CRAWLERS, PRODUCTS, ROUNDS
 from loadtest.installation import Installation, eventually
-from loadtest.shop_setup import CATEGORIES, NewShop, category, meanwhile, open_shop, steady_traffic
-from loadtest.twenty_shelves import PATH, SHELVES, put_up_shelves
+from loadtest.shop_setup import CATEGORIES, NewShop, category, open_shop, running_in_background, steady_traffic
+from loadtest.twenty_shelves import PATH, SHELVES, create_shelves
 from loadtest.workload import BENCHMARK_MIX, Workload
 
 PHASE_SECONDS = 12
@@ -50,7 +50,7 @@ def _following(shop: Installation, traffic: Workload) -> None:
 
     scores = [partial(leading_score, "top-daily"), partial(leading_score, "top-7d", category=LEADERS_CATEGORY)]
     scores.append(partial(leading_score, "two-brands-weekly"))
-    with meanwhile(partial(_any_read, shop, traffic)):
+    with running_in_background(partial(_any_read, shop, traffic)):
         with delays(shop, leading_scores=scores) as on_shelves:
             time.sleep(PHASE_SECONDS)
         with delays(shop) as on_boards:
@@ -114,16 +114,16 @@ def _crawl(shop: Installation) -> None:
     )
 
 
-def _upheaval(shop: Installation, traffic: Workload) -> None:
+def _disruptions(shop: Installation, traffic: Workload) -> None:
     def restart() -> None:
         shop.end(shop.running("aggregator")[0])
         shop.start("aggregator")
 
     reweigh = partial(shop.api.call, "PUT", "/admin/v1/formulas/default", {"view": 1, "carryOver": 0.5})
-    for title, upset in (("new weights", reweigh), ("the aggregator is killed and started", restart)):
+    for title, disrupt in (("new weights", reweigh), ("the aggregator is killed and started", restart)):
         outcomes: list[str] = []
-        with meanwhile(lambda: outcomes.append(_any_read(shop, traffic))):  # noqa: B023
-            upset()
+        with running_in_background(lambda: outcomes.append(_any_read(shop, traffic))):  # noqa: B023
+            disrupt()
             time.sleep(1.5 * PHASE_SECONDS)
         print(f"Answers after {title}: {dict(Counter(outcomes))}")
 
@@ -144,7 +144,7 @@ def shelves(new_shop: NewShop) -> None:
         open_shop(shop, traffic, past_days=2, events_a_day=len(traffic.products))
         with peak_megabytes(shop) as before:
             time.sleep(0.2)
-        put_up_shelves(shop, traffic)
+        create_shelves(shop, traffic)
         _hot(shop)
         with steady_traffic(shop, traffic):
             with peak_megabytes(shop) as peaks:
@@ -155,4 +155,4 @@ def shelves(new_shop: NewShop) -> None:
             print(
                 f"  memory: aggregator {peaks['aggregator']:.0f} MB, and {before['aggregator']:.0f} MB without shelves"
             )
-            _upheaval(shop, traffic)
+            _disruptions(shop, traffic)

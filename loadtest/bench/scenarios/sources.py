@@ -90,9 +90,9 @@ def _rate(shop: Installation, shape: Callable[[Act], Message], traffic: Workload
     if shape is not usual:
         shop.configure(sources=f"{shop.topic}={shape.__name__}")
     acts = traffic.acts(count, shop.now)
-    drain.start_product(shop)
+    drain.start_rankdeck(shop)
     messages = [json.dumps(shape(act)).encode() for act in acts]
-    return drain.drain_product(shop, messages, drain.expected_boards(shop, acts))
+    return drain.drain_rankdeck(shop, messages, drain.expected_boards(shop, acts))
 
 
 def sources(new_shop: NewShop) -> None:

@@ -49,14 +49,14 @@ def ingest(new_shop: NewShop) -> None:
             acts = traffic.acts(EVENTS, shop.now)
             messages, expected = traffic.with_duplicates(acts), drain.expected_boards(shop, acts)
             stock(shop, traffic)
-            drain.start_product(shop)
+            drain.start_rankdeck(shop)
             with peak_megabytes(shop) as peaks:
-                rounds["Rankdeck"].append(drain.drain_product(shop, messages, expected))
+                rounds["Rankdeck"].append(drain.drain_rankdeck(shop, messages, expected))
             redis = redis_megabytes(shop)
         with new_shop() as shop:
-            rounds["batches of 3,000"].append(drain.drain_usual(shop, "batches", messages))
+            rounds["batches of 3,000"].append(drain.drain_baseline(shop, "batches", messages))
         with new_shop() as shop:
-            rounds["a transaction per event"].append(drain.drain_usual(shop, "singly", messages[:SINGLY_EVENTS]))
+            rounds["a transaction per event"].append(drain.drain_baseline(shop, "singly", messages[:SINGLY_EVENTS]))
     compare(f"Draining {EVENTS:,} events, messages/s", rounds)
     print(f"  memory: worker {peaks['worker']:.0f} MB, aggregator {peaks['aggregator']:.0f} MB, Redis {redis:.0f} MB")
 
@@ -72,7 +72,7 @@ def serve(new_shop: NewShop) -> None:
         shop.spawn("bare-server", "loadtest.bench.baselines.bare_server", f"http://{binds['Rankdeck']}/api/v1/rankings")
         eventually(partial(shop.client("viewer").get, "/api/v1/rankings"), 120)
         _compare_pages("A hot page", pages.hot_page(), binds | {"the HTTP server alone": bare})
-        _compare_pages("Pages never the same twice", pages.never_the_same(PRODUCTS // 20), binds)
+        _compare_pages("Pages never the same twice", pages.uncached_pages(PRODUCTS // 20), binds)
 
 
 def _compare_pages(title: str, paths: Iterator[str], binds: dict[str, str]) -> None:
@@ -150,4 +150,4 @@ def void(new_shop: NewShop) -> None:
         print(f"  meanwhile: {percentiles(seconds)}\n  memory: aggregator {peaks['aggregator']:.0f} MB")
 
 
-MEASURES = {measure.__name__: measure for measure in (ingest, serve, live, crawl, void, sources)}
+DEFAULT_BENCHMARKS = {measure.__name__: measure for measure in (ingest, serve, live, crawl, void, sources)}

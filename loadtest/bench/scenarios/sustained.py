@@ -89,7 +89,7 @@ def _microseconds_under_the_lock(shop: Installation) -> float:
     return statistics.median(taken)
 
 
-def _report_room(shop: Installation, ids: int) -> None:
+def _report_storage(shop: Installation, ids: int) -> None:
     """Prints storage per id once idle, since compaction holds its keys twice and MySQL frees deleted rows late."""
     ledger = shop.stores.ledger
     while compaction.step(ledger):
@@ -120,7 +120,7 @@ def lasting(new_shop: NewShop) -> None:
             backlog.send(EVENTS_A_ROUND)
             rates.append((done := drain(backlog)).rate)
             print(f"Up to {backlog.events:,} ids: {rates[-1] / rates[0]:.2f} of the first; {done}", flush=True)
-        _report_room(shop, backlog.events)
+        _report_storage(shop, backlog.events)
         print(f"  under the ledger's lock: {_microseconds_under_the_lock(shop):.2f} µs an event")
 
 

@@ -228,7 +228,7 @@ def test_hiding_refuses_a_mistyped_id_and_can_be_undone(stocked, run):
     assert '{"coat": {"hidden": false}} → {"coat": {"hidden": true}}' in run("audit").stdout
 
 
-def test_formulas_are_previewed_set_and_taken_back(stocked, run):
+def test_formulas_are_previewed_set_and_reverted(stocked, run):
     assert rows(run("formula preview view=1 carry-over=1"))[2].startswith("1 1 = coat")
     assert [item["score"] for item in run("formula preview view=1 carryOver=1 --json")] == [30, 29, 5]
     usual = run("formula list --json")[0]["weights"]
@@ -267,7 +267,7 @@ def test_dead_letters_are_listed_replayed_and_discarded(shop, run, monkeypatch):
     assert run("dead-letters list --json") == []
 
 
-def test_a_missing_aggregator_is_named_and_status_exits_1(shop, run, monkeypatch):
+def test_a_missing_aggregator_is_reported_and_status_exits_1(shop, run, monkeypatch):
     shop.serve("api", "worker")
     assert "Problem: No aggregator is running" in run("status", status=1).stdout
     assert "stale" in run("top").stderr
@@ -285,9 +285,9 @@ def test_a_missing_aggregator_is_named_and_status_exits_1(shop, run, monkeypatch
     eventually(lambda: assert_equal(run("status --json")["problems"], []))
 
 
-def test_waiting_for_a_job_outlasts_a_restart_of_the_api(shop, run, monkeypatch):
+def test_waiting_for_a_job_survives_a_restart_of_the_api(shop, run, monkeypatch):
     shop.start("api")
-    looking, answers = job_runner._look_again, []
+    looking, answers = job_runner._poll_job, []
 
     def restarting(*arguments):
         if not answers:
@@ -297,7 +297,7 @@ def test_waiting_for_a_job_outlasts_a_restart_of_the_api(shop, run, monkeypatch)
         answers.append(looking(*arguments))
         return answers[-1]
 
-    monkeypatch.setattr(job_runner, "_look_again", restarting)
+    monkeypatch.setattr(job_runner, "_poll_job", restarting)
     assert run("rebuild --json")["state"] == "succeeded"
     assert answers[0] is None
 

@@ -12,7 +12,7 @@ class Report:
         self.findings = json.loads(result.stdout)["findings"]
 
     def at(self, level, area=None):
-        """Each finding with its remedy, a line each."""
+        """Returns each finding with its fix, one per line."""
         chosen = [found for found in self.findings if found["level"] == level and area in (None, found["area"])]
         return "\n".join(f"{found['message']} -> {found['remedy']}" for found in chosen)
 

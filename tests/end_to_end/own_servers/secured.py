@@ -26,7 +26,7 @@ MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 
 def write_certificate(folder, name, issuer=None):
-    """NAME.pem, NAME.key, and both in NAME.both. Without an issuer it is an authority; with one, for 127.0.0.1."""
+    """Writes NAME.pem, NAME.key and NAME.both: a CA, or with an issuer a certificate for 127.0.0.1."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     subject = x509.Name.from_rfc4514_string(f"CN={name}")
     signer, signing_key = issuer or (subject, key)
@@ -56,7 +56,7 @@ def append(path, *lines):
 
 
 class SecuredStack(Stack):
-    """`url` gives the administrator's way in, and `admit` makes a user who must come the secured way."""
+    """A secured server. `url` connects as the administrator, and `admit` creates a user who must connect securely."""
 
     def __init__(self, home):
         super().__init__(home)

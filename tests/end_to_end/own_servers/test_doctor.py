@@ -11,14 +11,14 @@ def messages(*events):
     return [json.dumps(event).encode() for event in events]
 
 
-def test_a_sound_installation_has_no_findings(shop, examine):
+def test_a_healthy_installation_has_no_findings(shop, examine):
     shop.emit([shop.act("view", "1"), shop.act("order", "2", cents=100)])
     report = examine(**shop.values)
     assert (report.status, report.at("problem"), report.at("warning")) == (0, "", "")
     assert "latest 2: 2 counted, 0 ignored, 0 rejected" in report.at("ok", "kafka")
 
 
-def test_an_unused_home_is_left_unmade(examine, tmp_path):
+def test_an_unused_home_is_not_created(examine, tmp_path):
     report = examine()
     assert report.status == 0 and report.at("ok").count("a local server starts when it is needed") == 3
     assert list(tmp_path.iterdir()) == []
@@ -48,7 +48,7 @@ def test_misspelt_variables_are_found_in_the_environment_and_in_dotenv(examine, 
     assert report.status == 1 and "RANKDECK_KEEP_DAYS" in report.at("problem")
 
 
-def test_rejected_messages_come_with_the_settings_that_admit_them(shop, examine):
+def test_rejected_messages_come_with_the_settings_that_accept_them(shop, examine):
     common = {"eventId": "e", "occurredAt": shop.now.isoformat()}
     shop.send(messages(common | {"type": "WISHED", "productId": 1}, common | {"type": "VIEW", "payload": {"ref": 1}}))
     report = examine(**shop.values)
@@ -56,8 +56,8 @@ def test_rejected_messages_come_with_the_settings_that_admit_them(shop, examine)
     assert "RANKDECK_EVENT_TYPES for 'WISHED'" in report.at("warning")
     assert "If one of 'ref' holds it, add THAT_NAME=productId to RANKDECK_FIELDS" in report.at("warning")
 
-    mended = examine(**shop.values, event_types="WISHED=like", fields="ref=productId")
-    assert (mended.status, mended.at("warning")) == (0, "")
+    fixed = examine(**shop.values, event_types="WISHED=like", fields="ref=productId")
+    assert (fixed.status, fixed.at("warning")) == (0, "")
 
 
 def test_events_that_count_without_an_id_a_time_or_a_price_are_pointed_out(shop, examine):

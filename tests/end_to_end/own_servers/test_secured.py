@@ -135,7 +135,7 @@ def test_each_ssl_mode_verifies_as_much_as_it_says(servers, shop, examine):
         assert said in examine(mysql_url=url).at("problem", "mysql")
 
 
-def test_beyond_loopback_the_certificate_and_its_host_are_verified_unasked(servers, shop, monkeypatch):
+def test_beyond_loopback_the_certificate_and_its_host_are_verified_by_default(servers, shop, monkeypatch):
     servers.sql(f"CREATE DATABASE {shop.name}")
     with monkeypatch.context() as far_away:
         far_away.setattr("rankdeck.ledger.mysql.address.LOOPBACK", ())

@@ -5,7 +5,7 @@ from rankdeck.backup.tables import opened
 
 
 def contents(shop):
-    """Every table of the shop's database, with its rows."""
+    """Returns every table of the shop's database, with its rows."""
     with opened(shop.values["mysql_url"]) as tables:
         return {name: tables.sql(f"SELECT * FROM {name}") for name in tables.existing()}
 
@@ -16,7 +16,7 @@ def views(shop, count, product="a"):
 
 @pytest.fixture
 def backup(shop, tmp_path):
-    """Of the shop when it had 3 events. It now has 5."""
+    """A backup taken when the shop had 3 events. The shop now has 5."""
     views(shop, 3)
     saving.save(shop.values["mysql_url"], tmp_path / "backup")
     views(shop, 2)

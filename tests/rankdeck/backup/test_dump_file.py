@@ -32,7 +32,7 @@ def test_every_table_of_the_first_release_is_known_and_no_other(read, contents):
 
 
 @pytest.mark.parametrize("whole", [PLAIN, PACKED], ids=["plain", "gzip"])
-def test_a_file_cut_anywhere_is_refused(read, whole):
+def test_a_file_truncated_anywhere_is_refused(read, whole):
     line_ends = [found.end() for found in re.finditer(b"\n", whole[:-1])]
     for size in [*line_ends, *random.Random(1).sample(range(len(whole)), 100), 0, len(whole) - 1]:
         with pytest.raises(RankdeckError, match=r"cut off|not a file of"):
@@ -56,6 +56,6 @@ def test_a_changed_byte_in_a_backup_is_refused(read):
     ],
     ids=["keyword", "name", "two databases", "another program's", "csv"],
 )
-def test_what_is_no_dump_of_one_ledger_is_refused(read, contents, reason):
+def test_anything_but_a_dump_of_one_ledger_is_refused(read, contents, reason):
     with pytest.raises(RankdeckError, match=reason):
         read(contents)

@@ -69,7 +69,7 @@ def test_a_script_needs_yes_and_a_terminal_is_asked(shop):
         shop.counts(applied=left)
 
 
-def test_a_process_that_beats_refuses_a_reset_and_a_killed_one_does_not(shop, monkeypatch):
+def test_a_live_process_blocks_a_reset_and_a_killed_one_does_not(shop, monkeypatch):
     views(shop, 2)
     Heartbeat(shop.stores.ledger, "worker").beat()
     with monkeypatch.context() as patch, pytest.raises(RankdeckError, match="stop the workers"):

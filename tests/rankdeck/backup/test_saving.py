@@ -39,7 +39,7 @@ def test_only_a_suitable_program_on_path_is_used(on_path, monkeypatch, tmp_path,
     assert programs.mysql_client("mysqldump") == (program if suits else tmp_path / "downloaded/bin/mysqldump")
 
 
-def test_a_backup_under_traffic_is_of_one_moment(shop, new_shop, tmp_path):
+def test_a_backup_under_traffic_is_a_consistent_snapshot(shop, new_shop, tmp_path):
     stop = threading.Event()
 
     def traffic():

@@ -9,8 +9,8 @@ from console.formatting import text
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
-from console.tui.remote import Feed, Json
-from console.tui.view import MOVING_PAUSE, needs_operator
+from console.tui.remote import Json, Poller
+from console.tui.view import CURSOR_DEBOUNCE, needs_operator
 from console.tui.views.common.board_table import name_cell, product_key
 from console.tui.views.common.voiding import EVENTS, DryRun, block_sender, sent_by, user_name
 from console.tui.widgets.canvas import Prose
@@ -24,12 +24,12 @@ SUSPECT_COLUMNS = (
     Column("Product", name_cell, share=1),
     Column("User", lambda suspect: [span(user_name(suspect))], share=1),
     EVENTS,
-    Column("Why", lambda suspect: [span(text.suspicion(suspect), "gold")]),
+    Column("Why", lambda suspect: [span(text.suspect_reason(suspect), "gold")]),
 )
 
 
-def accusation(suspect: Json) -> Line:
-    return caution([span(user_name(suspect), "bold gold"), span(f" {text.suspicion(suspect)}", "gold")])
+def suspect_line(suspect: Json) -> Line:
+    return caution([span(user_name(suspect), "bold gold"), span(f" {text.suspect_reason(suspect)}", "gold")])
 
 
 def suspect_hints(suspect: Json, locked: bool) -> list[Hint]:
@@ -55,11 +55,11 @@ class SuspectsDialog(Dialog):
         )
         self.blocked = Table("Blocked", columns, lambda row: row["userId"], id="blocked")
         self.other_warnings = Prose()
-        self.feeds = (
-            Feed(self, self._load_suspects, self.suspects.failed, SUSPECTS_SECONDS),
-            Feed(self, self._load_blocked, self.blocked.failed, SUSPECTS_SECONDS),
+        self.pollers = (
+            Poller(self, self._load_suspects, self.suspects.failed, SUSPECTS_SECONDS),
+            Poller(self, self._load_blocked, self.blocked.failed, SUSPECTS_SECONDS),
         )
-        self.blocked.needs_rows = lambda: self.feeds[1].start(MOVING_PAUSE)
+        self.blocked.needs_rows = lambda: self.pollers[1].start(CURSOR_DEBOUNCE)
 
     def contents(self) -> ComposeResult:
         yield from (self.other_warnings, self.suspects, self.blocked)
@@ -70,19 +70,19 @@ class SuspectsDialog(Dialog):
             own = [Hint("enter", "Unblock", locked=locked)] * bool(self.blocked.total)
         elif self.suspects.selected:
             own = suspect_hints(self.suspects.selected, locked)
-        undo = [Hint("u", "Undo")] * bool(self.deck.undo)
+        undo = [Hint("u", "Undo")] * bool(self.base_app.undo)
         return [*own, *undo, Hint("tab", "Next panel"), Hint("escape", "Close")]
 
     def on_mount(self) -> None:
         self.changed()
 
     def changed(self) -> None:
-        for feed in self.feeds:
-            feed.start()
+        for poller in self.pollers:
+            poller.start()
 
     async def _load_suspects(self) -> None:
         others = [words for words in self.telemetry.warnings if "`rankdeck suspects`" not in words]
-        self.other_warnings.say(*(caution(prose(words)) for words in others))
+        self.other_warnings.set_text(*(caution(prose(words)) for words in others))
         none = "None. One person behind a leading product is listed here, and so is a price far above the catalogue's."
         self.suspects.show((await self.remote.get(SUSPECTS)).data, none)
         self.keys.redraw()
@@ -105,5 +105,5 @@ class SuspectsDialog(Dialog):
     async def _chosen(self, event: Table.Chosen) -> None:
         if event.table is self.suspects:
             await self.action_void()
-        elif self.may_change():
+        elif self.require_operator():
             await self.app.push_screen(Confirm(changes.unblock(event.row["userId"])))

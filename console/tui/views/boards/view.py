@@ -10,13 +10,13 @@ from textual.containers import Horizontal
 from console.tui import changes
 from console.tui.dates import YEARS
 from console.tui.dialogs.confirm import Confirm
-from console.tui.remote import Feed, Json
-from console.tui.view import MOVING_PAUSE, View, needs_operator
-from console.tui.views.boards.suspects import SUSPECTS, SUSPECTS_SECONDS, accusation, suspect_hints, void_suspect
+from console.tui.remote import Json, Poller
+from console.tui.view import CURSOR_DEBOUNCE, View, needs_operator
+from console.tui.views.boards.suspects import SUSPECTS, SUSPECTS_SECONDS, suspect_hints, suspect_line, void_suspect
 from console.tui.views.common import board_pickers as pickers
 from console.tui.views.common.board_table import BoardTable, product_key
 from console.tui.views.common.product import ProductDialog
-from console.tui.views.common.score_details import Story
+from console.tui.views.common.score_details import ScorePanel
 from console.tui.views.common.voiding import block_sender, void_form
 from console.tui.widgets.canvas import Canvas
 from console.tui.widgets.keys import Choice, Hint, choices_line, key
@@ -25,7 +25,7 @@ from console.tui.widgets.table import Table
 from rankdeck.rules.scoring.periods import DAY, PERIOD_NAMED, Span
 
 SIDE_BY_SIDE_WIDTH = 120
-USUAL_PERIODS = ("daily", "weekly", "monthly")
+DEFAULT_PERIODS = ("daily", "weekly", "monthly")
 
 
 def _span_at(period: str, moment: datetime) -> Span:
@@ -76,20 +76,20 @@ class BoardsView(View):
     def __init__(self) -> None:
         super().__init__()
         self.choice: Json = {}  # date, hour, formula, category and brand, where they are not the default
-        self.tables = [BoardTable(period, lambda: self.choice) for period in USUAL_PERIODS]
+        self.tables = [BoardTable(period, lambda: self.choice) for period in DEFAULT_PERIODS]
         self.table = self.tables[0]
-        self.story = Story(lambda: (self.table.selected, self.table.query_now), on_board=True)
+        self.score_panel = ScorePanel(lambda: (self.table.selected, self.table.current_query), on_board=True)
         self.bar = Canvas(lambda width, _: [self._choices(width)], id="choices")
-        self.story.warning = self._accusation
-        self.suspects = Feed(self, self._load_suspects, seconds=SUSPECTS_SECONDS)
+        self.score_panel.warning = self._suspect_line
+        self.suspects = Poller(self, self._load_suspects, seconds=SUSPECTS_SECONDS)
         self._warnings = 0
-        self._awake = False
+        self._is_active = False
 
     def compose(self) -> ComposeResult:
-        yield from (self.bar, Horizontal(*self.tables), self.story)
+        yield from (self.bar, Horizontal(*self.tables), self.score_panel)
 
-    def wake(self) -> None:
-        self._awake, self._warnings = True, -1
+    def activate(self) -> None:
+        self._is_active, self._warnings = True, -1
         self._arrange()
         self.status_changed()
 
@@ -109,30 +109,30 @@ class BoardsView(View):
         for table in self.tables:
             table.suspects = {product_key(suspect): suspect for suspect in reversed(suspects)}
             table.redraw()
-        self.story.redraw()
+        self.score_panel.redraw()
         self.refresh_bindings()
 
     @property
     def suspect(self) -> Json | None:
         return self.table.suspect(self.table.selected)
 
-    def _accusation(self) -> Line:
-        return accusation(self.suspect) if self.suspect else []
+    def _suspect_line(self) -> Line:
+        return suspect_line(self.suspect) if self.suspect else []
 
     def hints(self) -> list[Hint]:
         return [*(suspect_hints(self.suspect, self.telemetry.read_only) if self.suspect else []), *super().hints()]
 
-    def sleep(self) -> None:
-        self._awake = False
-        for feed in (self.suspects, *self.story.feeds, *(table.feed for table in self.tables)):
-            feed.stop()
+    def deactivate(self) -> None:
+        self._is_active = False
+        for poller in (self.suspects, *self.score_panel.pollers, *(table.poller for table in self.tables)):
+            poller.stop()
 
     def on_resize(self) -> None:
         self._arrange()
 
     def _arrange(self) -> None:
         """Shows and polls the boards that fit on the screen."""
-        if not self._awake:
+        if not self._is_active:
             return
         wide = self.app.size.width >= SIDE_BY_SIDE_WIDTH
         for n, table in enumerate(self.tables):
@@ -142,10 +142,10 @@ class BoardsView(View):
             table.note = "" if wide else f"← {self.tables[n - 1].period}  {self.tables[(n + 1) % 3].period} →"
             table.label()
             if table.display:
-                table.feed.start(MOVING_PAUSE / 2)
+                table.poller.start(CURSOR_DEBOUNCE / 2)
             else:
-                table.feed.stop()
-        self.story.reload(MOVING_PAUSE)
+                table.poller.stop()
+        self.score_panel.reload(CURSOR_DEBOUNCE)
         self.bar.redraw()
 
     def _choices(self, width: int) -> Line:
@@ -163,13 +163,13 @@ class BoardsView(View):
     def _choose(self, **values: object) -> None:
         self.choice = {name: value for name, value in (self.choice | values).items() if value is not None}
         for table in self.tables:
-            table.start_over()
+            table.reset_rows()
         self._arrange()
 
     @on(Table.Moved)
     def _moved(self, event: Table.Moved) -> None:
-        if event.table is self.table and self._awake:
-            self.story.reload(MOVING_PAUSE)
+        if event.table is self.table and self._is_active:
+            self.score_panel.reload(CURSOR_DEBOUNCE)
             if self.table.suspects:
                 self.refresh_bindings()
 
@@ -212,14 +212,14 @@ class BoardsView(View):
 
     def _show_period(self, period: str) -> None:
         self.table.period = period
-        self.table.start_over()
+        self.table.reset_rows()
         self._arrange()
 
     async def action_period(self) -> None:
         await self.app.push_screen(pickers.period_picker(lambda period: self._show_period(period["name"])))
 
     def action_trending(self) -> None:
-        usual = USUAL_PERIODS[self.tables.index(self.table)]
+        usual = DEFAULT_PERIODS[self.tables.index(self.table)]
         self._show_period({"trending": "24h", "24h": usual}.get(self.table.period, "trending"))
 
     async def action_formula(self) -> None:
@@ -237,30 +237,30 @@ class BoardsView(View):
             if match["rank"]:
                 self.table.seek(match)
             else:
-                self.app.push_screen(ProductDialog(match, self.table.query_now))
+                self.app.push_screen(ProductDialog(match, self.table.current_query))
 
-        await self.app.push_screen(pickers.product_picker(self.remote, self.table.query_now, pick))
+        await self.app.push_screen(pickers.product_picker(self.remote, self.table.current_query, pick))
 
     async def show_product(self, match: Json) -> None:
         self.table.seek(match)
-        await self.app.push_screen(ProductDialog(match, self.table.query_now))
+        await self.app.push_screen(ProductDialog(match, self.table.current_query))
 
     async def action_hidden(self) -> None:
         def pick(match: Json) -> None:
-            if self.may_change():
+            if self.require_operator():
                 self.app.push_screen(Confirm(changes.hide(match, hidden=False)))
 
-        await self.app.push_screen(pickers.product_picker(self.remote, self.table.query_now, pick, hidden=True))
+        await self.app.push_screen(pickers.product_picker(self.remote, self.table.current_query, pick, hidden=True))
 
     @on(Table.Chosen)
     async def action_details(self) -> None:
         if self.table.selected:
-            await self.app.push_screen(ProductDialog(self.table.selected, self.table.query_now))
+            await self.app.push_screen(ProductDialog(self.table.selected, self.table.current_query))
 
     @needs_operator
     async def action_who(self) -> None:
         if self.table.selected:
-            await self.app.push_screen(ProductDialog(self.table.selected, self.table.query_now, who=True))
+            await self.app.push_screen(ProductDialog(self.table.selected, self.table.current_query, who=True))
 
     @needs_operator
     async def action_void(self) -> None:
@@ -286,7 +286,7 @@ class BoardsView(View):
     @property
     def _board_name(self) -> str:
         narrowed = [self.choice[name] for name in ("formula", "category", "brand") if name in self.choice]
-        return f"the board “{' · '.join([self.table.heading_words, *narrowed])}”"
+        return f"the board “{' · '.join([self.table.board_title, *narrowed])}”"
 
     @needs_operator
     async def action_rebuild(self) -> None:

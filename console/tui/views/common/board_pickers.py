@@ -14,9 +14,9 @@ from console.tui import changes
 from console.tui.dates import read_day
 from console.tui.dialogs.confirm import Change, Confirm
 from console.tui.dialogs.form import Form, Question, Step
-from console.tui.dialogs.picker import Picker, among
+from console.tui.dialogs.picker import Picker, search_choices
 from console.tui.remote import Json, Remote
-from console.tui.view import Deck
+from console.tui.view import BaseApp
 from console.tui.views.common.board_table import name_cell, rank_cell, score_cell
 from console.tui.widgets.lines import Line, span
 from console.tui.widgets.table import Column, plain
@@ -25,7 +25,7 @@ from rankdeck.rules.scoring.presets import PRESETS
 
 PERIODS = {name: period.about for name, period in PERIOD_NAMED.items()}
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
-MOST_MATCHES = 100
+MAX_MATCHES = 100
 NAMED = (Column("", plain("name"), share=1), Column("", plain("about", "muted"), share=2))
 Pick = Callable[[Json], Any]
 
@@ -34,14 +34,14 @@ def period_picker(pick: Pick) -> Picker:
     async def load() -> list[Json]:
         return [{"name": name, "about": about} for name, about in PERIODS.items()]
 
-    return Picker("Period", NAMED, among(load), pick)
+    return Picker("Period", NAMED, search_choices(load), pick)
 
 
 def preset_picker(pick: Pick) -> Picker:
     async def load() -> list[Json]:
         return [{"name": name, **preset._asdict()} for name, preset in PRESETS.items()]
 
-    return Picker("Presets", (NAMED[0]._replace(share=0), NAMED[1]), among(load), pick, verb="Try it")
+    return Picker("Presets", (NAMED[0]._replace(share=0), NAMED[1]), search_choices(load), pick, verb="Try it")
 
 
 def formula_picker(remote: Remote, pick: Pick) -> Picker:
@@ -49,7 +49,7 @@ def formula_picker(remote: Remote, pick: Pick) -> Picker:
         formulas = (await remote.get("/admin/v1/formulas")).data
         return [formula | {"about": equivalents.format_weights(formula["weights"])} for formula in formulas]
 
-    return Picker("Formula", NAMED, among(load), pick)
+    return Picker("Formula", NAMED, search_choices(load), pick)
 
 
 def segment_picker(remote: Remote, kind: str, pick: Pick) -> Picker:
@@ -65,7 +65,7 @@ def segment_picker(remote: Remote, kind: str, pick: Pick) -> Picker:
         ]
 
     columns = (Column("", plain("name"), share=1), Column("", plain("about", "muted"), right=True))
-    return Picker(kind.capitalize(), columns, among(load), pick)
+    return Picker(kind.capitalize(), columns, search_choices(load), pick)
 
 
 def _standing(match: Json) -> Line:
@@ -78,7 +78,7 @@ def product_picker(
     remote: Remote, board: Json, pick: Pick, hidden: bool = False, title: str = "Find a product", verb: str = "Go to it"
 ) -> Picker:
     async def search(words: str) -> list[Json]:
-        return (await remote.get("/admin/v1/products", q=words, hidden=hidden, size=MOST_MATCHES, **board)).data
+        return (await remote.get("/admin/v1/products", q=words, hidden=hidden, size=MAX_MATCHES, **board)).data
 
     columns = (
         Column("Rank", rank_cell, right=True),
@@ -110,7 +110,7 @@ def date_form(day: date, go: Callable[[date], Any], today: date) -> Form:
 
 def carry_over_form(app: App, day: date) -> Form:
     def read(answers: dict[str, str]) -> Step:
-        chosen = read_day(answers["date"], cast(Deck, app).telemetry.now.date())
+        chosen = read_day(answers["date"], cast(BaseApp, app).telemetry.now.date())
         try:
             rate = float(answers["rate"]) if answers["rate"] else None
         except ValueError:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from console.client import is_passing, path_part
+from console.client import is_transient, path_part
 from console.formatting import text
-from console.tui.remote import Feed, Json
-from console.tui.view import MOVING_PAUSE, Part
+from console.tui.remote import Json, Poller
+from console.tui.view import CURSOR_DEBOUNCE, AppMixin
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.lines import Line, caution, fit, span, width_of
@@ -15,7 +15,7 @@ from rankdeck.rules.scoring.periods import PERIOD_NAMED
 
 PODIUM = 3
 ID_WIDTH = 10
-MOVEMENT_INKS = {"▲": "good", "▼": "bad", "n": "violet", "=": "muted"}
+MOVEMENT_STYLES = {"▲": "good", "▼": "bad", "n": "violet", "=": "muted"}
 
 
 def in_period(query: Json, period: str) -> Json:
@@ -36,7 +36,7 @@ def rank_cell(item: Json) -> Line:
 
 def movement_cell(rank: int | None, previous: int | None, previous_ready: bool = True) -> Line:
     words = text.movement(rank, previous, previous_ready)
-    return [span(words, MOVEMENT_INKS.get(words[:1], ""))]
+    return [span(words, MOVEMENT_STYLES.get(words[:1], ""))]
 
 
 def name_cell(item: Json) -> Line:
@@ -53,19 +53,19 @@ def score_cell(item: Json) -> Line:
     return [span(text.score(item["score"]))]
 
 
-class BoardTable(Table, Part):
-    roomy = 68
+class BoardTable(Table, AppMixin):
+    wide_from = 68
 
     def __init__(self, period: str, choice: Callable[[], Json]) -> None:
         """`choice` returns the date, formula and segment, which all the boards share."""
         columns = (
-            Column("", rank_cell, right=True, least=2),
-            Column("", self._movement, least=4),
+            Column("", rank_cell, right=True, min_width=2),
+            Column("", self._movement, min_width=4),
             Column("", self._name_cell, share=5),
-            Column("", plain("brandName", "muted"), share=2, needs=48),
-            Column("", id_cell, needs=48),
-            Column("", plain("category", "muted"), share=5, needs=96),
-            Column("", lambda item: meter(item["score"] / self._best, 10, "blue/80"), needs=68),
+            Column("", plain("brandName", "muted"), share=2, hide_below=48),
+            Column("", id_cell, hide_below=48),
+            Column("", plain("category", "muted"), share=5, hide_below=96),
+            Column("", lambda item: meter(item["score"] / self._best, 10, "blue/80"), hide_below=68),
             Column("", score_cell, right=True),
         )
         super().__init__(period.capitalize(), columns, product_key)
@@ -75,8 +75,8 @@ class BoardTable(Table, Part):
         self.suspects: dict[str, Json] = {}  # today's, by product
         self._best = 1.0
         self._sought: Json | None = None
-        self.feed = Feed(self, self._load, self._failed)
-        self.needs_rows = lambda: self.feed.start(MOVING_PAUSE)
+        self.poller = Poller(self, self._load, self._failed)
+        self.needs_rows = lambda: self.poller.start(CURSOR_DEBOUNCE)
 
     def suspect(self, item: Json | None) -> Json | None:
         """Returns the product's suspect, if it has one and this board includes today."""
@@ -90,24 +90,24 @@ class BoardTable(Table, Part):
         return movement_cell(item["rank"], item["previousRank"], self.meta.get("previousReady", False))
 
     @property
-    def query_now(self) -> Json:
+    def current_query(self) -> Json:
         """Returns the board's query. For a live board, the date is left for the API to fill in."""
         return in_period(self.choice(), self.period)
 
     @property
     def board(self) -> Json:
         """Returns the query of the board that is shown, with its date and hour fixed."""
-        query = self.query_now
+        query = self.current_query
         if self.meta:
             day = min(max(str(self.telemetry.now.date()), self.meta["from"]), self.meta["to"])
             query |= {"date": query.get("date") or day, "hour": self.meta.get("hour")}
         return {name: value for name, value in query.items() if value is not None}
 
     @property
-    def heading_words(self) -> str:
+    def board_title(self) -> str:
         return text.board_title(self.meta) if self.meta else self.period.capitalize()
 
-    def start_over(self) -> None:
+    def reset_rows(self) -> None:
         self.meta = {}
         self.clear()
         self.label()
@@ -115,15 +115,15 @@ class BoardTable(Table, Part):
     def seek(self, item: Json) -> None:
         """Moves the cursor to a product, loading its page if necessary."""
         self._sought = item
-        self.feed.start()
+        self.poller.start()
 
     def label(self, problem: str = "") -> None:
         total = text.count(self.meta["total"], "product") if self.meta else ""
         problem = problem or ("stale" if self.meta.get("stale") else "")
-        caption(self, self.heading_words, " · ".join(filter(None, (problem, total, self.note))))
+        caption(self, self.board_title, " · ".join(filter(None, (problem, total, self.note))))
 
     async def _load(self) -> None:
-        query = self.query_now
+        query = self.current_query
         rows, first, meta = await self.fetch(self.remote, "/api/v1/rankings", **query)
         followed = self._sought or (None if self.pinned else self.selected)
         if followed and meta["total"] and product_key(followed) not in map(product_key, rows):
@@ -142,7 +142,7 @@ class BoardTable(Table, Part):
         try:
             return (await self.remote.get(path, **query)).data["rank"]
         except RankdeckError as error:
-            if is_passing(error):
+            if is_transient(error):
                 raise
             return None  # every event of an uncatalogued product was voided
 

@@ -9,10 +9,10 @@ from console.formatting import text
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
-from console.tui.remote import Feed, Json
+from console.tui.remote import Json, Poller
 from console.tui.view import needs_operator
 from console.tui.views.common.board_table import in_period, movement_cell, rank_cell, score_cell
-from console.tui.views.common.score_details import Story
+from console.tui.views.common.score_details import ScorePanel
 from console.tui.views.common.voiding import (
     EVENTS,
     DryRun,
@@ -40,7 +40,7 @@ DRIVER_COLUMNS = (
     Column("User", lambda user: [span(user_name(user))], share=1),
     EVENTS,
     Column("Share", lambda user: [span(f"{user['share']:.1%}")], right=True),
-    Column("", lambda user: meter(user["share"], 20, "gold"), needs=56),
+    Column("", lambda user: meter(user["share"], 20, "gold"), hide_below=56),
 )
 
 
@@ -51,28 +51,28 @@ class ProductDialog(Dialog):
         price = "" if item.get("price") is None else f" · price {text.number(item['price'])}"
         super().__init__(f"Product {item['productId']}{price}")
         self.item, self.board, self.asked = item, board, who
-        self.story = Story(lambda: (item, board))
+        self.score_panel = ScorePanel(lambda: (item, board))
         self.places = Listing("Places", PLACE_COLUMNS, lambda place: place["period"], id="places")
         self.drivers = Table("Who drove it", DRIVER_COLUMNS, user_name, id="drivers")
 
     def contents(self) -> ComposeResult:
-        yield self.story
+        yield self.score_panel
         yield Horizontal(self.drivers, self.places)
 
     def hints(self) -> list[Hint]:
-        locked, explained = self.telemetry.read_only, self.story.explained
+        locked, explained = self.telemetry.read_only, self.score_panel.explained
         of_user = [Hint("enter", "Void this user's events"), Hint("B", "Block")]
         return [
             *(of_user if self.drivers.total else [Hint("w", "Who drove it", locked=locked)]),
-            *[Hint("u", "Undo")] * bool(self.deck.undo),
+            *[Hint("u", "Undo")] * bool(self.base_app.undo),
             Hint("v", "Void…", locked=locked),
             Hint("h", "Unhide" if explained and explained["hidden"] else "Hide", locked=locked),
             Hint("escape", "Close"),
         ]
 
     def on_mount(self) -> None:
-        self.story.reload()
-        Feed(self, self._load_places, self.places.failed, seconds=2).start()
+        self.score_panel.reload()
+        Poller(self, self._load_places, self.places.failed, seconds=2).start()
         self.drivers.clear("`w` counts its kept events by user. That is a dry run, which changes nothing.")
         if self.asked:
             self.run_worker(self._count_users(), exclusive=True)
@@ -86,12 +86,12 @@ class ProductDialog(Dialog):
         self.keys.redraw()
 
     async def _count_users(self) -> None:
-        def say(line: Line) -> None:
+        def set_text(line: Line) -> None:
             self.drivers.empty = line
             self.drivers.redraw()
 
         self.drivers.clear("Counting…")
-        if result := await dry_run(self.remote, {"productId": self.item["productId"]}, say):
+        if result := await dry_run(self.remote, {"productId": self.item["productId"]}, set_text):
             users = [user | {"share": user["events"] / result["events"]} for user in senders(result)]
             self.drivers.show(users, "None of its events names a user. `v` voids by time, topic or import.")
             caption(self.drivers, subtitle=f"of {text.count(result['events'], 'kept event')}")
@@ -117,7 +117,7 @@ class ProductDialog(Dialog):
 
     @needs_operator
     async def action_hide(self) -> None:
-        product = self.story.explained or self.item
+        product = self.score_panel.explained or self.item
         await self.app.push_screen(Confirm(changes.hide(product, not product.get("hidden"))))
 
     def changed(self) -> None:

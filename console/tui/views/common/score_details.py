@@ -6,21 +6,21 @@ from datetime import datetime
 from itertools import accumulate, pairwise
 
 from console.formatting import text
-from console.tui.remote import Feed, Json, excuse
-from console.tui.view import Part
+from console.tui.remote import Json, Poller, error_message
+from console.tui.view import AppMixin
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.chart import AXIS_WIDTH, chart, meter
 from console.tui.widgets.lines import Line, beside, centred, gap, prose, span, width_of
-from console.tui.widgets.table import ROOMY_WIDTH, Column, layout
+from console.tui.widgets.table import WIDE_WIDTH, Column, layout
 from rankdeck.errors import RankdeckError
 from rankdeck.rules.scoring.periods import LIVE_PERIODS
 
 HOURS = 24
-MOST_DECIMALS = 6
+MAX_DECIMALS = 6
 SHARE_WIDTH = 23
 HISTORY_SECONDS = 5
-DISPUTE_SECONDS = 2.5
-NARROWING = ("date", "formula", "category", "brand")
+DRIFT_SECONDS = 2.5
+FILTERS = ("date", "formula", "category", "brand")
 
 
 def _figure(value: float) -> str:
@@ -29,8 +29,8 @@ def _figure(value: float) -> str:
 
 def _rounded(parts: list[Json], score: float) -> tuple[list[Json], int]:
     """Rounds the parts to the same decimals, so that none shows as 0 and they still add up to the score."""
-    least = min((abs(part["points"]) for part in parts if part["points"]), default=1)
-    decimals = next((n for n in range(1, MOST_DECIMALS) if least >= 10**-n), MOST_DECIMALS)
+    smallest = min((abs(part["points"]) for part in parts if part["points"]), default=1)
+    decimals = next((n for n in range(1, MAX_DECIMALS) if smallest >= 10**-n), MAX_DECIMALS)
     sums = [0, *(round(so_far, decimals) for so_far in accumulate(part["points"] for part in parts[:-1]))]
     steps = pairwise([*sums, round(score, decimals)])
     return [part | {"points": after - before} for part, (before, after) in zip(parts, steps, strict=False)], decimals
@@ -51,7 +51,7 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
     whole = sum(abs(part["points"]) for part in parts) or 1
     total = {"name": "score", "points": score}
 
-    def ink(part: Json) -> str:
+    def style(part: Json) -> str:
         return "bold gold" if part is total else ""
 
     def share(part: Json) -> Line:
@@ -61,36 +61,36 @@ def breakdown(explained: Json, width: int, height: int) -> list[Line]:
         return [] if part is total else [*bar, span(f"{fraction:6.0%}", "bad" if fraction < 0 else "muted")]
 
     columns = (
-        Column("", lambda part: [span(text.part_name(part), ink(part))]),
+        Column("", lambda part: [span(text.part_name(part), style(part))]),
         Column("", lambda part: [span(_figure(part["count"]))] if "count" in part else [], right=True, share=1),
         Column("", lambda part: [span(f"× {_weight(part['weight'])}", "muted")] if "count" in part else []),
-        Column("", lambda part: [span(f"{part['points']:,.{decimals}f}", ink(part))], right=True),
+        Column("", lambda part: [span(f"{part['points']:,.{decimals}f}", style(part))], right=True),
     )
     needed = sum(max(width_of(column.cell(part)) for part in [*parts, total]) + 1 for column in columns) - 1
     shares = [Column("", share)] if width >= needed + SHARE_WIDTH else []
-    width = max(width, needed + 3 * (needed >= ROOMY_WIDTH))
+    width = max(width, needed + 3 * (needed >= WIDE_WIDTH))
     lines = layout([*columns, *shares], [*parts, total], width)[1]
     if len(lines) < height:
         lines.insert(-1, [span("─" * width, "rule")])
     return lines
 
 
-class Story(Canvas, Part):
+class ScorePanel(Canvas, AppMixin):
     def __init__(self, subject: Callable[[], tuple[Json | None, Json]], on_board: bool = False) -> None:
         """`subject` returns the product, if any, and the board's query. With `on_board`, its score is live."""
         super().__init__(title="Why this score")
         self.subject, self.on_board = subject, on_board
         self.drifted = False
         self.warning: Callable[[], Line] = list
-        self._disputed: tuple[object, float] = None, 0
+        self._mismatch: tuple[object, float] = None, 0
         self.explained: Json | None = None
         self.hours: list[Json] = []
         self.message = "Loading…"
-        self.feeds = Feed(self, self._explain, self._failed), Feed(self, self._chart, seconds=HISTORY_SECONDS)
+        self.pollers = Poller(self, self._explain, self._failed), Poller(self, self._chart, seconds=HISTORY_SECONDS)
 
     def reload(self, delay: float = 0) -> None:
-        for feed in self.feeds:
-            feed.start(delay)
+        for poller in self.pollers:
+            poller.start(delay)
 
     async def _explain(self) -> None:
         item, board = self.subject()
@@ -109,12 +109,12 @@ class Story(Canvas, Part):
 
     def _compare(self, item: Json, found: Json, board: Json) -> None:
         """Flags drift if the board and the ledger differ by the same amount for seconds, unlike events in flight."""
-        live = board["period"] in LIVE_PERIODS and not any(board.get(name) for name in NARROWING)
+        live = board["period"] in LIVE_PERIODS and not any(board.get(name) for name in FILTERS)
         scores = item["score"], found["score"]
         differs = self.on_board and live and self.telemetry.state == "live" and scores[0] != scores[1]
-        if not differs or scores != self._disputed[0]:
-            self._disputed = scores, time.monotonic()
-        self.drifted = time.monotonic() - self._disputed[1] > DISPUTE_SECONDS
+        if not differs or scores != self._mismatch[0]:
+            self._mismatch = scores, time.monotonic()
+        self.drifted = time.monotonic() - self._mismatch[1] > DRIFT_SECONDS
 
     @staticmethod
     def _standing(found: Json, meta: Json) -> str:
@@ -134,7 +134,7 @@ class Story(Canvas, Part):
     def _failed(self, error: RankdeckError) -> None:
         item, _ = self.subject()
         if item is None or self.explained is None or self.explained["productId"] != item["productId"]:
-            self.explained, self.hours, self.message = None, [], excuse(error)
+            self.explained, self.hours, self.message = None, [], error_message(error)
             caption(self, "Why this score", "")
             self.redraw()
 

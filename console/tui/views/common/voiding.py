@@ -30,7 +30,7 @@ QUESTIONS = (
     Question("eventId", "Event id"),
     Question("anonymous", "Anonymous", example="yes: only events without a user"),
 )
-MOST_LISTED = 5
+MAX_LISTED = 5
 LIST_WIDTH = 32
 EVENTS = Column("Events", lambda row: [span(text.count(row["events"]))], right=True)
 
@@ -67,7 +67,7 @@ def senders(result: Json) -> list[Json]:
 
 def most_affected(result: Json) -> list[Line]:
     def listing(column: Column, rows: list[Json]) -> list[Line]:
-        heading, lines = layout([column, EVENTS], rows[:MOST_LISTED], LIST_WIDTH)
+        heading, lines = layout([column, EVENTS], rows[:MAX_LISTED], LIST_WIDTH)
         return [heading, *lines] if rows else []
 
     products = listing(
@@ -77,16 +77,16 @@ def most_affected(result: Json) -> list[Line]:
     return beside(products, LIST_WIDTH + 3, users)
 
 
-async def dry_run(remote: Remote, where: Json, say: Callable[[Line], object]) -> Json | None:
+async def dry_run(remote: Remote, where: Json, set_text: Callable[[Line], object]) -> Json | None:
     """Runs a dry run and returns its result. If it fails or matches nothing, shows why and returns None."""
     try:
         body = {"kind": "void", "where": where, "dryRun": True}
-        job = await run_job(remote, body, lambda share, words: say(progress_line(share, words)))
+        job = await run_job(remote, body, lambda share, words: set_text(progress_line(share, words)))
     except RankdeckError as error:
-        say(verdict(False, str(error)))
+        set_text(verdict(False, str(error)))
         return None
     if job["state"] == "failed" or not text.has_effect(job["result"]):
-        say(verdict(False, text.job_outcome(job)))
+        set_text(verdict(False, text.job_outcome(job)))
         return None
     return job["result"]
 
@@ -109,8 +109,8 @@ class DryRun(Dialog):
         self.run_worker(self._count())
 
     async def _count(self) -> None:
-        if result := await dry_run(self.remote, self.where, self.state.say):
-            self.call_later(self.give_way, Confirm(replace(self.change(result), details=most_affected(result))))
+        if result := await dry_run(self.remote, self.where, self.state.set_text):
+            self.call_later(self.replace_with, Confirm(replace(self.change(result), details=most_affected(result))))
 
     def change(self, result: Json) -> Change:
         app, where = self.app, self.where

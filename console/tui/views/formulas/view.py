@@ -12,12 +12,12 @@ from console.formatting import equivalents, text
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.form import Form, Question, Step
-from console.tui.dialogs.picker import Picker, among
-from console.tui.remote import Feed, Json
-from console.tui.view import TYPING_PAUSE, View, needs_operator
+from console.tui.dialogs.picker import Picker, search_choices
+from console.tui.remote import Json, Poller
+from console.tui.view import TYPING_DEBOUNCE, View, needs_operator
 from console.tui.views.common.board_pickers import period_picker, preset_picker, read_name
 from console.tui.views.common.board_table import movement_cell, name_cell, product_key, rank_cell, score_cell
-from console.tui.views.formulas.backtest import Backtest, question
+from console.tui.views.formulas.backtest import Backtest, confirm_backtest
 from console.tui.views.formulas.weights import NAME_WIDTH, WeightsEditor
 from console.tui.widgets.canvas import Canvas, caption
 from console.tui.widgets.keys import Hint, key
@@ -28,7 +28,7 @@ from rankdeck.errors import RankdeckError
 FORMULAS = "/admin/v1/formulas"
 PREVIEWED = 50
 PREVIEW_SECONDS = 10  # a preview is summed from the ledger
-MOST_VERSIONS = 100
+MAX_VERSIONS = 100
 
 
 def _weights_cell(formula: Json) -> Line:
@@ -39,7 +39,7 @@ PRODUCT, SCORE = Column("Product", name_cell, share=1), Column("Score", score_ce
 PROPOSED_COLUMNS = (
     Column("New", rank_cell, right=True),
     Column("Now", lambda item: [span(text.count(item["currentRank"]), "muted")], right=True),
-    Column("", lambda item: movement_cell(item["rank"], item["currentRank"]), least=3),
+    Column("", lambda item: movement_cell(item["rank"], item["currentRank"]), min_width=3),
     PRODUCT,
     SCORE,
 )
@@ -70,18 +70,18 @@ class FormulasView(View):
     def compose(self) -> ComposeResult:
         version = Column("", lambda row: [span(f"v{row['version']}", "muted")], right=True)
         when = Column("", lambda row: [span(self.telemetry.clock(row["changedAt"]), "muted")])
-        who, weights = Column("", actor("changedBy"), needs=100), Column("", _weights_cell, share=1)
+        who, weights = Column("", actor("changedBy"), hide_below=100), Column("", _weights_cell, share=1)
         self.version_columns = version, when, who, weights
-        listed = (Column("", plain("name"), share=1), version, when._replace(needs=40))
+        listed = (Column("", plain("name"), share=1), version, when._replace(hide_below=40))
         self.formulas = Table("Formulas", listed, lambda row: row["name"], id="formulas")
         self.editor = WeightsEditor()
         self.versions = Listing("Versions", self.version_columns, lambda row: row["version"], id="versions")
         now = (Column("Now", rank_cell, right=True), PRODUCT, SCORE)
         self.current = Listing("Current", now, product_key, id="current")
         self.proposed = Table("Proposed", PROPOSED_COLUMNS, lambda item: item["rank"])
-        self.preview = Feed(self, self._preview, self._not_previewed, PREVIEW_SECONDS)
+        self.preview = Poller(self, self._preview, self._not_previewed, PREVIEW_SECONDS)
         self.backtest = Backtest()
-        self.feeds = Feed(self, self._load, self.formulas.failed, seconds=3), self.preview, self.backtest.feed
+        self.pollers = Poller(self, self._load, self.formulas.failed, seconds=3), self.preview, self.backtest.poller
         self.equation = Canvas(lambda width, _: self.editor.equation(width), "Score", id="equation")
         editing = Vertical(self.formulas, self.editor, self.equation, id="editor")
         effects = Vertical(Horizontal(self.current, self.proposed), self.backtest)
@@ -99,12 +99,12 @@ class FormulasView(View):
         return [*draft, *(hint for hint in usual if hint.key != "n")]
 
     async def _versions(self, name: str) -> list[Json]:
-        return (await self.remote.get(f"{FORMULAS}/{path_part(name)}/versions", size=MOST_VERSIONS)).data
+        return (await self.remote.get(f"{FORMULAS}/{path_part(name)}/versions", size=MAX_VERSIONS)).data
 
     async def _load(self) -> None:
         formulas = (await self.remote.get(FORMULAS)).data
         self.formulas.show(sorted(formulas, key=lambda formula: formula["name"] != "default"))
-        if (place := self.formulas.place_of({"name": self._created})) is not None:
+        if (place := self.formulas.index_of({"name": self._created})) is not None:
             self._created = ""
             self.formulas.action_move(place - self.formulas.cursor)
         formula = self.formulas.selected
@@ -122,8 +122,8 @@ class FormulasView(View):
         self.editor.fill(formula["weights"])
         caption(self.editor, f"Weights · {formula['name']}")
         caption(self.versions, f"Versions · {formula['name']}")
-        for feed in self.feeds[:2] if self.display else ():
-            feed.start(TYPING_PAUSE / 2)
+        for poller in self.pollers[:2] if self.display else ():
+            poller.start(TYPING_DEBOUNCE / 2)
 
     @on(Input.Changed)
     def _typed(self) -> None:
@@ -132,7 +132,7 @@ class FormulasView(View):
         self.refresh_bindings()
         if self.display:
             caption(self.proposed, subtitle="computing…")
-            self.preview.start(TYPING_PAUSE)
+            self.preview.start(TYPING_DEBOUNCE)
 
     async def _preview(self) -> None:
         if not (formula := self.formulas.selected):
@@ -146,7 +146,7 @@ class FormulasView(View):
         try:
             weights = self.editor.weights()
         except ValueError as error:
-            self.proposed.refuse(str(error))
+            self.proposed.show_error(str(error))
             caption(self.proposed, subtitle="")
             return
         items, meta = await self.remote.call("POST", "/admin/v1/preview", board | {"weights": weights})
@@ -192,10 +192,10 @@ class FormulasView(View):
         if self.editor.edited:
             if not (weights := self._typed_weights()):
                 return
-            rivals = {"weights": weights}, {"formula": self.formulas.selected["name"]}
+            candidates = {"weights": weights}, {"formula": self.formulas.selected["name"]}
             periods = dict.fromkeys((self.period, "7d"))
-            params["candidates"] = [rival | {"period": period} for rival in rivals for period in periods]
-        await self.app.push_screen(question(self.deck, params))
+            params["candidates"] = [candidate | {"period": period} for candidate in candidates for period in periods]
+        await self.app.push_screen(confirm_backtest(self.base_app, params))
 
     def _typed_weights(self) -> Json | None:
         """Returns the typed weights. If they are invalid, notifies the user and returns None."""
@@ -245,7 +245,7 @@ class FormulasView(View):
 
         if formula := self.formulas.selected:
             title, none = f"Earlier weights of {formula['name']}", "It has no such earlier version."
-            await self.app.push_screen(Picker(title, self.version_columns, among(load), pick, empty=none))
+            await self.app.push_screen(Picker(title, self.version_columns, search_choices(load), pick, empty=none))
 
     @needs_operator
     async def action_create(self) -> None:

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from console.formatting import text
-from console.tui.dialogs.dialog import Field, step_among
+from console.tui.dialogs.dialog import Field, cycle_focus
 from console.tui.remote import Json
 from console.tui.widgets.canvas import Canvas, Prose, caption
 from console.tui.widgets.keys import key
@@ -123,4 +123,4 @@ class WeightsEditor(Vertical):
         ]
 
     def action_step(self, step: int) -> None:
-        step_among(list(self.fields.values()), step)
+        cycle_focus(list(self.fields.values()), step)

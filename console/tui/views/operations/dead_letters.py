@@ -12,8 +12,8 @@ from textual.containers import Horizontal
 from console.formatting import text
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
-from console.tui.remote import Feed, Json
-from console.tui.view import MOVING_PAUSE, View, needs_operator
+from console.tui.remote import Json, Poller
+from console.tui.view import CURSOR_DEBOUNCE, View, needs_operator
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
 from console.tui.widgets.keys import key
@@ -26,7 +26,7 @@ LETTERS = "/admin/v1/dead-letters"
 LISTED_BYTES = 8192
 JSON_FIELD = re.compile(r'(\s*"(?:[^"\\]|\\.)*": )?(.*)', re.DOTALL)
 CAUSE_COLUMNS = (
-    Column("", lambda row: [span(text.count(row["letters"]), "bold")], right=True, least=5),
+    Column("", lambda row: [span(text.count(row["letters"]), "bold")], right=True, min_width=5),
     Column("", lambda row: meter(row["share"], 12, "bad")),
     Column("", plain("cause"), share=1),
 )
@@ -61,15 +61,15 @@ class DeadLettersView(View):
         columns = (
             Column("Id", plain("id", "muted"), right=True),
             Column("Rejected", lambda row: [span(self.telemetry.clock(row["at"]))]),
-            Column("Topic", plain("topic", "muted"), share=1, needs=56),
+            Column("Topic", plain("topic", "muted"), share=1, hide_below=56),
             Column("Value", lambda row: [span(row["reason"].removeprefix(row["cause"]).removeprefix(": "))], share=1),
         )
         self.causes = Table("Causes", CAUSE_COLUMNS, lambda row: row["cause"], id="causes")
         self.letters = Table("Letters", columns, lambda row: row["id"], id="letters")
         self.payload = Pager(title="Payload", id="payload")
         self.payload.empty = [span("The selected letter's bytes are shown here.", "muted")]
-        self.feeds = (Feed(self, self._load, self._failed, seconds=2),)
-        self.letters.needs_rows = lambda: self.feeds[0].start(MOVING_PAUSE)
+        self.pollers = (Poller(self, self._load, self._failed, seconds=2),)
+        self.letters.needs_rows = lambda: self.pollers[0].start(CURSOR_DEBOUNCE)
         yield from (self.causes, Horizontal(self.letters, self.payload))
 
     async def _load(self) -> None:
@@ -91,17 +91,17 @@ class DeadLettersView(View):
     def _cause_selected(self) -> None:
         self.letters.clear()
         if self.display:
-            self.feeds[0].start(MOVING_PAUSE)
+            self.pollers[0].start(CURSOR_DEBOUNCE)
 
     @on(Table.Moved, "#letters")
     def _letter_selected(self) -> None:
         letter = self.letters.selected
         self.payload.top = 0
-        self.payload.say(payload_lines(letter) if letter else [])
+        self.payload.set_text(payload_lines(letter) if letter else [])
         caption(self.payload, subtitle=text.count(letter["bytes"], "byte") if letter else "")
 
     @on(Table.Chosen)
-    def _go_deeper(self) -> None:
+    def _focus_next_panel(self) -> None:
         self.screen.focus_next()
 
     @needs_operator

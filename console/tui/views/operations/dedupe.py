@@ -41,8 +41,8 @@ class DedupeView(View):
         columns = (
             Column("Seen", lambda row: [span(self.telemetry.clock(row["at"]), "muted")]),
             Column("Event id", plain("eventId"), share=1),
-            Column("Topic", plain("topic", "muted"), needs=72),
-            Column("Offset", plain("offset", "muted"), right=True, needs=80),
+            Column("Topic", plain("topic", "muted"), hide_below=72),
+            Column("Offset", plain("offset", "muted"), right=True, hide_below=80),
         )
         self.duplicates = Table(
             "Recent duplicates", columns, lambda row: (row["eventId"], row["at"], row["offset"]), stays_on_top=True
@@ -55,11 +55,11 @@ class DedupeView(View):
         events, dedupe = telemetry.status.get("events"), telemetry.status.get("dedupe")
         for name, tile in self.tiles.items():
             if events:
-                pace = f"{short(telemetry.rate(name))}/s, {telemetry.share(name):.1%} in 10 min"
+                rate = f"{short(telemetry.rate(name))}/s, {telemetry.share(name):.1%} in 10 min"
                 caption(
                     tile,
                     f"{name.capitalize()} · {events[name]:,}",
-                    f"{TILES[name][1]} · {pace}" if tile.size.width > 56 else pace,
+                    f"{TILES[name][1]} · {rate}" if tile.size.width > 56 else rate,
                 )
             tile.redraw()
         self.memory.redraw()

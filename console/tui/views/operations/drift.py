@@ -7,7 +7,7 @@ from textual.containers import Horizontal, Vertical
 from console.formatting import text
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
-from console.tui.remote import Feed, Json
+from console.tui.remote import Json, Poller
 from console.tui.view import View, needs_operator
 from console.tui.views.common.board_table import name_cell
 from console.tui.widgets.canvas import Canvas, caption
@@ -24,8 +24,8 @@ def _found(drifted: int, repaired: bool) -> Line:
     return verdict(not drifted, f"{drifted:,} wrong" if drifted else "exact")
 
 
-def _value(score: float | None, ink: str) -> Line:
-    return [span("absent" if score is None else text.number(score), ink)]
+def _value(score: float | None, style: str) -> Line:
+    return [span("absent" if score is None else text.number(score), style)]
 
 
 def _fault(sample: Json) -> Line:
@@ -35,14 +35,14 @@ def _fault(sample: Json) -> Line:
 
 
 BOARD_COLUMNS = (
-    Column("Board", plain("board"), least=24),
-    Column("Redis key", plain("key", "muted"), share=1, needs=84),
+    Column("Board", plain("board"), min_width=24),
+    Column("Redis key", plain("key", "muted"), share=1, hide_below=84),
     Column("Entries", lambda row: [span(text.count(row["checked"]))], right=True),
-    Column("Found", lambda row: _found(row["drifted"], row["repaired"]), least=9),
+    Column("Found", lambda row: _found(row["drifted"], row["repaired"]), min_width=9),
 )
 SAMPLE_COLUMNS = (
     Column("Product", name_cell, share=1),
-    Column("Board", plain("board", "muted"), needs=72),
+    Column("Board", plain("board", "muted"), hide_below=72),
     Column("Redis", lambda row: _value(row["redis"], "bad"), right=True),
     Column("Ledger", lambda row: _value(row["ledger"], "good"), right=True),
     Column("Fault", _fault),
@@ -65,15 +65,15 @@ class DriftView(View):
         columns = (
             Column("", lambda job: [span(self.telemetry.clock(job["finishedAt"]), "muted")]),
             Column("", lambda job: _found(job["result"]["drifted"], job["result"]["repaired"])),
-            Column("", actor("requestedBy"), share=1, needs=36),
+            Column("", actor("requestedBy"), share=1, hide_below=36),
         )
         self.checks = Table("Checks", columns, lambda job: job["id"], stays_on_top=True)
         self.boards = Listing("Live boards", BOARD_COLUMNS, lambda row: row["board"], id="checked")
         self.samples = Table("Differences", SAMPLE_COLUMNS, lambda row: (row["board"], row["productId"]))
         self.summary = Canvas(self._summary, "Redis against the ledger", id="verdict")
         self.tables = Canvas(self._tables, "mv_ tables written", id="tables")
-        self.feeds = (Feed(self, self._load, self.checks.failed, seconds=3),)
-        self.checks.needs_rows = self.feeds[0].start
+        self.pollers = (Poller(self, self._load, self.checks.failed, seconds=3),)
+        self.checks.needs_rows = self.pollers[0].start
         yield self.summary
         yield Horizontal(Vertical(self.checks, self.tables, id="side"), Vertical(self.boards, self.samples))
 

@@ -10,7 +10,7 @@ from console.tui.widgets.canvas import Prose
 from console.tui.widgets.lines import Line, facts, span, verdict
 from rankdeck.errors import RankdeckError
 
-MOST_LINES = 6
+MAX_LINES = 6
 WIDTH = 70
 
 
@@ -20,7 +20,7 @@ def _describe(event: Json) -> list[Line]:
         return f"{line['productId']}" + (f" × {abs(line['quantity']):,} for {text.number(line['amount'])}" * sold)
 
     lines = event["lines"]
-    more = f" and {len(lines) - MOST_LINES:,} more" if len(lines) > MOST_LINES else ""
+    more = f" and {len(lines) - MAX_LINES:,} more" if len(lines) > MAX_LINES else ""
     known = {
         "Event id": event["eventId"],
         "Kind": event["kind"],
@@ -28,7 +28,7 @@ def _describe(event: Json) -> list[Line]:
         "From": text.origin(event),
         "User": event["userId"],
         "Order": event["orderId"],
-        "Product": ", ".join(map(product, lines[:MOST_LINES])) + more,
+        "Product": ", ".join(map(product, lines[:MAX_LINES])) + more,
     }
     return facts(((label, [span(value)]) for label, value in known.items() if value is not None), WIDTH)
 
@@ -48,6 +48,8 @@ class EventDialog(Dialog):
         try:
             event = (await self.remote.get(f"/admin/v1/events/{path_part(self.event_id)}")).data
         except RankdeckError as error:
-            self.answer.say([span(self.event_id, "bold")], [], verdict(False, str(error)))
+            self.answer.set_text([span(self.event_id, "bold")], [], verdict(False, str(error)))
         else:
-            self.answer.say(verdict(True, f"Applied once, at {text.moment(event['appliedAt'])}"), [], *_describe(event))
+            self.answer.set_text(
+                verdict(True, f"Applied once, at {text.moment(event['appliedAt'])}"), [], *_describe(event)
+            )

@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from console.formatting import equivalents, text
-from console.formatting.shelf_rules import altered_rules
+from console.formatting.shelf_rules import rule_differences
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
-from console.tui.remote import Feed, Json
-from console.tui.view import MOVING_PAUSE, View, needs_operator
+from console.tui.remote import Json, Poller
+from console.tui.view import CURSOR_DEBOUNCE, View, needs_operator
 from console.tui.views.common.voiding import most_affected, void_form
 from console.tui.widgets.canvas import caption
 from console.tui.widgets.chart import meter
@@ -44,7 +44,7 @@ def difference(change: Json) -> Line:
     """Describes the old and new values of an audited change."""
     before, after = change["before"], change["after"]
     if change["action"].endswith("-shelf"):
-        return [span("; ".join(f"{rule} {how}" for rule, how in altered_rules(before, after)), "muted")]
+        return [span("; ".join(f"{rule} {how}" for rule, how in rule_differences(before, after)), "muted")]
     if isinstance(after, dict) and after.keys() == {change["target"]}:  # one product's fields
         before, after = before.get(change["target"]), after[change["target"]]
     elif change["action"] == "update-products":
@@ -85,13 +85,13 @@ class JobsView(View):
             Column("", lambda job: _mark(job["state"])),
             Column("Kind", lambda job: [span("dry run" if job["params"].get("dryRun") else job["kind"])]),
             clock("createdAt", "Asked"),
-            Column("By", actor("requestedBy"), share=1, needs=100),
+            Column("By", actor("requestedBy"), share=1, hide_below=100),
             Column("Outcome", _outcome, share=4),
         )
         schedule_columns = (
-            Column("", lambda run: _mark(run["lastState"]), least=1),
+            Column("", lambda run: _mark(run["lastState"]), min_width=1),
             Column("", plain("kind"), share=1),
-            Column("", plain("when", "muted"), needs=44),
+            Column("", plain("when", "muted"), hide_below=44),
             Column("", lambda run: [span(f"in {self._until(run['nextAt'])}")], right=True),
         )
         audit_columns = (
@@ -104,9 +104,12 @@ class JobsView(View):
         self.detail.empty = [span("The selected job or change is described here.", "muted")]
         self.schedule = Listing("Scheduled next", schedule_columns, lambda run: run["kind"], id="schedule")
         self.audit = Table("Who changed what", audit_columns, lambda row: row["id"], stays_on_top=True)
-        self.feeds = Feed(self, self._load_jobs, self.jobs.failed), Feed(self, self._load_audit, self.audit.failed, 3)
-        self.jobs.needs_rows = lambda: self.feeds[0].start(MOVING_PAUSE)
-        self.audit.needs_rows = lambda: self.feeds[1].start(MOVING_PAUSE)
+        self.pollers = (
+            Poller(self, self._load_jobs, self.jobs.failed),
+            Poller(self, self._load_audit, self.audit.failed, 3),
+        )
+        self.jobs.needs_rows = lambda: self.pollers[0].start(CURSOR_DEBOUNCE)
+        self.audit.needs_rows = lambda: self.pollers[1].start(CURSOR_DEBOUNCE)
         self._showing_scheduled = False
         self._described = self.jobs
         yield from (self.jobs, self.detail, Horizontal(self.schedule, self.audit, id="below"))
@@ -147,10 +150,10 @@ class JobsView(View):
             self._described = focused
         row = self._described.selected
         if row is None:
-            self.detail.say([])
+            self.detail.set_text([])
         elif self._described is self.audit:
             caption(self.detail, f"{row['action']} {row['target']}", f"{row['actor']} · {text.moment(row['at'])}")
-            self.detail.say([difference(row) or [span("Too many fields to list: see `rankdeck audit --json`.")]])
+            self.detail.set_text([difference(row) or [span("Too many fields to list: see `rankdeck audit --json`.")]])
         else:
             self._describe_job(row)
 
@@ -168,12 +171,12 @@ class JobsView(View):
                 lines.append([span(f"{board['board']:<26} ", "muted"), span(entries), span(wrong, "bad")])
         state, took = "cancelled" if job.get("cancelled") else job["state"], text.job_duration(job)
         caption(self.detail, f"Job {job['id']} · {state}", f"by {job['requestedBy']}" + (f" · {took}" if took else ""))
-        self.detail.say(lines)
+        self.detail.set_text(lines)
 
     def action_scheduled(self) -> None:
         self.with_scheduled = not self._showing_scheduled
         self.jobs.clear()
-        self.feeds[0].start()
+        self.pollers[0].start()
 
     @needs_operator
     async def action_void(self) -> None:

@@ -7,7 +7,7 @@ from textual.containers import Horizontal, Vertical
 
 from console.formatting import text
 from console.formatting.text import OUTCOMES
-from console.tui.chrome import warning_words
+from console.tui.chrome import warning_line
 from console.tui.remote import Json
 from console.tui.view import View
 from console.tui.widgets.canvas import Canvas, caption
@@ -30,17 +30,17 @@ def _heartbeat(process: Json) -> Line:
 
 PROCESS_COLUMNS = (
     Column("Role", plain("role")),
-    Column("Host", plain("host", "muted"), share=1, needs=56),
+    Column("Host", plain("host", "muted"), share=1, hide_below=56),
     Column("Pid", plain("pid", "muted"), right=True),
-    Column("Duty", lambda row: [span(text.assignment(row), "muted")] if row["alive"] else [], needs=48),
-    Column("Heartbeat", _heartbeat, least=13),
+    Column("Duty", lambda row: [span(text.assignment(row), "muted")] if row["alive"] else [], hide_below=48),
+    Column("Heartbeat", _heartbeat, min_width=13),
 )
 PARTITION_COLUMNS = (
     Column("Topic", plain("topic"), share=1),
     Column("#", plain("partition", "muted"), right=True),
-    Column("Read", lambda row: [span(text.count(row["offset"]), "muted")], right=True, needs=56),
-    Column("Lag", lambda row: [span(text.count(row["lag"]), "gold" if row["lag"] else "")], right=True, least=5),
-    Column("", lambda row: meter(row["share"], 8, "gold"), needs=60),
+    Column("Read", lambda row: [span(text.count(row["offset"]), "muted")], right=True, hide_below=56),
+    Column("Lag", lambda row: [span(text.count(row["lag"]), "gold" if row["lag"] else "")], right=True, min_width=5),
+    Column("", lambda row: meter(row["share"], 8, "gold"), hide_below=60),
     Column("Behind", lambda row: [span(text.age(row["lagSeconds"]) if row["lag"] else text.NOTHING)], right=True),
 )
 
@@ -55,7 +55,7 @@ class PipelineView(View):
     def compose(self) -> ComposeResult:
         points = self.telemetry.points
         self.flow = Canvas(lambda width, height: timeline(points, OUTCOMES, width, height, "blue"), "Events/s")
-        self.lag = Canvas(lambda width, height: timeline(points, ["lag"], width, height, "gold", least=100), "Lag")
+        self.lag = Canvas(lambda width, height: timeline(points, ["lag"], width, height, "gold", min_scale=100), "Lag")
         self.partitions = Table("Partitions", PARTITION_COLUMNS, lambda row: (row["topic"], row["partition"]))
         self.processes = Table(
             "Processes", PROCESS_COLUMNS, lambda row: (row["role"], row["host"], row["pid"]), id="processes"
@@ -68,7 +68,7 @@ class PipelineView(View):
         telemetry, status = self.telemetry, self.telemetry.status
         unknown = telemetry.why_unknown()
         caption(self.flow, f"Events/s · {text.count(telemetry.rate(*OUTCOMES))}")
-        caption(self.lag, f"Lag · {self._lag_words()}")
+        caption(self.lag, f"Lag · {self._lag_text()}")
         self.flow.redraw()
         self.lag.redraw()
 
@@ -85,9 +85,9 @@ class PipelineView(View):
         self.processes.show([*missing, *sorted(processes or [], key=lambda row: not row["alive"])], unknown)
 
         self.health.empty = [span(unknown, "muted")]
-        self.health.say(self._health(status) if status else [])
+        self.health.set_text(self._health(status) if status else [])
 
-    def _lag_words(self) -> str:
+    def _lag_text(self) -> str:
         lag, earlier = self.telemetry.status.get("lag"), self.telemetry.series("lag")[-5:]
         if lag is None:
             return "unknown"
@@ -107,5 +107,5 @@ class PipelineView(View):
             known.append(("Lost", [span(f"Kafka deleted {text.count(lost, 'message')} unread", "bold bad")]))
         known.append(("Version", [span(status["version"])]))
         problems = [[span("✗ ", "bold bad"), *prose(problem)] for problem in status["problems"]]
-        warnings = map(warning_words, self.telemetry.warnings)
+        warnings = map(warning_line, self.telemetry.warnings)
         return [joined(stores, gap()), *problems, *warnings, *facts(known, max(self.health.size.width - 1, 30))]

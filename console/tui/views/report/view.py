@@ -11,9 +11,9 @@ from console.formatting.reports import dates_before, label
 from console.tui import changes
 from console.tui.dates import YEARS, read_day
 from console.tui.dialogs.form import Form, Question, Step
-from console.tui.dialogs.picker import Picker, among
+from console.tui.dialogs.picker import Picker, search_choices
 from console.tui.remote import Json
-from console.tui.view import MOVING_PAUSE, View
+from console.tui.view import CURSOR_DEBOUNCE, View
 from console.tui.views.boards.view import SIDE_BY_SIDE_WIDTH
 from console.tui.views.common.board_pickers import NAMED, file_form
 from console.tui.views.common.product import ProductDialog
@@ -37,7 +37,7 @@ RANGES = {
     "last 30 days": ("30d", True),
 }
 PAGE_NAMES = ("products", "movers", "brands")
-USUAL_RANGE, USUAL_SORT = "last week", "revenue"
+DEFAULT_RANGE, DEFAULT_SORT = "last week", "revenue"
 
 
 def _ends(span: Span) -> Json:
@@ -68,8 +68,8 @@ class ReportView(View):
     def __init__(self) -> None:
         super().__init__()
         self.chosen: Span | None = None
-        self.sort = USUAL_SORT
-        table = partial(ReportTable, lambda: self.query_now)
+        self.sort = DEFAULT_SORT
+        table = partial(ReportTable, lambda: self.current_query)
         self.pages = (
             [table("Products", "product")],
             [table("Rising", "product", "up"), table("Falling", "product", "down")],
@@ -77,7 +77,7 @@ class ReportView(View):
         )
         self.tables = [each for page in self.pages for each in page]
         self.table = self.tables[0]
-        self.feeds = tuple(each.feed for each in self.tables)
+        self.pollers = tuple(each.poller for each in self.tables)
         self.boxes = [Vertical(*self.pages[0], id="products"), Vertical(*self.pages[1], id="movers")]
         self.boxes.append(Vertical(*self.pages[2], id="groups"))
         self.bar = Canvas(lambda width, _: [self._choices(width)], id="choices")
@@ -94,23 +94,23 @@ class ReportView(View):
 
     @property
     def span(self) -> Span:
-        return self.chosen or self._named(USUAL_RANGE)
+        return self.chosen or self._named(DEFAULT_RANGE)
 
     @property
-    def query_now(self) -> Json:
+    def current_query(self) -> Json:
         return _ends(self.span) | {"sort": self.sort}
 
-    def wake(self) -> None:
-        self._asked = self._asked or self.query_now
+    def activate(self) -> None:
+        self._asked = self._asked or self.current_query
         self._arrange()
 
-    def sleep(self) -> None:
+    def deactivate(self) -> None:
         self._asked = None
-        super().sleep()
+        super().deactivate()
 
     def status_changed(self) -> None:
-        if self._asked not in (None, self.query_now):  # the shop's date has arrived, or a new week has begun
-            self._start_over()
+        if self._asked not in (None, self.current_query):  # the shop's date has arrived, or a new week has begun
+            self._reload()
 
     def on_resize(self) -> None:
         self._arrange()
@@ -125,16 +125,16 @@ class ReportView(View):
             page[-1].note = "" if wide else f"← {PAGE_NAMES[n - 1]}  {PAGE_NAMES[(n + 1) % 3]} →"
             for table in page:
                 table.label()
-                table.feed.start(MOVING_PAUSE) if box.display else table.feed.stop()
+                table.poller.start(CURSOR_DEBOUNCE) if box.display else table.poller.stop()
         self.query_one("#leaders").display = wide or not self.boxes[2].display
         self.bar.redraw()
 
-    def _start_over(self) -> None:
-        self._asked = self.query_now
+    def _reload(self) -> None:
+        self._asked = self.current_query
         for table in self.tables:
-            table.start_over()
+            table.reset_rows()
         self._arrange()
-        self._summed()
+        self._update_totals()
 
     def _choices(self, width: int) -> Line:
         name = next((name for name in RANGES if self._named(name) == self.span), None)
@@ -142,12 +142,12 @@ class ReportView(View):
         choices = (
             Choice("p", "Range", name if self.chosen else None, name or "other"),
             Choice("d", "Dates", None if name else dates, dates),
-            Choice("s", "Sort", None if self.sort == USUAL_SORT else REPORTED[self.sort].label, USUAL_SORT),
+            Choice("s", "Sort", None if self.sort == DEFAULT_SORT else REPORTED[self.sort].label, DEFAULT_SORT),
         )
         return choices_line(choices, width)
 
-    @on(ReportTable.Summed)
-    def _summed(self) -> None:
+    @on(ReportTable.Loaded)
+    def _update_totals(self) -> None:
         if meta := self.table.meta:
             unfinished = meta["to"] >= str(self.telemetry.now.date())
             caption(self.totals, f"{text.dates(meta)} · against {dates_before(meta)}", "not over yet" * unfinished)
@@ -171,21 +171,23 @@ class ReportView(View):
 
     async def _go(self, span: Span) -> None:
         if span.first.year in YEARS:
-            self.chosen = None if span == self._named(USUAL_RANGE) else span
-            self._start_over()
+            self.chosen = None if span == self._named(DEFAULT_RANGE) else span
+            self._reload()
 
     async def action_step(self, steps: int) -> None:
         await self._go(self.span.following if steps > 0 else self.span.previous)
 
     def action_reset(self) -> None:
-        self.chosen, self.sort = None, USUAL_SORT
+        self.chosen, self.sort = None, DEFAULT_SORT
         self.status_changed()
 
     async def action_range(self) -> None:
         async def load() -> list[Json]:
             return [{"name": name, "about": text.dates(_ends(self._named(name)))} for name in RANGES]
 
-        await self.app.push_screen(Picker("Range", NAMED, among(load), lambda row: self._go(self._named(row["name"]))))
+        await self.app.push_screen(
+            Picker("Range", NAMED, search_choices(load), lambda row: self._go(self._named(row["name"])))
+        )
 
     async def action_dates(self) -> None:
         def read(answers: dict[str, str]) -> Step:
@@ -206,7 +208,7 @@ class ReportView(View):
             self.sort = row["field"]
             self.status_changed()
 
-        await self.app.push_screen(Picker("Sort by", NAMED[:1], among(load), pick))
+        await self.app.push_screen(Picker("Sort by", NAMED[:1], search_choices(load), pick))
 
     @on(Table.Chosen)
     async def action_details(self) -> None:
@@ -216,6 +218,6 @@ class ReportView(View):
             await self.app.push_screen(ProductDialog(item, {"period": period, "date": str(self.span.last)}))
 
     async def action_export(self) -> None:
-        query, by = self.query_now | {"by": self.table.by}, self.table.by
+        query, by = self.current_query | {"by": self.table.by}, self.table.by
         export = partial(changes.export_rows, query, f"the report of {text.dates(query)}, by {by},")
         await self.app.push_screen(file_form(self.app, f"report-{by}-{query['from']}-{query['to']}.csv", export))

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from textual.app import ComposeResult
 
-from console.client import is_passing, path_part
+from console.client import is_transient, path_part
 from console.formatting import text
 from console.formatting.equivalents import command, pin_command
-from console.formatting.shelf_rules import altered_rules
+from console.formatting.shelf_rules import rule_differences
 from console.tui.dialogs.confirm import Change, Confirm, Outcome, Report
 from console.tui.dialogs.dialog import Dialog
-from console.tui.remote import Feed, Json, Remote, excuse
+from console.tui.remote import Json, Poller, Remote, error_message
 from console.tui.views.common.board_table import product_key
 from console.tui.views.shelves.editor import with_edits
 from console.tui.widgets.canvas import Prose
@@ -21,8 +21,8 @@ from console.tui.widgets.lines import Line, facts, span, verdict
 from rankdeck.errors import RankdeckError
 
 SHELVES = "/admin/v1/shelves"
-MOST_NAMED = 4
-MOST_LINES = 8
+MAX_NAMES = 4
+MAX_LINES = 8
 WIDTH = 70
 
 
@@ -31,7 +31,7 @@ def shelf_path(shelf: Json) -> str:
 
 
 def _saving(
-    shelf: Json, rules: Json | None, title: str, says: str, line: str, saved: Callable[[], object] = lambda: None
+    shelf: Json, rules: Json | None, title: str, description: str, line: str, saved: Callable[[], object] = lambda: None
 ) -> Change:
     """Returns the change that saves the rules, or deletes the shelf if `rules` is None. A new shelf has version 0.
 
@@ -39,27 +39,29 @@ def _saving(
     """
     name = shelf["name"]
 
-    async def make(remote: Remote, _: Report) -> Outcome:
+    async def apply(remote: Remote, _: Report) -> Outcome:
         condition = {"ifVersion": shelf["version"]} if rules else {}
         after = (await remote.call("PUT" if rules else "DELETE", shelf_path(shelf), rules, **condition)).data
         saved()
-        undo = going_back(after if rules else after | {"version": 0}, shelf) if shelf["version"] else deletion(after)
+        undo = rollback(after if rules else after | {"version": 0}, shelf) if shelf["version"] else deletion(after)
         return Outcome(f"{name} is now at version {after['version']}" if rules else f"{name} is deleted", undo=undo)
 
-    return Change(title, says, line, make, destructive=not rules)
+    return Change(title, description, line, apply, destructive=not rules)
 
 
 def deletion(shelf: Json) -> Change:
-    says = f"Storefronts that ask for /api/v1/shelves/{shelf['name']} will get 404."
-    return _saving(shelf, None, "Delete this shelf?", says, command("shelf", "delete", shelf["name"]))
+    description = f"Storefronts that ask for /api/v1/shelves/{shelf['name']} will get 404."
+    return _saving(shelf, None, "Delete this shelf?", description, command("shelf", "delete", shelf["name"]))
 
 
-def going_back(shelf: Json, earlier: Json) -> Change:
+def rollback(shelf: Json, earlier: Json) -> Change:
     name, version = shelf["name"], earlier["version"]
-    says = f"Gives {name} the rules and pins of version {version} again."
-    change = _saving(shelf, earlier["rules"], "Go back?", says, command("shelf", "set", name, "--version", version))
-    lines = facts(((rule, [span(how)]) for rule, how in altered_rules(shelf["rules"], earlier["rules"])), WIDTH)
-    return replace(change, details=lines[:MOST_LINES] + [[span("…", "muted")]] * (len(lines) > MOST_LINES))
+    description = f"Gives {name} the rules and pins of version {version} again."
+    change = _saving(
+        shelf, earlier["rules"], "Go back?", description, command("shelf", "set", name, "--version", version)
+    )
+    lines = facts(((rule, [span(how)]) for rule, how in rule_differences(shelf["rules"], earlier["rules"])), WIDTH)
+    return replace(change, details=lines[:MAX_LINES] + [[span("…", "muted")]] * (len(lines) > MAX_LINES))
 
 
 class Proposal(NamedTuple):
@@ -72,10 +74,12 @@ class Proposal(NamedTuple):
 def editing(shelf: Json, words: list[str], saved: Callable[[], object]) -> Proposal:
     name, rules = shelf["name"], with_edits(shelf["rules"], words)
     if shelf["version"]:
-        title, says = "Apply these rules?", f"Shoppers see {name} under these rules within 2 s."
+        title, description = "Apply these rules?", f"Shoppers see {name} under these rules within 2 s."
     else:
-        title, says = "Create this shelf?", f"Storefronts can then ask for /api/v1/shelves/{name}."
-    return Proposal(shelf, rules, _saving(shelf, rules, title, says, command("shelf", "set", name, *words), saved))
+        title, description = "Create this shelf?", f"Storefronts can then ask for /api/v1/shelves/{name}."
+    return Proposal(
+        shelf, rules, _saving(shelf, rules, title, description, command("shelf", "set", name, *words), saved)
+    )
 
 
 def excluded(shelf: Json) -> list[str]:
@@ -87,44 +91,52 @@ def excluding(shelf: Json, item: Json, leave_out: bool = True) -> Proposal:
     ids = [each for each in excluded(shelf) if each != product] + [product] * leave_out
     words = [f"except.productId={each}" for each in ids or [""]]
     if leave_out:
-        title, says = "Exclude this product?", f"Keeps {text.product_name(item)} off {name}. It stays on the boards."
+        title, description = (
+            "Exclude this product?",
+            f"Keeps {text.product_name(item)} off {name}. It stays on the boards.",
+        )
     else:
-        title, says = "Let this product back?", f"Lets {text.product_name(item)} compete for a slot of {name} again."
+        title, description = (
+            "Let this product back?",
+            f"Lets {text.product_name(item)} compete for a slot of {name} again.",
+        )
     rules = with_edits(shelf["rules"], words)
-    return Proposal(shelf, rules, _saving(shelf, rules, title, says, command("shelf", "set", name, *words)))
+    return Proposal(shelf, rules, _saving(shelf, rules, title, description, command("shelf", "set", name, *words)))
 
 
-def repinning(shelf: Json, item: Json, pin: Json | None, says: str) -> Proposal:
+def repinning(shelf: Json, item: Json, pin: Json | None, description: str) -> Proposal:
     """Proposes replacing the product's pins with `pin`, or removing them if it is None."""
     product = product_key(item)
     pins = [each for each in shelf["rules"]["pins"] if each["productId"] != product]
     rules = shelf["rules"] | {"pins": [*pins, {"productId": product, **pin}] if pin else pins}
     title = "Pin this product?" if pin else "Unpin this product?"
-    return Proposal(shelf, rules, _saving(shelf, rules, title, says, pin_command(shelf["name"], product, pin)))
+    return Proposal(shelf, rules, _saving(shelf, rules, title, description, pin_command(shelf["name"], product, pin)))
 
 
-def _named(items: list[Json], ink: str) -> Line:
-    names = ", ".join(f"{text.product_name(item)} (slot {item['slot']})" for item in items[:MOST_NAMED])
-    return [span(names, ink), span(f" and {len(items) - MOST_NAMED} more" * (len(items) > MOST_NAMED), "muted")]
+def _named(items: list[Json], style: str) -> Line:
+    names = ", ".join(f"{text.product_name(item)} (slot {item['slot']})" for item in items[:MAX_NAMES])
+    return [span(names, style), span(f" and {len(items) - MAX_NAMES} more" * (len(items) > MAX_NAMES), "muted")]
 
 
-def comings_and_goings(before: list[Json], after: list[Json]) -> list[Line]:
+def slot_changes(before: list[Json], after: list[Json]) -> list[Line]:
     was, now = ({product_key(item): item for item in items} for items in (before, after))
-    came, went = ([item for key, item in one.items() if key not in other] for one, other in ((now, was), (was, now)))
+    added, removed = (
+        [item for key, item in one.items() if key not in other] for one, other in ((now, was), (was, now))
+    )
     moved = [item for key, item in now.items() if key in was and item["slot"] != was[key]["slot"]]
     moved.sort(key=lambda item: item["reason"] != "pinned")
-    groups = ("Comes in", came, "good"), ("Goes out", went, "bad"), ("Moves", moved, "")
-    lines = facts(((label, _named(items, ink)) for label, items, ink in groups if items), WIDTH)
+    groups = ("Comes in", added, "good"), ("Goes out", removed, "bad"), ("Moves", moved, "")
+    lines = facts(((label, _named(items, style)) for label, items, style in groups if items), WIDTH)
     return lines or [[span("The same products keep the same slots.", "muted")]]
 
 
-class Trial(Dialog):
+class PreviewDialog(Dialog):
     """Previews the rules, and then opens the confirmation dialog unless the API rejects them."""
 
     def __init__(self, proposal: Proposal) -> None:
         super().__init__("Preview")
         self.proposal, self.state = proposal, Prose([span("Working out the shelf. Nothing changes yet.", "muted")])
-        self.feed = Feed(self, self._try, self._failed, seconds=3600)
+        self.poller = Poller(self, self._try, self._failed, seconds=3600)
 
     def contents(self) -> ComposeResult:
         yield self.state
@@ -133,7 +145,7 @@ class Trial(Dialog):
         return [Hint("escape", "Back")]
 
     def on_mount(self) -> None:
-        self.feed.start()
+        self.poller.start()
 
     async def _items(self, rules: Json) -> list[Json]:
         return (await self.remote.call("POST", f"{SHELVES}/preview", rules)).data
@@ -143,10 +155,10 @@ class Trial(Dialog):
         after = await self._items(rules)
         before = await self._items(shelf["rules"]) if shelf["version"] else []
         when = [[span("When it starts, if the board stays as it is:", "muted")]] if later else []
-        details = [*when, *comings_and_goings(before, await self._items(later) if later else after)]
-        self.call_later(self.give_way, Confirm(replace(change, details=details)))
+        details = [*when, *slot_changes(before, await self._items(later) if later else after)]
+        self.call_later(self.replace_with, Confirm(replace(change, details=details)))
 
     def _failed(self, error: RankdeckError) -> None:
-        self.state.say(verdict(False, excuse(error) if is_passing(error) else str(error)))
-        if not is_passing(error):
-            self.feed.stop()
+        self.state.set_text(verdict(False, error_message(error) if is_transient(error) else str(error)))
+        if not is_transient(error):
+            self.poller.stop()

@@ -8,8 +8,8 @@ import click
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
-from console.formatting.shelf_rules import SINGLE, changed, rule_values
-from console.tui.dialogs.dialog import Field, step_among
+from console.formatting.shelf_rules import SINGLE, apply_arguments, rule_values
+from console.tui.dialogs.dialog import Field, cycle_focus
 from console.tui.remote import Json
 from console.tui.widgets.canvas import Prose, caption
 from console.tui.widgets.keys import key
@@ -80,7 +80,7 @@ def edits(was: dict[str, str], typed: dict[str, str]) -> list[str]:
 
 def with_edits(rules: Json, words: list[str]) -> Json:
     try:
-        return changed(rules, words)
+        return apply_arguments(rules, words)
     except click.BadParameter as error:
         raise ValueError(error.message) from None
 
@@ -112,4 +112,4 @@ class ShelfEditor(VerticalScroll, can_focus=False, inherit_bindings=False):
         return next((rule for rule, field in self.fields.items() if field is self.screen.focused), None)
 
     def action_step(self, step: int) -> None:
-        step_among(list(self.fields.values()), step)
+        cycle_focus(list(self.fields.values()), step)

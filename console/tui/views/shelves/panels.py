@@ -7,7 +7,7 @@ from textual.containers import Vertical
 
 from console.formatting import text
 from console.tui.remote import Json
-from console.tui.view import Part
+from console.tui.view import AppMixin
 from console.tui.views.common.board_table import id_cell, name_cell, score_cell
 from console.tui.views.shelves.editor import RULES, as_typed
 from console.tui.views.shelves.pins import pin_state
@@ -16,8 +16,8 @@ from console.tui.widgets.lines import Line, facts, span
 from console.tui.widgets.table import Column, Table, plain
 from rankdeck.errors import RankdeckError
 
-MOST_NAMED = 100  # the API's limit for one request
-REASON_INKS = {"pinned": "bold violet", "fill": "gold"}
+MAX_NAMES = 100  # the API's limit for one request
+REASON_STYLES = {"pinned": "bold violet", "fill": "gold"}
 
 
 def _rank(item: Json) -> Line:
@@ -27,7 +27,7 @@ def _rank(item: Json) -> Line:
 def _reason(item: Json) -> Line:
     if item["reason"] == "ranked" and item["rank"]:
         return _rank(item)
-    return [span(item["reason"], REASON_INKS.get(item["reason"], "muted"))]
+    return [span(item["reason"], REASON_STYLES.get(item["reason"], "muted"))]
 
 
 def _product(item: Json) -> Line:
@@ -39,17 +39,17 @@ def _product(item: Json) -> Line:
 SLOT = Column("Slot", plain("slot", "bold"), right=True)
 DETAILS = (
     Column("Product", _product, share=5),
-    Column("Brand", plain("brandName", "muted"), share=2, needs=40),
-    Column("Category", plain("category", "muted"), share=3, needs=80),
-    Column("Id", id_cell, needs=56),
-    Column("Price", lambda item: [span(text.number(item["price"]), "muted")], right=True, needs=68),
-    Column("Score", score_cell, right=True, needs=60),
+    Column("Brand", plain("brandName", "muted"), share=2, hide_below=40),
+    Column("Category", plain("category", "muted"), share=3, hide_below=80),
+    Column("Id", id_cell, hide_below=56),
+    Column("Price", lambda item: [span(text.number(item["price"]), "muted")], right=True, hide_below=68),
+    Column("Score", score_cell, right=True, hide_below=60),
 )
-ITEM_COLUMNS = (SLOT, Column("Why", _reason, least=6), *DETAILS)
-PASSED_COLUMNS = (Column("", lambda _: [], least=len(SLOT.title)), Column("Rank", _rank, least=6), *DETAILS)
+ITEM_COLUMNS = (SLOT, Column("Why", _reason, min_width=6), *DETAILS)
+SKIPPED_COLUMNS = (Column("", lambda _: [], min_width=len(SLOT.title)), Column("Rank", _rank, min_width=6), *DETAILS)
 
 
-class Sidebar(Vertical, Part):
+class Sidebar(Vertical, AppMixin):
     """The list of shelves, with the selected shelf's rules and pins."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Sidebar(Vertical, Part):
         listed = (
             Column("", plain("name"), share=1),
             Column("", lambda shelf: [span(f"v{shelf['version']}", "muted")], right=True),
-            Column("", lambda shelf: [span(self.telemetry.clock(shelf["changedAt"]), "muted")], needs=36),
+            Column("", lambda shelf: [span(self.telemetry.clock(shelf["changedAt"]), "muted")], hide_below=36),
         )
         pinned = (
             SLOT._replace(title=""),
@@ -82,9 +82,9 @@ class Sidebar(Vertical, Part):
         self.pins.show(sorted(named, key=lambda pin: pin["slot"]), "No pins.")
         self.rules.redraw()
 
-    async def name_the_pins(self) -> None:
+    async def load_pin_names(self) -> None:
         unnamed = {pin["productId"] for pin in self.pins.rows.values()} - self._names.keys()
-        if ids := [each for each in unnamed if "," not in each][:MOST_NAMED]:
+        if ids := [each for each in unnamed if "," not in each][:MAX_NAMES]:
             with suppress(RankdeckError):  # their ids are shown instead
                 found = (await self.remote.get("/api/v1/products", ids=",".join(ids))).data
                 self._names |= {each: item["productName"] for each, item in zip(ids, found, strict=False)}

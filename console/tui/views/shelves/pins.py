@@ -7,9 +7,9 @@ from console.formatting import text
 from console.tui.dates import read_moment
 from console.tui.dialogs.form import Form, Question, Step
 from console.tui.remote import Json
-from console.tui.view import Deck
+from console.tui.view import BaseApp
 from console.tui.views.common.board_table import product_key
-from console.tui.views.shelves.changes import Trial, repinning
+from console.tui.views.shelves.changes import PreviewDialog, repinning
 from console.tui.widgets.lines import Line, span
 
 ENDS = ("from", "until")
@@ -21,15 +21,15 @@ def _ends(pin: Json) -> tuple[datetime, datetime]:
     return start or datetime.min, until or datetime.max
 
 
-def _spoken(moment: datetime, brief: bool = False) -> str:
+def _format_time(moment: datetime, brief: bool = False) -> str:
     day = f"{moment.day} {moment:%b}"
     return day if brief else f"{moment:%a} {day} {moment:%Y %H:%M}"
 
 
 def pin_times(pin: Json) -> str:
     start, until = _ends(pin)
-    since = f"from {_spoken(start)}" if "from" in pin else "from now"
-    return f"{since} until {_spoken(until)}" if "until" in pin else f"{since} on"
+    since = f"from {_format_time(start)}" if "from" in pin else "from now"
+    return f"{since} until {_format_time(until)}" if "until" in pin else f"{since} on"
 
 
 def pin_state(pin: Json, now: datetime) -> Line:
@@ -37,8 +37,8 @@ def pin_state(pin: Json, now: datetime) -> Line:
     if until <= now:
         return [span("ended", "muted")]
     if now < start:
-        return [span(f"from {_spoken(start, brief=True)}", "violet")]
-    return [span(f"until {_spoken(until, brief=True)}" if "until" in pin else "no end", "good")]
+        return [span(f"from {_format_time(start, brief=True)}", "violet")]
+    return [span(f"until {_format_time(until, brief=True)}" if "until" in pin else "no end", "good")]
 
 
 def pin_of(shelf: Json, item: Json) -> Json | None:
@@ -73,18 +73,18 @@ def read_pin(answers: dict[str, str], shelf: Json, product: str, now: datetime) 
     return pin | ({"label": answers["label"]} if answers["label"] else {})
 
 
-def pin_form(app: Deck, shelf: Json, item: Json) -> Form:
+def pin_form(app: BaseApp, shelf: Json, item: Json) -> Form:
     name = text.product_name(item)
 
     def read(answers: dict[str, str]) -> Step:
         now = app.telemetry.now.replace(tzinfo=None)
         pin = read_pin(answers, shelf, product_key(item), now)
-        says = f"Holds slot {pin['slot']} of {shelf['name']} for {name}, {pin_times(pin)}."
+        description = f"Holds slot {pin['slot']} of {shelf['name']} for {name}, {pin_times(pin)}."
         if why := text.why_unlisted(item):
-            says += f" It won't show while it is {why}."
-        proposal, start = repinning(shelf, item, pin, says), _ends(pin)[0]
+            description += f" It won't show while it is {why}."
+        proposal, start = repinning(shelf, item, pin, description), _ends(pin)[0]
         later = _at(proposal.rules, start) if start > now else None
-        return partial(app.push_screen, Trial(proposal._replace(later=later)))
+        return partial(app.push_screen, PreviewDialog(proposal._replace(later=later)))
 
     held = pin_of(shelf, item) or {"slot": item.get("slot", 1)}
     start, until = (held.get(end, "")[:16].replace("T", " ") for end in ENDS)
@@ -98,6 +98,8 @@ def pin_form(app: Deck, shelf: Json, item: Json) -> Form:
     return Form(f"Pin {name} on {shelf['name']}", about, questions, read)
 
 
-def unpinning(shelf: Json, item: Json) -> Trial:
-    says = f"{text.product_name(item)} no longer has a slot held for it on {shelf['name']}. It may still earn one."
-    return Trial(repinning(shelf, item, None, says))
+def unpinning(shelf: Json, item: Json) -> PreviewDialog:
+    description = (
+        f"{text.product_name(item)} no longer has a slot held for it on {shelf['name']}. It may still earn one."
+    )
+    return PreviewDialog(repinning(shelf, item, None, description))

@@ -10,21 +10,21 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 from textual.widgets import Input
 
-from console.client import is_passing, path_part
+from console.client import is_transient, path_part
 from console.formatting import text
-from console.formatting.shelf_rules import rule_words
+from console.formatting.shelf_rules import format_rules
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.dialog import Dialog
 from console.tui.dialogs.form import Form, Question, Step
-from console.tui.dialogs.picker import Picker, among
-from console.tui.remote import Feed, Json, excuse
-from console.tui.view import MOVING_PAUSE, TYPING_PAUSE, View, needs_operator
+from console.tui.dialogs.picker import Picker, search_choices
+from console.tui.remote import Json, Poller, error_message
+from console.tui.view import CURSOR_DEBOUNCE, TYPING_DEBOUNCE, View, needs_operator
 from console.tui.views.common import board_pickers as pickers
 from console.tui.views.common.board_table import product_key
 from console.tui.views.common.product import ProductDialog
-from console.tui.views.shelves.changes import SHELVES, Trial, deletion, editing, excluding, going_back, shelf_path
+from console.tui.views.shelves.changes import SHELVES, PreviewDialog, deletion, editing, excluding, rollback, shelf_path
 from console.tui.views.shelves.editor import RULES, ShelfEditor, with_edits
-from console.tui.views.shelves.panels import ITEM_COLUMNS, PASSED_COLUMNS, Sidebar
+from console.tui.views.shelves.panels import ITEM_COLUMNS, SKIPPED_COLUMNS, Sidebar
 from console.tui.views.shelves.pins import pin_form, pin_of, pin_times, unpinning
 from console.tui.views.shelves.why import WHY_SECONDS, WhyDialog, ask_why
 from console.tui.widgets.canvas import Canvas, caption
@@ -36,9 +36,9 @@ from rankdeck.rules.shelves.definition import Shelf
 
 NO_SHELF = "There is no shelf yet. `n` makes one: a board with filters, pins and fill, ready for a page."
 EMPTY = "No product fits. `w` tells what keeps one out."
-MOST_LISTED = 100
+MAX_LISTED = 100
 LIST_SECONDS = 2
-NARROWING = {"g": "category", "b": "brand"}
+FILTERS = {"g": "category", "b": "brand"}
 
 
 class ShelvesView(View):
@@ -67,24 +67,31 @@ class ShelvesView(View):
 
     def __init__(self) -> None:
         super().__init__()
-        self.narrowing: Json = {}
+        self.filters: Json = {}
         self.draft: Json | None = None  # the shelf being edited, as it was when editing began
-        self._wanted = ""  # selected once it is listed
+        self._pending_selection = ""  # selected once it is listed
         self._reasons: Line = []
 
     def compose(self) -> ComposeResult:
         self.side = Sidebar()
         self.shelves, self.pins = self.side.shelves, self.side.pins
         self.items = Table("As shoppers see it", ITEM_COLUMNS, product_key, id="items")
-        self.passed = Table("Skipped", PASSED_COLUMNS, product_key, id="passed")
+        self.skipped = Table("Skipped", SKIPPED_COLUMNS, product_key, id="passed")
         self.editor = ShelfEditor()
         self.note = Canvas(lambda width, _: wrap(self._note(), width), "Why", id="why")
         self.bar = Canvas(lambda width, _: [self._choices(width)], id="choices")
-        self.showing = Feed(self, self._load_items, self._not_shown)
-        self.explaining = Feed(self, self._explain, lambda error: self._tell(excuse(error), "muted"), WHY_SECONDS)
-        self.passing = Feed(self, self._load_passed, self.passed.failed, LIST_SECONDS)
-        self.feeds = Feed(self, self._load, self._not_listed, LIST_SECONDS), self.showing, self.explaining, self.passing
-        yield from (self.bar, Horizontal(self.side, self.editor, Vertical(self.items, self.passed, self.note)))
+        self.items_poller = Poller(self, self._load_items, self._items_failed)
+        self.reason_poller = Poller(
+            self, self._explain, lambda error: self._show_reason(error_message(error), "muted"), WHY_SECONDS
+        )
+        self.skipped_poller = Poller(self, self._load_skipped, self.skipped.failed, LIST_SECONDS)
+        self.pollers = (
+            Poller(self, self._load, self._list_failed, LIST_SECONDS),
+            self.items_poller,
+            self.reason_poller,
+            self.skipped_poller,
+        )
+        yield from (self.bar, Horizontal(self.side, self.editor, Vertical(self.items, self.skipped, self.note)))
 
     @property
     def first_focus(self) -> Widget:
@@ -95,11 +102,11 @@ class ShelvesView(View):
         """Returns the selected shelf. During an edit it is the latest version, to which the edits apply."""
         if not self.draft:
             return self.shelves.selected
-        return self.shelves.rows.get(self.shelves.place_of(self.draft), self.draft)  # type: ignore[arg-type]
+        return self.shelves.rows.get(self.shelves.index_of(self.draft), self.draft)  # type: ignore[arg-type]
 
     @property
     def product(self) -> Json | None:
-        return next((each for each in (self.pins, self.passed) if each is self.screen.focused), self.items).selected
+        return next((each for each in (self.pins, self.skipped) if each is self.screen.focused), self.items).selected
 
     @property
     def board(self) -> Json:
@@ -118,7 +125,7 @@ class ShelvesView(View):
         return [hint._replace(label="Unpin") if is_pinned and hint.key == "x" else hint for hint in super().hints()]
 
     def _choices(self, width: int) -> Line:
-        choices = [Choice(k, kind.capitalize(), self.narrowing.get(kind), "all") for k, kind in NARROWING.items()]
+        choices = [Choice(k, kind.capitalize(), self.filters.get(kind), "all") for k, kind in FILTERS.items()]
         line = choices_line(choices, width)
         address = [span(f"/api/v1/shelves/{self.shelf['name']}", "muted")] if self.shelf else []
         return spread(line, address, width) if width_of(line + address) < width else line
@@ -130,8 +137,8 @@ class ShelvesView(View):
             return [span(f"It has slot {pin['slot']} {pin_times(pin)}.")]
         return self._reasons
 
-    def _tell(self, words: str, ink: str = "") -> None:
-        self._reasons = [span(words, ink)]
+    def _show_reason(self, words: str, style: str = "") -> None:
+        self._reasons = [span(words, style)]
         self._describe()
 
     def _describe(self) -> None:
@@ -141,21 +148,21 @@ class ShelvesView(View):
         self.refresh_bindings()
 
     def on_descendant_focus(self) -> None:
-        self._explain_anew()
+        self._refresh_explanation()
 
     async def _load(self) -> None:
         self.shelves.show((await self.remote.get(SHELVES)).data, "None yet.")
-        if (place := self.shelves.place_of({"name": self._wanted})) is not None:
-            self._wanted = ""
+        if (place := self.shelves.index_of({"name": self._pending_selection})) is not None:
+            self._pending_selection = ""
             self.shelves.action_move(place - self.shelves.cursor)
         if not self.shelf:
             self.items.clear(NO_SHELF)
             caption(self.items, "As shoppers see it", "")
         self.side.describe()
         self._describe()
-        await self.side.name_the_pins()
+        await self.side.load_pin_names()
 
-    def _not_listed(self, error: RankdeckError) -> None:
+    def _list_failed(self, error: RankdeckError) -> None:
         self.shelves.failed(error)
         if not self.shelf:
             self.items.failed(error)
@@ -164,85 +171,85 @@ class ShelvesView(View):
         if not (shelf := self.shelf):
             return
         live = f"/api/v1/shelves/{path_part(shelf['name'])}"
-        items, meta = await self.remote.get(live, **self.narrowing) if shelf["version"] else ([], {})
+        items, meta = await self.remote.get(live, **self.filters) if shelf["version"] else ([], {})
         if self.draft:
             await self._preview(shelf, set(map(product_key, items)))
             return
         is_first = not self.items.total
         self.items.show(items, EMPTY)
         if is_first and items:
-            self.passing.start()
+            self.skipped_poller.start()
         filled = f"{len(items)} of {shelf['rules']['size']} slots"
         caption(self.items, f"{shelf['name']} · as shoppers see it", "stale · " * meta["stale"] + filled)
 
-    async def _load_passed(self) -> None:
+    async def _load_skipped(self) -> None:
         """Loads the products that were skipped although they rank above the last product on the shelf."""
-        if self.passed.display and (shown := list(self.items.rows.values())):
+        if self.skipped.display and (shown := list(self.items.rows.values())):
             lowest = max((item["rank"] or 0 for item in shown if item["reason"] == "ranked"), default=0)
-            size = min(lowest or MOST_LISTED, MOST_LISTED)
-            leaders = (await self.remote.get("/api/v1/rankings", size=size, **self.board, **self.narrowing)).data
+            size = min(lowest or MAX_LISTED, MAX_LISTED)
+            leaders = (await self.remote.get("/api/v1/rankings", size=size, **self.board, **self.filters)).data
             placed = set(map(product_key, shown))
-            passed = [item for item in leaders if product_key(item) not in placed]
-            self.passed.show(passed, "None: the shelf has the top of its board.")
+            skipped = [item for item in leaders if product_key(item) not in placed]
+            self.skipped.show(skipped, "None: the shelf has the top of its board.")
 
     async def _preview(self, shelf: Json, shown_now: set[str]) -> None:
         caption(self.items, f"{shelf['name']} · preview")
         try:
             rules = with_edits(shelf["rules"], self.editor.words())
         except ValueError as error:
-            self.items.refuse(str(error))
+            self.items.show_error(str(error))
             return
-        items = (await self.remote.call("POST", f"{SHELVES}/preview", rules, **self.narrowing)).data
+        items = (await self.remote.call("POST", f"{SHELVES}/preview", rules, **self.filters)).data
         rows = [item | {"comes": shelf["version"] and product_key(item) not in shown_now} for item in items]
         self.items.show(rows, "No product would fit.")
         going = len(shown_now - set(map(product_key, items)))
         caption(self.items, subtitle=f"{text.count(len(items), 'product')}, {going} out · not applied")
 
-    def _not_shown(self, error: RankdeckError) -> None:
+    def _items_failed(self, error: RankdeckError) -> None:
         if self.draft:
-            self.items.refuse(excuse(error) if is_passing(error) else str(error))
+            self.items.show_error(error_message(error) if is_transient(error) else str(error))
         else:
             self.items.failed(error)
         caption(self.items, subtitle="" if self.draft else "not updating")
 
     async def _explain(self) -> None:
         if self.shelf and self.product and not self.draft:
-            self._tell((await ask_why(self.remote, self.shelf, self.product, self.narrowing))["reason"])
+            self._show_reason((await ask_why(self.remote, self.shelf, self.product, self.filters))["reason"])
 
-    def _explain_anew(self) -> None:
-        self._tell("")
+    def _refresh_explanation(self) -> None:
+        self._show_reason("")
         if self.display:
-            self.explaining.start(TYPING_PAUSE / 2)
+            self.reason_poller.start(TYPING_DEBOUNCE / 2)
 
-    def _start_over(self) -> None:
+    def _reload(self) -> None:
         self.items.clear("Loading…" if self.shelf else NO_SHELF)
-        self.passed.clear("")
+        self.skipped.clear("")
         self.side.describe()
         self._describe()
         self.bar.redraw()
         if self.display:
-            self.showing.start(MOVING_PAUSE)
+            self.items_poller.start(CURSOR_DEBOUNCE)
 
     @on(Table.Moved)
     def _moved(self, event: Table.Moved) -> None:
         if event.table is self.shelves and not self.draft:
-            self._start_over()
+            self._reload()
         elif event.table.selected is self.product:
-            self._explain_anew()
+            self._refresh_explanation()
 
     @on(Input.Changed)
     def _typed(self) -> None:
         if self.draft and self.display:
-            self.showing.start(TYPING_PAUSE)
+            self.items_poller.start(TYPING_DEBOUNCE)
 
     def _set_draft(self, shelf: Json | None) -> None:
         self.draft = shelf
         self.set_class(bool(shelf), "-editing")
-        self.showing.seconds = WHY_SECONDS if shelf else 1
+        self.items_poller.seconds = WHY_SECONDS if shelf else 1
         if shelf:
             self.editor.open(shelf["name"], shelf["rules"])
         self.screen.set_focus(self.editor.fields["size"] if shelf else self.items)
-        self._start_over()
+        self._reload()
 
     def action_edit(self) -> None:
         if self.draft:
@@ -253,9 +260,9 @@ class ShelvesView(View):
     def action_back(self) -> None:
         if self.draft:
             self._set_draft(None)
-        elif self.narrowing:
-            self.narrowing = {}
-            self._start_over()
+        elif self.filters:
+            self.filters = {}
+            self._reload()
 
     def action_neighbour(self, step: int) -> None:
         self.shelves.action_move(step)
@@ -280,12 +287,12 @@ class ShelvesView(View):
             self.notify(str(error), severity="error", markup=False)
             return
         if words or not shelf["version"]:
-            await self.app.push_screen(Trial(proposal))
+            await self.app.push_screen(PreviewDialog(proposal))
         else:
             self.notify("These are the current rules. Change one first.")
 
     def _saved(self, name: str) -> None:
-        self._wanted = name
+        self._pending_selection = name
         if self.draft and self.draft["name"] == name:
             self._set_draft(None)
 
@@ -310,31 +317,35 @@ class ShelvesView(View):
             return
 
         async def load() -> list[Json]:
-            versions = (await self.remote.get(f"{shelf_path(shelf)}/versions", size=MOST_LISTED)).data
+            versions = (await self.remote.get(f"{shelf_path(shelf)}/versions", size=MAX_LISTED)).data
             return [
-                row | {"name": f"v{row['version']} {rule_words(row['rules'])}"} for row in versions[1:] if row["rules"]
+                row | {"name": f"v{row['version']} {format_rules(row['rules'])}"}
+                for row in versions[1:]
+                if row["rules"]
             ]
 
         def pick(version: Json) -> None:
-            if self.may_change():
-                self.app.push_screen(Confirm(going_back(shelf, version)))
+            if self.require_operator():
+                self.app.push_screen(Confirm(rollback(shelf, version)))
 
         when = Column("", lambda row: [span(self.telemetry.clock(row["changedAt"]), "muted")])
         columns = when, Column("", actor("changedBy"), share=1), Column("", plain("name"), share=5)
         title, none = f"Earlier versions of {shelf['name']}", "It has no such earlier version."
-        await self.app.push_screen(Picker(title, columns, among(load), pick, empty=none))
+        await self.app.push_screen(Picker(title, columns, search_choices(load), pick, empty=none))
 
     @needs_operator
     async def action_pin(self) -> None:
         if self.shelf and self.product:
-            await self.app.push_screen(pin_form(self.deck, self.shelf, self.product))
+            await self.app.push_screen(pin_form(self.base_app, self.shelf, self.product))
         else:
             await self.action_pin_other()
 
     @needs_operator
     async def action_exclude(self) -> None:
         if (shelf := self.shelf) and (item := self.product):
-            await self.app.push_screen(unpinning(shelf, item) if pin_of(shelf, item) else Trial(excluding(shelf, item)))
+            await self.app.push_screen(
+                unpinning(shelf, item) if pin_of(shelf, item) else PreviewDialog(excluding(shelf, item))
+            )
 
     async def _find(self, title: str, verb: str, then: Callable[[Json, Json], Dialog]) -> None:
         def pick(match: Json) -> None:
@@ -347,14 +358,14 @@ class ShelvesView(View):
 
     @needs_operator
     async def action_pin_other(self) -> None:
-        await self._find("Pin which product on {}?", "Pin it", partial(pin_form, self.deck))
+        await self._find("Pin which product on {}?", "Pin it", partial(pin_form, self.base_app))
 
     async def action_why(self) -> None:
-        await self._find("Which product is missing from {}?", "Ask why", partial(WhyDialog, narrowing=self.narrowing))
+        await self._find("Which product is missing from {}?", "Ask why", partial(WhyDialog, filters=self.filters))
 
     async def action_segment(self, kind: str) -> None:
         def pick(label: Json) -> None:
-            self.narrowing = {name: each for name, each in (self.narrowing | {kind: label["value"]}).items() if each}
-            self._start_over()
+            self.filters = {name: each for name, each in (self.filters | {kind: label["value"]}).items() if each}
+            self._reload()
 
         await self.app.push_screen(pickers.segment_picker(self.remote, kind, pick))
