@@ -38,7 +38,7 @@ class Operator:
             self.app.post_message(events.Key(KEY_NAMES.get(key, key), character))
         await self.pilot.pause(0.05)
         # Until a picker has its answer, later keys would go into its field, and the view behind it is what shows.
-        await self.until(lambda: not getattr(self.app.screen, "awaits_answer", False), "the picker has no answer")
+        await self.until(lambda: not getattr(self.app.screen, "enter_pending", False), "the picker has no answer")
 
     async def until(self, holds, what, seconds=20):
         """Waits for a condition. `what` is the failure message, or a function that returns it."""

@@ -100,7 +100,7 @@ async def test_the_dialogs_look_as_before(canned_console):
             await looks_as_before(operator, name)
             await operator.press("escape")
         await operator.press("v", "enter")
-        await operator.sees("Takes back 200 events", "$ rankdeck void --product 1", "bot")
+        await operator.sees("Voids 200 events", "$ rankdeck void --product 1", "bot")
         await looks_as_before(operator, "void")
 
 
@@ -109,7 +109,7 @@ async def test_a_suspect_and_the_editing_of_a_shelf_look_as_before(canned, canne
     steps = {
         "suspect": ("1", ["⚑ Wool coat", "⚑ bot sent 95%", "B Block  V Void"]),
         "suspects": ("!", ["Today's suspects", "190", "crawler-3"]),
-        "block": ("B", ["takes back their 200 kept", "$ rankdeck block bot"]),
+        "block": ("B", ["voids their 200 kept", "$ rankdeck block bot"]),
         "shelf_editor": ("escape escape 8", ["3 of 4 slots"], "e", ["home · preview", "not applied", "How many slots"]),
         "pin": ("escape", ["3 of 4 slots"], "p", ["Pin Canvas tote [sale] on home", "sponsored"]),
     }

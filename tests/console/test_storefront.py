@@ -33,7 +33,7 @@ async def test_a_shelf_is_made_edited_with_a_preview_and_asked_why(stocked, cons
         await operator.sees("Comes in  Coat (slot 1), Tote (slot 2)")
         await operator.confirm("rankdeck shelf set home maxPerBrand=1", "home is now at version 1")
         await operator.press("escape")
-        await operator.sees("2 of 12 slots", "Passed over", "Shirt", "It has rank 1")
+        await operator.sees("2 of 12 slots", "Skipped", "Shirt", "It has rank 1")
         await operator.press("w", *"shirt", "enter")
         await operator.sees("Not on home", "Aro", "maxPerBrand")
 

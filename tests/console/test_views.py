@@ -128,7 +128,7 @@ async def test_jobs_show_voids_after_a_dry_run_and_restore_them(stocked, console
         await operator.press("escape", "v", *"nobody", "enter")
         await operator.sees("No kept event matches")
         await operator.press("e", *"ann", "enter")
-        await operator.sees("Takes back 6 events")
+        await operator.sees("Voids 6 events")
         await operator.confirm("rankdeck void --user ann", "Voided 6 events")
         await operator.press("escape")
         await operator.is_on("void", "Voided 6 events")

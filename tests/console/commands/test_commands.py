@@ -263,7 +263,7 @@ def test_dead_letters_are_listed_replayed_and_discarded(shop, run, monkeypatch):
     assert '{"type": "wished", "productId": 1}' in rows(run(f"dead-letters list {wished['id']}"))
     assert run(discard_command(wished["id"])).stdout == "Discarded 1 dead letter.\n"
     monkeypatch.setattr(base, "at_terminal", lambda: True)
-    assert "Discard 2 dead letters for good?" in run(discard_command(), input="y\n").stderr
+    assert "Permanently discard 2 dead letters?" in run(discard_command(), input="y\n").stderr
     assert run("dead-letters list --json") == []
 
 
