@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 import numpy as np
 import pytest
-from console.equivalents import weight_words
 
+from console.equivalents import weight_words
 from rankdeck.rules.analysis.count_arrays import CountArrays
 from rankdeck.rules.analysis.weight_search import PEOPLE, Search
 
