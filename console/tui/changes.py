@@ -4,9 +4,10 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
+from console import equivalents
 from console.client import path_part
 from console.export import export_board, export_report
-from console.formatting import equivalents, text
+from console.formatting import text
 from console.tui.dialogs.confirm import Change, Outcome, Report, run_job
 from console.tui.remote import Json, Remote, in_thread
 from rankdeck.errors import RankdeckError

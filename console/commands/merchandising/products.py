@@ -7,8 +7,8 @@ import click
 from console.commands.shared.base import Group, api, command, given, read
 from console.commands.shared.options import board_options, json_option, size_option
 from console.commands.shared.output import facts, notice, print_json, say, table
+from console.equivalents import hide_command
 from console.formatting import text
-from console.formatting.equivalents import hide_command
 
 
 @command()

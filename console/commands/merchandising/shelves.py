@@ -8,8 +8,8 @@ from console.client import Refused, path_part, with_retries
 from console.commands.shared.base import Group, api, given, read
 from console.commands.shared.options import combine_options, json_option, paging_options
 from console.commands.shared.output import note_more, note_stale, notice, print_json, say, table, versions_table
+from console.equivalents import command
 from console.formatting import text
-from console.formatting.equivalents import command
 from console.formatting.shelf_rules import RULES, apply_arguments, format_rules, read_rules_file
 from rankdeck.errors import RankdeckError
 

@@ -9,8 +9,8 @@ from console.commands.shared.base import api, command, confirm, given, read, sho
 from console.commands.shared.job_runner import job_options, run, timeout_option
 from console.commands.shared.options import board_options, date_option, json_option, paging_options, yes_option
 from console.commands.shared.output import facts, note_more, print_json, table
+from console.equivalents import command_of_job
 from console.formatting import text
-from console.formatting.equivalents import command_of_job
 
 
 @command()

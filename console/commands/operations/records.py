@@ -9,7 +9,7 @@ from console.commands.shared.base import command, read
 from console.commands.shared.options import json_option, paging_options
 from console.commands.shared.output import brief, facts, note_more, print_json, say, table
 from console.formatting import text
-from console.formatting.equivalents import format_weights
+from console.formatting.arguments import format_weights
 from console.formatting.text import OUTCOMES
 
 

@@ -9,8 +9,8 @@ from console.commands.shared.base import api, command, confirm, read, should_ask
 from console.commands.shared.job_runner import job_options, run
 from console.commands.shared.options import json_option, paging_options, yes_option
 from console.commands.shared.output import note_more, print_json, say, table
+from console.equivalents import block_command, job_command
 from console.formatting import text
-from console.formatting.equivalents import block_command, job_command
 from rankdeck.rules.parsing.user_ids import short_user
 
 

@@ -11,8 +11,9 @@ from console.commands.rankings.boards import title
 from console.commands.shared.base import Group, api, given, read
 from console.commands.shared.options import board_options, combine_options, json_option, paging_options, size_option
 from console.commands.shared.output import moved, note_more, print_json, say, table, versions_table
+from console.equivalents import formula_command
 from console.formatting import text
-from console.formatting.equivalents import format_weights, formula_command
+from console.formatting.arguments import format_weights
 from rankdeck.rules.scoring.presets import PRESETS
 from rankdeck.rules.scoring.weights import FORMULA_FIELDS
 

@@ -5,7 +5,9 @@ from typing import Any
 from rich.text import Text
 
 from console.commands.shared.output import say, table
+from console.equivalents import command, formula_command
 from console.formatting import text
+from console.formatting.arguments import format_weights
 from console.formatting.backtests import (
     HINDSIGHT,
     SUGGESTION,
@@ -14,7 +16,6 @@ from console.formatting.backtests import (
     standings,
     suggestion_comparisons,
 )
-from console.formatting.equivalents import command, format_weights, formula_command
 
 BAR_WIDTH = 20
 SUGGESTED_NAME = "suggested"

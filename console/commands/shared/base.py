@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import click
 
 from console.client import Client, Reply, with_retries
-from console.formatting.equivalents import ENCODED_OPTION
+from console.equivalents import ENCODED_OPTION
 from console.formatting.text import printable
 from rankdeck.errors import RankdeckError
 from rankdeck.runtime.lifecycle import at_terminal

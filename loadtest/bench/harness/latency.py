@@ -13,7 +13,7 @@ from loadtest.shop_setup import running_in_background
 
 LEADER = "1"
 PROBE_CENTS, PROBE_POINTS = 10**13, 7 * 10**6
-PERIODS = ("daily", "weekly", "monthly")  # the hourly board would start afresh during a long run
+PERIODS = ("daily", "weekly", "monthly")  # the hourly board would reset during a long run
 
 
 def _leading_score(shop: Installation, period: str) -> float:

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 from console import export
 from console.client import Refused, Reply
 from console.commands.shared import base, job_runner
+from console.equivalents import discard_command, formula_command, hide_command, job_command
 from console.formatting import text
-from console.formatting.equivalents import discard_command, formula_command, hide_command, job_command
 from loadtest.installation import eventually
 from rankdeck.__main__ import rankdeck
 from rankdeck.errors import RankdeckError

@@ -9,7 +9,8 @@ from typing import Any, cast
 
 from textual.app import App
 
-from console.formatting import equivalents, text
+from console.formatting import text
+from console.formatting.arguments import format_weights
 from console.tui import changes
 from console.tui.dates import read_day
 from console.tui.dialogs.confirm import Change, Confirm
@@ -47,7 +48,7 @@ def preset_picker(pick: Pick) -> Picker:
 def formula_picker(remote: Remote, pick: Pick) -> Picker:
     async def load() -> list[Json]:
         formulas = (await remote.get("/admin/v1/formulas")).data
-        return [formula | {"about": equivalents.format_weights(formula["weights"])} for formula in formulas]
+        return [formula | {"about": format_weights(formula["weights"])} for formula in formulas]
 
     return Picker("Formula", NAMED, search_choices(load), pick)
 

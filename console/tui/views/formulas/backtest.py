@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from console.formatting import text
+from console.formatting.arguments import format_weights
 from console.formatting.backtests import (
     HINDSIGHT,
     SUGGESTION,
@@ -16,7 +17,6 @@ from console.formatting.backtests import (
     standings,
     suggestion_comparisons,
 )
-from console.formatting.equivalents import format_weights
 from console.tui import changes
 from console.tui.dates import read_day
 from console.tui.dialogs.confirm import Confirm

@@ -8,7 +8,8 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Input
 
 from console.client import path_part
-from console.formatting import equivalents, text
+from console.formatting import text
+from console.formatting.arguments import format_weights
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
 from console.tui.dialogs.form import Form, Question, Step
@@ -32,7 +33,7 @@ MAX_VERSIONS = 100
 
 
 def _weights_cell(formula: Json) -> Line:
-    return [span(equivalents.format_weights(formula["weights"]))]
+    return [span(format_weights(formula["weights"]))]
 
 
 PRODUCT, SCORE = Column("Product", name_cell, share=1), Column("Score", score_cell, right=True)

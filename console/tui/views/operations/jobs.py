@@ -7,7 +7,9 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from console.formatting import equivalents, text
+from console import equivalents
+from console.formatting import text
+from console.formatting.arguments import format_weights
 from console.formatting.shelf_rules import rule_differences
 from console.tui import changes
 from console.tui.dialogs.confirm import Confirm
@@ -56,7 +58,7 @@ def difference(change: Json) -> Line:
         altered = [name for name in after if before.get(name) != after[name]]
         return [span(", ".join(f"{n} {_brief(before.get(n))} → {_brief(after[n])}" for n in altered), "muted")]
     if change["action"].endswith("-formula"):
-        return [span(equivalents.format_weights(after or before), "muted")]
+        return [span(format_weights(after or before), "muted")]
     if after is None:
         return [span("" if before is None else f"was {_brief(before)}", "muted")]
     return [span(_brief(after) if before is None else f"{_brief(before)} → {_brief(after)}", "muted")]

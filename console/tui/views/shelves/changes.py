@@ -7,8 +7,8 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 
 from console.client import is_transient, path_part
+from console.equivalents import command, pin_command
 from console.formatting import text
-from console.formatting.equivalents import command, pin_command
 from console.formatting.shelf_rules import rule_differences
 from console.tui.dialogs.confirm import Change, Confirm, Outcome, Report
 from console.tui.dialogs.dialog import Dialog

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from console.formatting.text import number
+from console.formatting.arguments import argument, weight_words
 
 ENCODED_OPTION = "--percent-encoded"
 COMMAND_OF_KIND = {
@@ -24,22 +24,18 @@ OPTION_OF_FIELD = {
 }
 
 
-def _word(value: object) -> str:
-    return number(value).replace(",", "") if isinstance(value, float) else str(value)
-
-
 def _options(fields: Mapping[str, Any]) -> list[str]:
     words = []
     for field, value in fields.items():
         if value is not None and value is not False and value != "":
-            option, word = f"--{OPTION_OF_FIELD.get(field, field)}", _word(value)
+            option, word = f"--{OPTION_OF_FIELD.get(field, field)}", argument(value)
             words += [option] if value is True else [f"{option}={word}"] if word.startswith("-") else [option, word]
     return words
 
 
 def command(*words: object) -> str:
     """Returns a `rankdeck` command line, percent-encoded if it has invisible characters, which can't be copied."""
-    line = list(map(_word, words))
+    line = list(map(argument, words))
     if not all(map(str.isprintable, line)):
         line = ["".join(c if c.isprintable() and c != "%" else quote(c) for c in word) for word in line]
         line.insert(line.index("--") if "--" in line else len(line), ENCODED_OPTION)
@@ -65,7 +61,7 @@ def command_of_job(job: Mapping[str, Any]) -> str | None:
 
 
 def _candidate(candidate: Mapping[str, Any]) -> str:
-    words = [candidate.get("formula"), *weight_arguments(candidate.get("weights", {})), candidate.get("period")]
+    words = [candidate.get("formula"), *weight_words(candidate.get("weights", {})), candidate.get("period")]
     return " ".join(filter(None, words))
 
 
@@ -77,22 +73,9 @@ def block_command(user: str, blocked: bool = True) -> str:
     return command("block" if blocked else "unblock", *(["--"] if user.startswith("-") else []), user)
 
 
-def weight_arguments(weights: Mapping[str, float]) -> list[str]:
-    """Returns an argument such as `view=0.1` for each weight that differs from its default."""
-    defaults = {"amountUnit": 1}
-    return [f"{name}={_word(weight)}" for name, weight in weights.items() if weight != defaults.get(name, 0)]
-
-
-def format_weights(weights: Mapping[str, float] | None) -> str:
-    """Formats a formula's weights on one line. A deleted formula has none."""
-    return " ".join(weight_arguments(weights)) if weights else "deleted"
-
-
 def formula_command(name: str, weights: Mapping[str, float] | None) -> str:
     """Returns the command that sets the formula, or deletes it if `weights` is None."""
-    return (
-        command("formula", "set", name, *weight_arguments(weights)) if weights else command("formula", "delete", name)
-    )
+    return command("formula", "set", name, *weight_words(weights)) if weights else command("formula", "delete", name)
 
 
 def discard_command(letter_id: int | None = None, cause: str | None = None) -> str:
