@@ -93,7 +93,7 @@ class BoardQuery(NamedTuple):
 
 
 class Rules(NamedTuple):
-    """All that decides a board's scores, besides the events."""
+    """Everything that decides a board's scores, besides the events."""
 
     weights: tuple[tuple[str, float], ...]
     rates: tuple[tuple[date, float], ...]

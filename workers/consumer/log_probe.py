@@ -15,7 +15,7 @@ POLL_SECONDS = 0.05
 PROBE = {
     "enable.auto.commit": False,
     "enable.partition.eof": True,
-    "isolation.level": "read_uncommitted",  # a log that loses a transaction's end opens it again
+    "isolation.level": "read_uncommitted",  # truncating a transaction's end reopens it
     "auto.offset.reset": "error",
     "fetch.wait.max.ms": 10,
     "max.partition.fetch.bytes": 1024,  # a broker sends its first batch whatever the size

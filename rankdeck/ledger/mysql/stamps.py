@@ -22,7 +22,7 @@ class StampedCache(Generic[Value]):
         self._cached: WeakKeyDictionary[Ledger, tuple[int, Value]] = WeakKeyDictionary()
 
     def get(self, ledger: Ledger, stamp: int) -> Value:
-        """Call it in the snapshot, or under the lock, in which `stamp` was read."""
+        """Returns the value. Call it in the snapshot, or under the lock, in which `stamp` was read."""
         cached = self._cached.get(ledger)
         if cached is None or cached[0] != stamp:
             cached = self._cached[ledger] = stamp, self._load(ledger)

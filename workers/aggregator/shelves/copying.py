@@ -12,7 +12,7 @@ from rankdeck.rules.scoring.boards import Board, Segment
 from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, arrange
 from rankdeck.rules.shelves.definition import Shelf
 from workers.aggregator.shelves.rankings import Ranking, Shortlist
-from workers.aggregator.shelves.store import Name, NotSynced, RankingCache
+from workers.aggregator.shelves.store import IndexKey, NotSynced, RankingCache
 from workers.aggregator.state.totals import RunningTotals
 
 
@@ -85,7 +85,7 @@ class CopyBuilder:
         if ranking.size <= self.store.limits.small_ranking_products:
             yield from ranking
             return
-        name: Name = totals, board.segment, self._criteria
+        name: IndexKey = totals, board.segment, self._criteria
         if name not in self.store:
             yield from islice(ranking, self.store.limits.small_ranking_products)
         shortlist = self.store.synced(

@@ -17,7 +17,7 @@ IDLE_SECONDS = 600
 RECENT_SECONDS = 3
 
 AnyIndex = TypeVar("AnyIndex", bound=SortedIndex)
-Name = tuple[RunningTotals, Segment, Hashable]  # the last is None for a ranking
+IndexKey = tuple[RunningTotals, Segment, Hashable]  # the last is None for a ranking
 
 
 class NotSynced(Exception):
@@ -37,8 +37,9 @@ class RankingCache:
         self.follower, self._monotonic, self.limits = follower, monotonic, follower.ledger.host.limits
         self.as_of: float | None = None  # of the totals
         self.last_shown: dict[tuple[str, str], Board] = {}  # by period and formula
-        self._cached: dict[Name, _Cached] = {}
-        self._behind: dict[Name, _Cached] = {}
+        self._cached: dict[IndexKey, _Cached] = {}
+        self._small = self.limits.small_ranking_products
+        self._behind: dict[IndexKey, _Cached] = {}
         follower.products_watcher = self
 
     def note(self, products: Collection[str], urgent: bool = False) -> None:
@@ -47,14 +48,14 @@ class RankingCache:
             if isinstance(kept.sorted_index, Shortlist):
                 kept.sorted_index.note(products)
 
-    def __contains__(self, name: Name) -> bool:
+    def __contains__(self, name: IndexKey) -> bool:
         return name in self._cached
 
     @property
     def is_behind(self) -> bool:
         return bool(self._behind)
 
-    def synced(self, name: Name, make: Callable[[], AnyIndex]) -> AnyIndex:
+    def synced(self, name: IndexKey, make: Callable[[], AnyIndex]) -> AnyIndex:
         """Returns a synced index, or raises NotSynced. If changes arrive too fast to apply, a recent pass is enough."""
         kept = self._cached.get(name) or self._add(name, make())
         sorted_index, kept.used_at = kept.sorted_index, self._monotonic()
@@ -80,22 +81,18 @@ class RankingCache:
     def few_candidates(self, totals: RunningTotals, segment: Segment, criteria: Hashable) -> list[str] | None:
         """Returns a segment's candidates in rank order, if the whole board's shortlist shows that there are few."""
         whole = self._nearly_synced((totals, EVERYTHING, criteria)) if segment != EVERYTHING else None
-        if (
-            not isinstance(whole, Shortlist)
-            or (found := whole.candidates(segment)) is None
-            or len(found) > self.limits.small_ranking_products
-        ):
+        if not isinstance(whole, Shortlist) or (found := whole.candidates(segment)) is None or len(found) > self._small:
             return None
         scores = self.follower.catalogue.scores(totals, segment, found)
         return sorted(scores, key=lambda product: (scores[product], product), reverse=True)
 
-    def _nearly_synced(self, name: Name) -> SortedIndex | None:
+    def _nearly_synced(self, name: IndexKey) -> SortedIndex | None:
         kept = self._cached.get(name)
         return kept.sorted_index if kept and kept.sorted_index.backlog <= self.limits.max_inline_updates else None
 
-    def _add(self, name: Name, sorted_index: SortedIndex) -> _Cached:
+    def _add(self, name: IndexKey, sorted_index: SortedIndex) -> _Cached:
         kept = _Cached(sorted_index)
-        if sorted_index.size + sorted_index.backlog > self.limits.small_ranking_products:
+        if sorted_index.size + sorted_index.backlog > self._small:
             self._cached[name] = kept
             sorted_index.totals.watch(sorted_index.segment, sorted_index)
         return kept
@@ -117,22 +114,22 @@ class RankingCache:
         Evicts the indexes of other totals, idle ones, and any over the limit.
         """
         for each in totals:
-            name: Name = each, EVERYTHING, None
+            name: IndexKey = each, EVERYTHING, None
             kept = self._cached.get(name) or self._add(
                 name, Ranking(self.limits, self.follower.catalogue, each, EVERYTHING)
             )
-            if name in self._cached and kept.sorted_index.backlog > self.limits.small_ranking_products:
+            if name in self._cached and kept.sorted_index.backlog > self._small:
                 self._behind[name] = kept
         now, entries = self._monotonic(), 0
         for name, kept in sorted(self._cached.items(), key=lambda each: -each[1].used_at):
             if name[0] not in totals:
                 self._drop(name)
             elif name[1:] != (EVERYTHING, None):
-                entries += kept.sorted_index.size + kept.sorted_index.backlog + self.limits.small_ranking_products
+                entries += kept.sorted_index.size + kept.sorted_index.backlog + self._small
                 if now - kept.used_at > (RECENT_SECONDS if entries > MAX_ENTRIES else IDLE_SECONDS):
                     self._drop(name)
 
-    def _drop(self, name: Name) -> None:
+    def _drop(self, name: IndexKey) -> None:
         sorted_index = self._cached.pop(name).sorted_index
         sorted_index.totals.unwatch(sorted_index.segment, sorted_index)
         self._behind.pop(name, None)
