@@ -76,6 +76,7 @@ def simulate(seed: int, faults: int, episode: int | None, verbose: bool, home: P
     click.echo(f"Seed {seed}: exact after {trace.faults.total():,} faults")
 
 
-if os.environ.get("PYTHONHASHSEED") != "0":  # or the order of sets would differ from run to run
-    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONHASHSEED": "0"})
-simulate()
+if __name__ == "__main__":
+    if os.environ.get("PYTHONHASHSEED") != "0":  # or the order of sets would differ from run to run
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONHASHSEED": "0"})
+    simulate()

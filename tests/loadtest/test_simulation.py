@@ -9,7 +9,7 @@ WITHOUT_THE_OFFSET_CHECK = """
 import runpy
 from rankdeck.ledger.ingest import offsets
 offsets.check = lambda *_: None
-runpy.run_module("loadtest.simulation")
+runpy.run_module("loadtest.simulation", run_name="__main__")
 """
 
 
