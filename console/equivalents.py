@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from console.formatting.arguments import argument, weight_words
+from console.formatting.arguments import argument, weight_arguments
 
 ENCODED_OPTION = "--percent-encoded"
 COMMAND_OF_KIND = {
@@ -61,7 +61,7 @@ def command_of_job(job: Mapping[str, Any]) -> str | None:
 
 
 def _candidate(candidate: Mapping[str, Any]) -> str:
-    words = [candidate.get("formula"), *weight_words(candidate.get("weights", {})), candidate.get("period")]
+    words = [candidate.get("formula"), *weight_arguments(candidate.get("weights", {})), candidate.get("period")]
     return " ".join(filter(None, words))
 
 
@@ -75,7 +75,9 @@ def block_command(user: str, blocked: bool = True) -> str:
 
 def formula_command(name: str, weights: Mapping[str, float] | None) -> str:
     """Returns the command that sets the formula, or deletes it if `weights` is None."""
-    return command("formula", "set", name, *weight_words(weights)) if weights else command("formula", "delete", name)
+    return (
+        command("formula", "set", name, *weight_arguments(weights)) if weights else command("formula", "delete", name)
+    )
 
 
 def discard_command(letter_id: int | None = None, cause: str | None = None) -> str:

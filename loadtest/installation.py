@@ -182,7 +182,7 @@ class Installation:
         return job
 
     def empty_redis(self) -> None:
-        with self.stores.boards.reached() as client:
+        with self.stores.boards.connection() as client:
             client.eval(
                 "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('UNLINK', key) end",
                 1,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 Json = Mapping[str, Any]
 
 
-class Ware(NamedTuple):
+class ReferenceProduct(NamedTuple):
     listed: bool = True
     parent: str | None = None
     categories: Sequence[str] = ()
@@ -23,13 +23,13 @@ class Ware(NamedTuple):
         return self.listed and not self.parent and self.is_in(category) and brand in ("", self.brand)
 
 
-def _lists_met(lookup: Ware, part: Json) -> list[bool]:
+def _lists_met(lookup: ReferenceProduct, part: Json) -> list[bool]:
     met = [any(map(lookup.is_in, part["category"]))] if part.get("category") else []
     met += [lookup.brand in part["brand"]] if part.get("brand") else []
     return met + [lookup.attributes.get(name) in some for name, some in part.get("attributes", {}).items() if some]
 
 
-def _meets(lookup: Ware, where: Json, today: date) -> bool:
+def _meets(lookup: ReferenceProduct, where: Json, today: date) -> bool:
     met = _lists_met(lookup, where)
     if "minPrice" in where:
         met.append(lookup.price is not None and float(lookup.price) >= where["minPrice"])
@@ -48,7 +48,7 @@ def _holds(pin: Json, now: datetime) -> bool:
 def plain_shelf(
     rules: Json,
     board: Callable[[str, str], Sequence[str]],
-    lookup: Callable[[str], Ware],
+    lookup: Callable[[str], ReferenceProduct],
     now: datetime,
     category: str = "",
     brand: str = "",

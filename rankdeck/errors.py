@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-SETTLED_SECONDS = 5
+RECOVERY_SECONDS = 5
 NO_TIMEZONE = (
     "the shop has no time zone, so nothing is counted yet: set RANKDECK_TIMEZONE,"
     " or run `rankdeck shop set timezone=Europe/London` with the shop's"
@@ -71,6 +71,6 @@ class Health:
 
     def worked(self) -> None:
         self.down, self._answered = False, True
-        if (failed_at := self._failed_at) and time.monotonic() - failed_at > SETTLED_SECONDS:
+        if (failed_at := self._failed_at) and time.monotonic() - failed_at > RECOVERY_SECONDS:
             self._failed_at = None
             log.info("%s is back", self.store)

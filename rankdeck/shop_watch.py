@@ -18,7 +18,7 @@ MAX_AGE_SECONDS = 10  # after this, a cached publicScores=true is no longer trus
 UTC = ZoneInfo("UTC")
 
 
-class ShopWatch:
+class ShopSettingsCache:
     """The cached settings. Properties do no I/O: a thread polls the ledger, unless variables set everything."""
 
     def __init__(self, stores: Stores, ledger: Ledger) -> None:

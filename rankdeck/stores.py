@@ -72,11 +72,11 @@ class Stores:
 
     def copy_zone(self) -> None:
         """Copies the time zone into Redis, for an API that starts while MySQL is down."""
-        with self.boards.reached() as client:
+        with self.boards.connection() as client:
             client.hset(self.boards.publisher, "timezone", self.ledger.zone.key)
 
     def copied_zone(self) -> str | None:
-        with self.boards.reached() as client:
+        with self.boards.connection() as client:
             return cast(str | None, client.hget(self.boards.publisher, "timezone"))
 
     def reader(self, zone: tzinfo, currencies: Currencies, upgraded_at: int = 0) -> EventReader:

@@ -18,7 +18,7 @@ from admin.web import fields
 from admin.web.envelope import ResponseModel, respond, responds_with
 from admin.web.parsing import Blueprint
 from admin.web.tokens import actor, for_operators, for_viewers
-from rankdeck.boards.reader import Entry, Extract
+from rankdeck.boards.reader import BoardSlice, Entry
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.rules.catalogue.products import (
     ATTRIBUTES_RULE,
@@ -169,5 +169,5 @@ def search_products(query: dict[str, Any]) -> Response:
         entries = [Entry(product, None, None) for product in found]
     entries.sort(key=lambda entry: (entry.product_id != exact, entry.rank is None, entry.rank))
     entries = entries[: query["size"]]
-    shown = zip(items(Extract(entries, 0, None, found)), (found[entry.product_id] for entry in entries), strict=True)
+    shown = zip(items(BoardSlice(entries, 0, None, found)), (found[entry.product_id] for entry in entries), strict=True)
     return respond([Match(**asdict(item), active=product.active, hidden=product.hidden) for item, product in shown])

@@ -27,7 +27,7 @@ from rankdeck.boards.shelves import ShelfReader
 from rankdeck.boards.snapshots import SnapshotStore
 from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board, live_boards
 from rankdeck.rules.scoring.periods import MAX_RANGE_DAYS, Span
-from rankdeck.shop_watch import ShopWatch
+from rankdeck.shop_watch import ShopSettingsCache
 from rankdeck.stores import Stores
 
 QUERY_SECONDS = 20
@@ -54,7 +54,7 @@ class Services:
         # For storefronts and /status, which must not wait long for a MySQL that hangs.
         self.quick_ledger = stores.new_ledger(LOOKUP_SECONDS)
         self.quick_ledger.health = self.ledger.health = stores.ledger.health
-        self.shop = ShopWatch(stores, self.quick_ledger)
+        self.shop = ShopSettingsCache(stores, self.quick_ledger)
         reader = BoardReader(stores.boards, lambda: live_boards(self.clock(), self.shop.display_zone))
         computed = ComputedBoards(stores.ledger, self.settings.catalogue_only, self._is_past)
         self.boards = Boards(reader, self.quick_ledger, computed)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from admin.services.computed import ComputedBoard, ComputedBoards, NotReady, unknown_formula
 from admin.services.read_path import LastGood, ReadPath, try_acquire
-from rankdeck.boards.reader import BoardReader, Extract, NotPublished, PageKey
+from rankdeck.boards.reader import BoardReader, BoardSlice, NotPublished, PageKey
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.merchandising import formulas
@@ -32,12 +32,12 @@ class _Query(NamedTuple):
     """Part of a board, and how to get it from Redis and from a computed board."""
 
     board: Board
-    read: Callable[[], Extract]
-    select: Callable[[ComputedBoard], Extract]
+    read: Callable[[], BoardSlice]
+    select: Callable[[ComputedBoard], BoardSlice]
 
 
 class _Lookup(NamedTuple):
-    extract: Extract | None
+    extract: BoardSlice | None
     publisher_alive: bool = True
     is_past_busy: bool = False
 
@@ -50,7 +50,7 @@ class _BeingPublished(NotReady):
     pass
 
 
-class Boards(ReadPath[_Query, _Lookup, Extract]):
+class Boards(ReadPath[_Query, _Lookup, BoardSlice]):
     """Raises NotReady or StoreDown when a board is unavailable."""
 
     poll_seconds = 0.025
@@ -60,9 +60,9 @@ class Boards(ReadPath[_Query, _Lookup, Extract]):
         self.reader, self.ledger, self.computed = reader, ledger, computed
         self._waiting = threading.Semaphore(MAX_WAITING)
         self._waiting_past = threading.Semaphore(MAX_WAITING_PAST)
-        self._last_good = LastGood[PageKey, Extract](Extract)
+        self._last_good = LastGood[PageKey, BoardSlice](BoardSlice)
 
-    def page(self, board: Board, first: int, count: int) -> Extract:
+    def page(self, board: Board, first: int, count: int) -> BoardSlice:
         key = board, first, count
         try:
             return self._last_good.put(key, self._add_details(self._read_page(*key)))
@@ -72,11 +72,11 @@ class Boards(ReadPath[_Query, _Lookup, Extract]):
                 raise
             return replace(copy, as_of=None)
 
-    def leaders(self, board: Board, count: int) -> Extract:
+    def leaders(self, board: Board, count: int) -> BoardSlice:
         """Returns the board's top entries as they are now, without details, and never from a last good copy."""
         return replace(self._read_page(board, 0, count), details=None)
 
-    def page_if_published(self, board: Board, first: int, count: int) -> Extract | None:
+    def page_if_published(self, board: Board, first: int, count: int) -> BoardSlice | None:
         """Returns a page if Redis has all of it, without waiting."""
         key = board, first, count
         try:
@@ -84,7 +84,7 @@ class Boards(ReadPath[_Query, _Lookup, Extract]):
         except (NotPublished, StoreDown):
             return None
 
-    def pages_if_published(self, keys: list[PageKey]) -> list[Extract | None]:
+    def pages_if_published(self, keys: list[PageKey]) -> list[BoardSlice | None]:
         """Does `page_if_published` for several pages, in one round trip."""
         if len(keys) == 1:
             return [self.page_if_published(*keys[0])]
@@ -93,19 +93,19 @@ class Boards(ReadPath[_Query, _Lookup, Extract]):
         except StoreDown:
             return [None] * len(keys)
 
-    def _if_complete(self, key: PageKey, extract: Extract | None) -> Extract | None:
+    def _if_complete(self, key: PageKey, extract: BoardSlice | None) -> BoardSlice | None:
         return self._last_good.put(key, extract) if extract and extract.details is not None else None
 
-    def _read_page(self, board: Board, first: int, count: int) -> Extract:
+    def _read_page(self, board: Board, first: int, count: int) -> BoardSlice:
         return self._read(
             _Query(board, lambda: self.reader.page(board, first, count), lambda whole: whole.page(first, count))
         )
 
-    def places(self, board: Board, products: list[str]) -> Extract:
+    def places(self, board: Board, products: list[str]) -> BoardSlice:
         query = _Query(board, lambda: self.reader.places(board, products), lambda whole: whole.places(products))
         return self._add_details(self._read(query))
 
-    def places_as_listed(self, board: Board, products: list[str]) -> Extract:
+    def places_as_listed(self, board: Board, products: list[str]) -> BoardSlice:
         """Returns an entry for each product, in order. A variant gets its parent's entry, and both get details."""
         extract = self.places(board, list(dict.fromkeys(products)))
         listed = listed_as(products, details := extract.details or {})
@@ -114,7 +114,7 @@ class Boards(ReadPath[_Query, _Lookup, Extract]):
         entries = {entry.product_id: entry for entry in extract.entries}
         return replace(extract, entries=[entries[key] for key in listed], details=details | (extract.details or {}))
 
-    def preview(self, board: Board, weights: Weights, count: int) -> Extract:
+    def preview(self, board: Board, weights: Weights, count: int) -> BoardSlice:
         with try_acquire(self._slots_for(board)) as has_slot:
             return self._add_details(self.computed.get(board, weights, WAIT_SECONDS if has_slot else 0).page(0, count))
 
@@ -124,7 +124,7 @@ class Boards(ReadPath[_Query, _Lookup, Extract]):
         except StoreDown:
             return self.reader.details(products)
 
-    def _add_details(self, extract: Extract) -> Extract:
+    def _add_details(self, extract: BoardSlice) -> BoardSlice:
         if extract.details is None:
             extract.details = product_store.get(self.ledger, [entry.product_id for entry in extract.entries])
         return extract
@@ -157,13 +157,13 @@ class Boards(ReadPath[_Query, _Lookup, Extract]):
         is_quick = reply and reply.publisher_alive and board != board.whole and board.whole in self.reader.live()
         return time.monotonic() + (WAIT_SECONDS if has_slot else NARROWING_SECONDS if is_quick else 0)
 
-    def _cached(self, query: _Query, reply: _Lookup | None) -> Extract | None:
+    def _cached(self, query: _Query, reply: _Lookup | None) -> BoardSlice | None:
         return reply.extract if reply else None
 
-    def _from_ledger(self, query: _Query, cached: Extract | None, deadline: float) -> Extract:
+    def _from_ledger(self, query: _Query, cached: BoardSlice | None, deadline: float) -> BoardSlice:
         return query.select(self.computed.get(query.board, None, deadline - time.monotonic()))
 
-    def _fall_back(self, query: _Query, extract: Extract | None) -> Extract:
+    def _fall_back(self, query: _Query, extract: BoardSlice | None) -> BoardSlice:
         """Only pages have last good copies, so `page` handles those."""
         if extract is None:
             raise _BeingPublished

@@ -6,7 +6,7 @@ from functools import partial
 
 from werkzeug.exceptions import NotFound
 
-from rankdeck.boards.reader import Entry, Extract
+from rankdeck.boards.reader import BoardSlice, Entry
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.counts import metrics
@@ -42,17 +42,17 @@ class ComputedBoard:
     def nbytes(self) -> int:
         return sum(PLACE_BYTES + len(product) for _, product in self.ranked)
 
-    def page(self, first: int, count: int) -> Extract:
+    def page(self, first: int, count: int) -> BoardSlice:
         page = self.ranked[first : first + count]
         entries = [Entry(product, rank, score) for rank, (score, product) in enumerate(page, first + 1)]
-        return Extract(entries, len(self.ranked), None, None)
+        return BoardSlice(entries, len(self.ranked), None, None)
 
-    def places(self, products: list[str]) -> Extract:
+    def places(self, products: list[str]) -> BoardSlice:
         entries = {product: Entry(product, None, None) for product in products}
         for rank, (score, product) in enumerate(self.ranked, 1):
             if product in entries:
                 entries[product] = Entry(product, rank, score)
-        return Extract(list(entries.values()), len(self.ranked), None, None)
+        return BoardSlice(list(entries.values()), len(self.ranked), None, None)
 
 
 BoardKey = tuple[Board, Weights | None]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from werkzeug.exceptions import BadRequest, Gone
 
 from admin.services.boards import Boards
-from rankdeck.boards.reader import Entry, Extract
+from rankdeck.boards.reader import BoardSlice, Entry
 from rankdeck.boards.snapshots import KEEP_SECONDS, Snapshot, SnapshotStore, name_of, unpacked
 from rankdeck.errors import StoreDown
 from rankdeck.rules.catalogue.products import Product, placements
@@ -50,7 +50,7 @@ class Cursor(NamedTuple):
 
 class ScrolledPage(NamedTuple):
     board: Board
-    extract: Extract
+    extract: BoardSlice
     size: int
     next: str | None
 

@@ -21,7 +21,7 @@ from rankdeck.ledger.merchandising import shelves
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.catalogue.products import Product, placements
 from rankdeck.rules.scoring.boards import EVERYTHING
-from rankdeck.rules.shelves.definition import Shelf, View
+from rankdeck.rules.shelves.definition import Shelf, ShelfKey
 from rankdeck.runtime.caches import ComputingCache
 
 RENEWAL_SECONDS = 0.5  # how long a reader waits for a new copy when there is an older one
@@ -47,26 +47,26 @@ def _marked_stale(shown: ShelfContents | None) -> ShelfContents | None:
     return shown and ShelfContents(replace(shown.copy, as_of=None), shown.details)
 
 
-class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
+class Shelves(ReadPath[ShelfKey, ShelfLookup, ShelfContents]):
     poll_seconds, max_poll_seconds = 0.012, 0.1
 
     def __init__(self, reader: ShelfReader, ledger: Ledger, computed: ComputedShelves) -> None:
         super().__init__()
         self.reader, self.ledger, self.computed, self.clock = reader, ledger, computed, ledger.clock
         # Separate caches, so that a crawler of narrowed copies evicts no whole one.
-        self._whole, self._narrowed = (LastGood[View, ShelfContents](ShelfContents) for _ in range(2))
+        self._whole, self._narrowed = (LastGood[ShelfKey, ShelfContents](ShelfContents) for _ in range(2))
         self._waiting = threading.Semaphore(MAX_WAITING)
         self._waiting_narrowed = threading.Semaphore(MAX_WAITING_NARROWED)
         self._cached_names: set[str] = set()  # so that a request for an unknown shelf searches no cache
-        self._computing = ComputingCache[View, None](
+        self._computing = ComputingCache[ShelfKey, None](
             lambda view: self._compute(view), lambda _: 0, max_pending=MAX_COMPUTING
         )
 
-    def get(self, view: View, waited: float = 0) -> ShelfContents:
+    def get(self, view: ShelfKey, waited: float = 0) -> ShelfContents:
         """Raises StoreDown only if no store that has the shelf can be reached."""
         return self._read(view, waited)
 
-    def if_current(self, views: list[View]) -> list[ShelfContents | None]:
+    def if_current(self, views: list[ShelfKey]) -> list[ShelfContents | None]:
         """Returns each shelf if Redis has a current copy with its details, in one round trip."""
         try:
             replies = self.breaker.call(lambda: self.reader.read(views, self.clock()))
@@ -79,10 +79,10 @@ class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
             for view, found in zip(views, replies, strict=True)
         ]
 
-    def _last_good(self, view: View) -> LastGood[View, ShelfContents]:
+    def _last_good(self, view: ShelfKey) -> LastGood[ShelfKey, ShelfContents]:
         return self._whole if view.segment == EVERYTHING else self._narrowed
 
-    def _remember(self, view: View, shown: ShelfContents) -> ShelfContents:
+    def _remember(self, view: ShelfKey, shown: ShelfContents) -> ShelfContents:
         self._cached_names.add(view.name)
         return self._last_good(view).put(view, shown)
 
@@ -97,10 +97,10 @@ class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
 
     # The steps of the read path.
 
-    def _from_redis(self, view: View) -> ShelfLookup:
+    def _from_redis(self, view: ShelfKey) -> ShelfLookup:
         return self.reader.read([view], self.clock())[0]
 
-    def _check(self, view: View, found: ShelfLookup | None) -> None:
+    def _check(self, view: ShelfKey, found: ShelfLookup | None) -> None:
         """A shelf that Redis does not list may just be new, so MySQL decides."""
         if found and found.is_known:
             return
@@ -110,10 +110,10 @@ class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
             if found and found.publisher_alive and view not in self._last_good(view):
                 raise unknown_shelf(view.name) from None
 
-    def _wait_slots(self, view: View) -> threading.Semaphore:
+    def _wait_slots(self, view: ShelfKey) -> threading.Semaphore:
         return self._waiting if view.segment == EVERYTHING else self._waiting_narrowed
 
-    def _deadline(self, view: View, found: ShelfLookup | None, has_slot: bool, arrived_at: float) -> float:
+    def _deadline(self, view: ShelfKey, found: ShelfLookup | None, has_slot: bool, arrived_at: float) -> float:
         if not (found and found.copy) and view not in self._last_good(view):
             return arrived_at + (FIRST_SECONDS if has_slot else FIRST_SECONDS_WITHOUT_SLOT)
         if not (found and has_slot and (found.keeps_up or not found.is_known)):
@@ -121,7 +121,7 @@ class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
         is_stale = found.copy and self.clock() - found.copy.made_at > STALE_SECONDS
         return arrived_at + (FIRST_SECONDS if is_stale else RENEWAL_SECONDS)
 
-    def _cached(self, view: View, found: ShelfLookup | None) -> ShelfContents | None:
+    def _cached(self, view: ShelfKey, found: ShelfLookup | None) -> ShelfContents | None:
         """Returns the newer of Redis's copy and the last good one."""
         kept = self._last_good(view).get(view)
         if not (found and (copy := found.copy)):
@@ -138,7 +138,7 @@ class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
             return _marked_stale(kept)
         return self._remember(view, ShelfContents(copy, details))
 
-    def _from_ledger(self, view: View, cached: ShelfContents | None, deadline: float) -> ShelfContents | None:
+    def _from_ledger(self, view: ShelfKey, cached: ShelfContents | None, deadline: float) -> ShelfContents | None:
         """Only a reader without a cached copy waits. The others start the work, and later readers get its result."""
         if cached and self._is_recent(cached.copy):
             return cached
@@ -152,7 +152,7 @@ class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
             self._computing.get(view, deadline - time.monotonic())
         return _marked_stale(self._last_good(view).get(view))
 
-    def _fall_back(self, view: View, shown: ShelfContents | None) -> ShelfContents:
+    def _fall_back(self, view: ShelfKey, shown: ShelfContents | None) -> ShelfContents:
         return self._without_expired(shown) if shown else self._empty(view)
 
     def _is_recent(self, copy: ShelfCopy) -> bool:
@@ -161,7 +161,7 @@ class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
             return False
         return abs(now - copy.made_at) < (ORPHANED_SECONDS if copy.as_of else RECOMPUTE_SECONDS)
 
-    def _compute(self, view: View) -> None:
+    def _compute(self, view: ShelfKey) -> None:
         with suppress(NotReady):
             self._remember(
                 view, ShelfContents(*self.computed.copy(self._stored(view.name), view.segment, COMPUTE_SECONDS))
@@ -177,7 +177,7 @@ class Shelves(ReadPath[View, ShelfLookup, ShelfContents]):
         ]
         return ShelfContents(replace(shown.copy, slots=slots), details)
 
-    def _empty(self, view: View) -> ShelfContents:
+    def _empty(self, view: ShelfKey) -> ShelfContents:
         """Returns an empty shelf, since a gap on a shop's page is better than an error."""
         shelf = Shelf()
         with suppress(StoreDown):

@@ -17,13 +17,13 @@ EXPIRY_SECONDS = 45
 
 class SuspectReport(NamedTuple):
     suspects: list[Suspect]
-    nameless_views: tuple[str, str] | None
+    anonymous_views_warning: tuple[str, str] | None
 
 
 class SuspectMonitor:
     def __init__(self, ledger: Ledger, leaders: Callable[[int], list[str]]) -> None:
         self._cache = ComputingCache[None, SuspectReport](
-            lambda _: SuspectReport(suspects.find(ledger, leaders), suspects.nameless_views(ledger)),
+            lambda _: SuspectReport(suspects.find(ledger, leaders), suspects.anonymous_views_warning(ledger)),
             lambda took: min(max(REUSE_FACTOR * took, MIN_REUSE_SECONDS), MAX_REUSE_SECONDS),
             keep=EXPIRY_SECONDS,
         )

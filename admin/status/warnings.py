@@ -18,7 +18,7 @@ def warnings(suspicious: SuspectReport) -> list[str]:
     lines = [f"{_sentence(suspect)}: see `rankdeck suspects`" for suspect in suspicious.suspects[:MAX_NAMED]]
     if others := len(suspicious.suspects[MAX_NAMED:]):
         lines.append(f"`rankdeck suspects` lists {others} more")
-    if suspicious.nameless_views:
-        cause, remedy = suspicious.nameless_views
+    if suspicious.anonymous_views_warning:
+        cause, remedy = suspicious.anonymous_views_warning
         lines.append(f"The {cause}. {remedy.rstrip('.')}")
     return lines

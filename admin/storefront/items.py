@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType, field
 from admin.services.api import Services, api
 from admin.web.envelope import Meta, ResponseModel
 from admin.web.tokens import is_staff
-from rankdeck.boards.reader import Extract
+from rankdeck.boards.reader import BoardSlice
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.scoring.boards import Board
 
@@ -53,7 +53,7 @@ def json_number(price: Decimal | None) -> int | float | None:
     return None if price is None else whole if price == (whole := int(price)) else float(price)
 
 
-def items(extract: Extract, services: Services = api) -> list[Item]:
+def items(extract: BoardSlice, services: Services = api) -> list[Item]:
     """Builds a response's items. Scores reveal sales, so the public gets them only if the shop has `publicScores`."""
     shows_scores = services.shop.public_scores or is_staff()
     details, public_id = extract.details or {}, services.public_id if services.settings.numeric_ids else str
@@ -80,7 +80,7 @@ def items(extract: Extract, services: Services = api) -> list[Item]:
     ]
 
 
-def board_meta(board: Board, extract: Extract | None, services: Services = api, **paging: Any) -> BoardMeta:
+def board_meta(board: Board, extract: BoardSlice | None, services: Services = api, **paging: Any) -> BoardMeta:
     span, as_of = board.span, extract.as_of if extract else None
     return BoardMeta(
         period=span.period,

@@ -9,7 +9,7 @@ from admin.services.api import api
 from admin.services.computed import NotReady
 from admin.storefront.items import BoardMeta, Item, board_meta, items
 from admin.web.tokens import is_staff
-from rankdeck.boards.reader import Entry, Extract
+from rankdeck.boards.reader import BoardSlice, Entry
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.counts import metrics
@@ -26,7 +26,7 @@ def _is_withheld(product: str, known: Mapping[str, Product]) -> bool:
     return not (is_public or is_staff())
 
 
-def find_places(board: Board, products: list[str]) -> tuple[Extract, BoardMeta]:
+def find_places(board: Board, products: list[str]) -> tuple[BoardSlice, BoardMeta]:
     """Returns the products' places, which are null if the board is unavailable. A variant gets its parent's."""
     try:
         extract = api.boards.places_as_listed(board, products)
@@ -37,7 +37,7 @@ def find_places(board: Board, products: list[str]) -> tuple[Extract, BoardMeta]:
         entries, meta = [Entry(product, None, None) for product in listed], board_meta(board, None)
     withheld = {product for product in products if _is_withheld(product, known)}
     entries = [Entry(key, None, None) if key in withheld else each for key, each in zip(products, entries, strict=True)]
-    return Extract(entries, 0, None, {key: each for key, each in known.items() if key not in withheld}), meta
+    return BoardSlice(entries, 0, None, {key: each for key, each in known.items() if key not in withheld}), meta
 
 
 def locate(board: Board, product: str) -> tuple[Item, BoardMeta]:

@@ -16,7 +16,7 @@ from admin.storefront.places import find_places, locate
 from admin.web.envelope import JSON, ResponseModel, encode, encode_envelope, respond, responds_with
 from admin.web.fields import BoardSchema, PagingSchema, product_ids, text
 from admin.web.parsing import Blueprint, parameters, parse_query, repeated_parameter_warning
-from rankdeck.boards.reader import Extract, PageKey
+from rankdeck.boards.reader import BoardSlice, PageKey
 from rankdeck.rules.scoring.boards import Board
 
 CACHING = "public, max-age=1"
@@ -98,7 +98,7 @@ def published_pages(query_strings: list[str], services: Services = api) -> list[
 
 
 def render_pages(
-    query_strings: list[str], fetch: Callable[[list[PageKey]], Sequence[Extract | None]], services: Services = api
+    query_strings: list[str], fetch: Callable[[list[PageKey]], Sequence[BoardSlice | None]], services: Services = api
 ) -> list[Rendered | None]:
     """Renders the response for each query string. The Flask view and the fast path both use it."""
     queries = [parse_query(RANKINGS, query_string) for query_string in query_strings]
@@ -109,7 +109,9 @@ def render_pages(
     ]
 
 
-def _render(board: Board, extract: Extract, page: int, size: int, warning: str | None, services: Services) -> Rendered:
+def _render(
+    board: Board, extract: BoardSlice, page: int, size: int, warning: str | None, services: Services
+) -> Rendered:
     data, meta = encode(items(extract, services)), board_meta(board, extract, services, page=page, size=size)
     meta.warning = warning or UNSET
     body = encode_envelope(Raw(data), meta)

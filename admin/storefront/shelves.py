@@ -19,10 +19,10 @@ from admin.web.envelope import Meta, encode, encode_envelope, responds_with
 from admin.web.fields import FORMULA_NAME
 from admin.web.parsing import Blueprint, parse_query, repeated_parameter_warning
 from admin.web.shelf_fields import NarrowingSchema
-from rankdeck.boards.reader import Extract
+from rankdeck.boards.reader import BoardSlice
 from rankdeck.rules.scoring.boards import Segment
 from rankdeck.rules.shelves.arrangement import Reason
-from rankdeck.rules.shelves.definition import View
+from rankdeck.rules.shelves.definition import ShelfKey
 
 NARROWING = NarrowingSchema()
 
@@ -49,7 +49,7 @@ def segment_of(query: dict[str, Any]) -> Segment:
 
 def present(shown: ShelfContents, services: Services = api) -> tuple[list[ShelfItem], ShelfMeta]:
     copy = shown.copy
-    plain = items(Extract(list(copy.slots), 0, None, shown.details), services)
+    plain = items(BoardSlice(list(copy.slots), 0, None, shown.details), services)
     shelf_items = [
         ShelfItem(**asdict(item), slot=number, reason=slot.reason, label=slot.label)
         for number, (item, slot) in enumerate(zip(plain, copy.slots, strict=True), 1)
@@ -82,7 +82,7 @@ def shelf(name: str) -> Response:
 
 def published_shelves(addresses: list[str], services: Services = api) -> list[Rendered | None]:
     """Renders shelves without Flask, from addresses of the form `name?query`. A shelf is None if it needs Flask."""
-    views: list[View | None] = []
+    views: list[ShelfKey | None] = []
     for name, _, query_string in (address.partition("?") for address in addresses):
         try:
             views.append(None if repeated_parameter_warning(query_string) else _view(name, query_string))
@@ -91,12 +91,12 @@ def published_shelves(addresses: list[str], services: Services = api) -> list[Re
     if not (wanted := list(set(filter(None, views)))):
         return [None] * len(views)
     current = zip(wanted, services.shelves.if_current(wanted), strict=True)
-    rendered: dict[View | None, Rendered] = {view: _render(shown, services) for view, shown in current if shown}
+    rendered: dict[ShelfKey | None, Rendered] = {view: _render(shown, services) for view, shown in current if shown}
     return list(map(rendered.get, views))
 
 
-def _view(name: str, query_string: str) -> View | None:
-    return View(name, segment_of(parse_query(NARROWING, query_string))) if FORMULA_NAME.fullmatch(name) else None
+def _view(name: str, query_string: str) -> ShelfKey | None:
+    return ShelfKey(name, segment_of(parse_query(NARROWING, query_string))) if FORMULA_NAME.fullmatch(name) else None
 
 
 def _render(shown: ShelfContents, services: Services, warning: str | None = None) -> Rendered:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
-from console.formatting.arguments import weight_words
+from console.formatting.arguments import weight_arguments
 from rankdeck.rules.scoring.presets import PRESETS
 
 TIE_MARGIN = 0.02  # shares within this fraction of each other count as a tie
@@ -16,8 +16,10 @@ Json = dict[str, Any]
 def _name(candidate: Json) -> str:
     if candidate["period"] == "trending":
         return "trending"
-    words = weight_words(candidate["weights"])
-    presets = (f"{name} (preset)" for name, each in PRESETS.items() if set(weight_words(each.weights)) == set(words))
+    words = weight_arguments(candidate["weights"])
+    presets = (
+        f"{name} (preset)" for name, each in PRESETS.items() if set(weight_arguments(each.weights)) == set(words)
+    )
     return candidate.get("formula") or next(presets, " ".join(words))
 
 

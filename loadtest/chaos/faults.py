@@ -59,13 +59,13 @@ class Faults:
         self.shop.stack.up([server])
 
     def evict_key(self) -> None:
-        with self.shop.stores.boards.reached() as client:
+        with self.shop.stores.boards.connection() as client:
             keys = sorted(client.scan_iter(f"{self.shop.name}:*"))
             if keys:
                 client.delete(self.random.choice(keys))
 
     def restore_redis(self) -> None:
-        with self.shop.stores.boards.reached() as client:
+        with self.shop.stores.boards.connection() as client:
             client.save()
         time.sleep(self.random.uniform(0.5, 2))
         self.kill_server("redis")

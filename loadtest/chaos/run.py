@@ -65,7 +65,7 @@ def _board_checks(shop: Installation, acts: list[Act]) -> Iterator[Callable[[], 
         yield partial(compare, partial(shop.board, **asked), expected, asked)
 
     def sorted_set() -> Any:
-        with shop.stores.boards.reached() as client:
+        with shop.stores.boards.connection() as client:
             return client.zrevrange(f"{shop.name}:all:{now:%Y%m%d}", 0, -1, withscores=True)
 
     yield partial(compare, sorted_set, recount(acts, "daily", now.date()), "the daily sorted set")

@@ -9,7 +9,7 @@ from loadtest.simulation.oracle import Oracle
 from loadtest.simulation.scheduler import InvariantViolated
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS
 from loadtest.simulation.wiring import Wiring
-from rankdeck.boards.reader import BoardReader, Extract, NotPublished
+from rankdeck.boards.reader import BoardReader, BoardSlice, NotPublished
 from rankdeck.rules.scoring.boards import Board, live_boards
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.stores import Stores
@@ -63,7 +63,7 @@ class Readers:
         self.favourites = [*self.favourites, board_query][-FAVOURITES:]
         return board_query
 
-    def _read(self, board_query: BoardQuery) -> Extract | None:
+    def _read(self, board_query: BoardQuery) -> BoardSlice | None:
         self.servers.set_beat(fresh=self.world.elapsed - self.wiring.published_at < BEAT_SECONDS)
         with suppress(NotPublished):
             return self._reader.page(board_of(board_query), 0, 1000)

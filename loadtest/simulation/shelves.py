@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from loadtest.plain_shelf import Ware, plain_shelf
+from loadtest.plain_shelf import ReferenceProduct, plain_shelf
 from loadtest.simulation.boards import BEAT_SECONDS, PERIODS
 from loadtest.simulation.model import BoardQuery, Model
 from loadtest.simulation.operations import OPERATOR, operation, request
@@ -17,7 +17,7 @@ from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS
 from rankdeck.boards.shelves import ShelfReader
 from rankdeck.ledger.merchandising import shelves
 from rankdeck.ledger.mysql.database import Ledger
-from rankdeck.rules.shelves.definition import Shelf, View
+from rankdeck.rules.shelves.definition import Shelf, ShelfKey
 
 NAMES = ("home", "side")
 SEGMENTS = list(each_of(["", *CATEGORIES], ["", BRANDS[0]]))
@@ -61,16 +61,18 @@ def change_a_shelf(scene: Scene) -> object:
     return name, rules
 
 
-def _ware(model: Model, product: str) -> Ware:
+def _ware(model: Model, product: str) -> ReferenceProduct:
     if (listing := model.listing(product)) is None:
-        return Ware(listed=not model.catalogue_only)
-    return Ware(listing.is_for_sale and not listing.hidden, listing.parent_id, listing.categories, listing.brand)
+        return ReferenceProduct(listed=not model.catalogue_only)
+    return ReferenceProduct(
+        listing.is_for_sale and not listing.hidden, listing.parent_id, listing.categories, listing.brand
+    )
 
 
 def difference(scene: Scene) -> str | None:
     """Returns the first difference between the model and the copies in Redis, for any segment."""
     model, world = scene.model, scene.world
-    now, views = datetime.fromtimestamp(world.now, world.zone), [View(*each) for each in each_of(NAMES, SEGMENTS)]
+    now, views = datetime.fromtimestamp(world.now, world.zone), [ShelfKey(*each) for each in each_of(NAMES, SEGMENTS)]
 
     @cache
     def board(period: str, formula: str) -> list[str]:

@@ -9,7 +9,7 @@ from rankdeck.backup.tables import Summary, opened
 from rankdeck.boards.server import BoardServer
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.migrations import schema
-from rankdeck.ledger.mysql.database import version_fault
+from rankdeck.ledger.mysql.database import version_error
 from rankdeck.ledger.mysql.definition import HEAD_TABLE
 from rankdeck.ledger.ops import preserved
 from rankdeck.stores import Stores
@@ -24,14 +24,16 @@ def reset(stores: Stores, confirm: Callable[[Summary | None], None], counts_only
         _check_prefix_owner(stores.boards, tables.database, has_ledger=bool(tables.ledger_tables()))
         require_stopped(tables)
         present = tables.summary()
-        if counts_only and present and (fault := version_fault(present.version, present.upgrading)):
+        if counts_only and present and (fault := version_error(present.version, present.upgrading)):
             raise RankdeckError(fault)
         confirm(present)
         require_stopped(tables)  # the confirmation may have taken a long time
         # Redis goes first: if the rest fails, the boards come back from the ledger.
         _delete_keys(stores.boards, tables.database)
         tables.drop_leftovers()
-        tables.replace_ledger([*preserved.ALWAYS, *([*preserved.BESIDE_COUNTS, HEAD_TABLE] if counts_only else [])])
+        tables.replace_ledger(
+            [*preserved.ALWAYS, *([*preserved.KEPT_BY_COUNTS_ONLY, HEAD_TABLE] if counts_only else [])]
+        )
         tables.drop_leftovers()
     schema.migrate(stores.ledger)
 
@@ -41,7 +43,7 @@ def _check_prefix_owner(boards: BoardServer, database: str, has_ledger: bool) ->
 
     If this database has a ledger, keys with no recorded owner count as its own, since Redis may have evicted the name.
     """
-    with boards.reached() as client:
+    with boards.connection() as client:
         owner = client.hget(boards.publisher, "database") if client.type(boards.publisher) == "hash" else None
     if owner not in (None, database):
         raise RankdeckError(
@@ -55,7 +57,7 @@ def _check_prefix_owner(boards: BoardServer, database: str, has_ledger: bool) ->
 def _delete_keys(boards: BoardServer, database: str) -> None:
     """Deletes our keys, but not those of an installation with a nested prefix, like `ranking:eu` in `ranking`."""
     mark = boards.publisher.removeprefix(boards.prefix)
-    with boards.reached() as client:
+    with boards.connection() as client:
         nested = tuple(
             key.removesuffix(mark) + ":"
             for key in client.scan_iter(f"{boards.prefix}:*{mark}", count=KEYS_PER_CALL)

@@ -11,7 +11,7 @@ from pymysql.constants import ER
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.migrations.schema import UPGRADE_RIGHTS
 from rankdeck.ledger.mysql.address import connect, connection_arguments
-from rankdeck.ledger.mysql.database import version_fault
+from rankdeck.ledger.mysql.database import version_error
 from rankdeck.ledger.mysql.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
 from rankdeck.ledger.ops import preserved
 
@@ -69,7 +69,7 @@ class Tables:
                 " name a database of Rankdeck's own in RANKDECK_MYSQL_URL"
             )
         if (summary := self.summary()) and summary.version > SCHEMA_VERSION:
-            raise RankdeckError(version_fault(summary.version))
+            raise RankdeckError(version_error(summary.version))
         return names
 
     def summary(self, prefix: str = "") -> Summary | None:

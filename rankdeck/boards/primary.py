@@ -26,12 +26,12 @@ class Primary:
     def locate(self) -> Node:
         return self.node
 
-    def doubt(self) -> None:
+    def invalidate(self) -> None:
         """Records a failure. Connections opened before now may lead to the wrong server, and will be reopened."""
         self.invalidated_at = time.monotonic()
 
 
-class ReportedPrimary(Primary):
+class DiscoveredPrimary(Primary):
     """A primary that is discovered by asking other nodes. While none of them replies, the last known one is used."""
 
     def __init__(self, peers: list[Node], arguments: dict[str, Any]) -> None:
@@ -78,7 +78,7 @@ class ReportedPrimary(Primary):
         raise NotImplementedError
 
 
-class SentinelPrimary(ReportedPrimary):
+class SentinelPrimary(DiscoveredPrimary):
     def __init__(self, sentinels: list[Node], arguments: dict[str, Any], service: str) -> None:
         super().__init__(sentinels, arguments)
         self.service = service
@@ -89,7 +89,7 @@ class SentinelPrimary(ReportedPrimary):
         return address[0], int(address[1])
 
 
-class SlotPrimary(ReportedPrimary):
+class SlotPrimary(DiscoveredPrimary):
     """The cluster node that owns one hash slot. A client that uses only that slot can treat it as a single server."""
 
     def __init__(self, nodes: list[Node], arguments: dict[str, Any], key: str) -> None:

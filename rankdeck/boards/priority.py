@@ -3,7 +3,7 @@
 from datetime import datetime, tzinfo
 from enum import IntEnum
 
-from rankdeck.rules.scoring.boards import PREPARED_AHEAD
+from rankdeck.rules.scoring.boards import PREBUILD_SECONDS
 from rankdeck.rules.scoring.periods import PERIODS, Span
 
 
@@ -19,7 +19,7 @@ class Priorities(dict[Span, Priority]):
 
 
 def priorities(now: float, zone: tzinfo) -> Priorities:
-    moments = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
+    moments = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREBUILD_SECONDS))
     current, soon = ([Span.containing(period, at.date(), at.hour) for period in PERIODS] for at in moments)
     adjacent = dict.fromkeys([*soon, *(span.previous for span in current)], Priority.ADJACENT)
     return Priorities(adjacent | dict.fromkeys(current, Priority.CURRENT))

@@ -25,7 +25,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     previous_rank: int | None = None
 
 
-class Extract(msgspec.Struct):
+class BoardSlice(msgspec.Struct):
     """Part of a board."""
 
     entries: list[Entry]
@@ -67,12 +67,12 @@ class BoardReader:
         self._script = server.script("read")
         self._addresses = Cache[Board, Address](ADDRESS_BYTES, lambda address: len(msgspec.msgpack.encode(address)))
 
-    def page(self, board: Board, first: int, count: int) -> Extract:
+    def page(self, board: Board, first: int, count: int) -> BoardSlice:
         return self._read(board, _page_request(first, count))
 
-    def pages(self, keys: list[PageKey]) -> list[Extract | None]:
+    def pages(self, keys: list[PageKey]) -> list[BoardSlice | None]:
         """Reads several pages in one round trip. A page is None if its board is not published."""
-        with self.server.reached() as client, client.pipeline(transaction=False) as pipeline:
+        with self.server.connection() as client, client.pipeline(transaction=False) as pipeline:
             for board, first, count in keys:
                 pipeline.execute_command(*self._command(board, _page_request(first, count)))
             try:
@@ -80,22 +80,22 @@ class BoardReader:
             except NoScriptError:
                 client.script_load(self._script.script)
                 return [None] * len(keys)
-        extracts: list[Extract | None] = [None] * len(keys)
+        extracts: list[BoardSlice | None] = [None] * len(keys)
         for number, reply in enumerate(replies):
             with suppress(NotPublished):
                 extracts[number] = self._extract(keys[number][0], reply)
         return extracts
 
-    def places(self, board: Board, products: list[str]) -> Extract:
+    def places(self, board: Board, products: list[str]) -> BoardSlice:
         return self._read(board, {"products": products})
 
     def details(self, products: list[str]) -> dict[str, Product]:
-        with self.server.reached() as client:
+        with self.server.connection() as client:
             return _by_id(client.hmget(self.server.details.key, products))
 
     def as_of(self) -> float | None:
         """Returns the watermark of the live board that is furthest behind."""
-        with self.server.reached() as client:
+        with self.server.connection() as client:
             instant: Any = client.hget(self.server.publisher, "oldest")
         return float(instant) if instant else None
 
@@ -117,9 +117,9 @@ class BoardReader:
             msgspec.msgpack.encode(names | request | {"format": FORMAT}),
         )
 
-    def _read(self, board: Board, request: dict[str, Any]) -> Extract:
+    def _read(self, board: Board, request: dict[str, Any]) -> BoardSlice:
         command = self._command(board, request)
-        with self.server.reached() as client:
+        with self.server.connection() as client:
             try:
                 reply = client.execute_command(*command)
             except NoScriptError:
@@ -127,7 +127,7 @@ class BoardReader:
                 reply = client.execute_command(*command)
         return self._extract(board, reply)
 
-    def _extract(self, board: Board, reply: list[Any]) -> Extract:
+    def _extract(self, board: Board, reply: list[Any]) -> BoardSlice:
         if len(reply) == 3:
             is_coming, unbudgeted, is_past_busy = reply
             raise NotPublished(bool(is_coming) and board_tag(board) not in unbudgeted, is_past_busy == "1")
@@ -136,4 +136,4 @@ class BoardReader:
         if alive and not is_maintained and board not in self.live():
             raise NotPublished(publisher_alive=True)
         products = None if details is None else {each.id: each for each in _decode_products(details) if each}
-        return Extract(_decode_entries(rows), total, float(as_of) if as_of else None, products, bool(previous))
+        return BoardSlice(_decode_entries(rows), total, float(as_of) if as_of else None, products, bool(previous))

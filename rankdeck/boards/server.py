@@ -66,12 +66,12 @@ class BoardServer:
         return self.redis.register_script(Path(__file__).with_name(f"{name}.lua").read_text(encoding="utf-8"))
 
     @contextmanager
-    def reached(self) -> Iterator[redis.Redis]:
+    def connection(self) -> Iterator[redis.Redis]:
         """Yields the client, and converts any Redis error in the block to StoreDown."""
         try:
             yield self.redis
         except redis.RedisError as error:
-            self.primary.doubt()
+            self.primary.invalidate()
             # redis-py strips the error codes that it knows, which leaves only a slot and an address of MOVED.
             code = error.status_code or ""
             raise self.health.failed(error if code in str(error) else f"{code} {error}") from None
@@ -79,7 +79,7 @@ class BoardServer:
 
     def foreign_key(self, database: str) -> str | None:
         """Returns a key that another program keeps under the prefix, or None if it is unused or this database's."""
-        with self.reached() as client:
+        with self.connection() as client:
             if client.type(self.publisher) == "hash" and client.hget(self.publisher, "database") == database:
                 return None
             return next(iter(client.scan_iter(f"{self.prefix}:*", count=5000)), None)
@@ -89,5 +89,5 @@ class BoardServer:
             raise RankdeckError(
                 f"another program keeps Redis keys such as {key!r}: choose another RANKDECK_REDIS_PREFIX"
             )
-        with self.reached() as client:
+        with self.connection() as client:
             client.hset(self.publisher, "database", database)

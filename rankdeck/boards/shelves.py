@@ -9,11 +9,11 @@ from redis.exceptions import OutOfMemoryError
 
 from rankdeck.boards.reader import Entry
 from rankdeck.boards.server import FORMAT, BoardServer
-from rankdeck.boards.writer import BoardWriter, Full
+from rankdeck.boards.writer import BoardWriter, RedisFull
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.scoring.boards import EVERYTHING
 from rankdeck.rules.shelves.arrangement import Placed, Reason
-from rankdeck.rules.shelves.definition import View
+from rankdeck.rules.shelves.definition import ShelfKey
 from rankdeck.rules.shelves.reasons import Rankings
 
 # A copy's age in seconds: above the first, a read requests a new copy; above the second, it waits for it.
@@ -75,7 +75,7 @@ _decode_copy = msgspec.json.Decoder(ShelfCopy).decode
 _decode_products = msgspec.json.Decoder(list[Product | None]).decode
 
 
-def _address(view: View) -> dict[str, object]:
+def _address(view: ShelfKey) -> dict[str, object]:
     return {"name": view.name, "view": _encode(view).decode(), "whole": view.segment == EVERYTHING}
 
 
@@ -84,11 +84,11 @@ class ShelfReader:
         self.server, self._script = server, server.script("read_shelves")
         self._keys = [*_keys(server), *server.details]
 
-    def read(self, views: Sequence[View], now: float) -> list[ShelfLookup]:
+    def read(self, views: Sequence[ShelfKey], now: float) -> list[ShelfLookup]:
         """Reads the views in one round trip, and queues those that are due for renewal."""
         ages = {"renewal": RENEWAL_AGE, "max": MAX_AGE, "grace": MAX_GRACE, "behind": BEHIND_AGE}
         request = {"views": list(map(_address, views)), "now": now, "ages": ages, "format": FORMAT}
-        with self.server.reached():
+        with self.server.connection():
             replies = self._script(self._keys, [msgspec.msgpack.encode(request)])
         return [self._found(*reply) for reply in replies]
 
@@ -105,8 +105,8 @@ class ShelfWriter:
         self.boards, self._keys, self._script = boards, _keys(boards.server), boards.server.script("write_shelves")
 
     def send(
-        self, copies: Mapping[View, ShelfCopy], names: Collection[str] | None, now: float, keep: int, take: int
-    ) -> list[View]:
+        self, copies: Mapping[ShelfKey, ShelfCopy], names: Collection[str] | None, now: float, keep: int, take: int
+    ) -> list[ShelfKey]:
         """Stores the copies, retains `keep` narrowed ones, and returns up to `take` views that readers have requested.
 
         `names`, if given, lists all the shelves that exist.
@@ -120,16 +120,16 @@ class ShelfWriter:
             "now": repr(now),
         }
         limits = {"keep": keep, "take": take, "ttl": TIME_TO_LIVE, "queueSeconds": QUEUE_SECONDS}
-        with self.boards.server.reached():
+        with self.boards.server.connection():
             try:
                 asked = self._script(self._keys, [msgspec.msgpack.encode(step | limits)])
             except OutOfMemoryError:
                 self.boards.out_of_memory = True
-                raise Full("Redis is out of memory") from None
+                raise RedisFull("Redis is out of memory") from None
         views = []
         for name in asked:
             with suppress(msgspec.DecodeError):
-                views.append(msgspec.json.decode(name, type=View))
+                views.append(msgspec.json.decode(name, type=ShelfKey))
         return views
 
     def drop_narrowed(self) -> None:

@@ -8,7 +8,7 @@ import msgspec
 import zstandard
 from redis.exceptions import OutOfMemoryError
 
-from rankdeck.boards.reader import Extract
+from rankdeck.boards.reader import BoardSlice
 from rankdeck.boards.server import FORMAT, BoardServer
 from rankdeck.rules.scoring.boards import Board
 
@@ -19,7 +19,7 @@ KEY_BYTES = 500  # what Redis spends on a snapshot's keys and its place in the i
 
 class Snapshot(msgspec.Struct, array_like=True):
     board: Board
-    top: Extract
+    top: BoardSlice
 
     def packed(self) -> bytes:
         return zstandard.compress(msgspec.msgpack.encode(self), 1)
@@ -49,13 +49,13 @@ class SnapshotStore:
 
     def latest(self, board: Board) -> str | None:
         """Returns the name of the board's latest snapshot, if it is recent enough to be shared."""
-        with self.server.reached() as client:
+        with self.server.connection() as client:
             name: Any = client.get(self._latest_key(board))
         return name
 
     def get(self, name: str) -> bytes | None:
         """Returns a snapshot, and renews its time to live."""
-        with self.server.reached() as client, client.pipeline(transaction=False) as pipeline:
+        with self.server.connection() as client, client.pipeline(transaction=False) as pipeline:
             pipeline.execute_command("GET", self._key(name), NEVER_DECODE=True)
             for key in (self._key(name), self._index):
                 pipeline.expire(key, KEEP_SECONDS)
@@ -65,6 +65,6 @@ class SnapshotStore:
         """Stores a snapshot as its board's latest. Returns False if Redis is full."""
         keys = [self.server.publisher, self._index, self._latest_key(board), self._key(name)]
         limits = MAX_BYTES, KEEP_SECONDS, max(round(1000 * shared_seconds), 1)
-        with self.server.reached(), suppress(OutOfMemoryError):
+        with self.server.connection(), suppress(OutOfMemoryError):
             return bool(self._script(keys, [name, packed, len(packed) + KEY_BYTES, *limits]))
         return False

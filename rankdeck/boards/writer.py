@@ -15,15 +15,15 @@ from rankdeck.runtime.host import THIS_HOST, Host
 WRONG_SIZE, WRONG_TOKEN = -1, -2
 
 
-class TurnLost(StoreDown):
+class WriterFenced(StoreDown):
     """The fencing token in Redis is not this writer's, so nothing that it wrote can be trusted."""
 
 
-class Full(StoreDown):
+class RedisFull(StoreDown):
     """Redis is out of memory. The step changed nothing, so the writer can go on once memory is free."""
 
 
-class Damaged(Exception):
+class KeyDamaged(Exception):
     """A key has changed since this writer wrote it: it was evicted, or edited by another client."""
 
 
@@ -50,7 +50,7 @@ def _boards(names: Iterable[str]) -> list[Board]:
 
 
 class BoardWriter:
-    """One epoch of writing. After any StoreDown but Full it is `lost`, and a new one must publish everything again."""
+    """One epoch of writing. After any StoreDown but RedisFull it is `lost`, and the next one publishes everything."""
 
     def __init__(self, server: BoardServer, database: str, host: Host = THIS_HOST) -> None:
         self.server, self.host = server, host
@@ -68,12 +68,12 @@ class BoardWriter:
 
     @contextmanager
     def _writing(self) -> Iterator[Any]:
-        with self.server.reached() as client:
+        with self.server.connection() as client:
             try:
                 yield client
             except OutOfMemoryError:
                 self.lost, self.out_of_memory = False, True
-                raise Full("Redis is out of memory") from None
+                raise RedisFull("Redis is out of memory") from None
 
     def send(
         self, writes: Sequence[Write], news: Mapping[str, Any] | None = None, take: Mapping[str, int] | None = None
@@ -84,7 +84,7 @@ class BoardWriter:
         readers fill. `take` gives the maximum for each set.
         """
         if self.lost:
-            raise TurnLost("the boards are being published again")
+            raise WriterFenced("the boards are being published again")
         news, take = news or {}, take or {}
         keys, placed = [self.server.publisher, *take], []
         for write in writes:
@@ -105,7 +105,7 @@ class BoardWriter:
         with self._writing():
             reply = self._script(keys, [msgspec.msgpack.encode(step)])
         if reply == WRONG_TOKEN:
-            raise TurnLost("Redis was emptied, restored or taken over by another publisher")
+            raise WriterFenced("Redis was emptied, restored or taken over by another publisher")
         self.lost = False
         self._steps += 1
         self.as_of |= {lane: news[lane] for lane in self.as_of.keys() & news.keys()}
@@ -114,5 +114,5 @@ class BoardWriter:
     def drop(self, *keys: str) -> None:
         """Deletes keys without the fencing token, so it works in a full Redis. At worst, a key is published again."""
         if keys:
-            with self.server.reached() as client:
+            with self.server.connection() as client:
                 client.unlink(*keys)

@@ -64,7 +64,7 @@ def reset_stores(stores: Stores) -> None:
     """Replaces whatever an earlier demo left with an empty database and empty topics."""
     with pymysql.connect(**stores.ledger.connect_params) as server:
         server.query(f"DROP DATABASE IF EXISTS {DATABASE}")
-    with stores.boards.reached() as client:
+    with stores.boards.connection() as client:
         for key in client.scan_iter(f"{NAME}:*", count=5000):
             client.unlink(key)
     kafka, topics = stores.kafka, stores.settings.all_topics

@@ -18,7 +18,7 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.fields import Headers
 from rankdeck.rules.parsing.values import shown
 from rankdeck.rules.reading import EventReader, Fields
-from rankdeck.sources.reader import Erasure, fitting_source
+from rankdeck.sources.reader import Erasure, detect_source
 from rankdeck.sources.topics import TopicReaders, headers_of
 from rankdeck.stores import Stores
 
@@ -152,7 +152,7 @@ def _report(topic: str, sample: Sample) -> Findings:
     outcomes, total = sample.outcomes, sample.outcomes.total()
     summary = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("counted", "ignored", "rejected"))
     summary = f"topic {topic}, latest {total}: {summary}"
-    if 2 * len(sample.parsed) > total and (source := fitting_source(sample.parsed, sample.reader)):
+    if 2 * len(sample.parsed) > total and (source := detect_source(sample.parsed, sample.reader)):
         remedy = f"Add {topic}={source} to RANKDECK_SOURCES, after `rankdeck source try {source} --topic {topic}`."
         yield (warning if outcomes["counted"] else problem)(f"{summary}; they look like the source {source}'s", remedy)
         return

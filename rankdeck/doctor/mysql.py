@@ -186,5 +186,5 @@ def _ledger(ledger: Ledger) -> Findings:
             yield ok(f"the ledger has schema {version}, and {f'counts in {zone}' if zone else 'no events yet'}")
             if not ledger.shop.timezone:
                 yield warning("the shop has no time zone, so nothing is counted", SET_ZONE)
-            if fault := suspects.nameless_views(ledger):
+            if fault := suspects.anonymous_views_warning(ledger):
                 yield warning(*fault)

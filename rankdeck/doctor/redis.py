@@ -7,7 +7,7 @@ import msgspec
 from redis import AuthenticationError, RedisError, ResponseError
 from redis.exceptions import ClusterDownError, NoPermissionError
 
-from rankdeck.boards.primary import ReportedPrimary
+from rankdeck.boards.primary import DiscoveredPrimary
 from rankdeck.boards.server import BoardServer
 from rankdeck.doctor.findings import Findings, ok, problem, warning
 from rankdeck.errors import StoreDown
@@ -46,7 +46,7 @@ def _acl(server: BoardServer) -> str:
 def check(stores: Stores) -> Findings:
     server, url = stores.boards, stores.settings.mysql_url
     try:
-        if isinstance(server.primary, ReportedPrimary):
+        if isinstance(server.primary, DiscoveredPrimary):
             findings = list(_discovery_nodes(server, server.primary))
             yield from findings
             if findings[0].level == "problem":
@@ -87,7 +87,7 @@ def _remedy(error: Exception, server: BoardServer) -> str:
     return "Check the host and the port in RANKDECK_REDIS_URL, and that Redis is running. A TLS port needs rediss://."
 
 
-def _discovery_nodes(server: BoardServer, primary: ReportedPrimary) -> Findings:
+def _discovery_nodes(server: BoardServer, primary: DiscoveredPrimary) -> Findings:
     """Queries every node in the URL, since a wrong one would go unnoticed until a failover."""
     noun = "sentinel" if server.url.kind == SENTINEL else "cluster node"
     answers, failures = [], {}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rankdeck.ledger.catalogue import renames
 from rankdeck.ledger.dedupe import lsm_runs, seen_ids
-from rankdeck.ledger.dedupe.lookup import Place
+from rankdeck.ledger.dedupe.lookup import Location
 from rankdeck.ledger.ingest import event_store, orders
 from rankdeck.ledger.ingest.count_change import CountChange
 from rankdeck.ledger.ingest.planning import Plan, Writes
@@ -116,8 +116,8 @@ def take_back(
     CountChange(ledger, head, lsm_runs.live_runs(ledger), added, removed).write()
     orders.revise(ledger, revisions)
     orders.withdraw(ledger, sales)
-    places = [Place(event_store.lifetime_of(batch), batch.position) for batch, _ in removing]
-    return removing, seen_ids.forget(ledger, events, places)
+    locations = [Location(event_store.lifetime_of(batch), batch.position) for batch, _ in removing]
+    return removing, seen_ids.forget(ledger, events, locations)
 
 
 def _add_to_counters(

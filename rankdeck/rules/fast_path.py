@@ -42,7 +42,7 @@ def _sold(quantity: int | None, price: int | Decimal | None) -> tuple[int, int, 
     return units, amount, unpriced
 
 
-def read_plain(
+def read_fast_path(
     reader: EventReader, messages: Sequence[bytes | None], now: float, origin: tuple[str, int], offsets: Sequence[int]
 ) -> list[Event | None]:
     """Returns an event with its Kafka position for each plain message, else None. This loop limits throughput."""
@@ -87,6 +87,6 @@ def read_plain(
             if plain.orderId is not None and (order := f"{plain.orderId}"):
                 event.order = order
                 if kind == ORDER:
-                    event.route = routes[plain.eventType]
+                    event.route = routes[plain.eventType]  # so that a sale sent as two types counts once
             events.append(event)
     return events + [None] * (len(messages) - len(events))

@@ -238,7 +238,7 @@ def _version(fields: Fields) -> int:
     return int(version)
 
 
-def fitting_source(messages: Sequence[tuple[Fields, Headers | None]], reader: EventReader) -> str | None:
+def detect_source(messages: Sequence[tuple[Fields, Headers | None]], reader: EventReader) -> str | None:
     """Returns the built-in source that matches the most messages, if it alone does and matches over half."""
     readers = {name: SourceReader(load_source(name), reader) for name in BUILT_IN}
     known = {name: sum(each.fits(*message) for message in messages) for name, each in readers.items()}

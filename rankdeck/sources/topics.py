@@ -122,7 +122,9 @@ class TopicReaders:
         is_empty = not value or value == b"null"
         return source.read(None if is_empty else self.decoded(value, headers), now, record_time, headers)
 
-    def to_keep(self, topic: str, value: bytes | None, headers: Headers | None) -> tuple[bytes, Headers | None]:
+    def dead_letter_content(
+        self, topic: str, value: bytes | None, headers: Headers | None
+    ) -> tuple[bytes, Headers | None]:
         """Returns what a dead letter stores: only what the source reads, unless a fix could make it read more.
 
         That applies to the shop's own source file, to fields that RANKDECK_FIELDS can name, and to a wrong choice of

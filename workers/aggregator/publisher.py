@@ -12,7 +12,7 @@ from typing import Any
 
 from rankdeck.boards.priority import Priority, priorities
 from rankdeck.boards.reader import board_tag
-from rankdeck.boards.writer import Damaged, Full, TurnLost, instant_text
+from rankdeck.boards.writer import KeyDamaged, RedisFull, WriterFenced, instant_text
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.rules.scoring.boards import Board, live_boards, upcoming
@@ -75,7 +75,7 @@ class Publisher:
             self._review()
         try:
             self._write_live()
-        except Full as error:
+        except RedisFull as error:
             self.is_busy = False
             self.stalls.failed(error)
         if self.writer.out_of_memory:
@@ -90,7 +90,7 @@ class Publisher:
             return
         (as_of, position), rules = self.watermark.reading, self.follower.rules
         try:
-            self._coalescer.note(rows := self.follower.read())
+            self._coalescer.on_change(rows := self.follower.read())
             if rows and is_behind(self.watermark.lag, self._limits):
                 self.watermark.update_lag()
             self._is_following = True
@@ -128,11 +128,11 @@ class Publisher:
         asked, read = batch.send(self._status(written_as_of, is_synced), {server.asked: 1000, server.read: 1000})
         self.is_busy, self._written_as_of[LIVE] = not is_synced, written_as_of
         self._fix(batch.damaged)
-        self.cache.note(board for board in read if board in self.cache)
+        self.cache.on_change(board for board in read if board in self.cache)
         for board in asked:
             self._handle_miss(board)
         moving = list(filter(self.builder.is_current, self.cache.live)) if self._is_following else []
-        self.stalls.note(list(filter(self.memory.admits, self.cache.live)), moving)
+        self.stalls.on_change(list(filter(self.memory.admits, self.cache.live)), moving)
 
     def _status(self, as_of: float | None, is_synced: bool) -> dict[str, Any]:
         """Returns the status to publish.
@@ -203,7 +203,7 @@ class Publisher:
         if key := self.builder.published.get(board):
             self._to_check.add(key)
         elif self.memory.admits(board) and self._has_time_for(board):
-            self.cache.note([board])
+            self.cache.on_change([board])
             if board in self.cache and board not in self.cache.live:  # the review starts those, in their order
                 self._start(board.whole, self.builder.publish, board.whole)
 
@@ -212,7 +212,7 @@ class Publisher:
             return False
         if self.cache.priorities[board.span] != Priority.PAST or self.cache.is_known(board):
             return True
-        is_cheap = board.whole in self.follower.kept or not self.follower.days_to_read(scoring)
+        is_cheap = board.whole in self.follower.totals_by_board or not self.follower.days_to_read(scoring)
         return is_cheap or len(self._past_started_at) < MAX_WAITING_PAST
 
     def _review(self) -> None:
@@ -245,7 +245,7 @@ class Publisher:
             try:
                 await work(*arguments)
                 self._retries.pop(name, None)
-            except (Damaged, TurnLost):
+            except (KeyDamaged, WriterFenced):
                 pass
             except Exception as error:
                 self._failed(name, error)

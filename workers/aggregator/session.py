@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from rankdeck.boards.writer import BoardWriter, Full, TurnLost
+from rankdeck.boards.writer import BoardWriter, RedisFull, WriterFenced
 from rankdeck.errors import StoreDown, log
 from rankdeck.ledger.journal import HistoryChanged
 from rankdeck.ledger.ops.heartbeats import Lease
@@ -87,15 +87,15 @@ class LeaderSession:
         except Exception as reason:
             if isinstance(reason, HistoryChanged) or not isinstance(reason, StoreDown):
                 self._follower = None
-            if not isinstance(reason, TurnLost | HistoryChanged):
+            if not isinstance(reason, WriterFenced | HistoryChanged):
                 self._stalls.failed(reason)
             self._drop_publisher()
             if isinstance(reason, HistoryChanged):
                 log.warning("the ledger's history has changed: building every board again")
-            elif isinstance(reason, TurnLost):
+            elif isinstance(reason, WriterFenced):
                 if not self.stores.boards.health.down:  # which has been logged
                     log.warning("%s", reason)
-            elif isinstance(reason, Full):  # too full even to store the fencing token
+            elif isinstance(reason, RedisFull):  # too full even to store the fencing token
                 with suppress(StoreDown):
                     if self._memory.shed_more():
                         self._memory.delete_shed_keys()
@@ -112,7 +112,7 @@ class LeaderSession:
         ledger = self.stores.ledger
         if not self._publisher:
             self._cache.keep_live(live_boards(ledger.clock(), ledger.zone))
-            self._stalls.note(self._cache.live)
+            self._stalls.on_change(self._cache.live)
         if not self._follower:
             self.stepped_at = None
             self._follower = JournalFollower(ledger, self.stores.settings.catalogue_only, self._offload)

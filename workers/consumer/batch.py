@@ -20,7 +20,7 @@ from rankdeck.ledger.ops import dead_letters, jobs, shop
 from rankdeck.ledger.ops.dead_letters import Letter
 from rankdeck.ledger.recording import Checkpoint, Outcome, record
 from rankdeck.rules.events import Event, Rejected, event_key
-from rankdeck.rules.fast_path import read_plain
+from rankdeck.rules.fast_path import read_fast_path
 from rankdeck.rules.parsing.fields import Headers
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.reader import Erasure
@@ -102,7 +102,7 @@ class Batch:
             for index in range(skipped, len(values)):
                 self._read(partition, messages, index, now)
             return
-        events = read_plain(self.reader, values[skipped:], now, partition, offsets[skipped:])
+        events = read_fast_path(self.reader, values[skipped:], now, partition, offsets[skipped:])
         start = 0
         for end in [*compress(count(), map(not_, events)), len(events)]:
             if end > start:
@@ -172,7 +172,7 @@ class Batch:
 
     def _letter(self, reason: str, partition: Partition, messages: _Messages, index: int) -> Letter:
         topic, number = partition
-        payload, headers = self.readers.to_keep(topic, messages.values[index], messages.headers(index))
+        payload, headers = self.readers.dead_letter_content(topic, messages.values[index], messages.headers(index))
         origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
         return Letter(reason, payload, *origin, dead_letters.headers_to_store(headers))
 

@@ -121,7 +121,7 @@ class Worker:
         """
         if self.stores.host.monotonic() >= self._fold_check_at:
             folding.fold_if_due(self.stores.ledger, folding.OVERDUE)
-            compaction.merge_if_overdue(self.stores.ledger)
+            compaction.compact_if_overdue(self.stores.ledger)
             self._fold_check_at = self.stores.host.monotonic() + FOLD_CHECK_SECONDS
 
     def _join(self) -> Membership | None:

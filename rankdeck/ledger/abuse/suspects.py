@@ -45,7 +45,7 @@ def _mostly(ledger: Ledger, part: str, whole: str, first_day: date) -> bool:
     return bool(ledger.execute_sql(query, [first_day]).fetchone()[0])
 
 
-def nameless_views(ledger: Ledger) -> tuple[str, str] | None:
+def anonymous_views_warning(ledger: Ledger) -> tuple[str, str] | None:
     """Returns a warning and its remedy if a formula counts people while most recent views are anonymous."""
     if not _mostly(ledger, "anonymous_views", "views", date.fromordinal(suspect_signals.today(ledger).toordinal() - 1)):
         return None

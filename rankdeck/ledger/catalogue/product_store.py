@@ -15,9 +15,9 @@ from rankdeck.ledger.catalogue.undo_log import Origin
 from rankdeck.ledger.mysql.connection import PACKED_BYTES
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import CatalogueProduct
-from rankdeck.rules.catalogue.products import MAX_ATTRIBUTES, Patch, Product, one_each, patched, placements
+from rankdeck.rules.catalogue.products import MAX_ATTRIBUTES, Patch, Product, merge_patches, patched, placements
 from rankdeck.rules.catalogue.spellings import Spellings
-from rankdeck.rules.catalogue.variants import Parents, in_safe_order, new_parents, parent_faults
+from rankdeck.rules.catalogue.variants import Parents, in_safe_order, new_parents, parent_errors
 
 SELECT = f"SELECT {COLUMNS} FROM catalogue_product"
 MATCHES = (
@@ -170,7 +170,7 @@ def faults_in(ledger: Ledger, wanted: Mapping[str, str | None]) -> tuple[dict[st
     near = _parents_where(ledger, "product_id", {*wanted, *filter(None, wanted.values())})
     moves = [(product, parent) for product, parent in wanted.items() if parent and parent != near.get(product)]
     near |= variants(ledger, {product for move in moves for product in move})
-    return parent_faults(near, wanted), near
+    return parent_errors(near, wanted), near
 
 
 def _with_former_ids(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
@@ -185,7 +185,7 @@ def _checked(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
     """Validates patches, and orders them so that they can be split into transactions anywhere. Raises Refused."""
     patches = _with_former_ids(ledger, patches)
     faults, near = faults_in(ledger, wanted) if (wanted := new_parents(patches)) else ({}, {})
-    if merging := [patch for patch in one_each(patches) if patch.get("attribute_changes")]:
+    if merging := [patch for patch in merge_patches(patches) if patch.get("attribute_changes")]:
         known = get(ledger, [patch["id"] for patch in merging])
         for product in (patched(known.get(patch["id"]) or Product(patch["id"]), patch) for patch in merging):
             if len(product.attributes) > MAX_ATTRIBUTES:
@@ -193,7 +193,7 @@ def _checked(ledger: Ledger, patches: list[Patch]) -> list[Patch]:
     if reasons := list(faults.values()):
         more = [f"and {len(reasons) - MAX_ERRORS_SHOWN:,} more"] if len(reasons) > MAX_ERRORS_SHOWN else []
         raise (ParentRefused if faults.keys() & wanted else Refused)("; ".join(reasons[:MAX_ERRORS_SHOWN] + more))
-    return in_safe_order(one_each(patches), near) if wanted else patches
+    return in_safe_order(merge_patches(patches), near) if wanted else patches
 
 
 def transactions(ledger: Ledger, patches: list[Patch]) -> Iterator[list[Patch]]:

@@ -8,7 +8,7 @@ import numpy as np
 from rankdeck.ledger import journal
 from rankdeck.ledger.counts import metrics, packed_days
 from rankdeck.ledger.mysql.database import Ledger
-from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, is_safe, joined, summed
+from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, fits_int64, joined, summed
 from rankdeck.rules.counting.counts import COLUMNS, ProductCounts, merge
 from rankdeck.rules.scoring.periods import Span, hour_start
 
@@ -50,7 +50,7 @@ def _unpack(products: bytes, text: bytes, columns: Sequence[str], numbers: Produ
     found = {}
     for index, name in enumerate(columns):
         column = table[:, index]
-        found[name] = column if is_safe(column) else _exactly(text.split(b",")[index :: len(columns)])
+        found[name] = column if fits_int64(column) else _exactly(text.split(b",")[index :: len(columns)])
     return CountArrays(numbers.of(products.split(b"\xff")), found)
 
 
@@ -62,7 +62,7 @@ def _from_counts(products: ProductCounts, columns: Sequence[str], numbers: Produ
     exact = {name: _exactly([counts[COLUMNS.index(name)] for counts in products.values()]) for name in columns}
     return CountArrays(
         numbers.of([product.encode() for product in products]),
-        {name: column.astype(np.int64) if is_safe(column) else column for name, column in exact.items()},
+        {name: column.astype(np.int64) if fits_int64(column) else column for name, column in exact.items()},
     )
 
 

@@ -23,7 +23,7 @@ class _Raced(Exception):
     """Another process has taken this step."""
 
 
-def merge_if_overdue(ledger: Ledger) -> None:
+def compact_if_overdue(ledger: Ledger) -> None:
     """Compacts while there are too many runs. That is the aggregator's job, but lookups must stay fast without it."""
     while len(lsm_runs.all_runs(ledger)) > ledger.host.limits.runs_to_compact_in_writer and step(ledger):
         pass

@@ -18,12 +18,12 @@ from rankdeck.ledger.mysql.models import Head
 IDLE_SECONDS = 60
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     lifetime: int
     position: int  # of the journal entry that added the key
 
 
-Places = dict[bytes, list[Place]]
+Locations = dict[bytes, list[Location]]
 
 
 @dataclass
@@ -72,7 +72,7 @@ def look_up(
     since: int = -1,
     lifetimes: Collection[int] = LIFETIMES,
     live: list[Run] | None = None,
-) -> Places:
+) -> Locations:
     """Returns where each of the distinct keys is stored, if it is. Runs that end at or before `since` are skipped.
 
     Call it in a snapshot or under the ledger's lock, with the head read there. Otherwise a compaction could remove a
@@ -83,7 +83,7 @@ def look_up(
     if not probed or not keys:
         return {}
     filters = filters_of(ledger).for_runs(ledger, live, list(probed.values()), len(keys))
-    found: Places = defaultdict(list)
+    found: Locations = defaultdict(list)
     unread = _candidates(keys, probed.values(), filters)
     # Not peewee's `chunked`, which pads each chunk and is slow.
     while candidates := list(islice(unread, ledger.host.limits.pages_per_read)):
@@ -94,7 +94,7 @@ def look_up(
             for at in layout.find(entries, key):
                 position = run.first_position + int.from_bytes(entries[at + KEY_BYTES : at + ENTRY.itemsize], "little")
                 if position > lsm_runs.expired_to(head, run.lifetime):
-                    found[key].append(Place(run.lifetime, position))
+                    found[key].append(Location(run.lifetime, position))
     return _apply_tombstones(ledger, found, [run for run in probed.values() if run.forgotten])
 
 
@@ -112,16 +112,16 @@ def _candidates(
             yield run.id, page, keys[index]
 
 
-def _apply_tombstones(ledger: Ledger, found: Places, with_tombstones: list[Run]) -> Places:
+def _apply_tombstones(ledger: Ledger, found: Locations, with_tombstones: list[Run]) -> Locations:
     if not found or not with_tombstones:
         return dict(found)
-    positions = list({place.position for places in found.values() for place in places})
-    forgotten: dict[Place, bytes] = defaultdict(bytes)
+    positions = list({location.position for locations in found.values() for location in locations})
+    forgotten: dict[Location, bytes] = defaultdict(bytes)
     query = "SELECT lifetime, position, forgotten_keys FROM id_forgotten WHERE position IN %s"
     for lifetime, position, keys in ledger.execute_sql(query, [positions]):
-        forgotten[Place(lifetime, position)] += keys
+        forgotten[Location(lifetime, position)] += keys
     return {
         key: left
-        for key, places in found.items()
-        if (left := [place for place in places if not list(layout.find(forgotten[place], key, KEY_BYTES))])
+        for key, locations in found.items()
+        if (left := [location for location in locations if not list(layout.find(forgotten[location], key, KEY_BYTES))])
     }

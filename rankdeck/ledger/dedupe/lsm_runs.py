@@ -12,10 +12,10 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
 
 # Only runs of one lifetime (retention class) are compacted together. PROMOTED ids were streamed first, and then seen in
-# an import. ORDERED ids were streamed with an orderId.
-STREAMED, IMPORTED, PROMOTED, ORDERED = LIFETIMES = (0, 1, 2, 3)
+# an import. ORDER_EVENTS ids were streamed with an orderId.
+STREAMED, IMPORTED, PROMOTED, ORDER_EVENTS = LIFETIMES = (0, 1, 2, 3)
 # The lifetimes of visit runs, by their events' lifetime, shortest first.
-VISITS_OF = {STREAMED: 4, ORDERED: 5, IMPORTED: 6}
+VISITS_OF = {STREAMED: 4, ORDER_EVENTS: 5, IMPORTED: 6}
 BUILDING, LIVE, RETIRED = "building", "live", "retired"
 PAGES_PER_STATEMENT = 1000
 
@@ -45,7 +45,7 @@ def expired_to(head: Head, lifetime: int) -> int:
     """Returns the journal position up to which keys of this lifetime have expired."""
     if lifetime in (STREAMED, VISITS_OF[STREAMED]):
         return head.expired_to
-    return head.orders_expired_to if lifetime in (ORDERED, VISITS_OF[ORDERED]) else -1
+    return head.orders_expired_to if lifetime in (ORDER_EVENTS, VISITS_OF[ORDER_EVENTS]) else -1
 
 
 def new_run_id(ledger: Ledger) -> int:

@@ -4,28 +4,28 @@ from collections import defaultdict
 
 from rankdeck.ledger.dedupe import layout, lsm_runs
 from rankdeck.ledger.dedupe.layout import PageRange
-from rankdeck.ledger.dedupe.lookup import Place, Places, filters_of, look_up
-from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, LIVE, ORDERED, PROMOTED, RETIRED, STREAMED, VISITS_OF, Run
+from rankdeck.ledger.dedupe.lookup import Location, Locations, filters_of, look_up
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, LIVE, ORDER_EVENTS, PROMOTED, RETIRED, STREAMED, VISITS_OF, Run
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
 from rankdeck.rules.events import Event
 from rankdeck.runtime.limits import Limits
 
-EXPIRY_FIELDS = {STREAMED: "expired_to", ORDERED: "orders_expired_to"}
+EXPIRY_FIELDS = {STREAMED: "expired_to", ORDER_EVENTS: "orders_expired_to"}
 
 
-def _places(ledger: Ledger, keys: list[bytes]) -> Places:
+def _locations(ledger: Ledger, keys: list[bytes]) -> Locations:
     with ledger.snapshot():
         return look_up(ledger, ledger.head(), keys)
 
 
 def known(ledger: Ledger, keys: list[bytes]) -> set[bytes]:
-    return set(_places(ledger, list(set(keys))))
+    return set(_locations(ledger, list(set(keys))))
 
 
 def positions_of(ledger: Ledger, key: bytes) -> list[int]:
     """Returns the positions of the journal entries that added a key, for as long as their events are stored."""
-    return [position for lifetime, position in _places(ledger, [key]).get(key, ()) if lifetime != PROMOTED]
+    return [position for lifetime, position in _locations(ledger, [key]).get(key, ()) if lifetime != PROMOTED]
 
 
 def lay_out(keys: list[bytes], limits: Limits) -> PageRange:
@@ -42,14 +42,14 @@ def add(ledger: Ledger, laid_out: PageRange, lifetime: int, position: int) -> No
         filters_of(ledger).words[run.id] = laid_out.words
 
 
-def forget(ledger: Ledger, events: list[Event], places: list[Place]) -> set[bytes]:
+def forget(ledger: Ledger, events: list[Event], locations: list[Location]) -> set[bytes]:
     """Writes tombstones for events' keys, given where each is stored. Returns the keys that had been promoted."""
     keys = [event.key for event in events]
     head = ledger.locked_head
-    removing: dict[Place, list[bytes]] = defaultdict(list)
-    for key, place in zip(keys, places, strict=True):
-        removing[place].append(key)
-    if any(place.lifetime != IMPORTED for place in removing):
+    removing: dict[Location, list[bytes]] = defaultdict(list)
+    for key, location in zip(keys, locations, strict=True):
+        removing[location].append(key)
+    if any(location.lifetime != IMPORTED for location in removing):
         for key, found in look_up(ledger, head, keys, lifetimes=[PROMOTED]).items():
             for each in found:
                 removing[each].append(key)

@@ -8,7 +8,7 @@ import numpy as np
 from rankdeck.ledger import journal
 from rankdeck.ledger.abuse import suspect_signals
 from rankdeck.ledger.dedupe import visits
-from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDERED, STREAMED, VISITS_OF, Run
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDER_EVENTS, STREAMED, VISITS_OF, Run
 from rankdeck.ledger.dedupe.visit_lookup import Search
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
@@ -35,7 +35,7 @@ class CountChange:
         self._visits = Visits(lines)
         self._lifetimes = np.full(len(self._visits.keys), VISITS_OF[STREAMED])
         of_row = np.repeat([*(lifetime for lifetime, _ in added), STREAMED], sizes)[lines.event[self._visits.rows]]
-        for lifetime in (ORDERED, IMPORTED):
+        for lifetime in (ORDER_EVENTS, IMPORTED):
             self._lifetimes[self._visits.of_row[of_row == lifetime]] = VISITS_OF[lifetime]
         self._found = Search(self._visits.keys, self._visits.day)
         self._found.look(ledger, head, live)

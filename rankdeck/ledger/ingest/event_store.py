@@ -10,7 +10,7 @@ import msgspec
 from peewee import Expression, Field, chunked, fn
 
 from rankdeck.ledger.dedupe import seen_ids
-from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDERED, STREAMED, expired_to
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDER_EVENTS, STREAMED, expired_to
 from rankdeck.ledger.mysql import blobs
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch, Head, Job, VoidedBatch
@@ -51,11 +51,11 @@ def by_rows(events: list[Event], limit: int) -> Iterator[list[Event]]:
 
 def lifetimes(import_id: int | None) -> tuple[int, int]:
     """Returns the lifetimes of events without an order, and with one."""
-    return (STREAMED, ORDERED) if import_id is None else (IMPORTED, IMPORTED)
+    return (STREAMED, ORDER_EVENTS) if import_id is None else (IMPORTED, IMPORTED)
 
 
 def lifetime_of(batch: EventBatch) -> int:
-    return IMPORTED if batch.import_id is not None else STREAMED if batch.first_order is None else ORDERED
+    return IMPORTED if batch.import_id is not None else STREAMED if batch.first_order is None else ORDER_EVENTS
 
 
 def order_number(order: str | None) -> int:
@@ -176,7 +176,7 @@ def purge_step(ledger: Ledger, before: float, orders_before: float | None = None
     with ledger.change() as head:
         gone = _expire_some(ledger, head, STREAMED, before, head.position)
         if orders_before is not None:
-            gone += _expire_some(ledger, head, ORDERED, orders_before, head.expired_to)
+            gone += _expire_some(ledger, head, ORDER_EVENTS, orders_before, head.expired_to)
         # It started before the expiry.
         if Job.select().where(Job.kind == "restore", Job.state == "running").exists(ledger):
             return gone

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from peewee import chunked
 from xxhash import xxh3_128_digest
 
-from rankdeck.ledger.dedupe.lookup import Places, look_up
-from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDERED
+from rankdeck.ledger.dedupe.lookup import Locations, look_up
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDER_EVENTS
 from rankdeck.ledger.ingest import event_store
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
@@ -22,9 +22,9 @@ from rankdeck.rules.counting.orders import (
     Arrival,
     is_sale,
     is_simple_sale,
+    permanently_excluded,
     route_of,
     settled,
-    taken_out_for_good,
 )
 from rankdeck.rules.events import Event
 from rankdeck.rules.vocabulary import ORDER
@@ -81,12 +81,12 @@ def index_keys(events: list[Event], withdrawn: list[Event], imported: bool) -> l
     return [*lookup_keys([*events, *withdrawn]), *map(_amended_key, _amended(events, imported))]
 
 
-def _unsettled(ledger: Ledger, head: Head, orders: set[str], places: Places, imported: bool) -> set[str]:
+def _unsettled(ledger: Ledger, head: Head, orders: set[str], locations: Locations, imported: bool) -> set[str]:
     """Returns the orders whose stored events could change what a simple sale counts, or be changed by it."""
-    found = {order: some for order in orders if (some := places.get(order_key(order)))} if places else {}
+    found = {order: some for order in orders if (some := locations.get(order_key(order)))} if locations else {}
     if not imported:
         return set(found)
-    only_imported = {order for order, some in found.items() if all(place.lifetime == IMPORTED for place in some)}
+    only_imported = {order for order, some in found.items() if all(location.lifetime == IMPORTED for location in some)}
     amended = look_up(ledger, head, list(map(_amended_key, only_imported)))
     return {order for order in found if order not in only_imported or _amended_key(order) in amended}
 
@@ -94,12 +94,12 @@ def _unsettled(ledger: Ledger, head: Head, orders: set[str], places: Places, imp
 class Orders:
     """The stored events of some orders. Create it in a snapshot or under the ledger's lock."""
 
-    def __init__(self, ledger: Ledger, orders: set[str], places: Places) -> None:
-        """`places` is the result of looking up the orders' keys."""
+    def __init__(self, ledger: Ledger, orders: set[str], locations: Locations) -> None:
+        """`locations` is the result of looking up the orders' keys."""
         self.kept: dict[str | None, list[StoredEvent]] = {order: [] for order in sorted(orders)}
         self._withdrawn: dict[str | None, list[int]] = defaultdict(list)
         keys = {order_key(order): order for order in orders}
-        self._load(ledger, {keys[key]: places[key] for key in keys.keys() & places.keys()})
+        self._load(ledger, {keys[key]: locations[key] for key in keys.keys() & locations.keys()})
         for some in chunked(sorted(keys), PER_STATEMENT):
             query = "SELECT order_key, sold_at FROM withdrawn_sale WHERE order_key IN %s"
             for key, sold_at in ledger.execute_sql(query, [some]):
@@ -107,45 +107,53 @@ class Orders:
 
     @classmethod
     def to_add(
-        cls, ledger: Ledger, head: Head, events: list[Event], withdrawn: list[Event], places: Places, imported: bool
+        cls,
+        ledger: Ledger,
+        head: Head,
+        events: list[Event],
+        withdrawn: list[Event],
+        locations: Locations,
+        imported: bool,
     ) -> "Orders":
-        """Loads the orders that new events or blocked users' sales may change. `places` covers their `lookup_keys`."""
+        """Loads the orders that new events or blocked users' sales may change, given their keys' `locations`."""
         sales = [event for event in events if event.kind >= ORDER]
         orders = _amended(sales, imported) | _orders(withdrawn)
-        orders |= _unsettled(ledger, head, _orders(sales) - orders, places, imported)
+        orders |= _unsettled(ledger, head, _orders(sales) - orders, locations, imported)
         if not imported and len({event.route for event in sales}) > 1:
             # An order may also arrive by two routes within this batch.
             first: dict[str | None, str | None] = {}
             orders |= _orders(event for event in sales if first.setdefault(event.order, event.route) != event.route)
-        return cls(ledger, orders, places)
+        return cls(ledger, orders, locations)
 
     @classmethod
     def to_take_back(cls, ledger: Ledger, head: Head, events: list[Event]) -> "Orders":
         """Loads the orders that voiding these events may change."""
         sales = [event for event in events if event.kind >= ORDER and event.order is not None]
-        places = look_up(ledger, head, lookup_keys(sales))
+        locations = look_up(ledger, head, lookup_keys(sales))
         orders = _amended(sales, imported=False)
-        return cls(ledger, orders | _unsettled(ledger, head, _orders(sales) - orders, places, imported=True), places)
+        return cls(
+            ledger, orders | _unsettled(ledger, head, _orders(sales) - orders, locations, imported=True), locations
+        )
 
-    def _load(self, ledger: Ledger, places: dict[str, list]) -> None:
+    def _load(self, ledger: Ledger, locations: dict[str, list]) -> None:
         """Loads each order's events in order of arrival, stopping one event past the limit."""
         numbers: dict[int, list[int]] = defaultdict(list)
-        for number, order in sorted((event_store.order_number(order), order) for order in places):
-            for place in places[order]:
-                numbers[place.position].append(number)
+        for number, order in sorted((event_store.order_number(order), order) for order in locations):
+            for location in locations[order]:
+                numbers[location.position].append(number)
         rows, query = [], "SELECT position, id, first_order, last_order FROM event_batch WHERE position IN %s"
         for positions in chunked(sorted(numbers), PER_STATEMENT):
             for position, row, first, last in ledger.execute_sql(f"{query} AND first_order IS NOT NULL", [positions]):
                 if bisect_left(numbers[position], first) < bisect_left(numbers[position], last + 1):
                     rows.append((position, row))
-        wanted = set(places)
+        wanted = set(locations)
         query = "SELECT id, import_id, events FROM event_batch WHERE id IN %s ORDER BY position, id"
         for some in chunked([row for _, row in sorted(rows)], ROWS_PER_READ):
             for row, import_id, packed in ledger.execute_sql(query, [some]) if wanted else ():
                 for event in event_store.unpack(packed):
                     if event.order in wanted and event.kind >= ORDER:
                         kept = self.kept[event.order]
-                        kept.append(StoredEvent(row, ORDERED if import_id is None else IMPORTED, event))
+                        kept.append(StoredEvent(row, ORDER_EVENTS if import_id is None else IMPORTED, event))
                         if len(kept) > MAX_EVENTS:
                             wanted.discard(event.order)
 
@@ -179,7 +187,7 @@ class Orders:
             if len(kept) > MAX_EVENTS:  # only part of it was read
                 continue
             arrived = [Arrival(each.event, each.lifetime == IMPORTED) for each in kept]
-            out = taken_out_for_good(arrived, self._withdrawn[order])
+            out = permanently_excluded(arrived, self._withdrawn[order])
             staying = [each for each in kept if each.event.key not in gone]
             arrivals = [each for each in arrived if each.event.key not in gone] + new[order]
             events = settled(arrivals, self._withdrawn[order] + newly_withdrawn[order], out)
@@ -193,8 +201,8 @@ class Orders:
 def kept_events(ledger: Ledger, orders: set[str]) -> list[StoredEvent]:
     """Returns these orders' stored sales, refunds and cancels."""
     with ledger.snapshot():
-        places = look_up(ledger, ledger.head(), list(map(order_key, orders)))
-        return [each for kept in Orders(ledger, orders, places).kept.values() for each in kept]
+        locations = look_up(ledger, ledger.head(), list(map(order_key, orders)))
+        return [each for kept in Orders(ledger, orders, locations).kept.values() for each in kept]
 
 
 def sales_among(events: Iterable[Event]) -> list[Event]:

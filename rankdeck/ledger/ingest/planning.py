@@ -12,13 +12,13 @@ from rankdeck.ledger.abuse import blocks, erasures
 from rankdeck.ledger.catalogue import families
 from rankdeck.ledger.dedupe import lsm_runs, seen_ids
 from rankdeck.ledger.dedupe.layout import PageRange
-from rankdeck.ledger.dedupe.lookup import Places, look_up
-from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDERED, PROMOTED, STREAMED, Run
+from rankdeck.ledger.dedupe.lookup import Locations, look_up
+from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDER_EVENTS, PROMOTED, STREAMED, Run
 from rankdeck.ledger.ingest import event_store, orders
 from rankdeck.ledger.ingest.count_change import CountChange
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
-from rankdeck.rules.counting.line_columns import first_places
+from rankdeck.rules.counting.line_columns import first_indexes
 from rankdeck.rules.events import Event
 from rankdeck.rules.parsing.values import shown
 
@@ -79,11 +79,11 @@ class Plan:
         if not self._writes or self._id_changes != head.id_changes or not journal.holds(ledger, self._seen_at):
             return self._from_scratch(ledger, head)
         if head.position > (since := self._seen_at.number):
-            live, places = lsm_runs.live_runs(ledger), dict(self._places)
+            live, locations = lsm_runs.live_runs(ledger), dict(self._locations)
             for key, newer in look_up(ledger, head, self._keys, since, live=live).items():
-                places[key] = sorted({*places.get(key, ()), *newer})
-            if places != self._places:
-                return self._plan_writes(ledger, head, live, places)
+                locations[key] = sorted({*locations.get(key, ()), *newer})
+            if locations != self._locations:
+                return self._plan_writes(ledger, head, live, locations)
             self._writes.counts.catch_up(head, live, since)
         return self._writes
 
@@ -95,11 +95,11 @@ class Plan:
                 event.parents = parents
         self._events, self._event_keys = events, [event.key for event in events]
         self._has_order = np.array([event.order is not None for event in events], bool)
-        self._first_index, self._first_with_key = first_places(self._event_keys, len(events))
+        self._first_index, self._first_with_key = first_indexes(self._event_keys, len(events))
         self._keys = [*self._first_index, *orders.lookup_keys([*_select(events, self._has_order), *self._withdrawn])]
         live = lsm_runs.live_runs(ledger)
-        self._places = {key: sorted(found) for key, found in look_up(ledger, head, self._keys, live=live).items()}
-        return self._plan_writes(ledger, head, live, self._places)
+        self._locations = {key: sorted(found) for key, found in look_up(ledger, head, self._keys, live=live).items()}
+        return self._plan_writes(ledger, head, live, self._locations)
 
     def _admitted(self, ledger: Ledger, head: Head) -> tuple[list[Event], list[Event]]:
         """Returns the events of users who are not blocked, with erased users renamed, and the blocked users' sales."""
@@ -116,13 +116,13 @@ class Plan:
         admitted = [event for place, event in enumerate(events) if place not in dropped]
         return admitted, orders.sales_among(events[place] for place in sorted(dropped))
 
-    def _plan_writes(self, ledger: Ledger, head: Head, live: list[Run], places: Places) -> Writes:
+    def _plan_writes(self, ledger: Ledger, head: Head, live: list[Run], locations: Locations) -> Writes:
         events, imported, limits = self._events, self.import_id is not None, ledger.host.limits
 
         # Split the events into new, duplicate and rejected.
-        is_new, reasons = self._new_among(ledger, head, places)
+        is_new, reasons = self._new_among(ledger, head, locations)
         with_order = _select(events, is_new & self._has_order)
-        stored = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, places, imported)
+        stored = orders.Orders.to_add(ledger, head, with_order, self._withdrawn, locations, imported)
         if not self.restoring and (beyond := set(map(id, stored.beyond_limit(with_order)))):
             too_many = f"its order has over {orders.MAX_EVENTS:,} events"
             reasons |= {n: f"{too_many}: {shown(e.order)}" for n, e in enumerate(events) if id(e) in beyond}
@@ -139,7 +139,7 @@ class Plan:
         added = [(plain_lifetime, plain), (order_lifetime, ordered), *((r.lifetime, [r.after]) for r in revisions)]
 
         # The keys to store, by lifetime. In an import, the two lifetimes are the same.
-        keys = {PROMOTED: self._keys_to_promote(places)}
+        keys = {PROMOTED: self._keys_to_promote(locations)}
         keys[order_lifetime] = [event.key for event in ordered] + orders.index_keys(ordered, self._withdrawn, imported)
         keys[plain_lifetime] = keys.get(plain_lifetime, []) + _select(self._event_keys, is_plain)
 
@@ -158,16 +158,16 @@ class Plan:
             remembered=len(fresh) + len(keys[PROMOTED]),
         )
 
-    def _new_among(self, ledger: Ledger, head: Head, places: Places) -> tuple[np.ndarray, dict[int, str]]:
+    def _new_among(self, ledger: Ledger, head: Head, locations: Locations) -> tuple[np.ndarray, dict[int, str]]:
         """Returns a mask of the first events with unseen ids, and the reasons to reject others, by index."""
         events, is_new = self._events, self._first_with_key == np.arange(len(self._events))
-        is_new[[self._first_index[key] for key in places if key in self._first_index]] = False
+        is_new[[self._first_index[key] for key in locations if key in self._first_index]] = False
         expired = event_store.expired_until(ledger, head) if self._checks_expiry else {}
         if not expired or min((event.at for event in events), default=0) > max(expired.values()):
             return is_new, {}
-        reasons, seen = {}, set(places)
+        reasons, seen = {}, set(locations)
         for place, event in enumerate(events):
-            until = expired.get((event.topic, STREAMED if event.order is None else ORDERED), 0)
+            until = expired.get((event.topic, STREAMED if event.order is None else ORDER_EVENTS), 0)
             is_new[place] = event.key not in seen and event.at > until
             if is_new[place]:
                 seen.add(event.key)
@@ -176,10 +176,14 @@ class Plan:
                 reasons[place] = f"{EXPIRED}: they are gone up to {local.isoformat()}"
         return is_new, reasons
 
-    def _keys_to_promote(self, places: Places) -> list[bytes]:
+    def _keys_to_promote(self, locations: Locations) -> list[bytes]:
         """Returns the streamed keys that must stop expiring, as they do once an import contains the same id."""
-        keys = self._promoted if self.import_id is None else [key for key in places if key in self._first_index]
-        return [key for key in keys if not any(place.lifetime in (IMPORTED, PROMOTED) for place in places.get(key, ()))]
+        keys = self._promoted if self.import_id is None else [key for key in locations if key in self._first_index]
+        return [
+            key
+            for key in keys
+            if not any(location.lifetime in (IMPORTED, PROMOTED) for location in locations.get(key, ()))
+        ]
 
 
 def _whole_messages(events: list[Event], reasons: dict[int, str]) -> tuple[list[tuple[Event, str]], np.ndarray]:

@@ -13,7 +13,7 @@ from rankdeck.ledger.migrations.migration import Migration, OnProgress
 from rankdeck.ledger.migrations.steps import MIGRATIONS
 from rankdeck.ledger.mysql.address import connect
 from rankdeck.ledger.mysql.connection import Connection
-from rankdeck.ledger.mysql.database import Ledger, version_fault
+from rankdeck.ledger.mysql.database import Ledger, version_error
 from rankdeck.ledger.mysql.definition import HEAD_TABLE, SCHEMA_VERSION, table_definitions
 from rankdeck.ledger.mysql.models import FormulaVersion, Head, MetricFold, PublisherLease
 from rankdeck.ledger.ops import preserved
@@ -67,7 +67,7 @@ def usable_version(ledger: Ledger) -> int | None:
     version = stored_version(ledger)
     if version is not None:
         if version > SCHEMA_VERSION:
-            raise RankdeckError(version_fault(version))
+            raise RankdeckError(version_error(version))
         ledger.check_zone(Head.select(Head.timezone).scalar(ledger))
     return version
 
@@ -91,7 +91,7 @@ def migrate(
             time.sleep(DDL_WAIT_SECONDS)
     if not changed:
         ledger.head()
-    preserved.take_in(ledger, existing_tables(ledger))
+    preserved.restore_preserved(ledger, existing_tables(ledger))
     return changed
 
 

@@ -12,7 +12,7 @@ import peewee
 import pymysql
 from pymysql.constants import ER
 
-from rankdeck.errors import SETTLED_SECONDS, Health, NoTimezone, RankdeckError, StoreDown
+from rankdeck.errors import RECOVERY_SECONDS, Health, NoTimezone, RankdeckError, StoreDown
 from rankdeck.ledger.mysql.address import connection_arguments
 from rankdeck.ledger.mysql.connection import SESSION, Connection
 from rankdeck.ledger.mysql.definition import SCHEMA_VERSION
@@ -31,7 +31,7 @@ HEAD_SQL = "SELECT *, (SELECT MAX(position) FROM journal) AS newest_entry FROM r
 NO_LEDGER = "MySQL has no ledger yet: run `rankdeck migrate`"
 
 
-def version_fault(version: int, upgrading: object = None) -> str | None:
+def version_error(version: int, upgrading: object = None) -> str | None:
     """Returns why this release can't use a ledger, or None if it can."""
     if version > SCHEMA_VERSION:
         return f"the database has schema {version}, and this Rankdeck knows {SCHEMA_VERSION}: upgrade it"
@@ -145,12 +145,12 @@ class Ledger(peewee.MySQLDatabase):
     def problems(self) -> list[Problem]:
         """The cause of MySQL's recent refusal of this process, if there was one."""
         failed_at, problem = self._last_failure
-        return [problem] if problem and self.host.monotonic() - failed_at < SETTLED_SECONDS else []
+        return [problem] if problem and self.host.monotonic() - failed_at < RECOVERY_SECONDS else []
 
     def _other_schema(self) -> str | None:
         with suppress(pymysql.Error, TypeError), self.cursor() as cursor:
             cursor.execute("SELECT schema_version FROM rankdeck_ledger")
-            return None if self._thread.migrating else version_fault(cursor.fetchone()[0])
+            return None if self._thread.migrating else version_error(cursor.fetchone()[0])
         return None
 
     def _send(self, connection: Connection, sql: str, params: Any = None, cursor_class: Any = None) -> Any:
@@ -243,7 +243,7 @@ class Ledger(peewee.MySQLDatabase):
     def _usable_head(self) -> Head:
         """Reads and checks the head. Reading that table also blocks migrations until the transaction ends."""
         head = self._read_head()
-        if head and (fault := version_fault(head.schema_version, head.upgrading)):
+        if head and (fault := version_error(head.schema_version, head.upgrading)):
             raise self._failed(fault)
         # A dump is loaded table by table, the journal before the counts and the head after them.
         if not head or head.position != head.newest_entry:
@@ -307,7 +307,7 @@ class Ledger(peewee.MySQLDatabase):
         head = self._read_head(lock)
         if head is None:
             raise StoreDown(NO_LEDGER)
-        if not self._thread.migrating and (fault := version_fault(head.schema_version, head.upgrading)):
+        if not self._thread.migrating and (fault := version_error(head.schema_version, head.upgrading)):
             raise self._failed(fault)
         self.check_zone(head.timezone)
         return head
@@ -318,7 +318,7 @@ class Ledger(peewee.MySQLDatabase):
             return None
         row = dict(zip((column[0] for column in cursor.description), values, strict=True))
         if "journal_position" not in row:
-            raise self._failed(str(version_fault(row["schema_version"])))
+            raise self._failed(str(version_error(row["schema_version"])))
         row["schema_1_stop"], row["position"] = row["position"], row.pop("journal_position")
         documents = {name: Head.shop.python_value(row.get(name)) for name in ("recent_duplicates", "upgrading", "shop")}
         head = Head(**row | documents)

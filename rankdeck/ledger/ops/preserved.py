@@ -19,7 +19,7 @@ KEPT = "rankdeck_kept_"
 ACTOR = "rankdeck"
 ALWAYS = ("blocked_user", "erased_user")
 # The further tables that `reset --counts-only` keeps, each with the condition on its rows.
-BESIDE_COUNTS = {
+KEPT_BY_COUNTS_ONLY = {
     "catalogue_product": "TRUE",
     "product_alias": "TRUE",
     "formula_version": "TRUE",
@@ -31,16 +31,16 @@ BESIDE_COUNTS = {
 }
 
 
-def take_in(ledger: Ledger, existing: Collection[str]) -> None:
+def restore_preserved(ledger: Ledger, existing: Collection[str]) -> None:
     """Moves the preserved rows into the ledger.
 
     `existing` names the database's tables. Safe to repeat, even concurrently.
     """
-    if not (names := [name for name in (*ALWAYS, *BESIDE_COUNTS, HEAD_TABLE) if KEPT + name in existing]):
+    if not (names := [name for name in (*ALWAYS, *KEPT_BY_COUNTS_ONLY, HEAD_TABLE) if KEPT + name in existing]):
         return
     with ledger.without_timeout(), ledger.change() as head:
         _restore_users(ledger, head, names)
-        for name, rows in BESIDE_COUNTS.items():
+        for name, rows in KEPT_BY_COUNTS_ONLY.items():
             if name in names:
                 ledger.execute_sql(f"REPLACE INTO {name} SELECT * FROM {KEPT}{name} WHERE {rows}")
         if HEAD_TABLE in names:

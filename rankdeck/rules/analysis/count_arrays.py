@@ -42,7 +42,7 @@ class ProductNumbers(dict[bytes, int]):
         return np.fromiter(map(self.__getitem__, products), np.int32, len(products))
 
 
-def is_safe(column: NDArray) -> bool:
+def fits_int64(column: NDArray) -> bool:
     """Returns whether the column can be summed in 64 bits. Other columns hold Python integers."""
     return bool(np.abs(column, dtype=float, casting="unsafe").sum() < SAFE_SUM)
 
@@ -63,6 +63,6 @@ def narrowed(rows: CountArrays) -> CountArrays:
     """Returns the rows in the smallest integer types that hold them, which for most counts is one byte."""
 
     def narrow(column: NDArray) -> NDArray:
-        return column.astype(np.min_scalar_type(-1 - np.abs(column).max(initial=0))) if is_safe(column) else column
+        return column.astype(np.min_scalar_type(-1 - np.abs(column).max(initial=0))) if fits_int64(column) else column
 
     return CountArrays(rows.products, {name: narrow(column) for name, column in rows.columns.items()})

@@ -129,7 +129,7 @@ def merge_patch(patch: Patch, later: Patch) -> Patch:
     return patch | later
 
 
-def one_each(patches: Iterable[Patch]) -> list[Patch]:
+def merge_patches(patches: Iterable[Patch]) -> list[Patch]:
     merged: dict[str, Patch] = {}
     for patch in patches:
         merged[patch["id"]] = merge_patch(merged[patch["id"]], patch) if patch["id"] in merged else patch

@@ -60,7 +60,7 @@ def new_parents(patches: Iterable[Patch]) -> dict[str, str | None]:
     return {patch["id"]: patch["parent_id"] for patch in patches if "parent_id" in patch}
 
 
-def parent_faults(parents: Parents, wanted: Mapping[str, str | None]) -> dict[str, str]:
+def parent_errors(parents: Parents, wanted: Mapping[str, str | None]) -> dict[str, str]:
     """Returns the products that can't have their requested parents, each with the reason.
 
     The changes are validated together, so a parent and its variants can move at once.

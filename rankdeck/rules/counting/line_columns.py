@@ -18,7 +18,7 @@ def column(values: Iterable[int], length: int) -> np.ndarray:
     return np.fromiter(values, np.int64, length)
 
 
-def first_places(values: Iterable[Value], length: int) -> tuple[dict[Value, int], np.ndarray]:
+def first_indexes(values: Iterable[Value], length: int) -> tuple[dict[Value, int], np.ndarray]:
     """Returns the index of each value's first occurrence: as a dict by value, and as an array by position."""
     firsts: dict[Value, int] = {}
     return firsts, column(map(firsts.setdefault, values, itertools.count()), length)
@@ -26,7 +26,7 @@ def first_places(values: Iterable[Value], length: int) -> tuple[dict[Value, int]
 
 def numbered(values: Iterable[Value], length: int) -> tuple[list[Value], np.ndarray]:
     """Factorises values: returns the distinct ones in order of appearance, and each value's index among them."""
-    firsts, first = first_places(values, length)
+    firsts, first = first_indexes(values, length)
     return list(firsts), (np.cumsum(first == np.arange(length)) - 1)[first]
 
 

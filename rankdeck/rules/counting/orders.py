@@ -232,7 +232,7 @@ def _apply_refunds(order: list[_Entry], is_known: bool) -> None:
     spread_sums(refunds, refunded or 0, paid, sold, max(totals, default=0))
 
 
-def taken_out_for_good(kept: Sequence[Arrival], withdrawn: Iterable[int]) -> Out:
+def permanently_excluded(kept: Sequence[Arrival], withdrawn: Iterable[int]) -> Out:
     """Returns the products that expired events excluded: those whose exclusion no kept event explains."""
     if all(event.standing is None for event, _ in kept):
         return {}

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rankdeck.rules.scoring.periods import DAY, LIVE_PERIODS, PERIODS, Span
 
 DEFAULT_FORMULA = "default"
-PREPARED_AHEAD = 600  # seconds
+PREBUILD_SECONDS = 600  # seconds
 
 Segment = tuple[str, str]  # category and brand; empty for any
 EVERYTHING: Segment = ("", "")
@@ -43,7 +43,7 @@ def sliding_boards(formulas: Iterable[str], now: float, zone: tzinfo) -> list[Bo
 
 def upcoming(boards: Iterable[Board], now: float, zone: tzinfo) -> dict[Board, Board]:
     """Maps each current board whose period is about to roll over to its successor."""
-    local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
+    local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREBUILD_SECONDS))
     spans = ([Span.containing(period, at.date(), at.hour) for at in (local, soon)] for period in PERIODS)
     successors = {current: following for current, following in spans if current != following}
     return {board: replace(board, span=successors[board.span]) for board in boards if board.span in successors}
@@ -51,7 +51,7 @@ def upcoming(boards: Iterable[Board], now: float, zone: tzinfo) -> dict[Board, B
 
 def live_boards(now: float, zone: tzinfo) -> list[Board]:
     """Returns the boards that are maintained even if unread: current ones, imminent ones and yesterday's."""
-    local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREPARED_AHEAD))
+    local, soon = (datetime.fromtimestamp(moment, zone) for moment in (now, now + PREBUILD_SECONDS))
     periods = ("daily", *LIVE_PERIODS)  # the most read is built first
     spans = [Span.containing(period, moment.date(), moment.hour) for moment in (local, soon) for period in periods]
     return [Board(span) for span in dict.fromkeys([*spans, Span("daily", local.date() - DAY)])]

@@ -67,7 +67,7 @@ class Conditions:
         self._tests = [(field, test, True) for field, test in self._where(shelf)]
         self._tests += [(field, test, False) for field, test in self._except(shelf)]
 
-    def objection(self, product: Product) -> str | None:
+    def exclusion_reason(self, product: Product) -> str | None:
         """Returns the first field that excludes the product, or None."""
         for field, test, required in self._tests:
             if test(product) != required:
@@ -124,7 +124,7 @@ def arrange(
     """Returns the shelf's products in slot order. `now` is on the shop's clock.
 
     `ranked` gives a board's products, best first, and is consumed lazily. It may omit ineligible products, and products
-    ranked below `most_of_a_brand` eligible ones of their brand.
+    ranked below `brand_limit` eligible ones of their brand.
     """
     boards, conditions = shelf.boards(segment, now), Conditions(shelf, catalogue, now.date())
     slots = _pinned(shelf, boards[0], catalogue, now.timestamp())
@@ -135,7 +135,7 @@ def arrange(
         for product in ranked(board) if len(slots) < shelf.size else ():
             entry = catalogue.entry(product)
             brand = brand_of(entry)
-            if product in placed or brands[brand] >= most_of_a_brand(shelf, brand) or conditions.objection(entry):
+            if product in placed or brands[brand] >= brand_limit(shelf, brand) or conditions.exclusion_reason(entry):
                 continue
             if catalogue.lists(product, board.segment):
                 slots[next(free)] = Placed(product, "fill" if step else "ranked", board)
@@ -146,5 +146,5 @@ def arrange(
     return [slots[slot] for slot in sorted(slots)]
 
 
-def most_of_a_brand(shelf: Shelf, brand: str) -> int:
+def brand_limit(shelf: Shelf, brand: str) -> int:
     return min(shelf.max_per_brand, shelf.size) if brand and shelf.max_per_brand else shelf.size

@@ -112,7 +112,7 @@ class Shelf(_Part, frozen=True, omit_defaults=False):
                 yield f"pins[{second}].{shared} is also that of pins[{first}], at the same time"
 
 
-class View(NamedTuple):
+class ShelfKey(NamedTuple):
     """A shelf, narrowed to the segment in a request."""
 
     name: str

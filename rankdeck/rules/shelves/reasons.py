@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from rankdeck.rules.catalogue.products import Product
 from rankdeck.rules.scoring.boards import EVERYTHING, Board, Segment
-from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, Placed, arrange, brand_of, most_of_a_brand
+from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, Placed, arrange, brand_limit, brand_of
 from rankdeck.rules.shelves.definition import Shelf
 
 
@@ -81,13 +81,13 @@ class _Explainer:
             return f"is {state}, and so may not be listed"
         if not (within := [board for board in self.boards if catalogue.lists(entry.id, board.segment)]):
             return f"is not within {' and '.join(filter(None, self.boards[0].segment))}, to which the shelf is narrowed"
-        if field := Conditions(self.shelf, catalogue, self.now.date()).objection(entry):
+        if field := Conditions(self.shelf, catalogue, self.now.date()).exclusion_reason(entry):
             return _exclusion_reason(field, entry)
         if (board := next((board for board in within if self._rank(board, entry.id)), None)) is None:
             return f"has no score on the board {', or on '.join(dict.fromkeys(map(str, within)))}"
         if self._was_reached(board):
             brand = brand_of(entry)
-            limit = most_of_a_brand(self.shelf, brand)
+            limit = brand_limit(self.shelf, brand)
             return f"{self._ranks(board)}, but its brand {brand} already has the {limit} that maxPerBrand allows"
         return f"{self._ranks(board)}, but the shelf is full before its turn"
 

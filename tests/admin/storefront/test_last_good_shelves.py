@@ -6,7 +6,7 @@ import pytest
 
 from admin.services.shelves import Shelves
 from rankdeck.boards.shelves import ShelfCopy, ShelfLookup
-from rankdeck.rules.shelves.definition import View
+from rankdeck.rules.shelves.definition import ShelfKey
 
 NOW = 1000
 
@@ -23,8 +23,8 @@ def test_the_newer_copy_is_shown_and_is_stale_only_if_it_is_another_publishers(e
     replies = iter([found(NOW, "the same", is_current=True), found(NOW - 2, epoch, is_current=False)])
     reader = SimpleNamespace(read=lambda views, now: [next(replies)])
     shelves = Shelves(reader, SimpleNamespace(clock=lambda: NOW), None)
-    shelves.if_current([View("home")])
-    copy = shelves.get(View("home")).copy
+    shelves.if_current([ShelfKey("home")])
+    copy = shelves.get(ShelfKey("home")).copy
     assert (copy.made_at, copy.as_of) == (NOW, as_of)
 
 
@@ -34,4 +34,4 @@ def test_a_reader_who_has_queued_takes_an_older_copy_unless_it_is_stale(age, mad
     replies = iter([old, found(NOW, "the same", is_current=True)])
     reader = SimpleNamespace(read=lambda views, now: [next(replies)])
     shelves = Shelves(reader, SimpleNamespace(clock=lambda: NOW), None)
-    assert shelves.get(View("home", ("Shoes", "")), waited=1).copy.made_at == made_at
+    assert shelves.get(ShelfKey("home", ("Shoes", "")), waited=1).copy.made_at == made_at

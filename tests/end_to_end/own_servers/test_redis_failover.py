@@ -42,7 +42,7 @@ def moves(shop, score, on):
 
 
 def write(boards):
-    with boards.reached() as redis:
+    with boards.connection() as redis:
         return redis.set(f"{boards.prefix}:key", 1)
 
 
@@ -103,7 +103,7 @@ def test_a_refusal_is_logged_once_and_ends_the_connections(own, caplog, monkeypa
 
 
 def assert_all_calls_work(boards):
-    with boards.reached() as redis:
+    with boards.connection() as redis:
         key = f"{boards.prefix}:key"
         assert redis.pipeline(transaction=False).set(key, 7).get(key).execute() == [True, "7"]
         assert {key, boards.publisher} <= set(redis.scan_iter(f"{boards.prefix}:*"))
@@ -136,7 +136,7 @@ def test_sentinels_are_followed_through_a_failover(own, shop, examine, hurried):
 
     for sentinel in sentinels:
         sentinel.kill()
-    shop.stores.boards.primary.doubt()
+    shop.stores.boards.primary.invalidate()
     assert write(shop.stores.boards)
     moves(shop, 3.0, on=new)
     assert new.acl_log() == []

@@ -53,7 +53,7 @@ def test_counts_only_keeps_what_users_made_and_frees_the_zone_and_currency(new_s
     views(shop, 2)
     before = contents(shop)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(preserved, "take_in", interrupt)
+        patch.setattr(preserved, "restore_preserved", interrupt)
         resetting.reset(shop.stores, lambda _: None, counts_only=True)
     assert "timezone=" in shop.run("reset", "--yes", "--counts-only").stdout
     after = contents(shop)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankdeck.ledger.ingest.offsets import Offset
-from rankdeck.rules.fast_path import read_plain
+from rankdeck.rules.fast_path import read_fast_path
 from rankdeck.rules.reading import EventReader
 from workers.consumer.batch import Batch
 
@@ -72,5 +72,5 @@ def test_the_fast_path_equals_the_full_reader(values, options, already_read):
 def test_the_usual_view_takes_the_fast_path_once_its_type_is_known():
     reader = EventReader(UTC)
     event = reader.read(VIEW, NOW)
-    (plain,) = read_plain(reader, [json.dumps(VIEW).encode()], NOW, PARTITION, [5])
+    (plain,) = read_fast_path(reader, [json.dumps(VIEW).encode()], NOW, PARTITION, [5])
     assert plain == msgspec.structs.replace(event, topic="topic", partition=0, offset=5)

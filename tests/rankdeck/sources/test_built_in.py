@@ -11,7 +11,7 @@ from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing.currencies import Currencies
 from rankdeck.rules.parsing.values import fitted_id
 from rankdeck.rules.reading import EventReader
-from rankdeck.sources.reader import fitting_source
+from rankdeck.sources.reader import detect_source
 from tests.rankdeck.sources.samples import (
     AT,
     JARS,
@@ -180,13 +180,13 @@ def test_an_ambiguous_message_is_rejected_with_its_cause(source, message, expect
 
 @pytest.mark.parametrize("source", ONE_OF_EACH)
 def test_each_sample_fits_its_own_source_and_has_its_time(source):
-    assert fitting_source([(ONE_OF_EACH[source], None)], EventReader(ZoneInfo("UTC"))) == source
+    assert detect_source([(ONE_OF_EACH[source], None)], EventReader(ZoneInfo("UTC"))) == source
     assert {event.at for event in read(source, ONE_OF_EACH[source])} == {AT * 10**6}
 
 
 def test_the_usual_shapes_fit_no_source():
     message = {"id": 1, "type": "page", "status": "paid", "productId": 1, "source": "app"}
-    assert fitting_source([(message, None)], EventReader(ZoneInfo("UTC"))) is None
+    assert detect_source([(message, None)], EventReader(ZoneInfo("UTC"))) is None
 
 
 def test_stored_ids_never_change():

@@ -118,10 +118,14 @@ def test_a_topic_s_dead_letter_is_trimmed_unless_a_fix_could_need_more():
     readers = TopicReaders(EventReader(UTC), {"orders": "shopify", "wrong": "segment"})
     value = json.dumps(shopify_order(shopify_line("JAR"), email=SECRET)).encode()
     headers = {"X-Shopify-Topic": "orders/paid", "X-Forwarded-For": "10.0.0.1"}
-    payload, kept = readers.to_keep("orders", value, headers)
+    payload, kept = readers.dead_letter_content("orders", value, headers)
     assert SECRET.encode() not in payload and kept == {"X-Shopify-Topic": "orders/paid"}
     assert readers.read("orders", payload, kept, NOW, 0) == readers.read("orders", value, headers, NOW, 0)
-    assert readers.to_keep("wrong", value, headers) == readers.to_keep("plain", value, headers) == (value, headers)
+    assert (
+        readers.dead_letter_content("wrong", value, headers)
+        == readers.dead_letter_content("plain", value, headers)
+        == (value, headers)
+    )
 
 
 def test_what_a_strict_parser_refuses_fails_one_message_at_most():

@@ -6,7 +6,7 @@ from loadtest.installation import eventually
 from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.boards.reader import BoardReader, NotPublished
-from rankdeck.boards.writer import BoardWriter, TurnLost
+from rankdeck.boards.writer import BoardWriter, WriterFenced
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.stack import Stack
@@ -82,7 +82,7 @@ def test_a_replaced_publisher_can_not_write(shop):
     old = BoardWriter(shop.stores.boards, shop.name)
     new = BoardWriter(shop.stores.boards, shop.name)
     new.send([], {"live": "2.0", "oldest": "2.0"})
-    with pytest.raises(TurnLost):
+    with pytest.raises(WriterFenced):
         old.send([], {"live": "1.0", "oldest": "1.0"})
     assert BoardReader(shop.stores.boards).as_of() == 2.0
 

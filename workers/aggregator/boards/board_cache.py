@@ -45,7 +45,7 @@ class BoardCache:
         self._demand: dict[Board, _Demand] = {}  # the least recently read first
         self._segments: dict[Board, set[Board]] = {}  # by whole board, without the deferred ones
 
-    def note(self, boards: Iterable[Board]) -> None:
+    def on_change(self, boards: Iterable[Board]) -> None:
         now = self._monotonic()
         for board in boards:
             demand = self._demand[board] = self._demand.pop(board) if board in self._demand else _Demand(now, now)
@@ -57,7 +57,7 @@ class BoardCache:
         """Records a read as if the board were new, so that it is built even if it was deferred."""
         if board not in self:
             self.forget(board)
-        self.note([board])
+        self.on_change([board])
 
     def keep_live(self, boards: list[Board]) -> None:
         self.live = boards
@@ -66,7 +66,7 @@ class BoardCache:
 
     def keep_ahead(self, successors: Mapping[Board, Board]) -> None:
         """Admits the next period's boards. Each has the same eviction rank as the board that it will replace."""
-        self.note(successors.values())
+        self.on_change(successors.values())
         for board, successor in successors.items():
             self._demand[successor].first_read_at = self._demand[board].first_read_at
 

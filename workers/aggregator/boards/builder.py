@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 from rankdeck.boards.differences import Differences
 from rankdeck.boards.priority import Priority
-from rankdeck.boards.writer import BoardWriter, Damaged, Full
+from rankdeck.boards.writer import BoardWriter, KeyDamaged, RedisFull
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.rules.scoring.boards import Board
 from rankdeck.rules.scoring.scorer import Scorer
@@ -81,7 +81,7 @@ class BoardBuilder:
         return [b for b in boards if ((key := key_of(b)) is None or key.totals is not totals) and self.memory.admits(b)]
 
     def is_published(self, whole: Board) -> bool:
-        totals = self.follower.kept.get(whole)
+        totals = self.follower.totals_by_board.get(whole)
         return bool(totals and totals.scoring == self.follower.scoring(whole) and not self._unpublished(whole, totals))
 
     def is_current(self, board: Board) -> bool:
@@ -92,7 +92,7 @@ class BoardBuilder:
     async def publish(self, whole: Board) -> None:
         """Publishes a board and its cached segments, where they are missing or outdated."""
         async with self._lock(whole):
-            await self._publish(whole, self.follower.kept.get(whole), self._queue(whole))
+            await self._publish(whole, self.follower.totals_by_board.get(whole), self._queue(whole))
 
     async def _recount(self, board: Board) -> RunningTotals:
         """Sums a board for a job. The job takes the board's lock only afterwards, so repairs can run meanwhile."""
@@ -110,7 +110,7 @@ class BoardBuilder:
                     self.cache.force_admit(board)
                     try:
                         await self._publish(board.whole, totals, JOB)
-                    except Full:
+                    except RedisFull:
                         raise RankdeckError(OUT_OF_MEMORY.format(board)) from None
                     if key := self.published.get(board):
                         return key.size
@@ -127,7 +127,7 @@ class BoardBuilder:
             elif board not in self.cache:
                 break
             async with self._lock(board):
-                await self._publish(board, self.follower.kept.get(board), JOB)
+                await self._publish(board, self.follower.totals_by_board.get(board), JOB)
             with closing(await self._recount(board)) as truth:
                 async with self._lock(board):
                     if found := await self._compare(board, truth):
@@ -142,7 +142,7 @@ class BoardBuilder:
         if key and key.totals.scoring == truth.scoring:
             try:
                 return await key.differences(truth)
-            except Damaged:
+            except KeyDamaged:
                 self.invalidate(key)
         return None
 
@@ -227,7 +227,7 @@ class BoardBuilder:
                         )
                 if totals.scoring == self.follower.scoring(boards[0].whole):
                     swap_in(keys)
-        except Damaged:
+        except KeyDamaged:
             raise Evicted(
                 f"the new {boards[0]} was evicted or edited while it was built, so the old board stays"
             ) from None
@@ -289,7 +289,7 @@ class BoardBuilder:
         self.evict()
 
     def evict(self) -> None:
-        published, kept = self.published, self.follower.kept
+        published, kept = self.published, self.follower.totals_by_board
         self.cache.trim(
             lambda board: published[board].size if board in published else None,
             lambda whole: len(kept[whole].totals) if whole in kept else None,

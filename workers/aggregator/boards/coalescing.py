@@ -28,7 +28,7 @@ class Coalescer:
         self._delayed_since: float | None = None
         self._behind_at = -math.inf
 
-    def note(self, rows: int) -> None:
+    def on_change(self, rows: int) -> None:
         now = self._monotonic()
         if rows:
             self._arrivals.append((now, rows))

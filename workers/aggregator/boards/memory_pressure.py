@@ -71,7 +71,7 @@ class MemoryPressure:
         server = self.server
         keys = [key for claim in self.shed if isinstance(claim, Board) for key in server.place(claim)]
         keys += [] if self.admits(DETAILS) else server.details
-        with server.reached() as client:
+        with server.connection() as client:
             if self._shed_count == 1:
                 live = {key for board in self.cache.live for key in server.place(board)}
                 ours = tuple(f"{server.prefix}:{kind}:" for kind in OUR_KINDS)
@@ -99,7 +99,7 @@ class MemoryPressure:
         return before is not None and self._evictions > before
 
     def _info(self, section: str, name: str) -> int:
-        with self.server.reached() as client:
+        with self.server.connection() as client:
             figures: Any = client.info(section)
         return figures.get(name, 0)
 

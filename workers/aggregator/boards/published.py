@@ -33,7 +33,7 @@ class PublishedKey:
         self.written_at = 0.0
         self.released = False
 
-    def note(self, products: Collection[str], urgent: bool = False) -> None:
+    def on_change(self, products: Collection[str], urgent: bool = False) -> None:
         self.pending.update(products)
         if urgent:
             self.urgent.update(products)
@@ -96,7 +96,7 @@ async def flush_yielding(keys: Sequence[PublishedKey]) -> None:
 
 
 def swap_in(drafts: Sequence[PublishedKey]) -> None:
-    """Swaps drafts in. If it raises Damaged, the keys that still have a `draft` were not swapped in."""
+    """Swaps drafts in. If it raises KeyDamaged, the keys that still have a `draft` were not swapped in."""
     flush(drafts)
     batch = WriteBatch[PublishedKey](drafts[0].writer, swap=True)
     for key in drafts:
@@ -127,8 +127,8 @@ class PublishedBoard(PublishedKey):
         super().__init__(writer, writer.server.place(board), self.catalogue.candidates(totals, board.segment), lane)
         totals.watch(board.segment, self)
 
-    def note(self, products: Collection[str], urgent: bool = False) -> None:
-        super().note(products, urgent)
+    def on_change(self, products: Collection[str], urgent: bool = False) -> None:
+        super().on_change(products, urgent)
         if len(self.pending) > self.writer.host.limits.long_write_entries and not self.draft:
             totals, count = self.totals.totals, self.writer.host.limits.top_entries_first
             self.urgent.update(nlargest(count, filter(totals.__contains__, products), key=totals.__getitem__))
@@ -185,7 +185,7 @@ async def _look_up(key: PublishedBoard, unseen: set[str], truth: RunningTotals, 
     for products in chunked(unseen, scan_size):
         if expected := key.catalogue.scores(truth, key.board.segment, products):
             key.flush()
-            with key.writer.server.reached() as client:
+            with key.writer.server.connection() as client:
                 scores: Any = client.zmscore(key.draft or key.place.key, list(expected))
             result.compare(dict(zip(expected, scores, strict=True)), expected)
             result.checked += len(expected)

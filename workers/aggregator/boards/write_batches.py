@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Generic, Protocol, TypeVar
 
-from rankdeck.boards.writer import WRONG_SIZE, BoardWriter, Damaged, Write
+from rankdeck.boards.writer import WRONG_SIZE, BoardWriter, KeyDamaged, Write
 from rankdeck.rules.scoring.boards import Board
 
 ENTRIES_PER_KEY = 5  # the cost of checking and stamping a key, in entries
@@ -67,10 +67,10 @@ class WriteBatch(Generic[Key]):
         return reply.taken
 
     def send_checked(self) -> None:
-        """Sends the batch, and raises Damaged if any key is damaged."""
+        """Sends the batch, and raises KeyDamaged if any key is damaged."""
         self.send()
         if self.damaged:
-            raise Damaged
+            raise KeyDamaged
 
 
 def write_batches(writer: BoardWriter, keys: Iterable[Key]) -> Iterator[WriteBatch[Key]]:

@@ -24,7 +24,7 @@ class Stalls:
         self._failures: dict[Board, Problem] = {}  # each board's last failure since it was updated
         self._logged = False
 
-    def note(self, live: Collection[Board], moving: Collection[Board] = ()) -> None:
+    def on_change(self, live: Collection[Board], moving: Collection[Board] = ()) -> None:
         now = self._monotonic()
         self._moved_at = {board: now if board in moving else self._moved_at.get(board, now) for board in live}
         self._failures = {board: why for board, why in self._failures.items() if board in live and board not in moving}

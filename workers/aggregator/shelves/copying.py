@@ -43,7 +43,7 @@ class CopyBuilder:
         with suppress(NotSummed, NotSynced):
             before = {board: self._before(board) for board in dict.fromkeys(each.board for each in shown)}
             for slot, placed in zip(slots, shown, strict=True):
-                slot.previous_rank = before[placed.board].place(slot.product_id)[0]
+                slot.previous_rank = before[placed.board].rank_of(slot.product_id)[0]
             copy.previous_ready = True
         return copy
 
@@ -56,11 +56,11 @@ class CopyBuilder:
         return self._rankings[board]
 
     def _before(self, board: Board) -> Ranking:
-        return self._ranking(board.previous, self.store.follower.kept.get(board.previous.whole))
+        return self._ranking(board.previous, self.store.follower.totals_by_board.get(board.previous.whole))
 
     def _totals(self, board: Board) -> RunningTotals:
         """Returns a board's totals. Until a span that could not be prepared is summed, the last one shown is used."""
-        kept, last_shown, series = self.store.follower.kept, self.store.last_shown, series_of(board)
+        kept, last_shown, series = self.store.follower.totals_by_board, self.store.last_shown, series_of(board)
         if board.whole in kept:
             last_shown[series] = board.whole
         else:
@@ -70,7 +70,7 @@ class CopyBuilder:
         return totals
 
     def place(self, board: Board, product: str) -> tuple[int, float] | tuple[None, None]:
-        return (self._rankings.get(board) or self._ranking(board, self._totals(board))).place(product)
+        return (self._rankings.get(board) or self._ranking(board, self._totals(board))).rank_of(product)
 
     def ranked(self, board: Board) -> Iterator[str]:
         """Yields a board's products in rank order.

@@ -15,7 +15,7 @@ from itertools import cycle
 from rankdeck.boards.shelves import ShelfCopy, ShelfWriter
 from rankdeck.rules.scoring.boards import EVERYTHING, Board, upcoming
 from rankdeck.rules.shelves.arrangement import Catalogue
-from rankdeck.rules.shelves.definition import Shelf, View
+from rankdeck.rules.shelves.definition import Shelf, ShelfKey
 from workers.aggregator.boards.builder import BoardBuilder
 from workers.aggregator.boards.memory_pressure import OTHERS
 from workers.aggregator.shelves.copying import CopyBuilder, NotSummed, series_of
@@ -37,7 +37,7 @@ class ShelfPublisher:
         self._shown: dict[str, Shelf] = {}  # each shelf's newest version whose boards have been summed
         self._reviewed: dict[str, Shelf] | None = None
         self._review_at = -math.inf
-        self._wholes_are_due = False
+        self._unfiltered_are_due = False
 
     def due(self, as_of: float | None) -> Iterator[tuple[str, Callable[[], Coroutine]]]:
         """Yields the tasks that should be running now, by name. `as_of` is the totals' watermark."""
@@ -55,7 +55,7 @@ class ShelfPublisher:
         follower, now, zone = self.follower, self._ledger.clock(), self._ledger.zone
         self._reviewed, self._review_at = follower.shelves, self._monotonic() + REVIEW_SECONDS
         self._shown = {name: shelf for name, shelf in self._shown.items() if name in follower.shelves}
-        self._wholes_are_due = True
+        self._unfiltered_are_due = True
         local = datetime.fromtimestamp(now, zone)
         each = [shelf.boards(EVERYTHING, local) for shelf in (*follower.shelves.values(), *self._shown.values())]
         current = list(
@@ -64,16 +64,18 @@ class ShelfPublisher:
         ahead = upcoming(current, now, zone).values()
         before, series = [board.previous for board in current], set(map(series_of, current))
         self.store.last_shown = {key: board for key, board in self.store.last_shown.items() if key in series}
-        follower.shelved = list(dict.fromkeys([*current, *ahead, *before, *self.store.last_shown.values()]))
-        self.store.keep_for([follower.kept[board] for board in follower.shelved if board in follower.kept])
+        follower.shelf_boards = list(dict.fromkeys([*current, *ahead, *before, *self.store.last_shown.values()]))
+        self.store.keep_for(
+            [follower.totals_by_board[board] for board in follower.shelf_boards if board in follower.totals_by_board]
+        )
         if not follower.shelves:
             self.writer.drop_all()
 
     def _unsummed(self) -> Board | None:
         """Returns the most urgent board whose totals are missing, or were summed with other weights."""
         follower = self.follower
-        for board in follower.shelved:
-            scoring, totals = follower.scoring(board), follower.kept.get(board)
+        for board in follower.shelf_boards:
+            scoring, totals = follower.scoring(board), follower.totals_by_board.get(board)
             if scoring and (totals is None or totals.scoring != scoring):
                 return board
         return None
@@ -81,7 +83,7 @@ class ShelfPublisher:
     async def _sum(self) -> None:
         while (board := self._unsummed()) and (scoring := self.follower.scoring(board)):
             with closing(await self.builder.sum_after_live_boards(scoring)) as totals:
-                kept = self.follower.kept.get(board)  # which the builder may have summed meanwhile
+                kept = self.follower.totals_by_board.get(board)  # which the builder may have summed meanwhile
                 if scoring == self.follower.scoring(board) and (kept is None or kept.scoring != scoring):
                     self.follower.keep(board, totals)
             self._review_at = -math.inf
@@ -92,13 +94,13 @@ class ShelfPublisher:
         The two queues alternate, so that on a busy host neither starves the other. A time slice lasts as long as the
         publisher's other work took since the last one, so that this work does not starve both.
         """
-        wholes, asked = deque[View](), deque[View]()
-        turns, paused_at = cycle([asked, wholes]), self._monotonic()
+        unfiltered, asked = deque[ShelfKey](), deque[ShelfKey]()
+        turns, paused_at = cycle([asked, unfiltered]), self._monotonic()
         while True:
-            names = self.follower.shelves if self._wholes_are_due else None
-            wholes.extend([view for view in map(View, names or ()) if view not in wholes])
-            self._wholes_are_due = False
-            copies, started = dict[View, ShelfCopy](), self._monotonic()
+            names = self.follower.shelves if self._unfiltered_are_due else None
+            unfiltered.extend([view for view in map(ShelfKey, names or ()) if view not in unfiltered])
+            self._unfiltered_are_due = False
+            copies, started = dict[ShelfKey, ShelfCopy](), self._monotonic()
             deadline = started + min(max(started - paused_at, SLICE_SECONDS), MAX_SLICE_SECONDS)
             while queue := next(turns) or next(turns):
                 with suppress(NotSummed, NotSynced):
@@ -110,19 +112,19 @@ class ShelfPublisher:
             keep = MAX_COPIES if self.builder.memory.admits(OTHERS) else MAX_COPIES_WHEN_SHORT
             wanted = self.writer.send(copies, names, self._ledger.clock(), keep, VIEWS_PER_BATCH - len(asked))
             for view in wanted:
-                if view not in (queue := wholes if view.segment == EVERYTHING else asked):
+                if view not in (queue := unfiltered if view.segment == EVERYTHING else asked):
                     queue.append(view)
-            if not wholes and not asked:
+            if not unfiltered and not asked:
                 return
             await asyncio.sleep(0)
 
-    def _copy_of(self, view: View) -> ShelfCopy | None:
+    def _copy_of(self, view: ShelfKey) -> ShelfCopy | None:
         """Builds a view's copy. While a new version's boards are being summed, it uses the previous version."""
         if (shelf := self.follower.shelves.get(view.name)) is None:
             return None
         now = datetime.fromtimestamp(self._ledger.clock(), self._ledger.zone)
         if self._shown.get(view.name) is not shelf and all(
-            board in self.follower.kept for board in shelf.boards(EVERYTHING, now)
+            board in self.follower.totals_by_board for board in shelf.boards(EVERYTHING, now)
         ):
             self._shown[view.name] = shelf
         try:

@@ -9,7 +9,7 @@ from struct import Struct
 from sortedcontainers import SortedList
 
 from rankdeck.rules.scoring.boards import EVERYTHING, Segment
-from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, brand_of, most_of_a_brand
+from rankdeck.rules.shelves.arrangement import Catalogue, Conditions, brand_limit, brand_of
 from rankdeck.rules.shelves.definition import Shelf
 from rankdeck.runtime.limits import Limits
 from workers.aggregator.state.catalogue_index import CatalogueIndex
@@ -36,9 +36,9 @@ class SortedIndex:
         self._pass: list[str] = []  # the changes that the current pass has yet to apply
         self._pass_as_of: float | None = None
         self.as_of: float | None = None
-        self.is_whole = False  # whether a pass has ended
+        self.is_complete = False  # whether a pass has ended
 
-    def note(self, products: Collection[str], urgent: bool = False) -> None:
+    def on_change(self, products: Collection[str], urgent: bool = False) -> None:
         self._changed.update(products)
 
     @property
@@ -56,7 +56,7 @@ class SortedIndex:
         del self._pass[-self.limits.products_per_update_slice :]
         self._apply(some)
         if not self._pass:
-            self.as_of, self.is_whole = self._pass_as_of, True
+            self.as_of, self.is_complete = self._pass_as_of, True
         return not self._pass
 
     def _apply(self, products: list[str]) -> None:
@@ -106,7 +106,7 @@ class Ranking(SortedIndex):
     def __iter__(self) -> Iterator[str]:
         return (key[SCORE.size :].decode() for key in reversed(self._keys))
 
-    def place(self, product: str) -> tuple[int, float] | tuple[None, None]:
+    def rank_of(self, product: str) -> tuple[int, float] | tuple[None, None]:
         if (key := self._key_of.get(product)) is None:
             return None, None
         return self.size - self._keys.bisect_left(key), SCORE.unpack_from(key)[0]
@@ -146,8 +146,8 @@ class Shortlist(SortedIndex):
         for product in self._entries.keys() & products:
             brand, key = self._entries.pop(product)
             self._best[brand].remove(key)
-        entry, objection = Catalogue(self.index.products).entry, self.conditions.objection
-        eligible = [product for product in products if not objection(entry(product))]
+        entry, exclusion_reason = Catalogue(self.index.products).entry, self.conditions.exclusion_reason
+        eligible = [product for product in products if not exclusion_reason(entry(product))]
         if self._eligible is not None:
             self._eligible.update(eligible)
             if len(self._eligible) > self.limits.max_tracked_eligible or self.segment != EVERYTHING:
@@ -157,13 +157,13 @@ class Shortlist(SortedIndex):
             if brand not in self._cutoffs or key > self._cutoffs[brand]:
                 insort(best := self._best[brand], key)
                 self._entries[product] = brand, key
-                if len(best) > most_of_a_brand(self.shelf, brand) + self.limits.spares_per_brand:
+                if len(best) > brand_limit(self.shelf, brand) + self.limits.spares_per_brand:
                     self._cutoffs[brand] = best.pop(0)
                     del self._entries[self._cutoffs[brand][1]]
 
     def advance(self, as_of: float | None) -> bool:
         ended = super().advance(as_of)
-        if any(len(self._best[brand]) < most_of_a_brand(self.shelf, brand) for brand in self._cutoffs):
+        if any(len(self._best[brand]) < brand_limit(self.shelf, brand) for brand in self._cutoffs):
             self._reset()
             return False
         return ended
@@ -173,5 +173,5 @@ class Shortlist(SortedIndex):
         return len(self._entries)
 
     def __iter__(self) -> Iterator[str]:
-        keys = [key for brand, best in self._best.items() for key in best[-most_of_a_brand(self.shelf, brand) :]]
+        keys = [key for brand, best in self._best.items() for key in best[-brand_limit(self.shelf, brand) :]]
         return map(itemgetter(1), sorted(keys, reverse=True))

@@ -42,11 +42,11 @@ class RankingCache:
         self._behind: dict[IndexKey, _Cached] = {}
         follower.products_watcher = self
 
-    def note(self, products: Collection[str], urgent: bool = False) -> None:
+    def on_change(self, products: Collection[str], urgent: bool = False) -> None:
         """Marks changed products on the shortlists. The totals don't report changes of price or attributes."""
         for kept in self._cached.values():
             if isinstance(kept.sorted_index, Shortlist):
-                kept.sorted_index.note(products)
+                kept.sorted_index.on_change(products)
 
     def __contains__(self, name: IndexKey) -> bool:
         return name in self._cached
@@ -64,7 +64,7 @@ class RankingCache:
                 kept.is_awaited, kept.passed_at = False, -math.inf
                 return cast(AnyIndex, sorted_index)
         self._behind[name], kept.is_awaited = kept, True
-        if not sorted_index.is_whole or kept.used_at - kept.passed_at > RECENT_SECONDS:
+        if not sorted_index.is_complete or kept.used_at - kept.passed_at > RECENT_SECONDS:
             raise NotSynced
         return cast(AnyIndex, sorted_index)
 

@@ -64,8 +64,10 @@ class JournalFollower:
     def __init__(self, ledger: Ledger, catalogue_only: bool, offload: Offload = asyncio.to_thread) -> None:
         self.ledger, self._offload, self._limits = ledger, offload, ledger.host.limits
         self.catalogue = CatalogueIndex(catalogue_only)
-        self.kept: dict[Board, RunningTotals] = {}  # the totals from which each whole board was last published
-        self.shelved: list[Board] = []  # the whole boards that shelves need, whose totals are kept too
+        self.totals_by_board: dict[
+            Board, RunningTotals
+        ] = {}  # the totals from which each whole board was last published
+        self.shelf_boards: list[Board] = []  # the whole boards that shelves need, whose totals are kept too
         self.details_watcher: Watcher | None = None
         self.products_watcher: Watcher | None = None  # for shelves
         self._followed: list[RunningTotals] = []
@@ -86,13 +88,13 @@ class JournalFollower:
     def keep(self, whole: Board, totals: RunningTotals) -> None:
         """Caches a board's totals, so that nothing has to be summed again if Redis is lost."""
         totals.hold()
-        if whole in self.kept:
-            self.kept[whole].close()
-        self.kept[whole] = totals
+        if whole in self.totals_by_board:
+            self.totals_by_board[whole].close()
+        self.totals_by_board[whole] = totals
 
     def keep_only(self, wholes: Collection[Board]) -> None:
-        for whole in self.kept.keys() - {*wholes, *self.shelved}:
-            self.kept.pop(whole).close()
+        for whole in self.totals_by_board.keys() - {*wholes, *self.shelf_boards}:
+            self.totals_by_board.pop(whole).close()
 
     def watch_details(self, watcher: Watcher) -> None:
         """Sets the one watcher of the product details."""
@@ -134,7 +136,7 @@ class JournalFollower:
         if change.shelves:
             self.shelves = {name: shelf for name, shelf in (self.shelves | change.shelves).items() if shelf}
         if change.products and self.products_watcher:
-            self.products_watcher.note([product.id for product in change.products])
+            self.products_watcher.on_change([product.id for product in change.products])
         if change.products:
             self._put(change.products, change.removed)
         _gather(self._unapplied, change.counts, self._followed)
@@ -146,12 +148,12 @@ class JournalFollower:
             self.apply_counts()  # or a parent would show a sum that it never had
         moved = self.catalogue.put(products, removed)
         if self.details_watcher:
-            self.details_watcher.note([product.id for product in products])
+            self.details_watcher.on_change([product.id for product in products])
         for each in self._followed:
             segments = moved.keys() & each.watchers.keys()
-            each.mark({segment: moved[segment] & each.totals.keys() for segment in segments}, urgent=True)
+            each.notify({segment: moved[segment] & each.totals.keys() for segment in segments}, urgent=True)
             if moves and (changed := reparent(each, moves)):
-                each.mark(self._by_segment(changed, each.is_narrowed), urgent=True)
+                each.notify(self._by_segment(changed, each.has_segment_watchers), urgent=True)
 
     def _by_segment(self, products: Collection[str], narrowed: bool) -> dict[Segment, Collection[str]]:
         return {**(self.catalogue.by_segment(products) if narrowed else {}), EVERYTHING: products}
@@ -162,14 +164,14 @@ class JournalFollower:
                 matching = (each for each in followed if each.scoring.coefficients == coefficients)
                 concerned = [(each, factor) for each in matching if (factor := each.scoring.window.factor(hour))]
                 points, parts = under_parents(own_points, parents), of_variants(own_points, parents)
-                changed = self._by_segment(points.keys(), any(each.is_narrowed for each, _ in concerned))
+                changed = self._by_segment(points.keys(), any(each.has_segment_watchers for each, _ in concerned))
                 decreased, decreased_parts = ([key for key, n in some.items() if n <= 0] for some in (points, parts))
                 for each, factor in concerned:
                     add_points(each.totals, points, factor)
                     _drop_zeros(each.totals, decreased)
                     add_points(each.of_variants, parts, factor)
                     _drop_zeros(each.of_variants, decreased_parts)
-                    each.mark(changed)
+                    each.notify(changed)
 
     def days_to_read(self, scoring: Scorer) -> int:
         """Returns the cost of summing a span, in days. It is 0 for a span in which nothing was ever counted."""

@@ -8,7 +8,7 @@ from rankdeck.rules.scoring.scorer import Scorer
 
 
 class Watcher(Protocol):
-    def note(self, products: Collection[str], urgent: bool = False) -> None:
+    def on_change(self, products: Collection[str], urgent: bool = False) -> None:
         """Receives the products that have changed. It must not keep or modify the collection."""
 
 
@@ -35,7 +35,7 @@ class RunningTotals:
         return bool(self._holders or self.watchers)
 
     @property
-    def is_narrowed(self) -> bool:
+    def has_segment_watchers(self) -> bool:
         return len(self.watchers) > (EVERYTHING in self.watchers)
 
     def watch(self, segment: Segment, watcher: Watcher) -> None:
@@ -45,8 +45,8 @@ class RunningTotals:
         if others := [other for other in self.watchers.pop(segment, []) if other is not watcher]:
             self.watchers[segment] = others
 
-    def mark(self, products: Mapping[Segment, Collection[str]], urgent: bool = False) -> None:
+    def notify(self, products: Mapping[Segment, Collection[str]], urgent: bool = False) -> None:
         """Notifies each segment's watchers of its changed products."""
         for segment in self.watchers.keys() & products.keys():
             for watcher in self.watchers[segment]:
-                watcher.note(products[segment], urgent)
+                watcher.on_change(products[segment], urgent)

@@ -10,7 +10,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger.catalogue.product_store import in_transactions
 from rankdeck.rules.catalogue.products import Patch, Product, patched
 from rankdeck.rules.catalogue.spellings import Spellings
-from rankdeck.rules.catalogue.variants import MOVE_STEPS, move_step, new_parents, parent_faults
+from rankdeck.rules.catalogue.variants import MOVE_STEPS, move_step, new_parents, parent_errors
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.parsing import values
 from rankdeck.rules.reading import Fields
@@ -162,7 +162,7 @@ class ProductImport:
         for product, _, renamed in conflicts:
             if renamed and not wanted.get(product):
                 wanted.pop(product, None)
-        while faults := parent_faults(
+        while faults := parent_errors(
             # A former id goes along with its product.
             {key: parent for key, parent, renamed in conflicts if parent and not (renamed and wanted.get(parent))},
             wanted,

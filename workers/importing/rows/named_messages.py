@@ -8,7 +8,7 @@ from itertools import islice
 from rankdeck.rules.events import Rejected
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.definition import Source
-from rankdeck.sources.reader import SourceReader, fitting_source, parse_record, unwrapped
+from rankdeck.sources.reader import SourceReader, detect_source, parse_record, unwrapped
 from workers.importing.formats.json_texts import JsonTexts
 from workers.importing.mapping.columns import MappingError
 from workers.importing.mapping.conversion import Converters
@@ -26,7 +26,7 @@ def fitting(texts: JsonTexts, reader: EventReader) -> str | None:
         with suppress(Rejected):
             if not isinstance(record, Rejected) and type((found := unwrapped(record))[0]) is dict:
                 messages.append(found)
-    return fitting_source(messages, reader)
+    return detect_source(messages, reader)
 
 
 class NamedMessages(Messages):

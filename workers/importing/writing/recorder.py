@@ -93,7 +93,7 @@ class Recorder:
 
     def _add_once(self, batch: Batch) -> None:
         folding.fold_if_due(self.ledger, folding.OVERDUE)
-        compaction.merge_if_overdue(self.ledger)
+        compaction.compact_if_overdue(self.ledger)
         batch = reconciled(self.ledger, batch)
         checkpoint = Checkpoint(self._is_unwritten, self._note_refused)
         counted = batch.events, batch.ignored, batch.rejected

@@ -17,7 +17,7 @@ from rankdeck.ledger.ops import shop as settings
 from rankdeck.ledger.ops.dead_letters import Letter
 from rankdeck.ledger.recording import record
 from rankdeck.rules.parsing.currencies import NO_RATE
-from rankdeck.shop_watch import ShopWatch
+from rankdeck.shop_watch import ShopSettingsCache
 from rankdeck.stores import Stores
 from tests.shop import Clock
 
@@ -194,7 +194,7 @@ def test_no_bound_drops_a_sale_that_waits_for_a_rate(new_shop, monkeypatch):
 
 def test_scores_stop_being_public_when_the_setting_can_no_longer_be_read(new_shop, monkeypatch):
     shop = new_shop(as_installed=True)
-    watch = ShopWatch(shop.stores, shop.stores.new_ledger())
+    watch = ShopSettingsCache(shop.stores, shop.stores.new_ledger())
 
     def is_public(expected):
         assert watch.public_scores is expected
@@ -210,7 +210,7 @@ def test_scores_stop_being_public_when_the_setting_can_no_longer_be_read(new_sho
 def test_an_api_that_starts_before_an_upgrade_has_ended_knows_the_ledgers_zone(new_shop):
     shop = new_shop(as_installed=True)
     shop.sql("UPDATE rankdeck_ledger SET timezone = 'Asia/Seoul', schema_version = schema_version - 1")
-    assert ShopWatch(shop.stores, shop.stores.new_ledger()).zone.key == "Asia/Seoul"
+    assert ShopSettingsCache(shop.stores, shop.stores.new_ledger()).zone.key == "Asia/Seoul"
 
 
 def test_a_new_shops_formula_puts_orders_above_views_and_people_above_a_bot(new_shop):

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from console.equivalents import weight_words
+from console.equivalents import weight_arguments
 from rankdeck.rules.analysis.count_arrays import CountArrays
 from rankdeck.rules.analysis.weight_search import PEOPLE, Search
 
@@ -37,7 +37,7 @@ class MadeUpPast:
 @pytest.mark.parametrize("seed", range(5))
 def test_a_short_and_sparse_log_of_orders_is_not_fitted(seed):
     weights, period = MadeUpPast(np.random.default_rng(seed).poisson(2 * POPULARITY, (10, PRODUCTS))).suggestion()
-    assert (weight_words(weights), period) == (["buyer=1"], "30d")
+    assert (weight_arguments(weights), period) == (["buyer=1"], "30d")
 
 
 def test_where_tastes_change_daily_the_carry_over_is_low():

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankdeck.rules.catalogue.products import Product, one_each, patched, placements
-from rankdeck.rules.catalogue.variants import in_safe_order, parent_faults, under_parents
+from rankdeck.rules.catalogue.products import Product, merge_patches, patched, placements
+from rankdeck.rules.catalogue.variants import in_safe_order, parent_errors, under_parents
 from workers.aggregator.state.reparenting import of_variants, reparent
 from workers.aggregator.state.totals import RunningTotals
 
@@ -25,7 +25,7 @@ def families(draw):
 
 @given(families(), st.dictionaries(IDS, st.none() | IDS))
 def test_changes_are_refused_just_when_they_would_leave_a_second_level(parents, wanted):
-    assert (not parent_faults(parents, wanted)) == has_one_level(after(parents, wanted))
+    assert (not parent_errors(parents, wanted)) == has_one_level(after(parents, wanted))
 
 
 @given(families(), families(), st.permutations("abcdef"), st.dictionaries(IDS, st.integers(-2, 2)), st.integers(1, 6))
@@ -53,7 +53,7 @@ LISTS = st.fixed_dictionaries(
 @given(LISTS, LISTS)
 def test_patches_that_are_merged_do_what_they_would_in_turn(first, second):
     product = patched(patched(Product("p", category="old"), first), second)
-    assert patched(Product("p", category="old"), *one_each([first, second])) == product
+    assert patched(Product("p", category="old"), *merge_patches([first, second])) == product
     assert product.category == next(iter(product.categories), None)
 
 

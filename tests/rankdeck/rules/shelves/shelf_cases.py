@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from loadtest.plain_shelf import Ware
+from loadtest.plain_shelf import ReferenceProduct
 from rankdeck.rules.catalogue.products import Product
 
 NOW = datetime(2026, 5, 20, 12, 20, tzinfo=UTC)
@@ -33,10 +33,10 @@ def any_product(random, product):
 
 def ware_of(product, catalogue_only=False):
     if product is None:
-        return Ware(listed=not catalogue_only)
+        return ReferenceProduct(listed=not catalogue_only)
     listed = product.active and not product.hidden
     described = product.categories, product.brand, product.price, product.released_at, product.attributes
-    return Ware(listed, product.parent_id, *described)
+    return ReferenceProduct(listed, product.parent_id, *described)
 
 
 def any_rules(random, ids, periods=("daily", "7d", "30d"), formulas=("default", "other")):

@@ -75,8 +75,8 @@ def test_boards_that_a_crawler_read_once_go_first(size, reads, crawled_size):
     boards, home = board_cache.BoardCache(2_000_000, lambda: now[0]), Board(Span("30d", today))
     for _ in range(reads):
         now[0] += 10
-        boards.note([home])
-    boards.note(Board(Span("daily", today - timedelta(back))) for back in range(1000))
+        boards.on_change([home])
+    boards.on_change(Board(Span("daily", today - timedelta(back))) for back in range(1000))
     now[0] += 10
     boards.trim(*[lambda board: size if board == home else crawled_size] * 2)
     assert home in boards and len(list(boards)) <= board_cache.MAX_SPANS + 1
@@ -200,7 +200,7 @@ def test_a_backlogs_end_is_noticed_without_another_probe(stepped):
 )
 def test_counts_are_written_as_a_backlog_nears_its_end(lag, is_due):
     coalescer = Coalescer(StillClock(), Limits())
-    coalescer.note(50_000)
+    coalescer.on_change(50_000)
     assert coalescer.is_due(lag) is is_due
 
 
@@ -251,7 +251,7 @@ def test_only_a_large_board_yields_while_it_is_written_and_read_back(stepped, wr
     shop.record([shop.act("view", str(number)) for number in range(products)])
     publisher.publish()
     builder = publisher.session.builder
-    totals = builder.follower.kept[board := publisher.board("daily")]
+    totals = builder.follower.totals_by_board[board := publisher.board("daily")]
     draft = published.PublishedBoard(builder.writer, builder.follower, board, totals, published.LIVE)
     for work in (draft.flush_yielding(), draft.differences(totals)):
         write_batches.clear()

@@ -16,7 +16,7 @@ from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.merchandising import formulas, shelves
 from rankdeck.rules.scoring.boards import EVERYTHING
 from rankdeck.rules.scoring.weights import Weights
-from rankdeck.rules.shelves.definition import Shelf, View
+from rankdeck.rules.shelves.definition import Shelf, ShelfKey
 from rankdeck.runtime.limits import Limits
 from tests.rankdeck.rules.shelves.shelf_cases import any_product, any_rules, any_segment, ware_of
 from workers.aggregator.shelves import publishing, store
@@ -28,7 +28,7 @@ def put(shop, name, rules):
 
 
 def look(shop, name, segment=EVERYTHING):
-    return ShelfReader(shop.stores.boards).read([View(name, segment)], shop.clock())[0]
+    return ShelfReader(shop.stores.boards).read([ShelfKey(name, segment)], shop.clock())[0]
 
 
 def current(shop, publisher, name, segment=EVERYTHING):
@@ -168,11 +168,13 @@ def test_a_crawler_leaves_little_behind_and_deleted_shelves_nothing(stepped, mon
     publisher.run(4)
     follower, month = publisher.session.builder.follower, publisher.board("30d")
     assert shop.redis.hlen(f"{shop.name}:shelves:narrowed") == 10 and look(shop, "home").is_current
-    assert len(follower.kept[month].watchers) <= 3 and len(publisher.session.builder.published) == len(publisher.live)
+    assert len(follower.totals_by_board[month].watchers) <= 3 and len(publisher.session.builder.published) == len(
+        publisher.live
+    )
 
     put(shop, "home", None)
     publisher.run(2)
-    assert not shop.redis.keys(f"{shop.name}:shelves:*") and month not in follower.kept
+    assert not shop.redis.keys(f"{shop.name}:shelves:*") and month not in follower.totals_by_board
 
 
 def test_a_reader_is_served_though_the_whole_shelves_are_due_faster_than_they_are_made(stepped, monkeypatch):
@@ -180,7 +182,7 @@ def test_a_reader_is_served_though_the_whole_shelves_are_due_faster_than_they_ar
     for number in range(publishing.VIEWS_PER_BATCH + 5):
         put(shop, f"s{number}", {})
     current(shop, publisher, "s0")
-    made, copy_of, asked = [], publishing.ShelfPublisher._copy_of, View("s0", ("Shoes", ""))
+    made, copy_of, asked = [], publishing.ShelfPublisher._copy_of, ShelfKey("s0", ("Shoes", ""))
 
     def slowly(self, view):
         made.append(view)
