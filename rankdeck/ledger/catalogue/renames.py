@@ -22,9 +22,11 @@ def note(ledger: Ledger, events: Iterable[Event]) -> None:
     seen: dict[str, Names] = defaultdict(dict)
     for event in events:
         if event.stable_ids and event.kind == ORDER:  # a refund repeats its order's name
+            # Among orders of one second, the one modified last has the newest name.
+            at = event.at + min(max((event.state_at or 0) - event.at, 0) // 10**6, 10**6 - 1)
             for stable_id, (name, _, _) in zip(event.stable_ids, event.lines, strict=False):
                 if stable_id:
-                    seen[stable_id][name] = max(event.at, seen[stable_id].get(name, 0))
+                    seen[stable_id][name] = max(at, seen[stable_id].get(name, 0))
     known = _names(ledger, "stable_id", seen)
     rows, new_names, changed = [], set(), set()
     for stable_id, names in seen.items():

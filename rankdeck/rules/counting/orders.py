@@ -16,6 +16,7 @@ from rankdeck.rules.events import Event, Line
 from rankdeck.rules.vocabulary import CANCEL, ORDER
 
 SAME_ORDER_MICROSECONDS = 30 * 86400 * 10**6
+RESTORED = "restored"  # the `part` of a state that undoes its source's earlier deletes
 IMPORTS = "imports"
 LATER_STAGES = (":PAYMENT_COMPLETED", ":ORDER_COMPLETED")  # logs, and so files, have these as well as the sale
 
@@ -105,7 +106,8 @@ def settled(arrivals: Sequence[Arrival], withdrawn: Iterable[int] = (), out: Out
     for entry in current:
         orders[max(bisect_right(starts, entry.event.at) - 1, 0)].append(entry)
     for order in orders.values():
-        _settle(order, is_known=bool(starts))
+        for of_one_user in _by_user(order):
+            _settle(of_one_user, is_known=bool(starts))
     return [entry.result() for entry in entries]
 
 
@@ -141,7 +143,13 @@ def _supersede_old_states(entries: list[_Entry]) -> None:
             rows[entry.event.part].append(entry)
     for states in rows.values():
         _keep_newest(states)
-    newest = max((entry.recency for entry in entries if entry.is_state and not entry.event.part), default=None)
+    restored = {entry.source: entry.event.state_at or 0 for entry in rows.get(RESTORED, ()) if not entry.replaced}
+    for entry in entries if restored else ():
+        is_delete = entry.is_state and not entry.event.lines and not entry.event.part
+        if is_delete and (entry.event.state_at or 0) <= restored.get(entry.source, 0):
+            entry.replace()
+    whole_states = (entry for entry in entries if entry.is_state and not entry.event.part and not entry.replaced)
+    newest = max((entry.recency for entry in whole_states), default=None)
     for entry in entries:
         event = entry.event
         if event.route is None and not event.part:
@@ -158,6 +166,18 @@ def _order_starts(times: list[int]) -> list[int]:
     """Returns the start of each order with this id. After a gap of over 30 days, the id is taken to be reused."""
     times.sort()
     return [at for place, at in enumerate(times) if not place or at - times[place - 1] > SAME_ORDER_MICROSECONDS]
+
+
+def _by_user(order: list[_Entry]) -> Iterable[list[_Entry]]:
+    """Splits an id that a source reports for several users, as GA4 may. Other events go with the first user's."""
+    sales = [entry for entry in order if entry.source and not entry.is_state and is_sale(entry.event)]
+    parts = {sale.event.user: list[_Entry]() for sale in sales if sale.event.user and sale.route == sales[0].route}
+    if len(parts) < 2:
+        return [order]
+    for entry in order:
+        is_theirs = entry.source == sales[0].source and entry.event.user in parts
+        parts[entry.event.user if is_theirs and entry.event.user else next(iter(parts))].append(entry)
+    return parts.values()
 
 
 def _settle(order: list[_Entry], is_known: bool) -> None:
@@ -220,16 +240,18 @@ def _apply_refunds(order: list[_Entry], is_known: bool) -> None:
     if not is_known:
         return
     sold: dict[str, Sold] = {}
-    totals = []
+    totals = {}
     for entry in sorted(current, key=lambda entry: (entry.event.at, entry.event.key)):
         for product, quantity, amount in entry.lines:
             if quantity > 0:
                 sold.setdefault(product, Sold(entry.deductions)).add(quantity, amount)
-                totals.append(entry.event.total or 0)
+                totals[entry.event.key] = entry.event.total or 0
     limit_refunds(refunds, sold)
     stated = [entry for entry in order if entry.event.refunded is not None]
     refunded = max(stated, key=lambda entry: entry.recency).event.refunded if stated else 0
-    spread_sums(refunds, refunded or 0, paid, sold, max(totals, default=0))
+    # Several sales may each repeat the order's total, or each give their own part of it.
+    least = sum(each.revenue for each in sold.values()) if len(totals) > 1 else 0
+    spread_sums(refunds, refunded or 0, paid, sold, max([least, *totals.values()]))
 
 
 def permanently_excluded(kept: Sequence[Arrival], withdrawn: Iterable[int]) -> Out:

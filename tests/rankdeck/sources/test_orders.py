@@ -79,6 +79,28 @@ LOOSE = ROW | {"order_id": None}
 MORE, MOST = {"quantity": 3}, {"quantity": 4}
 
 STORIES = {
+    "woocommerce: restored, then cancelled": (
+        [WOO, WOO_DELETED, WOO_RESTORED, woo_order("cancelled", modified="10:09:00")],
+        "",
+    ),
+    "segment: a sum of an order that came in two parts": (
+        [
+            *(
+                track("Order Completed", sku, order_id="o1", total=20, products=[JAR | {"product_id": sku}])
+                for sku in "AB"
+            ),
+            track("Order Refunded", "m3", order_id="o1", total=10),
+        ],
+        "A 2/15, B 2/15",
+    ),
+    "ga4: one of two users with one id is refunded": (
+        [
+            PURCHASE,
+            PURCHASE | {"user_pseudo_id": "3.4", "items": [{"item_id": "LID", "price": 10}]},
+            ga4("refund", ecommerce={"transaction_id": "t"}),
+        ],
+        "LID 1/10",
+    ),
     "shopify: expired, then paid": ([updated(0, financial_status="expired"), updated(9)], "JAR 2/20"),
     "shopify: pending, then expired": ([updated(0, financial_status=s) for s in ("pending", "expired")], ""),
     "shopify: cancelled for good": ([updated(0, cancelled_at=TIME), updated(9)], ""),
