@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from loadtest.simulation.environment.scheduler import InvariantViolated
+from loadtest.simulation.environment.servers import Servers
+from loadtest.simulation.environment.world import Trace
 from loadtest.simulation.episode import Episode
-from loadtest.simulation.scheduler import InvariantViolated
-from loadtest.simulation.servers import Servers
-from loadtest.simulation.world import Trace
 from rankdeck.stack import Stack
 
 STORES = ("mysql", "redis")

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from loadtest.simulation import shelves, visits
-from loadtest.simulation.model import COUNTERS, Job
-from loadtest.simulation.oracle import require
-from loadtest.simulation.orders import parts_of
-from loadtest.simulation.roles import actor_for
+from loadtest.simulation import shelves
+from loadtest.simulation.checks import visits
+from loadtest.simulation.checks.oracle import require
+from loadtest.simulation.environment.roles import actor_for
+from loadtest.simulation.environment.scheduler import InvariantViolated
+from loadtest.simulation.reference.model import COUNTERS, Job
+from loadtest.simulation.reference.orders import parts_of
 from loadtest.simulation.scene import Scene
-from loadtest.simulation.scheduler import InvariantViolated
 from loadtest.simulation.traffic import USERS
 
 TIMEOUT_SECONDS = 60

@@ -6,14 +6,15 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from loadtest.simulation import convergence, roles
+from loadtest.simulation import convergence
+from loadtest.simulation.environment import roles
+from loadtest.simulation.environment.scheduler import Actor, Crashed, InvariantViolated, Process
+from loadtest.simulation.environment.servers import Servers
+from loadtest.simulation.environment.wiring import Call
+from loadtest.simulation.environment.world import Choice, Trace, World
 from loadtest.simulation.faults import FAULTS, LOST, SINGLE_FAULTS, Fault
 from loadtest.simulation.operations import OPERATIONS, Operation, back_up_mysql, send, snapshot_redis
 from loadtest.simulation.scene import Scene
-from loadtest.simulation.scheduler import Actor, Crashed, InvariantViolated, Process
-from loadtest.simulation.servers import Servers
-from loadtest.simulation.wiring import Call
-from loadtest.simulation.world import Choice, Trace, World
 from rankdeck.errors import log
 
 STORMS = 3

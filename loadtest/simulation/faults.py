@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from loadtest.simulation.environment.scheduler import Process
+from loadtest.simulation.environment.wiring import Call
+from loadtest.simulation.environment.world import DAY
 from loadtest.simulation.scene import Scene
-from loadtest.simulation.scheduler import Process
-from loadtest.simulation.wiring import Call
-from loadtest.simulation.world import DAY
 
 LOST = "lost"  # the call, or its reply
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from loadtest.simulation.boards import board_of
-from loadtest.simulation.model import Job, Model
-from loadtest.simulation.oracle import require
+from loadtest.simulation.checks.boards import board_of
+from loadtest.simulation.checks.oracle import require
+from loadtest.simulation.environment.world import DAY, KEEP_DAYS, ORDER_DAYS
+from loadtest.simulation.reference.model import Job, Model
+from loadtest.simulation.reference.sim_events import SimEvent
 from loadtest.simulation.scene import Scene
-from loadtest.simulation.sim_events import SimEvent
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS, USERS
-from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS
 from rankdeck.errors import RankdeckError
 from rankdeck.ledger.abuse import blocks
 from rankdeck.ledger.catalogue import product_store

@@ -4,16 +4,16 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from loadtest.simulation import roles
-from loadtest.simulation.boards import Readers
-from loadtest.simulation.kafka import Cluster
-from loadtest.simulation.model import Model
-from loadtest.simulation.oracle import Oracle
-from loadtest.simulation.scheduler import Actor, Process
-from loadtest.simulation.servers import Backup, Servers, Snapshot
+from loadtest.simulation.checks.boards import Readers
+from loadtest.simulation.checks.oracle import Oracle
+from loadtest.simulation.environment import roles
+from loadtest.simulation.environment.kafka import Cluster
+from loadtest.simulation.environment.scheduler import Actor, Process
+from loadtest.simulation.environment.servers import Backup, Servers, Snapshot
+from loadtest.simulation.environment.wiring import Gate, Wiring
+from loadtest.simulation.environment.world import World
+from loadtest.simulation.reference.model import Model
 from loadtest.simulation.traffic import Traffic
-from loadtest.simulation.wiring import Gate, Wiring
-from loadtest.simulation.world import World
 from rankdeck.runtime.host import Host
 from rankdeck.stores import Stores
 

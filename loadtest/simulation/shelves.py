@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from loadtest.plain_shelf import ReferenceProduct, plain_shelf
-from loadtest.simulation.boards import BEAT_SECONDS, PERIODS
-from loadtest.simulation.model import BoardQuery, Model
+from loadtest.simulation.checks.boards import BEAT_SECONDS, PERIODS
 from loadtest.simulation.operations import OPERATOR, operation, request
+from loadtest.simulation.reference.model import BoardQuery, Model
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS
 from rankdeck.boards.shelves import ShelfReader

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from loadtest.simulation.sim_events import BAD, IGNORED, SALES, Line, SimEvent
-from loadtest.simulation.world import DAY, World
+from loadtest.simulation.environment.world import DAY, World
+from loadtest.simulation.reference.sim_events import BAD, IGNORED, SALES, Line, SimEvent
 
 PRODUCTS = [*(f"p{n}" for n in range(9)), "P1", "램프 'x'"]
 USERS = ["ann", "bo", "cy", "di", "bot"]

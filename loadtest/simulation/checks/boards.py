@@ -4,11 +4,11 @@ from contextlib import suppress
 from datetime import timedelta
 from itertools import dropwhile
 
-from loadtest.simulation.model import BoardQuery, Model, Rules
-from loadtest.simulation.oracle import Oracle
-from loadtest.simulation.scheduler import InvariantViolated
+from loadtest.simulation.checks.oracle import Oracle
+from loadtest.simulation.environment.scheduler import InvariantViolated
+from loadtest.simulation.environment.wiring import Wiring
+from loadtest.simulation.reference.model import BoardQuery, Model, Rules
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, PRODUCTS
-from loadtest.simulation.wiring import Wiring
 from rankdeck.boards.reader import BoardReader, BoardSlice, NotPublished
 from rankdeck.rules.scoring.boards import Board, live_boards
 from rankdeck.rules.scoring.periods import Span

@@ -9,8 +9,8 @@ from random import Random
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
-from loadtest.simulation.limits import small_limits
-from loadtest.simulation.scheduler import Process, Scheduler
+from loadtest.simulation.environment.limits import small_limits
+from loadtest.simulation.environment.scheduler import Process, Scheduler
 
 Choice = TypeVar("Choice")
 

@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from loadtest.recount import DEFAULT_WEIGHTS, ROLES, Act, recount
-from loadtest.simulation import orders
-from loadtest.simulation.orders import Part, Sent
-from loadtest.simulation.sim_events import IGNORED, SALES, SimEvent
+from loadtest.simulation.reference import orders
+from loadtest.simulation.reference.orders import Part, Sent
+from loadtest.simulation.reference.sim_events import IGNORED, SALES, SimEvent
 
 COUNTERS = ("applied", "duplicate", "ignored", "rejected", "unpriced")
 

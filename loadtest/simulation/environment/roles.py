@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from loadtest.simulation.scheduler import Actor, Process
-from loadtest.simulation.world import World
+from loadtest.simulation.environment.scheduler import Actor, Process
+from loadtest.simulation.environment.world import World
 from rankdeck.stores import Stores
 from workers.aggregator.aggregator import Aggregator
 from workers.aggregator.session import LeaderSession

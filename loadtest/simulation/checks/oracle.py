@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import date
 
-from loadtest.simulation import visits
-from loadtest.simulation.kafka import Cluster
-from loadtest.simulation.model import COUNTERS, Counted, Erasure, Model
-from loadtest.simulation.scheduler import Actor, InvariantViolated
-from loadtest.simulation.servers import Servers
-from loadtest.simulation.sim_events import SimEvent, tag_at
-from loadtest.simulation.world import DAY, KEEP_DAYS, ORDER_DAYS, STATES_TOPIC, World
+from loadtest.simulation.checks import visits
+from loadtest.simulation.environment.kafka import Cluster
+from loadtest.simulation.environment.scheduler import Actor, InvariantViolated
+from loadtest.simulation.environment.servers import Servers
+from loadtest.simulation.environment.world import DAY, KEEP_DAYS, ORDER_DAYS, STATES_TOPIC, World
+from loadtest.simulation.reference.model import COUNTERS, Counted, Erasure, Model
+from loadtest.simulation.reference.sim_events import SimEvent, tag_at
 from rankdeck.ledger.dedupe import seen_ids
 from rankdeck.ledger.ingest import event_store
 from rankdeck.rules.events import Event, event_key

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from loadtest.simulation.sim_events import SimEvent
+from loadtest.simulation.reference.sim_events import SimEvent
 
 SAME_ORDER_SECONDS = 30 * 86400
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import TIMESTAMP_CREATE_TIME, KafkaError, TopicPartition
 
-from loadtest.simulation.scheduler import Process
-from loadtest.simulation.sim_events import SimEvent
-from loadtest.simulation.world import STATES_TOPIC, World
+from loadtest.simulation.environment.scheduler import Process
+from loadtest.simulation.environment.world import STATES_TOPIC, World
+from loadtest.simulation.reference.sim_events import SimEvent
 from rankdeck.errors import Health
 from rankdeck.kafka.client import Extent, Extents, Partition, Tip, Topic
 

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from loadtest.simulation.model import Model, Visit
+from loadtest.simulation.reference.model import Model, Visit
 from rankdeck.ledger import journal
 from rankdeck.ledger.dedupe import lsm_runs
 from rankdeck.ledger.dedupe.visit_lookup import Search

@@ -11,9 +11,9 @@ import pymysql
 import redis
 from pymysql.constants import CR
 
-from loadtest.simulation.kafka import Client, Cluster
-from loadtest.simulation.scheduler import Crashed, Process
-from loadtest.simulation.world import World
+from loadtest.simulation.environment.kafka import Client, Cluster
+from loadtest.simulation.environment.scheduler import Crashed, Process
+from loadtest.simulation.environment.world import World
 from rankdeck.ledger.mysql.connection import Connection
 from rankdeck.runtime.host import Host
 from rankdeck.settings import Settings

@@ -1,0 +1,1 @@
+"""Comparing the ledger and the boards with the reference model."""
