@@ -202,7 +202,7 @@ def test_scores_stop_being_public_when_the_setting_can_no_longer_be_read(new_sho
     is_public(False)
     settings.update(shop.stores.ledger, {"public_scores": True}, "test")
     eventually(lambda: is_public(True))
-    monkeypatch.setattr(shop_watch, "TRUSTED_SECONDS", 1)
+    monkeypatch.setattr(shop_watch, "MAX_AGE_SECONDS", 1)
     shop.sql("UPDATE rankdeck_ledger SET schema_version = 99")
     eventually(lambda: is_public(False))
 
