@@ -28,7 +28,7 @@ def take(ledger: Ledger, job_id: int, batches: Iterable[EventBatch], should_remo
 
 
 def store(ledger: Ledger, events: list[Event], promoted: set[bytes], **origin: object) -> None:
-    for some in event_store.by_rows(events, ledger.host.limits.events_per_row):
+    for some, _ in event_store.by_rows(events, ledger.host.limits.events_per_row):
         keys = b"".join([event.key for event in some if event.key in promoted])
         ledger.defer(VoidedBatch.insert(**origin, events=event_store.pack(some), promoted=keys))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import compress, count
 from operator import not_
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from rankdeck.kafka.client import Partition
 from rankdeck.ledger.abuse import erasures
@@ -46,6 +46,10 @@ def note_origin(events: list[Event], partition: Partition, offset: int, topic_id
         event.offset = offset
         if not event.id:
             name_by_origin(event, topic_id, place)
+
+
+def _no_headers(index: int) -> None:
+    return None
 
 
 class _Messages(NamedTuple):
@@ -93,7 +97,7 @@ class Batch:
         values: list[bytes | None],
         record_time: Callable[[int], int],
         now: float,
-        headers: Callable[[int], Headers | None] = lambda index: None,
+        headers: Callable[[int], Headers | None] = _no_headers,
     ) -> None:
         """Parses consecutive messages of a partition, by the fast path where possible. Otherwise it is like `add`."""
         skipped, messages = bisect_left(offsets, self.next[partition]), _Messages(offsets, values, record_time, headers)
@@ -103,8 +107,14 @@ class Batch:
                 self._read(partition, messages, index, now)
             return
         events = read_fast_path(self.reader, values[skipped:], now, partition, offsets[skipped:])
+        slow = list(compress(count(), map(not_, events)))
+        if not slow:  # these hold their own ids and times, so Kafka's message objects can be freed now
+            timed = cast(list[Event], events)
+            self._messages[partition][-1] = _Messages(
+                offsets[skipped:], values[skipped:], lambda n: timed[n].at, _no_headers
+            )
         start = 0
-        for end in [*compress(count(), map(not_, events)), len(events)]:
+        for end in [*slow, len(events)]:
             if end > start:
                 self.events += events[start:end]  # type: ignore[arg-type]
                 self.messages += end - start

@@ -60,7 +60,7 @@ def restore(context: Context) -> Result:
 def _restore_batch(context: Context, batch: VoidedBatch, before: Result, progress: float) -> Result:
     """Restores up to one row of events, and stores the rest again: schema 1's rows were not limited by lines."""
     ledger, events, result = context.ledger, event_store.unpack(batch.events), dict(before)
-    first = next(event_store.by_rows(events, ledger.host.limits.events_per_row), [])
+    first, _ = next(event_store.by_rows(events, ledger.host.limits.events_per_row))
     promoted = set(as_array(bytes(batch.promoted or b"")).tolist())  # only rows that need no splitting have any
 
     def verify() -> bool:

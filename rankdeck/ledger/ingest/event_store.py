@@ -36,8 +36,8 @@ def _line_counts(events: list[Event]) -> list[int]:
     return [len(event.lines) or 1 for event in events]
 
 
-def by_rows(events: list[Event], limit: int) -> Iterator[list[Event]]:
-    """Splits events into rows of up to `limit` lines.
+def by_rows(events: list[Event], limit: int) -> Iterator[tuple[list[Event], int]]:
+    """Splits events into rows of up to `limit` lines, and yields each with its number of lines.
 
     It is lazy, so that a row is packed while still in the CPU cache.
     """
@@ -45,7 +45,7 @@ def by_rows(events: list[Event], limit: int) -> Iterator[list[Event]]:
     while some := events[first : first + limit]:
         if sum(lines := _line_counts(some)) > limit:
             some = some[: max(bisect_right(list(accumulate(lines)), limit), 1)]
-        yield some
+        yield some, sum(lines[: len(some)])
         first += len(some)
 
 
@@ -63,8 +63,8 @@ def order_number(order: str | None) -> int:
     return crc32((order or "").encode())
 
 
-def _contents(events: list[Event]) -> dict[str, Any]:
-    times, lines = [event.at for event in events], sum(_line_counts(events))
+def _contents(events: list[Event], lines: int) -> dict[str, Any]:
+    times = [event.at for event in events]
     return {
         "event_count": len(events),
         "first_at": min(times),
@@ -75,9 +75,11 @@ def _contents(events: list[Event]) -> dict[str, Any]:
 
 
 def rows_of(plain: list[Event], ordered: list[Event], limits: Limits) -> list[dict[str, Any]]:
-    return [_contents(some) for some in by_rows(plain, limits.events_per_row)] + [
-        _contents(some) | {"first_order": order_number(some[0].order), "last_order": order_number(some[-1].order)}
-        for some in by_rows(sorted(ordered, key=lambda event: order_number(event.order)), limits.order_events_per_row)
+    ordered = sorted(ordered, key=lambda event: order_number(event.order))
+    return [_contents(*row) for row in by_rows(plain, limits.events_per_row)] + [
+        _contents(some, lines)
+        | {"first_order": order_number(some[0].order), "last_order": order_number(some[-1].order)}
+        for some, lines in by_rows(ordered, limits.order_events_per_row)
     ]
 
 
@@ -91,7 +93,7 @@ def insert(
 
 
 def keep_only(ledger: Ledger, batch: EventBatch, events: list[Event]) -> None:
-    query = EventBatch.update(**_contents(events)) if events else EventBatch.delete()
+    query = EventBatch.update(**_contents(events, sum(_line_counts(events)))) if events else EventBatch.delete()
     ledger.defer(query.where(EventBatch.id == batch.id))
 
 

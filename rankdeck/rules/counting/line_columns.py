@@ -81,7 +81,10 @@ class LineColumns:
     def __init__(self, events: Sequence[Event], signs: np.ndarray | int = 1) -> None:
         """A sign of -1 subtracts an event."""
         lines = [event.lines if event.standing is None else event.standing for event in events]
-        deducted = [(number, line) for number, e in enumerate(events) if e.deductions for line in e.deductions]
+        # One pass finds the few events with the ledger's other notes, since each pass over a batch shows in a drain.
+        noted = [number for number, e in enumerate(events) if e.parents or e.deductions or e.people_pending]
+        deducted = [(number, line) for number in noted for line in events[number].deductions or ()]
+        self.pending = [number for number in noted if events[number].people_pending]
         rows = [*itertools.chain.from_iterable(lines), *map(itemgetter(1), deducted)]
         of_lines = np.repeat(np.arange(len(events)), column(map(len, lines), len(events)))
         self.events = events
@@ -92,9 +95,9 @@ class LineColumns:
         self.hour = column([event.hour for event in events], len(events))[self.event]
         self.sales, self.sale = numbered(map(itemgetter(1, 2), rows), len(rows))  # quantities with amounts
         names = list(map(itemgetter(0), rows))
-        if any(parents := [event.parents for event in events]):
-            noted = zip(names, map(parents.__getitem__, self.event.tolist()), strict=True)
-            names += [each.get(name, name) if each else name for name, each in noted]
+        if noted and any(parents := [event.parents for event in events]):
+            pairs = zip(names, map(parents.__getitem__, self.event.tolist()), strict=True)
+            names += [each.get(name, name) if each else name for name, each in pairs]
         self.products, numbers = numbered(names, len(names))
         # Each row's own product, and the one under which its person is counted.
         self.product, self.parent = numbers[: len(rows)], numbers[len(names) - len(rows) :]

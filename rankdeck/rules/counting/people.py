@@ -107,8 +107,7 @@ class Visits:
         self.lines = lines
         self.persons = digests(persons_of(lines.events))  # one per event
         quantities = column([quantity for quantity, _ in lines.sales], len(lines.sales))
-        is_pending = np.array([event.people_pending for event in lines.events], bool)
-        self.rows = rows = np.flatnonzero((quantities[lines.sale] > 0) & ~is_pending[lines.event])
+        self.rows = rows = np.flatnonzero((quantities[lines.sale] > 0) & ~np.isin(lines.event, lines.pending))
         days, hours = np.divmod(lines.hour[rows], 24)
         products = product_digests(lines.products).take(lines.parent[rows], axis=0)
         keys = visit_keys(self.persons.take(lines.event[rows], axis=0), products, days)
