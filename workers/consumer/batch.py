@@ -172,9 +172,10 @@ class Batch:
         return True
 
     def _save(self, ledger: Ledger, writes: Writes, _: Outcome) -> None:
-        if letters := self.letters + self._refused(writes):
+        if self.letters or writes.refused:
             known = erasures.current(ledger, ledger.locked_head)
-            dead_letters.add(ledger, [letter for letter in letters if not self._is_erased(letter, known)])
+            timed = [*((letter, letter.record_time) for letter in self.letters), *self._refused(writes)]
+            dead_letters.add(ledger, [letter for letter, at in timed if not self._is_erased(letter, at, known)])
         for user, source in self._erasures.items():
             jobs.submit(ledger, "forget", {"userId": user}, source)
         moved = {partition: end for partition, end in self.end.items() if end != self.start[partition]}
@@ -186,18 +187,19 @@ class Batch:
         origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
         return Letter(reason, payload, *origin, dead_letters.headers_to_store(headers))
 
-    def _refused(self, writes: Writes) -> list[Letter]:
-        reasons = {(event.topic, event.partition, event.offset): reason for event, reason in writes.refused}
+    def _refused(self, writes: Writes) -> list[tuple[Letter, int]]:
+        """Returns a dead letter for each message that the ledger refused, with the time when its event occurred."""
+        refused = {(event.topic, event.partition, event.offset): (why, event.at) for event, why in writes.refused}
         return [
-            self._letter(reasons.pop((*partition, offset)), partition, messages, index)
-            for partition, some in (self._messages.items() if reasons else ())
+            (self._letter(found[0], partition, messages, index), found[1])
+            for partition, some in (self._messages.items() if refused else ())
             for messages in some
             for index, offset in enumerate(messages.offsets)
-            if (*partition, offset) in reasons
+            if (found := refused.pop((*partition, offset), None))
         ]
 
-    def _is_erased(self, letter: Letter, known: Erasures) -> bool:
-        """Returns whether a dead letter is from a user who has since been erased."""
-        named = known.named_in(letter.payload, letter.record_time)
+    def _is_erased(self, letter: Letter, at: int, known: Erasures) -> bool:
+        """Returns whether a dead letter's user has been erased since the time `at`."""
+        named = known.named_in(letter.payload, at)
         headers = json.loads(letter.headers) if named and letter.headers else None
         return any(self.readers.is_from(user, letter.topic, letter.payload, headers) for user in named)

@@ -131,10 +131,10 @@ class Oracle:
             model.records.add(record.serial)
             self.first_read.setdefault(record.serial, len(self.history))
             if model.receive(event := Counted(record.sim_event, topic, None, stamp), read_at) == "rejected":
-                self.world.trace.reached["events from before their topic's ids"] += not record.sim_event.is_rejected(
-                    read_at
-                )
-                rejected += [] if model.erasure_of(record.sim_event.user, record.time) else [event]
+                sent, is_refused = record.sim_event, not record.sim_event.is_rejected(read_at)
+                self.world.trace.reached["events from before their topic's ids"] += is_refused
+                at = sent.at.timestamp() if is_refused else record.time
+                rejected += [] if model.erasure_of(sent.user, at) else [event]
         return rejected
 
     def _follow_import(self, actor: Actor, rows: tuple, stamp: float) -> None:

@@ -137,3 +137,16 @@ def test_a_person_counts_once_per_parent_and_again_when_parents_change(shop):
         {"productId": "shoe-0", "parentId": None}, *({"productId": f"hat-{n}", "parentId": "hat"} for n in range(2))
     )
     shop.shows([("shoe-0", 1), ("shoe", 1), ("hat", 1)], formula="people")
+
+
+def test_a_forgotten_users_expired_event_leaves_no_dead_letter_when_it_is_sent_again(shop):
+    ledger, old = shop.stores.ledger, message("a", "view", userId="ann")
+    stream(shop, old)
+    event_store.purge_step(ledger, shop.clock() + 1)
+    shop.serve("aggregator", "api").job("forget", userId="ann")
+    start = {("orders", 0): Offset("id", 1)}
+    batch = Batch(shop.stores.stream_reader(), start)
+    batch.add(("orders", 0), 1, old, int((shop.clock() + 60) * 10**6), shop.clock())
+    batch.commit(ledger)
+    shop.counts(0, applied=1, rejected=1)
+    assert letters(shop) == []
