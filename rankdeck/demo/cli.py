@@ -10,29 +10,10 @@ from pathlib import Path
 import click
 
 from rankdeck.demo.running import EMAIL, PERIODS, Demo, running_demo
-from rankdeck.runtime.lifecycle import RANKDECK, silence_output
+from rankdeck.runtime.lifecycle import RANKDECK, ignore_stop_signals, raise_on_signal
 
 LABEL = "generated shop"
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 CLIENT_STOP_SECONDS = 3
-
-
-def _ignore_signals() -> None:
-    """Ignores further signals, so that neither a second Ctrl-C nor a closed terminal interrupts the clean-up."""
-
-    def ignore(number: int, _: object) -> None:
-        if number == signal.SIGHUP:
-            silence_output()
-
-    for number in STOP_SIGNALS:
-        signal.signal(number, ignore)
-
-
-def _end(number: int, _: object) -> None:
-    _ignore_signals()
-    if number == signal.SIGHUP:
-        silence_output()
-    raise KeyboardInterrupt
 
 
 def _run_client(running: Demo, *arguments: str) -> int:
@@ -103,9 +84,7 @@ def demo(no_console: bool) -> None:
     ignores all your settings but RANKDECK_HOME. Quitting stops what it started. Without a terminal it prints the three
     boards and exits.
     """
-    for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
-            signal.signal(number, _end)
+    raise_on_signal(KeyboardInterrupt)
     status = 0
     with suppress(KeyboardInterrupt), running_demo() as running:
         try:
@@ -116,5 +95,5 @@ def demo(no_console: bool) -> None:
             else:
                 status = _print_boards(running)
         finally:
-            _ignore_signals()
+            ignore_stop_signals()
     sys.exit(status)

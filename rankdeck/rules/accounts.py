@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-VIEWER, MERCHANDISER, OPERATOR = ROLES = ("viewer", "merchandiser", "operator")
+VIEWER, MERCHANDISER, OPERATOR = ROLES = ("viewer", "merchandiser", "operator")  # each may do what those before it may
 MAX_EMAIL = 200  # characters, which leaves room for the role in the audit trail
 MIN_PASSWORD, MAX_PASSWORD = 10, 1000
 EMAIL = re.compile(r"[^\s@/<>,;]+@[^\s@/<>,;]+")

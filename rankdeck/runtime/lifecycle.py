@@ -14,6 +14,7 @@ from rankdeck.errors import RankdeckError, StoreDown, log
 
 # Runs this installation. -P stops a folder named `admin` or `workers` in the working directory from shadowing ours.
 RANKDECK = (sys.executable, "-P", "-m", "rankdeck")
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_SECONDS = 3
 RETRY_SECONDS = 1
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -39,6 +40,30 @@ def stop_on_signal() -> threading.Event:
     return stop
 
 
+def raise_on_signal(exception: Callable[[int], BaseException]) -> None:
+    """Makes the first stop signal raise in the main thread. `exception` is given the signal's number."""
+
+    def end(number: int, frame: object) -> None:
+        ignore_stop_signals()
+        _ignore(number, frame)
+        raise exception(number)
+
+    for number in STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, end)
+
+
+def ignore_stop_signals() -> None:
+    """Ensures that neither a second Ctrl-C nor a closed terminal interrupts a clean-up."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, _ignore)
+
+
+def _ignore(number: int, _: object) -> None:
+    if number == signal.SIGHUP:
+        silence_output()
+
+
 def silence_output() -> None:
     """Redirects output to /dev/null, since writing to a closed terminal would abort the shutdown."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
@@ -56,7 +81,7 @@ def tune_interpreter() -> None:
     # By default glibc raises these thresholds, and each thread then retains its largest allocations. With lower values,
     # every batch would page-fault its buffers in again.
     if platform.libc_ver()[0] == "glibc":
-        for option, size in {M_MMAP_THRESHOLD: 8 << 20, M_TRIM_THRESHOLD: 16 << 20}.items():
+        for option, size in {M_MMAP_THRESHOLD: 8 << 20, M_TRIM_THRESHOLD: 64 << 20}.items():
             ctypes.CDLL(None).mallopt(option, size)
 
 

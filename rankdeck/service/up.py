@@ -1,6 +1,5 @@
 """`rankdeck up`: runs the Procfile's processes, and local servers for any store that is not configured."""
 
-import signal
 import sys
 from contextlib import suppress
 
@@ -10,26 +9,16 @@ from honcho.environ import parse_procfile
 from rankdeck.errors import StoreDown
 from rankdeck.first_run import ask_zone_unless_linked
 from rankdeck.resources import resource
-from rankdeck.runtime.lifecycle import RANKDECK, at_terminal, silence_output
+from rankdeck.runtime.lifecycle import RANKDECK, at_terminal, raise_on_signal
 from rankdeck.service.supervisor import Supervisor
 from rankdeck.settings import load_settings
 from rankdeck.stack import Stack
 from rankdeck.stores import Stores
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
 
 def _commands() -> dict[str, list[str]]:
     lines = parse_procfile(resource("Procfile").read_text()).processes
     return {name: [*RANKDECK, *line.rpartition("rankdeck ")[2].split()] for name, line in lines.items()}
-
-
-def _end(number: int, _: object) -> None:
-    for each in STOP_SIGNALS:
-        signal.signal(each, lambda *_: None)  # a second signal must not interrupt the clean-up
-    if number == signal.SIGHUP:
-        silence_output()
-    sys.exit(128 + number)
 
 
 @click.command()
@@ -40,9 +29,7 @@ def up() -> None:
     it started.
     """
     settings = load_settings()
-    for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
-            signal.signal(number, _end)
+    raise_on_signal(lambda number: SystemExit(128 + number))
     servers = [name for name, address in settings.addresses.items() if not address]
     with Supervisor(Stack(settings.home), servers) as supervisor:
         if at_terminal():

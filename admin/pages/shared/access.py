@@ -8,7 +8,7 @@ from flask_login import current_user
 from werkzeug import Response
 from werkzeug.exceptions import Forbidden, Unauthorized
 
-ROLES = ("viewer", "merchandiser", "operator")  # each may do all that those before it may
+from rankdeck.rules.accounts import ROLES
 
 
 def can(role: str) -> bool:
