@@ -79,7 +79,7 @@ class Client:
         try:
             response = self._http.request(method, path, params=params, json=body)
         except httpx.HTTPError as error:
-            raise Unreachable(f"the API at {self.address} is unreachable: {error}") from None
+            raise Unreachable(f"the API at {self.address} is unreachable: {error}. Is `rankdeck up` running?") from None
         try:
             answer = response.json()
             meta = answer["meta"]

@@ -19,10 +19,12 @@ COMMANDS = {
         "migrate": ("workers.cli:migrate", "Create or upgrade the database and topics."),
         "shop": ("console.commands.merchandising.shop:shop", "Show or set the shop's time zone, currency and rates."),
         "user": ("rankdeck.user_cli:user", "Add, list or remove the admin's accounts."),
+        "token": ("console.commands.operations.tokens:token", "Create, list or revoke personal tokens."),
         "connect": (
             "console.commands.merchandising.connections:connect",
             "Show or set up the webhooks and the storefront script.",
         ),
+        "receiver": ("console.commands.operations.receivers:receiver", "Choose where notifications are sent."),
         "notify": ("rankdeck.notifications.cli:notify", "Send a test notification."),
         "doctor": ("rankdeck.doctor.cli:doctor", "Check the settings and servers, changing nothing."),
         "source": ("workers.source_cli:source", "List, show or test the mappings for platforms' messages."),

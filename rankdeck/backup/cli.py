@@ -64,8 +64,8 @@ def load_backup(file: Path, replace: bool) -> None:
 def reset(yes: bool, counts_only: bool) -> None:
     """Empty this installation's ledger and Redis keys, so that Kafka is read from its start.
 
-    Stop the workers and aggregators first. Blocks and erasures are kept, and the time zone, currency and rates must
-    be set again.
+    Stop the workers and aggregators first. Accounts, integrations' settings, blocks and erasures are kept. The time
+    zone, currency and rates must be set again.
     """
     if not yes and not at_terminal():
         raise RankdeckError("reset deletes the ledger: add --yes, or run it at a terminal to see what would be lost")
@@ -90,7 +90,9 @@ def reset(yes: bool, counts_only: bool) -> None:
     with _interruptible("run the same command again to finish"):
         stores.start_local("mysql", "redis")
         resetting.reset(stores, confirm, counts_only)
-    state = "has no counts" if counts_only else "is empty, except for its blocks and erasures"
+    state = "has no counts" if counts_only else "is empty, except for accounts, integrations, blocks and erasures"
     click.echo(f"Database {stores.ledger.database} {state}. Workers will read Kafka from its start.")
     if not stores.settings.timezone:
-        click.echo("They wait until the shop has a time zone: `rankdeck shop set timezone=NAME`.")
+        click.echo(
+            "They wait until the shop has a time zone. Start the API, and run `rankdeck shop set timezone=NAME`."
+        )

@@ -1,5 +1,6 @@
 """`rankdeck shelf`."""
 
+from datetime import datetime
 from typing import Any, BinaryIO
 
 import click
@@ -109,6 +110,11 @@ def _save(name: str, before: Json | None, rules: object, as_json: bool) -> None:
     """Saves the rules. The API rejects them if the shelf has changed since it was read, so no update is lost."""
     after = api().call("PUT", _path(name), rules, ifVersion=before["version"] if before else 0).data
     _report(name, before, after, as_json)
+    for kind in ("pins", "boosts"):
+        for rule in after["rules"][kind]:
+            is_new, until = not before or rule not in before["rules"][kind], rule.get("until")
+            if is_new and until and datetime.fromisoformat(until) <= datetime.fromisoformat(after["changedAt"]):
+                notice(f"This {kind[:-1]} ended at {text.moment(until)}, so it has no effect.")
 
 
 def _warn_if_pin_hidden(product: str) -> None:

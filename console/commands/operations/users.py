@@ -4,13 +4,14 @@ from typing import Any
 
 import click
 
-from console.client import path_part
+from console.client import Refused, path_part
 from console.commands.shared.base import api, command, confirm, read, should_ask
 from console.commands.shared.job_runner import job_options, run
 from console.commands.shared.options import json_option, paging_options, yes_option
 from console.commands.shared.output import note_more, print_json, say, table
 from console.equivalents import block_command, job_command
 from console.formatting import text
+from rankdeck.errors import RankdeckError
 from rankdeck.rules.parsing.user_ids import short_user
 
 
@@ -59,7 +60,10 @@ def block(user: str, no_void: bool, yes: bool, no_wait: bool, timeout: float, as
     if not as_json:
         say(f"Blocked {user}. To undo: {block_command(user, blocked=False)}")
     if not no_void:
-        run("void", {"where": {"userId": user}}, no_wait, timeout, as_json)
+        try:
+            run("void", {"where": {"userId": user}}, no_wait, timeout, as_json)
+        except Refused as refusal:
+            raise RankdeckError(f"{user} is blocked, but their earlier events may still count: {refusal}") from None
     elif as_json:
         print_json(blocked)
 

@@ -15,6 +15,7 @@ from console.formatting import text
 from loadtest.installation import eventually
 from rankdeck.__main__ import rankdeck
 from rankdeck.errors import RankdeckError
+from rankdeck.ledger.accounts import users
 
 AWKWARD_NAME = "[/bold] \x1b[2J\u202e:smile: 린넨"
 
@@ -312,6 +313,25 @@ def test_what_cannot_be_done_exits_2_with_one_line_and_no_output(shop):
         assert cause in result.stderr
 
 
+def test_a_pin_or_a_boost_that_has_already_ended_is_pointed_out_once(shop, run):
+    shop.serve("api").catalogue({"productId": "mug"})
+    run("shelf set home size=4")
+    assert "This pin ended" in run("shelf pin home mug --until 2020-11-30T00:00").stderr
+    assert run("shelf boost home brand=Aro --factor 2 --until 2020-11-30T00:00").stderr.count("ended") == 1
+    assert not run("shelf pin home mug --until 2090-11-30T00:00").stderr
+
+
+def test_a_block_whose_void_is_refused_says_that_it_stands(shop, run, monkeypatch):
+    def refuse(*_):
+        raise Refused(403, "this takes the operator role")
+
+    shop.serve("api")
+    monkeypatch.setattr("console.commands.operations.users.run", refuse)
+    with pytest.raises(RankdeckError, match="x1 is blocked, but their earlier events may still count: this takes"):
+        run("block x1 --yes")
+    assert [each["userId"] for each in run("blocks --json")] == ["x1"]
+
+
 def test_a_job_is_cancelled_once_and_a_purge_can_reach_before_the_upgrade(shop, run):
     shop.serve("api")
     queued = run("jobs --purge --before-upgrade --no-wait --json")
@@ -382,3 +402,24 @@ def test_a_board_is_not_shown_without_its_scores(shop, run):
     shop.serve("api")
     with pytest.raises(RankdeckError, match="set RANKDECK_TOKEN"):
         run("top --csv -")
+
+
+def test_a_personal_token_is_created_listed_and_revoked(shop, run):
+    users.add(shop.serve("api").stores.ledger, "ana+shop@x", "viewer", "four plain words", "test")
+    assert "no tokens" in run("token list ana+shop@x").stdout
+    secret = run("token create ana+shop@x 'my laptop'").stdout.strip()
+    hers = {"Authorization": f"Bearer {secret}"}
+    assert shop.app.test_client().get("/admin/v1/shelves", headers=hers).status_code == 200
+    (listed,) = run("token list ana+shop@x --json")
+    assert listed["name"] == "my laptop" and listed["id"] in run("token list ana+shop@x").stdout
+    assert "my laptop" in run(f"token revoke ana+shop@x {listed['id']}").stdout
+    assert shop.app.test_client().get("/admin/v1/shelves", headers=hers).status_code == 401
+
+
+def test_a_receiver_is_added_listed_and_removed(shop, run):
+    shop.serve("api")
+    run("receiver add -", input=f"json://{shop.settings.bind}/hush\n")
+    (listed,) = run("receiver list --json")["receivers"]
+    assert listed["service"] == "JSON" and "hush" not in run("receiver list").stdout
+    run(f"receiver remove {listed['id']}")
+    assert "No receiver" in run("receiver list").stdout
