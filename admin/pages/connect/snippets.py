@@ -28,6 +28,9 @@ add_action( 'wp_footer', function () {
   wp_print_script_tag( $tag );
 } );"""
 OTHER = '<script async src="https://rank.shop.example/rankdeck.js" data-product="YOUR-PRODUCT-ID"></script>'
+SHOPIFY_CART = (
+    """with="{{ cart.items | map: 'product' | map: 'handle' | uniq | slice: 0, 20 | join: ',' | escape }}\""""
+)
 SCRIPTS = {"shopify": SHOPIFY, "woocommerce": WOOCOMMERCE, "other": OTHER}
 EXAMPLE_ADDRESS = "https://rank.shop.example"
 

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from flask_wtf import FlaskForm
 from werkzeug.exceptions import BadRequest
 from wtforms import DateField, HiddenField, SelectChoice, SelectField, StringField, TextAreaField
-from wtforms.validators import Optional
+from wtforms.validators import Optional, ValidationError
 
 from admin.pages.shared import backend
 from admin.pages.shared.access import needs
@@ -22,6 +22,17 @@ STOCK = {"": None, "yes": True, "no": False}
 MAX_UNDO = 2500  # characters, which must fit in the session's cookie
 
 routes = Blueprint("editing", __name__)
+
+
+def _attributes(text: str | None) -> dict[str, str]:
+    lines = (line.partition("=") for line in (text or "").splitlines() if line.strip())
+    return {name.strip(): value.strip() for name, _, value in lines}
+
+
+def _attribute_lines(attributes: dict[str, str]) -> dict[str, str]:
+    """Returns the line for each attribute that can be typed as one. The form leaves the others as they are."""
+    lines = {name: f"{name} = {value}" for name, value in attributes.items() if value}
+    return {name: line for name, line in lines.items() if _attributes(line) == {name: attributes[name]}}
 
 
 class ProductForm(FlaskForm):
@@ -38,7 +49,14 @@ class ProductForm(FlaskForm):
     releasedAt = DateField("Release date", [Optional()], description="Shelves of new arrivals go by it.")
     imageUrl = StringField("Picture's address")
     url = StringField("Page's address")
+    attributes = TextAreaField(
+        "Attributes", description="One on each line, as in Colour = Red. Shelves can filter by them."
+    )
     shown = HiddenField()  # the values when the form was opened, so that only what was edited is saved
+
+    def validate_attributes(self, field: TextAreaField) -> None:
+        if not all(name and value for name, value in _attributes(field.data).items()):
+            raise ValidationError("Each line needs a name and a value, as in Colour = Red.")
 
     def values(self) -> dict[str, Any]:
         texts = ("productName", "brandName", "imageUrl", "url")
@@ -47,6 +65,7 @@ class ProductForm(FlaskForm):
             **{name: (self[name].data or "").strip() or None for name in texts},
             **{name: None if price is None else float(price) for name, price in prices.items()},
             "categories": [line.strip() for line in (self.categories.data or "").splitlines() if line.strip()],
+            "attributes": _attributes(self.attributes.data),
             "inStock": STOCK[self.inStock.data],
             "releasedAt": self.releasedAt.data and str(self.releasedAt.data),
         }
@@ -75,9 +94,9 @@ def _change(own: dict[str, Any], changes: dict[str, Any], message: str) -> None:
 def _filled_in(own: dict[str, Any]) -> ProductForm:
     stock = next(name for name, value in STOCK.items() if value == own["inStock"])
     released = own["releasedAt"] and date.fromisoformat(own["releasedAt"])
-    form = ProductForm(
-        data=own | {"categories": "\n".join(own["categories"]), "inStock": stock, "releasedAt": released}
-    )
+    lines = {"categories": own["categories"], "attributes": _attribute_lines(own["attributes"]).values()}
+    texts = {name: "\n".join(each) for name, each in lines.items()}
+    form = ProductForm(data=own | texts | {"inStock": stock, "releasedAt": released})
     form.shown.data = json.dumps(form.values())
     return form
 
@@ -91,6 +110,9 @@ def edit() -> ResponseReturnValue:
     if form.validate_on_submit():
         shown = _object(form.shown.data)
         changes = {name: value for name, value in form.values().items() if value != shown.get(name, value)}
+        if "attributes" in changes:
+            unseen = {name: value for name, value in own["attributes"].items() if name not in shown["attributes"]}
+            changes["attributes"] = unseen | changes["attributes"]
         try:
             if changes:
                 _change(own, changes, f"Saved your changes to {title(own | changes)}.")

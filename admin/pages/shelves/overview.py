@@ -57,4 +57,10 @@ def index() -> str:
 @routes.get("/<name>/snippet")
 def snippet(name: str) -> str:
     origin = f"{'https' if is_https() else 'http'}://{request.host}"
-    return render_template("shelves/snippet.html", shelf=lookups.current(name), origin=origin, element=snippets.shelf)
+    return render_template(
+        "shelves/snippet.html",
+        shelf=lookups.current(name),
+        origin=origin,
+        element=snippets.shelf,
+        shopify_cart=snippets.SHOPIFY_CART,
+    )

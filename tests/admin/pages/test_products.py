@@ -65,6 +65,23 @@ def test_a_product_is_explained_edited_and_restored(new_shop):
     assert own() == before | {"inStock": True}  # it takes its name from its variants again
 
 
+def test_attributes_are_edited_as_lines_and_one_that_is_no_line_is_kept(new_shop):
+    shop = small_shop(new_shop)
+    her, before = Visitor(shop, "merchandiser"), {"Colour": "Red", "Fit": "Slim", "a=b": "c"}
+    shop.catalogue({"productId": "mug", "attributes": before})
+
+    def stored():
+        return shop.api.get("/admin/v1/products/entry", productId="mug").data["own"]["attributes"]
+
+    action, shown = form_fields(her.get("/admin/products/edit", id="mug"), "//main//form")
+    refused = her.post(action, **shown | {"attributes": "Colour Blue"})
+    assert refused.status_code == 400 and "Colour Blue" in refused.text and "a name and a value" in refused.text
+    saved = her.post(action, **shown | {"attributes": "Colour = Blue\r\n\r\nSize=1 = 2"})
+    assert stored() == {"Colour": "Blue", "Size": "1 = 2", "a=b": "c"}
+    undo(her, saved)
+    assert stored() == before
+
+
 def test_a_product_is_found_by_typing_and_hidden_with_undo(new_shop, open_browser):
     shop = small_shop(new_shop)
     page = open_browser(shop, "merchandiser")
