@@ -115,13 +115,19 @@ class PageCache:
         return page
 
     def published(self, query_strings: list[str]) -> list[Page | None]:
-        """Renders and caches the pages that Redis has. It blocks only on Redis."""
-        now, pages = time.monotonic(), list[Page | None]()
-        for query_string, rendered in zip(query_strings, self.fast_path(query_strings), strict=True):
-            pages.append(rendered and self._store(query_string, _page(now, "200 OK", *rendered)))
-            if rendered:
-                self._observe(time.monotonic() - now)
-        return pages
+        """Renders and caches the pages that Redis has. It blocks only on Redis.
+
+        Each is rendered once: under overload a hot page expires before it is stored, and then all its readers are here.
+        """
+        now, distinct = time.monotonic(), list(dict.fromkeys(query_strings))
+        pages = {
+            query_string: self._store(query_string, _page(now, "200 OK", *rendered))
+            for query_string, rendered in zip(distinct, self.fast_path(distinct), strict=True)
+            if rendered
+        }
+        for _ in filter(pages.__contains__, query_strings):
+            self._observe(time.monotonic() - now)
+        return list(map(pages.get, query_strings))
 
     def _from_app(self, environ: WSGIEnvironment) -> Page:
         now = time.monotonic()

@@ -24,7 +24,7 @@ from rankdeck.rules.scoring.weights import Weights
 WAIT_SECONDS = 2
 # How many of the server's threads may wait, so that a crawler leaves some for boards that are ready or current.
 MAX_WAITING, MAX_WAITING_COUNTRIES, MAX_WAITING_PAST = 16, 12, 8
-NARROWING_SECONDS = WAIT_SECONDS  # the wait beyond those limits for a live board's segment, which needs no summing
+NARROWING_SECONDS = 5  # for a live board's segment, even beyond those limits: only a busy host makes it slow
 LAST_GOOD_SECONDS = 60  # the maximum age of a copy that is served while the publisher builds the board
 
 
@@ -158,7 +158,7 @@ class Boards(ReadPath[_Query, _Lookup, BoardSlice]):
     def _deadline(self, query: _Query, reply: _Lookup | None, has_slot: bool, arrived_at: float) -> float:
         board = query.board
         is_quick = reply and reply.publisher_alive and board != board.whole and board.whole in self.reader.live()
-        return time.monotonic() + (WAIT_SECONDS if has_slot else NARROWING_SECONDS if is_quick else 0)
+        return time.monotonic() + (NARROWING_SECONDS if is_quick else WAIT_SECONDS if has_slot else 0)
 
     def _cached(self, query: _Query, reply: _Lookup | None) -> BoardSlice | None:
         return reply.extract if reply else None

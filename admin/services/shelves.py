@@ -147,7 +147,8 @@ class Shelves(ReadPath[ShelfKey, ShelfLookup, ShelfContents]):
             return arrived_at + (FIRST_SECONDS if has_slot and not view.country else FIRST_SECONDS_WITHOUT_SLOT)
         if not (found and has_slot and (found.keeps_up or not found.is_known)):
             return arrived_at
-        is_stale = found.copy and self.clock() - found.copy.made_at > STALE_SECONDS
+        # With a margin, since its `as_of` is older than the copy, and it goes on ageing during the wait.
+        is_stale = found.copy and self.clock() - found.copy.made_at > STALE_SECONDS - FIRST_SECONDS
         return arrived_at + (FIRST_SECONDS if is_stale else RENEWAL_SECONDS)
 
     def _cached(self, view: ShelfKey, found: ShelfLookup | None) -> ShelfContents | None:

@@ -25,7 +25,7 @@ from workers.aggregator.health.stalls import Stalls
 from workers.aggregator.health.watermark import Watermark
 from workers.aggregator.shelves.publishing import COPYING, SORTING, TASKS, ShelfPublisher
 
-LAZY_SECONDS = 0.3
+LAZY_SECONDS = 0.15
 REVIEW_SECONDS = 1
 RETRY_SECONDS = 0.5
 MAX_RETRY_SECONDS = 15  # the longest backoff for a build that keeps failing

@@ -66,3 +66,15 @@ def test_a_reader_without_a_thread_gets_its_page_once_that_is_published(server):
     server.get(PATH).result(30)  # by which the reader has missed once
     server.published["brand=Aro"] = b"published", []
     assert reader.result(30) == b"published"
+
+
+def test_a_page_that_many_in_a_batch_want_is_rendered_once():
+    asked = []
+
+    def render(addresses):
+        asked.extend(addresses)
+        return [None if address == "missing" else (address.encode(), []) for address in addresses]
+
+    pages = PageCache(None, render, Latency()).published(["hot", "missing", "other", "hot", "missing", "hot"])
+    assert asked == ["hot", "missing", "other"]
+    assert [page and page.body for page in pages] == [b"hot", None, b"other", b"hot", None, b"hot"]

@@ -8,9 +8,11 @@ from admin.services import shelves as serving
 from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.__main__ import rankdeck
+from rankdeck.boards.shelves import ShelfCopy, ShelfLookup
 from rankdeck.errors import StoreDown
 from rankdeck.ledger.merchandising import shelves
 from rankdeck.ledger.mysql.database import Ledger
+from rankdeck.rules.shelves.definition import ShelfKey
 
 ADMIN, PUBLIC = "/admin/v1/shelves", "/api/v1/shelves"
 MARKS = {"pinned": "*", "ranked": "", "fill": "+"}
@@ -240,3 +242,10 @@ def test_the_commands(stocked):
         assert said.partition(",")[0] == warning
         run("unpin", "home", product)
     assert "already has" in run("set", "home", "--file", "-", input=json.dumps(original).encode("utf-8-sig"))
+
+
+@pytest.mark.parametrize(("age", "seconds"), [(30, serving.RENEWAL_SECONDS), (59, serving.FIRST_SECONDS)])
+def test_a_reader_waits_longer_for_a_copy_that_is_about_to_be_stale(shop, age, seconds):
+    service = serving.Shelves(None, shop.stores.ledger, None)
+    found = ShelfLookup(True, True, False, True, ShelfCopy([], "daily", "default", shop.clock() - age), {})
+    assert service._deadline(ShelfKey("home"), found, has_slot=True, arrived_at=0) == seconds

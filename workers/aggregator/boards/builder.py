@@ -135,11 +135,11 @@ class BoardBuilder:
             async with self._lock(board):
                 await self._publish(board, self.follower.totals_by_board.get(board), JOB)
             with closing(await self._recount(board)) as truth:
-                async with self._lock(board):
-                    if found := await self._compare(board, truth):
-                        if found.products and repair:
+                if found := await self._compare(board, truth):  # without the lock, which a category's build needs
+                    if found.products and repair:
+                        async with self._lock(board):
                             await self._publish(board, truth, JOB)
-                        return found
+                    return found
         return Differences()
 
     async def _compare(self, board: Board, truth: RunningTotals) -> Differences | None:
@@ -147,7 +147,8 @@ class BoardBuilder:
         key = self.published.get(board)
         if key and key.totals.scoring == truth.scoring:
             try:
-                return await key.differences(truth)
+                found = await key.differences(truth)
+                return None if key.released else found
             except KeyDamaged:
                 self.invalidate(key)
         return None

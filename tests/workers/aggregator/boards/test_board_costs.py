@@ -1,5 +1,6 @@
 """What boards cost, counted in days read, entries written and round trips."""
 
+import asyncio
 from collections import Counter
 from datetime import date, timedelta
 
@@ -257,3 +258,21 @@ def test_only_a_large_board_yields_while_it_is_written_and_read_back(stepped, wr
         write_batches.clear()
         turns = [len(write_batches) for _ in work.__await__()]  # how many round trips it had made by each
         assert write_batches and (turns == [] if is_small else set(turns) >= set(range(1, max(len(write_batches), 3))))
+
+
+def test_a_category_is_built_while_a_drift_check_reads_its_board_back(stepped, monkeypatch):
+    shop, publisher = stepped()
+    product_store.update(shop.stores.ledger, [{"id": "1", "category": "Lamps"}], "ann")
+    acts, daily = shop.record([shop.act("view", "1")]), publisher.board("daily")
+    publisher.publish(daily)
+    reading, honest, lamps = [], published.PublishedBoard.differences, publisher.board("daily", segment=("Lamps", ""))
+
+    async def until_it_is_built(key, truth):
+        for _ in range(100):
+            reading.append(publisher.read(lamps))
+            await asyncio.sleep(0)
+        return await honest(key, truth)
+
+    monkeypatch.setattr(published.PublishedBoard, "differences", until_it_is_built)
+    assert publisher.session.on_publisher(lambda builder: builder.audit(daily, repair=False)).checked == 1
+    assert (reading[0], reading[-1]) == (None, recount(acts, "daily", shop.today))
