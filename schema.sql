@@ -56,7 +56,7 @@ CREATE TABLE IF NOT EXISTS event_batch (
     event_count INT NOT NULL,
     first_at    BIGINT NOT NULL,              -- when they occurred, in epoch microseconds
     last_at     BIGINT NOT NULL,
-    events      LONGBLOB NOT NULL,            -- its format's number, then zstd of MessagePack
+    events      LONGBLOB NOT NULL,            -- its format's number, then zstd of MessagePack, by row or by column
     line_count  INT NOT NULL DEFAULT 0,
     first_order INT UNSIGNED,                 -- set if all have an orderId: the lowest and highest CRC-32 of those
     last_order  INT UNSIGNED,
@@ -124,6 +124,14 @@ CREATE TABLE IF NOT EXISTS voided_batch (
     events    LONGBLOB NOT NULL,
     promoted  MEDIUMBLOB,  -- the keys of the events whose ids an import had made permanent
     KEY by_job (job_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Streamed sales without an orderId whose events have expired. They stay baskets for a year, or ORDER_DAYS if set.
+CREATE TABLE IF NOT EXISTS expired_sales (
+    id         BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    applied_at DATETIME(6) NOT NULL,
+    last_at    BIGINT NOT NULL,   -- when the latest occurred, in epoch microseconds
+    events     LONGBLOB NOT NULL  -- as in event_batch, with only their keys, times, lines and users
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The sales that were voided, or whose user was blocked. Their refunds take nothing back.

@@ -109,7 +109,7 @@ class ComputedBoards:
             scoring = Scorer.of(board.span, weights, rules.rates, board.country) if weights else rules.scoring(board)
             if scoring is None:
                 raise unknown_formula(board.formula)
-            totals = under_parents(metrics.totals(ledger, scoring), product_store.parents(ledger))
+            totals = under_parents(metrics.totals(ledger, scoring, quick=True), product_store.parents(ledger))
             if board.by:
                 return _grouped(board, scoring, totals, product_store.everything(ledger) if totals else ())
             if board.segment in placements(None, self.catalogue_only):  # avoids reading the catalogue

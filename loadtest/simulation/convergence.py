@@ -90,6 +90,14 @@ def check_pairs(scene: Scene) -> None:
     pairs.check(scene.oracle, scene.own_stores.boards)
 
 
+def check_amendments(scene: Scene) -> None:
+    """Compares shelves' results after each change to one order. Call it after `converge`."""
+    for change in shelves.amend_an_order(scene):
+        scene.world.note(f"amend_an_order {change}")
+        _finish(scene, _ledger_work)
+        results.check(scene.oracle)
+
+
 def _ledger_work(scene: Scene) -> Work | None:
     if scene.requests or scene.imports or any(actor.in_step for actor in scene.runnable()):
         return Work(f"{len(scene.requests) + len(scene.imports)} commands wait", ("operator", "importer"))

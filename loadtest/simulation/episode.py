@@ -20,6 +20,7 @@ from loadtest.simulation.operations import (
     change_the_catalogue,
     click_and_buy,
     days_pass,
+    import_a_flood,
     send,
     send_tied_states,
     snapshot_redis,
@@ -95,6 +96,10 @@ class Episode(logging.Handler):
                 self._storm()
                 convergence.converge(self.scene)
                 convergence.check_pairs(self.scene)
+                if number == opening:
+                    convergence.check_amendments(self.scene)
+                    self._operate(import_a_flood)
+                    convergence.converge(self.scene)
                 self._race()
                 self._single_fault()
                 convergence.converge(self.scene)

@@ -99,6 +99,11 @@ def flood_a_product(scene: Scene) -> object:
     return _send(scene, scene.traffic.visit(scene.random.choice(USERS), events))
 
 
+def import_a_flood(scene: Scene) -> object:
+    """Makes a new visitor a suspect in one commit, so that no later one can make up for a lost signal."""
+    return _import(scene, scene.traffic.visit(f"guest{len(scene.traffic.made)}", scene.suspect_events + 8), 50)
+
+
 @operation(3)
 def split_a_visit(scene: Scene) -> object:
     """Gives a new visitor's events to the workers and to the importer at once."""
@@ -136,8 +141,8 @@ def import_a_file(scene: Scene) -> object:
     return _import(scene, scene.traffic.file())
 
 
-def _import(scene: Scene, rows: list[SimEvent]) -> str:
-    batches = list(_batches(scene, rows, scene.random.choice([4, 12, 50])))
+def _import(scene: Scene, rows: list[SimEvent], batch_size: int | None = None) -> str:
+    batches = list(_batches(scene, rows, batch_size or scene.random.choice([4, 12, 50])))
 
     def command(stores: Stores) -> None:
         scene.oracle.file, restores = rows, scene.world.trace.faults["mysql_restored"]
@@ -170,8 +175,10 @@ def void(scene: Scene) -> object:
         "to": datetime.fromtimestamp(now.timestamp() - random.choice([5, DAY]), now.tzinfo),
     }
     where = dict(random.sample(list(filters.items()), random.choice([1, 1, 2])))
-    dry = scene.world.chance(0.1)
+    return void_where(scene, where, dry=scene.world.chance(0.1))
 
+
+def void_where(scene: Scene, where: dict[str, Any], dry: bool = False) -> object:
     def required(model: Model) -> list[int]:
         return [event.serial for event in model.kept.values() if event.matches(where, model) and not dry]
 
@@ -198,10 +205,14 @@ def block_or_unblock(scene: Scene) -> object:
 
 @operation(2)
 def forget(scene: Scene) -> object:
+    return forget_user(scene, scene.random.choice(USERS))
+
+
+def forget_user(scene: Scene, user: str | None) -> object:
     def required(model: Model) -> list[int]:
         return [event.serial for event in model.kept.values()]
 
-    return submit(scene, "forget", required, userId=scene.random.choice(USERS))
+    return submit(scene, "forget", required, userId=user)
 
 
 @operation(1.5)
@@ -298,7 +309,7 @@ def change_the_catalogue(scene: Scene) -> object:
     for fields in changes.values():
         if "category" not in fields and random.random() < 0.5:
             fields["categories"] = tuple(random.sample(CATEGORIES, random.randint(0, 3)))
-    return _patch(scene, changes)
+    return patch_catalogue(scene, changes)
 
 
 @operation(3)
@@ -312,10 +323,10 @@ def change_parents(scene: Scene) -> object:
     changes: dict[str, dict[str, Any]] = {product: {"parent_id": parent} for product in moving}
     if parent and scene.world.chance(0.5):
         changes[parent] = {"parent_id": None}
-    return _patch(scene, changes)
+    return patch_catalogue(scene, changes)
 
 
-def _patch(scene: Scene, changes: dict[str, dict[str, Any]]) -> object:
+def patch_catalogue(scene: Scene, changes: dict[str, dict[str, Any]]) -> object:
     def effect(model: Model) -> None:
         after = model.catalogue_after(changes)
         require(after, f"{changes} are taken, and make a parent a variant")

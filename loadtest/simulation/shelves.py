@@ -1,6 +1,7 @@
 """Changes to shelves and their experiments, and the check that the published shelves converge."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -13,7 +14,7 @@ from loadtest.plain_shelf import ReferenceProduct, boosted, plain_shelf
 from loadtest.simulation.checks.boards import BEAT_SECONDS, BY_HOUR, PERIODS
 from loadtest.simulation.checks.oracle import require
 from loadtest.simulation.environment.world import DAY
-from loadtest.simulation.operations import OPERATOR, operation, request
+from loadtest.simulation.operations import OPERATOR, forget_user, operation, patch_catalogue, request, void_where
 from loadtest.simulation.reference.model import BoardQuery, Experiment, Model
 from loadtest.simulation.scene import Scene
 from loadtest.simulation.traffic import BRANDS, CATEGORIES, COUNTRIES, PRODUCTS
@@ -122,6 +123,24 @@ def end_an_experiment(scene: Scene) -> object:
 
     request(scene, action, effect)
     return name, keep
+
+
+def amend_an_order(scene: Scene) -> Iterator[object]:
+    """Sends an order, and then changes its credit in one way at each step. A storm seldom aims at a credited order."""
+    random, shelf = scene.random, next(iter(_running(scene.model)), NAMES[0])
+    sold, cancelled = random.sample(PRODUCTS[4:], 2)
+    parent = random.choice([each for each in PRODUCTS[:4] if sold not in scene.model.family(each)])
+    impression, _, click, *_, cancel = sim_events = scene.traffic.amended_order(shelf, parent, sold, cancelled)
+    for sim_event in random.sample(sim_events, len(sim_events)):
+        scene.cluster.send(sim_event)
+    yield [sim_event.tag for sim_event in sim_events]
+    yield void_where(scene, {"eventId": cancel.tag})
+    yield void_where(scene, {"eventId": click.tag})
+    scene.cluster.send(click)
+    yield click.tag
+    yield patch_catalogue(scene, {sold: {"parent_id": parent}, parent: {"parent_id": None}})
+    yield forget_user(scene, impression.user)
+    yield void_where(scene, {"eventId": impression.tag})
 
 
 def _ware(model: Model, product: str) -> ReferenceProduct:

@@ -116,6 +116,24 @@ class Traffic:
         steps = [click._replace(kind="impression", slot=None), click, sale, *[refund] * world.chance(0.4)]
         return list(map(self._numbered, random.sample(steps, len(steps))))
 
+    def amended_order(self, shelf: str, clicked: str, sold: str, cancelled: str) -> list[SimEvent]:
+        """Returns a new visitor's impression and two clicks, and their order's two sales, refund and cancel."""
+        number, at = len(self.made) + 1, self.world.local
+        click = SimEvent(True, "click", at, ((clicked, 1, None),), f"guest{number}", shelf=shelf)
+        lines = (sold, 2, 1999), (cancelled, 1, 1999)
+        sale = SimEvent(True, "order", at, lines, f"member{number}", order=f"o{number}")
+        first, second = self.countries[1:3] or ["", ""]
+        steps = [
+            click._replace(kind="impression"),
+            click,
+            click._replace(lines=((cancelled, 1, None),)),
+            sale._replace(anonymous=click.user, country=first),
+            sale._replace(lines=lines[:1], country=second),
+            sale._replace(kind="refund", lines=lines[:1]),
+            sale._replace(kind="cancel", lines=((cancelled, 1, None),)),
+        ]
+        return list(map(self._numbered, steps))
+
     def file(self) -> list[SimEvent]:
         """Returns a file to import: one that was imported before, or a new one that overlaps the stream."""
         if self.files and self.world.chance(0.35):

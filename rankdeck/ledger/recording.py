@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rankdeck.ledger.catalogue import renames
 from rankdeck.ledger.dedupe import lsm_runs, seen_ids
 from rankdeck.ledger.dedupe.lookup import Location
-from rankdeck.ledger.ingest import event_store, orders, result_changes
+from rankdeck.ledger.ingest import event_packing, event_store, orders, result_changes
 from rankdeck.ledger.ingest.count_change import CountChange
 from rankdeck.ledger.ingest.planning import Plan, Writes
 from rankdeck.ledger.mysql.database import Ledger
@@ -61,7 +61,7 @@ def record(
         writes = plan.recheck(ledger, head)
         refused = len(writes.refused)
         outcome = outcome_of(writes.events, writes.fresh, writes.repeated)
-        outcome += Outcome(ignored=ignored - refused, rejected=rejected + refused)
+        outcome += Outcome(writes.in_columns, ignored=ignored - refused, rejected=rejected + refused)
 
         # Write. The statements are queued, and sent together.
         if writes.id_runs:
@@ -103,7 +103,7 @@ def take_back(
     Returns the events, each with its batch, and the keys of those that an import had promoted.
     """
     head = ledger.locked_head
-    unpacked = [(batch, event_store.unpack(batch.events)) for batch in batches]
+    unpacked = [(batch, event_packing.unpack(batch.events)) for batch in batches]
     removing = [(batch, event) for batch, events in unpacked for event in events if should_remove(event)]
     if not removing:
         return [], set()

@@ -6,7 +6,7 @@ from typing import Any
 
 from rankdeck.ledger import recording
 from rankdeck.ledger.catalogue import import_undo, product_store
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing, event_store
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch, Job, VoidedBatch
 from rankdeck.ledger.ops import audit, jobs
@@ -30,7 +30,7 @@ def take(ledger: Ledger, job_id: int, batches: Iterable[EventBatch], should_remo
 def store(ledger: Ledger, events: list[Event], promoted: set[bytes], **origin: object) -> None:
     for some, _ in event_store.by_rows(events, ledger.host.limits.events_per_row):
         keys = b"".join([event.key for event in some if event.key in promoted])
-        ledger.defer(VoidedBatch.insert(**origin, events=event_store.pack(some), promoted=keys))
+        ledger.defer(VoidedBatch.insert(**origin, events=event_packing.pack(some), promoted=keys))
 
 
 def batches(ledger: Ledger, job_id: int | None = None) -> Iterator[VoidedBatch]:
@@ -43,7 +43,7 @@ def batches(ledger: Ledger, job_id: int | None = None) -> Iterator[VoidedBatch]:
 
 
 def taken_by(ledger: Ledger, job_id: int | None = None) -> Iterator[list[Event]]:
-    return (event_store.unpack(batch.events) for batch in batches(ledger, job_id))
+    return (event_packing.unpack(batch.events) for batch in batches(ledger, job_id))
 
 
 def _bounded(counts: Counter[str]) -> Counter[str]:

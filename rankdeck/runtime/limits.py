@@ -9,7 +9,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Limits:
     # Ingestion
-    min_events_to_plan: int = 300  # a smaller batch costs less under the lock than a snapshot's round trips do
+    min_events_to_plan: int = 2000  # a smaller batch costs less under the lock than a snapshot's round trips do
     events_per_row: int = 2500  # in event_batch. An event with several lines counts once per line.
     order_events_per_row: int = 500  # fewer, because a cancel rewrites its order's row
     busy_visit_events: int = 32  # a visit is recorded as a suspect signal at this many events, and at each doubling
@@ -29,6 +29,7 @@ class Limits:
     visit_filter_cache_bytes: int = 384 << 20  # per process
     visit_run_cache_bytes: int = 640 << 20
     min_visits_to_cache_run: int = 5000  # a lookup of this many visits in one run loads the whole run
+    min_visits_to_load_on_thread: int = 500_000  # a run this large is worth a connection of its own
 
     # Compaction of the LSM runs
     runs_to_compact: int = 10  # this many adjacent runs of similar size trigger a compaction
@@ -36,7 +37,7 @@ class Limits:
     max_runs_per_compaction: int = 100  # when that many have piled up
     small_run_keys: int = 300  # all smaller runs belong to one size tier
     pages_per_compaction_step: int = 1000
-    runs_to_compact_in_backlog: int = 150  # from here, slow lookups cost a draining worker more than compaction does
+    runs_to_compact_in_backlog: int = 90  # from here, slow lookups cost a draining worker more than compaction does
     runs_to_compact_in_writer: int = 250  # a writer that finds more compacts them itself, which throttles it
 
     # Following the journal, and coalescing writes during a backlog

@@ -102,6 +102,7 @@ class MySQL(Server):
             "innodb_flush_log_at_trx_commit=1",
             "innodb_buffer_pool_size=512M",
             "innodb_redo_log_capacity=512M",
+            "innodb_log_writer_threads=OFF",  # they pay off only with many concurrent writers
             "max_allowed_packet=64M",
             "max_connections=500",
         ]

@@ -89,7 +89,7 @@ class Aggregator:
         leading = self.lease.hold()
         if leading and not self.session:
             log.info("leading: publishing boards and running jobs")
-            self.session = LeaderSession(self.stores, self.lease, self.watermark)
+            self.session = LeaderSession(self.stores, self.lease, self.watermark, self.maintenance.postpones_jobs)
             if self._on_threads:
                 self.session.start()
         elif self.session and not leading:

@@ -59,6 +59,8 @@ class Maintenance:
 
     def submit_if_due(self, routine: Routine) -> None:
         """Queues a scheduled job if it is due. A drain postpones it, unless it has a fixed time of day."""
-        may_wait = self._is_draining() and self._monotonic() - self._drain_began < ROUTINE_WAIT_SECONDS
-        if routine.daily_at or not may_wait:
+        if routine.daily_at or not self.postpones_jobs():
             jobs.submit_if_due(self.ledger, routine)
+
+    def postpones_jobs(self) -> bool:
+        return self._is_draining() and self._monotonic() - self._drain_began < ROUTINE_WAIT_SECONDS

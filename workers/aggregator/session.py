@@ -34,10 +34,10 @@ Result = TypeVar("Result")
 class LeaderSession:
     """Either call `start` to run it on its own threads, or call `step` and each runner's `step` in turn."""
 
-    def __init__(self, stores: Stores, lease: Lease, watermark: Watermark) -> None:
+    def __init__(self, stores: Stores, lease: Lease, watermark: Watermark, is_busy: Callable[[], bool] = bool) -> None:
         self.stores, self.lease, self.watermark = stores, lease, watermark
         self.ended = threading.Event()
-        self.runners = [JobRunner(stores, lease.token, lane, self.on_publisher, self.ended) for lane in LANES]
+        self.runners = [JobRunner(stores, lease.token, lane, self.on_publisher, self.ended, is_busy) for lane in LANES]
         # When the last step ended, well or not. None while the catalogue is being loaded, which may take long.
         self.stepped_at: float | None = None
         self.threads: list[threading.Thread] = []

@@ -1,13 +1,16 @@
 """A batch of Kafka messages: parsed into events and dead letters, and committed in one transaction."""
 
 import json
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
-from itertools import compress, count
-from operator import not_
-from typing import NamedTuple, cast
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from rankdeck.kafka.client import Partition
 from rankdeck.ledger.abuse import erasures
@@ -19,6 +22,7 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.ops import dead_letters, jobs, shop
 from rankdeck.ledger.ops.dead_letters import Letter
 from rankdeck.ledger.recording import Checkpoint, Outcome, record
+from rankdeck.rules.counting.event_columns import EventColumns
 from rankdeck.rules.events import Event, Rejected, event_key
 from rankdeck.rules.fast_path import read_fast_path
 from rankdeck.rules.parsing.fields import Headers
@@ -26,8 +30,9 @@ from rankdeck.rules.reading import EventReader
 from rankdeck.sources.reader import Erasure
 from rankdeck.sources.topics import TopicReaders
 
-MAX_MESSAGES = 50_000
-MAX_BYTES = 12 << 20
+MAX_MESSAGES = 100_000
+MAX_OBJECTS = 50_000  # events outside columns, which take several times the memory
+MAX_BYTES = 16 << 20
 
 
 def name_by_origin(event: Event, topic_id: str, place: int = 0) -> None:
@@ -53,12 +58,22 @@ def _no_headers(index: int) -> None:
 
 
 class _Messages(NamedTuple):
-    """Consecutive messages of one partition. `record_time` and `headers` take an index."""
+    """Consecutive messages of one partition. The functions take an index."""
 
-    offsets: list[int]
-    values: list[bytes | None]
+    offsets: Sequence[int]
+    value: Callable[[int], bytes | None]
     record_time: Callable[[int], int]
     headers: Callable[[int], Headers | None]
+
+
+def _compacted(offsets: list[int], values: list[bytes | None]) -> _Messages:
+    """Keeps messages that hold their own ids and times. Their objects are then freed while still in the CPU cache.
+
+    Their record time is 0, for which a dead letter takes its event's time.
+    """
+    packed = msgspec.msgpack.encode(values)
+    unpacked = cache(partial(msgspec.msgpack.decode, packed))
+    return _Messages(array("q", offsets), lambda index: unpacked()[index], lambda _: 0, _no_headers)
 
 
 class Batch:
@@ -76,6 +91,7 @@ class Batch:
         }
         self.next = {partition: offset.next for partition, offset in start.items()}
         self.events: list[Event] = []
+        self._columns: list[EventColumns] = []  # the other events
         self.letters: list[Letter] = []
         # For dead letters, if the ledger rejects one.
         self._messages: dict[Partition, list[_Messages]] = defaultdict(list)
@@ -84,7 +100,7 @@ class Batch:
 
     @property
     def is_full(self) -> bool:
-        return self.messages >= MAX_MESSAGES or self.bytes >= MAX_BYTES
+        return self.messages >= MAX_MESSAGES or len(self.events) >= MAX_OBJECTS or self.bytes >= MAX_BYTES
 
     @property
     def end(self) -> dict[Partition, Offset]:
@@ -100,29 +116,31 @@ class Batch:
         headers: Callable[[int], Headers | None] = _no_headers,
     ) -> None:
         """Parses consecutive messages of a partition, by the fast path where possible. Otherwise it is like `add`."""
-        skipped, messages = bisect_left(offsets, self.next[partition]), _Messages(offsets, values, record_time, headers)
+        skipped = bisect_left(offsets, self.next[partition])
+        messages = _Messages(offsets, values.__getitem__, record_time, headers)
         self._messages[partition].append(messages)
         if self.readers.has_source(partition[0], map(headers, range(skipped, len(values)))):
             for index in range(skipped, len(values)):
                 self._read(partition, messages, index, now)
+                self._advance(partition, offsets[index : index + 1], values[index : index + 1])
             return
-        events = read_fast_path(self.reader, values[skipped:], now, partition, offsets[skipped:])
-        slow = list(compress(count(), map(not_, events)))
-        if not slow:  # these hold their own ids and times, so Kafka's message objects can be freed now
-            timed = cast(list[Event], events)
-            self._messages[partition][-1] = _Messages(
-                offsets[skipped:], values[skipped:], lambda n: timed[n].at, _no_headers
-            )
-        start = 0
-        for end in [*slow, len(events)]:
-            if end > start:
-                self.events += events[start:end]  # type: ignore[arg-type]
-                self.messages += end - start
-                self.bytes += sum(map(len, values[skipped + start : skipped + end]))  # type: ignore[arg-type]
-                self.next[partition] = offsets[skipped + end - 1] + 1
-            if (other := skipped + end) < len(values):
-                self._read(partition, messages, other, now)
-            start = end + 1
+        offsets, values = offsets[skipped:], values[skipped:]
+        columns, others = read_fast_path(self.reader, values, now, partition, offsets)
+        if all(event for _, event in others):
+            self._messages[partition][-1] = _compacted(offsets, values)
+        places, end = [len(self.events)], 0
+        try:
+            for end, event in others:
+                if event:
+                    self.events.append(event)
+                else:
+                    self._read(partition, messages, skipped + end, now)
+                places.append(len(self.events))
+            end = len(values)
+        finally:  # if the Schema Registry is down, the messages before `end` have still been read
+            columns = columns[: end - (len(places) - 1)]
+            self._columns.append(replace(columns, place=np.take(places, columns.place)))
+            self._advance(partition, offsets[:end], values[:end])
 
     def add(
         self,
@@ -136,12 +154,19 @@ class Batch:
         """Parses one message. If the Schema Registry is down, it raises StoreDown and the message stays unread."""
         if offset < self.next[partition]:
             return
-        messages = _Messages([offset], [value], lambda _: record_time, lambda _: headers)
+        messages = _Messages([offset], lambda _: value, lambda _: record_time, lambda _: headers)
         self._messages[partition].append(messages)
         self._read(partition, messages, 0, now)
+        self._advance(partition, [offset], [value])
+
+    def _advance(self, partition: Partition, offsets: list[int], values: list[bytes | None]) -> None:
+        if offsets:
+            self.next[partition] = offsets[-1] + 1
+            self.messages += len(offsets)
+            self.bytes += sum(map(len, filter(None, values)))
 
     def _read(self, partition: Partition, messages: _Messages, index: int, now: float) -> None:
-        offset, value = messages.offsets[index], messages.values[index]
+        offset, value = messages.offsets[index], messages.value(index)
         try:
             events = self.readers.read(partition[0], value, messages.headers(index), now, messages.record_time(index))
         except Erasure as erasure:
@@ -153,21 +178,28 @@ class Batch:
             note_origin(events, partition, offset, self.origins[partition])
             self.events += events
             self.ignored += not events
-        self.next[partition] = offset + 1
-        self.messages += 1
-        self.bytes += len(value or b"")
 
     def reach_end(self, partition: Partition, offset: int) -> None:
         """Advances to a partition's end, past any gap that transaction markers or compaction left."""
         self.next[partition] = max(self.next[partition], offset)
 
+    @property
+    def columns(self) -> EventColumns:
+        self._columns = [EventColumns.joined(self._columns)] if len(self._columns) != 1 else self._columns
+        return self._columns[0]
+
+    def plan(self, ledger: Ledger) -> Plan:
+        return Plan(ledger, self.events, columns=self.columns)
+
     def commit(self, ledger: Ledger, plan: Plan | None = None) -> None:
         """Commits the events and offsets together, at most once: a second try, by any worker, raises OffsetsMoved."""
         checkpoint = Checkpoint(partial(self._verify, ledger), partial(self._save, ledger))
+        plan = plan or self.plan(ledger)
         record(ledger, self.events, self.ignored, len(self.letters), plan=plan, checkpoint=checkpoint)
 
     def _verify(self, ledger: Ledger) -> bool:
-        shop.confirm(ledger, self.reader.zone, self.reader.currencies, self.events)
+        events = self.events or self.columns[:1].events()  # columns hold no sales, so one stands for all
+        shop.confirm(ledger, self.reader.zone, self.reader.currencies, events)
         offsets.check(ledger, self.start, self.identities)
         return True
 
@@ -183,20 +215,21 @@ class Batch:
 
     def _letter(self, reason: str, partition: Partition, messages: _Messages, index: int) -> Letter:
         topic, number = partition
-        payload, headers = self.readers.dead_letter_content(topic, messages.values[index], messages.headers(index))
+        payload, headers = self.readers.dead_letter_content(topic, messages.value(index), messages.headers(index))
         origin = topic, self.origins[partition], number, messages.offsets[index], messages.record_time(index)
         return Letter(reason, payload, *origin, dead_letters.headers_to_store(headers))
 
     def _refused(self, writes: Writes) -> list[tuple[Letter, int]]:
         """Returns a dead letter for each message that the ledger refused, with the time when its event occurred."""
         refused = {(event.topic, event.partition, event.offset): (why, event.at) for event, why in writes.refused}
-        return [
+        letters = [
             (self._letter(found[0], partition, messages, index), found[1])
             for partition, some in (self._messages.items() if refused else ())
             for messages in some
             for index, offset in enumerate(messages.offsets)
             if (found := refused.pop((*partition, offset), None))
         ]
+        return [(letter._replace(record_time=letter.record_time or at), at) for letter, at in letters]
 
     def _is_erased(self, letter: Letter, at: int, known: Erasures) -> bool:
         """Returns whether a dead letter's user has been erased since the time `at`."""

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
 from itertools import groupby
+from operator import countOf
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
@@ -13,7 +14,6 @@ from rankdeck.errors import StoreDown, log
 from rankdeck.kafka.client import NO_TOPIC_ID, Extents, Partition, Topic, partition_name, same_topic
 from rankdeck.ledger.ingest import offsets
 from rankdeck.ledger.ingest.offsets import Bookmark, LogIdentity, Offset
-from rankdeck.ledger.ingest.planning import Plan
 from rankdeck.sources.topics import headers_of
 from rankdeck.stores import Stores
 from workers.consumer.batch import Batch
@@ -40,8 +40,8 @@ TUNING = {
     "heartbeat.interval.ms": 1000,
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 10,
-    "queued.min.messages": 50_000,
-    "queued.max.messages.kbytes": 16_384,
+    "queued.min.messages": 100_000,  # a whole batch is fetched while the one before is planned
+    "queued.max.messages.kbytes": 20_480,
 }
 
 
@@ -54,7 +54,7 @@ def _by_partition(messages: list[Any]) -> Iterator[tuple[Partition | None, list[
     if not messages:
         return
     kind, start = type(messages[0]), 0  # mapping its methods takes half the time of a loop
-    if not any(map(kind.error, messages)) and len(set(map(kind.topic, messages))) == 1:
+    if not any(map(kind.error, messages)) and countOf(map(kind.topic, messages), messages[0].topic()) == len(messages):
         groups: Any = (((messages[0].topic(), n), matching) for n, matching in groupby(map(kind.partition, messages)))
     else:
         groups = groupby([None if m.error() is not None else (m.topic(), m.partition()) for m in messages])
@@ -176,7 +176,7 @@ class Membership:
                     batch.identities[partition] = batch.identities[partition].extended_by(fingerprint_of(message))
             # Planned on this thread, so that polling the next batch overlaps just the time that MySQL spends on this
             # one.
-            self._commit = self._committer.submit(batch.commit, self.ledger, Plan(self.ledger, batch.events))
+            self._commit = self._committer.submit(batch.commit, self.ledger, batch.plan(self.ledger))
             self.position, self._identities = batch.end, batch.identities
             if not self._overlap:
                 self._await_commit()

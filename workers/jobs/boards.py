@@ -7,6 +7,7 @@ from rankdeck.boards.differences import SAMPLES
 from rankdeck.errors import log
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.merchandising import formulas
+from rankdeck.ledger.ops import jobs
 from rankdeck.rules.scoring.boards import DEFAULT_FORMULA, Board, live_boards, sliding_boards
 from rankdeck.rules.scoring.periods import Span
 from workers.jobs.context import Context, Result
@@ -64,6 +65,8 @@ def drift_check(context: Context) -> Result:
     boards += context.on_publisher(methodcaller("published_countries"))
     checks, samples = [], []
     for done, board in enumerate(boards):
+        if done and context.job.requested_by == jobs.SCHEDULE and context.is_busy():
+            break  # the next run checks the rest
         context.report(done / len(boards))
         found = context.on_publisher(methodcaller("audit", board, repair))
         key = context.stores.boards.place(board).key

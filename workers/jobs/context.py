@@ -37,6 +37,7 @@ class Context:
     job: Job
     on_publisher: OnPublisher
     ended: threading.Event
+    is_busy: Callable[[], bool]  # whether scheduled jobs should yield to workers that are draining a backlog
     _trusted_time: float | None = None
 
     @property

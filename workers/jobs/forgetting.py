@@ -10,7 +10,7 @@ import msgspec
 from rankdeck.ledger import voiding
 from rankdeck.ledger.abuse import blocks, erasures, suspect_signals
 from rankdeck.ledger.dedupe import seen_ids, visits
-from rankdeck.ledger.ingest import event_store, result_changes
+from rankdeck.ledger.ingest import event_packing, event_store, expired_sales, result_changes
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import AuditEntry, BlockedUser, DeadLetter, EventBatch, Head, Job, VoidedBatch
 from rankdeck.ledger.ops import dead_letters, jobs, uploads
@@ -57,7 +57,7 @@ def _erased_users(context: Context, known: erasures.Erasures) -> Iterator[str]:
     """Yields the erased users who still appear in the ledger. Only their hashes are stored, so every id is tried."""
     ledger = context.ledger
     kept = (events for _, events in search(context, Selection({}, ledger.zone), ledger.head().position))
-    for events in chain(kept, voiding.taken_by(ledger)):
+    for events in chain(kept, voiding.taken_by(ledger), (sales for _, sales in expired_sales.rows(ledger))):
         yield from (events[index].user or "" for index in known.among(events))
         yield from (events[index].anonymous or "" for index in known.among(events, "anonymous"))
     for letters in _letters(ledger):
@@ -91,6 +91,7 @@ class _Forgetting:
         ledger = self.ledger
         self._in_kept_events()
         self._in_voided_events()
+        self._in_expired_sales()
         self._in_dead_letters()
         uploads.forget(ledger, self.user)
         with ledger.change() as head:
@@ -149,7 +150,7 @@ class _Forgetting:
         ledger, theirs = self.ledger, list[Event]()
         with ledger.change():
             for batch in event_store.batches(ledger, batch_ids):
-                events = event_store.unpack(batch.events)
+                events = event_packing.unpack(batch.events)
                 theirs += filter(self._is_theirs, events)
                 event_store.keep_only(ledger, batch, self._renamed(events))
             counted = [event for event in theirs if is_user(event.user, self.user)]
@@ -162,12 +163,20 @@ class _Forgetting:
         """Rewrites the voided events. Only this job's lane adds to them, so reading them needs no lock."""
         ledger = self.ledger
         for batch in voiding.batches(ledger):
-            events = event_store.unpack(batch.events)
+            events = event_packing.unpack(batch.events)
             if theirs := sum(map(self._is_theirs, events)):
                 with ledger.change():
-                    packed = event_store.pack(self._renamed(events))
+                    packed = event_packing.pack(self._renamed(events))
                     ledger.defer(VoidedBatch.update(events=packed).where(VoidedBatch.id == batch.id))
                     self._count("events", theirs)
+
+    def _in_expired_sales(self) -> None:
+        """Runs after the kept events are rewritten, so a sale that expires meanwhile has the pseudonym already."""
+        for row_id, sales in expired_sales.rows(self.ledger):
+            if any(map(self._is_theirs, sales)):
+                with self.ledger.change():
+                    expired_sales.replace(self.ledger, row_id, self._renamed(sales))
+                    self.context.report(0)
 
     def _in_dead_letters(self) -> None:
         ledger, is_theirs = self.ledger, partial(self.context.stores.topic_readers.is_from, self.user)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rankdeck.ledger import journal
 from rankdeck.ledger.abuse import suspect_signals
 from rankdeck.ledger.dedupe import compaction
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_expiry, expired_sales
 from rankdeck.ledger.ops import audit, dead_letters, heartbeats, jobs, pipeline_samples, uploads
 from rankdeck.ledger.results import retention
 from workers.jobs.context import Context, Result
@@ -22,7 +22,7 @@ def purge(context: Context) -> Result:
         while dead_letters.apply_limits_to_old_step(ledger) or audit.apply_limits_to_old_step(ledger):
             context.report(0)
     steps: dict[str, Callable[[], int]] = {
-        "eventBatches": lambda: event_store.purge_step(ledger, expiry, orders_expiry),
+        "eventBatches": lambda: event_expiry.purge_step(ledger, expiry, orders_expiry),
         "journalEntries": lambda: journal.purge_step(ledger),
         "scheduledJobs": lambda: jobs.purge_step(ledger, expiry),
         "deadLetters": lambda: dead_letters.purge_step(ledger, now),
@@ -38,9 +38,11 @@ def purge(context: Context) -> Result:
             break
     while suspect_signals.purge_step(ledger, now) or uploads.purge_step(ledger, now):
         context.report(1)
+    while expired_sales.purge_step(ledger, now, orders_expiry):
+        context.report(1)
     for _ in retention.purge(ledger, expiry, orders_expiry):
         context.report(1)
-    event_store.reset_future_timestamps(ledger)
+    event_expiry.reset_future_timestamps(ledger)
     pipeline_samples.purge(ledger)
     heartbeats.purge(ledger)
     return deleted

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rankdeck.ledger.catalogue import families, product_store
 from rankdeck.ledger.dedupe import lsm_runs, seen_ids
-from rankdeck.ledger.ingest import event_store, result_changes
+from rankdeck.ledger.ingest import event_packing, event_store, result_changes
 from rankdeck.ledger.ingest.count_change import CountChange
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch, Head
@@ -36,7 +36,7 @@ def recount_people(context: Context) -> Result:
     while True:
         with ledger.snapshot():
             head, batches = ledger.head(), event_store.some_batches(ledger, chosen & (EventBatch.id > done["after"]))
-            stale = [batch.id for batch in batches if _changes(ledger, head, event_store.unpack(batch.events))]
+            stale = [batch.id for batch in batches if _changes(ledger, head, event_packing.unpack(batch.events))]
         if not batches:
             return {"events": done["events"]}
         done = done | {"after": batches[-1].id}
@@ -60,7 +60,7 @@ def _recount(ledger: Ledger, batch_ids: list[int]) -> int:
     added, removed = [], list[Event]()
     head = ledger.locked_head
     for batch in event_store.batches(ledger, batch_ids):
-        events = event_store.unpack(batch.events)
+        events = event_packing.unpack(batch.events)
         if changes := _changes(ledger, head, events):
             added.append((event_store.lifetime_of(batch), list(changes.values())))
             removed += [events[index] for index in changes]

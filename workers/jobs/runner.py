@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from rankdeck.errors import RankdeckError, StoreDown, log
 from rankdeck.ledger.catalogue import families
@@ -48,11 +49,14 @@ LANES: tuple[Lane, ...] = (
 )
 
 
+@dataclass
 class JobRunner:
-    def __init__(
-        self, stores: Stores, owner: str, lane: Lane, on_publisher: OnPublisher, ended: threading.Event
-    ) -> None:
-        self.stores, self.owner, self.lane, self.on_publisher, self.ended = stores, owner, lane, on_publisher, ended
+    stores: Stores
+    owner: str
+    lane: Lane
+    on_publisher: OnPublisher
+    ended: threading.Event
+    is_busy: Callable[[], bool] = bool
 
     def run_waiting(self) -> None:
         while not self.ended.is_set() and self.step():
@@ -65,7 +69,7 @@ class JobRunner:
         """
         if job := jobs.claim(self.stores.ledger, self.lane, self.owner):
             with suppress(jobs.OwnershipLost):
-                self._run(Context(self.stores, job, self.on_publisher, self.ended))
+                self._run(Context(self.stores, job, self.on_publisher, self.ended, self.is_busy))
         return job is not None
 
     def _run(self, context: Context) -> None:

@@ -8,7 +8,7 @@ from peewee import Expression
 
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.dedupe import seen_ids
-from rankdeck.ledger.ingest import event_store, orders
+from rankdeck.ledger.ingest import event_packing, event_store, orders
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.rules.events import Event, event_key
@@ -79,7 +79,7 @@ def search(context: Context, selection: Selection, up_to: int) -> Iterator[tuple
     total = EventBatch.select().where(candidates).count(ledger)
     reported_at = ledger.host.monotonic()
     while batches := event_store.some_batches(ledger, candidates & (EventBatch.id > after)):
-        matching = {batch.id: list(filter(selection.matches, event_store.unpack(batch.events))) for batch in batches}
+        matching = {batch.id: list(filter(selection.matches, event_packing.unpack(batch.events))) for batch in batches}
         yield [key for key, events in matching.items() if events], [e for events in matching.values() for e in events]
         after, done = batches[-1].id, done + len(batches)
         if ledger.host.monotonic() - reported_at > REPORT_SECONDS:

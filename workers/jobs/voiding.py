@@ -6,7 +6,7 @@ from rankdeck.errors import RankdeckError
 from rankdeck.ledger import voiding
 from rankdeck.ledger.catalogue import import_undo
 from rankdeck.ledger.dedupe.layout import as_array
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing, event_store
 from rankdeck.ledger.ingest.planning import Plan, Writes
 from rankdeck.ledger.mysql.models import VoidedBatch
 from rankdeck.ledger.ops import jobs
@@ -59,7 +59,7 @@ def restore(context: Context) -> Result:
 
 def _restore_batch(context: Context, batch: VoidedBatch, before: Result, progress: float) -> Result:
     """Restores up to one row of events, and stores the rest again: schema 1's rows were not limited by lines."""
-    ledger, events, result = context.ledger, event_store.unpack(batch.events), dict(before)
+    ledger, events, result = context.ledger, event_packing.unpack(batch.events), dict(before)
     first, _ = next(event_store.by_rows(events, ledger.host.limits.events_per_row))
     promoted = set(as_array(bytes(batch.promoted or b"")).tolist())  # only rows that need no splitting have any
 

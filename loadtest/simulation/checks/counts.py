@@ -16,6 +16,7 @@ from rankdeck.ledger.dedupe import lsm_runs
 from rankdeck.ledger.dedupe.visit_lookup import Search
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.counting import people
+from rankdeck.rules.counting.by_country import COUNTRIES as NUMBERED_COUNTRIES
 from rankdeck.rules.counting.counts import COLUMNS, SCALES, Counts, whole_counts
 
 COMPARED = [name for name in COLUMNS if name != "log_amount"]
@@ -34,11 +35,12 @@ def remembered(ledger: Ledger, visits: list[Visit]) -> set[Visit]:
     names = [b"" if name == "anonymous" else name.encode().replace(b"order ", b"\xff") for name in persons]
     days = np.array([day.toordinal() for day in dates])
     keys = people.visit_keys(people.digests(names), people.product_digests(products), days)
-    in_countries = people.country_keys(keys, places, np.arange(len(visits)))
-    search = Search(np.where(np.array([[bool(place)] for place in places]), in_countries, keys), days)
+    search = Search(keys, days)
     with ledger.snapshot():
         search.look(ledger, ledger.head(), lsm_runs.live_runs(ledger))
-    return {visits[number] for number in search.marks.visit.tolist()}
+    marks = search.marks
+    found = zip(marks.visit.tolist(), (marks.code // people.MARK_KINDS - people.HOURS).tolist(), strict=True)
+    return {visits[number] for number, country in found if places[number] == NUMBERED_COUNTRIES[max(country, 0)]}
 
 
 def _in_ledger(ledger: Ledger) -> Cells:

@@ -19,7 +19,7 @@ from loadtest.simulation.environment.world import DAY, KEEP_DAYS, ORDER_DAYS, ST
 from loadtest.simulation.reference.model import COUNTERS, Counted, Erasure, Model
 from loadtest.simulation.reference.sim_events import SimEvent, tag_at
 from rankdeck.ledger.dedupe import seen_ids
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing
 from rankdeck.rules.events import Event, event_key
 from rankdeck.stores import Stores
 
@@ -119,7 +119,7 @@ class Oracle:
 
     def _kept(self) -> dict[str, Event]:
         (rows,) = self.servers.query("SELECT events FROM event_batch")
-        return {tag_at(event.at): event for (packed,) in rows for event in event_store.unpack(packed)}
+        return {tag_at(event.at): event for (packed,) in rows for event in event_packing.unpack(packed)}
 
     def _follow_stream(self, actor: Actor, rows: tuple, stamp: float) -> list[Counted]:
         model, delivered, batch = self.model, self.cluster.delivered.get(actor.process, {}), []
@@ -152,7 +152,7 @@ class Oracle:
 
     def _follow_voids(self, actor: Actor, rows: tuple, stamp: float) -> None:
         model, reached = self.model, self.world.trace.reached
-        aside = Counter((job_id, tag_at(event.at)) for job_id, packed in rows for event in event_store.unpack(packed))
+        aside = Counter((job_id, tag_at(event.at)) for job_id, packed in rows for event in event_packing.unpack(packed))
         require(max(aside.values(), default=1) == 1, f"an event is set aside twice: {aside.most_common(1)}")
         taken = [key for key in aside if key not in model.voided]
         for job_id, tag in taken:
@@ -213,7 +213,7 @@ class Oracle:
             if is_renamed(model.kept[tag], found):
                 model.rename(tag, user, stand_in)
                 reached["events renamed"] += 1
-        for void_id, found in ((void_id, each) for void_id, packed in voided for each in event_store.unpack(packed)):
+        for void_id, found in ((void_id, each) for void_id, packed in voided for each in event_packing.unpack(packed)):
             if is_renamed(event := model.voided[key := (void_id, tag_at(found.at))], found):
                 model.voided[key] = event.renamed(user, stand_in)
         for letter_id in [key for key, letter in model.letters.items() if user in letter.sim_event.ids]:

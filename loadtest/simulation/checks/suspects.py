@@ -53,6 +53,7 @@ def _check_people(model: Model, events: list[Counted], top: list[str], found: li
             sent[product, event.sim_event.user] += part.kind != "refund"
     named = {(each.product, each.user): each.events for each in found if each.user}
     busy = {key: n for key, n in sent.items() if key[0] in top and key[1] and n >= min_events}
-    certain = {key: n for key, n in busy.items() if 2 * n > adding[key[0]] + subtracting[key[0]]}
+    erased = {name for each in model.erasures for name in (each.user, each.stand_in)}  # signals are renamed last
+    certain = {k: n for k, n in busy.items() if 2 * n > adding[k[0]] + subtracting[k[0]] and k[1] not in erased}
     possible = {key: n for key, n in busy.items() if 2 * n > adding[key[0]] - subtracting[key[0]]}
     require(certain.items() <= named.items() <= possible.items(), f"the suspects are {named}, and should be {certain}")

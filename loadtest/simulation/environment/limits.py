@@ -25,7 +25,7 @@ CHOICES: dict[str, tuple[int, ...]] = {
     "max_runs_per_compaction": (6, 100),
     "small_run_keys": (2, 300),
     "pages_per_compaction_step": (3, 8, 30),
-    "runs_to_compact_in_backlog": (8, 150),
+    "runs_to_compact_in_backlog": (8, 90),
     "runs_to_compact_in_writer": (12, 120),
     "journal_entries_per_read": (2, 10),
     "backlog_messages": (0, 0, 10, 20_000),

@@ -285,7 +285,8 @@ class Model:
         """
         event = self.kept[tag]
         self.kept[tag] = event.renamed(erased, stand_in)
-        for visit in event.visits() & self.visits.keys() if event.sim_event.user == erased else ():
+        moving = {visit[:3] for visit in event.visits()} if event.sim_event.user == erased else set()
+        for visit in [visit for visit in self.visits if visit[:3] in moving]:
             user, product = self.visits.pop(visit), visit[1]
             if (target := self.visits.setdefault((stand_in, *visit[1:]), user)) != user:
                 acts = self.acts[product].acts

@@ -40,7 +40,8 @@ def orders_among(events: Iterable[Counted]) -> Iterator[list[Counted]]:
         if event.sim_event.kind in SALES:
             by_id[event.sim_event.order or event.sim_event.tag].append(event)
     for some in by_id.values():
-        sold = [seconds(event) for event in some if event.sim_event.kind == "order"]
+        # A set, since a sale whose id has expired may be counted again.
+        sold = sorted({seconds(event) for event in some if event.sim_event.kind == "order"})
         starts = [at for at in sold if not any(0 < at - other <= SAME_ORDER_SECONDS for other in sold)]
         for start in starts:
             yield [e for e in some if max((at for at in starts if at <= seconds(e)), default=starts[0]) == start]

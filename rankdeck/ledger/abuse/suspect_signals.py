@@ -9,7 +9,7 @@ from datetime import date, datetime
 import numpy as np
 
 from rankdeck.ledger.mysql.database import Ledger
-from rankdeck.rules.counting.line_columns import group_by, sums_by
+from rankdeck.rules.counting.arrays import group_by, sums_by
 from rankdeck.rules.counting.people import ANONYMOUS, Marks, Visits, digests
 from rankdeck.rules.parsing.user_ids import short_user
 from rankdeck.rules.vocabulary import ORDER, VIEW
@@ -41,11 +41,11 @@ def traffic(ledger: Ledger, visits: Visits) -> list[str]:
     lines = visits.lines
     rows = visits.rows[_is_recent(ledger, lines.hour[visits.rows] // 24)]
     days, signs, viewed = lines.hour[rows] // 24, lines.sign[rows], lines.kind[rows] == VIEW
-    anonymous = (visits.persons == digests([ANONYMOUS])).all(axis=1)[lines.event[rows]]
+    anonymous = np.logical_and.reduce(visits.persons.T == digests([ANONYMOUS]).T)[lines.event[rows]]
     parts = signs, signs * anonymous, signs * viewed, signs * (anonymous & viewed)
     sums = [
         f"('{date.fromordinal(day)}',{','.join(str(part[days == day].sum()) for part in parts)})"
-        for day in np.unique(days).tolist()
+        for day in group_by(days)[0][0].tolist()
     ]
     added = ",".join(f"{name} = {name} + VALUES({name})" for name in TRAFFIC_COLUMNS)
     sold = rows[lines.kind[rows] == ORDER]
@@ -56,13 +56,14 @@ def _prices(visits: Visits, rows: np.ndarray) -> Iterator[str]:
     """Yields the upserts for `sale_price`. A row names its latest buyer, until a line at that price is taken back."""
     lines, values = visits.lines, []
     groups, among = group_by(lines.hour[rows] // 24, lines.product[rows], lines.sale[rows])
-    latest = dict(zip(among.tolist(), rows.tolist(), strict=True))
+    latest = dict(zip(among.tolist(), lines.event[rows].tolist(), strict=True))
     (labels,), sums = sums_by(lines.sign[rows], among)
     columns = labels, sums, *(column[labels] for column in groups)
+    dates = {day: str(date.fromordinal(day)) for day in set(groups[0].tolist())}
     for label, times, day, number, sale in zip(*(column.tolist() for column in columns), strict=True):
-        product, (quantity, amount) = lines.products[number], lines.sales[sale]
-        buyer = lines.events[int(lines.event[latest[label]])].user if times > 0 else None
-        values.append(f"('{date.fromordinal(day)}',{_text(product)},{amount // quantity},{times},{_text(buyer)})")
+        product, (quantity, amount) = lines.products[number].encode().hex(), lines.sales[sale]
+        buyer = lines.user_of(latest[label]) if times > 0 else None
+        values.append(f"('{dates[day]}',x'{product}',{amount // quantity},{times},{_text(buyer)})")
     changes = "line_count = line_count + VALUES(line_count), user_id = VALUES(user_id)"
     return _upserts("sale_price", "product_id, unit_price, line_count, user_id", values, changes)
 
@@ -73,10 +74,10 @@ def busy_people(ledger: Ledger, visits: Visits, before: Marks, after: Marks) -> 
     threshold = ledger.host.limits.busy_visit_events
     doubled = np.frexp(was // threshold)[1] != np.frexp(now // threshold)[1]
     lines, rows = visits.lines, []
-    for visit in np.flatnonzero(doubled & (visits.country == 0) & _is_recent(ledger, visits.day)).tolist():
+    for visit in np.flatnonzero(doubled & _is_recent(ledger, visits.day)).tolist():
         event, number = lines.event[visits.sample[visit]], lines.parent[visits.sample[visit]]
         day, person = date.fromordinal(visits.day[visit]), visits.persons[event].tobytes().hex()
-        product, user = _text(lines.products[number]), _text(lines.events[event].user)
+        product, user = _text(lines.products[number]), _text(lines.user_of(event))
         rows.append(f"('{day}',{product},x'{person}',{user},{now[visit]})")
     return list(_upserts("busy_visit", "product_id, person, user_id, events", rows, "events = VALUES(events)"))
 

@@ -116,7 +116,7 @@ def _dominant(
             days = np.full(len(family), today.toordinal())
             visits = Search(people.visit_keys(np.frombuffer(person, "<u4"), people.product_digests(family), days), days)
             visits.look(ledger, head, live)
-            marks = visits.marks
+            marks, _ = visits.marks.split()
             events, unlikes = int(marks.events.sum()), int(marks.events[marks.kind == UNLIKE].sum())
             share = events / max(totals[product] + 2 * unlikes, events, 1)
             if events >= MIN_EVENTS and share > 0.5:

@@ -13,6 +13,7 @@ from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.rules.analysis.count_arrays import (
     CountArrays,
     ProductNumbers,
+    add_to,
     by_product,
     exact_array,
     fits_int64,
@@ -78,19 +79,19 @@ def span_sums(ledger: Ledger, span: Span, columns: Sequence[str], numbers: Produ
             for hour, products in hours.items():
                 if hour // 24 in days:
                     merge(unfolded, products)
-        sums = _from_counts(unfolded, columns, numbers)
+        sums = by_product(_from_counts(unfolded, columns, numbers), numbers)
         for day in sorted(days & metrics.folded_days(ledger)):
-            sums = by_product(joined([sums, folded_day(ledger, day, columns, numbers)]), numbers)
-    return by_product(sums, numbers)
+            sums = add_to(sums, folded_day(ledger, day, columns, numbers), numbers)
+    return sums
 
 
 def country_sums(
     ledger: Ledger, span: Span, country: str, columns: Sequence[str], numbers: ProductNumbers
 ) -> CountArrays:
     """Does `span_sums` for one country's events."""
-    sums = _from_counts({}, columns, numbers)
+    sums = by_product(_from_counts({}, columns, numbers), numbers)
     with ledger.snapshot():
         for _, parts in groupby(countries.read(ledger, country, {day.toordinal() for day in span.days}), itemgetter(0)):
             of_day = countries.as_arrays([part for _, part in parts], columns, numbers)
-            sums = by_product(joined([sums, of_day]), numbers)
+            sums = add_to(sums, of_day, numbers)
     return sums

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from itertools import count
 from sys import intern
+from threading import Lock
 
 import msgspec
 from peewee import Field, fn
 
 from rankdeck.ledger import journal
 from rankdeck.ledger.catalogue import product_store
-from rankdeck.ledger.counts import countries
+from rankdeck.ledger.counts import countries, packed_days
 from rankdeck.ledger.mysql.connection import PACKED_BYTES
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import CountedDay, ProductMetricHourly, ProductMetricsDaily
@@ -24,6 +25,8 @@ DAY_CACHE_BYTES = 64_000_000
 # Product ids separated by 0xFF (not valid in UTF-8), and their comma-separated points.
 Packed = list[tuple[bytes, bytes]]
 _decode_points = msgspec.json.Decoder(list[int]).decode
+# Sums take turns. They need the GIL, so at once they are no faster, and each takes a share of it from the publisher.
+_adding = Lock()
 
 
 class DayCache:
@@ -55,12 +58,15 @@ def _unfolded(ledger: Ledger) -> Iterator[tuple[int, ProductCounts]]:
     return (hour for _, counts in journal.unfolded(ledger) for hour in counts.items())
 
 
-def totals(ledger: Ledger, scoring: Scorer, day_cache: DayCache | None = None) -> dict[str, int]:
-    """Returns each product's total. Variants have their own: see `rules.catalogue.variants.under_parents`."""
+def totals(ledger: Ledger, scoring: Scorer, day_cache: DayCache | None = None, quick: bool = False) -> dict[str, int]:
+    """Returns each product's total. Variants have their own: see `rules.catalogue.variants.under_parents`.
+
+    `quick` reads packed days where it can. Published boards and their checks always go by the rows.
+    """
     with ledger.snapshot(), ledger.without_timeout():
         if scoring.country:
             return _country_totals(ledger, scoring)
-        result = _added_up(_folded_points(ledger, scoring, day_cache))
+        result = _added_up(_folded_points(ledger, scoring, day_cache, quick))
         for hour, products in _unfolded(ledger):
             if share := scoring.window.factor(hour):
                 add_points(result, scoring.weigh(products), share)
@@ -104,11 +110,13 @@ def _added_up(days: Iterable[tuple[Packed, int]]) -> dict[str, int]:
     sums: list[int] = []
     for packed, factor in days:
         for products, text in packed:
-            points = _decode_points(b"[%b]" % text)
-            sums += [0] * (len(indexes) + len(points) - len(sums))
-            for index, value in zip(map(indexes.__getitem__, products.split(b"\xff")), points, strict=True):
-                sums[index] += value * factor
-    return {intern(product.decode()): total for product, total in zip(indexes, sums, strict=False)}
+            with _adding:
+                points = _decode_points(b"[%b]" % text)
+                sums += [0] * (len(indexes) + len(points) - len(sums))
+                for index, value in zip(map(indexes.__getitem__, products.split(b"\xff")), points, strict=True):
+                    sums[index] += value * factor
+    with _adding:
+        return {intern(product.decode()): total for product, total in zip(indexes, sums, strict=False)}
 
 
 def folded_days(ledger: Ledger) -> set[int]:
@@ -127,7 +135,9 @@ def _changed_at(ledger: Ledger, *conditions: object) -> dict[int, int]:
     return {day.toordinal(): position for day, position in days.tuples().execute(ledger)}
 
 
-def _folded_points(ledger: Ledger, scoring: Scorer, day_cache: DayCache | None) -> Iterator[tuple[Packed, int]]:
+def _folded_points(
+    ledger: Ledger, scoring: Scorer, day_cache: DayCache | None, quick: bool
+) -> Iterator[tuple[Packed, int]]:
     """Yields each day's points and factor. They are summed in Python, because GROUP BY takes MySQL twice as long."""
     total, window = total_sql(scoring), scoring.window
     if day_cache:
@@ -139,7 +149,10 @@ def _folded_points(ledger: Ledger, scoring: Scorer, day_cache: DayCache | None) 
             yield day_cache.get(ledger, total, day, min(position, folded)), window.days[day]
     else:
         for day, factor in window.days.items():
-            yield _packed_day(ledger, total, day), factor
+            if quick and (found := packed_days.points(ledger, date.fromordinal(day), scoring.coefficients)):
+                yield [(found[0], msgspec.json.encode(found[1])[1:-1])], factor
+            else:
+                yield _packed_day(ledger, total, day), factor
     for hour, factor in window.hours.items():
         yield _packed(ledger, total, f"product_metric_hourly WHERE metric_hour = TIMESTAMP'{hour_start(hour)}'"), factor
 

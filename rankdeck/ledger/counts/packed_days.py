@@ -5,6 +5,8 @@ The blobs are only a cache: a fold that changes a day deletes its blob, and a da
 
 from collections.abc import Sequence
 from datetime import date
+from functools import reduce
+from operator import add
 
 import msgspec
 import numpy as np
@@ -14,6 +16,7 @@ from rankdeck.ledger.mysql import blobs
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import CountedDay, PackedDay
 from rankdeck.rules.analysis.count_arrays import CountArrays, ProductNumbers, narrowed
+from rankdeck.rules.counting.counts import COLUMNS
 from rankdeck.rules.scoring.periods import DAY
 
 KEPT_DAYS = 70  # covers last month and the one before, for the first week of a month
@@ -24,15 +27,30 @@ FORMAT = 1
 _decode = msgspec.msgpack.Decoder(tuple[bytes, dict[str, tuple[str, bytes]]]).decode
 
 
-def get(ledger: Ledger, day: date, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays | None:
+def _read(ledger: Ledger, day: date, columns: Sequence[str]) -> tuple[bytes, dict[str, np.ndarray]] | None:
     found = ledger.execute_sql("SELECT body FROM packed_day WHERE metric_date = %s", [day]).fetchone()
     if not found or not found[0]:
         return None
     products, stored = _decode(blobs.unseal(found[0], FORMAT)[1])
     if not stored.keys() >= set(columns):  # a count was added since
         return None
-    arrays = {name: np.frombuffer(stored[name][1], stored[name][0]).astype(np.int64) for name in columns}
-    return CountArrays(numbers.of(products.split(b"\xff")), arrays)
+    return products, {name: np.frombuffer(stored[name][1], stored[name][0]).astype(np.int64) for name in columns}
+
+
+def get(ledger: Ledger, day: date, columns: Sequence[str], numbers: ProductNumbers) -> CountArrays | None:
+    found = _read(ledger, day, columns)
+    return found and CountArrays(numbers.of(found[0].split(b"\xff")), found[1])
+
+
+def points(ledger: Ledger, day: date, coefficients: Sequence[int]) -> tuple[bytes, list[int]] | None:
+    """Returns a day's product ids, separated by 0xFF, and each one's counts times the coefficients."""
+    factors = {name: factor for name, factor in zip(COLUMNS, coefficients, strict=True) if factor}
+    if not factors or not (found := _read(ledger, day, list(factors))):
+        return None
+    products, columns = found
+    bound = sum((int(np.abs(columns[name]).max()) + 1) * abs(factor) for name, factor in factors.items())
+    dtype = np.int64 if bound < 2**63 else object
+    return products, reduce(add, (columns[name].astype(dtype) * factor for name, factor in factors.items())).tolist()
 
 
 def lacking(ledger: Ledger, today: date) -> dict[date, int]:

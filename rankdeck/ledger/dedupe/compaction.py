@@ -141,11 +141,13 @@ def _build_some(ledger: Ledger, target: Run, sources: list[Run]) -> None:
 
 
 def _live_entries(ledger: Ledger, target: Run, sources: list[Run], wanted: range) -> np.ndarray:
-    read = lsm_runs.read_pages(ledger, {run.id: layout.pages_under(wanted, target.pages, run.pages) for run in sources})
-    entries = np.frombuffer(bytearray().join(packed for _, _, packed in read), ENTRY)
+    read = lsm_runs.read_ranges(
+        ledger, {run.id: layout.pages_under(wanted, target.pages, run.pages) for run in sources}
+    )
+    entries = np.frombuffer(bytearray().join(packed for _, packed in read), ENTRY)
     later = {run.id: run.first_position - target.first_position for run in sources}
-    shifts = np.array([later[run_id] for run_id, _, _ in read], np.uint32)
-    entries["step"] += np.repeat(shifts, [len(packed) // ENTRY.itemsize for _, _, packed in read] or 0)
+    shifts = np.array([later[run_id] for run_id, _ in read], np.uint32)
+    entries["step"] += np.repeat(shifts, [len(packed) // ENTRY.itemsize for _, packed in read] or 0)
     if (expired := lsm_runs.expired_to(ledger.head(), target.lifetime) - target.first_position) >= 0:
         entries = entries[entries["step"].astype(np.int64) > expired]
     if forgotten := _tombstoned(ledger, target, wanted):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankdeck.rules.counting.arrays import sort_order
 from rankdeck.runtime.limits import Limits
 
 FORMAT = 1  # stored with each run
@@ -16,6 +17,8 @@ BLOCKS_PER_PAGE = 24  # of two words each: 32 bits per key, for about one false 
 PAGE_BYTES = Limits().keys_per_page * ENTRY.itemsize  # typically
 FILTER_BYTES_PER_PAGE = BLOCKS_PER_PAGE * 16
 WORD = np.dtype("<u8")
+
+Keys = Sequence[bytes] | bytes | np.ndarray
 
 _ODD = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], WORD)
 _SIX_BITS = np.frombuffer(shake_128(b"rankdeck").digest(6 << 16), np.uint8).reshape(-1, 6) % 64
@@ -39,7 +42,8 @@ class Hashed(NamedTuple):
 
     def maybe_in(self, words: np.ndarray) -> np.ndarray:
         """Returns the indexes of the keys that a Bloom filter does not rule out."""
-        at = self.among(len(words) // 2) * 2
+        at = self.among(len(words) // 2)
+        at <<= 1
         left = np.flatnonzero(words.take(at) & self.first_mask == self.first_mask)
         return left[words.take(at[left] + 1) & self.second_mask[left] == self.second_mask[left]]
 
@@ -57,11 +61,11 @@ def spread(spot: np.ndarray, bits: np.ndarray) -> Hashed:
     return Hashed(spot.astype(np.int64), *(_MASKS.take(half.astype(np.uint16)) for half in (bits >> 16, bits)))
 
 
-def as_array(keys: Sequence[bytes] | bytes) -> np.ndarray:
-    return np.frombuffer(keys if isinstance(keys, bytes) else b"".join(keys), ENTRY["key"])
+def as_array(keys: Keys) -> np.ndarray:
+    return np.frombuffer(keys if isinstance(keys, bytes | np.ndarray) else b"".join(keys), ENTRY["key"])
 
 
-def entries_of(keys: Sequence[bytes] | bytes, steps: np.ndarray | int = 0) -> np.ndarray:
+def entries_of(keys: Keys, steps: np.ndarray | int = 0) -> np.ndarray:
     column = as_array(keys)
     entries = np.empty(len(column), ENTRY)
     entries["key"], entries["step"] = column, steps
@@ -86,7 +90,7 @@ def lay_out(entries: np.ndarray, pages: int, wanted: range | None = None, keys: 
     keys = keys or hashed(entries["key"])
     block = keys.among(pages * BLOCKS_PER_PAGE) - wanted.start * BLOCKS_PER_PAGE
     order = np.flatnonzero((block >= 0) & (block < len(wanted) * BLOCKS_PER_PAGE))
-    order = order[np.argsort(keys.spot[order])]
+    order = order[sort_order(keys.spot[order])]
     block, words = block[order], np.zeros(len(wanted) * BLOCKS_PER_PAGE * 2, WORD)
     if len(starts := np.flatnonzero(np.diff(block, prepend=-1))):
         words[block[starts] * 2] = np.bitwise_or.reduceat(keys.first_mask[order], starts)

@@ -14,6 +14,7 @@ from rankdeck.ledger.dedupe.layout import ENTRY, FILTER_BYTES_PER_PAGE, KEY_BYTE
 from rankdeck.ledger.dedupe.lsm_runs import LIFETIMES, Run
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
+from rankdeck.rules.counting.arrays import sort_order
 
 IDLE_SECONDS = 60
 
@@ -68,23 +69,23 @@ def free_idle_filters(ledger: Ledger) -> None:
 def look_up(
     ledger: Ledger,
     head: Head,
-    keys: list[bytes],
+    keys: list[bytes] | np.ndarray,
     since: int = -1,
     lifetimes: Collection[int] = LIFETIMES,
     live: list[Run] | None = None,
 ) -> Locations:
-    """Returns where each of the distinct keys is stored, if it is. Runs that end at or before `since` are skipped.
+    """Returns where each key is stored, if it is. Runs that end at or before `since` are skipped.
 
     Call it in a snapshot or under the ledger's lock, with the head read there. Otherwise a compaction could remove a
     run during the lookup.
     """
     live = lsm_runs.live_runs(ledger) if live is None else live
     probed = {run.id: run for run in live if run.last_position > since and run.lifetime in lifetimes}
-    if not probed or not keys:
+    if not probed or not len(keys):
         return {}
     filters = filters_of(ledger).for_runs(ledger, live, list(probed.values()), len(keys))
     found: Locations = defaultdict(list)
-    unread = _candidates(keys, probed.values(), filters)
+    unread = _candidates(layout.as_array(keys), probed.values(), filters)
     # Not peewee's `chunked`, which pads each chunk and is slow.
     while candidates := list(islice(unread, ledger.host.limits.pages_per_read)):
         wanted = {run_id: {page for _, page, _ in some} for run_id, some in groupby(candidates, lambda each: each[0])}
@@ -93,23 +94,24 @@ def look_up(
             run, entries = probed[run_id], pages.get((run_id, page), b"")
             for at in layout.find(entries, key):
                 position = run.first_position + int.from_bytes(entries[at + KEY_BYTES : at + ENTRY.itemsize], "little")
-                if position > lsm_runs.expired_to(head, run.lifetime):
-                    found[key].append(Location(run.lifetime, position))
+                location = Location(run.lifetime, position)
+                if position > lsm_runs.expired_to(head, run.lifetime) and location not in found[key]:
+                    found[key].append(location)
     return _apply_tombstones(ledger, found, [run for run in probed.values() if run.forgotten])
 
 
 def _candidates(
-    keys: list[bytes], runs: Collection[Run], filters: dict[int, np.ndarray]
+    keys: np.ndarray, runs: Collection[Run], filters: dict[int, np.ndarray]
 ) -> Iterator[tuple[int, int, bytes]]:
     """Yields the run, page and key for each key that a run may contain."""
-    hashed = layout.hashed(layout.as_array(keys))
-    order = np.argsort(hashed.spot)  # so that each filter is read from front to back
+    hashed = layout.hashed(keys)
+    order = sort_order(hashed.spot)  # so that each filter is read from front to back
     hashed = layout.Hashed(*(column[order] for column in hashed))
     for run in runs:
         chosen = hashed.maybe_in(filters[run.id]) if run.id in filters else np.arange(len(keys))
         pages = hashed.spot[chosen] * run.pages >> 32
-        for page, index in zip(pages.tolist(), order[chosen].tolist(), strict=True):
-            yield run.id, page, keys[index]
+        for page, key in zip(pages.tolist(), keys[order[chosen]].tolist(), strict=True):
+            yield run.id, page, key
 
 
 def _apply_tombstones(ledger: Ledger, found: Locations, with_tombstones: list[Run]) -> Locations:

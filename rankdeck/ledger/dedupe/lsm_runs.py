@@ -7,7 +7,8 @@ import numpy as np
 from peewee import chunked
 
 from rankdeck.errors import StoreDown
-from rankdeck.ledger.dedupe.layout import FORMAT, WORD, PageRange
+from rankdeck.ledger.dedupe.layout import ENTRY, FORMAT, WORD, PageRange
+from rankdeck.ledger.mysql.connection import PACKED_BYTES
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
 
@@ -98,20 +99,33 @@ def read_filters(ledger: Ledger, sizes: Mapping[int, int]) -> dict[int, np.ndarr
     return {run_id: np.frombuffer(words, WORD) for run_id, words in filters.items()}
 
 
-def read_whole(ledger: Ledger, run: Run) -> bytearray:
-    entries = bytearray()
-    for (page,) in ledger.scan(f"SELECT entries FROM id_page WHERE run_id = {run.id} ORDER BY page"):
-        entries += page
-    return entries
+def read_ranges(ledger: Ledger, wanted: Mapping[int, range]) -> list[tuple[int, bytes]]:
+    """Reads consecutive pages, given by run. Returns runs with their entries, in any order.
+
+    MySQL concatenates them, since parsing a row for each page would take several times as long.
+    """
+    where = " OR ".join(f"run_id = {run} AND page BETWEEN {p.start} AND {p.stop - 1}" for run, p in wanted.items())
+    query = f"SELECT run_id, GROUP_CONCAT(entries SEPARATOR '') FROM id_page WHERE {where} GROUP BY run_id"
+    found = list(ledger.execute_sql(query).fetchall())
+    if any(len(entries) >= PACKED_BYTES for _, entries in found):  # truncated
+        return [(run_id, entries) for run_id, _, entries in read_pages(ledger, wanted)]
+    return found
 
 
-def read_pages(ledger: Ledger, wanted: Mapping[int, range | Iterable[int]]) -> list[tuple[int, int, bytes]]:
+def read_whole(ledger: Ledger, run: Run) -> bytearray | None:
+    """Returns a live run's entries. They are almost certainly in order, but SQL does not promise that.
+
+    A run never changes, so this needs no snapshot. Without one, it returns None if a compaction has deleted pages.
+    """
+    entries, filled = bytearray(run.key_count * ENTRY.itemsize), 0
+    for first in range(0, run.pages, PAGES_PER_STATEMENT):
+        for _, some in read_ranges(ledger, {run.id: range(first, first + PAGES_PER_STATEMENT)}):
+            entries[filled : filled + len(some)] = some
+            filled += len(some)
+    return entries if filled == len(entries) else None
+
+
+def read_pages(ledger: Ledger, wanted: Mapping[int, Iterable[int]]) -> list[tuple[int, int, bytes]]:
     """Reads pages, given by run. Returns the run, page number and entries of each page that is not empty."""
-
-    def chosen(pages: range | Iterable[int]) -> str:
-        if isinstance(pages, range):
-            return f"page BETWEEN {pages.start} AND {pages.stop - 1}"
-        return f"page IN ({','.join(map(str, pages))})"
-
-    where = " OR ".join(f"run_id = {run_id} AND {chosen(pages)}" for run_id, pages in wanted.items())
+    where = " OR ".join(f"run_id = {run} AND page IN ({','.join(map(str, pages))})" for run, pages in wanted.items())
     return list(ledger.execute_sql(f"SELECT run_id, page, entries FROM id_page WHERE {where}").fetchall())

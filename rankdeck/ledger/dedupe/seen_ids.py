@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from rankdeck.ledger.dedupe import layout, lsm_runs
 from rankdeck.ledger.dedupe.layout import PageRange
 from rankdeck.ledger.dedupe.lookup import Location, Locations, filters_of, look_up
@@ -28,7 +30,7 @@ def positions_of(ledger: Ledger, key: bytes) -> list[int]:
     return [position for lifetime, position in _locations(ledger, [key]).get(key, ()) if lifetime != PROMOTED]
 
 
-def lay_out(keys: list[bytes], limits: Limits) -> PageRange:
+def lay_out(keys: np.ndarray, limits: Limits) -> PageRange:
     """Builds a run from distinct keys. It needs no lock."""
     return layout.lay_out(layout.entries_of(keys), layout.pages_for(len(keys), limits))
 

@@ -5,6 +5,8 @@ process that looks up thousands at a time caches the newest runs whole, within a
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -17,7 +19,9 @@ from rankdeck.ledger.dedupe.lsm_runs import Run
 from rankdeck.ledger.dedupe.visit_layout import MARK, STEP
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
-from rankdeck.rules.counting.people import CODES, Marks
+from rankdeck.rules.counting.people import Marks
+
+LOADING_THREADS = 4  # MySQL reads a connection's pages from disk one at a time
 
 
 @dataclass
@@ -36,18 +40,33 @@ class VisitCache:
         largest, limits = max(asked.values(), default=0), ledger.host.limits
         runs = sorted(runs, key=lambda run: (asked.get(run.id, 0) * 2 > largest, run.last_position), reverse=True)
         filtered = list(_fitting(runs, limits.visit_filter_cache_bytes, lambda run: run.pages * FILTER_BYTES_PER_PAGE))
-        words = {}
-        for many in (False, True):  # a few late events don't justify loading an older day's filter
-            probed = [run for run in filtered if run.id in asked and (asked[run.id] * 2 > largest) == many]
-            words = self.filters.for_runs(ledger, filtered, probed, max((asked[run.id] for run in probed), default=0))
-        entries = {}
-        for run in _fitting(runs, limits.visit_run_cache_bytes, lambda run: run.key_count * ENTRY.itemsize):
-            if (held := self.entries.get(run.id)) is not None:
-                entries[run.id] = held
-            elif asked.get(run.id, 0) >= limits.min_visits_to_cache_run and not ledger.holds_lock:
-                entries[run.id] = visit_layout.words_of(lsm_runs.read_whole(ledger, run))
+        cached = list(_fitting(runs, limits.visit_run_cache_bytes, lambda run: run.key_count * ENTRY.itemsize))
+        entries = {run.id: held for run in cached if (held := self.entries.get(run.id)) is not None}
+        missing = [run for run in cached if run.id not in entries and not ledger.holds_lock]
+        wanted = [run for run in missing if asked.get(run.id, 0) >= limits.min_visits_to_cache_run]
+        with ThreadPoolExecutor(LOADING_THREADS, "visits") as threads:
+            large = [run for run in wanted if run.key_count >= limits.min_visits_to_load_on_thread]
+            loading = {run: threads.submit(_load_and_disconnect, ledger, run) for run in large}
+            words = {}
+            for many in (False, True):  # a few late events don't justify loading an older day's filter
+                probed = [run for run in filtered if run.id in asked and (asked[run.id] * 2 > largest) == many]
+                keys = max((asked[run.id] for run in probed), default=0)
+                words = self.filters.for_runs(ledger, filtered, probed, keys)
+            for run in wanted:
+                if (loaded := loading[run].result() if run in loading else _load(ledger, run)) is not None:
+                    entries[run.id] = loaded
         self.entries = dict(entries)
         return words, entries
+
+
+def _load(ledger: Ledger, run: Run) -> np.ndarray | None:
+    packed = lsm_runs.read_whole(ledger, run)
+    return None if packed is None else visit_layout.in_order(visit_layout.words_of(packed))
+
+
+def _load_and_disconnect(ledger: Ledger, run: Run) -> np.ndarray | None:
+    with closing(ledger):
+        return _load(ledger, run)
 
 
 def _fitting(runs: list[Run], budget: int, size: Callable[[Run], int]) -> Iterator[Run]:
@@ -82,8 +101,7 @@ class Search:
     def marks(self) -> Marks:
         visit, position, mark = np.concatenate(self._found, axis=1)
         newest = position == self.position[visit]
-        events, codes = np.divmod(mark[newest], CODES)
-        return Marks.of(visit[newest], codes, events)
+        return visit_layout.marks_of(visit[newest], mark[newest])
 
     def look(self, ledger: Ledger, head: Head, live: list[Run], since: int = -1) -> bool:
         """Searches the runs, and returns whether it found newer marks. See `lookup.look_up` for locking and `since`."""

@@ -33,7 +33,7 @@ def build_runs(found: Search, marks: Marks, lifetimes: np.ndarray, limits: Limit
     lifetime_of, runs = np.maximum(lifetimes, found.lifetime)[visit], []
     for lifetime in VISITS_OF.values():
         if len(some := np.flatnonzero(lifetime_of == lifetime)):
-            words = visit_layout.entries_of(found.keys.take(visit[some], axis=0), codes[some], events[some])
+            words = visit_layout.entries_of(found.keys, visit[some], codes[some], events[some])
             page_range, days = (
                 visit_layout.lay_out(words, layout.pages_for(len(words), limits)),
                 found.days[visit[some]],

@@ -12,6 +12,7 @@ from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDER_EVENTS, STREAMED, VI
 from rankdeck.ledger.dedupe.visit_lookup import Search
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
+from rankdeck.rules.counting.event_columns import NO_COLUMNS, EventColumns
 from rankdeck.rules.counting.line_columns import LineColumns
 from rankdeck.rules.counting.people import Visits
 from rankdeck.rules.events import Event
@@ -27,15 +28,16 @@ class CountChange:
         live: list[Run],
         added: Sequence[tuple[int, list[Event]]],
         removed: Sequence[Event] = (),
+        columns: EventColumns = NO_COLUMNS,
     ) -> None:
-        """`added` has the events grouped by lifetime."""
+        """`added` has the events grouped by lifetime. `columns` are added too, as streamed."""
         self._ledger, groups = ledger, [*(events for _, events in added), removed]
-        sizes = [len(events) for events in groups]
-        lines = LineColumns(list(chain(*groups)), np.repeat([1] * len(added) + [-1], sizes))
+        sizes = [*map(len, groups), len(columns)]
+        lines = LineColumns(list(chain(*groups)), np.repeat([1] * len(added) + [-1, 1], sizes), columns)
         self._visits = Visits(lines)
         self._lifetimes = np.full(len(self._visits.keys), VISITS_OF[STREAMED])
-        of_row = np.repeat([*(lifetime for lifetime, _ in added), STREAMED], sizes)[
-            lines.event[self._visits.keyed_rows]
+        of_row = np.repeat([*(lifetime for lifetime, _ in added), STREAMED, STREAMED], sizes)[
+            lines.event[self._visits.rows]
         ]
         for lifetime in (ORDER_EVENTS, IMPORTED):
             self._lifetimes[self._visits.of_row[of_row == lifetime]] = VISITS_OF[lifetime]

@@ -14,7 +14,7 @@ from xxhash import xxh3_128_digest
 
 from rankdeck.ledger.dedupe.lookup import Locations, look_up
 from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDER_EVENTS
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing, event_store
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head
 from rankdeck.rules.counting.orders import (
@@ -150,7 +150,7 @@ class Orders:
         query = "SELECT id, import_id, events FROM event_batch WHERE id IN %s ORDER BY position, id"
         for some in chunked([row for _, row in sorted(rows)], ROWS_PER_READ):
             for row, import_id, packed in ledger.execute_sql(query, [some]) if wanted else ():
-                for event in event_store.unpack(packed):
+                for event in event_packing.unpack(packed):
                     if event.order in wanted and event.kind >= ORDER:
                         kept = self.kept[event.order]
                         kept.append(StoredEvent(row, ORDER_EVENTS if import_id is None else IMPORTED, event))
@@ -221,4 +221,4 @@ def revise(ledger: Ledger, revisions: list[Revision]) -> None:
     """Writes revisions, under the ledger's lock. The rows are read again, because they hold other orders too."""
     revised = {revision.after.key: revision.after for revision in revisions}
     for batch in event_store.batches(ledger, {revision.row for revision in revisions}):
-        event_store.keep_only(ledger, batch, [revised.get(e.key, e) for e in event_store.unpack(batch.events)])
+        event_store.keep_only(ledger, batch, [revised.get(e.key, e) for e in event_packing.unpack(batch.events)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing, expired_sales
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.rules.events import Event
@@ -24,6 +24,7 @@ class SalesScan:
         self._wanted = since, *no_sales_to, EventBatch.applied_at.db_value(as_of)
 
     def __iter__(self) -> Iterator[list[Event]]:
+        yield from (sales for _, sales in expired_sales.rows(self.ledger, self._wanted[0]))
         query = (
             "SELECT id, first_order IS NULL, import_id IS NOT NULL, events FROM event_batch WHERE id > %s"
             " AND last_at >= %s AND (first_order IS NOT NULL OR id > IF(import_id IS NULL, %s, %s) OR applied_at > %s)"
@@ -33,7 +34,8 @@ class SalesScan:
         after, has_sales = 0, [False, False]
         while rows := self.ledger.execute_sql(query, [after, *self._wanted]).fetchall():
             for after, is_plain, is_imported, packed in rows:
-                sales = [event for event in event_store.unpack(packed) if event.kind == ORDER]
+                events = [] if event_packing.holds_columns(packed) else event_packing.unpack(packed)
+                sales = [event for event in events if event.kind == ORDER]
                 if is_plain and not has_sales[is_imported]:
                     has_sales[is_imported] = bool(sales)
                     noted = self.no_sales_to[is_imported]

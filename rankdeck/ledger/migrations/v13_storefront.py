@@ -26,6 +26,10 @@ TABLES = {
         "metric_hour DATETIME NOT NULL PRIMARY KEY, views BIGINT NOT NULL, carts BIGINT NOT NULL,"
         " order_lines BIGINT NOT NULL, units BIGINT NOT NULL, revenue DECIMAL(38, 4) NOT NULL"
     ),
+    "expired_sales": (
+        "id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY, applied_at DATETIME(6) NOT NULL, last_at BIGINT NOT NULL,"
+        " events LONGBLOB NOT NULL"
+    ),
     "tracked_stock": "product_id VARBINARY(256) NOT NULL PRIMARY KEY",
     "country_metrics_daily": (
         "metric_date DATE NOT NULL, country CHAR(2) NOT NULL, position BIGINT NOT NULL, part INT NOT NULL,"

@@ -152,6 +152,13 @@ class VoidedBatch(Table):
     promoted: Any = BlobField(null=True)
 
 
+class ExpiredSales(Table):
+    id = BigAutoField()
+    applied_at: Any = InstantField()
+    last_at = BigIntegerField()
+    events = BlobField()
+
+
 class WithdrawnSale(Table):
     order_key = BlobField()
     sold_at = BigIntegerField()

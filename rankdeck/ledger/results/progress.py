@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing, event_store
 from rankdeck.ledger.merchandising.experiments import NEVER
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch
@@ -64,5 +64,5 @@ def load_some(ledger: Ledger, progress: ResultProgress) -> list[OrderEvent]:
     if room > 0 and len(rows) < BATCHES_PER_SCAN:
         progress.loaded_from, progress.before_batch = progress.wanted_from, None
     return [
-        each for batch in event_store.batches(ledger, ids) for each in order_events(event_store.unpack(batch.events))
+        each for batch in event_store.batches(ledger, ids) for each in order_events(event_packing.unpack(batch.events))
     ]

@@ -71,6 +71,18 @@ def by_product(rows: CountArrays, numbers: ProductNumbers) -> CountArrays:
     )
 
 
+def add_to(sums: CountArrays, rows: CountArrays, numbers: ProductNumbers) -> CountArrays:
+    """Adds rows to a result of `by_product`, reusing its arrays."""
+    columns, count = {}, len(numbers.ids)
+    for name, column in sums.columns.items():
+        values = rows.columns[name]
+        if count > len(column) or values.dtype == object:
+            column = np.concatenate([column, np.zeros(count - len(column), object if values.dtype == object else int)])
+        columns[name] = column
+        np.add.at(column, rows.products, values.astype(column.dtype, copy=False))
+    return CountArrays(np.arange(count), columns)
+
+
 def joined(parts: Sequence[CountArrays]) -> CountArrays:
     columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
     return CountArrays(np.concatenate([part.products for part in parts]), columns)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import repeat
+from itertools import product, repeat
 from operator import add, mul
+from string import ascii_uppercase
 
 import msgspec
 
@@ -11,6 +12,10 @@ from rankdeck.rules.counting.counts import COLUMNS, Counts, ProductCounts
 
 # By country and the date's ordinal. Each value is `CountColumns` in JSON, which only a reader of that day decodes.
 CountryCounts = dict[str, dict[int, msgspec.Raw]]
+
+
+COUNTRIES = ["", *map("".join, product(ascii_uppercase, repeat=2))]  # their indexes are stored in visits
+COUNTRY_NUMBERS = {code: number for number, code in enumerate(COUNTRIES)}
 
 
 class CountColumns(msgspec.Struct, array_like=True):

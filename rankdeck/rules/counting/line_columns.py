@@ -1,76 +1,20 @@
 """Sums events into counts. Their lines become arrays, which avoids a Python step per line."""
 
 import itertools
-import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import itemgetter
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Raw
 
-from rankdeck.rules.counting.by_country import CountColumns, CountryCounts, HourlyColumns
+from rankdeck.rules.counting.arrays import column, group_by, numbered, sums_by
+from rankdeck.rules.counting.by_country import COUNTRIES, COUNTRY_NUMBERS, CountColumns, CountryCounts, HourlyColumns
 from rankdeck.rules.counting.counts import COLUMNS, COUNTS, DEDUCTION, HourlyCounts, addends_of
+from rankdeck.rules.counting.event_columns import NO_COLUMNS, EventColumns
 from rankdeck.rules.events import Event, Line
-
-Value = TypeVar("Value", bound=Hashable)
-MAX_RANGE_PER_VALUE = 32  # up to which marking values in an array of their range is faster than sorting them
-
-
-def column(values: Iterable[int], length: int) -> np.ndarray:
-    return np.fromiter(values, np.int64, length)
-
-
-def first_indexes(values: Iterable[Value], length: int) -> tuple[dict[Value, int], np.ndarray]:
-    """Returns the index of each value's first occurrence: as a dict by value, and as an array by position."""
-    firsts: dict[Value, int] = {}
-    return firsts, column(map(firsts.setdefault, values, itertools.count()), length)
-
-
-def numbered(values: Iterable[Value], length: int) -> tuple[list[Value], np.ndarray]:
-    """Factorises values: returns the distinct ones in order of appearance, and each value's index among them."""
-    firsts, first = first_indexes(values, length)
-    return list(firsts), (np.cumsum(first == np.arange(length)) - 1)[first]
-
-
-def _unique(values: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the sorted distinct values, which are from 0 to below `size`, and each value's index among them."""
-    if size > MAX_RANGE_PER_VALUE * len(values):
-        return np.unique(values, return_inverse=True)
-    is_present, index = np.zeros(size, bool), np.empty(size, np.int32)
-    is_present[values] = True
-    distinct = np.flatnonzero(is_present)
-    index[distinct] = np.arange(len(distinct))
-    return distinct, index.take(values).astype(np.int64)
-
-
-def group_by(*columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Returns the columns' sorted distinct rows, and each row's index among them. Raises on overflow."""
-    if not len(columns[0]):
-        return list(columns), columns[0]
-    lowest = [int(column.min()) for column in columns]
-    shape = [int(column.max()) - low + 1 for column, low in zip(columns, lowest, strict=True)]
-    if (size := math.prod(shape)) >= 2**63:
-        raise ValueError("the columns' ranges are too large to combine")
-    flat = np.zeros(len(columns[0]), np.int64)
-    for values, low, width in zip(columns, lowest, shape, strict=True):
-        if width > 1:
-            flat *= width
-            flat += values - low
-    distinct, among = _unique(flat, size)
-    sample = np.empty(len(distinct), np.int64)
-    sample[among] = np.arange(len(among))
-    return [values.take(sample) for values in columns], among
-
-
-def sums_by(values: np.ndarray, *columns: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Sums the values by distinct row of the columns. Returns the sorted rows and their sums, omitting zero sums."""
-    distinct, among = group_by(*columns)
-    sums = np.bincount(among, values).astype(np.int64)
-    kept = np.flatnonzero(sums)
-    return [column.take(kept) for column in distinct], sums.take(kept)
 
 
 class CountKey(NamedTuple):
@@ -83,7 +27,7 @@ class CountKey(NamedTuple):
 class CountryKey(NamedTuple):
     """The key of counts by country, as columns."""
 
-    country: np.ndarray  # an index into `LineColumns.countries`
+    country: np.ndarray  # an index into `COUNTRIES`
     day: np.ndarray
     product: np.ndarray
 
@@ -109,11 +53,11 @@ class Addends(NamedTuple):
         return key, table
 
 
-def _sales(rows: list[Line]) -> tuple[list[tuple[int, int]], np.ndarray]:
-    """Factorises lines' quantities with their amounts. Most are a view's, which need no lookup."""
+def _sales(rows: list[Line], length: int) -> tuple[list[tuple[int, int]], np.ndarray]:
+    """Factorises lines' quantities with their amounts. Most are a view's, as are all from there up to `length`."""
     others = [n for n, (_, quantity, amount) in enumerate(rows) if amount or quantity != 1]
     sales, numbers = numbered([(1, 0), *((rows[n][1], rows[n][2]) for n in others)], len(others) + 1)
-    sale = np.zeros(len(rows), np.int64)
+    sale = np.zeros(length, np.int64)
     sale[others] = numbers[1:]
     return sales, sale
 
@@ -121,8 +65,8 @@ def _sales(rows: list[Line]) -> tuple[list[tuple[int, int]], np.ndarray]:
 class LineColumns:
     """Holds a row for each line that counts. Cancelled lines are left out."""
 
-    def __init__(self, events: Sequence[Event], signs: np.ndarray | int = 1) -> None:
-        """A sign of -1 subtracts an event."""
+    def __init__(self, events: Sequence[Event], signs: np.ndarray | int = 1, more: EventColumns = NO_COLUMNS) -> None:
+        """A sign of -1 subtracts an event. The events in `more` are numbered after the others."""
         lines = [event.lines if event.standing is None else event.standing for event in events]
         # One pass finds the events that need more than their lines, since each pass over a batch shows in a drain.
         unusual = [
@@ -133,36 +77,41 @@ class LineColumns:
         self.pending = [number for number in noted if events[number].people_pending]
         rows = [*itertools.chain.from_iterable(lines), *map(itemgetter(1), deducted)]
         of_lines = np.repeat(np.arange(len(events)), column(map(len, lines), len(events)))
-        self.events = events
-        self.event = np.concatenate([of_lines, column(map(itemgetter(0), deducted), len(deducted))])
-        self.sign = np.broadcast_to(signs, len(events))[self.event]
-        self.kind = column([event.kind for event in events], len(events))[self.event]
-        self.kind[len(of_lines) :] = DEDUCTION
-        self.hour = column([event.hour for event in events], len(events))[self.event]
-        self.sales, self.sale = _sales(rows)
-        names = list(map(itemgetter(0), rows))
-        if noted and any(parents := [event.parents for event in events]):
+        self.events, self.more = events, more
+        event = np.concatenate([of_lines, column(map(itemgetter(0), deducted), len(deducted))])
+        self.event = np.concatenate([event, np.arange(len(more)) + len(events)])
+        self.sign = np.broadcast_to(signs, len(events) + len(more))[self.event]
+        self.kind = np.concatenate([column([event.kind for event in events], len(events))[event], more.kind])
+        self.kind[len(of_lines) : len(rows)] = DEDUCTION
+        self.hour = np.concatenate([column([event.hour for event in events], len(events))[event], more.hour])
+        self.sales, self.sale = _sales(rows, len(self.event))
+        names = [*map(itemgetter(0), rows), *more.product.tolist()]
+        if (noted or more.parents.any()) and any(
+            parents := [event.parents for event in events] + more.parents.tolist()
+        ):
             pairs = zip(names, map(parents.__getitem__, self.event.tolist()), strict=True)
             names += [each.get(name, name) if each else name for name, each in pairs]
         self.products, numbers = numbered(names, len(names))
         # Each row's own product, and the one under which its person is counted.
-        self.product, self.parent = numbers[: len(rows)], numbers[len(names) - len(rows) :]
-        self.countries: list[str] = [""]  # which stands for none
-        self.country: np.ndarray | None = None  # each row's index into those, unless no row has a country
+        self.product, self.parent = numbers[: len(self.event)], numbers[len(names) - len(self.event) :]
+        self.country: np.ndarray | None = None  # each row's index into `COUNTRIES`, unless no row has a country
         any_sold_elsewhere = any(events[number].sold_in for number in noted)
-        if any_sold_elsewhere or any(events[number].country for number in unusual):
-            self.countries, self.country = self._countries(rows, any_sold_elsewhere)
+        if any_sold_elsewhere or more.country.any() or any(events[number].country for number in unusual):
+            self.country = self._countries(rows, any_sold_elsewhere)
 
-    def _countries(self, rows: list[Line], any_sold_elsewhere: bool) -> tuple[list[str], np.ndarray]:
-        found, numbers = numbered([None] + [event.country for event in self.events], len(self.events) + 1)
-        number_of, country = {code or "": number for number, code in enumerate(found)}, numbers[1:][self.event]
+    def user_of(self, event: int) -> str | None:
+        return self.events[event].user if event < len(self.events) else self.more.user[event - len(self.events)]
+
+    def _countries(self, rows: list[Line], any_sold_elsewhere: bool) -> np.ndarray:
+        codes: list[Any] = [*(event.country for event in self.events), *self.more.country.tolist()]
+        country = column(map(COUNTRY_NUMBERS.get, codes, itertools.repeat(0)), len(codes))[self.event]
         if any_sold_elsewhere:
             is_noted = np.array([bool(event.sold_in) for event in self.events])
-            for row in np.flatnonzero(is_noted[self.event]).tolist():
+            for row in np.flatnonzero(is_noted[self.event[: len(rows)]]).tolist():
                 (product, quantity, _), sold_in = rows[row], self.events[self.event[row]].sold_in or {}
                 if quantity <= 0 and product in sold_in:
-                    country[row] = number_of.setdefault(sold_in[product], len(number_of))
-        return list(number_of), country
+                    country[row] = COUNTRY_NUMBERS[sold_in[product]]
+        return country
 
     def summed(self, *more: Addends) -> HourlyColumns:
         """Returns the counts per hour and product. People are included only through `more`."""
@@ -174,16 +123,17 @@ class LineColumns:
 
     def summed_by_country(self, *more: Addends) -> CountryCounts:
         """Returns the counts per country, day and product. People are included only through `more`."""
-        if self.country is None:
+        if self.country is None and not more:
             return {}
-        own = self._addends(CountryKey(self.country, self.hour // 24, self.product), self.sign * (self.country > 0))
+        known = np.zeros_like(self.hour) if self.country is None else self.country
+        own = self._addends(CountryKey(known, self.hour // 24, self.product), self.sign * (known > 0))
         key, table = Addends.joined([own, *more]).table()
         changed = np.flatnonzero(table.any(axis=1))
         country, day, product = (each[changed] for each in key)
         starts = np.flatnonzero(np.diff(country, prepend=-1) | np.diff(day, prepend=-1))
         counts: CountryCounts = defaultdict(dict)
         for first, part in zip(starts, self._parts(product, table.take(changed, axis=0), starts), strict=True):
-            counts[self.countries[country[first]]][int(day[first])] = Raw(part.encoded())
+            counts[COUNTRIES[country[first]]][int(day[first])] = Raw(part.encoded())
         return counts
 
     def _parts(self, product: np.ndarray, table: np.ndarray, starts: np.ndarray) -> Iterator[CountColumns]:

@@ -6,7 +6,7 @@ import pytest
 
 from console.client import Refused
 from loadtest.installation import eventually
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing
 from rankdeck.rules.parsing.user_mentions import names_user
 from workers.jobs import forgetting
 
@@ -116,7 +116,7 @@ def test_a_forgotten_user_is_nowhere_and_their_counts_can_still_be_taken_back(se
     for (table,) in shop.sql("SHOW TABLES"):
         assert user not in repr(shop.sql(f"SELECT * FROM {table}")), table
     blobs = shop.sql("SELECT events FROM event_batch UNION ALL SELECT events FROM voided_batch")
-    (stand_in,) = {event.user for (blob,) in blobs for event in event_store.unpack(blob)} - {"bo"}
+    (stand_in,) = {event.user for (blob,) in blobs for event in event_packing.unpack(blob)} - {"bo"}
     assert stand_in.startswith("forgotten-") and not shop.api.get("/admin/v1/blocks").data
     shop.shows([("a", 102)], formula="people")
     send(shop, {"eventType": "cancel", "orderId": "A", "eventId": "cancel"})

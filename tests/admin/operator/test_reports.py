@@ -11,6 +11,9 @@ import pytest
 from admin.services import reports
 from loadtest.workload import Workload
 from rankdeck.ledger.counts import folding, metric_arrays, metrics, packed_days
+from rankdeck.rules.scoring.periods import Span
+from rankdeck.rules.scoring.scorer import Scorer
+from rankdeck.rules.scoring.weights import Weights
 from tests.shop import Clock
 
 REPORT = "/admin/v1/report"
@@ -60,6 +63,9 @@ def test_rows_equal_the_events_by_product_brand_and_category(shop, monkeypatch):
         {"productId": three, "brandName": "Aro", "category": "Gifts", "active": False},
         {"productId": four, "brandName": "Nol", "category": "Home > Lamps"},
     )
+    for weights in ({"view": 0.1, "order": 0.7}, {"amount": 1000, "visitor": 0.000001}):
+        scoring = Scorer.of(Span("30d", shop.today), msgspec.convert(weights, Weights), {})
+        assert metrics.totals(ledger, scoring, quick=True) == metrics.totals(ledger, scoring) != {}
     keys = {
         "product": lambda product: one if product == two else product,
         "brand": {one: "Aro", two: "Aro", three: "Aro", four: "Nol"}.get,

@@ -10,7 +10,7 @@ from console.client import Refused
 from loadtest.installation import eventually
 from rankdeck.__main__ import rankdeck
 from rankdeck.ledger import voiding
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_expiry, event_packing
 from rankdeck.ledger.merchandising import experiments
 from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.rules.results.arms import arm_of, person_key
@@ -107,13 +107,13 @@ def test_results_follow_every_route_and_correction(shop, tmp_path):
     shop.send([json.dumps(order | {"eventId": "resent", "orderId": 2, "items": lines[:1]}).encode()])
     earns(shop, 1, 2, 2, 4, 80)
     ledger = shop.stores.ledger
-    kept = [event_store.unpack(batch.events) for batch in EventBatch.select().execute(ledger)]
+    kept = [event_packing.unpack(batch.events) for batch in EventBatch.select().execute(ledger)]
     assert "guest-1" not in repr([*kept, *voiding.taken_by(ledger)])
     people = "SELECT person FROM shelf_click UNION SELECT anonymous FROM shelf_order_event"
     assert (person_key("guest-1"),) not in shop.sql(people)
 
     shop.clock.set("2026-04-24T12:00+09:00")
-    while event_store.purge_step(ledger, shop.clock()):
+    while event_expiry.purge_step(ledger, shop.clock()):
         pass
     shop.send([json.dumps(event(shop, "refund", None, 0, orderId=1, productId="TEE-M")).encode()])
     shop.api.call("DELETE", HOME)

@@ -5,7 +5,7 @@ import pytest
 
 from admin.web import visitors
 from loadtest.installation import eventually
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing
 from rankdeck.rules.vocabulary import KIND_NAMES
 
 ORIGIN = "https://shop.example"
@@ -14,7 +14,7 @@ MUG = {"eventType": "view", "productId": "MUG"}
 
 
 def stored_events(shop):
-    return [event for (blob,) in shop.sql("SELECT events FROM event_batch") for event in event_store.unpack(blob)]
+    return [event for (blob,) in shop.sql("SELECT events FROM event_batch") for event in event_packing.unpack(blob)]
 
 
 @pytest.mark.parametrize("server", ["process", "thread"])

@@ -217,8 +217,8 @@ def test_without_a_publisher_a_current_board_is_computed_while_ranges_hang(shop,
     shop.record([shop.act("view", "1")])
     released, totals = threading.Event(), metrics.totals
 
-    def slow_for_ranges(ledger, scoring):
-        return released.wait(60) if len(scoring.window.days) > 31 else totals(ledger, scoring)
+    def slow_for_ranges(ledger, scoring, **options):
+        return released.wait(60) if len(scoring.window.days) > 31 else totals(ledger, scoring, **options)
 
     monkeypatch.setattr(metrics, "totals", slow_for_ranges)
     http = shop.serve("api").app.test_client()

@@ -1,7 +1,7 @@
 """Shelves that know their page, through the routes and the commands."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import httpx
@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from loadtest.installation import eventually
 from rankdeck.__main__ import rankdeck
 from rankdeck.boards.pairs import PairStore
+from rankdeck.ledger.ingest import expired_sales
 from rankdeck.ledger.recording import record
 from rankdeck.rules.reading import parse_message
 from rankdeck.rules.results.arms import arm_of
@@ -124,6 +125,30 @@ def test_bought_together_from_the_first_save_to_the_loss_of_redis(new_shop, monk
     has_run(shop, 3)
     shows(shop, "spoon& tea& pot& top", "with=mug")
     assert "for 6 products in 19 baskets" in run(shop, "together", "--refresh")
+
+
+@pytest.mark.parametrize(("order_days", "last_day"), [(None, 364), (30, 29)])
+def test_orders_without_an_id_stay_baskets_after_their_events_expire(new_shop, order_days, last_day):
+    start = datetime.now(UTC) - timedelta(400)  # the purge goes by MySQL's clock too
+    shop = new_shop(Clock(start.isoformat()), order_days=order_days).serve("aggregator", "api")
+
+    def on_day(day):
+        shop.clock.set((start + timedelta(day)).isoformat())
+        shop.job("purge")
+        return shop.job("together")["result"]["baskets"]
+
+    def buyers():
+        return sorted(sale.user for _, sales in expired_sales.rows(shop.stores.ledger) for sale in sales)
+
+    note(shop, *orders("mug pot", "uvw", orderId=None), *views(mug=2))
+    assert on_day(8) == 3 and not shop.sql("SELECT id FROM event_batch")
+    stand_in = shop.job("forget", userId="u")["result"]["standIn"]
+    assert buyers() == [stand_in, "v", "w"]
+    assert on_day(last_day) == 3
+    assert [
+        (each["productId"], each["people"]) for each in shop.api.get("/admin/v1/together", productId="mug").data
+    ] == [("pot", 3)]
+    assert on_day(last_day + 2) == 0 and buyers() == []
 
 
 def test_a_page_a_country_and_a_look_ahead(shop):

@@ -8,7 +8,7 @@ from loadtest.workload import Workload
 from rankdeck.errors import StoreDown
 from rankdeck.ledger import journal, recording
 from rankdeck.ledger.counts import folding, metrics
-from rankdeck.ledger.ingest import event_store, offsets
+from rankdeck.ledger.ingest import event_packing, offsets
 from rankdeck.ledger.ingest.offsets import Offset, OffsetsMoved
 from rankdeck.rules.events import Event, event_key
 from rankdeck.rules.scoring.periods import Span
@@ -69,7 +69,7 @@ def test_stored_events_keep_their_format():
         "28b52ffd20398d0100a402919cc4106ba2696404cf00064f4d6bcdf600ce010e"
         "e52a9193a3313031fecd61a8a137a139c3a174010201001dd002"
     )
-    assert event_store.unpack(bytes.fromhex(stored)) == [event]
+    assert event_packing.unpack(bytes.fromhex(stored)) == [event]
 
 
 @pytest.mark.parametrize("repeats", [5, 2000], ids=["named in warnings", "too many for warnings"])

@@ -3,9 +3,11 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rankdeck.errors import StoreDown
 from rankdeck.ledger.ingest.offsets import Offset
 from rankdeck.rules.fast_path import read_fast_path
 from rankdeck.rules.reading import EventReader
@@ -66,7 +68,14 @@ readers = st.sampled_from(
 
 
 def outcome(batch):
-    return [msgspec.to_builtins(batch.events), batch.letters, batch.ignored, batch.messages, batch.bytes, batch.end]
+    return [
+        msgspec.to_builtins(batch.columns.merged_with(batch.events)),
+        batch.letters,
+        batch.ignored,
+        batch.messages,
+        batch.bytes,
+        batch.end,
+    ]
 
 
 @settings(max_examples=300)
@@ -84,5 +93,20 @@ def test_the_fast_path_equals_the_full_reader(values, options, already_read):
 def test_the_usual_view_takes_the_fast_path_once_its_type_is_known():
     reader = EventReader(UTC)
     event = reader.read(VIEW, NOW)
-    (plain,) = read_fast_path(reader, [json.dumps(VIEW).encode()], NOW, PARTITION, [5])
+    (plain,) = read_fast_path(reader, [json.dumps(VIEW).encode()], NOW, PARTITION, [5]).columns.events()
     assert plain == msgspec.structs.replace(event, topic="topic", partition=0, offset=5)
+
+
+def test_a_registry_outage_leaves_the_messages_from_its_own_on_unread(monkeypatch):
+    def is_down(*_):
+        raise StoreDown
+
+    reader = EventReader(UTC)
+    reader.read(VIEW, NOW)
+    batch = Batch(reader, {PARTITION: Offset("id", 0)})
+    monkeypatch.setattr(batch.readers, "read", is_down)
+    first, second, last = (json.dumps(VIEW | more).encode() for more in ({}, {"orderId": 1}, {}))
+    with pytest.raises(StoreDown):
+        batch.add_all(PARTITION, [0, 1, 2, 3, 4], [first, second, first, b"\0avro", last], lambda _: 1, NOW)
+    assert [event.offset for event in batch.columns.merged_with(batch.events)] == [0, 1, 2]
+    assert (len(batch.columns), batch.messages, batch.next) == (2, 3, {PARTITION: 3})

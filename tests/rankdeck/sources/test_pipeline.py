@@ -10,7 +10,7 @@ import pytest
 
 from loadtest.installation import eventually
 from rankdeck.doctor.messages import latest
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing
 from rankdeck.ledger.ops import shop as ledger_shop
 from rankdeck.rules.reading import EventReader
 from rankdeck.sources.topics import TopicReaders
@@ -101,7 +101,7 @@ def test_segment_s_delete_call_forgets_its_user(shop):
     assert post(shop, "segment", {"type": "delete", "userId": "annika"}).status_code == 202
 
     def is_forgotten():
-        ((event,),) = [event_store.unpack(blob) for (blob,) in shop.sql("SELECT events FROM event_batch")]
+        ((event,),) = [event_packing.unpack(blob) for (blob,) in shop.sql("SELECT events FROM event_batch")]
         assert event.user.startswith("forgotten-")
 
     eventually(is_forgotten)
@@ -134,7 +134,7 @@ def test_a_user_who_came_through_a_source_is_forgotten_in_ids_and_dead_letters(s
     shop.counts(applied=1, duplicate=1, rejected=2)
     assert shop.job("forget", userId="annika")["result"]["deadLetters"] == 1
     stored = [shop.sql(f"SELECT * FROM {table}") for (table,) in shop.sql("SHOW TABLES")]
-    kept = [event_store.unpack(blob) for (blob,) in shop.sql("SELECT events FROM event_batch")]
+    kept = [event_packing.unpack(blob) for (blob,) in shop.sql("SELECT events FROM event_batch")]
     assert "annika" not in repr([stored, kept])
     shop.send(encoded(seen))
     shop.counts(applied=1, duplicate=2)

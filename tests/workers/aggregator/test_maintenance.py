@@ -8,11 +8,12 @@ import pytest
 from rankdeck.ledger import journal
 from rankdeck.ledger.counts import folding
 from rankdeck.ledger.dedupe import lsm_runs
+from rankdeck.ledger.ops import jobs
 from rankdeck.rules.schedule import ROUTINES
 from rankdeck.runtime.host import Host
 from rankdeck.runtime.limits import Limits
 from rankdeck.stores import Stores
-from tests.workers.aggregator.stepping import StillClock
+from tests.workers.aggregator.stepping import Stepped, StillClock
 from workers.aggregator import maintenance
 
 
@@ -72,3 +73,16 @@ def test_nothing_waits_for_workers_that_keep_up(drain):
     drain.watermark.lag = 500
     drain.run(12)
     assert drain.done == (drain.watermark.position, 3, {routine.kind for routine in ROUTINES})
+
+
+@pytest.mark.parametrize(("requested_by", "boards"), [(jobs.SCHEDULE, 1), ("ann", 5)])
+def test_a_drain_cuts_short_only_a_scheduled_drift_check(drain, requested_by, boards):
+    stepped = Stepped(drain.shop)
+    stepped.publish()
+    (runner,) = [each for each in stepped.session.runners if "drift-check" in each.lane]
+    runner.is_busy = drain.maintenance.postpones_jobs
+    drain.run(2)
+    job = jobs.submit(drain.ledger, "drift-check", {}, requested_by)
+    assert runner.step()
+    assert len(jobs.get(drain.ledger, job).result["boards"]) == boards
+    stepped.session.end()

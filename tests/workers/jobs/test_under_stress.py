@@ -12,7 +12,7 @@ from rankdeck.errors import StoreDown
 from rankdeck.ledger import journal, recording
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.counts import folding, rank_tables
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_expiry, event_store
 from rankdeck.ledger.ops import audit, dead_letters, imports, jobs
 from rankdeck.ledger.ops.dead_letters import Letter
 from rankdeck.ledger.ops.heartbeats import Lease
@@ -162,7 +162,7 @@ def test_an_id_that_an_import_made_permanent_stays_so_through_a_void_and_its_res
 
     assert imported() == 0
     assert run(shop, "void", where={"userId": "ann"})["events"] == run(shop, "restore", jobId=1)["events"] == 1
-    event_store.purge_step(ledger, shop.clock() + 1)
+    event_expiry.purge_step(ledger, shop.clock() + 1)
     assert imported() == 0
 
 

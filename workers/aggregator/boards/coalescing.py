@@ -7,7 +7,7 @@ from rankdeck.runtime.host import Clock
 from rankdeck.runtime.limits import Limits
 
 WINDOW_SECONDS = 4
-MAX_DELAY_SECONDS = 20
+MAX_DELAY_SECONDS = 60
 LAST_BATCH_SECONDS = 2  # a backlog's last counts arrive within this time after the lag has dropped
 
 

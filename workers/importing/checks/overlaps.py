@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from peewee import fn
 
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing, event_store
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch, ImportRun
 from rankdeck.rules.events import Event
@@ -101,7 +101,7 @@ class Overlaps:
         spans = spans.where(EventBatch.last_at >= int(times[0]), EventBatch.first_at <= int(times[-1]))
         near = [row for row, first, last in spans.tuples().execute(ledger) if times[times.searchsorted(first)] <= last]
         for batch in event_store.batches(ledger, near):
-            events = event_store.unpack(batch.events)
+            events = event_packing.unpack(batch.events)
             events = [events[place] for place in np.flatnonzero(_among([event.at for event in events], times))]
             is_candidate = ~_among([hash(event.key) for event in events], duplicates)
             # An order that comes by two routes, or as a state, counts once anyway.

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rankdeck.ledger.dedupe import seen_ids
 from rankdeck.ledger.dedupe.lookup import look_up
-from rankdeck.ledger.ingest import event_store, orders
+from rankdeck.ledger.ingest import event_packing, event_store, orders
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.rules.counting.orders import SAME_ORDER_MICROSECONDS
@@ -53,7 +53,7 @@ def _products_by_id(ledger: Ledger, ids: set[str]) -> dict[str, set[str] | None]
         positions = list({place.position for some in places.values() for place in some})
         rows = EventBatch.select(EventBatch.id).where(EventBatch.position.in_(positions)).tuples().execute(ledger)
         for batch in event_store.batches(ledger, [row for (row,) in rows]):
-            for event in event_store.unpack(batch.events):
+            for event in event_packing.unpack(batch.events):
                 if event.key in names:
                     found[names[event.key]] = {line[0] for line in event.lines}
     return found

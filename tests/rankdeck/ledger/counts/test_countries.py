@@ -9,9 +9,11 @@ import numpy as np
 from loadtest.recount import recount
 from loadtest.workload import Workload
 from rankdeck.ledger.counts import countries, folding, metrics
+from rankdeck.ledger.dedupe import visit_layout
 from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.ledger.recording import record, take_back
 from rankdeck.rules.counting import people
+from rankdeck.rules.counting.by_country import COUNTRY_NUMBERS
 from rankdeck.rules.reading import parse_message
 from rankdeck.rules.scoring.periods import Span
 from rankdeck.rules.scoring.scorer import Scorer
@@ -93,6 +95,17 @@ def test_a_shop_without_countries_stores_nothing_for_them(shop):
     assert shop.sql("SELECT SUM(key_count) FROM id_run") == ((2,),)  # its id and its visit
 
 
-def test_the_keys_of_a_countrys_visits_never_change():
-    keys = people.visit_keys(people.digests([b"ann"]), people.product_digests(["101"]), np.array([739_737]))
-    assert people.country_keys(keys, ["", "DE"], np.array([1])).tobytes().hex() == "663769993991381d0bfd008a"
+def test_a_visit_with_one_event_needs_no_entry_for_its_country(shop):
+    shop.record([shop.act("view", "a", user="ann")._replace(country="DE")])
+    assert shop.sql("SELECT SUM(key_count) FROM id_run") == ((2,),)
+
+
+def test_stored_marks_keep_their_meaning():
+    germany = people.HOURS + COUNTRY_NUMBERS["DE"]
+    sent = [(0, 5, 1), (0, germany, 1), (1, 23, 20_000), (1, germany, 2)]  # visit, place, events
+    visits, places, events = np.array(sent).T
+    words = visit_layout.entries_of(np.arange(6).reshape(2, 3), visits, places * people.MARK_KINDS + 1, events)
+    assert [hex(mark) for mark in words[:, visit_layout.MARK]] == ["0x1453c9", "0x3fffb9", "0x853c1", "0xe21b9"]
+    marks = visit_layout.marks_of(words[:, 0].astype(int) // 3, words[:, visit_layout.MARK].astype(int))
+    assert list(zip(marks.visit, marks.code // people.MARK_KINDS, marks.events, strict=True)) == sent
+    assert visit_layout.marks_of(np.array([0]), np.array([10**7 << 8 | 9])).events.tolist() == [10**7]

@@ -7,7 +7,7 @@ import pytest
 
 from rankdeck.ledger import recording
 from rankdeck.ledger.dedupe import compaction, layout, lookup, lsm_runs, seen_ids
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_expiry, event_store
 from rankdeck.ledger.mysql.models import EventBatch
 from rankdeck.ledger.ops import imports
 from rankdeck.rules.events import Event, event_key
@@ -90,7 +90,7 @@ def test_ids_equal_a_sets_whatever_happens_between_a_plan_and_its_commit(new_sho
             kept, for_good = {name: at for name, at in kept.items() if name not in names}, for_good - names
         elif action < 0.72:
             before = clock() - 3050
-            while event_store.purge_step(ledger, before):
+            while event_expiry.purge_step(ledger, before):
                 pass
             kept = {name: at for name, at in kept.items() if at is None or at >= before}
         else:
@@ -116,7 +116,7 @@ def test_what_is_voided_or_expired_frees_its_space(new_shop):
     merge_all(ledger)
     of_ids = "id_page JOIN id_run ON id = run_id AND lifetime = 0"
     assert shop.sql(f"SELECT SUM(LENGTH(entries)), (SELECT COUNT(*) FROM id_forgotten) FROM {of_ids}") == ((4000, 0),)
-    while event_store.purge_step(ledger, shop.clock() + 1):
+    while event_expiry.purge_step(ledger, shop.clock() + 1):
         pass
     merge_all(ledger)
     shop.counts(0, remembered=0)
@@ -127,7 +127,7 @@ def test_an_import_whose_streamed_duplicates_have_expired_adds_nothing_when_run_
     ledger = shop.stores.ledger
     recording.record(ledger, events("a", "b"))
     first = recording.record(ledger, events("b", "c"), import_id=imports.start(ledger, ["a.csv"]))
-    event_store.purge_step(ledger, shop.clock() + 1)
+    event_expiry.purge_step(ledger, shop.clock() + 1)
     again = recording.record(ledger, events("b", "c"), import_id=imports.start(ledger, ["a.csv"]))
     assert (first.applied, again.applied) == (1, 0)
     shop.counts(0, remembered=2)

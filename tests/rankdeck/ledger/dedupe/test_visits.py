@@ -1,6 +1,7 @@
 """People and cancels equal a plain recount in any order of arrival, through voids, expiry and compaction."""
 
 import random
+import threading
 from collections import Counter
 from copy import copy
 from datetime import date
@@ -13,8 +14,8 @@ from rankdeck.ledger import recording
 from rankdeck.ledger.abuse import blocks, suspects
 from rankdeck.ledger.catalogue import product_store
 from rankdeck.ledger.counts import folding
-from rankdeck.ledger.dedupe import compaction, visit_layout
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.dedupe import compaction, lsm_runs, visit_layout
+from rankdeck.ledger.ingest import event_expiry
 from rankdeck.ledger.mysql.models import EventBatch, Job
 from rankdeck.ledger.ops import imports
 from rankdeck.rules.counting import people
@@ -143,13 +144,13 @@ def test_a_late_cancel_leaves_the_visitor_whose_view_has_expired(new_shop):
     recording.record(ledger, [view, event(2, VIEW, user="bo")])
     recording.record(ledger, [event(3, ORDER, hour=3, user="ann", order="o")])
     clock.set("2026-06-01T12:00:00Z")
-    while event_store.purge_step(ledger, clock() - 7 * 86400, clock() - 90 * 86400):
+    while event_expiry.purge_step(ledger, clock() - 7 * 86400, clock() - 90 * 86400):
         pass
     shop.counts(0, remembered=1)
     recording.record(ledger, [event(4, CANCEL, "", order="o")])
     assert counted(shop) == recount([view, event(2, VIEW, user="bo")])
 
-    while event_store.purge_step(ledger, clock() + 1, clock() + 1) or compaction.step(ledger):
+    while event_expiry.purge_step(ledger, clock() + 1, clock() + 1) or compaction.step(ledger):
         pass
     assert not shop.sql("SELECT 1 FROM id_page UNION SELECT 1 FROM id_run UNION SELECT 1 FROM event_batch")
     shop.counts(0, remembered=0)
@@ -159,7 +160,7 @@ def test_an_imported_sale_is_taken_out_once_though_its_cancel_has_expired(shop):
     ledger = shop.stores.ledger
     recording.record(ledger, [event(1, ORDER, "ab", order="o")], import_id=imports.start(ledger, ["a.csv"]))
     recording.record(ledger, [event(2, CANCEL, "a", order="o")])
-    event_store.purge_step(ledger, shop.clock() + 1, shop.clock() + 1)
+    event_expiry.purge_step(ledger, shop.clock() + 1, shop.clock() + 1)
     recording.record(ledger, [event(3, CANCEL, "a", order="o")])
     assert counted(shop) == recount([event(1, ORDER, "b", order="o")])
     take_back(ledger, {"1"})
@@ -175,7 +176,8 @@ def test_a_message_of_several_events_has_one_outcome(shop):
     assert recording.record(ledger, events) == recording.Outcome(applied=2, duplicate=1, ignored=1)
 
 
-def test_a_block_holds_for_a_batch_that_was_planned_before_it(shop):
+def test_a_block_holds_for_a_batch_that_was_planned_before_it(new_shop):
+    shop = new_shop(limits=Limits(min_events_to_plan=1))
     ledger, events = shop.stores.ledger, [event(n, VIEW, user="bot" if n else "ann") for n in range(400)]
     plan = recording.Plan(ledger, events)
     blocks.block(shop.stores.new_ledger(), "bot", "test")
@@ -190,6 +192,10 @@ def test_visits_keep_their_keys():
 def test_keys_that_begin_alike_stay_apart():
     order, begins = people.grouped(np.array([[1, 2, low] for low in (3, 4, 3, 4)], "<u4"))
     assert sorted(order[:2]) == [0, 2] and begins.tolist() == [True, False, True, False]
+    keys = np.random.default_rng(1).integers([300, 2, 2], size=(600, 3)).astype("<u4")
+    order, begins = people.grouped(keys)
+    assert keys[order].tolist() == sorted(keys.tolist())
+    assert keys[order[begins]].tolist() == np.unique(keys, axis=0).tolist()
 
 
 def test_a_busy_crowd_leaves_no_signals_and_hides_no_bot(shop):
@@ -209,3 +215,26 @@ def test_a_frequent_visitor_is_looked_up_only_in_the_newest_run_that_has_them(ne
     monkeypatch.setattr(visit_layout, "find", lambda words, keys: searched.append(len(keys)) or find(words, keys))
     recording.record(shop.stores.ledger, [event(5, VIEW, user="ann")])
     assert searched == [1]
+
+
+@pytest.mark.parametrize("compacted_meanwhile", [False, True])
+def test_visits_are_found_in_runs_that_other_connections_load(new_shop, monkeypatch, compacted_meanwhile):
+    sizes = {"min_visits_to_cache_run": 1, "min_visits_to_load_on_thread": 1, "min_events_to_plan": 1}
+    shop = new_shop(limits=Limits(**sizes))
+    for name in range(10):
+        recording.record(shop.stores.ledger, [event(name, VIEW, user=f"u{name}")])
+    loaded, read_whole, compacting = [], lsm_runs.read_whole, threading.Lock()
+
+    def read(ledger, run):
+        with compacting:
+            while compacted_meanwhile and compaction.step(ledger):
+                pass
+        loaded.append(entries := read_whole(ledger, run))
+        return entries
+
+    monkeypatch.setattr(lsm_runs, "read_whole", read)
+    restarted = Stores(shop.settings, shop.clock, shop.host).ledger
+    recording.record(restarted, [event(name, VIEW, user=f"u{name - 10}") for name in range(10, 21)])
+    assert [entries is None for entries in loaded] == [compacted_meanwhile] * 10
+    folding.fold_all(restarted)
+    assert list(shop.sql("SELECT views, visitors FROM product_metrics_daily")) == [(21, 11)]

@@ -5,7 +5,7 @@ import json
 from rankdeck.ledger import recording, voiding
 from rankdeck.ledger.abuse import blocks
 from rankdeck.ledger.counts import folding
-from rankdeck.ledger.ingest import event_store, offsets, orders
+from rankdeck.ledger.ingest import event_expiry, event_packing, offsets, orders
 from rankdeck.ledger.ingest.offsets import Offset
 from rankdeck.ledger.mysql.models import DeadLetter
 from rankdeck.ledger.ops import imports
@@ -87,7 +87,7 @@ def test_a_blocked_or_voided_sale_takes_its_refunds_whichever_comes_first(shop):
 def test_a_topic_that_is_sent_again_after_its_ids_expired_waits_for_a_replay(shop):
     old = message("a", "view")
     stream(shop, old, message("b", "order", 1))
-    event_store.purge_step(shop.stores.ledger, shop.clock() + 1)
+    event_expiry.purge_step(shop.stores.ledger, shop.clock() + 1)
     stream(shop, old, message("b", "order", 1), message("c", "order", 2), message("d", "view", at=shop.clock()))
     stream(shop, message("e", "view"), topic="another")
     ((reason, payload),) = letters(shop)
@@ -122,7 +122,7 @@ def test_a_forgotten_users_earlier_events_are_renamed_when_they_are_read_again(s
     stream(shop, *earlier, message("c", "?", userId="ann@example.com"), other := message("d", "?", note="bot"))
     shop.counts(0, applied=1, ignored=1)
     ((blob,),) = shop.sql("SELECT events FROM event_batch")
-    assert [(each.user, each.id) for each in event_store.unpack(blob)] == [(stand_in, f"{stand_in}-1")]
+    assert [(each.user, each.id) for each in event_packing.unpack(blob)] == [(stand_in, f"{stand_in}-1")]
     assert [payload for _, payload in letters(shop)] == [other]
     stream(shop, message("e", "view", at=shop.clock() + 5, userId="bot"))
     assert shop.job("void", where={"userId": "bot"})["result"]["events"] == 1
@@ -142,7 +142,7 @@ def test_a_person_counts_once_per_parent_and_again_when_parents_change(shop):
 def test_a_forgotten_users_expired_event_leaves_no_dead_letter_when_it_is_sent_again(shop):
     ledger, old = shop.stores.ledger, message("a", "view", userId="ann")
     stream(shop, old)
-    event_store.purge_step(ledger, shop.clock() + 1)
+    event_expiry.purge_step(ledger, shop.clock() + 1)
     shop.serve("aggregator", "api").job("forget", userId="ann")
     start = {("orders", 0): Offset("id", 1)}
     batch = Batch(shop.stores.stream_reader(), start)

@@ -17,7 +17,7 @@ from rankdeck.boards.reader import BoardReader, NotPublished
 from rankdeck.errors import RankdeckError, StoreDown
 from rankdeck.ledger import journal
 from rankdeck.ledger.counts import folding
-from rankdeck.ledger.ingest import event_store
+from rankdeck.ledger.ingest import event_packing
 from rankdeck.ledger.migrations import schema
 from rankdeck.ledger.migrations.steps import MIGRATIONS
 from rankdeck.ledger.mysql import blobs
@@ -243,7 +243,7 @@ def test_a_journal_entry_is_read_by_the_names_of_its_counts(shop):
 
 def test_a_blob_of_a_later_format_is_not_guessed_at():
     with pytest.raises(StoreDown, match="newer"):
-        event_store.unpack(blobs.seal(event_store.FORMAT + 1, msgspec.msgpack.encode([])))
+        event_packing.unpack(blobs.seal(event_packing.OF_COLUMNS + 1, msgspec.msgpack.encode([])))
 
 
 def test_a_board_of_another_format_is_a_missing_board(shop, monkeypatch):

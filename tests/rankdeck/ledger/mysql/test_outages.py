@@ -103,7 +103,7 @@ def test_a_scan_may_take_long_but_ends_when_its_rows_stop_coming(shop, endpoint)
     "read",
     [
         partial(lsm_runs.read_filters, sizes={1: 8}),
-        partial(lsm_runs.read_whole, run=SimpleNamespace(id=1)),
+        partial(lsm_runs.read_whole, run=SimpleNamespace(id=1, pages=1, key_count=1)),
         product_store.parents,
     ],
 )
