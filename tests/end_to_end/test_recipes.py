@@ -76,7 +76,7 @@ def test_the_quick_start_ends_with_a_product_on_the_shelf(new_shop):
 
 
 def test_every_storefront_recipe_does_what_it_says(new_shop):
-    shop = new_shop(Clock("2026-11-28T12:00+00:00"), timezone="Europe/London").serve("api")
+    shop = new_shop(Clock("2027-11-27T12:00+00:00"), timezone="Europe/London").serve("api")
     products = [  # the most visited first
         ("gift-25", None, "Gift cards"),
         ("runner", "Aro", "Shoes > Running"),
@@ -90,7 +90,7 @@ def test_every_storefront_recipe_does_what_it_says(new_shop):
         *(dict(zip(("productId", "brandName", "category"), row, strict=True)) for row in products),
         *({"productId": f"runner-{size}", "parentId": "runner"} for size in (41, 42)),
     )
-    shop.catalogue({"productId": "sandal", "releasedAt": "2026-11-20"})
+    shop.catalogue({"productId": "sandal", "releasedAt": "2027-11-19"})
     visits = [("runner-41" if id_ == "runner" else id_, 70 - 10 * place) for place, (id_, *_) in enumerate(products)]
     shop.record([shop.act("view", product, user=f"u{n}") for product, people in visits for n in range(people)])
     sales = [("runner-41", 1), ("runner-42", 1), ("chelsea", 3)]
