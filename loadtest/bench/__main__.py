@@ -10,7 +10,7 @@ from loadtest.bench.scenarios.history import backtest, report
 from loadtest.bench.scenarios.results import results
 from loadtest.bench.scenarios.shelves import shelves
 from loadtest.bench.scenarios.standard import DEFAULT_BENCHMARKS
-from loadtest.bench.scenarios.sustained import lasting, unbroken, workers
+from loadtest.bench.scenarios.sustained import lasting, workers
 from loadtest.bench.scenarios.together import together
 from loadtest.bench.scenarios.variants import variants
 from loadtest.bench.scenarios.webhooks import webhooks
@@ -22,7 +22,6 @@ OPTIONAL_BENCHMARKS = {
     for measure in (
         flink,
         lasting,
-        unbroken,
         workers,
         distance,
         variants,

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from loadtest.bench.harness.delay_proxy import delayed
 from loadtest.bench.harness.latency import PROBE_CENTS, PROBE_POINTS, percentiles
+from loadtest.bench.harness.timing import moment_when
 from loadtest.installation import Installation, eventually
 from loadtest.recount import Act
 from loadtest.shop_setup import NewShop, category, open_shop, running_in_background, steady_traffic
@@ -20,6 +21,7 @@ PRODUCTS = 100_000
 BOARDS = 500
 SECONDS = 30
 PROBED_BOARDS = 10
+WARM_UP_EVENTS = 5000
 
 
 def _open_boards(reader: BoardReader, boards: list[Board]) -> None:
@@ -92,6 +94,8 @@ def distance(new_shop: NewShop) -> None:
             _open_boards(reader, list(boards.values()))
             opening = time.monotonic() - started
             with steady_traffic(shop, traffic):
+                applied = shop.stores.ledger.head().applied  # the worker may still be joining its group
+                moment_when(lambda: shop.stores.ledger.head().applied > applied + WARM_UP_EVENTS)
                 lags = _lags(shop, reader, boards)
             _stop(shop)
     print(f"{BOARDS} busy category boards, {ROUND_TRIP_SECONDS * 1000:.0f} ms from MySQL and Redis")

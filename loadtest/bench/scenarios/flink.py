@@ -7,11 +7,12 @@ from string import Template
 
 from loadtest.bench.harness.backlog import Backlog
 from loadtest.bench.harness.timing import moment_when
-from loadtest.bench.scenarios.sustained import EVENTS_A_ROUND, drain, serving
+from loadtest.bench.scenarios.sustained import drain, serving
 from loadtest.shop_setup import NewShop
 from rankdeck.stack.files import cache_folder
 
 JOB = Path(__file__).parents[1] / "baselines" / "flink_job"
+EVENTS = 10_000_000  # enough that folding and compaction run during the drain
 VERSION = "2.2.1"
 PARTS = ("clients", "connector-base", "json", "statebackend-rocksdb", "table-api-java-bridge", "table-planner-loader")
 LIBRARIES = [
@@ -79,9 +80,9 @@ def flink(new_shop: NewShop) -> None:
     class_path = _class_path()
     with new_shop() as shop:
         backlog = serving(shop)
-        backlog.send(EVENTS_A_ROUND)
+        backlog.send(EVENTS)
         rates = {state: _flink_rate(backlog, class_path, state) for state in ("hashmap", "rocksdb")}
         ours = drain(backlog)
-    print(f"Draining {EVENTS_A_ROUND:,} events\n  Rankdeck: {ours}")
+    print(f"Draining {EVENTS:,} events\n  Rankdeck: {ours}")
     for state, rate in rates.items():
         print(f"  Flink with {state} state: {rate:,.0f}/s; Rankdeck is {ours.rate / rate:.2f}x")

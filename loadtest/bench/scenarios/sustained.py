@@ -3,7 +3,6 @@
 import signal
 import statistics
 import time
-import uuid
 from typing import NamedTuple
 
 import psutil
@@ -12,15 +11,10 @@ from loadtest.bench.harness.backlog import Backlog
 from loadtest.bench.harness.memory import peak_megabytes
 from loadtest.bench.harness.timing import moment_when
 from loadtest.installation import Installation, eventually
-from loadtest.shop_setup import NewShop
-from rankdeck.ledger import recording
+from loadtest.shop_setup import NewShop, running_in_background
 from rankdeck.ledger.dedupe import compaction, layout, lsm_runs
-from rankdeck.rules.events import Event, event_key
-from rankdeck.rules.reading import MINUTE
-from rankdeck.rules.vocabulary import VIEW
-from workers.consumer.batch import MAX_MESSAGES
 
-EVENTS_A_ROUND, ROUNDS, UNBROKEN_ROUNDS = 2_000_000, 15, 8
+EVENTS_A_ROUND, ROUNDS, PAIRS = 2_000_000, 15, 5
 ID_TABLES = ("id_run", "id_page", "id_filter", "id_forgotten")
 FEW_UNPURGED = 20  # transactions; heartbeats always leave some
 
@@ -75,25 +69,15 @@ def drain(backlog: Backlog, workers: int = 1) -> Drain:
     return Drain(events / seconds, started - launched, peaks["worker"], costs)
 
 
-def _microseconds_under_the_lock(shop: Installation) -> float:
-    """Returns the lock time per event of a full batch, including the commit, as the median of 9."""
-    ledger, taken = shop.stores.ledger, []
-    for _ in range(9):
-        ids = [str(uuid.uuid4()) for _ in range(MAX_MESSAGES)]
-        at, lines = int(shop.clock() * 1e6), [((str(n % 10_000), 1, 0),) for n in range(MAX_MESSAGES)]
-        hour = shop.stores.stream_reader().hour_of(at // MINUTE)
-        events = [Event(event_key(i), i, VIEW, at, hour, line, i[:6]) for i, line in zip(ids, lines, strict=True)]
-        plan, started = recording.Plan(ledger, events), time.monotonic()
-        recording.record(ledger, events, plan=plan)
-        taken.append((time.monotonic() - started) / len(events) * 1e6)
-    return statistics.median(taken)
+def _finish_compacting(shop: Installation) -> None:
+    while compaction.step(shop.stores.ledger):
+        pass
 
 
 def _report_storage(shop: Installation, ids: int) -> None:
     """Prints storage per id once idle, since compaction holds its keys twice and MySQL frees deleted rows late."""
     ledger = shop.stores.ledger
-    while compaction.step(ledger):
-        pass
+    _finish_compacting(shop)
     unpurged = "SELECT count FROM information_schema.innodb_metrics WHERE name = 'trx_rseg_history_len'"
     moment_when(lambda: ledger.execute_sql(unpurged).fetchone()[0] < FEW_UNPURGED)
     ledger.execute_sql(f"ANALYZE TABLE {', '.join(ID_TABLES)}, event_batch")
@@ -120,22 +104,29 @@ def lasting(new_shop: NewShop) -> None:
             backlog.send(EVENTS_A_ROUND)
             rates.append((done := drain(backlog)).rate)
             print(f"Up to {backlog.events:,} ids: {rates[-1] / rates[0]:.2f} of the first; {done}", flush=True)
+        for _ in range(PAIRS):  # a shared machine's speed changes more between the first round and the last
+            backlog.send(EVENTS_A_ROUND)
+            with new_shop() as empty:
+                (control := serving(empty)).send(EVENTS_A_ROUND)
+                _finish_compacting(shop)  # or it would slow the empty ledger down
+                baseline = drain(control)
+            done = drain(backlog)
+            print(f"Up to {backlog.events:,} ids: {done.rate / baseline.rate:.2f} of an empty ledger's rate; {done}")
         _report_storage(shop, backlog.events)
-        print(f"  under the ledger's lock: {_microseconds_under_the_lock(shop):.2f} µs an event")
 
 
-def unbroken(new_shop: NewShop) -> None:
-    """Drains a backlog so long that compaction and folding must run during it."""
-    for rounds in (1, UNBROKEN_ROUNDS):
-        with new_shop() as shop:
-            backlog = serving(shop)
-            backlog.send(rounds * EVENTS_A_ROUND)
-            print(f"{backlog.events:,} events in one drain: {drain(backlog)}", flush=True)
+def _is_locked(shop: Installation) -> bool:
+    return not shop.stores.ledger.execute_sql("SELECT id FROM rankdeck_ledger FOR UPDATE SKIP LOCKED").rowcount
 
 
 def workers(new_shop: NewShop) -> None:
-    for count in (1, 2):
+    """Measures each resource's time an event. The lock's is its share of the samples, over the rate."""
+    for count in (1, 2, 4):
         with new_shop() as shop:
-            backlog = serving(shop)
-            backlog.send(EVENTS_A_ROUND)
-            print(f"{count} worker(s): {drain(backlog, count)}", flush=True)
+            backlog, samples = serving(shop), list[bool]()
+            backlog.send(2 * EVENTS_A_ROUND)
+            with running_in_background(lambda: samples.append(_is_locked(shop)), 0.02):  # noqa: B023
+                started = time.monotonic()
+                done = drain(backlog, count)
+                locked = statistics.mean(samples) * (time.monotonic() - started) / backlog.events * 1e6
+            print(f"{count} worker(s): {done}; the ledger's lock {locked:.1f}", flush=True)
