@@ -63,9 +63,11 @@ def drift_check(context: Context) -> Result:
     sliding = sliding_boards(formulas.rules(ledger).formulas, ledger.clock(), ledger.zone)
     boards = [*_live_boards(context), *context.on_publisher(methodcaller("published_among", sliding))]
     boards += context.on_publisher(methodcaller("published_countries"))
+    last = jobs.latest(ledger, "drift-check", [jobs.SUCCEEDED])
+    is_warning = last and last.result["drifted"] and not last.result["repaired"]  # a partial check must not clear it
     checks, samples = [], []
     for done, board in enumerate(boards):
-        if done and context.job.requested_by == jobs.SCHEDULE and context.is_busy():
+        if done and context.job.requested_by == jobs.SCHEDULE and not is_warning and context.is_busy():
             break  # the next run checks the rest
         context.report(done / len(boards))
         found = context.on_publisher(methodcaller("audit", board, repair))

@@ -75,14 +75,24 @@ def test_nothing_waits_for_workers_that_keep_up(drain):
     assert drain.done == (drain.watermark.position, 3, {routine.kind for routine in ROUTINES})
 
 
-@pytest.mark.parametrize(("requested_by", "boards"), [(jobs.SCHEDULE, 1), ("ann", 5)])
-def test_a_drain_cuts_short_only_a_scheduled_drift_check(drain, requested_by, boards):
+@pytest.mark.parametrize(
+    ("requested_by", "known_drift", "boards"), [(jobs.SCHEDULE, 0, 1), (jobs.SCHEDULE, 1, 5), ("ann", 0, 5)]
+)
+def test_a_drain_cuts_short_only_a_scheduled_drift_check_with_none_to_repair(drain, requested_by, known_drift, boards):
+    drain.shop.record([drain.shop.act("view", "1")])
     stepped = Stepped(drain.shop)
     stepped.publish()
     (runner,) = [each for each in stepped.session.runners if "drift-check" in each.lane]
     runner.is_busy = drain.maintenance.postpones_jobs
+
+    def check(requested_by):
+        job = jobs.submit(drain.ledger, "drift-check", {}, requested_by)
+        assert runner.step()
+        return jobs.get(drain.ledger, job).result
+
+    if known_drift:
+        drain.shop.redis.zadd(drain.shop.daily_key(), {"1": 9})
+    assert check("ann")["drifted"] == known_drift
     drain.run(2)
-    job = jobs.submit(drain.ledger, "drift-check", {}, requested_by)
-    assert runner.step()
-    assert len(jobs.get(drain.ledger, job).result["boards"]) == boards
+    assert len(check(requested_by)["boards"]) == boards
     stepped.session.end()
