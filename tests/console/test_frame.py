@@ -91,6 +91,7 @@ async def test_markup_and_escape_codes_show_as_text_and_wide_names_align(shop, c
     liked = shop.act("like", "1", user=HOSTILE)._replace(id=HOSTILE)
     shop.emit([liked, liked, shop.act("view", "2")])
     shop.send([json.dumps({"eventType": HOSTILE}).encode()])
+    shop.shows([(1, 0.2), (2, 0.1)])  # or the cursor would stay on whichever came first
     async with console() as operator:
         await operator.sees(f"{DISARMED} · 1 · [red] · [/]", "린넨 셔츠 🧥", "Dead letters (1)")
         assert {cell_len(line) for line in operator.screen.split("\n")} == {140}

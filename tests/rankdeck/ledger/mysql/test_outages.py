@@ -153,7 +153,11 @@ def test_a_mysql_that_refuses_is_named_logged_once_and_waited_for(shop, plain_us
         assert shop.board() == [("1", 0.2)]
         http, operator = shop.app.test_client(), {"Authorization": f"Bearer {shop.values['operator_token']}"}
         assert http.post("/admin/v1/jobs", json={"kind": "purge"}, headers=operator).status_code == 503
-        assert f'rankdeck_problem{{code="{code}"}} 1' in http.get("/metrics", headers=operator).text
+
+        def is_a_metric():  # a thread's first use of a connection that MySQL has closed tells only that
+            assert f'rankdeck_problem{{code="{code}"}} 1' in http.get("/metrics", headers=operator).text
+
+        eventually(is_a_metric)
     finally:
         plain_user(f"SET GLOBAL {setting} = OFF")
     shop.agrees_with(acts)
