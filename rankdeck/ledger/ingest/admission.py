@@ -15,6 +15,7 @@ from rankdeck.ledger.mysql.models import Head
 from rankdeck.rules.counting.arrays import sort_order
 from rankdeck.rules.counting.event_columns import EventColumns
 from rankdeck.rules.events import Event
+from rankdeck.rules.vocabulary import IMPRESSION
 
 EXPIRED = "it may have been counted already, since its topic's ids have expired; if not, replay it"
 
@@ -32,6 +33,9 @@ def separated(
     erased = {user for user in set(columns.user[columns.at <= known.until_at]) if user and known.all_of(user)}
     if noted := blocks.users(ledger, head).union(erased):
         is_doubtful |= np.fromiter(map(noted.__contains__, columns.user), bool, len(columns))
+    if named := set(columns.shelf[columns.kind == IMPRESSION]):
+        unknown = named - shelves.ever_named(ledger)
+        is_doubtful |= np.fromiter(map(unknown.__contains__, columns.shelf), bool, len(columns))
     return columns[is_doubtful].merged_with(events), columns[~is_doubtful]
 
 

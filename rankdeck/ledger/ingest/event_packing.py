@@ -13,7 +13,8 @@ from rankdeck.rules.events import Event
 # A change to `Event` or `EventColumns` needs a new number, above both of these.
 OF_OBJECTS, OF_COLUMNS = 5, 6
 INTEGERS = ("kind", "at", "hour", "partition", "offset")  # stored as differences, which are mostly 0 or 1
-OBJECTS = ("id", "product", "user", "topic", "country", "parents")  # one value stands for a column of it
+# Where all of a column's values are equal, only one is stored.
+OBJECTS = ("id", "product", "user", "topic", "country", "parents", "shelf", "shown")
 
 _decode_objects = msgspec.msgpack.Decoder(list[Event]).decode
 _decode_columns = msgspec.msgpack.Decoder(tuple[list[list[Any]], bytes]).decode

@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import Any
 from zlib import crc32
 
+import numpy as np
 from peewee import Expression, Field, chunked, fn
 
 from rankdeck.ledger.dedupe import seen_ids
@@ -13,7 +14,8 @@ from rankdeck.ledger.dedupe.lsm_runs import IMPORTED, ORDER_EVENTS, STREAMED
 from rankdeck.ledger.ingest.event_packing import pack, pack_columns, unpack
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import EventBatch
-from rankdeck.rules.counting.event_columns import EventColumns
+from rankdeck.rules.counting.arrays import column
+from rankdeck.rules.counting.event_columns import EventColumns, lines_shown
 from rankdeck.rules.events import Event, event_key
 from rankdeck.runtime.limits import Limits
 
@@ -76,12 +78,24 @@ def rows_of(
     ]
 
 
-def rows_of_columns(columns: EventColumns, limits: Limits) -> list[dict[str, Any]]:
-    parts = (columns[first : first + limits.events_per_row] for first in range(0, len(columns), limits.events_per_row))
+def _by_lines(columns: EventColumns, lines: np.ndarray, limit: int) -> Iterator[dict[str, Any]]:
+    firsts = np.flatnonzero(np.diff((lines.cumsum() - 1) // limit, prepend=-1))
+    for first, end in pairwise([*firsts.tolist(), len(columns)]):
+        part = columns[first:end]
+        yield {
+            "event_count": len(part),
+            "first_at": int(part.at.min()),
+            "last_at": int(part.at.max()),
+            "events": pack_columns(part),
+            "line_count": int(lines[first:end].sum()),
+        }
+
+
+def rows_of_columns(plain: EventColumns, impressions: EventColumns, limits: Limits) -> list[dict[str, Any]]:
+    shown = column(map(len, map(lines_shown, impressions.shown)), len(impressions)).clip(1)
     return [
-        {"first_at": int(part.at.min()), "last_at": int(part.at.max()), "events": pack_columns(part)}
-        | dict.fromkeys(("event_count", "line_count"), len(part))
-        for part in parts
+        *_by_lines(plain, np.ones(len(plain), np.int64), limits.events_per_row),
+        *_by_lines(impressions, shown, SHOWN_PER_LINE * limits.events_per_row),
     ]
 
 

@@ -21,6 +21,7 @@ from rankdeck.rules.counting.arrays import first_indexes, objects
 from rankdeck.rules.counting.event_columns import NO_COLUMNS, EventColumns
 from rankdeck.rules.events import Event
 from rankdeck.rules.parsing.values import shown
+from rankdeck.rules.vocabulary import IMPRESSION
 
 Item = TypeVar("Item")
 
@@ -67,8 +68,7 @@ class Plan:
         self._columns = columns
         self._writes: Writes | None = None
         self._has_parents = False
-        self._on_shelves = [event for event in events if event.shelf is not None]
-        for event in self._on_shelves:
+        for event in [event for event in events if event.shelf is not None]:
             event.standing = ()  # they change no count
         if len(events) + len(columns) >= ledger.host.limits.min_events_to_plan and not ledger.holds_lock:
             with ledger.snapshot():
@@ -100,13 +100,15 @@ class Plan:
 
     def _plan_writes(self, ledger: Ledger, head: Head, live: list[Run], locations: Locations) -> Writes:
         imported, limits = self.import_id is not None, ledger.host.limits
-        sent, columns = admission.separated(ledger, head, self.events, self._columns, list(locations))
+        sent, simple = admission.separated(ledger, head, self.events, self._columns, list(locations))
+        impressions = simple[simple.kind == IMPRESSION]
+        columns = simple[simple.kind != IMPRESSION] if len(impressions) else simple
         given, events, withdrawn = admission.admitted(ledger, head, sent, self.restoring)
         has_order = np.array([event.order is not None for event in events], bool)
-        on_shelf = np.array([event.shelf is not None for event in events], bool) if self._on_shelves else None
+        on_shelf = np.array([event.shelf is not None for event in events], bool)
         if head.parents_stamp or self._has_parents:  # a restored backup may have none again
             self._has_parents = True
-            counted = events if on_shelf is None else _select(events, ~on_shelf)
+            counted = _select(events, ~on_shelf)
             for event, parents in zip(counted, families.parents_of(ledger, head, counted), strict=True):
                 event.parents = parents
         if head.parents_stamp and len(columns):
@@ -135,9 +137,7 @@ class Plan:
         plain = _select(events, is_plain)
         ordered, revisions = stored.settle(with_order, imported, withdrawn)
         plain_lifetime, order_lifetime = event_store.lifetimes(self.import_id)
-        counted, on_shelves = plain, list[Event]()
-        if on_shelf is not None:
-            counted, on_shelves = _select(events, is_plain & ~on_shelf), _select(events, is_plain & on_shelf)
+        counted, on_shelves = _select(events, is_plain & ~on_shelf), _select(events, is_plain & on_shelf)
         added = [(plain_lifetime, counted), (order_lifetime, ordered), *((r.lifetime, [r.after]) for r in revisions)]
 
         # The keys to store, by lifetime. In an import, the two lifetimes are the same.
@@ -145,11 +145,11 @@ class Plan:
         keys[order_lifetime] = [event.key for event in ordered] + orders.index_keys(ordered, withdrawn, imported)
         keys[plain_lifetime] = keys.get(plain_lifetime, []) + _select(event_keys, is_plain)
         arrays = {lifetime: layout.as_array(some) for lifetime, some in keys.items()}
-        arrays[plain_lifetime] = np.concatenate([arrays[plain_lifetime], columns.key])
+        arrays[plain_lifetime] = np.concatenate([arrays[plain_lifetime], simple.key])
 
         fresh = _select(events, is_new) if ordered else plain
         return Writes(
-            in_columns=len(columns),
+            in_columns=len(simple),
             events=given,
             fresh=fresh,
             repeated=_select(events, ~is_new & ~is_refused),
@@ -158,11 +158,13 @@ class Plan:
             with_stable_ids=[event for event in with_order if event.stable_ids],
             counts=CountChange(ledger, head, live, added, [revision.before for revision in revisions], columns),
             rows=event_store.rows_of(counted, ordered, limits, on_shelves)
-            + event_store.rows_of_columns(columns, limits),
+            + event_store.rows_of_columns(columns, impressions, limits),
             revisions=revisions,
             id_runs={lifetime: seen_ids.lay_out(some, limits) for lifetime, some in arrays.items() if len(some)},
-            remembered=len(fresh) + len(columns) + len(keys[PROMOTED]),
-            result_change=result_changes.packed(ledger, head, on_shelves, [some for _, some in added]),
+            remembered=len(fresh) + len(simple) + len(keys[PROMOTED]),
+            result_change=result_changes.packed(
+                ledger, head, on_shelves, [some for _, some in added], more=impressions
+            ),
         )
 
 

@@ -14,6 +14,7 @@ from rankdeck.ledger.merchandising import experiments
 from rankdeck.ledger.mysql import blobs
 from rankdeck.ledger.mysql.database import Ledger
 from rankdeck.ledger.mysql.models import Head, Table
+from rankdeck.rules.counting.event_columns import NO_COLUMNS, EventColumns
 from rankdeck.rules.events import Event
 from rankdeck.rules.results.arms import person_key
 from rankdeck.rules.results.changes import Change, change_of
@@ -35,12 +36,17 @@ def _pack(change: Change) -> bytes:
 
 
 def packed(
-    ledger: Ledger, head: Head, on_shelves: Sequence[Event], others: Iterable[Sequence[Event]], sign: int = 1
+    ledger: Ledger,
+    head: Head,
+    on_shelves: Sequence[Event],
+    others: Iterable[Sequence[Event]],
+    sign: int = 1,
+    more: EventColumns = NO_COLUMNS,
 ) -> bytes | None:
     """Returns the entry for adding events, or with a sign of -1 for removing them, if one is needed."""
-    if not on_shelves and not head.results_from:
+    if not (has_shelves := on_shelves or len(more)) and not head.results_from:
         return None
-    change = change_of(on_shelves, list(chain(*others)), experiments.periods(ledger) if on_shelves else (), sign)
+    change = change_of(on_shelves, list(chain(*others)), experiments.periods(ledger) if has_shelves else (), sign, more)
     return None if change is None else _pack(change)
 
 

@@ -1,16 +1,17 @@
-"""Streamed views, likes and carts as columns. They are most of a stream, and an object for each would slow it down."""
+"""Streamed views, likes, carts and impressions as columns. They are most of a stream, and objects would slow it."""
 
 from collections import deque
 from collections.abc import Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import repeat
 from typing import Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import astuple
 
-from rankdeck.rules.events import EVENT_HASHER, Event
+from rankdeck.rules.events import EVENT_HASHER, Event, Line
 
 KEY = np.dtype("V16")
 
@@ -22,8 +23,16 @@ def event_keys(ids: list[str]) -> np.ndarray:
     return np.frombuffer(b"".join(map(blake2b.digest, hashers)), KEY)
 
 
+@lru_cache(maxsize=5000)
+def lines_shown(shown: bytes) -> tuple[Line, ...]:
+    return tuple([(product, 1, 0) for product in msgpack.decode(shown)])
+
+
 class EventColumns(Struct, frozen=True):
-    """Events that each have one product, and no order or shelf. The columns are named after `Event`'s fields."""
+    """Events without an order, in columns named after `Event`'s fields.
+
+    An impression has `shelf` and `shown`, and any other event has `product`.
+    """
 
     key: np.ndarray
     # Integers
@@ -40,6 +49,8 @@ class EventColumns(Struct, frozen=True):
     topic: np.ndarray
     country: np.ndarray
     parents: np.ndarray
+    shelf: np.ndarray
+    shown: np.ndarray  # product ids in MessagePack, which is quick to store and to compare
 
     def __len__(self) -> int:
         return len(self.key)
@@ -54,9 +65,10 @@ class EventColumns(Struct, frozen=True):
     def events(self) -> list[Event]:
         rows = zip(*(column.tolist() for column in astuple(self)), strict=True)
         return [
-            Event(key, name, kind, at, hour, ((product, 1, 0),), user, None, False, topic, partition, offset,
-                  parents=parents, country=country)
-            for key, kind, at, hour, partition, offset, _, name, product, user, topic, country, parents in rows
+            Event(key, name, kind, at, hour, lines_shown(shown) if shown else ((product, 1, 0),), user, None, False,
+                  topic, partition, offset, standing=() if shown else None, parents=parents, country=code, shelf=shelf)
+            for key, kind, at, hour, partition, offset, _, name, product, user, topic, code, parents, shelf, shown
+            in rows
         ]  # fmt: skip
 
     def merged_with(self, others: list[Event]) -> list[Event]:
@@ -69,4 +81,4 @@ class EventColumns(Struct, frozen=True):
         return merged + others[start:]
 
 
-NO_COLUMNS = EventColumns(np.zeros(0, KEY), *[np.zeros(0, np.int64)] * 6, *[np.zeros(0, object)] * 6)
+NO_COLUMNS = EventColumns(np.zeros(0, KEY), *[np.zeros(0, np.int64)] * 6, *[np.zeros(0, object)] * 8)

@@ -1,26 +1,15 @@
-"""Turns other decoded messages, such as orders, impressions and clicks, into events."""
+"""Turns other decoded messages, such as orders and clicks, into events."""
 
 from decimal import Decimal
 from functools import lru_cache
-from typing import Annotated
 
-import msgspec
-
-from rankdeck.rules.events import EVENT_HASHER, Event, Line
-from rankdeck.rules.fast_path.decoding import PRICES, UNREADABLE, Plain, Short
+from rankdeck.rules.counting.event_columns import lines_shown
+from rankdeck.rules.events import EVENT_HASHER, Event
+from rankdeck.rules.fast_path.decoding import PRICES, UNREADABLE, Plain, shown_in
 from rankdeck.rules.parsing.countries import country_code
-from rankdeck.rules.parsing.values import MAX_LINES, instant, product_id, sale
+from rankdeck.rules.parsing.values import instant, product_id, sale
 from rankdeck.rules.reading import MINUTE, EventReader, second_id
 from rankdeck.rules.vocabulary import CLICK, IMPRESSION, ORDER, SHELF_KINDS, VIEW, route_of
-
-MAX_ITEMS_BYTES = 4000  # which bounds the cache of impressions' items
-
-
-class _Item(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    productId: str | Short
-
-
-_decode_items = msgspec.json.Decoder(Annotated[list[_Item], msgspec.Meta(max_length=MAX_LINES)]).decode
 
 
 @lru_cache(maxsize=10_000)
@@ -28,11 +17,6 @@ def _sold(quantity: int | None, price: int | Decimal | None) -> tuple[int, int, 
     """Returns the units, the amount, and whether the price is missing."""
     (_, units, amount), unpriced = sale({"productId": "any", "quantity": quantity, "price": price}, False)
     return units, amount, unpriced
-
-
-@lru_cache(maxsize=5000)
-def _shown(items: bytes) -> tuple[Line, ...]:
-    return tuple([(product_id(item.productId), 1, 0) for item in _decode_items(items)])
 
 
 def as_events(
@@ -58,10 +42,10 @@ def as_events(
                 first, last = max(minute * MINUTE, earliest), min((minute + 1) * MINUTE - 1, latest)
             if type(plain.price) not in PRICES:
                 raise ValueError
-            if items := plain.items:
-                if kind != IMPRESSION or product is not None or not plain.shelf or len(items) > MAX_ITEMS_BYTES:
+            if plain.items:
+                if kind != IMPRESSION or not (shown := shown_in(plain)):
                     raise ValueError
-                lines, unpriced = _shown(bytes(items)), False
+                lines, unpriced = lines_shown(shown), False
             else:
                 product = f"{product}" if type(product) is int else product_id(product)
                 if kind < ORDER or (kind > ORDER and plain.shelf):

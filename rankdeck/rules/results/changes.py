@@ -1,11 +1,14 @@
 """What shelves' results need to know of a change to the stored events. It names people only by their hashes."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
 from xxhash import xxh3_128_digest
 
+from rankdeck.rules.counting.event_columns import NO_COLUMNS, EventColumns, lines_shown
 from rankdeck.rules.counting.orders import counted_lines, is_sale
 from rankdeck.rules.events import Event
 from rankdeck.rules.results.arms import person_key
@@ -62,25 +65,37 @@ def order_events(events: Sequence[Event]) -> list[OrderEvent]:
 
 
 def change_of(
-    on_shelves: Sequence[Event], others: Sequence[Event], periods: Sequence[Period], sign: int
+    on_shelves: Sequence[Event],
+    others: Sequence[Event],
+    periods: Sequence[Period],
+    sign: int,
+    more: EventColumns = NO_COLUMNS,
 ) -> Change | None:
-    """Describes the addition of events, or with a sign of -1 their removal. Returns None if it affects no result."""
+    """Describes the addition of events, or with a sign of -1 their removal. Returns None if it affects no result.
+
+    `more` are further impressions.
+    """
     impressions = [event for event in on_shelves if event.kind == IMPRESSION]
     clicks = [event for event in on_shelves if event.kind == CLICK]
     increments = Increments()
-    increments.add_impressions(impressions, sign)
+    increments.add_impressions([(e.shelf or "", e.hour // 24, e.lines, 1) for e in impressions], sign)
+    equal = Counter(zip(more.shelf, (more.hour // 24).tolist(), more.shown, strict=True))
+    increments.add_impressions([(shelf, day, lines_shown(shown), n) for (shelf, day, shown), n in equal.items()], sign)
     increments.add_clicks(clicks, sign)
     facts = Facts(
         clicks=[Click(e.key, person_key(e.user), e.at, e.shelf or "", e.lines[0][0], e.slot) for e in clicks if e.user],
         exposures=[
-            (experiment, person_key(event.user), event.at, event.key)
-            for experiment, shelf, start, end in periods
-            for event in impressions
-            if event.shelf == shelf and start <= event.at < end and event.user
+            (experiment, person_key(user), at, key)
+            for experiment, tested, start, end in periods
+            for shelf, user, at, key in chain(
+                [(event.shelf, event.user, event.at, event.key) for event in impressions],
+                zip(more.shelf, more.user, more.at.tolist(), more.key.tolist(), strict=True),
+            )
+            if shelf == tested and start <= at < end and user
         ],
         orders=order_events(others),
     )
-    if not on_shelves and not facts.orders:
+    if not (on_shelves or len(more) or facts.orders):
         return None
     added, removed = (facts, None) if sign > 0 else (None, facts)
     return Change(increments.rows(), increments.shown(), added, removed)

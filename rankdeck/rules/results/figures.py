@@ -2,8 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import chain
-from operator import itemgetter
 
 from rankdeck.rules.events import Event, Line
 from rankdeck.rules.results.credit import Credit
@@ -27,17 +25,6 @@ def _keys(shelf: str, day: int, product: str, slot: int | None) -> list[Key]:
     ]
 
 
-def _times_shown(showings: list[tuple[Line, ...]]) -> Counter[str]:
-    """Counts the products. Equal showings mostly share one tuple, whose lines are then read only once."""
-    ids = list(map(id, showings))
-    distinct = dict(zip(ids, showings, strict=True))
-    products = Counter(map(itemgetter(0), chain.from_iterable(distinct.values())))
-    for key, times in Counter(ids).items():
-        for product, _, _ in distinct[key] if times > 1 else ():
-            products[product] += times - 1
-    return products
-
-
 class Increments:
     """Changes to the figures. In each method, a sign of -1 subtracts."""
 
@@ -59,20 +46,19 @@ class Increments:
         for key, figures in rows:
             self._sums[key] = [a + b for a, b in zip(self._sums[key], figures, strict=True)]
 
-    def add_impressions(self, impressions: Iterable[Event], sign: int) -> None:
-        showings: dict[tuple[str | None, int], list[tuple[Line, ...]]] = defaultdict(list)
-        for event in impressions:
-            showings[event.shelf, event.hour].append(event.lines)
-        sums = self._sums
-        for (name, hour), shown in showings.items():
-            shelf, day = name or "", hour // 24
-            sums[BY_DAY, shelf, day, ""][IMPRESSIONS] += sign * len(shown)
-            sums[BY_DAY, ALL_SHELVES, day, ""][IMPRESSIONS] += sign * len(shown)
-            for length, times in Counter(map(len, shown)).items():
-                for slot in range(1, length + 1):
-                    sums[BY_SLOT, shelf, day, str(slot)][IMPRESSIONS] += sign * times
-            of_day = self._shown[shelf, day]
-            (of_day.update if sign > 0 else of_day.subtract)(_times_shown(shown))
+    def add_impressions(self, showings: Iterable[tuple[str, int, tuple[Line, ...], int]], sign: int) -> None:
+        """Takes a shelf, a day, the lines that were shown, and how many times."""
+        by_length = Counter[tuple[str, int, int]]()
+        for shelf, day, lines, times in showings:
+            of_day, change = self._shown[shelf, day], sign * times
+            by_length[shelf, day, len(lines)] += change
+            for product, _, _ in lines:
+                of_day[product] = of_day.get(product, 0) + change
+        for (shelf, day, length), change in by_length.items():
+            self._sums[BY_DAY, shelf, day, ""][IMPRESSIONS] += change
+            self._sums[BY_DAY, ALL_SHELVES, day, ""][IMPRESSIONS] += change
+            for slot in range(1, length + 1):
+                self._sums[BY_SLOT, shelf, day, str(slot)][IMPRESSIONS] += change
 
     def add_clicks(self, clicks: Iterable[Event], sign: int) -> None:
         for click in clicks:

@@ -48,7 +48,7 @@ impressions = st.builds(
     lambda items: VIEW | {"eventType": "impression", "shelf": "home", "productId": None, "items": items}, shown
 )
 messages = st.one_of(
-    st.builds(lambda a, b: json.dumps(a | b).encode(), impressions, st.just({}) | changes),
+    st.builds(lambda a, b: json.dumps(a | b).encode(), impressions, changes | st.dictionaries(names, odd, max_size=1)),
     st.builds(lambda a, b: json.dumps(VIEW | a | b).encode(), changes, st.dictionaries(names, odd, max_size=2)),
     st.sampled_from(
         [None, b"", b"[]", json.dumps(json.dumps(VIEW)).encode(), json.dumps(VIEW).encode() + b" " * 2**20]
@@ -68,8 +68,9 @@ readers = st.sampled_from(
 
 
 def outcome(batch):
+    events = batch.columns.merged_with(batch.events)
     return [
-        msgspec.to_builtins(batch.columns.merged_with(batch.events)),
+        msgspec.to_builtins([msgspec.structs.replace(event, standing=None) for event in events]),  # the ledger's field
         batch.letters,
         batch.ignored,
         batch.messages,

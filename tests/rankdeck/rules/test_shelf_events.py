@@ -20,9 +20,9 @@ def test_both_paths_read_impressions_and_clicks():
     assert (shown.kind, shown.shelf, shown.lines) == (IMPRESSION, "home", (("MUG", 1, 0), ("7", 1, 0)))
     assert (clicked.kind, clicked.slot, clicked.anonymous, clicked.country) == (CLICK, 2, "guest", "DE")
     fast = read_fast_path(reader, [msgspec.json.encode(each) for each in (SHOWN, CLICKED)], NOW, ("t", 0), [0, 0])
-    assert [event for _, event in fast.others] == [
-        msgspec.structs.replace(each, topic="t", partition=0, offset=0) for each in (shown, clicked)
-    ]
+    origin = {"topic": "t", "partition": 0, "offset": 0}
+    assert fast.columns.events() == [msgspec.structs.replace(shown, standing=(), **origin)]
+    assert fast.others == [(1, msgspec.structs.replace(clicked, **origin))]
     assert reader.read(SHOWN | {"items": None, "orderId": 5}, NOW) == msgspec.structs.replace(shown, lines=())
     assert reader.read(CLICKED | {"userAgent": "Googlebot/2.1 (+http://www.google.com/bot.html)"}, NOW) is None
 

@@ -9,12 +9,15 @@ import pytest
 
 from rankdeck.ledger.abuse import blocks, erasures
 from rankdeck.ledger.counts import countries, folding
-from rankdeck.ledger.ingest import event_expiry, event_packing, offsets
+from rankdeck.ledger.ingest import event_expiry, event_packing, offsets, result_changes
 from rankdeck.ledger.ingest.offsets import Offset
+from rankdeck.ledger.merchandising import experiments, shelves
 from rankdeck.ledger.mysql import blobs
 from rankdeck.rules.counting import arrays
 from rankdeck.rules.events import Event, event_key
-from rankdeck.rules.vocabulary import LIKE, VIEW
+from rankdeck.rules.results.figures import Increments
+from rankdeck.rules.shelves.definition import Shelf
+from rankdeck.rules.vocabulary import IMPRESSION, LIKE, VIEW
 from tests.workers.aggregator.stepping import StillClock
 from workers.consumer.batch import Batch
 
@@ -30,7 +33,27 @@ def random_message(rng, now):
         "occurredAt": int(now - rng.randrange(7200)) * 1000,
         "country": rng.choice([None, "de", "FR"]),
     }
+    if rng.random() < 0.3:
+        message |= {
+            "eventType": "impression",
+            "productId": None,
+            "items": [{"productId": each} for each in rng.sample([1, 2, "mug", "mug-red"], rng.randrange(4))],
+            "shelf": rng.choice(["home", " home", "cart", "unknown"]),
+            "anonymousId": rng.choice([None, None, None, "guest", "bot", "gone"]),
+            "occurredAt": int(now - rng.randrange(-600, 7200)) * 1000,
+        }
     return json.dumps(message | rng.choices([{}, {"orderId": 5}, {"unusual": 1}], [18, 1, 1])[0]).encode()
+
+
+def queued_for_results(ledger):
+    with ledger.change():
+        changes, _ = result_changes.take(ledger)
+    sums = Increments()
+    for change in changes:
+        sums.add_rows(change.figures)
+        sums.add_shown(change.shown)
+    exposures = [each for change in changes for each in change.added.exposures]
+    return sorted(sums.rows()), sorted(sums.shown()), sorted(exposures)
 
 
 def ledger_after(shop, in_columns):
@@ -41,6 +64,9 @@ def ledger_after(shop, in_columns):
         erasures.add(ledger, "gone", "forgotten-1", int((shop.clock() - 3600) * 10**6), False)
     shop.serve("api").catalogue({"productId": "mug-red", "parentId": "mug"})
     blocks.block(ledger, "bot", "test")
+    for name in ("home", "cart"):
+        shelves.put(ledger, name, Shelf(), "test")
+    experiments.start(ledger, "home", Shelf(period="7d"), 1000, "test")
     for number in range(5):
         batch, now = Batch(shop.stores.stream_reader(), position), shop.clock() - 5400 * (number == 0)
         for partition in rng.choices(PARTITIONS, k=4):
@@ -58,6 +84,8 @@ def ledger_after(shop, in_columns):
     events = [event for (blob,) in shop.sql("SELECT events FROM event_batch") for event in event_packing.unpack(blob)]
     return [
         sorted(events, key=lambda event: event.key),
+        *queued_for_results(ledger),
+        shop.sql("SELECT SUM(event_count), SUM(line_count), MIN(first_at), MAX(last_at) FROM event_batch"),
         countries.sums(ledger),
         shop.sql("SELECT * FROM product_metric_hourly"),
         shop.sql("SELECT * FROM day_traffic"),
@@ -74,13 +102,22 @@ def test_columns_and_objects_give_the_same_ledger(new_shop):
 
 
 def test_stored_columns_keep_their_meaning():
-    lists = [["a", "b"], ["mug-red"], ["ann", None], ["topic"], [None, "DE"], [{"mug-red": "mug"}]]
+    lists = [["a", "b"], ["mug-red"], ["ann", None], ["topic"], [None, "DE"], [{"mug-red": "mug"}], [None], [None]]
     differences = np.array([[VIEW, LIKE - VIEW], [10**15, -1], [480, 0], [2, 0], [7, 3]], "<i8").tobytes()
     packed = blobs.seal(6, msgspec.msgpack.encode((lists, differences)))
-    common = {"hour": 480, "lines": (("mug-red", 1, 0),), "topic": "topic", "partition": 2, "parents": lists[-1][0]}
+    common = {"hour": 480, "lines": (("mug-red", 1, 0),), "topic": "topic", "partition": 2, "parents": lists[5][0]}
     assert event_packing.unpack(packed) == [
         Event(event_key("a"), "a", VIEW, 10**15, user="ann", offset=7, **common),
         Event(event_key("b"), "b", LIKE, 10**15 - 1, country="DE", offset=10, **common),
+    ]
+
+
+def test_stored_impressions_keep_their_meaning():
+    lists = [["a"], [None], ["ann"], ["topic"], [None], [None], ["home"], [msgspec.msgpack.encode(["mug", "7"])]]
+    differences = np.array([IMPRESSION, 10**15, 480, 2, 7], "<i8").tobytes()
+    rest = {"topic": "topic", "partition": 2, "offset": 7, "standing": (), "shelf": "home"}
+    assert event_packing.unpack(blobs.seal(6, msgspec.msgpack.encode((lists, differences)))) == [
+        Event(event_key("a"), "a", IMPRESSION, 10**15, 480, (("mug", 1, 0), ("7", 1, 0)), "ann", **rest)
     ]
 
 
