@@ -137,7 +137,7 @@ class Oracle:
             if model.receive(event := Counted(record.sim_event, topic, None, stamp), read_at) == "rejected":
                 sent, is_refused = record.sim_event, not record.sim_event.is_rejected(read_at)
                 self.world.trace.reached["events from before their topic's ids"] += is_refused
-                at = sent.at.timestamp() if is_refused else record.time
+                at = sent.at.timestamp() if is_refused else int(record.time * 1000) / 1000  # Kafka keeps whole ms
                 rejected += [] if any(model.erasure_of(user, at) for user in sent.ids) else [event]
         return rejected
 
