@@ -68,9 +68,11 @@ readers = st.sampled_from(
 
 
 def outcome(batch):
-    events = batch.columns.merged_with(batch.events)
+    for event in batch.events:
+        if event.shelf is not None:
+            event.standing = ()  # as `Plan` does for objects, and columns do for themselves
     return [
-        msgspec.to_builtins([msgspec.structs.replace(event, standing=None) for event in events]),  # the ledger's field
+        msgspec.to_builtins(batch.columns.merged_with(batch.events)),
         batch.letters,
         batch.ignored,
         batch.messages,
